@@ -1,0 +1,1 @@
+//! Clicks into hourly aggregates, and their readers.

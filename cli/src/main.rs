@@ -1,0 +1,3 @@
+//! A self-hosted, event-sourced URL shortener.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The owner API: commands, queries, tokens and limits.

@@ -1,0 +1,165 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+use crate::{Alias, Destination, Imported, RedirectStatus, evolve};
+
+/// The same cases on every run. `PROPTEST_RNG_SEED` picks others.
+pub(crate) fn seeded() -> ProptestConfig {
+    let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    match config.rng_seed {
+        RngSeed::Random => ProptestConfig { rng_seed: RngSeed::Fixed(1), ..config },
+        RngSeed::Fixed(_) => config,
+    }
+}
+
+fn at(second: i64) -> Time {
+    Time::from_timestamp(second, 0).unwrap()
+}
+
+fn promo(expires_at: Option<Time>) -> Box<Created> {
+    Box::new(Created {
+        id: uuid::Uuid::from_u128(1),
+        domain: None,
+        alias: Alias::parse("promo").unwrap(),
+        destination: Destination::parse("https://example.com/spring").unwrap(),
+        status: RedirectStatus::Temporary,
+        forward_query: false,
+        owner: "ada".into(),
+        expires_at,
+        title: None,
+        tags: Tags::default(),
+        imported: None,
+    })
+}
+
+struct Given(Option<Link>);
+struct When(Result<Vec<Event>, Refusal>);
+
+fn given<const N: usize>(history: [Event; N]) -> Given {
+    Given(history.into_iter().fold(None, |state, event| evolve(state, event, at(0)).ok()))
+}
+
+impl Given {
+    /// Commands are given at second 100.
+    fn when(&self, command: Command) -> When {
+        When(decide(self.0.as_ref(), command, at(100)))
+    }
+}
+
+impl When {
+    #[track_caller]
+    fn then<const N: usize>(self, events: [Event; N]) {
+        assert_eq!(self.0, Ok(events.into()));
+    }
+
+    #[track_caller]
+    fn then_refused(self, refusal: Refusal) {
+        assert_eq!(self.0, Err(refusal));
+    }
+}
+
+fn created() -> Event {
+    Event::Created(promo(None))
+}
+
+fn disable(by_admin: bool) -> Command {
+    Command::Disable { by_admin, reason: None }
+}
+
+fn disabled(by_admin: bool) -> Event {
+    Event::Disabled { by_admin, reason: None }
+}
+
+fn enable(by_admin: bool) -> Command {
+    Command::Enable { by_admin, reason: None }
+}
+
+fn expire_at(time: Option<Time>) -> Command {
+    Command::Change(Change { expires_at: Some(time), ..Change::default() })
+}
+
+#[test]
+fn an_alias_is_created_once_and_never_freed() {
+    given([]).when(Command::Create(promo(None))).then([created()]);
+    for later in [disabled(false), Event::Expired { reason: None }] {
+        given([created(), later]).when(Command::Create(promo(None))).then_refused(Refusal::AliasTaken);
+    }
+    given([]).when(disable(false)).then_refused(Refusal::NoSuchLink);
+}
+
+#[test]
+fn only_an_import_may_arrive_expired() {
+    let late = promo(Some(at(100)));
+    given([]).when(Command::Create(late.clone())).then_refused(Refusal::ExpiryInThePast);
+    let imported = Box::new(Created { imported: Some(Imported::default()), ..*late });
+    given([]).when(Command::Create(imported.clone())).then([Event::Created(imported)]);
+}
+
+#[test]
+fn a_repeat_appends_nothing() {
+    given([created(), disabled(false)]).when(disable(false)).then([]);
+    given([created()]).when(enable(false)).then([]);
+    given([created()]).when(expire_at(None)).then([]);
+    given([created(), Event::Expired { reason: None }]).when(Command::Expire { reason: None }).then([]);
+}
+
+#[test]
+fn only_an_admin_undoes_an_admins_disable() {
+    given([created(), disabled(false)]).when(disable(true)).then([disabled(true)]);
+    let taken_down = given([created(), disabled(false), disabled(true)]);
+    taken_down.when(disable(false)).then([]);
+    taken_down.when(enable(false)).then_refused(Refusal::DisabledByAdmin);
+    taken_down.when(enable(true)).then([Event::Enabled { reason: None }]);
+}
+
+#[test]
+fn expiry_is_final_before_the_sweeper_records_it() {
+    let lapsed = given([Event::Created(promo(Some(at(100))))]);
+    lapsed.when(enable(true)).then_refused(Refusal::Expired);
+    lapsed.when(expire_at(None)).then_refused(Refusal::Expired);
+    lapsed.when(Command::Sweep).then([Event::Lapsed]);
+    given([Event::Created(promo(Some(at(101))))]).when(Command::Sweep).then([]);
+}
+
+#[test]
+fn a_change_records_only_what_differs() {
+    let title = Title::parse("Spring").unwrap();
+    let change = Change { expires_at: Some(None), title: Some(title.clone()), tags: Some(Tags::default()) };
+    given([created()]).when(Command::Change(change)).then([Event::TitleChanged { title }]);
+    given([created()]).when(expire_at(Some(at(99)))).then_refused(Refusal::ExpiryInThePast);
+}
+
+fn any_command() -> impl Strategy<Value = Command> {
+    prop_oneof![
+        3 => any::<bool>().prop_map(disable),
+        3 => any::<bool>().prop_map(enable),
+        2 => proptest::option::of(0..40_i64).prop_map(|second| expire_at(second.map(at))),
+        2 => "[ab]?".prop_map(|text| Command::Change(Change { title: Title::parse(&text).ok(), ..Change::default() })),
+        1 => Just(Command::Expire { reason: None }),
+        1 => Just(Command::Sweep),
+        1 => Just(Command::Create(promo(None))),
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn no_history_breaks_the_promises(commands in proptest::collection::vec(any_command(), 1..30)) {
+        let first = evolve(None, created(), at(0)).unwrap();
+        let mut link = first.clone();
+        for (now, command) in (1..).map(at).zip(commands) {
+            let Ok(events) = decide(Some(&link), command.clone(), now) else { continue };
+            let before = link.clone();
+            for event in events.clone() {
+                link = evolve(Some(link), event, now).unwrap();
+            }
+            prop_assert_eq!((link.id, &link.destination, link.status), (first.id, &first.destination, first.status));
+            prop_assert_eq!(decide(Some(&link), command, now), Ok(vec![]), "a repeat appends nothing");
+            prop_assert!(before.state(now) != State::Expired || link.state(now) == State::Expired);
+            if !events.iter().any(Event::affects_redirects) {
+                prop_assert_eq!((before.state(now), before.expires_at), (link.state(now), link.expires_at));
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Where a link leads. It is only ever a string: nothing here or elsewhere fetches it.
+
+use std::fmt;
+
+use url::Url;
+
+use crate::Host;
+
+const MAX_BYTES: usize = 16 * 1024;
+
+/// An `http` or `https` URL in its WHATWG serialisation, which is ASCII and safe in a header.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Destination(String);
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidDestination {
+    #[error("is empty")]
+    Empty,
+    #[error("is longer than 16 KiB")]
+    TooLong,
+    #[error("contains a control character, such as a line break")]
+    ControlCharacter,
+    #[error("must start with http:// or https://")]
+    Scheme,
+    #[error("contains a user name or password")]
+    Credentials,
+    #[error("is not a valid URL: {0}")]
+    Malformed(url::ParseError),
+}
+
+impl Destination {
+    pub fn parse(text: &str) -> Result<Self, InvalidDestination> {
+        let text = text.trim();
+        if text.is_empty() {
+            return Err(InvalidDestination::Empty);
+        }
+        if text.len() > MAX_BYTES {
+            return Err(InvalidDestination::TooLong);
+        }
+        // The URL parser would drop tabs and line breaks silently, and so store a different address.
+        if text.contains(char::is_control) {
+            return Err(InvalidDestination::ControlCharacter);
+        }
+        let url = Url::parse(text).map_err(|error| match error {
+            url::ParseError::RelativeUrlWithoutBase => InvalidDestination::Scheme,
+            other => InvalidDestination::Malformed(other),
+        })?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(InvalidDestination::Scheme);
+        }
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(InvalidDestination::Credentials);
+        }
+        if url.as_str().len() > MAX_BYTES {
+            return Err(InvalidDestination::TooLong);
+        }
+        Ok(Self(url.into()))
+    }
+
+    /// A destination read back from storage, which must be sent exactly as it was first published.
+    pub fn from_stored(text: String) -> Self {
+        Self(text)
+    }
+
+    pub fn host(&self) -> Host {
+        let after_scheme = self.0.split_once("://").map_or("", |(_, rest)| rest);
+        let authority = after_scheme.split('/').next().unwrap_or("");
+        let end = authority.find(']').map(|bracket| bracket + 1).or_else(|| authority.find(':'));
+        Host::from_stored(authority[..end.unwrap_or(authority.len())].trim_end_matches('.').to_owned())
+    }
+
+    /// The destination with a visitor's query parameters appended as they came, before the fragment. A key that the
+    /// destination has is not overridden.
+    pub fn forwarding(location: &str, visitor_query: &str) -> String {
+        let (address, fragment) = location.split_at(location.find('#').unwrap_or(location.len()));
+        let own_keys: Vec<_> =
+            address.split_once('?').into_iter().flat_map(|(_, own)| own.split('&')).map(key).collect();
+        let mut target = address.to_owned();
+        for pair in visitor_query.split('&').filter(|pair| !pair.is_empty() && !own_keys.contains(&key(pair)))
+        {
+            match target.split_once('?') {
+                None => target.push('?'),
+                Some((_, query)) if query.is_empty() || query.ends_with('&') => {}
+                Some(_) => target.push('&'),
+            }
+            target.push_str(pair);
+        }
+        target + fragment
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The key of a `key=value` pair as the destination's server will read it, so that `%72ef` cannot override `ref`.
+fn key(pair: &str) -> std::borrow::Cow<'_, str> {
+    url::form_urlencoded::parse(pair.as_bytes()).next().map(|(key, _)| key).unwrap_or_default()
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn nothing_is_decoded_or_encoded_twice() {
+        let long = format!("https://example.com/?state={}", "x".repeat(5000));
+        for url in [
+            "https://example.com/a%20b/",
+            "https://example.com/r?u=https%3A%2F%2Fb.example%2F%3Fq%3Dx%2520y%26z%23f",
+            "https://example.com/?a+1",
+            "https://example.com/?flag#top",
+            "https://example.com/play?#code/AbC",
+            &long,
+        ] {
+            assert_eq!(Destination::parse(url).unwrap().as_str(), url);
+        }
+        let international = Destination::parse(" https://bücher.example/größe\n").unwrap();
+        assert_eq!(international.as_str(), "https://xn--bcher-kva.example/gr%C3%B6%C3%9Fe");
+    }
+
+    #[test]
+    fn refusals_name_their_cause() {
+        use InvalidDestination::*;
+        for (url, cause) in [
+            (" ", Empty),
+            ("example.com/a", Scheme),
+            ("javascript:alert(1)", Scheme),
+            ("https://example.com/a\r\nSet-Cookie: x", ControlCharacter),
+            ("https://bank.example@evil.example/", Credentials),
+            ("https://", Malformed(url::ParseError::EmptyHost)),
+            (&format!("https://example.com/{}", "ü".repeat(4000)), TooLong),
+        ] {
+            assert_eq!(Destination::parse(url), Err(cause));
+        }
+    }
+
+    #[test]
+    fn the_host_has_no_port_or_final_dot() {
+        let host = |url| Destination::parse(url).unwrap().host().to_string();
+        assert_eq!(host("https://Example.com.:8443?a=b:c"), "example.com");
+        assert_eq!(host("http://[2001:db8::1]:80/"), "[2001:db8::1]");
+    }
+
+    #[test]
+    fn a_visitor_adds_parameters_but_overrides_none() {
+        for (location, query, expected) in [
+            ("https://e.example/?ref=owner", "ref=blog&x=1", "https://e.example/?ref=owner&x=1"),
+            ("https://e.example/?ref=owner", "%72ef=blog", "https://e.example/?ref=owner"),
+            (
+                "https://e.example/a#top?x",
+                "x=a+b%20c&x=2&flag",
+                "https://e.example/a?x=a+b%20c&x=2&flag#top?x",
+            ),
+            ("https://e.example/play?#code", "x=1", "https://e.example/play?x=1#code"),
+            ("https://e.example/", "&&", "https://e.example/"),
+        ] {
+            assert_eq!(Destination::forwarding(location, query), expected);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::command::tests::seeded())]
+
+        #[test]
+        fn an_accepted_destination_is_header_safe_and_stable(rest in "[a-z.]{1,8}/\\PC{0,24}") {
+            if let Ok(destination) = Destination::parse(&format!("https://{rest}")) {
+                prop_assert!(destination.as_str().bytes().all(|b| b.is_ascii_graphic()));
+                prop_assert_eq!(Destination::parse(destination.as_str()), Ok(destination));
+            }
+        }
+
+        #[test]
+        fn forwarding_only_inserts_before_the_fragment(own in "(\\?[ab=&?]{0,6})?", query in "[a-c=&?%+/]{0,12}") {
+            let address = format!("https://e.example/p{own}");
+            let target = Destination::forwarding(&format!("{address}#f"), &query);
+            prop_assert!(target.starts_with(&address) && target.ends_with("#f"));
+            let url = Url::parse(&target).unwrap();
+            prop_assert_eq!(url.path(), "/p");
+        }
+    }
+}

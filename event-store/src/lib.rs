@@ -1,0 +1,1 @@
+//! The sources of truth: link log, click log, tokens and leases.

@@ -1,0 +1,1 @@
+//! Audit, verify, backup and restore.

@@ -1,0 +1,1 @@
+//! The links read model in SQL and Redis.

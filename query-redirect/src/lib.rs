@@ -1,0 +1,1 @@
+//! The redirect path: cache, lease and click batches.

@@ -1,0 +1,1 @@
+//! Reads and writes other shorteners' files.
