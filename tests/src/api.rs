@@ -1,0 +1,100 @@
+//! The calls that most tests make of the service, and what they assert about the answers.
+
+use serde_json::{Value, json};
+
+use crate::{Client, Request, Response, eventually_some};
+
+/// The user agent of a person at a desktop computer.
+pub const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
+
+/// A link as it was when created.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub id: String,
+    pub alias: String,
+    pub destination: String,
+    pub json: Value,
+}
+
+impl Link {
+    #[track_caller]
+    pub fn from_json(json: Value) -> Self {
+        let text = |field| json[field].as_str().unwrap_or_else(|| panic!("no {field} in {json}")).to_owned();
+        Self { id: text("id"), alias: text("alias"), destination: text("destination"), json }
+    }
+
+    /// `/v1/links/{id}` and then `rest`, such as `/history`.
+    pub fn route(&self, rest: &str) -> String {
+        format!("/v1/links/{}{rest}", self.id)
+    }
+}
+
+impl Client {
+    /// Creates a link from `alias` to `https://example.com/{alias}`.
+    #[track_caller]
+    pub fn link(&self, alias: &str) -> Link {
+        self.create(json!({"alias": alias, "destination": format!("https://example.com/{alias}")}))
+    }
+
+    /// Creates a link, and expects 201.
+    #[track_caller]
+    pub fn create(&self, body: Value) -> Link {
+        Link::from_json(self.post("/v1/links", body).expect(201).json())
+    }
+
+    /// Sends `disable`, `enable` or `expire`.
+    #[track_caller]
+    pub fn command(&self, link: &Link, command: &str) -> Response {
+        self.request("POST", &link.route(&format!("/{command}"))).send()
+    }
+
+    /// Repeats a command until it is answered with 200, since on a busy machine a healthy node may need longer to
+    /// confirm than one command waits. Returns the link.
+    #[track_caller]
+    pub fn enforce(&self, link: &Link, command: &str) -> Value {
+        eventually_some("the command is in force", || {
+            let response = self.command(link, command);
+            (response.status != 202).then_some(response)
+        })
+        .expect(200)
+        .json()
+    }
+
+    /// Asks for an alias as a person's browser does.
+    #[track_caller]
+    pub fn visit(&self, alias: &str) -> Response {
+        self.visit_request(alias).send()
+    }
+
+    pub fn visit_request(&self, alias: &str) -> Request<'_> {
+        self.request("GET", &format!("/{alias}")).header("User-Agent", BROWSER)
+    }
+
+    /// The link's clicks by people in the last seven days, as far as they have been counted.
+    #[track_caller]
+    pub fn clicks(&self, link: &Link) -> u64 {
+        self.get(&link.route("/analytics")).expect(200).json()["total"].as_u64().expect("a total")
+    }
+}
+
+impl Response {
+    /// Asserts a temporary redirect to the link's destination.
+    #[track_caller]
+    pub fn expect_redirect(self, link: &Link) -> Self {
+        assert_eq!(
+            (self.status, self.header("location")),
+            (302, Some(link.destination.as_str())),
+            "{self:?}"
+        );
+        self
+    }
+
+    /// Asserts a problem document with this status and code, and returns its `detail`.
+    #[track_caller]
+    pub fn expect_problem(self, status: u16, code: &str) -> String {
+        assert_eq!(self.header("content-type"), Some("application/problem+json"), "{self:?}");
+        let problem = self.expect(status).json();
+        assert_eq!(problem["code"], code, "{problem}");
+        problem["detail"].as_str().expect("a detail").to_owned()
+    }
+}

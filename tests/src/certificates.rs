@@ -1,0 +1,40 @@
+//! A throwaway certificate authority.
+
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use crate::{program, run, scratch_dir};
+
+/// An authority, and a server certificate from it for `localhost` and `127.0.0.1`.
+pub struct Certificates {
+    dir: TempDir,
+}
+
+impl Certificates {
+    pub fn generate() -> Self {
+        const NEW: &str = "req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
+        const AUTHORITY: &str = "-subj /CN=test-authority -keyout authority.key -out authority.crt";
+        const SERVER: &str = "-subj /CN=localhost -keyout server.key -out server.crt \
+            -CA authority.crt -CAkey authority.key \
+            -addext basicConstraints=critical,CA:FALSE -addext subjectAltName=DNS:localhost,IP:127.0.0.1";
+        let dir = scratch_dir();
+        for which in [AUTHORITY, SERVER] {
+            run(program("openssl").current_dir(&dir).args(NEW.split(' ')).args(which.split_whitespace()));
+        }
+        Self { dir }
+    }
+
+    /// The file that a client must trust.
+    pub fn authority(&self) -> String {
+        self.dir.path().join("authority.crt").display().to_string()
+    }
+
+    pub(crate) fn certificate(&self) -> PathBuf {
+        self.dir.path().join("server.crt")
+    }
+
+    pub(crate) fn key(&self) -> PathBuf {
+        self.dir.path().join("server.key")
+    }
+}

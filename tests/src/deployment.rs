@@ -1,0 +1,111 @@
+//! The stores that a test's processes share.
+
+use std::path::{Path, PathBuf};
+
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Row, sqlite::SqliteConnectOptions};
+use tempfile::TempDir;
+
+use crate::{Linkstone, PATIENCE, Postgres, Redis, Server, scratch_dir};
+
+/// The admin's token in every [`Deployment`].
+pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests";
+
+/// Empty stores. Settings reach processes as variables, so a flag of the test's own overrides any of them.
+pub struct Deployment {
+    postgres: Option<Postgres>,
+    redis: Option<Redis>,
+    dir: TempDir,
+}
+
+impl Deployment {
+    /// SQLite files in one data directory.
+    pub fn embedded() -> Self {
+        Self::on(None, None)
+    }
+
+    /// PostgreSQL and Redis. Each process has a data directory of its own.
+    pub fn cluster() -> Self {
+        Self::on(Some(Postgres::start()), Some(Redis::start()))
+    }
+
+    pub fn on(postgres: Option<Postgres>, redis: Option<Redis>) -> Self {
+        Self { postgres, redis, dir: scratch_dir() }
+    }
+
+    /// Starts `linkstone serve` with these flags, and waits until it is ready.
+    #[track_caller]
+    pub fn serve(&self, flags: &[&str]) -> Server {
+        self.linkstone(&["serve"]).args(flags).start()
+    }
+
+    /// Any command, pointed at these stores, and without a rate limit.
+    pub fn linkstone(&self, arguments: &[&str]) -> Linkstone {
+        let linkstone = Linkstone::new(arguments)
+            .env("LINKSTONE_ADMIN_TOKEN", ADMIN_TOKEN)
+            .env("LINKSTONE_RATE_LIMIT", "0");
+        let linkstone = match &self.postgres {
+            Some(postgres) => linkstone.env("LINKSTONE_DATABASE_URL", postgres.url()),
+            None => linkstone.env("LINKSTONE_DATA_DIR", self.data_dir()),
+        };
+        match &self.redis {
+            Some(redis) => linkstone.env("LINKSTONE_REDIS_URL", redis.url()),
+            None => linkstone,
+        }
+    }
+
+    /// A new token with the scope `read`, `write` or `admin`. A server must have made the store.
+    #[track_caller]
+    pub fn token(&self, owner: &str, scope: &str) -> String {
+        self.linkstone(&["token", "create", "--owner", owner, "--scope", scope]).run()
+    }
+
+    /// Runs statements on PostgreSQL, or when embedded on that file of the data directory. Rows come back a line each,
+    /// with `|` between the columns.
+    #[track_caller]
+    pub fn sql(&self, sqlite_file: &str, statements: &str) -> String {
+        match &self.postgres {
+            Some(postgres) => postgres.sql(statements),
+            None => sqlite(&self.data_dir().join(sqlite_file), statements).expect(statements),
+        }
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        self.postgres.is_none()
+    }
+
+    /// The data directory of an embedded deployment.
+    pub fn data_dir(&self) -> PathBuf {
+        self.dir.path().join("data")
+    }
+
+    pub fn postgres(&self) -> &Postgres {
+        self.postgres.as_ref().expect("a deployment with PostgreSQL")
+    }
+
+    pub fn postgres_mut(&mut self) -> &mut Postgres {
+        self.postgres.as_mut().expect("a deployment with PostgreSQL")
+    }
+
+    pub fn redis(&self) -> &Redis {
+        self.redis.as_ref().expect("a deployment with Redis")
+    }
+
+    pub fn redis_mut(&mut self) -> &mut Redis {
+        self.redis.as_mut().expect("a deployment with Redis")
+    }
+}
+
+fn sqlite(file: &Path, statements: &str) -> sqlx::Result<String> {
+    let rows = tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
+        let mut connection =
+            SqliteConnectOptions::new().filename(file).busy_timeout(PATIENCE).connect().await?;
+        let rows = sqlx::raw_sql(AssertSqlSafe(statements)).fetch_all(&mut connection).await;
+        connection.close().await?;
+        rows
+    })?;
+    let lines = rows.iter().map(|row| {
+        let cells = (0..row.len()).map(|n| row.get_unchecked::<Option<String>, _>(n).unwrap_or_default());
+        cells.collect::<Vec<_>>().join("|")
+    });
+    Ok(lines.collect::<Vec<_>>().join("\n"))
+}

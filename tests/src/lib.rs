@@ -1,0 +1,58 @@
+//! Runs Linkstone and the servers around it as real processes on loopback, for tests, chaos runs and benchmarks.
+//!
+//! Start from a [`Deployment`]: it owns the stores and starts [`Server`]s on them. Everything here blocks, panics with
+//! the cause when it cannot do its job, and stops its processes when dropped. A process that is dropped during a panic
+//! prints the end of its log.
+
+mod api;
+mod binary;
+mod certificates;
+mod deployment;
+mod http;
+mod linkstone;
+mod nginx;
+mod pgbouncer;
+mod port;
+mod postgres;
+mod process;
+mod proxy;
+mod redis;
+mod server;
+mod time;
+
+pub use self::{
+    api::{BROWSER, Link},
+    binary::{binary, repository},
+    certificates::Certificates,
+    deployment::{ADMIN_TOKEN, Deployment},
+    http::{Client, Request, Response},
+    linkstone::{Linkstone, Output},
+    nginx::Nginx,
+    pgbouncer::PgBouncer,
+    port::Port,
+    postgres::Postgres,
+    process::{Process, program, run, scratch_dir},
+    proxy::{Fault, Proxy},
+    redis::{Redis, RedisCluster},
+    server::Server,
+    time::{PATIENCE, at_once, eventually, eventually_eq, eventually_some, from_now, sleep_until, time_of},
+};
+
+/// Turns each `fn name(deployment: &Deployment)` into the tests `name::embedded` and `name::cluster`.
+#[macro_export]
+macro_rules! on_both_deployments {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn embedded() {
+                super::$name(&$crate::Deployment::embedded());
+            }
+
+            #[test]
+            #[ignore = "needs PostgreSQL and Redis"]
+            fn cluster() {
+                super::$name(&$crate::Deployment::cluster());
+            }
+        }
+    )+};
+}

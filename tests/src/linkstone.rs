@@ -1,0 +1,113 @@
+//! Runs the `linkstone` binary.
+
+use std::{env, ffi::OsStr, process::Command};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Process, Server, binary, program, scratch_dir};
+
+/// One invocation, in an empty working directory and with none of the caller's `LINKSTONE_*` variables.
+#[must_use]
+pub struct Linkstone {
+    pub(crate) command: Command,
+    pub(crate) dir: TempDir,
+}
+
+/// What a finished invocation left.
+#[derive(Debug)]
+pub struct Output {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Linkstone {
+    pub fn new(arguments: &[&str]) -> Self {
+        let dir = scratch_dir();
+        let mut command = Command::new(binary());
+        command.args(arguments).current_dir(&dir);
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LINKSTONE_"))
+        {
+            command.env_remove(name);
+        }
+        Self { command, dir }
+    }
+
+    pub fn args(mut self, arguments: &[&str]) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn without_env(mut self, name: &str) -> Self {
+        self.command.env_remove(name);
+        self
+    }
+
+    /// Runs under a program that replaces itself with its last arguments, such as `taskset -c 0`.
+    pub fn under(self, wrapper: &str, arguments: &[&str]) -> Self {
+        let mut command = program(wrapper);
+        command
+            .args(arguments)
+            .arg(self.command.get_program())
+            .args(self.command.get_args())
+            .current_dir(&self.dir);
+        for (name, value) in self.command.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        Self { command, ..self }
+    }
+
+    /// Waits for the end, whatever the outcome.
+    #[track_caller]
+    pub fn output(self) -> Output {
+        let process = Process::spawn(self.command);
+        Output { code: process.wait().code(), stdout: process.stdout(), stderr: process.log() }
+    }
+
+    /// Expects success, and returns stdout without the final line break.
+    #[track_caller]
+    pub fn run(self) -> String {
+        let output = self.output();
+        assert_eq!(output.code, Some(0), "{output:#?}");
+        output.stdout.trim_end().to_owned()
+    }
+
+    /// Adds `--json`, expects success, and parses stdout.
+    #[track_caller]
+    pub fn json(self) -> Value {
+        let stdout = self.args(&["--json"]).run();
+        serde_json::from_str(&stdout).unwrap_or_else(|error| panic!("{error}: {stdout}"))
+    }
+
+    /// Expects this exit code, and returns stderr.
+    #[track_caller]
+    pub fn fails_with(self, code: i32) -> String {
+        let output = self.output();
+        assert_eq!(output.code, Some(code), "{output:#?}");
+        output.stderr
+    }
+
+    /// Starts a `serve` invocation and waits until it is ready.
+    #[track_caller]
+    pub fn start(self) -> Server {
+        let server = self.spawn();
+        server.wait_until_ready();
+        server
+    }
+
+    /// Starts a `serve` invocation and waits only until it listens.
+    #[track_caller]
+    pub fn spawn(self) -> Server {
+        Server::spawn(self)
+    }
+}

@@ -1,0 +1,212 @@
+//! A throwaway PostgreSQL server.
+
+use std::{
+    fs,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+use rustix::process::{Signal, geteuid};
+use tempfile::TempDir;
+
+use crate::{
+    Certificates, Port, Process,
+    binary::profile_dir,
+    eventually_eq,
+    process::{give_to_unprivileged, unprivileged},
+    program, run, scratch_dir,
+};
+
+/// Without fsync a crash of the server still loses nothing; only one of the machine would.
+const SETTINGS: [&str; 8] = [
+    "listen_addresses=127.0.0.1",
+    "unix_socket_directories=",
+    "fsync=off",
+    "shared_buffers=32MB",
+    "max_connections=200",
+    "wal_keep_size=256MB",
+    "dynamic_shared_memory_type=mmap",
+    "jit=off",
+];
+
+/// Like a managed service, it gives Linkstone a role that owns its database and is no superuser.
+pub struct Postgres {
+    process: Process,
+    port: Port,
+    dir: TempDir,
+}
+
+impl Postgres {
+    pub fn start() -> Self {
+        Self::launch(copy_of_template(), &[])
+    }
+
+    /// A server that refuses connections without TLS.
+    pub fn start_with_tls(certificates: &Certificates) -> Self {
+        let dir = copy_of_template();
+        let data = dir.path().join("data");
+        for (from, name) in [(certificates.certificate(), "server.crt"), (certificates.key(), "server.key")] {
+            fs::copy(from, data.join(name)).unwrap();
+            give_to_unprivileged(&data.join(name));
+        }
+        fs::write(data.join("pg_hba.conf"), "hostssl all all 127.0.0.1/32 trust\n").unwrap();
+        Self::launch(dir, &["ssl=on"])
+    }
+
+    /// A streaming replica of this server.
+    pub fn replica(&self) -> Self {
+        let dir = unprivileged_dir();
+        let mut copy = unprivileged("pg_basebackup");
+        copy.args([
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+            "--dbname",
+            &self.superuser_url(),
+        ]);
+        run(copy.arg("--pgdata").arg(dir.path().join("data")));
+        Self::launch(dir, &[])
+    }
+
+    fn launch(dir: TempDir, settings: &[&str]) -> Self {
+        let port = Port::reserve();
+        let mut command = unprivileged("postgres");
+        command.arg("-D").arg(dir.path().join("data")).args(["-p", &port.number().to_string()]);
+        command.args(SETTINGS.iter().chain(settings).flat_map(|setting| ["-c", setting]));
+        // SIGQUIT is a crash that takes every back end along: no checkpoint, and recovery at the next start.
+        let server = Self { process: Process::spawn_halted_by(Signal::QUIT, command), port, dir };
+        server.wait_until_up();
+        server
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
+    }
+
+    pub fn url(&self) -> String {
+        Self::url_at(self.address())
+    }
+
+    /// The URL of a server that is reached through this address, such as a [`crate::Proxy`]'s.
+    pub fn url_at(address: SocketAddr) -> String {
+        format!("postgres://linkstone@{address}/postgres")
+    }
+
+    /// Makes another, empty database and returns its URL.
+    pub fn create_database(&self, name: &str) -> String {
+        self.sql(&format!("CREATE DATABASE {name} OWNER linkstone"));
+        format!("postgres://linkstone@{}/{name}", self.address())
+    }
+
+    /// Runs statements as the superuser. Rows come back a line each, with `|` between the columns.
+    #[track_caller]
+    pub fn sql(&self, statements: &str) -> String {
+        run(self.psql().args(["--command", statements]))
+    }
+
+    /// `psql`, connected as the superuser.
+    pub fn psql(&self) -> Command {
+        let mut psql = program("psql");
+        psql.args(["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1"]);
+        psql.args(["--dbname", &self.superuser_url()]);
+        psql
+    }
+
+    pub fn crash(&self) {
+        self.process.kill();
+    }
+
+    /// Starts the server again on the same files and port, after crashing it if it still runs.
+    pub fn restart(&mut self) {
+        self.process.respawn();
+        self.wait_until_up();
+    }
+
+    /// Waits until this replica has replayed all that the primary has committed so far.
+    pub fn catch_up_with(&self, primary: &Self) {
+        let written = primary.sql("SELECT pg_current_wal_flush_lsn()");
+        eventually_eq(|| self.sql(&format!("SELECT pg_last_wal_replay_lsn() >= '{written}'")), "t");
+    }
+
+    /// Makes this replica fall behind: it goes on answering, from the past.
+    pub fn pause_replay(&self) {
+        self.sql("SELECT pg_wal_replay_pause()");
+        eventually_eq(|| self.sql("SELECT pg_get_wal_replay_pause_state()"), "paused");
+    }
+
+    pub fn resume_replay(&self) {
+        self.sql("SELECT pg_wal_replay_resume()");
+    }
+
+    /// Copies the server's files for [`Self::roll_back_to`]. The server is down meanwhile.
+    pub fn snapshot(&mut self) -> TempDir {
+        self.crash();
+        let snapshot = scratch_dir();
+        copy_data(self.dir.path(), snapshot.path());
+        self.restart();
+        snapshot
+    }
+
+    /// Loses everything since the snapshot, as a restore or a failover to a lagging replica does.
+    pub fn roll_back_to(&mut self, snapshot: &TempDir) {
+        self.crash();
+        fs::remove_dir_all(self.dir.path().join("data")).unwrap();
+        copy_data(snapshot.path(), self.dir.path());
+        self.restart();
+    }
+
+    fn superuser_url(&self) -> String {
+        format!("postgres://postgres@{}/postgres", self.address())
+    }
+
+    /// Reads the file that `pg_ctl` reads: the server's id on the first line, its state on the eighth.
+    fn wait_until_up(&self) {
+        let id = self.process.id().to_string();
+        self.process.wait_until_up(|| {
+            let file = fs::read_to_string(self.dir.path().join("data/postmaster.pid")).unwrap_or_default();
+            let lines: Vec<_> = file.lines().map(str::trim).collect();
+            lines.first() == Some(&id.as_str()) && lines.get(7) == Some(&"ready")
+        });
+    }
+}
+
+fn copy_of_template() -> TempDir {
+    static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(template);
+    let dir = unprivileged_dir();
+    copy_data(&TEMPLATE, dir.path());
+    dir
+}
+
+/// `initdb` takes seconds and a copy does not, so its result is kept among the build's files.
+fn template() -> PathBuf {
+    let version = run(program("postgres").arg("--version"));
+    let version = version.split(' ').nth(2).expect("a version number");
+    let template = profile_dir().join(format!("postgres-{version}-for-{}", geteuid().as_raw()));
+    if !template.exists() {
+        let dir = unprivileged_dir();
+        let mut initdb = unprivileged("initdb");
+        initdb.args(["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8"]);
+        run(initdb.args(["--no-sync", "--wal-segsize=1", "--pgdata"]).arg(dir.path().join("data")));
+        let server = Postgres::launch(dir, &[]);
+        server.sql("CREATE ROLE linkstone LOGIN; ALTER DATABASE postgres OWNER TO linkstone");
+        assert!(server.process.terminate().success());
+
+        let staging = TempDir::new_in(profile_dir()).unwrap();
+        copy_data(server.dir.path(), staging.path());
+        // Another test process may have got there first, with a template that is as good.
+        assert!(fs::rename(&staging, &template).is_ok() || template.exists());
+    }
+    template
+}
+
+fn unprivileged_dir() -> TempDir {
+    let dir = scratch_dir();
+    give_to_unprivileged(dir.path());
+    dir
+}
+
+fn copy_data(from: &Path, to: &Path) {
+    run(program("cp").arg("-a").arg(from.join("data")).arg(to));
+}

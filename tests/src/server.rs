@@ -1,0 +1,115 @@
+//! A running `linkstone serve`.
+
+use std::{
+    net::SocketAddr,
+    ops::Deref,
+    path::{Path, PathBuf},
+};
+
+use tempfile::TempDir;
+
+use crate::{ADMIN_TOKEN, Client, Linkstone, Port, Process};
+
+/// Also a [`Process`]: `terminate`, `kill`, `pause`, `resume`, `log`, and `stdout` for the greeting.
+pub struct Server {
+    process: Process,
+    /// Sends no token.
+    pub visitor: Client,
+    /// Sends [`ADMIN_TOKEN`].
+    pub admin: Client,
+    address: SocketAddr,
+    /// For requests and for metrics, unless flags name others.
+    ports: [Port; 2],
+    dir: TempDir,
+}
+
+impl Server {
+    #[track_caller]
+    pub(crate) fn spawn(linkstone: Linkstone) -> Self {
+        let ports = [Port::reserve(), Port::reserve()];
+        let Linkstone { command, dir } = linkstone
+            .env("LINKSTONE_LISTEN", ports[0].address().to_string())
+            .env("LINKSTONE_METRICS_LISTEN", ports[1].address().to_string());
+        let process = Process::spawn(command);
+        let address = greeted_address(&process);
+        let visitor = Client::new(address);
+        Self { process, admin: visitor.with_token(ADMIN_TOKEN), visitor, address, ports, dir }
+    }
+
+    /// Starts the same command on the same address, after `kill -9` if it still runs, and waits until it is ready.
+    #[track_caller]
+    pub fn restart(&mut self) {
+        self.respawn();
+        self.wait_until_ready();
+    }
+
+    /// Like [`Self::restart`], but does not wait.
+    pub fn respawn(&mut self) {
+        self.process.respawn();
+    }
+
+    #[track_caller]
+    pub fn wait_until_ready(&self) {
+        self.process.wait_until_up(|| {
+            self.visitor.request("GET", "/readyz").try_send().is_ok_and(|response| response.status == 200)
+        });
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn working_dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// Where a process that was given no `--data-dir` keeps its files, as every process of a cluster is here.
+    pub fn default_data_dir(&self) -> PathBuf {
+        self.working_dir().join("linkstone-data")
+    }
+
+    /// The text of `/metrics`.
+    #[track_caller]
+    pub fn metrics(&self) -> String {
+        Client::new(self.ports[1].address()).get("/metrics").expect(200).text()
+    }
+
+    /// The sum of a metric's series: of all for `name`, or of those with one label for `name{label="value"}`.
+    #[track_caller]
+    pub fn metric(&self, selector: &str) -> f64 {
+        let split = |series: &str| {
+            let (name, labels) = series.split_once('{').unwrap_or((series, ""));
+            (name.to_owned(), labels.trim_end_matches('}').to_owned())
+        };
+        let (name, label) = split(selector);
+        let metrics = self.metrics();
+        let samples = metrics.lines().filter_map(|line| line.rsplit_once(' '));
+        samples
+            .filter(|(series, _)| matches!(split(series), (other, labels) if other == name && labels.contains(&label)))
+            .map(|(_, value)| value.parse::<f64>().expect("a number"))
+            .sum()
+    }
+}
+
+impl Deref for Server {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
+
+#[track_caller]
+fn greeted_address(process: &Process) -> SocketAddr {
+    process.wait_until_up(|| process.stdout().contains('\n'));
+    let greeting = process.stdout();
+    let address =
+        greeting.lines().next().and_then(|line| line.strip_prefix("Linkstone is listening on http://"));
+    address
+        .and_then(|address| address.parse().ok())
+        .unwrap_or_else(|| panic!("a strange greeting: {greeting}"))
+}

@@ -1,0 +1,6 @@
+//! Every test that needs the `linkstone` binary or another server, one module to a topic.
+//!
+//! Tests that need a program besides Linkstone are `#[ignore = "needs …"]`, so that plain `cargo test` passes anywhere
+//! and lists what it left out. `scripts/test` runs them all.
+
+mod harness;
