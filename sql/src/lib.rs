@@ -1,1 +1,49 @@
-//! One small interface over SQLite and PostgreSQL.
+//! One small interface over SQLite and PostgreSQL, so that logic is written once and only SQL text differs.
+//!
+//! Both schemas use four column types: 64-bit integers (also for flags, and for times as Unix milliseconds), text,
+//! bytes and UUIDs. Statements number their parameters `$1`, `$2`. Every call into sqlx crosses a thread or a network,
+//! so lists ([`Query::bind_list`]) and many rows ([`Rows`]) travel in one statement.
+
+mod connection;
+mod db;
+mod query;
+mod row;
+mod rows;
+mod transaction;
+mod value;
+
+pub use db::{Db, Dialect, Durability, Hold};
+pub use query::{Query, sql};
+pub use row::Row;
+pub use rows::Rows;
+pub use transaction::Tx;
+pub use value::Value;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Driver(sqlx::Error),
+    #[error("the database cannot be reached, or all its connections are busy")]
+    Unreachable,
+    #[error("the database did not answer within {0:?}")]
+    TimedOut(std::time::Duration),
+    /// Never quotes the URL, which may hold a password.
+    #[error("the database URL is not valid: {0}")]
+    Url(String),
+    #[error("cannot lock {0}: {1}")]
+    LockFile(std::path::PathBuf, std::io::Error),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        match error {
+            sqlx::Error::PoolTimedOut => Self::Unreachable,
+            other => Self::Driver(other),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

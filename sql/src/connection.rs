@@ -1,0 +1,105 @@
+//! A pooled connection that goes back to its pool only in a known state.
+
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use sqlx::{AssertSqlSafe, Either, Executor, Postgres, Sqlite, pool::PoolConnection};
+
+use crate::{Dialect, Error, Query, Result, Row};
+
+pub(crate) struct Connection {
+    pub(crate) pooled: Option<Pooled>,
+    pub(crate) timeout: Duration,
+    /// False behind a transaction pooler, where the next transaction may get another server connection.
+    pub(crate) keeps_statements: bool,
+    pub(crate) in_transaction: bool,
+    /// Stays true if a call fails or is cancelled.
+    pub(crate) in_call: bool,
+}
+
+pub(crate) enum Pooled {
+    Sqlite(PoolConnection<Sqlite>),
+    Postgres(PoolConnection<Postgres>),
+}
+
+/// The rows that a statement returned, and the number that it changed.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub(crate) rows: Vec<Row>,
+    pub(crate) changed: u64,
+}
+
+impl Connection {
+    pub(crate) fn dialect(&self) -> Dialect {
+        match self.pooled {
+            Some(Pooled::Postgres(_)) => Dialect::Postgres,
+            _ => Dialect::Sqlite,
+        }
+    }
+
+    pub(crate) async fn run(&mut self, query: Query) -> Result<Outcome> {
+        macro_rules! gather {
+            ($connection:ident, $encoded:expr, $persistent:expr, $row:path) => {{
+                let persistent = $persistent;
+                let (text, arguments) = $encoded?;
+                let query = sqlx::query_with(AssertSqlSafe(text), arguments).persistent(persistent);
+                let (mut results, mut outcome) = ($connection.fetch_many(query), Outcome::default());
+                while let Some(result) = results.try_next().await? {
+                    match result {
+                        Either::Left(done) => outcome.changed += done.rows_affected(),
+                        Either::Right(row) => outcome.rows.push($row(row)),
+                    }
+                }
+                Ok(outcome)
+            }};
+        }
+        let persistent = query.prepared && self.keeps_statements;
+        self.call(async |pooled| match pooled {
+            Pooled::Sqlite(connection) => gather!(connection, query.for_sqlite(), persistent, Row::Sqlite),
+            Pooled::Postgres(connection) => {
+                gather!(connection, query.for_postgres(), persistent, Row::Postgres)
+            }
+        })
+        .await
+    }
+
+    /// Runs statements without parameters, in one round trip.
+    pub(crate) async fn script(&mut self, text: &str) -> Result<()> {
+        let script = sqlx::raw_sql(AssertSqlSafe(text.to_owned()));
+        self.call(async |pooled| match pooled {
+            Pooled::Sqlite(connection) => Ok(connection.execute(script).await.map(drop)?),
+            Pooled::Postgres(connection) => Ok(connection.execute(script).await.map(drop)?),
+        })
+        .await
+    }
+
+    async fn call<T>(&mut self, work: impl AsyncFnOnce(&mut Pooled) -> Result<T>) -> Result<T> {
+        let pooled = self.pooled.as_mut().ok_or(Error::Unreachable)?;
+        self.in_call = true;
+        let result = tokio::time::timeout(self.timeout, work(pooled))
+            .await
+            .map_err(|_| Error::TimedOut(self.timeout))?;
+        self.in_call = result.is_err();
+        result
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        match (self.in_call, self.in_transaction, tokio::runtime::Handle::try_current()) {
+            (false, false, _) => {}
+            (false, true, Ok(runtime)) => {
+                let mut abandoned =
+                    Self { pooled: self.pooled.take(), in_transaction: false, in_call: true, ..*self };
+                runtime.spawn(async move { abandoned.script("ROLLBACK").await });
+            }
+            // The pool would wait for the unfinished call, for ever if the network has gone silent. Closing the
+            // connection frees its place, and rolls back.
+            _ => match self.pooled.take() {
+                Some(Pooled::Sqlite(connection)) => drop(connection.detach()),
+                Some(Pooled::Postgres(connection)) => drop(connection.detach()),
+                None => {}
+            },
+        }
+    }
+}

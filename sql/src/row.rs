@@ -1,0 +1,51 @@
+//! What a statement answers.
+
+use chrono::{DateTime, Utc};
+use sqlx::{Decode, Postgres, Row as _, Sqlite, Type, postgres::PgRow, sqlite::SqliteRow};
+
+use crate::Result;
+
+pub enum Row {
+    Sqlite(SqliteRow),
+    Postgres(PgRow),
+}
+
+impl Row {
+    /// A column as `i64`, `String`, `&str`, `Vec<u8>`, `&[u8]`, `Uuid`, or an `Option` of one. In PostgreSQL a computed
+    /// integer may need `CAST(… AS BIGINT)`.
+    pub fn get<'r, T>(&'r self, column: usize) -> Result<T>
+    where
+        T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres>,
+    {
+        Ok(match self {
+            Self::Sqlite(row) => row.try_get(column)?,
+            Self::Postgres(row) => row.try_get(column)?,
+        })
+    }
+
+    /// A position, version or count. NULL, such as the `max` of no rows, is 0.
+    pub fn count(&self, column: usize) -> Result<u64> {
+        let number = self.get::<Option<i64>>(column)?.unwrap_or(0);
+        u64::try_from(number).map_err(|_| out_of_range(number))
+    }
+
+    pub fn flag(&self, column: usize) -> Result<bool> {
+        Ok(self.count(column)? != 0)
+    }
+
+    pub fn time(&self, column: usize) -> Result<DateTime<Utc>> {
+        to_time(self.get(column)?)
+    }
+
+    pub fn optional_time(&self, column: usize) -> Result<Option<DateTime<Utc>>> {
+        self.get::<Option<i64>>(column)?.map(to_time).transpose()
+    }
+}
+
+fn to_time(unix_ms: i64) -> Result<DateTime<Utc>> {
+    DateTime::from_timestamp_millis(unix_ms).ok_or_else(|| out_of_range(unix_ms))
+}
+
+fn out_of_range(number: i64) -> crate::Error {
+    sqlx::Error::Decode(format!("the stored number {number} is out of range").into()).into()
+}

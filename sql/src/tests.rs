@@ -1,0 +1,46 @@
+use uuid::Uuid;
+
+use crate::{Db, Durability, Rows, row, sql};
+
+async fn database() -> (tempfile::TempDir, Db) {
+    let directory = tempfile::tempdir().unwrap();
+    let db = Db::sqlite(&directory.path().join("test.db"), Durability::Relaxed).await.unwrap();
+    db.execute(sql("CREATE TABLE t (n INTEGER PRIMARY KEY, name TEXT, id BLOB)")).await.unwrap();
+    (directory, db)
+}
+
+#[tokio::test]
+async fn rows_and_lists_of_any_length_take_few_statements() {
+    let (_directory, db) = database().await;
+    let rows: Rows = (0..301_u64).map(|n| row![n, format!("'{n}\""), Uuid::from_u128(n.into())]).collect();
+    let mut tx = db.begin().await.unwrap();
+    assert_eq!(
+        tx.with_rows("INSERT INTO t (n, name, id) {rows} RETURNING n", rows).await.unwrap().len(),
+        301
+    );
+    tx.commit().await.unwrap();
+
+    let query = sql("SELECT n FROM t WHERE name IN ($1) OR id IN ($2) ORDER BY n")
+        .bind_list(["'7\"", "absent"])
+        .bind_list([Uuid::from_u128(300)]);
+    let found: Vec<u64> = db.fetch(query).await.unwrap().iter().map(|row| row.count(0).unwrap()).collect();
+    assert_eq!(found, [7, 300]);
+}
+
+#[tokio::test]
+async fn a_dropped_transaction_rolls_back() {
+    let (_directory, db) = database().await;
+    let mut tx = db.begin().await.unwrap();
+    tx.execute(sql("INSERT INTO t (n) VALUES (1)")).await.unwrap();
+    drop(tx);
+    assert_eq!(db.execute(sql("INSERT INTO t (n) VALUES (1)")).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_hold_is_exclusive_until_dropped() {
+    let (_directory, db) = database().await;
+    let hold = db.try_hold("job").await.unwrap();
+    assert!(hold.is_some() && db.try_hold("job").await.unwrap().is_none());
+    drop(hold);
+    assert!(db.try_hold("job").await.unwrap().is_some());
+}
