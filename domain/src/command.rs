@@ -2,6 +2,9 @@
 
 use crate::{Created, DisabledBy, Event, Link, Reason, State, Tags, Time, Title};
 
+/// Every command replays its link's stream, so its length is bounded. Disable and expire are never refused for it.
+const MAX_EVENTS: u64 = 10_000;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     Create(Box<Created>),
@@ -41,6 +44,8 @@ pub enum Refusal {
     DisabledByAdmin,
     #[error("the expiry time has already passed")]
     ExpiryInThePast,
+    #[error("the link has {MAX_EVENTS} events, and can only be disabled or expired")]
+    TooManyEvents,
 }
 
 /// The events that a command adds to a link. None at all means that it is a repeat: the link is already as asked.
@@ -58,6 +63,9 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
     let expired = link.state(now) == State::Expired;
     match command {
         Command::Create(_) => Err(Refusal::AliasTaken),
+        Command::Enable { .. } | Command::Change(_) if link.version >= MAX_EVENTS => {
+            Err(Refusal::TooManyEvents)
+        }
 
         // An admin's disable goes on top of the owner's, or the owner could lift a takedown.
         Command::Disable { by_admin, .. } if expired || link.disabled >= Some(DisabledBy::of(by_admin)) => {

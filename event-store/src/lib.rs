@@ -1,1 +1,69 @@
-//! The sources of truth: link log, click log, tokens and leases.
+//! The sources of truth: the link log, the click log, idempotency records, tokens and leases.
+//!
+//! Everything else in Linkstone is derived from what is kept here, and can be thrown away.
+
+mod clock;
+mod enforcement;
+mod leases;
+mod link_log;
+mod settings;
+mod tokens;
+
+pub use clock::Clock;
+pub use enforcement::Enforcement;
+pub use leases::{Eviction, Lease, Leases};
+pub use link_log::{
+    Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, Histories, History, LinkLog, LocalCommits,
+    Mark, Page, Position, Recorded, StoredEvent,
+};
+use linkstone_sql::Db;
+pub use settings::{Epoch, Settings};
+pub use tokens::{InvalidOwner, Owner, Scope, Token, Tokens};
+
+/// The link side of the store, on the primary. Cheap to clone.
+#[derive(Clone)]
+pub struct EventStore {
+    pub log: LinkLog,
+    pub tokens: Tokens,
+    pub leases: Leases,
+    pub settings: Settings,
+    pub clock: Clock,
+}
+
+impl EventStore {
+    /// A store on a database that has the `Log` schema.
+    pub fn new(db: Db) -> Self {
+        Self {
+            log: LinkLog::new(db.clone()),
+            tokens: Tokens::new(db.clone()),
+            leases: Leases::new(db.clone()),
+            settings: Settings::new(db.clone()),
+            clock: Clock::new(db),
+        }
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// A write that ends in this error may have committed.
+    #[error("{0}")]
+    Unavailable(std::sync::Arc<dyn std::error::Error + Send + Sync>),
+    #[error("the log no longer has the event at position {0}: it was restored, or failed over with loss")]
+    Rewound(Position),
+    #[error("event {position} of stream {stream} cannot be applied: {cause}")]
+    BadEvent { position: Position, stream: String, cause: String },
+}
+
+impl Error {
+    fn unavailable(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Unavailable(cause.into().into())
+    }
+}
+
+impl From<linkstone_sql::Error> for Error {
+    fn from(error: linkstone_sql::Error) -> Self {
+        Self::unavailable(error)
+    }
+}

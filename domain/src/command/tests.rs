@@ -163,3 +163,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_full_stream_can_still_be_disabled() {
+    let full = Given(given([created()]).0.map(|link| Link { version: MAX_EVENTS, ..link }));
+    full.when(expire_at(Some(at(200)))).then_refused(Refusal::TooManyEvents);
+    full.when(disable(false)).then([disabled(false)]);
+}

@@ -1,0 +1,165 @@
+//! The link log: one stream per link and one for the domain list, in a single order that no reader skips through.
+
+mod append;
+mod claims;
+mod domains;
+mod event;
+mod format;
+mod history;
+mod sql_read;
+mod sql_write;
+
+use std::{convert::Infallible, sync::Arc};
+
+pub use append::{Append, Appended};
+pub use claims::Claim;
+pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
+pub use history::{Histories, History};
+use linkstone_domain::LinkKey;
+use linkstone_sql::Db;
+use tokio::sync::watch;
+
+use crate::Result;
+
+const CHANGES_CHANNEL: &str = "linkstone_changes";
+
+#[derive(Clone)]
+pub struct LinkLog {
+    /// Holds the idempotency records and the index by id, whichever back end holds the streams.
+    db: Db,
+    streams: Streams,
+    signals: Arc<Signals>,
+}
+
+/// Where the streams are kept. Every back end passes the same conformance suite.
+#[derive(Clone)]
+enum Streams {
+    Sql(sql_write::Writer),
+}
+
+/// Hints that spare readers the wait for their next poll.
+#[derive(Default)]
+struct Signals {
+    commits: watch::Sender<LocalCommits>,
+    changes: watch::Sender<()>,
+}
+
+/// What this process has appended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LocalCommits {
+    pub count: u64,
+    pub last: Position,
+}
+
+/// A stretch of the log.
+#[derive(Clone, Debug)]
+pub struct Page {
+    pub events: Vec<StoredEvent>,
+    /// Where the next read starts.
+    pub through: Mark,
+}
+
+/// The events in a stretch of the log that affect redirects, oldest first.
+#[derive(Clone, Debug)]
+pub struct Changes {
+    pub changes: Vec<Change>,
+    /// The stretch starts after this position.
+    pub after: Position,
+    pub through: Mark,
+    /// Whether `through` was the head when the read began.
+    pub reached_head: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// The link that changed, or `None` for the domain list.
+    pub key: Option<LinkKey>,
+    pub position: Position,
+}
+
+impl LinkLog {
+    pub(crate) fn new(db: Db) -> Self {
+        Self { streams: Streams::Sql(sql_write::Writer::start(db.clone())), db, signals: Arc::default() }
+    }
+
+    /// Appends to several streams, with an outcome for each. When this returns, they are durable.
+    pub async fn append_all(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
+        let affects_redirects = appends.iter().any(Append::affects_redirects);
+        let outcomes = match &self.streams {
+            Streams::Sql(writer) => writer.append(appends).await?,
+        };
+        if let Some(last) = outcomes.iter().filter_map(Appended::position).max() {
+            self.signals
+                .commits
+                .send_modify(|commits| *commits = LocalCommits { count: commits.count + 1, last });
+            if affects_redirects {
+                self.signals.changes.send_replace(());
+            }
+        }
+        Ok(outcomes)
+    }
+
+    pub async fn append(&self, append: Append) -> Result<Appended> {
+        Ok(self.append_all(vec![append]).await?.remove(0))
+    }
+
+    /// Up to `limit` events after a mark, or [`crate::Error::Rewound`] if the log no longer holds the mark.
+    pub async fn read(&self, after: Mark, limit: usize) -> Result<Page> {
+        match &self.streams {
+            Streams::Sql(_) => sql_read::page(&self.db, after, limit).await,
+        }
+    }
+
+    /// Like [`LinkLog::read`], but only the events that affect redirects.
+    pub async fn changes(&self, after: Mark, limit: usize) -> Result<Changes> {
+        match &self.streams {
+            Streams::Sql(_) => sql_read::changes(&self.db, after, limit).await,
+        }
+    }
+
+    /// Up to `limit` of the newest events that affect redirects, through the head.
+    pub async fn recent_changes(&self, limit: usize) -> Result<Changes> {
+        match &self.streams {
+            Streams::Sql(_) => sql_read::recent_changes(&self.db, limit).await,
+        }
+    }
+
+    pub async fn head(&self) -> Result<Mark> {
+        Ok(self.streams(Vec::new()).await?.through)
+    }
+
+    /// Whether the log still has each of these events in its place.
+    pub async fn holds(&self, marks: &[Mark]) -> Result<bool> {
+        let marks: Vec<Mark> = marks.iter().copied().filter(|mark| *mark != Mark::START).collect();
+        match &self.streams {
+            _ if marks.is_empty() => Ok(true),
+            Streams::Sql(_) => sql_read::holds(&self.db, &marks).await,
+        }
+    }
+
+    /// Every event of the named streams in log order, complete through a mark that is no older than the call.
+    async fn streams(&self, names: Vec<String>) -> Result<Page> {
+        match &self.streams {
+            Streams::Sql(_) => sql_read::streams(&self.db, names).await,
+        }
+    }
+
+    /// Changes whenever this process appends.
+    pub fn local_commits(&self) -> watch::Receiver<LocalCommits> {
+        self.signals.commits.subscribe()
+    }
+
+    /// Changes when [`LinkLog::changes`] probably has news. Only a hint: poll as well.
+    pub fn change_hints(&self) -> watch::Receiver<()> {
+        self.signals.changes.subscribe()
+    }
+
+    /// Passes other processes' appends on to [`LinkLog::change_hints`] for as long as it is polled.
+    pub async fn relay_hints(&self) -> Infallible {
+        match &self.streams {
+            Streams::Sql(_) => {
+                self.db.listen(CHANGES_CHANNEL, || self.signals.changes.send_replace(())).await
+            }
+        }
+    }
+}

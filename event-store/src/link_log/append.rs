@@ -1,0 +1,76 @@
+//! A conditional write to one stream.
+
+use linkstone_domain::{Actor, Event, LinkKey, Time};
+use uuid::Uuid;
+
+use super::{Claim, Position, StoredEvent, event::stream_of, format};
+
+/// Events for one stream, written only if the stream is still at the version that they were decided on. Event ids are
+/// fixed here, so sending the same append twice cannot write it twice.
+#[derive(Clone, Debug)]
+pub struct Append {
+    pub(super) stream: String,
+    pub(super) expected_version: u64,
+    pub(super) events: Vec<StoredEvent>,
+    /// The id of the link that this creates, for the index by id.
+    pub(super) creates: Option<Uuid>,
+    pub(super) claim: Option<Claim>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Appended {
+    /// The position of the last event.
+    At(Position),
+    /// The stream is not at the expected version.
+    Conflict,
+    /// The idempotency key belongs to another create.
+    KeyTaken,
+}
+
+impl Append {
+    /// `expected_version` is 0 for a stream that must not exist yet.
+    pub fn new(key: &LinkKey, expected_version: u64, events: &[Event], at: Time, actor: &Actor) -> Self {
+        let creates = if let Some(Event::Created(link)) = events.first() { Some(link.id) } else { None };
+        let encoded = events.iter().map(|event| (format::encode(event), event.affects_redirects()));
+        Self { creates, ..Self::encoded(stream_of(key), expected_version, encoded, at, actor) }
+    }
+
+    /// Records an idempotency key together with a creation.
+    pub fn with_claim(self, claim: Option<Claim>) -> Self {
+        Self { claim, ..self }
+    }
+
+    pub(super) fn encoded(
+        stream: String,
+        expected_version: u64,
+        events: impl IntoIterator<Item = (format::Encoded, bool)>,
+        at: Time,
+        actor: &Actor,
+    ) -> Self {
+        let stored =
+            |(((kind, data), affects_redirects), version): ((format::Encoded, bool), u64)| StoredEvent {
+                position: 0,
+                id: Uuid::new_v4(),
+                stream: stream.clone(),
+                version,
+                kind: kind.to_owned(),
+                schema_version: format::SCHEMA_VERSION,
+                at,
+                actor: actor.clone(),
+                data,
+                affects_redirects,
+            };
+        let events = events.into_iter().zip(expected_version + 1..).map(stored).collect();
+        Self { stream, expected_version, events, creates: None, claim: None }
+    }
+
+    pub(super) fn affects_redirects(&self) -> bool {
+        self.events.iter().any(|event| event.affects_redirects)
+    }
+}
+
+impl Appended {
+    pub fn position(&self) -> Option<Position> {
+        if let Self::At(position) = self { Some(*position) } else { None }
+    }
+}

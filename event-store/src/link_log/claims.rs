@@ -1,0 +1,89 @@
+//! What is recorded beside a creation: its idempotency key, and the way from its id to its stream.
+
+use std::time::Duration;
+
+use linkstone_domain::{Alias, LinkKey, Time};
+use linkstone_sql::{Rows, Tx, row, sql};
+use uuid::Uuid;
+
+use super::{Append, LinkLog, event::key_of};
+use crate::Result;
+
+const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
+const PRUNE_ROWS: usize = 5000;
+
+/// An idempotency record: the id and alias that a request under this key was given. The first answer is not stored,
+/// since the link's first event gives it again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub owner: String,
+    pub key: String,
+    /// A hash of what was asked.
+    pub fingerprint: Vec<u8>,
+    pub link_id: Uuid,
+    pub alias: Alias,
+    pub created_at: Time,
+}
+
+impl LinkLog {
+    pub async fn claim(&self, owner: &str, key: &str) -> Result<Option<Claim>> {
+        let query = sql(
+            "SELECT fingerprint, link_id, alias, created_at FROM idempotency_records WHERE owner = $1 AND key = $2",
+        );
+        let Some(row) = self.db.fetch_optional(query.bind(owner).bind(key)).await? else { return Ok(None) };
+        Ok(Some(Claim {
+            owner: owner.to_owned(),
+            key: key.to_owned(),
+            fingerprint: row.get(0)?,
+            link_id: row.get(1)?,
+            alias: Alias::from_stored(row.get(2)?),
+            created_at: row.time(3)?,
+        }))
+    }
+
+    /// Deletes idempotency records older than 24 hours, in short transactions that hold up no command.
+    pub async fn prune_claims(&self, now: Time) -> Result<()> {
+        let prune = sql("DELETE FROM idempotency_records WHERE (owner, key) IN
+             (SELECT owner, key FROM idempotency_records WHERE created_at < $1 LIMIT $2)")
+        .bind(now - KEPT_FOR)
+        .bind(PRUNE_ROWS);
+        while self.db.execute(prune.clone()).await? > 0 {}
+        Ok(())
+    }
+
+    pub(super) async fn key_by_id(&self, id: Uuid) -> Result<Option<LinkKey>> {
+        let row = self.db.fetch_optional(sql("SELECT stream FROM link_ids WHERE id = $1").bind(id)).await?;
+        Ok(row.map(|row| row.get(0).map(key_of)).transpose()?.flatten())
+    }
+}
+
+/// The (owner, key) pairs of these appends that are taken, and perhaps some others.
+pub(super) async fn taken_keys(
+    tx: &mut Tx,
+    appends: &[Append],
+) -> Result<foldhash::HashSet<(String, String)>> {
+    let claims = || appends.iter().filter_map(|append| append.claim.as_ref());
+    if claims().next().is_none() {
+        return Ok(Default::default());
+    }
+    let owners: foldhash::HashSet<&str> = claims().map(|claim| claim.owner.as_str()).collect();
+    let query = sql("SELECT owner, key FROM idempotency_records WHERE owner IN ($1) AND key IN ($2)")
+        .bind_list(owners)
+        .bind_list(claims().map(|claim| claim.key.as_str()));
+    tx.fetch(query).await?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
+}
+
+pub(super) async fn record(tx: &mut Tx, appends: &[Append]) -> Result<()> {
+    let ids: Rows =
+        appends.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()])).collect();
+    tx.with_rows("INSERT INTO link_ids (id, stream) {rows}", ids).await?;
+
+    let claims = appends.iter().filter_map(|append| append.claim.clone());
+    let claims = claims
+        .map(|c| row![c.owner, c.key, c.fingerprint, c.link_id, c.alias.as_str(), c.created_at])
+        .collect();
+    let insert =
+        "INSERT INTO idempotency_records (owner, key, fingerprint, link_id, alias, created_at) {rows}";
+    tx.with_rows(insert, claims).await?;
+    Ok(())
+}

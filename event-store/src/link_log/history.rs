@@ -1,0 +1,83 @@
+//! A link's stream, read and replayed.
+
+use foldhash::HashMap;
+use linkstone_domain::{Link, LinkKey, Time, evolve};
+use uuid::Uuid;
+
+use super::{LinkLog, Mark, Position, Recorded, StoredEvent, event::stream_of};
+use crate::Result;
+
+/// The events of one link, oldest first. Empty if the alias is free.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct History {
+    pub events: Vec<Recorded>,
+}
+
+/// The histories of several links, read at one moment.
+#[derive(Clone, Debug)]
+pub struct Histories {
+    streams: HashMap<String, Vec<StoredEvent>>,
+    /// The histories lack no event up to here, and have none beyond.
+    pub as_of: Mark,
+}
+
+impl LinkLog {
+    pub async fn history(&self, key: &LinkKey) -> Result<History> {
+        self.histories([key]).await?.take(key)
+    }
+
+    pub async fn histories(&self, keys: impl IntoIterator<Item = &LinkKey>) -> Result<Histories> {
+        let page = self.streams(keys.into_iter().map(stream_of).collect()).await?;
+        let mut streams = HashMap::<_, Vec<_>>::default();
+        for event in page.events {
+            streams.entry(event.stream.clone()).or_default().push(event);
+        }
+        Ok(Histories { streams, as_of: page.through })
+    }
+
+    /// Finds a link by its id without any read model, so it works the moment the link exists.
+    pub async fn history_by_id(&self, id: Uuid) -> Result<Option<(LinkKey, History)>> {
+        let Some(key) = self.key_by_id(id).await? else { return Ok(None) };
+        let history = self.history(&key).await?;
+        // Where the index is written ahead of the stream, it may name an alias that another create won.
+        Ok(history.link()?.is_some_and(|link| link.id == id).then_some((key, history)))
+    }
+}
+
+impl Histories {
+    /// Decodes one history. A damaged event spoils its own link only.
+    pub fn take(&mut self, key: &LinkKey) -> Result<History> {
+        let stored = self.streams.remove(&stream_of(key)).unwrap_or_default();
+        let events = stored.into_iter().map(|stored| Ok(Recorded { event: stored.event()?, stored }));
+        Ok(History { events: events.collect::<Result<_>>()? })
+    }
+}
+
+impl History {
+    /// The link after all of these events.
+    pub fn link(&self) -> Result<Option<Link>> {
+        self.events.iter().try_fold(None, |state, Recorded { event, stored }| {
+            evolve(state, event.clone(), stored.at).map(Some).map_err(|cause| stored.bad(cause))
+        })
+    }
+
+    /// The history as it stood at a time.
+    pub fn until(mut self, time: Time) -> Self {
+        self.events.truncate(self.events.partition_point(|recorded| recorded.stored.at <= time));
+        self
+    }
+
+    /// The history as it stood at a position.
+    pub fn through(mut self, position: Position) -> Self {
+        self.events.truncate(self.events.partition_point(|recorded| recorded.stored.position <= position));
+        self
+    }
+
+    /// The position of the last event that affects redirects, or 0.
+    pub fn last_change(&self) -> Position {
+        self.events
+            .iter()
+            .rfind(|recorded| recorded.stored.affects_redirects)
+            .map_or(0, |recorded| recorded.stored.position)
+    }
+}
