@@ -1,1 +1,36 @@
-//! Reads and writes other shorteners' files.
+//! Reads the files that people bring from other shorteners, and writes Linkstone's own.
+//!
+//! [`Source::open`] works out what a file is and refuses it if it cannot be read as a whole. [`Source::read`] then
+//! yields its rows, as often as needed and in bounded memory. [`Format`] writes exports, which a `Source` reads back.
+//!
+//! Each container (`delimited`, `workbook`, `json`) only finds named cells. What the names mean is decided in
+//! `columns`, and what the cells mean in `cells` and `row`, once for all of them.
+
+mod cells;
+mod columns;
+mod dates;
+mod delimited;
+mod error;
+mod export;
+mod json;
+mod row;
+mod source;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
+mod values;
+mod workbook;
+
+pub use columns::Layout;
+pub use error::Unreadable;
+pub use export::{Exported, Format};
+pub use row::{Incoming, Problem, Row};
+pub use source::Source;
+
+pub const MAX_FILE_BYTES: u64 = 512 << 20;
+const MAX_ROWS: u64 = 2_000_000;
+const MAX_ROW_BYTES: usize = 256 << 10;
+const MAX_UNPACKED_BYTES: u64 = 512 << 20;
+/// The parts of a workbook beside its sheets. They include the table of all its texts, which is held in memory.
+const MAX_UNPACKED_TEXT_BYTES: u64 = 128 << 20;

@@ -1,0 +1,200 @@
+//! The reading of each field of a row.
+
+use std::fmt::Display;
+
+use linkstone_domain::{Alias, Destination, Host, InvalidText, RedirectStatus, State, Tags, Title};
+use percent_encoding::percent_decode_str;
+
+use crate::{
+    Layout, Problem,
+    columns::{Field, Record},
+    values::{self, excerpt, is_nothing, keyword, trim},
+};
+
+type Name = (Option<Host>, Option<Alias>);
+
+pub(crate) struct Cells<'a> {
+    pub record: &'a Record<'a>,
+    pub warnings: Vec<Problem>,
+}
+
+impl<'a> Cells<'a> {
+    pub fn destination(&self) -> Result<Destination, Problem> {
+        let text = self.get(Field::Destination);
+        let bad = |why: &dyn Display| self.bad(Field::Destination, "invalid_destination", "destination", why);
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(bad(&"has a damaged character; save the file again as UTF-8"));
+        }
+        if self.record.layout == Layout::UrlList && text.contains(' ') {
+            return Err(bad(&"contains a space; a list has one URL a line and nothing else"));
+        }
+        Destination::parse(text).map_err(|why| bad(&why))
+    }
+
+    /// Never empty: a row without an alias still is a link.
+    pub fn names(&self) -> Vec<Result<Name, Problem>> {
+        let custom = values::list(self.get(Field::CustomUrls), &['|', ',', ';', '\n', ' ']);
+        let mut names: Vec<_> = custom.iter().map(|url| self.name("", url)).collect();
+        let (alias, short_url) = (self.get(Field::Alias), self.get(Field::ShortUrl));
+        if names.is_empty() || !alias.is_empty() || !short_url.is_empty() {
+            let name = if values::is_url(alias) { self.name("", alias) } else { self.name(alias, short_url) };
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    fn name(&self, alias: &str, short_url: &str) -> Result<Name, Problem> {
+        let layout = self.record.layout;
+        let (host, path) = match layout {
+            // Its short URLs name the default domain of the instance that is being left.
+            Layout::Linkstone => ("", ""),
+            Layout::Chhoto => ("", short_url),
+            _ => split_short_url(short_url),
+        };
+        let host = self.filled(Field::Domain).map_or(host, |domain| match split_short_url(domain) {
+            ("", bare) => bare,
+            (host, _) => host,
+        });
+        let domain = match host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()) {
+            _ if host.is_empty() => None,
+            with_port => Some(with_port.map_or(host, |(name, _)| name).parse().map_err(|_| {
+                Problem::new(
+                    self.record.line,
+                    "invalid_domain",
+                    format!("domain {} is not a host name", excerpt(host)),
+                )
+            })?),
+        };
+        let text = match path.trim_matches('/') {
+            _ if !alias.is_empty() => alias,
+            _ if short_url.is_empty() || layout == Layout::Linkstone => return Ok((domain, None)),
+            // YOURLS may be installed in a folder, and its keywords have no slashes.
+            path if layout == Layout::Yourls => path.rsplit('/').next().unwrap_or(path),
+            path => path,
+        };
+        let alias = Alias::parse_imported(&percent_decode_str(text.trim_matches('/')).decode_utf8_lossy());
+        let bad = |why| Problem::new(self.record.line, "invalid_alias", describe("alias", text, why));
+        Ok((domain, Some(alias.map_err(bad)?)))
+    }
+
+    pub fn state(&mut self) -> Result<State, Problem> {
+        let Some(text) = self.filled(Field::State) else { return Ok(State::Active) };
+        match &*keyword(text) {
+            "active" | "enabled" | "live" | "aktiv" | "archived" | "hidden" => Ok(State::Active),
+            "disabled" | "inactive" | "deactivated" | "paused" | "deleted" | "blocked" | "banned"
+            | "inaktiv" => Ok(State::Disabled),
+            "expired" | "abgelaufen" => Ok(State::Expired),
+            _ if values::flag(text) == Some(false) => Ok(State::Disabled),
+            _ if values::flag(text).is_some() || redirect_status(text).is_some() => Ok(State::Active),
+            _ => {
+                let mut problem =
+                    self.bad(Field::State, "invalid_state", "state", "is not active, disabled or expired");
+                if self.record.layout == Layout::Linkstone {
+                    return Err(problem);
+                }
+                // In somebody's own sheet, "Status" is as likely to be about their work as about the link.
+                problem.detail.push_str("; the link arrives active");
+                self.warnings.push(problem);
+                Ok(State::Active)
+            }
+        }
+    }
+
+    pub fn status(&self) -> Result<RedirectStatus, Problem> {
+        match self.filled(Field::StatusCode) {
+            Some(text) => redirect_status(text).ok_or_else(|| {
+                self.bad(Field::StatusCode, "invalid_status_code", "status code", "is not 301 or 302")
+            }),
+            None => Ok(self.filled(Field::State).and_then(redirect_status).unwrap_or_default()),
+        }
+    }
+
+    pub fn title(&mut self) -> Option<Title> {
+        let text = [Field::Title, Field::Description].map(|field| self.record.get(field));
+        let text = self.label(text.into_iter().find(|text| !text.is_empty())?);
+        match Title::parse(&text) {
+            Err(InvalidText::TooLong(max)) => {
+                self.warn("invalid_title", format!("the title was cut to {max} characters"));
+                Title::parse(&text.chars().take(max).collect::<String>()).ok()?
+            }
+            other => other.ok()?,
+        }
+    }
+
+    pub fn tags(&mut self) -> Tags {
+        let separators: &[char] = match self.record.layout {
+            Layout::Linkstone | Layout::Shlink => &['|'],
+            Layout::Dub => &[','],
+            _ => &['|', ',', ';'],
+        };
+        let given = values::list(self.record.get(Field::Tags), separators);
+        let given: Vec<_> = given.iter().map(|tag| self.label(tag)).filter(|tag| !tag.is_empty()).collect();
+        Tags::parse(&given).unwrap_or_else(|why| {
+            self.warn("invalid_tags", format!("the link {why}; the tags that fit were kept"));
+            given.iter().fold(Tags::default(), |kept, tag| {
+                Tags::parse(kept.as_slice().iter().map(String::as_str).chain([&**tag])).unwrap_or(kept)
+            })
+        })
+    }
+
+    pub fn clicks(&mut self) -> u64 {
+        self.filled(Field::Clicks).map_or(Some(0), values::count).unwrap_or_else(|| {
+            let why = "is not a whole number; the link starts at 0";
+            self.warnings.push(self.bad(Field::Clicks, "invalid_clicks", "click count", why));
+            0
+        })
+    }
+
+    /// Linkstone's own labels were checked when they were stored, and come back exactly.
+    fn label<'t>(&self, text: &'t str) -> std::borrow::Cow<'t, str> {
+        let is_own = self.record.layout == Layout::Linkstone && !text.contains(char::is_control);
+        if is_own { text.into() } else { values::label(text) }
+    }
+
+    pub fn flag(&self, field: Field, name: &str) -> Result<Option<bool>, Problem> {
+        let read = |text| {
+            values::flag(text).ok_or_else(|| self.bad(field, "invalid_row", name, "is not true or false"))
+        };
+        self.filled(field).map(read).transpose()
+    }
+
+    pub fn get(&self, field: Field) -> &'a str {
+        trim(self.record.get(field))
+    }
+
+    pub fn filled(&self, field: Field) -> Option<&'a str> {
+        Some(self.get(field)).filter(|text| !is_nothing(text))
+    }
+
+    pub fn bad(&self, field: Field, code: &'static str, name: &str, why: impl Display) -> Problem {
+        Problem::new(self.record.line, code, describe(name, self.get(field), why))
+    }
+
+    pub fn warn(&mut self, code: &'static str, detail: String) {
+        self.warnings.push(Problem::new(self.record.line, code, detail));
+    }
+}
+
+fn describe(name: &str, text: &str, why: impl Display) -> String {
+    if text.is_empty() { format!("{name} {why}") } else { format!("{name} {} {why}", excerpt(text)) }
+}
+
+/// The host and path of a short URL, which may lack its scheme, or its host too.
+fn split_short_url(text: &str) -> (&str, &str) {
+    let text = text.split(['?', '#']).next().unwrap_or(text);
+    match text.split_once("://") {
+        Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),
+        None => text.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).unwrap_or(("", text)),
+    }
+}
+
+/// 307 and 308 differ from 302 and 301 only for methods that a short link does not answer.
+fn redirect_status(text: &str) -> Option<RedirectStatus> {
+    match (values::count(text), &*keyword(text)) {
+        (Some(301 | 308), _) | (_, "permanent") => Some(RedirectStatus::Permanent),
+        (Some(302 | 303 | 307), _) | (_, "temporary") => Some(RedirectStatus::Temporary),
+        _ => None,
+    }
+}

@@ -1,0 +1,102 @@
+//! CSV, TSV and lists of URLs.
+//!
+//! The `csv` crate writes exports but does not read here: with it, one stray quote swallows the rows after it, a space
+//! before a quote splits the cell, and empty lines throw its line numbers off.
+
+use std::{
+    borrow::Cow,
+    io::{Read, Seek},
+};
+
+use crate::{
+    MAX_ROW_BYTES, Unreadable,
+    columns::Found,
+    table::{HEAD_ROWS, HeadRow, Table},
+    text::{Text, line_ends},
+    values::is_url,
+};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+
+/// The delimiter under which the header makes most sense, and the table that it gives. A single column has no
+/// delimiter, so that a comma stays part of its URL.
+pub(crate) fn recognise(head: &str) -> Result<(Option<u8>, Table), Unreadable> {
+    let candidates = DELIMITERS.into_iter().rev().filter_map(|delimiter| {
+        Table::with_header(&head_rows(head, Some(delimiter))).map(|table| (delimiter, table))
+    });
+    if let Some((delimiter, table)) =
+        candidates.max_by_key(|(_, table)| (table.known_columns(), table.width()))
+    {
+        return Ok(((table.width() > 1).then_some(delimiter), table));
+    }
+    // These may be URLs with commas in them or rows with aliases, and only a header can tell.
+    let urls: Vec<_> =
+        head.lines().filter(|line| is_url(line.trim_start_matches('"'))).take(HEAD_ROWS).collect();
+    let on_every_line = |delimiter: &u8| urls.iter().all(|url| url.as_bytes().contains(delimiter));
+    let delimiter = DELIMITERS.into_iter().find(on_every_line).filter(|_| urls.len() > 1);
+    Ok((delimiter, Table::of_urls(&head_rows(head, delimiter)).ok_or(Unreadable::NoHeader)?))
+}
+
+pub(crate) fn walk<E: From<Unreadable>>(
+    mut text: Text<impl Read + Seek>,
+    delimiter: Option<u8>,
+    table: &Table,
+    mut each: impl FnMut(Found) -> Result<(), E>,
+) -> Result<(), E> {
+    loop {
+        let line = text.line();
+        let window = text.window()?;
+        if window.is_empty() {
+            return Ok(());
+        }
+        let (cells, length) = split_row(window, delimiter);
+        if length > MAX_ROW_BYTES {
+            return Err(Unreadable::RowTooLong(line).into());
+        }
+        if let Some(found) = table.record(line, &cells) {
+            each(found)?;
+        }
+        text.advance(length);
+    }
+}
+
+fn head_rows(mut text: &str, delimiter: Option<u8>) -> Vec<HeadRow> {
+    let (mut rows, mut line) = (Vec::new(), 1);
+    while !text.is_empty() && rows.len() < HEAD_ROWS {
+        let (cells, length) = split_row(text, delimiter);
+        rows.extend(HeadRow::new(line, &cells));
+        line += line_ends(&text[..length]);
+        text = &text[length..];
+    }
+    rows
+}
+
+/// The cells of the first row, and the bytes that it takes.
+fn split_row(text: &str, delimiter: Option<u8>) -> (Vec<Cow<'_, str>>, usize) {
+    let ends_cell = |byte: u8| byte == b'\n' || Some(byte) == delimiter;
+    let (mut cells, mut at) = (Vec::with_capacity(16), 0);
+    loop {
+        let rest = &text[at..];
+        let (cell, length) = quoted(rest, ends_cell).unwrap_or_else(|| {
+            let length = rest.bytes().position(ends_cell).unwrap_or(rest.len());
+            (rest[..length].into(), length)
+        });
+        cells.push(cell);
+        at += length + 1;
+        if text.as_bytes().get(at - 1).is_none_or(|&byte| byte == b'\n') {
+            return (cells, at.min(text.len()));
+        }
+    }
+}
+
+/// A cell is quoted only if its closing quote is also its end. Any other quote is one that somebody typed.
+fn quoted(text: &str, ends_cell: impl Fn(u8) -> bool) -> Option<(Cow<'_, str>, usize)> {
+    let inside = text.trim_start_matches(' ').strip_prefix('"')?;
+    let mut end = inside.find('"')?;
+    while inside[end + 1..].starts_with('"') {
+        end += 2 + inside[end + 2..].find('"')?;
+    }
+    let (cell, after) = (&inside[..end], inside[end + 1..].trim_start_matches(' '));
+    let cell = if cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() };
+    after.bytes().next().is_none_or(ends_cell).then_some((cell, text.len() - after.len()))
+}

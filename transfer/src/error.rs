@@ -1,0 +1,43 @@
+//! Why a file is refused as a whole.
+
+use crate::{MAX_FILE_BYTES, MAX_ROW_BYTES, MAX_ROWS, MAX_UNPACKED_BYTES, MAX_UNPACKED_TEXT_BYTES};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("the file is empty")]
+    Empty,
+    #[error("the file is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)]
+    TooLarge,
+    #[error("the file has more than {MAX_ROWS} rows; split it")]
+    TooManyRows,
+    #[error("the row on line {0} is longer than {max} KiB", max = MAX_ROW_BYTES >> 10)]
+    RowTooLong(u64),
+    #[error(
+        "the workbook unpacks to more than {} MiB, or holds more than {} MiB of text or {} KiB in one cell; save it as CSV",
+        MAX_UNPACKED_BYTES >> 20, MAX_UNPACKED_TEXT_BYTES >> 20, MAX_ROW_BYTES >> 10
+    )]
+    WorkbookTooLarge,
+    #[error("the file is {0}; import CSV, JSON, JSON Lines, xlsx or a list of URLs")]
+    Unsupported(&'static str),
+    #[error(
+        "no column of destinations was found; put a header row above the links that names it \"URL\", and the column of aliases \"Alias\""
+    )]
+    NoHeader,
+    #[error(
+        "the JSON holds no list of links; expected objects with a key such as \"url\" or \"destination\""
+    )]
+    NoLinks,
+    #[error("the JSON is broken on line {line}: {cause}")]
+    Json { line: u64, cause: String },
+    #[error("the file is an archive, but not a readable xlsx workbook ({0}); unpack it, or save it as CSV")]
+    Workbook(String),
+    #[error("the file could not be read: {0}")]
+    Io(#[from] std::io::Error),
+}
+
+impl Unreadable {
+    /// Whether the file is past a limit, and not wrong in itself.
+    pub fn is_too_large(&self) -> bool {
+        matches!(self, Self::TooLarge | Self::TooManyRows | Self::RowTooLong(_) | Self::WorkbookTooLarge)
+    }
+}

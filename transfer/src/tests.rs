@@ -1,0 +1,184 @@
+//! Whole files in, rows out.
+
+mod layouts;
+mod properties;
+mod workbooks;
+
+use std::io::Cursor;
+
+use linkstone_domain::Time;
+
+use crate::{Incoming, Layout, MAX_ROW_BYTES, Row, Source, Unreadable};
+
+fn now() -> Time {
+    "2030-01-01T00:00:00Z".parse().unwrap()
+}
+
+fn open(file: impl AsRef<[u8]>) -> Result<Source<Cursor<Vec<u8>>>, Unreadable> {
+    Source::open(Cursor::new(file.as_ref().to_vec()), now())
+}
+
+fn read(file: impl AsRef<[u8]>) -> Result<Vec<Row>, Unreadable> {
+    let mut rows = Vec::new();
+    open(file)?.read(|row| {
+        rows.push(row);
+        Ok::<_, Unreadable>(())
+    })?;
+    Ok(rows)
+}
+
+/// Each row on one line: its line number, and what differs from a bare link.
+fn summary(file: impl AsRef<[u8]>) -> Vec<String> {
+    let describe = |row: Row| match row {
+        Ok(link) => format!("{}: {}", link.line, describe(&link)),
+        Err(problem) => format!("{}: {}", problem.line, problem.code),
+    };
+    read(file).unwrap().into_iter().map(describe).collect()
+}
+
+fn describe(link: &Incoming) -> String {
+    let time = |name, time: Option<Time>| time.map(|time| format!("{name}={}", time.format("%FT%R")));
+    let domain = link.domain.as_ref().map_or("", |host| host.as_str());
+    let parts = [
+        Some(format!("{domain}/{} {}", link.alias.as_ref().map_or("?", |a| a.as_str()), link.destination)),
+        (link.status.code() == 301).then(|| "301".into()),
+        link.forward_query.then(|| "forwards".into()),
+        link.title.as_ref().map(|title| format!("'{}'", title.as_str())),
+        Some(link.tags.as_slice())
+            .filter(|tags| !tags.is_empty())
+            .map(|tags| format!("[{}]", tags.join("|"))),
+        time("created", link.created_at),
+        time("expires", link.expires_at),
+        link.disabled.map(|_| "disabled".into()),
+        (link.clicks > 0).then(|| format!("clicks={}", link.clicks)),
+    ];
+    let warnings = link.warnings.iter().map(|warning| format!("!{}", warning.code));
+    parts.into_iter().flatten().chain(warnings).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_bad_row_is_named_by_its_line_and_costs_no_other() {
+    let file = "alias,url,title,expires\n\n\
+                a,https://x.test/a,\"two\nlines\",\n\
+                b,x.test/b,,\n\
+                c d,https://x.test/c,,\n\
+                e,https://x.test/e,,03/04/2045\n\
+                f,https://x.test/f?at=1,2,3,4\n\
+                g,https://x.test/g,\"unclosed,\n\
+                h, https://x.test/h, \"one, two\",\n";
+    assert_eq!(
+        summary(file),
+        [
+            "3: /a https://x.test/a 'two lines'",
+            "5: invalid_destination",
+            "6: invalid_alias",
+            "7: invalid_expiry",
+            "8: invalid_row",
+            "9: /g https://x.test/g '\"unclosed'",
+            "10: /h https://x.test/h 'one, two'",
+        ]
+    );
+    let ambiguous = read(file).unwrap().remove(3).unwrap_err().detail;
+    assert!(ambiguous.starts_with("expiry \"03/04/2045\" is ambiguous"), "{ambiguous}");
+}
+
+#[test]
+fn a_bad_description_costs_a_warning_and_not_the_link() {
+    let long = "x".repeat(600);
+    let file = format!("url,title,tags,created,clicks\nhttps://x.test/,{long},a|{long}|b,03/04/2020,many\n");
+    let warnings = "!invalid_created_at !invalid_title !invalid_tags !invalid_clicks";
+    assert_eq!(summary(file), [format!("2: /? https://x.test/ '{}' [a|b] {warnings}", &long[..512])]);
+}
+
+#[test]
+fn a_repeated_header_and_a_row_of_totals_are_not_links() {
+    let file = "alias,url,clicks\ntotal,https://x.test/,2\nalias,url,clicks\nTotal,,2\n";
+    assert_eq!(summary(file), ["2: /total https://x.test/ clicks=2"]);
+}
+
+#[test]
+fn a_status_column_may_hold_states_or_codes() {
+    let rows = ["Paused", "EXPIRED", "301", "to do"].map(|status| format!("https://x.test/,{status}\n"));
+    assert_eq!(
+        summary(format!("url,status\n{}", rows.concat())),
+        [
+            "2: /? https://x.test/ disabled",
+            "3: /? https://x.test/ expires=2030-01-01T00:00",
+            "4: /? https://x.test/ 301",
+            "5: /? https://x.test/ !invalid_state",
+        ]
+    );
+}
+
+#[test]
+fn the_encoding_is_judged_by_the_whole_file() {
+    let mut file = format!("url;title\n{}", "https://x.test/;plain\n".repeat(15_000)).into_bytes();
+    file.extend(b"https://x.test/;Gr\xfc\xdfe f\xfcr 5 \x80\n");
+    assert_eq!(summary(&file).last().unwrap(), "15002: /? https://x.test/ 'Grüße für 5 €'");
+    assert!(open(&file).unwrap().notes()[0].contains("windows-1252"));
+}
+
+#[test]
+fn a_damaged_letter_never_changes_a_destination() {
+    let file = ["url,title\nhttps://x.test/,Grüße\nhttps://x.test/".as_bytes(), b"\xc3,\n"].concat();
+    assert_eq!(summary(file), ["2: /? https://x.test/ 'Grüße'", "3: invalid_destination"]);
+}
+
+#[test]
+fn a_broken_json_line_costs_only_itself_but_a_broken_document_is_refused() {
+    let link = r#"{"url": "https://x.test/"}"#;
+    let good = |line| format!("{line}: /? https://x.test/");
+    assert_eq!(summary(format!("{link}\n{{\"url\n{link}")), [good(1), "2: invalid_row".into(), good(3)]);
+    assert!(matches!(open(format!("[\n{link},\n{{\"url\": x}}]")), Err(Unreadable::Json { line: 3, .. })));
+    assert!(matches!(open(format!("[\n{link}")), Err(Unreadable::Json { line: 2, .. })));
+}
+
+#[test]
+fn pages_of_an_api_may_follow_one_another() {
+    let page = r#"{"data": [{"url": "https://x.test/"}]}"#;
+    assert_eq!(summary(format!("{page}\n{page}\n")), ["1: /? https://x.test/", "2: /? https://x.test/"]);
+}
+
+#[test]
+fn a_json_document_on_one_line_is_read_across_windows() {
+    let links = vec![r#"{"url":"https://x.test/é"}"#; 30_000].join(",");
+    assert_eq!(open(format!("{{\"links\":[{links}]}}")).unwrap().rows(), 30_000);
+}
+
+#[test]
+fn a_file_without_links_is_empty_and_not_wrong() {
+    for file in ["alias,url\n", "[]", r#"{"stats": {"total_links": 0}, "statusCode": "200"}"#] {
+        assert_eq!(read(file).unwrap(), [], "{file}");
+    }
+}
+
+#[test]
+fn what_cannot_be_understood_is_refused_whole() {
+    assert!(matches!(open(" \n"), Err(Unreadable::Empty)));
+    assert!(matches!(open(r#"{"error": "unauthorised"}"#), Err(Unreadable::NoLinks)));
+    assert!(matches!(open(b"\x1f\x8b\x08"), Err(Unreadable::Unsupported(_))));
+    for headless in
+        ["a,https://x.test/\nb,https://x.test/\n", "https://x.test/;a\nhttps://x.test/;b\n", "hello"]
+    {
+        assert!(matches!(open(headless), Err(Unreadable::NoHeader)), "{headless}");
+    }
+}
+
+#[test]
+fn a_row_past_the_limit_is_refused() {
+    let url = format!("https://x.test/{}", "x".repeat(3 * MAX_ROW_BYTES));
+    for file in [format!("url\n{url}\n"), format!("[\n{{\"url\": \"{url}\"}}]")] {
+        assert!(matches!(open(file), Err(Unreadable::RowTooLong(2))));
+    }
+}
+
+#[test]
+fn columns_that_are_left_out_are_noted() {
+    let source = open("Kennung,URL\na,https://x.test/\n").unwrap();
+    assert_eq!(source.layout(), Layout::Other);
+    let notes = source.notes();
+    assert!(
+        notes[0].ends_with("not imported: \"Kennung\"") && notes[1].ends_with("a new alias"),
+        "{notes:?}"
+    );
+}
