@@ -23,6 +23,16 @@ impl Link {
         Self { id: text("id"), alias: text("alias"), destination: text("destination"), json }
     }
 
+    /// The one link that racing creates have made. `check_loser` is given every answer but the 201.
+    #[track_caller]
+    pub fn only_winner(answers: Vec<Response>, check_loser: impl FnMut(Response)) -> Self {
+        let (winners, losers): (Vec<_>, Vec<_>) =
+            answers.into_iter().partition(|answer| answer.status == 201);
+        losers.into_iter().for_each(check_loser);
+        assert_eq!(winners.len(), 1, "{winners:#?}");
+        Self::from_json(winners[0].json())
+    }
+
     /// `/v1/links/{id}` and then `rest`, such as `/history`.
     pub fn route(&self, rest: &str) -> String {
         format!("/v1/links/{}{rest}", self.id)
@@ -33,13 +43,39 @@ impl Client {
     /// Creates a link from `alias` to `https://example.com/{alias}`.
     #[track_caller]
     pub fn link(&self, alias: &str) -> Link {
-        self.create(json!({"alias": alias, "destination": format!("https://example.com/{alias}")}))
+        self.link_with(alias, json!({}))
     }
 
     /// Creates a link, and expects 201.
     #[track_caller]
     pub fn create(&self, body: Value) -> Link {
         Link::from_json(self.post("/v1/links", body).expect(201).json())
+    }
+
+    /// Creates a link with the fields of [`Self::link`] and these.
+    #[track_caller]
+    pub fn link_with(&self, alias: &str, mut fields: Value) -> Link {
+        fields["alias"] = json!(alias);
+        fields["destination"] = json!(format!("https://example.com/{alias}"));
+        self.create(fields)
+    }
+
+    /// Sends a create under an idempotency key.
+    #[track_caller]
+    pub fn create_under_key(&self, key: &str, body: Value) -> Response {
+        self.request("POST", "/v1/links").header("Idempotency-Key", key).json(body).send()
+    }
+
+    /// The aliases on one page of the list, which follows the log with a lag.
+    #[track_caller]
+    pub fn list(&self, query: &str) -> Vec<String> {
+        let page = self.get(&format!("/v1/links?{query}")).expect(200).json();
+        page["links"]
+            .as_array()
+            .expect("links")
+            .iter()
+            .map(|link| Link::from_json(link.clone()).alias)
+            .collect()
     }
 
     /// Sends `disable`, `enable` or `expire`.

@@ -10,6 +10,7 @@ mod certificates;
 mod deployment;
 mod http;
 mod linkstone;
+mod load;
 mod nginx;
 mod pgbouncer;
 mod port;
@@ -27,6 +28,7 @@ pub use self::{
     deployment::{ADMIN_TOKEN, Deployment},
     http::{Client, Request, Response},
     linkstone::{Linkstone, Output},
+    load::Load,
     nginx::Nginx,
     pgbouncer::PgBouncer,
     port::Port,

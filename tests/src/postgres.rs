@@ -94,6 +94,13 @@ impl Postgres {
         format!("postgres://linkstone@{address}/postgres")
     }
 
+    /// From now on Linkstone's role has to give this password.
+    pub fn require_password(&self, password: &str) {
+        let rules = "host all linkstone 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n";
+        fs::write(self.dir.path().join("data/pg_hba.conf"), rules).unwrap();
+        self.sql(&format!("ALTER ROLE linkstone PASSWORD '{password}'; SELECT pg_reload_conf()"));
+    }
+
     /// Makes another, empty database and returns its URL.
     pub fn create_database(&self, name: &str) -> String {
         self.sql(&format!("CREATE DATABASE {name} OWNER linkstone"));

@@ -3,4 +3,12 @@
 //! Tests that need a program besides Linkstone are `#[ignore = "needs …"]`, so that plain `cargo test` passes anywhere
 //! and lists what it left out. `scripts/test` runs them all.
 
+mod api;
+mod edge;
+mod enforcement;
+mod first_run;
+mod fleet;
+mod hard_conditions;
 mod harness;
+mod redirects;
+mod stopping;

@@ -1,0 +1,72 @@
+//! The machine runs out of something. Linux lets a test lower and raise the limits of a running process.
+
+use std::net::TcpStream;
+
+use linkstone_tests::{Client, Deployment, Link, Server, eventually, eventually_eq, eventually_some};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+use serde_json::json;
+
+#[test]
+fn on_a_full_disk_commands_fail_cleanly_and_redirects_go_on() {
+    let deployment = Deployment::embedded();
+    // With its signal ignored, a limit on file size makes writes fail as a full disk does, also those to the log.
+    let mut server =
+        deployment.linkstone(&["serve"]).under("sh", &["-c", "trap '' XFSZ; exec \"$@\"", "sh"]).start();
+    let [warm, cold] = ["warm", "cold"].map(|alias| server.admin.link(alias));
+    server.visitor.visit("warm").expect_redirect(&warm);
+    eventually_eq(|| server.admin.clicks(&warm), 1);
+
+    set_limit(&server, Resource::Fsize, Some(0));
+    let create = || {
+        server.admin.create_under_key("key", json!({"alias": "new", "destination": "https://example.com/"}))
+    };
+    assert!(create().expect(503).header("retry-after").is_some());
+    server.admin.command(&warm, "disable").expect(503);
+    for _ in 0..20 {
+        server.visitor.visit("warm").expect_redirect(&warm);
+    }
+    server.visitor.visit("cold").expect_redirect(&cold);
+    server.visitor.visit("new").expect(404);
+    server.admin.get(&warm.route("")).expect(200);
+
+    set_limit(&server, Resource::Fsize, None);
+    let answer =
+        eventually_some("commands work again", || Some(create()).filter(|answer| answer.status != 503));
+    let new = Link::from_json(answer.expect(201).json());
+    eventually_eq(|| server.admin.list(""), ["new", "cold", "warm"]);
+    eventually_eq(|| server.admin.clicks(&warm), 21);
+    server.admin.enforce(&warm, "disable");
+
+    server.restart();
+    server.visitor.visit("new").expect_redirect(&new);
+    for file in ["links.db", "projection.db"] {
+        assert_eq!(deployment.sql(file, "PRAGMA integrity_check"), "ok");
+    }
+}
+
+#[test]
+fn out_of_file_descriptors_it_serves_the_connections_it_has_and_recovers() {
+    const DESCRIPTORS: u64 = 100;
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let link = server.admin.link("promo");
+    server.visitor.visit("promo").expect_redirect(&link);
+
+    set_limit(&server, Resource::Nofile, Some(DESCRIPTORS));
+    let crowd: Vec<_> = (0..DESCRIPTORS).map(|_| TcpStream::connect(server.address()).unwrap()).collect();
+    eventually("the log names the cause", || server.log().contains("Too many open files"));
+    server.visitor.visit("promo").expect_redirect(&link);
+
+    drop(crowd);
+    Client::new(server.address()).visit("promo").expect_redirect(&link);
+    server.admin.enforce(&link, "disable");
+    eventually_eq(|| server.admin.clicks(&link), 3);
+    assert!(server.log().lines().count() < 1000, "a failing accept must not flood the log");
+}
+
+/// `None` lifts the limit again.
+fn set_limit(server: &Server, resource: Resource, limit: Option<u64>) {
+    let maximum = getrlimit(resource).maximum;
+    prlimit(Pid::from_raw(server.id() as i32), resource, Rlimit { current: limit.or(maximum), maximum })
+        .unwrap();
+}
