@@ -1,0 +1,97 @@
+# Linkstone as a fleet on one machine: every role in a process of its own, behind nginx. See docs/deployment.md.
+name: linkstone
+
+x-settings: &settings
+  LINKSTONE_DATABASE_URL: postgres://linkstone:${POSTGRES_PASSWORD:?copy .env.example to .env and fill it in}@postgres/linkstone
+  LINKSTONE_REDIS_URL: redis://:${REDIS_PASSWORD:?copy .env.example to .env and fill it in}@redis
+  LINKSTONE_ADMIN_TOKEN: ${LINKSTONE_ADMIN_TOKEN:?copy .env.example to .env and fill it in}
+  LINKSTONE_BASE_URL: ${LINKSTONE_BASE_URL:-http://localhost:8080}
+  LINKSTONE_EDGE_MAX_AGE: ${LINKSTONE_EDGE_MAX_AGE:-0s}
+  # Every network that Docker may choose. Only the edge is reachable from outside, and it replaces X-Forwarded-For.
+  LINKSTONE_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
+  LINKSTONE_METRICS_LISTEN: 0.0.0.0:9090
+  LINKSTONE_LOG_FORMAT: json
+
+x-linkstone: &linkstone
+  build:
+    context: ..
+    dockerfile: compose/Dockerfile
+  environment: *settings
+  depends_on:
+    postgres: { condition: service_healthy }
+    redis: { condition: service_healthy }
+  restart: unless-stopped
+  # Time to finish requests, flush clicks and give the lease back.
+  stop_grace_period: 30s
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  ulimits: { nofile: 65536 }
+
+services:
+  edge:
+    image: nginx:1.28-alpine
+    ports: ["${EDGE_LISTEN:-127.0.0.1:8080}:8080"]
+    volumes: ["./nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
+    # Cached answers are filed under the visitor's query string, which must not reach a disk.
+    tmpfs: [/var/cache/nginx]
+    # nginx looks its upstreams up once, so it restarts when Compose replaces one.
+    depends_on:
+      command: { condition: service_healthy, restart: true }
+      redirect-1: { condition: service_healthy, restart: true }
+      redirect-2: { condition: service_healthy, restart: true }
+    restart: unless-stopped
+
+  command:
+    <<: *linkstone
+    command: [serve, --roles, command]
+
+  projector:
+    <<: *linkstone
+    command: [serve, --roles, projector]
+
+  analytics:
+    <<: *linkstone
+    command: [serve, --roles, analytics]
+
+  # The volumes keep spooled clicks when a container is replaced.
+  redirect-1:
+    <<: *linkstone
+    command: [serve, --roles, redirect]
+    volumes: ["spool-1:/var/lib/linkstone"]
+
+  redirect-2:
+    <<: *linkstone
+    command: [serve, --roles, redirect]
+    volumes: ["spool-2:/var/lib/linkstone"]
+
+  postgres:
+    image: postgres:17-alpine
+    environment:
+      POSTGRES_USER: linkstone
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    shm_size: 256mb
+    healthcheck:
+      # Over TCP: while the image sets up a new database, a temporary server already answers on the socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=linkstone]
+      interval: 2s
+      start_period: 60s
+    restart: unless-stopped
+
+  # Everything in Redis is derived, so it may evict and needs no disk.
+  redis:
+    image: redis:7-alpine
+    command: [redis-server, --requirepass, "${REDIS_PASSWORD}", --save, "", --maxmemory, 256mb, --maxmemory-policy, allkeys-lfu]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
+    healthcheck:
+      test: [CMD, redis-cli, -e, ping]
+      interval: 2s
+      start_period: 10s
+    restart: unless-stopped
+
+volumes:
+  postgres:
+  spool-1:
+  spool-2:
