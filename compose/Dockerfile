@@ -1,8 +1,6 @@
 # Build from the top of the checkout: docker build -f compose/Dockerfile -t linkstone .
 
 FROM rust:1.95-bookworm AS build
-# The EventStoreDB client is gRPC.
-RUN apt-get update && apt-get install -y --no-install-recommends protobuf-compiler libprotobuf-dev
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
