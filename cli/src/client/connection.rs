@@ -1,0 +1,124 @@
+//! Which server to ask, and with which token.
+
+use std::{fs, io::ErrorKind, path::PathBuf};
+
+use anyhow::{Context, anyhow, bail};
+use url::{Host, Url};
+
+use super::Api;
+
+const DEFAULT_URL: &str = "http://127.0.0.1:8080";
+
+#[derive(clap::Args)]
+pub struct Connection {
+    #[command(flatten)]
+    address: Address,
+    /// API token [default: admin-token in the data directory, for a server on this machine]
+    #[arg(long, env = "LINKSTONE_TOKEN", hide_env_values = true, help_heading = "Server")]
+    token: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Address {
+    /// Address of the server [default: the one that uses the data directory, or http://127.0.0.1:8080]
+    #[arg(long, env = "LINKSTONE_URL", value_parser = parse_url, help_heading = "Server")]
+    url: Option<Url>,
+    /// Data directory of a server on this machine, which holds its address and first token
+    #[arg(long, env = "LINKSTONE_DATA_DIR", default_value = "./linkstone-data", help_heading = "Server")]
+    #[arg(value_name = "DIR")]
+    data_dir: PathBuf,
+}
+
+impl Connection {
+    /// Sends nothing yet.
+    pub fn connect(&self) -> anyhow::Result<Api> {
+        let url = self.address.url()?;
+        let token = self.token(&url)?;
+        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            bail!("the token contains a space or a character that no token has; copy it again");
+        }
+        Ok(Api::new(url, Some(token)))
+    }
+
+    fn token(&self, url: &Url) -> anyhow::Result<String> {
+        const HOW: &str = "Pass --token or set LINKSTONE_TOKEN. On the server, \
+                           `linkstone token create --owner NAME` makes one.";
+        if let Some(token) = self.token.as_deref().map(str::trim).filter(|token| !token.is_empty()) {
+            return Ok(token.to_owned());
+        }
+        // A mistyped or copied --url must not carry this machine's admin token away.
+        if self.address.url.is_some() && !is_loopback(url) {
+            bail!("no token for {url}\n{HOW}");
+        }
+        let dir = self.address.data_dir.display();
+        self.address
+            .read("admin-token")?
+            .ok_or_else(|| anyhow!("no token, and no admin-token in {dir}\n{HOW}"))
+    }
+}
+
+impl Address {
+    pub(super) fn url(&self) -> anyhow::Result<Url> {
+        if let Some(url) = &self.url {
+            return Ok(url.clone());
+        }
+        parse_url(self.read("url")?.as_deref().unwrap_or(DEFAULT_URL))
+            .map_err(|cause| anyhow!("{}: {cause}\nPass --url.", self.data_dir.join("url").display()))
+    }
+
+    fn read(&self, name: &str) -> anyhow::Result<Option<String>> {
+        let file = self.data_dir.join(name);
+        match fs::read_to_string(&file) {
+            Ok(text) => Ok(Some(text.trim().to_owned())),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", file.display())),
+        }
+    }
+}
+
+pub(super) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+fn parse_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or("expected an http or https address, such as https://s.example")?;
+    if !url.username().is_empty() || url.password().is_some() || url.query().or(url.fragment()).is_some() {
+        return Err("expected an address without a user name, a query or a fragment");
+    }
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_admin_token_stays_on_this_machine() {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("admin-token"), "secret\n").unwrap();
+        let token_for = |text| {
+            let url = parse_url(text).unwrap();
+            let address = Address { url: Some(url.clone()), data_dir: dir.path().into() };
+            Connection { address, token: None }.token(&url).ok()
+        };
+        for local in ["http://127.0.0.1:9000", "http://localhost", "https://[::1]/s"] {
+            assert_eq!(token_for(local).as_deref(), Some("secret"), "{local}");
+        }
+        for remote in ["https://s.example", "http://localhost.example", "http://127.0.0.1.example"] {
+            assert_eq!(token_for(remote), None, "{remote}");
+        }
+    }
+
+    #[test]
+    fn an_address_is_only_a_server_and_a_path() {
+        for bad in ["localhost:8080", "ftp://s.example", "http://me:pw@s.example", "http://s.example/?a"] {
+            assert!(parse_url(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! From the name that someone typed to a link's id.
+
+use anyhow::bail;
+use linkstone_domain::Alias;
+use url::Url;
+use uuid::Uuid;
+
+use super::{
+    Api, Connection,
+    records::{Link, Page},
+};
+
+/// How many leading segments of a short URL's path may belong to the base URL.
+const MAX_BASE_SEGMENTS: usize = 4;
+
+/// The arguments of every command about one link.
+#[derive(clap::Args)]
+pub struct Target {
+    /// The link's alias or its short URL
+    #[arg(required_unless_present = "id", conflicts_with = "id")]
+    link: Option<String>,
+    /// The link's id, in place of its alias
+    #[arg(long)]
+    id: Option<Uuid>,
+    /// The domain of the alias, if it is not the default one
+    #[arg(long, value_name = "HOST", conflicts_with = "id")]
+    domain: Option<String>,
+    /// Print the server's answer as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Target {
+    /// The client, and the link's path in the API.
+    pub fn find(&self) -> anyhow::Result<(Api, String)> {
+        let api = self.connection.connect()?;
+        let name = self.link.as_deref().unwrap_or_default();
+        let id = match (self.id, Url::parse(name)) {
+            (Some(id), _) => id,
+            (None, Ok(url)) if url.has_host() => by_short_url(&api, &url)?,
+            (None, _) => by_alias(&api, name, self.domain.as_deref())?,
+        };
+        Ok((api, format!("/v1/links/{id}")))
+    }
+}
+
+/// Never settles for a link on another domain: the next step may be to expire it.
+fn by_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Uuid> {
+    let links = with_alias(api, alias, domain)?;
+    if let Some(link) = links.iter().find(|link| link.domain.is_some() == domain.is_some()) {
+        return Ok(link.id);
+    }
+    match links.first() {
+        Some(other) => bail!("no link {alias:?} on that domain\nDid you mean {}?", other.short_url),
+        None if alias.parse::<Uuid>().is_ok() => bail!("no link has the alias {alias}\nFor an id, use --id."),
+        None => bail!("no link has the alias {alias:?}\n`linkstone link list` shows the links you can see."),
+    }
+}
+
+/// Both a base URL and an imported alias may contain slashes, so each split of the path is tried.
+fn by_short_url(api: &Api, url: &Url) -> anyhow::Result<Uuid> {
+    let path = url.path();
+    for (slash, _) in path.match_indices('/').take(MAX_BASE_SEGMENTS + 1) {
+        let (base, rest) = path.split_at(slash + 1);
+        let Some(alias) = Alias::from_path(rest) else { continue };
+        let is_at_url = |link: &Link| {
+            Url::parse(&link.short_url).is_ok_and(|short| {
+                let alias_there = short.path().strip_prefix(base).and_then(Alias::from_path);
+                (short.host(), short.port()) == (url.host(), url.port())
+                    && alias_there
+                        .is_some_and(|there| there.as_str().to_lowercase() == alias.as_str().to_lowercase())
+            })
+        };
+        if let Some(link) = with_alias(api, alias.as_str(), None)?.into_iter().find(is_at_url) {
+            return Ok(link.id);
+        }
+    }
+    bail!("no link has the short URL {url}\n`linkstone link list` shows the links you can see.")
+}
+
+fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Vec<Link>> {
+    // The server reads an empty filter as none, and would answer with the newest link.
+    if alias.trim().is_empty() {
+        bail!("the alias is empty");
+    }
+    let query = [("alias", Some(alias)), ("domain", domain), ("limit", Some("1000"))];
+    Ok(api.get::<Page<Link>>("/v1/links", &query)?.links)
+}

@@ -1,0 +1,83 @@
+//! `linkstone link list`.
+
+use serde_json::Value;
+
+use super::{
+    Connection,
+    records::{self, Link, Page},
+};
+use crate::output::{self, Table};
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only links with this text in their alias, title or destination
+    #[arg(value_name = "TEXT")]
+    search: Option<String>,
+    /// Only links in this state
+    #[arg(long, value_parser = ["active", "disabled", "expired"])]
+    state: Option<String>,
+    /// Only links with this tag
+    #[arg(long)]
+    tag: Option<String>,
+    /// Only links on this short domain
+    #[arg(long, value_name = "HOST")]
+    domain: Option<String>,
+    /// Only this owner's links, for admins
+    #[arg(long, value_name = "NAME")]
+    owner: Option<String>,
+    /// Only links that lead to this host
+    #[arg(long, value_name = "HOST")]
+    destination_host: Option<String>,
+    /// How many links to show, up to 1000; `linkstone export` writes them all
+    #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    limit: u16,
+    /// Go on where an earlier list ended
+    #[arg(long, allow_hyphen_values = true)]
+    cursor: Option<String>,
+    /// Print the links and the next cursor as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl List {
+    pub fn run(self) -> anyhow::Result<()> {
+        let limit = self.limit.to_string();
+        let filters = [
+            ("q", self.search.as_deref()),
+            ("state", self.state.as_deref()),
+            ("tag", self.tag.as_deref()),
+            ("domain", self.domain.as_deref()),
+            ("owner", self.owner.as_deref()),
+            ("destination_host", self.destination_host.as_deref()),
+            ("cursor", self.cursor.as_deref()),
+        ];
+        let query = [&filters[..], &[("limit", Some(&limit))]].concat();
+        let page: Value = self.connection.connect()?.get("/v1/links", &query)?;
+        records::print(page, self.json, |page: Page<Link>| {
+            if !page.links.is_empty() {
+                table(page.links).print()?;
+            } else if filters.iter().all(|(_, value)| value.is_none()) {
+                output::note("No links yet. Make one with `linkstone link create URL`.");
+            } else if page.next_cursor.is_none() {
+                output::note("No links match.");
+            }
+            if let Some(cursor) = page.next_cursor {
+                output::note(format_args!("For older links, add --cursor {cursor}"));
+            }
+            Ok(())
+        })
+    }
+}
+
+fn table(links: Vec<Link>) -> Table {
+    let mut table = Table::new(&["SHORT URL", "STATE", "CLICKS", "CREATED", "DESTINATION"])
+        .right_align(&[2])
+        .cut_to_fit();
+    for link in links {
+        let created = link.created_at.with_timezone(&chrono::Local).date_naive().to_string();
+        table.row([link.short_url, link.state, link.clicks.to_string(), created, link.destination]);
+    }
+    table
+}

@@ -1,0 +1,18 @@
+//! The commands that work through a server's API, and the client they share. All of it blocks.
+
+mod api;
+mod completions;
+mod connection;
+mod create;
+mod error;
+mod find;
+mod health;
+mod link;
+mod list;
+mod records;
+mod stats;
+mod when;
+
+pub use self::{
+    api::Api, completions::Completions, connection::Connection, health::Health, link::LinkCommand,
+};

@@ -1,0 +1,150 @@
+//! `linkstone link stats`.
+
+use std::{cmp::Reverse, collections::BTreeMap, io};
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use chrono_tz::Tz;
+use serde::Deserialize;
+
+use super::{
+    find::Target,
+    records,
+    when::{Direction, When},
+};
+use crate::output::{self, Table};
+
+const BAR_CELLS: u128 = 40;
+/// Rows of each breakdown. `--json` has them all.
+const TOP_ROWS: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Stats {
+    #[command(flatten)]
+    target: Target,
+    /// Start of the range: 30d (ago), a date or a time [default: 7 days before its end]
+    #[arg(long, value_name = "WHEN", value_parser = When::parse)]
+    from: Option<When>,
+    /// End of the range, which is not part of it [default: now]
+    #[arg(long, value_name = "WHEN", value_parser = When::parse)]
+    to: Option<When>,
+    /// What one bar stands for
+    #[arg(long, default_value = "day", value_parser = ["hour", "day", "month"])]
+    bucket: String,
+    /// Time zone of days and dates, such as Europe/Berlin [default: this machine's]
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<Tz>,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    total: u64,
+    bots: u64,
+    fresh_as_of: Option<DateTime<Utc>>,
+    buckets: Vec<Bucket>,
+    countries: BTreeMap<String, u64>,
+    devices: BTreeMap<String, u64>,
+    referrers: BTreeMap<String, u64>,
+}
+
+#[derive(Deserialize)]
+struct Bucket {
+    start: DateTime<Utc>,
+    clicks: u64,
+}
+
+impl Stats {
+    pub fn run(self) -> anyhow::Result<()> {
+        let zone = self.tz.unwrap_or_else(machine_zone);
+        let [from, to] = [self.from, self.to].map(|when| {
+            let time = when.map(|when| when.resolve(Direction::Ago, &zone)).transpose();
+            time.map(|time| time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)))
+                .map_err(anyhow::Error::msg)
+        });
+        let (from, to) = (from?, to?);
+        let query = [
+            ("from", from.as_deref()),
+            ("to", to.as_deref()),
+            ("bucket", Some(&self.bucket)),
+            ("tz", Some(zone.name())),
+        ];
+        let (api, link) = self.target.find()?;
+        let report = api.get(&format!("{link}/analytics"), &query)?;
+        records::print(report, self.target.json, |report: Report| report.print(&self.bucket, zone))
+    }
+}
+
+impl Report {
+    fn print(self, bucket: &str, zone: Tz) -> io::Result<()> {
+        let clicks = if self.total == 1 { "click" } else { "clicks" };
+        output::line(format_args!("{} {clicks}, and {} by bots ({zone})", self.total, self.bots))?;
+        let format = match bucket {
+            "hour" => "%a %Y-%m-%d %H:%M",
+            "month" => "%Y-%m",
+            _ => "%a %Y-%m-%d",
+        };
+        let most = self.buckets.iter().map(|bucket| bucket.clicks).max().unwrap_or(0);
+        let mut chart = Table::default().right_align(&[1]);
+        for Bucket { start, clicks } in self.buckets {
+            chart.row([
+                start.with_timezone(&zone).format(format).to_string(),
+                clicks.to_string(),
+                bar(clicks, most),
+            ]);
+        }
+        output::line("")?;
+        chart.print()?;
+        for (heading, counts) in
+            [("COUNTRY", self.countries), ("DEVICE", self.devices), ("REFERRER", self.referrers)]
+        {
+            if !counts.is_empty() {
+                output::line("")?;
+                breakdown(heading, counts, self.total).print()?;
+            }
+        }
+        output::line("")?;
+        match self.fresh_as_of.map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S")) {
+            Some(time) => output::line(format_args!("Counted up to {time}.")),
+            None => output::line("Counting has not started yet."),
+        }
+    }
+}
+
+fn breakdown(heading: &str, counts: BTreeMap<String, u64>, total: u64) -> Table {
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|&(_, clicks)| Reverse(clicks));
+    if counts.len() > TOP_ROWS + 1 {
+        let rest = counts.split_off(TOP_ROWS);
+        let clicks = rest.iter().map(|&(_, clicks)| clicks).fold(0, u64::saturating_add);
+        counts.push((format!("({} more)", rest.len()), clicks));
+    }
+    let mut table = Table::new(&[heading, "CLICKS", "SHARE"]).right_align(&[1, 2]);
+    for (name, clicks) in counts {
+        let share = format!("{:.0}%", 100.0 * clicks as f64 / total.max(1) as f64);
+        let name = if name == "ZZ" { "unknown".to_owned() } else { name };
+        table.row([name, clicks.to_string(), share]);
+    }
+    table
+}
+
+/// Rounds up to an eighth of a cell, so that a single click shows beside thousands.
+fn bar(clicks: u64, most: u64) -> String {
+    const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+    let eighths = (u128::from(clicks) * BAR_CELLS * 8).div_ceil(u128::from(most.max(1))) as usize;
+    "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
+}
+
+fn machine_zone() -> Tz {
+    let named = std::env::var("TZ").ok().and_then(|name| name.trim_start_matches(':').parse().ok());
+    named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Tz::UTC)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bars_are_to_scale_and_hide_no_click() {
+        assert_eq!([bar(0, 0), bar(0, 9), bar(1, 100_000), bar(3, 80)], ["", "", "▏", "█▌"]);
+        assert_eq!(bar(u64::MAX, u64::MAX), "█".repeat(40));
+    }
+}
