@@ -1,1 +1,33 @@
-//! The links read model in SQL and Redis.
+//! The links read model, in SQL and in Redis: what keeps it, what reads it, and what rebuilds it.
+
+mod breaker;
+mod fold;
+mod links;
+mod projector;
+mod rebuild;
+mod redis;
+
+pub use breaker::Breaker;
+pub use links::{Answers, Checkpoint, Cursor, Filter, LinkRow, Links};
+pub use projector::{Projector, Status};
+pub use rebuild::{RebuildPhase, RebuildProgress, Rebuilt};
+
+pub use self::redis::{Redis, RedisEntry, RedisModel};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Log(#[from] linkstone_event_store::Error),
+    #[error(transparent)]
+    Sql(#[from] linkstone_sql::Error),
+    #[error("Redis: {0}")]
+    Redis(#[from] ::redis::RedisError),
+    #[error("Redis is not answering")]
+    RedisAway,
+    #[error("a row of the links table is damaged ({0}); run `linkstone projection rebuild links`")]
+    DamagedRow(&'static str),
+    #[error("another rebuild of the links projection is running")]
+    RebuildRunning,
+}

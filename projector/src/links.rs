@@ -1,0 +1,79 @@
+//! The links table and its checkpoint.
+
+mod checkpoint;
+mod list;
+mod lookup;
+mod row;
+mod search;
+pub(crate) mod tables;
+
+pub use checkpoint::Checkpoint;
+use linkstone_domain::{LinkKey, Time};
+use linkstone_event_store::{Epoch, Mark, Position};
+use linkstone_sql::{Db, sql};
+pub use list::{Cursor, Filter};
+pub use lookup::Answers;
+pub use row::LinkRow;
+
+use crate::Result;
+
+/// The links read model on a database with the `Links` schema, which for reading may be a replica. Cheap to clone.
+#[derive(Clone)]
+pub struct Links {
+    pub(crate) db: Db,
+}
+
+impl Links {
+    pub fn new(db: Db) -> Self {
+        Self { db }
+    }
+
+    /// Up to `limit` links in the order that they arrived, after the one with this `seq`, and of one owner if given.
+    pub async fn scan(&self, after: Position, limit: usize, owner: Option<&str>) -> Result<Vec<LinkRow>> {
+        let mut query = sql(format!("SELECT {} FROM links WHERE seq > $1", row::COLUMNS)).bind(after);
+        if let Some(owner) = owner {
+            // The concatenation keeps the planner off the owner's index, which would sort all their links for each page.
+            query = query.and("AND owner || '' = ?", [owner.into()]);
+        }
+        self.db
+            .fetch(query.and("ORDER BY seq LIMIT ?", [limit.into()]))
+            .await?
+            .iter()
+            .map(row::decode)
+            .collect()
+    }
+
+    /// Links whose expiry time has passed without the log saying so yet.
+    pub async fn due_to_lapse(&self, now: Time, limit: usize) -> Result<Vec<LinkKey>> {
+        let query = sql(
+            "SELECT key FROM links WHERE expiry_recorded = 0 AND expires_at <= $1 ORDER BY expires_at LIMIT $2",
+        );
+        let rows = self.db.fetch(query.bind(now).bind(limit)).await?;
+        rows.iter().map(|row| Ok(LinkKey::from_stored(row.get::<&str>(0)?))).collect()
+    }
+
+    /// Writes rows and moves the checkpoint, together. Returns false, and writes nothing, if the checkpoint is no
+    /// longer `from`: another projector or a rebuild has taken over.
+    pub(crate) async fn apply(
+        &self,
+        from: &Checkpoint,
+        epoch: Epoch,
+        to: Mark,
+        rows: &[LinkRow],
+    ) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        let Some(searchable) = checkpoint::advance(&mut tx, from, epoch, to).await? else { return Ok(false) };
+        row::write(&mut tx, tables::LIVE, rows).await?;
+        search::update(&mut tx, rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable).collect())
+            .await?;
+        tx.commit().await?;
+        Ok(true)
+    }
+
+    /// Adds rows to the generation that a rebuild is filling.
+    pub(crate) async fn load(&self, rows: &[LinkRow]) -> Result<()> {
+        let mut tx = self.db.patient().begin().await?;
+        row::write(&mut tx, tables::NEXT, rows).await?;
+        Ok(tx.commit().await?)
+    }
+}

@@ -1,0 +1,126 @@
+//! Search by any part of an alias, title or destination.
+//!
+//! A trigram index finds candidates among the links up to `searchable`; newer ones are scanned. The index trails on
+//! purpose. It is far cheaper to fill in blocks, it holds up neither the projection nor a rebuild, and a common word
+//! fills its page from the scan alone.
+
+use linkstone_domain::Time;
+use linkstone_event_store::Position;
+use linkstone_sql::{Dialect, Query, Tx, sql};
+
+use super::row::{self, COLUMNS};
+use crate::{Filter, LinkRow, Links, Result};
+
+/// A block is indexed once this many links follow it.
+const BLOCK_LINKS: usize = 1024;
+const TEXT: &str = "folded_names || '\n' || lower(destination)";
+
+impl Links {
+    pub(super) async fn search(
+        &self,
+        text: &str,
+        filter: &Filter,
+        before: Option<Position>,
+        limit: usize,
+        now: Time,
+    ) -> Result<Vec<LinkRow>> {
+        let (text, before, dialect) =
+            (text.to_lowercase(), before.unwrap_or(Position::MAX), self.db.dialect());
+        let narrow = |query: Query, order: &str, limit: usize| {
+            let contains = format!("AND {}({TEXT}, ?) > 0 AND {order} < ?", dialect.pick("instr", "strpos"));
+            let query =
+                filter.restrict(query.and(&contains, [text.as_str().into(), before.into()]), now, false);
+            query.and(&format!("ORDER BY {order} DESC LIMIT ?"), [limit.into()]).unprepared()
+        };
+
+        let mut tx = self.db.snapshot().await?;
+        let indexed = candidates(&text, dialect);
+        let scan_after = if indexed.is_some() { searchable(&mut tx).await? } else { 0 };
+        let scan = sql(format!("SELECT {COLUMNS} FROM links WHERE seq > $1")).bind(scan_after);
+        let mut rows = tx.fetch(narrow(scan, "links.seq", limit)).await?;
+        if let Some((query, order)) = indexed.filter(|_| rows.len() < limit && scan_after > 0) {
+            rows.extend(tx.fetch(narrow(query, order, limit - rows.len())).await?);
+        }
+        tx.commit().await?;
+        rows.iter().map(row::decode).collect()
+    }
+
+    /// Indexes the next block if it is due, and says whether it did.
+    pub(crate) async fn extend_search_index(&self) -> Result<bool> {
+        let nth_unindexed = |n: usize| {
+            sql("SELECT seq FROM links WHERE seq > (SELECT searchable FROM links_checkpoint) ORDER BY seq LIMIT 1 OFFSET $1").bind(n - 1)
+        };
+        if self.db.fetch_optional(nth_unindexed(2 * BLOCK_LINKS)).await?.is_none() {
+            return Ok(false);
+        }
+        let mut tx = self.db.begin().await?;
+        // An update, to lock out title changes and other projectors while the block is read.
+        let from = tx
+            .fetch_one(sql("UPDATE links_checkpoint SET searchable = searchable RETURNING searchable"))
+            .await?
+            .count(0)?;
+        let Some(last) = tx.fetch_optional(nth_unindexed(BLOCK_LINKS)).await? else { return Ok(false) };
+        tx.execute(index(tx.dialect(), "seq > $1 AND seq <= $2").bind(from).bind(last.count(0)?)).await?;
+        tx.execute(sql("UPDATE links_checkpoint SET searchable = $1").bind(last.count(0)?)).await?;
+        tx.commit().await?;
+        Ok(true)
+    }
+}
+
+/// Indexes links anew whose rows have changed.
+pub(super) async fn update(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
+    if !seqs.is_empty() {
+        tx.execute(index(tx.dialect(), "seq IN ($1)").bind_list(seqs)).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn reset(tx: &mut Tx) -> Result<()> {
+    let create = tx.dialect().pick(
+        "CREATE VIRTUAL TABLE link_search USING fts5(
+             text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1, detail = none)",
+        "CREATE TABLE link_search (seq BIGINT PRIMARY KEY, text TEXT NOT NULL);
+         CREATE INDEX ON link_search USING gin (text gin_trgm_ops) WITH (gin_pending_list_limit = 1024)",
+    );
+    Ok(tx.script(&format!("DROP TABLE IF EXISTS link_search; {create}")).await?)
+}
+
+async fn searchable(tx: &mut Tx) -> Result<Position> {
+    Ok(tx.fetch_one(sql("SELECT searchable FROM links_checkpoint")).await?.count(0)?)
+}
+
+fn index(dialect: Dialect, selection: &str) -> Query {
+    let rows = format!("SELECT seq, {TEXT} FROM links WHERE {selection}");
+    sql(match dialect {
+        Dialect::Sqlite => format!("INSERT OR REPLACE INTO link_search (rowid, text) {rows}"),
+        Dialect::Postgres => {
+            format!("INSERT INTO link_search {rows} ON CONFLICT (seq) DO UPDATE SET text = excluded.text")
+        }
+    })
+}
+
+/// The links that have every trigram of the text, and the column to order them by. `None` if it has no trigram.
+fn candidates(text: &str, dialect: Dialect) -> Option<(Query, &'static str)> {
+    let characters: Vec<char> = text.chars().collect();
+    if characters.len() < 3 {
+        return None;
+    }
+    Some(match dialect {
+        Dialect::Sqlite => {
+            let quoted =
+                |trigram: &[char]| format!("\"{}\"", String::from_iter(trigram).replace('"', "\"\""));
+            let trigrams = characters.windows(3).map(quoted).collect::<Vec<_>>().join(" ");
+            let select = format!(
+                "SELECT {COLUMNS} FROM link_search CROSS JOIN links ON seq = link_search.rowid WHERE link_search MATCH $1"
+            );
+            (sql(select).bind(trigrams), "link_search.rowid")
+        }
+        Dialect::Postgres => {
+            let pattern = format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"));
+            let select = format!(
+                "SELECT {COLUMNS} FROM link_search JOIN links ON links.seq = link_search.seq WHERE text LIKE $1"
+            );
+            (sql(select).bind(pattern), "link_search.seq")
+        }
+    })
+}

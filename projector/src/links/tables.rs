@@ -1,0 +1,131 @@
+//! Generations of the derived tables. Readers only ever name `links`: a rebuild fills `links_next` and renames it.
+
+use linkstone_event_store::{Epoch, Mark};
+use linkstone_sql::{Dialect, Tx, sql};
+
+use crate::{Links, Result};
+
+/// Suffixes of the table names.
+pub(crate) const LIVE: &str = "";
+pub(crate) const NEXT: &str = "_next";
+
+/// The switch needs PostgreSQL's exclusive lock, and readers queue behind its wait. So it waits briefly, many times.
+const SWITCH_LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
+const SWITCH_ATTEMPTS: usize = 100;
+
+const INDEXES: [(&str, &str); 9] = [
+    ("key", "links_next (key)"),
+    ("age", "links_next (created_at, seq)"),
+    ("owner", "links_next (owner, created_at, seq)"),
+    ("destination_host", "links_next (destination_host, created_at, seq)"),
+    ("domain", "links_next (domain, created_at, seq) WHERE domain IS NOT NULL"),
+    ("disabled", "links_next (created_at, seq) WHERE disabled > 0"),
+    ("expiring", "links_next (created_at, seq) WHERE expires_at IS NOT NULL"),
+    ("due", "links_next (expires_at) WHERE expiry_recorded = 0 AND expires_at IS NOT NULL"),
+    ("tag", "link_tags_next (tag, created_at, seq)"),
+];
+
+impl Links {
+    /// Makes the first, empty generation unless there is one.
+    pub async fn prepare(&self, epoch: Epoch) -> Result<()> {
+        let mut tx = self.db.begin_locked("first generation").await?;
+        if tx.fetch_one(sql("SELECT generation FROM links_checkpoint")).await?.count(0)? == 0 {
+            create(&mut tx).await?;
+            tx.script(&index_statements(1).collect::<Vec<_>>().join(";")).await?;
+            switch(&mut tx, 1, epoch, Mark::START).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    /// Starts an empty next generation, in place of whatever an interrupted rebuild left.
+    pub(crate) async fn start_next(&self) -> Result<()> {
+        let mut tx = self.db.patient().begin().await?;
+        create(&mut tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Building indexes after the load is about three times faster than keeping them up during it.
+    pub(crate) async fn index_next(&self, generation: u64) -> Result<()> {
+        for statement in index_statements(generation) {
+            self.db.patient().execute(sql(statement).unprepared()).await?;
+        }
+        if self.db.dialect() == Dialect::Postgres {
+            self.db.patient().execute(sql("ANALYZE links_next, link_tags_next").unprepared()).await?;
+        }
+        Ok(())
+    }
+
+    /// Makes the next generation the live one, atomically with its checkpoint.
+    pub(crate) async fn switch_to_next(&self, generation: u64, epoch: Epoch, mark: Mark) -> Result<()> {
+        let mut attempts_left = self.db.dialect().pick(1, SWITCH_ATTEMPTS);
+        loop {
+            let mut tx = self.db.patient().begin().await?;
+            if tx.dialect() == Dialect::Postgres {
+                tx.script(SWITCH_LOCK_TIMEOUT).await?;
+            }
+            attempts_left -= 1;
+            match switch(&mut tx, generation, epoch, mark).await {
+                Ok(()) => return Ok(tx.commit().await?),
+                Err(error) if attempts_left == 0 => return Err(error),
+                Err(_) => drop(tx),
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        }
+    }
+}
+
+async fn create(tx: &mut Tx) -> Result<()> {
+    let (int, uuid, ordered_text, clustered) = tx
+        .dialect()
+        .pick(("INTEGER", "BLOB", "TEXT", "WITHOUT ROWID"), ("BIGINT", "UUID", "TEXT COLLATE \"C\"", ""));
+    let tables = format!(
+        "DROP TABLE IF EXISTS links_next;
+         DROP TABLE IF EXISTS link_tags_next;
+         CREATE TABLE links_next (
+             seq              {int} PRIMARY KEY,
+             key              {ordered_text} NOT NULL,
+             id               {uuid} NOT NULL,
+             domain           TEXT,
+             alias            TEXT NOT NULL,
+             destination      TEXT NOT NULL,
+             status_code      {int} NOT NULL,
+             forward_query    {int} NOT NULL,
+             owner            {ordered_text} NOT NULL,
+             created_at       {int} NOT NULL,
+             expires_at       {int},
+             title            TEXT,
+             tags             TEXT,
+             imported_clicks  {int} NOT NULL,
+             disabled         {int} NOT NULL,
+             expiry_recorded  {int} NOT NULL,
+             version          {int} NOT NULL,
+             destination_host {ordered_text} NOT NULL,
+             folded_names     TEXT NOT NULL
+         );
+         CREATE TABLE link_tags_next (
+             seq        {int} NOT NULL,
+             tag        {ordered_text} NOT NULL,
+             created_at {int} NOT NULL,
+             PRIMARY KEY (seq, tag)
+         ) {clustered}"
+    );
+    Ok(tx.script(&tables).await?)
+}
+
+/// An index keeps its name when its table is renamed, so the name carries the generation.
+fn index_statements(generation: u64) -> impl Iterator<Item = String> {
+    INDEXES.iter().map(move |(name, on)| format!("CREATE INDEX links_{generation}_by_{name} ON {on}"))
+}
+
+async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Result<()> {
+    // The checkpoint first, as the projector does, or the two would deadlock.
+    let update = sql("UPDATE links_checkpoint
+         SET generation = $1, epoch = $2, position = $3, event_id = $4, searchable = 0, last_error = NULL");
+    tx.execute(update.bind(generation).bind(epoch).bind(mark.position).bind(mark.event_id)).await?;
+    let renames = "DROP TABLE IF EXISTS links;
+         DROP TABLE IF EXISTS link_tags;
+         ALTER TABLE links_next RENAME TO links;
+         ALTER TABLE link_tags_next RENAME TO link_tags";
+    tx.script(renames).await?;
+    super::search::reset(tx).await
+}

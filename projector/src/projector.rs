@@ -1,0 +1,151 @@
+//! The loop that keeps the read model up with the log.
+
+use std::time::{Duration, Instant};
+
+use linkstone_event_store::{Epoch, Error as LogError, EventStore, Mark, Position};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Checkpoint, Error, LinkRow, Links, RedisModel, Result, fold::fold};
+
+const PAGE_EVENTS: usize = 1024;
+/// The pause after a short page, which gathers a stream of single events into fewer commits.
+const GATHER_PAUSE: Duration = Duration::from_millis(20);
+const IDLE_POLL: Duration = Duration::from_millis(200);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// A standby tries again when the checkpoint has stood still for this long.
+const TAKEOVER_AFTER: Duration = Duration::from_secs(1);
+const SEARCH_INDEX_POLL: Duration = Duration::from_secs(1);
+const ERROR_LOG_PAUSE: Duration = Duration::from_secs(30);
+/// Counting lag in events stops here.
+const MAX_COUNTED_LAG: usize = 10_000;
+
+/// Any number may run. The checkpoint's compare-and-set lets one write, and the others stand by.
+#[derive(Clone)]
+pub struct Projector {
+    pub store: EventStore,
+    pub links: Links,
+    pub redis: Option<RedisModel>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Status {
+    pub checkpoint: Checkpoint,
+    pub head: Position,
+    /// Exact up to 10,000; beyond that, estimated from the positions.
+    pub lag_events: u64,
+    /// The age of the oldest event that is not applied.
+    pub lag: Duration,
+}
+
+enum Step {
+    Behind,
+    CaughtUp,
+    Idle,
+    Deposed,
+}
+
+impl Projector {
+    pub async fn run(self, shutdown: CancellationToken) {
+        shutdown.run_until_cancelled(self.follow()).await;
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        let checkpoint = self.links.checkpoint().await?;
+        let waiting = self.store.log.read(checkpoint.mark, MAX_COUNTED_LAG).await?;
+        let (head, now) = (self.store.log.head().await?.position, self.store.clock.now().await?);
+        let lag =
+            waiting.events.first().and_then(|oldest| (now - oldest.at).to_std().ok()).unwrap_or_default();
+        let distance = |to: Position| u128::from(to.saturating_sub(checkpoint.mark.position).max(1));
+        let lag_events = match waiting.events.len() {
+            MAX_COUNTED_LAG => {
+                (MAX_COUNTED_LAG as u128 * distance(head) / distance(waiting.through.position)) as u64
+            }
+            counted => counted as u64,
+        };
+        Ok(Status { checkpoint, head, lag_events, lag })
+    }
+
+    async fn follow(&self) {
+        let mut commits = self.store.log.local_commits();
+        let (mut index_due, mut log_due) = (Instant::now(), Instant::now());
+        loop {
+            commits.mark_unchanged();
+            let mut step = self.step().await;
+            if matches!(step, Ok(Step::CaughtUp | Step::Idle)) && Instant::now() >= index_due {
+                match self.links.extend_search_index().await {
+                    Ok(true) => step = Ok(Step::Behind),
+                    Ok(false) => index_due = Instant::now() + SEARCH_INDEX_POLL,
+                    Err(error) => step = Err(error),
+                }
+            }
+            match step {
+                Ok(Step::Behind) => {}
+                Ok(Step::CaughtUp) => sleep(GATHER_PAUSE).await,
+                Ok(Step::Idle) => drop(timeout(IDLE_POLL, commits.changed()).await),
+                Ok(Step::Deposed) => self.stand_by().await,
+                Err(error) => {
+                    if Instant::now() >= log_due {
+                        tracing::error!(%error, "the links projection has stopped, and retries every second");
+                        log_due = Instant::now() + ERROR_LOG_PAUSE;
+                    }
+                    self.links.record_error(&error.to_string()).await.ok();
+                    sleep(RETRY_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    async fn step(&self) -> Result<Step> {
+        let epoch = self.store.settings.epoch().await?;
+        let checkpoint = self.links.checkpoint().await?;
+        let page = match self.store.log.read(checkpoint.mark, PAGE_EVENTS).await {
+            Err(LogError::Rewound(_)) => return self.start_over(&checkpoint).await,
+            page => page?,
+        };
+        // A table from an earlier epoch whose checkpoint the log still holds is right as it is, and is only relabelled.
+        if page.through == checkpoint.mark && checkpoint.epoch == epoch && checkpoint.last_error.is_none() {
+            return Ok(Step::Idle);
+        }
+        let rows = fold(&self.store.log, &page).await?;
+        if !self.links.apply(&checkpoint, epoch, page.through, &rows).await? {
+            return Ok(Step::Deposed);
+        }
+        // Nodes notice an old value in Redis and rewrite it, so a write that fails needs no retry.
+        self.publish(epoch, page.through, rows).await.ok();
+        Ok(if page.events.len() == PAGE_EVENTS { Step::Behind } else { Step::CaughtUp })
+    }
+
+    async fn publish(&self, epoch: Epoch, as_of: Mark, rows: Vec<LinkRow>) -> Result<()> {
+        let Some(redis) = &self.redis else { return Ok(()) };
+        redis.vouch(&self.store, epoch).await?;
+        redis
+            .put(
+                epoch,
+                as_of,
+                &rows.into_iter().map(|row| (row.key, row.link.redirect())).collect::<Vec<_>>(),
+            )
+            .await
+    }
+
+    /// The table holds events that the log has lost.
+    async fn start_over(&self, checkpoint: &Checkpoint) -> Result<Step> {
+        self.store.settings.end_epoch(checkpoint.epoch).await?;
+        match self.rebuild(|_| {}).await {
+            Ok(_) => Ok(Step::Behind),
+            Err(Error::RebuildRunning) => Ok(Step::Deposed),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn stand_by(&self) {
+        let mut seen = self.links.checkpoint().await.ok();
+        loop {
+            sleep(TAKEOVER_AFTER).await;
+            let current = self.links.checkpoint().await.ok();
+            if std::mem::replace(&mut seen, current) == seen {
+                return;
+            }
+        }
+    }
+}

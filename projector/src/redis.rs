@@ -1,0 +1,122 @@
+//! A connection to Redis, Valkey or a Redis Cluster that comes back by itself and never keeps a caller long.
+
+mod model;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub use model::{RedisEntry, RedisModel};
+use parking_lot::Mutex;
+use redis::{
+    AsyncConnectionConfig, Client, Cmd, FromRedisValue, RedisResult, Value, aio::MultiplexedConnection,
+    cluster::ClusterClient, cluster_async::ClusterConnection,
+};
+use tokio::time::timeout;
+
+use crate::{Breaker, Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+const CALL_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Redis(Arc<Shared>);
+
+struct Shared {
+    client: Client,
+    connection: Mutex<Option<Connection>>,
+    breaker: Breaker,
+}
+
+#[derive(Clone)]
+enum Connection {
+    Single(MultiplexedConnection),
+    Cluster(ClusterConnection),
+}
+
+impl Redis {
+    /// Checks the URL. The connection is made on first use, so Redis need not be up.
+    pub fn new(url: &str) -> Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            client: Client::open(url)?,
+            connection: Mutex::default(),
+            breaker: Breaker::default(),
+        })))
+    }
+
+    pub async fn call<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
+        self.guarded(|connection| async move {
+            match connection {
+                Connection::Single(mut single) => command.query_async(&mut single).await,
+                Connection::Cluster(mut cluster) => command.query_async(&mut cluster).await,
+            }
+        })
+        .await
+    }
+
+    /// Sends commands without waiting between them. Each must name one key, so that a cluster can route it.
+    async fn call_all(&self, commands: Vec<Cmd>) -> Result<()> {
+        self.guarded(|connection| async move {
+            match connection {
+                Connection::Single(mut single) => {
+                    let mut pipeline = redis::Pipeline::with_capacity(commands.len());
+                    commands.into_iter().for_each(|command| _ = pipeline.add_command(command).ignore());
+                    pipeline.exec_async(&mut single).await
+                }
+                Connection::Cluster(cluster) => {
+                    let calls = commands.into_iter().map(|command| (command, cluster.clone()));
+                    let calls = calls.map(|(command, mut cluster)| async move {
+                        command.query_async::<Value>(&mut cluster).await
+                    });
+                    futures_util::future::try_join_all(calls).await.map(drop)
+                }
+            }
+        })
+        .await
+    }
+
+    async fn guarded<T, F: Future<Output = RedisResult<T>>>(
+        &self,
+        call: impl FnOnce(Connection) -> F,
+    ) -> Result<T> {
+        if !self.0.breaker.admits(Instant::now()) {
+            return Err(Error::RedisAway);
+        }
+        let attempt = async {
+            Ok(timeout(CALL_TIMEOUT, call(self.connection().await?))
+                .await
+                .map_err(|_| Error::RedisAway)??)
+        };
+        let result: Result<T> = attempt.await;
+        if result.is_err() {
+            *self.0.connection.lock() = None;
+        }
+        if let (true, Err(error)) = (self.0.breaker.record(result.is_ok()), &result) {
+            tracing::warn!(%error, "going on without Redis until it answers again");
+        }
+        result
+    }
+
+    async fn connection(&self) -> Result<Connection> {
+        if let Some(connection) = self.0.connection.lock().clone() {
+            return Ok(connection);
+        }
+        let connection =
+            timeout(CONNECT_TIMEOUT, connect(&self.0.client)).await.map_err(|_| Error::RedisAway)??;
+        Ok(self.0.connection.lock().get_or_insert(connection).clone())
+    }
+}
+
+/// Asks the server whether it is part of a cluster, so that one URL scheme serves both.
+async fn connect(client: &Client) -> RedisResult<Connection> {
+    let config = AsyncConnectionConfig::new().set_response_timeout(Some(CALL_TIMEOUT));
+    let mut single = client.get_multiplexed_async_connection_with_config(&config).await?;
+    let info: RedisResult<String> = redis::cmd("INFO").arg("cluster").query_async(&mut single).await;
+    if !info.is_ok_and(|info| info.contains("cluster_enabled:1")) {
+        return Ok(Connection::Single(single));
+    }
+    let cluster = ClusterClient::builder([client.get_connection_info().clone()]).retries(2).build()?;
+    Ok(Connection::Cluster(cluster.get_async_connection().await?))
+}
