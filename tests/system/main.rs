@@ -12,3 +12,4 @@ mod hard_conditions;
 mod harness;
 mod redirects;
 mod stopping;
+mod store;

@@ -1,0 +1,165 @@
+//! The event store as a library. `link_log` and `claims` are the conformance suite: every back end runs them unchanged.
+
+use std::{future::Future, time::Duration};
+
+use chrono::{SubsecRound, Utc};
+use linkstone_domain::{
+    Actor, Alias, AliasCase, Created, Destination, Event, LinkKey, RedirectStatus, Tags, Time, Title,
+};
+use linkstone_event_store::{Append, Appended, EventStore, LinkLog, Mark, Position, StoredEvent};
+use linkstone_migrations::{Schema, migrate};
+use linkstone_sql::{Db, Durability};
+use linkstone_tests::{PATIENCE, Postgres, scratch_dir};
+use tempfile::TempDir;
+use uuid::Uuid;
+
+/// Turns each `async fn name(stores: &Stores)` into one test for each back end.
+macro_rules! on_every_back_end {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            use crate::store::Stores;
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn sqlite() {
+                super::$name(&Stores::sqlite()).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            #[ignore = "needs PostgreSQL"]
+            async fn postgres() {
+                super::$name(&Stores::postgres()).await;
+            }
+        }
+    )+};
+}
+
+mod claims;
+mod leases;
+mod link_log;
+mod sql;
+mod tokens;
+
+const POOL_SIZE: u32 = 4;
+
+/// An empty store, which can be opened many times over, as several processes would.
+pub struct Stores {
+    postgres: Option<Postgres>,
+    dir: TempDir,
+}
+
+impl Stores {
+    fn sqlite() -> Self {
+        Self { postgres: None, dir: scratch_dir() }
+    }
+
+    fn postgres() -> Self {
+        Self { postgres: Some(Postgres::start()), ..Self::sqlite() }
+    }
+
+    async fn open(&self) -> EventStore {
+        EventStore::new(self.db().await)
+    }
+
+    async fn log(&self) -> LinkLog {
+        self.open().await.log
+    }
+
+    async fn db(&self) -> Db {
+        let db = match &self.postgres {
+            Some(postgres) => Db::postgres(&postgres.url(), POOL_SIZE),
+            None => Db::sqlite(&self.dir.path().join("log.db"), Durability::Relaxed).await,
+        };
+        let db = db.unwrap();
+        migrate(&db, Schema::Log).await.unwrap();
+        db
+    }
+}
+
+fn now() -> Time {
+    Utc::now().trunc_subsecs(3)
+}
+
+fn alice() -> Actor {
+    Actor { owner: "alice".into(), token_id: Some("0123456789ab".into()) }
+}
+
+fn alias(text: &str) -> Alias {
+    Alias::parse_imported(text).unwrap()
+}
+
+fn key(text: &str) -> LinkKey {
+    LinkKey::new(None, &alias(text), AliasCase::Sensitive)
+}
+
+fn created(text: &str, id: Uuid) -> Event {
+    Event::Created(Box::new(Created {
+        id,
+        domain: None,
+        alias: alias(text),
+        destination: Destination::parse("https://example.com/a%20b?q=\"1\"").unwrap(),
+        status: RedirectStatus::Temporary,
+        forward_query: false,
+        owner: alice().owner,
+        expires_at: None,
+        title: None,
+        tags: Tags::default(),
+        imported: None,
+    }))
+}
+
+fn disabled() -> Event {
+    Event::Disabled { by_admin: false, reason: None }
+}
+
+fn retitled(title: &str) -> Event {
+    Event::TitleChanged { title: Title::parse(title).unwrap() }
+}
+
+fn to(alias: &str, expected_version: u64, events: &[Event]) -> Append {
+    Append::new(&key(alias), expected_version, events, now(), &alice())
+}
+
+fn create(alias: &str) -> Append {
+    to(alias, 0, &[created(alias, Uuid::new_v4())])
+}
+
+/// Appends what must be accepted.
+async fn commit(log: &LinkLog, append: Append) -> Position {
+    log.append(append).await.unwrap().position().expect("the append is accepted")
+}
+
+/// Sends the appends at once, taking turns between two processes.
+async fn race(stores: &Stores, appends: impl IntoIterator<Item = Append>) -> Vec<Appended> {
+    let logs = [stores.log().await, stores.log().await];
+    let racing = appends.into_iter().zip(logs.iter().cycle()).map(|(append, log)| log.append(append));
+    futures_util::future::try_join_all(racing).await.unwrap()
+}
+
+fn accepted(outcomes: &[Appended]) -> usize {
+    outcomes.iter().filter_map(Appended::position).count()
+}
+
+async fn all_events(log: &LinkLog) -> Vec<StoredEvent> {
+    log.read(Mark::START, 100_000).await.unwrap().events
+}
+
+/// Follows the log from its start in small pages, until it has seen `count` events.
+async fn follow(log: &LinkLog, count: usize) -> Vec<StoredEvent> {
+    in_time(async {
+        let (mut seen, mut mark) = (Vec::new(), Mark::START);
+        while seen.len() < count {
+            let page = log.read(mark, 17).await.unwrap();
+            if page.events.is_empty() {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+            mark = page.through;
+            seen.extend(page.events);
+        }
+        seen
+    })
+    .await
+}
+
+async fn in_time<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work).await.expect("it ends in time")
+}
