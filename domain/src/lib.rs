@@ -4,6 +4,7 @@
 //! [`Refusal`]. Values that come from outside are checked once, by the constructor of their type.
 
 mod alias;
+pub mod click;
 mod command;
 mod destination;
 mod domains;
