@@ -2,6 +2,7 @@
 //!
 //! Everything else in Linkstone is derived from what is kept here, and can be thrown away.
 
+pub mod click_log;
 mod clock;
 mod enforcement;
 mod leases;

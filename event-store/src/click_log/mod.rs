@@ -1,0 +1,162 @@
+//! The click log: batches of clicks in one order, and how far each producer has reported.
+//!
+//! Delivery is at least once, so the log may hold a click twice. Its reader tells copies apart by their ids.
+
+mod batch;
+
+use std::time::Duration;
+
+pub use batch::{ClickBatch, EncodedBatch, UnreadableBatch};
+use chrono::Utc;
+use linkstone_sql::{Db, Result, Row, Rows, row, sql};
+use uuid::Uuid;
+
+/// One read looks at this many batches at most.
+const READ_BATCHES: u64 = 512;
+const PRUNE_BATCHES: u64 = 200;
+/// With no producer open, one may be starting whose first report is still on its way.
+const FIRST_REPORT_MS: i64 = 2000;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct ClickLog {
+    db: Db,
+}
+
+/// A producer's word that every click it served before `watermark_ms` is in the log or counted in `dropped`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Watermark {
+    pub producer: Uuid,
+    pub watermark_ms: i64,
+    /// Clicks lost since the producer started.
+    pub dropped: u64,
+    /// How long a silent producer is waited for. Zero closes it.
+    pub open_for: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredBatch {
+    pub position: u64,
+    pub clicks: u64,
+    pub bytes: Vec<u8>,
+}
+
+/// The end of the log at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClickHead {
+    pub position: u64,
+    /// Every click that a running node served before this time is at or before `position`.
+    pub complete_before_ms: i64,
+}
+
+/// What follows a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClickBacklog {
+    pub batches: u64,
+    pub clicks: u64,
+    /// How long the oldest of them has been in the log.
+    pub age: Duration,
+}
+
+impl ClickLog {
+    pub fn new(db: Db) -> Self {
+        Self { db }
+    }
+
+    /// Stores the batches and the watermark behind them, all or nothing. After an error either may be the case.
+    pub async fn append(&self, batches: &[EncodedBatch], watermark: Option<Watermark>) -> Result<()> {
+        // The lock lasts until the commit is visible, so a reader never sees a position before a lower one.
+        let mut tx = self.db.begin_locked("click log").await?;
+        if !batches.is_empty() {
+            // Positions start from the clock, in microseconds, and not from 1: a log that was emptied, pruned or
+            // restored then gives out no position that its reader has passed already.
+            let head = tx.fetch_one(sql("SELECT max(position) FROM click_batches")).await?.count(0)?;
+            let now = Utc::now();
+            let first = (head + 1).max(now.timestamp_micros().try_into().unwrap_or(0));
+            let rows: Rows = (first..)
+                .zip(batches)
+                .map(|(position, batch)| {
+                    row![position, now, batch.latest_ms, batch.clicks, batch.bytes.clone()]
+                })
+                .collect();
+            let insert =
+                "INSERT INTO click_batches (position, stored_at, latest_click_at, clicks, data) {rows}";
+            tx.with_rows(insert, rows).await?;
+        }
+        if let Some(Watermark { producer, watermark_ms, dropped, open_for }) = watermark {
+            let open_until = watermark_ms.saturating_add(open_for.as_millis().try_into().unwrap_or(i64::MAX));
+            let upsert = sql("INSERT INTO click_producers (id, watermark, open_until, dropped) VALUES ($1, $2, $3, $4)
+                ON CONFLICT (id) DO UPDATE
+                SET watermark = excluded.watermark, open_until = excluded.open_until, dropped = excluded.dropped");
+            let open_until = if open_for.is_zero() { 0 } else { open_until };
+            tx.execute(upsert.bind(producer).bind(watermark_ms).bind(open_until).bind(dropped)).await?;
+        }
+        tx.commit().await
+    }
+
+    /// Stops waiting for a producer whose process is dead. Clicks that arrive from it later still count.
+    pub async fn close_producer(&self, id: Uuid) -> Result<()> {
+        self.db
+            .execute(sql("UPDATE click_producers SET open_until = 0 WHERE id = $1").bind(id))
+            .await
+            .map(drop)
+    }
+
+    pub async fn head(&self) -> Result<ClickHead> {
+        let now_ms = Utc::now().timestamp_millis();
+        // One statement, so that each watermark is seen together with the batches before it.
+        let query = sql("SELECT (SELECT max(position) FROM click_batches),
+            (SELECT min(watermark) FROM click_producers WHERE open_until > $1)");
+        let row = self.db.fetch_one(query.bind(now_ms)).await?;
+        let lowest: Option<i64> = row.get(1)?;
+        Ok(ClickHead {
+            position: row.count(0)?,
+            complete_before_ms: lowest.unwrap_or(now_ms - FIRST_REPORT_MS).min(now_ms),
+        })
+    }
+
+    /// The next batches after `after` and up to `through`: about `max_clicks` of them, and at least one if there is any.
+    pub async fn read(&self, after: u64, through: u64, max_clicks: u64) -> Result<Vec<StoredBatch>> {
+        let query =
+            sql("SELECT position, clicks, data FROM click_batches WHERE position > $1 AND position <= (
+                SELECT max(position) FROM (
+                    SELECT position, sum(clicks) OVER (ORDER BY position) - clicks AS earlier FROM (
+                        SELECT position, clicks FROM click_batches WHERE position > $1 AND position <= $2
+                        ORDER BY position LIMIT $3
+                    ) AS upcoming
+                ) AS counted WHERE earlier <= $4
+            ) ORDER BY position");
+        let rows = self.db.fetch(query.bind(after).bind(through).bind(READ_BATCHES).bind(max_clicks)).await?;
+        let batch = |row: &Row| {
+            Ok(StoredBatch { position: row.count(0)?, clicks: row.count(1)?, bytes: row.get(2)? })
+        };
+        rows.iter().map(batch).collect()
+    }
+
+    pub async fn get(&self, position: u64) -> Result<Option<StoredBatch>> {
+        Ok(self.read(position.saturating_sub(1), position, 0).await?.pop())
+    }
+
+    pub async fn backlog(&self, after: u64) -> Result<ClickBacklog> {
+        let query = "SELECT count(*), CAST(sum(clicks) AS BIGINT), min(stored_at) FROM click_batches WHERE position > $1";
+        let row = self.db.fetch_one(sql(query).bind(after)).await?;
+        let age = row.optional_time(2)?.and_then(|oldest| (Utc::now() - oldest).to_std().ok());
+        Ok(ClickBacklog { batches: row.count(0)?, clicks: row.count(1)?, age: age.unwrap_or_default() })
+    }
+
+    /// The clicks that all producers, past and present, have reported as lost.
+    pub async fn dropped(&self) -> Result<u64> {
+        self.db.fetch_one(sql("SELECT CAST(sum(dropped) AS BIGINT) FROM click_producers")).await?.count(0)
+    }
+
+    /// Deletes a few of the batches up to `through` whose clicks are all older than `before_ms`. Call it again until
+    /// it returns 0.
+    pub async fn prune(&self, through: u64, before_ms: i64) -> Result<u64> {
+        // The last batch stays: it keeps positions rising when a clock steps back.
+        let delete = sql("DELETE FROM click_batches WHERE position IN (
+            SELECT position FROM click_batches
+            WHERE latest_click_at < $2 AND position <= $1 AND position < (SELECT max(position) FROM click_batches)
+            ORDER BY latest_click_at LIMIT $3)");
+        self.db.execute(delete.bind(through).bind(before_ms).bind(PRUNE_BATCHES)).await
+    }
+}
