@@ -1,0 +1,79 @@
+//! From a redirect to the click log, without making a visitor wait.
+//!
+//! ```text
+//! Recorder ─► buffers ─► Sealer ─► queue ─► Shipper ─► click log
+//!                                              └─► spool ─┘
+//! ```
+//!
+//! Every stage is bounded. A click that finds its stage full is dropped and counted.
+
+mod batcher;
+mod geoip;
+mod recorder;
+mod sealer;
+mod shipper;
+mod spool;
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
+
+pub use batcher::Batcher;
+use http::HeaderName;
+use linkstone_event_store::click_log::ClickLog;
+pub use recorder::Recorder;
+use uuid::Uuid;
+
+use crate::proxies::TrustedProxies;
+
+pub struct ClickSettings {
+    /// New for each run of a process.
+    pub producer: Uuid,
+    /// Several nodes may share it.
+    pub spool_dir: PathBuf,
+    pub proxies: TrustedProxies,
+    pub geoip_db: Option<PathBuf>,
+    /// Believed from trusted proxies only. Where it names no country, `geoip_db` is asked.
+    pub country_header: Option<HeaderName>,
+    /// How long analytics waits for this producer once it has fallen silent.
+    pub max_stale: Duration,
+}
+
+/// Counts since the process started, but for `spooled_bytes`.
+#[derive(Debug, Default)]
+pub struct ClickStats {
+    /// Clicks that the click log has taken, those from other runs' spools included.
+    pub delivered: AtomicU64,
+    /// Clicks lost to a full buffer, or to a spool that is full, damaged or cannot be written.
+    pub dropped: AtomicU64,
+    pub failed_appends: AtomicU64,
+    /// The size of this run's spool now.
+    pub spooled_bytes: AtomicU64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClickSetupError {
+    #[error("cannot read the GeoIP database {0}: {1}")]
+    GeoIp(PathBuf, maxminddb::MaxMindDbError),
+    #[error("cannot use the click spool in {0}: {1}")]
+    Spool(PathBuf, std::io::Error),
+}
+
+/// Makes both ends of the pipeline. Clicks leave the recorder only while [`Batcher::run`] runs.
+pub fn pipeline(settings: ClickSettings, log: ClickLog) -> Result<(Recorder, Batcher), ClickSetupError> {
+    let ClickSettings { producer, spool_dir, proxies, geoip_db, country_header, max_stale } = settings;
+    let open_geoip =
+        |path: PathBuf| geoip::GeoIp::open(&path).map_err(|cause| ClickSetupError::GeoIp(path, cause));
+    let geoip = geoip_db.map(open_geoip).transpose()?;
+    let spool = spool::Spool::create(&spool_dir, producer)
+        .map_err(|cause| ClickSetupError::Spool(spool_dir, cause))?;
+    let stats = Arc::<ClickStats>::default();
+    let recorder = Recorder::new(proxies, country_header, geoip.is_some(), stats.clone());
+    let batcher = Batcher {
+        sealer: sealer::Sealer::new(producer, recorder.clone(), geoip),
+        shipper: shipper::Shipper::new(log, spool, max_stale, stats),
+    };
+    Ok((recorder, batcher))
+}
