@@ -1,1 +1,78 @@
-//! Clicks into hourly aggregates, and their readers.
+//! Clicks into aggregates, and the readers of those.
+//!
+//! The [`Projector`] folds the click log in memory. It commits the counts together with its position and the ids it has
+//! applied, so a click counts once however often it is delivered. [`Analytics`] reads the result, and is the
+//! operator's handle on it.
+
+mod aggregates;
+mod buckets;
+mod checkpoint;
+mod dead_letters;
+mod fold;
+mod intake;
+mod leader;
+mod projector;
+mod rebuild;
+mod report;
+mod retention;
+mod runs;
+mod status;
+mod tally;
+
+pub use buckets::{Bound, Bucket, InvalidRange, Range};
+pub use chrono_tz::Tz;
+pub use dead_letters::DeadLetter;
+use linkstone_event_store::click_log::UnreadableBatch;
+use linkstone_sql::Db;
+pub use projector::{Projector, ProjectorStats};
+pub use rebuild::RebuildProgress;
+pub use report::{BucketCount, Report};
+pub use retention::Retention;
+pub use status::Status;
+
+const HOUR_MS: i64 = 3_600_000;
+const DAY_MS: i64 = 24 * HOUR_MS;
+
+/// The click aggregates. Cheap to clone.
+#[derive(Clone)]
+pub struct Analytics {
+    db: Db,
+}
+
+impl Analytics {
+    pub fn new(db: Db) -> Self {
+        Self { db }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The caller's mistake, from [`Analytics::report`] only.
+    #[error(transparent)]
+    Range(#[from] InvalidRange),
+    #[error("a rebuild of the clicks projection is running; try again when it has finished")]
+    Rebuilding,
+    #[error("another process has taken over the clicks projection")]
+    Deposed,
+    #[error("there is no dead letter at position {0}")]
+    NoDeadLetter(u64),
+    #[error("the click batch at position {position} still cannot be applied: {cause}")]
+    StillUnreadable { position: u64, cause: UnreadableBatch },
+    #[error(
+        "the click batch at position {position} was counted before but cannot be read now ({cause}); it is now a dead \
+         letter, and a second rebuild will go on without its {clicks} clicks"
+    )]
+    WouldLoseClicks { position: u64, clicks: u64, cause: UnreadableBatch },
+    #[error(transparent)]
+    Sql(#[from] linkstone_sql::Error),
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn now_ms() -> i64 {
+    chrono::Utc::now().timestamp_millis()
+}
+
+fn floor(time_ms: i64, unit_ms: i64) -> i64 {
+    time_ms - time_ms.rem_euclid(unit_ms)
+}

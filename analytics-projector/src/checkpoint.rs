@@ -1,0 +1,88 @@
+//! The one row that says how far the aggregates reach, and the lock under which they change.
+
+use linkstone_domain::Time;
+use linkstone_sql::{Db, Row, Tx, sql};
+use uuid::Uuid;
+
+use crate::{Error, Result};
+
+const SELECT: &str =
+    "SELECT revision, position, fresh_as_of, horizon, rolled_up_to, generation, rebuild, leader,
+    leader_until, last_error FROM click_checkpoint";
+
+/// The columns are described in the schema. Before the first write there is no row, which reads as the default.
+#[derive(Clone, Debug, Default)]
+pub struct Checkpoint {
+    pub revision: u64,
+    pub position: u64,
+    pub fresh_as_of: Option<Time>,
+    pub horizon_ms: i64,
+    pub rolled_up_to_ms: i64,
+    pub generation: u64,
+    pub rebuild: Option<Uuid>,
+    pub leader: Option<Uuid>,
+    pub leader_until_ms: i64,
+    pub last_error: Option<String>,
+}
+
+impl Checkpoint {
+    pub async fn read(db: &Db) -> Result<Self> {
+        Self::from_row(db.fetch_optional(sql(SELECT)).await?)
+    }
+
+    pub async fn read_in(tx: &mut Tx) -> Result<Self> {
+        Self::from_row(tx.fetch_optional(sql(SELECT)).await?)
+    }
+
+    /// Starts the only kind of transaction that may write aggregates.
+    pub async fn lock(db: &Db) -> Result<(Tx, Self)> {
+        let mut tx = db.begin_locked("click aggregates").await?;
+        let checkpoint = Self::read_in(&mut tx).await?;
+        Ok((tx, checkpoint))
+    }
+
+    /// Locks, unless anyone has written since `self` was read. What was worked out from it may then count twice.
+    pub async fn lock_unchanged(&self, db: &Db) -> Result<Tx> {
+        let (tx, stored) = Self::lock(db).await?;
+        if stored.revision == self.revision { Ok(tx) } else { Err(Error::Deposed) }
+    }
+
+    /// Commits `tx` with this as the next revision.
+    pub async fn commit(&mut self, mut tx: Tx) -> Result<()> {
+        self.revision += 1;
+        let upsert = sql("INSERT INTO click_checkpoint (id, revision, position, fresh_as_of, horizon, rolled_up_to,
+                generation, rebuild, leader, leader_until, last_error)
+            VALUES (1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+            ON CONFLICT (id) DO UPDATE SET revision = $1, position = $2, fresh_as_of = $3, horizon = $4,
+                rolled_up_to = $5, generation = $6, rebuild = $7, leader = $8, leader_until = $9, last_error = $10");
+        let progress = upsert.bind(self.revision).bind(self.position).bind(self.fresh_as_of);
+        let upkeep = progress
+            .bind(self.horizon_ms)
+            .bind(self.rolled_up_to_ms)
+            .bind(self.generation)
+            .bind(self.rebuild);
+        tx.execute(upkeep.bind(self.leader).bind(self.leader_until_ms).bind(self.last_error.clone())).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Leading only saves standbys from doing the same work. Safety comes from [`Checkpoint::lock_unchanged`].
+    pub fn is_led_by_another(&self, projector: Uuid) -> bool {
+        self.leader != Some(projector) && crate::now_ms() < self.leader_until_ms
+    }
+
+    fn from_row(row: Option<Row>) -> Result<Self> {
+        let Some(row) = row else { return Ok(Self { generation: 1, ..Self::default() }) };
+        Ok(Self {
+            revision: row.count(0)?,
+            position: row.count(1)?,
+            fresh_as_of: row.optional_time(2)?,
+            horizon_ms: row.get(3)?,
+            rolled_up_to_ms: row.get(4)?,
+            generation: row.count(5)?,
+            rebuild: row.get(6)?,
+            leader: row.get(7)?,
+            leader_until_ms: row.get(8)?,
+            last_error: row.get(9)?,
+        })
+    }
+}

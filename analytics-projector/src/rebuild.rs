@@ -1,0 +1,153 @@
+//! Counts the raw clicks anew beside the live aggregates, and then exchanges the hours from the horizon on.
+//!
+//! The replay stops exactly at the live position. So the live checkpoint and applied ids stay true across the switch,
+//! and a late click for an hour before the horizon is neither lost nor counted twice.
+
+use linkstone_event_store::click_log::ClickLog;
+use linkstone_sql::{Db, Tx, sql};
+use uuid::Uuid;
+
+use crate::{
+    Analytics, Error, Result,
+    aggregates::{self, COLUMNS, Table},
+    checkpoint::Checkpoint,
+    dead_letters,
+    intake::{self, Intake},
+    runs,
+};
+
+const LOCK: &str = "rebuild-clicks";
+
+/// Clicks read from the log so far, out of all that it holds. `total` grows as new clicks arrive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RebuildProgress {
+    pub done: u64,
+    pub total: u64,
+}
+
+struct Replay<'a, F> {
+    db: &'a Db,
+    log: &'a ClickLog,
+    horizon_ms: i64,
+    position: u64,
+    intake: Intake,
+    progress: RebuildProgress,
+    report: F,
+}
+
+impl Analytics {
+    /// Returns the new generation. Until the last step nothing live changes, so the future may be dropped, or the
+    /// process killed, at any time. Readers never wait; counting waits for the switch.
+    pub async fn rebuild(&self, log: &ClickLog, report: impl FnMut(RebuildProgress)) -> Result<u64> {
+        let _hold = self.db.try_hold(LOCK).await?.ok_or(Error::Rebuilding)?;
+        let rebuilt = self.replay_and_switch(log, report).await;
+        if let Err(Error::WouldLoseClicks { position, cause, .. }) = &rebuilt
+            && let Some(stored) = log.get(*position).await?
+        {
+            let (mut tx, _) = Checkpoint::lock(&self.db).await?;
+            dead_letters::set_aside(&mut tx, stored, cause).await?;
+            tx.commit().await?;
+        }
+        let generation = rebuilt?;
+        self.catch_up(log).await?;
+        Ok(generation)
+    }
+
+    async fn replay_and_switch(&self, log: &ClickLog, report: impl FnMut(RebuildProgress)) -> Result<u64> {
+        let (db, patient) = (&self.db, self.db.patient());
+        let id = Uuid::new_v4();
+        let (mut tx, mut start) = Checkpoint::lock(&patient).await?;
+        forget(&mut tx, &mut start).await?;
+        start.rebuild = Some(id);
+        start.commit(tx).await?;
+
+        let progress = RebuildProgress { done: 0, total: log.backlog(0).await?.clicks };
+        let (horizon_ms, intake) = (start.horizon_ms, Intake::default());
+        let mut replay = Replay { db, log, horizon_ms, position: 0, intake, progress, report };
+        let mut live_position = start.position;
+        loop {
+            let has_caught_up = replay.fill(live_position).await?;
+            let run = replay.intake.fold.take_run().await;
+            let (mut tx, live) = lock(db, id).await?;
+            aggregates::add(&mut tx, Table::RebuiltHours, run.tallies()).await?;
+            tx.commit().await?;
+            live_position = live.position;
+            if has_caught_up {
+                break;
+            }
+        }
+
+        let (mut tx, mut live) = lock(&patient, id).await?;
+        while replay.position < live.position {
+            replay.fill(live.position).await?;
+            let run = replay.intake.fold.take_run().await;
+            aggregates::add(&mut tx, Table::RebuiltHours, run.tallies()).await?;
+        }
+        switch(&mut tx, horizon_ms).await?;
+        forget(&mut tx, &mut live).await?;
+        live.generation += 1;
+        live.commit(tx).await?;
+        Ok(live.generation)
+    }
+}
+
+/// A hold can be lost with its connection. The id, checked at each write, keeps two rebuilds from mixing.
+async fn lock(db: &Db, id: Uuid) -> Result<(Tx, Checkpoint)> {
+    let (tx, checkpoint) = Checkpoint::lock(db).await?;
+    if checkpoint.rebuild == Some(id) { Ok((tx, checkpoint)) } else { Err(Error::Deposed) }
+}
+
+impl<F: FnMut(RebuildProgress)> Replay<'_, F> {
+    /// Reads until the fold is full, or else up to `through`, in which case it returns true.
+    async fn fill(&mut self, through: u64) -> Result<bool> {
+        while self.position < through && !self.intake.fold.is_full() {
+            let batches = self.log.read(self.position, through, intake::READ_CLICKS).await?;
+            let last = batches.last().map_or(through, |stored| stored.position);
+            // Their ids are not among the applied ones, so a later retry would count them again.
+            let set_aside = dead_letters::positions(self.db, self.position, last).await?;
+            for stored in batches {
+                self.progress.done += stored.clicks;
+                if !set_aside.contains(&stored.position) {
+                    let (position, clicks) = (stored.position, stored.clicks);
+                    let batch = intake::decode(self.log, &stored).await?;
+                    let batch = batch.map_err(|cause| Error::WouldLoseClicks { position, clicks, cause })?;
+                    self.intake.add(&batch, self.horizon_ms);
+                }
+            }
+            self.position = last;
+            self.progress.total = self.progress.total.max(self.progress.done);
+            (self.report)(self.progress);
+        }
+        Ok(self.position >= through)
+    }
+}
+
+async fn switch(tx: &mut Tx, horizon_ms: i64) -> Result<()> {
+    let unsettled: Vec<u64> = runs::list(tx).await?.into_iter().map(|run| run.0).collect();
+    while !runs::settle_some(tx, &unsettled, horizon_ms).await? {}
+    tx.execute(sql("DELETE FROM click_hours WHERE starts_at >= $1").bind(horizon_ms)).await?;
+    tx.script(&format!(
+        "INSERT INTO click_hours ({COLUMNS}) SELECT {COLUMNS} FROM click_hours_rebuilt;
+         DELETE FROM click_totals;
+         INSERT INTO click_totals (link_id, clicks)
+         SELECT link_id, sum(clicks) FROM click_hours GROUP BY link_id;
+         INSERT INTO click_totals (link_id, clicks)
+         SELECT link_id, sum(clicks) FROM click_days WHERE true GROUP BY link_id
+         ON CONFLICT (link_id) DO UPDATE SET clicks = click_totals.clicks + excluded.clicks"
+    ))
+    .await?;
+    Ok(())
+}
+
+/// The checkpoint still names a rebuild that was interrupted, but nobody holds its lock.
+pub async fn is_running(db: &Db, checkpoint: &Checkpoint) -> Result<bool> {
+    Ok(checkpoint.rebuild.is_some() && db.try_hold(LOCK).await?.is_none())
+}
+
+/// Clears what a rebuild has left. The caller commits the checkpoint.
+pub async fn forget(tx: &mut Tx, checkpoint: &mut Checkpoint) -> Result<()> {
+    if checkpoint.rebuild.take().is_some() {
+        tx.script("DELETE FROM click_hours_rebuilt").await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Pruning raw clicks, and rolling old hours up to days. Neither changes a total.
+
+use std::time::{Duration, Instant};
+
+use linkstone_sql::sql;
+use uuid::Uuid;
+
+use crate::{
+    DAY_MS, HOUR_MS, Result,
+    aggregates::{self, COLUMNS, Table},
+    floor,
+    leader::Leader,
+    now_ms, rebuild,
+    tally::Tally,
+};
+
+const UPKEEP_EVERY: Duration = Duration::from_secs(60);
+/// One step of a rollup looks at this many hours, and at the rest of the last one's link.
+const ROLLUP_STEP_ROWS: u64 = 4000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retention {
+    /// How long the click log keeps a click, and so how far back a rebuild reaches.
+    pub raw: Duration,
+    /// How long hours are kept before they become days. Never less than `raw`, in effect.
+    pub hourly: Duration,
+}
+
+/// A round of upkeep, in steps short enough to fit between reads of the log.
+pub struct Upkeep {
+    retention: Retention,
+    next: Step,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Wait { until: Instant },
+    Prune,
+    RollUp { from: Uuid, before_ms: i64 },
+}
+
+impl Upkeep {
+    pub fn new(retention: Retention) -> Self {
+        Self { retention, next: Step::Wait { until: Instant::now() } }
+    }
+
+    /// Returns false if nothing is due.
+    pub async fn step(&mut self, leader: &mut Leader<'_>) -> Result<bool> {
+        // A step that fails waits for the next round, so that it cannot keep new clicks from being counted.
+        let wait = Step::Wait { until: Instant::now() + UPKEEP_EVERY };
+        if matches!(self.next, Step::Wait { until } if Instant::now() < until) {
+            return Ok(false);
+        }
+        self.next = match std::mem::replace(&mut self.next, wait) {
+            Step::Wait { .. } => {
+                advance_horizon(leader, floor(ago_ms(self.retention.raw), HOUR_MS)).await?;
+                Step::Prune
+            }
+            Step::Prune => {
+                let checkpoint = &leader.checkpoint;
+                // Days lie wholly before the horizon, so a rebuild never has to take one apart.
+                let before_ms = floor(ago_ms(self.retention.hourly).min(checkpoint.horizon_ms), DAY_MS);
+                match leader.log.prune(checkpoint.position, checkpoint.horizon_ms).await? {
+                    0 if before_ms > checkpoint.rolled_up_to_ms => {
+                        Step::RollUp { from: Uuid::nil(), before_ms }
+                    }
+                    0 => wait,
+                    _ => Step::Prune,
+                }
+            }
+            Step::RollUp { from, before_ms } => {
+                roll_up(leader, from, before_ms).await?.map_or(wait, |from| Step::RollUp { from, before_ms })
+            }
+        };
+        Ok(true)
+    }
+}
+
+fn ago_ms(age: Duration) -> i64 {
+    now_ms().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)).max(0)
+}
+
+/// The horizon is committed before anything behind it is pruned, and stands still while a rebuild relies on it.
+async fn advance_horizon(leader: &mut Leader<'_>, horizon_ms: i64) -> Result<()> {
+    if horizon_ms <= leader.checkpoint.horizon_ms && leader.checkpoint.rebuild.is_none() {
+        return Ok(());
+    }
+    if rebuild::is_running(leader.db, &leader.checkpoint).await? {
+        return Ok(());
+    }
+    let mut tx = leader.checkpoint.lock_unchanged(&leader.db.patient()).await?;
+    rebuild::forget(&mut tx, &mut leader.checkpoint).await?;
+    leader.checkpoint.horizon_ms = leader.checkpoint.horizon_ms.max(horizon_ms);
+    leader.commit(tx).await
+}
+
+/// Rolls up the next links. Returns the link to go on from, if any are left.
+async fn roll_up(leader: &mut Leader<'_>, from: Uuid, before_ms: i64) -> Result<Option<Uuid>> {
+    let mut tx = leader.checkpoint.lock_unchanged(leader.db).await?;
+    let last = sql("SELECT link_id FROM click_hours WHERE link_id >= $1 ORDER BY link_id LIMIT 1 OFFSET $2");
+    let last = tx.fetch_optional(last.bind(from).bind(ROLLUP_STEP_ROWS)).await?;
+    let through = last.map_or(Ok(Uuid::max()), |row| row.get(0))?;
+
+    let take = format!(
+        "DELETE FROM click_hours WHERE link_id BETWEEN $1 AND $2 AND starts_at < $3 RETURNING {COLUMNS}"
+    );
+    let hours = tx.fetch(sql(take).bind(from).bind(through).bind(before_ms)).await?;
+    let days = aggregates::read(&hours)?
+        .into_iter()
+        .map(|hour| Tally { starts_at_ms: floor(hour.starts_at_ms, DAY_MS), ..hour });
+    aggregates::add(&mut tx, Table::Days, days.collect()).await?;
+
+    let next = through.as_u128().checked_add(1).map(Uuid::from_u128);
+    if next.is_none() {
+        leader.checkpoint.rolled_up_to_ms = before_ms;
+    }
+    leader.commit(tx).await?;
+    Ok(next)
+}
