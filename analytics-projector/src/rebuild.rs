@@ -3,8 +3,10 @@
 //! The replay stops exactly at the live position. So the live checkpoint and applied ids stay true across the switch,
 //! and a late click for an hour before the horizon is neither lost nor counted twice.
 
+use std::time::Duration;
+
 use linkstone_event_store::click_log::ClickLog;
-use linkstone_sql::{Db, Tx, sql};
+use linkstone_sql::{Db, Hold, Tx, sql};
 use uuid::Uuid;
 
 use crate::{
@@ -17,6 +19,8 @@ use crate::{
 };
 
 const LOCK: &str = "rebuild-clicks";
+const LOCK_ATTEMPTS: u32 = 5;
+const LOCK_PAUSE: Duration = Duration::from_millis(100);
 
 /// Clicks read from the log so far, out of all that it holds. `total` grows as new clicks arrive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +43,7 @@ impl Analytics {
     /// Returns the new generation. Until the last step nothing live changes, so the future may be dropped, or the
     /// process killed, at any time. Readers never wait; counting waits for the switch.
     pub async fn rebuild(&self, log: &ClickLog, report: impl FnMut(RebuildProgress)) -> Result<u64> {
-        let _hold = self.db.try_hold(LOCK).await?.ok_or(Error::Rebuilding)?;
+        let _hold = hold(&self.db).await?;
         let rebuilt = self.replay_and_switch(log, report).await;
         if let Err(Error::WouldLoseClicks { position, cause, .. }) = &rebuilt
             && let Some(stored) = log.get(*position).await?
@@ -89,6 +93,17 @@ impl Analytics {
         live.commit(tx).await?;
         Ok(live.generation)
     }
+}
+
+/// Tries more than once, because [`is_running`] takes the lock for a moment.
+async fn hold(db: &Db) -> Result<Hold> {
+    for _ in 0..LOCK_ATTEMPTS {
+        if let Some(hold) = db.try_hold(LOCK).await? {
+            return Ok(hold);
+        }
+        tokio::time::sleep(LOCK_PAUSE).await;
+    }
+    Err(Error::Rebuilding)
 }
 
 /// A hold can be lost with its connection. The id, checked at each write, keeps two rebuilds from mixing.

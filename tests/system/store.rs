@@ -33,7 +33,9 @@ macro_rules! on_every_back_end {
     )+};
 }
 
+mod analytics;
 mod claims;
+mod click_log;
 mod leases;
 mod link_log;
 mod sql;
@@ -65,12 +67,18 @@ impl Stores {
     }
 
     async fn db(&self) -> Db {
+        self.db_of(Schema::Log).await
+    }
+
+    async fn db_of(&self, schema: Schema) -> Db {
         let db = match &self.postgres {
             Some(postgres) => Db::postgres(&postgres.url(), POOL_SIZE),
-            None => Db::sqlite(&self.dir.path().join("log.db"), Durability::Relaxed).await,
+            None => {
+                Db::sqlite(&self.dir.path().join(format!("{}.db", schema.name())), Durability::Relaxed).await
+            }
         };
         let db = db.unwrap();
-        migrate(&db, Schema::Log).await.unwrap();
+        migrate(&db, schema).await.unwrap();
         db
     }
 }
