@@ -15,7 +15,7 @@ pub use enforcement::Enforcement;
 pub use leases::{Eviction, Lease, Leases};
 pub use link_log::{
     Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, Histories, History, LinkLog, LocalCommits,
-    Mark, Page, Position, Recorded, StoredEvent,
+    Mark, OpenError, Page, Position, Recorded, StoredEvent,
 };
 use linkstone_sql::Db;
 pub use settings::{Epoch, Settings};
@@ -32,15 +32,15 @@ pub struct EventStore {
 }
 
 impl EventStore {
-    /// A store on a database that has the `Log` schema.
-    pub fn new(db: Db) -> Self {
-        Self {
-            log: LinkLog::new(db.clone()),
+    /// A store on a database that has the `Log` schema, with its streams there too or in EventStoreDB.
+    pub async fn open(db: Db, event_store_url: Option<&str>) -> Result<Self, OpenError> {
+        Ok(Self {
+            log: LinkLog::open(db.clone(), event_store_url).await?,
             tokens: Tokens::new(db.clone()),
             leases: Leases::new(db.clone()),
             settings: Settings::new(db.clone()),
             clock: Clock::new(db),
-        }
+        })
     }
 }
 

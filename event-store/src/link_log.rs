@@ -3,9 +3,12 @@
 mod append;
 mod claims;
 mod domains;
+#[cfg(feature = "eventstore")]
+mod esdb;
 mod event;
 mod format;
 mod history;
+mod open;
 mod sql_read;
 mod sql_write;
 
@@ -17,6 +20,7 @@ pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
 pub use history::{Histories, History};
 use linkstone_domain::LinkKey;
 use linkstone_sql::Db;
+pub use open::OpenError;
 use tokio::sync::watch;
 
 use crate::Result;
@@ -35,6 +39,8 @@ pub struct LinkLog {
 #[derive(Clone)]
 enum Streams {
     Sql(sql_write::Writer),
+    #[cfg(feature = "eventstore")]
+    Esdb(Arc<esdb::Esdb>),
 }
 
 /// Hints that spare readers the wait for their next poll.
@@ -78,15 +84,13 @@ pub struct Change {
 }
 
 impl LinkLog {
-    pub(crate) fn new(db: Db) -> Self {
-        Self { streams: Streams::Sql(sql_write::Writer::start(db.clone())), db, signals: Arc::default() }
-    }
-
     /// Appends to several streams, with an outcome for each. When this returns, they are durable.
     pub async fn append_all(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
         let affects_redirects = appends.iter().any(Append::affects_redirects);
         let outcomes = match &self.streams {
             Streams::Sql(writer) => writer.append(appends).await?,
+            #[cfg(feature = "eventstore")]
+            Streams::Esdb(esdb) => esdb.append(appends).await?,
         };
         if let Some(last) = outcomes.iter().filter_map(Appended::position).max() {
             self.signals
@@ -107,6 +111,8 @@ impl LinkLog {
     pub async fn read(&self, after: Mark, limit: usize) -> Result<Page> {
         match &self.streams {
             Streams::Sql(_) => sql_read::page(&self.db, after, limit).await,
+            #[cfg(feature = "eventstore")]
+            Streams::Esdb(esdb) => esdb.page(after, limit, |_| true).await,
         }
     }
 
@@ -114,16 +120,21 @@ impl LinkLog {
     pub async fn changes(&self, after: Mark, limit: usize) -> Result<Changes> {
         match &self.streams {
             Streams::Sql(_) => sql_read::changes(&self.db, after, limit).await,
+            #[cfg(feature = "eventstore")]
+            Streams::Esdb(esdb) => esdb.changes(after, limit).await,
         }
     }
 
-    /// Up to `limit` of the newest events that affect redirects, through the head.
+    /// Up to `limit` of the newest events that affect redirects, through the head. A back end may look less far back.
     pub async fn recent_changes(&self, limit: usize) -> Result<Changes> {
         match &self.streams {
             Streams::Sql(_) => sql_read::recent_changes(&self.db, limit).await,
+            #[cfg(feature = "eventstore")]
+            Streams::Esdb(esdb) => esdb.recent_changes(limit).await,
         }
     }
 
+    /// No event of a link is newer. It may be an event of the back end's own, which reads reach but do not return.
     pub async fn head(&self) -> Result<Mark> {
         Ok(self.streams(Vec::new()).await?.through)
     }
@@ -134,6 +145,8 @@ impl LinkLog {
         match &self.streams {
             _ if marks.is_empty() => Ok(true),
             Streams::Sql(_) => sql_read::holds(&self.db, &marks).await,
+            #[cfg(feature = "eventstore")]
+            Streams::Esdb(esdb) => esdb.holds(marks).await,
         }
     }
 
@@ -141,6 +154,8 @@ impl LinkLog {
     async fn streams(&self, names: Vec<String>) -> Result<Page> {
         match &self.streams {
             Streams::Sql(_) => sql_read::streams(&self.db, names).await,
+            #[cfg(feature = "eventstore")]
+            Streams::Esdb(esdb) => esdb.streams(names).await,
         }
     }
 
@@ -156,10 +171,11 @@ impl LinkLog {
 
     /// Passes other processes' appends on to [`LinkLog::change_hints`] for as long as it is polled.
     pub async fn relay_hints(&self) -> Infallible {
+        let hint = || self.signals.changes.send_replace(());
         match &self.streams {
-            Streams::Sql(_) => {
-                self.db.listen(CHANGES_CHANNEL, || self.signals.changes.send_replace(())).await
-            }
+            Streams::Sql(_) => self.db.listen(CHANGES_CHANNEL, hint).await,
+            #[cfg(feature = "eventstore")]
+            Streams::Esdb(esdb) => esdb.listen(hint).await,
         }
     }
 }

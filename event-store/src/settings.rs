@@ -39,13 +39,28 @@ impl Settings {
 
     /// The case rule that the default domain will get with its first link.
     pub async fn alias_case(&self) -> Result<AliasCase> {
-        let row = self.db.fetch_optional(sql("SELECT value FROM settings WHERE name = 'alias_case'")).await?;
-        Ok(row.and_then(|row| row.get::<&str>(0).ok()?.parse().ok()).unwrap_or_default())
+        Ok(self.get("alias_case").await?.and_then(|case| case.parse().ok()).unwrap_or_default())
     }
 
     pub async fn set_alias_case(&self, case: AliasCase) -> Result<()> {
         let upsert = "INSERT INTO settings VALUES ('alias_case', $1) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
         self.db.execute(sql(upsert).bind(case.as_str())).await?;
         Ok(())
+    }
+
+    pub(crate) async fn get(&self, name: &str) -> Result<Option<String>> {
+        let row =
+            self.db.fetch_optional(sql("SELECT value FROM settings WHERE name = $1").bind(name)).await?;
+        Ok(row.map(|row| row.get(0)).transpose()?)
+    }
+
+    /// Gives a setting this value unless it has one, and returns the one that it has.
+    pub(crate) async fn set_once(&self, name: &str, value: &str) -> Result<String> {
+        if let Some(stored) = self.get(name).await? {
+            return Ok(stored);
+        }
+        let insert = sql("INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO NOTHING");
+        self.db.execute(insert.bind(name).bind(value)).await?;
+        Ok(self.get(name).await?.unwrap_or_default())
     }
 }

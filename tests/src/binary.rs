@@ -37,6 +37,7 @@ fn build() -> PathBuf {
     let profile = if dir.ends_with("debug") { "dev".as_ref() } else { dir.file_name().unwrap() };
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.current_dir(repository()).args(["build", "--quiet", "--bin", "linkstone"]);
+    cargo.args(cfg!(feature = "eventstore").then_some("--features=eventstore"));
     cargo.arg("--profile").arg(profile).arg("--target-dir").arg(dir.parent().unwrap());
     // Cargo set these for this program. Build scripts watch them, so passing them on would rebuild dependencies.
     for (name, _) in env::vars_os() {

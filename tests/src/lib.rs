@@ -8,6 +8,8 @@ mod api;
 mod binary;
 mod certificates;
 mod deployment;
+#[cfg(feature = "eventstore")]
+mod eventstoredb;
 mod http;
 mod linkstone;
 mod load;
@@ -21,6 +23,8 @@ mod redis;
 mod server;
 mod time;
 
+#[cfg(feature = "eventstore")]
+pub use self::eventstoredb::{EventStoreDb, EventStoreServer};
 pub use self::{
     api::{BROWSER, Link},
     binary::{binary, repository},

@@ -6,36 +6,57 @@ use chrono::{SubsecRound, Utc};
 use linkstone_domain::{
     Actor, Alias, AliasCase, Created, Destination, Event, LinkKey, RedirectStatus, Tags, Time, Title,
 };
-use linkstone_event_store::{Append, Appended, EventStore, LinkLog, Mark, Position, StoredEvent};
+use linkstone_event_store::{Append, Appended, EventStore, LinkLog, Mark, OpenError, Position, StoredEvent};
 use linkstone_migrations::{Schema, migrate};
 use linkstone_sql::{Db, Durability};
 use linkstone_tests::{PATIENCE, Postgres, scratch_dir};
 use tempfile::TempDir;
 use uuid::Uuid;
 
-/// Turns each `async fn name(stores: &Stores)` into one test for each back end.
+/// Turns each `async fn name(stores: &Stores)` into one test for each back end of the link log.
 macro_rules! on_every_back_end {
     ($($name:ident),+ $(,)?) => {$(
         mod $name {
-            use crate::store::Stores;
-
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            async fn sqlite() {
-                super::$name(&Stores::sqlite()).await;
-            }
-
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            #[ignore = "needs PostgreSQL"]
-            async fn postgres() {
-                super::$name(&Stores::postgres()).await;
-            }
+            in_sql!($name);
+            #[cfg(feature = "eventstore")]
+            one_test!(eventstoredb: $name(sqlite().with_eventstoredb()));
+            #[cfg(feature = "eventstore")]
+            one_test!(#[ignore = "needs PostgreSQL"] eventstoredb_and_postgres: $name(postgres().with_eventstoredb()));
         }
     )+};
+}
+
+/// The same, for what is always kept in SQL.
+macro_rules! on_both_databases {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            in_sql!($name);
+        }
+    )+};
+}
+
+macro_rules! in_sql {
+    ($name:ident) => {
+        one_test!(sqlite: $name(sqlite()));
+        one_test!(#[ignore = "needs PostgreSQL"] postgres: $name(postgres()));
+    };
+}
+
+macro_rules! one_test {
+    ($(#[$attribute:meta])* $test:ident: $name:ident($($stores:tt)+)) => {
+        #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        $(#[$attribute])*
+        async fn $test() {
+            super::$name(&crate::store::Stores::$($stores)+).await;
+        }
+    };
 }
 
 mod analytics;
 mod claims;
 mod click_log;
+#[cfg(feature = "eventstore")]
+mod eventstoredb;
 mod leases;
 mod link_log;
 mod sql;
@@ -46,20 +67,40 @@ const POOL_SIZE: u32 = 4;
 /// An empty store, which can be opened many times over, as several processes would.
 pub struct Stores {
     postgres: Option<Postgres>,
+    #[cfg(feature = "eventstore")]
+    eventstoredb: Option<linkstone_tests::EventStoreDb>,
     dir: TempDir,
 }
 
 impl Stores {
     fn sqlite() -> Self {
-        Self { postgres: None, dir: scratch_dir() }
+        Self {
+            postgres: None,
+            #[cfg(feature = "eventstore")]
+            eventstoredb: None,
+            dir: scratch_dir(),
+        }
     }
 
     fn postgres() -> Self {
         Self { postgres: Some(Postgres::start()), ..Self::sqlite() }
     }
 
+    #[cfg(feature = "eventstore")]
+    fn with_eventstoredb(self) -> Self {
+        Self { eventstoredb: Some(linkstone_tests::EventStoreDb::start()), ..self }
+    }
+
     async fn open(&self) -> EventStore {
-        EventStore::new(self.db().await)
+        #[cfg(feature = "eventstore")]
+        if let Some(server) = &self.eventstoredb {
+            return self.open_with(Some(server.url())).await.unwrap();
+        }
+        self.open_with(None).await.unwrap()
+    }
+
+    async fn open_with(&self, event_store_url: Option<&str>) -> Result<EventStore, OpenError> {
+        EventStore::open(self.db().await, event_store_url).await
     }
 
     async fn log(&self) -> LinkLog {

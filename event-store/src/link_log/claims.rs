@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use linkstone_domain::{Alias, LinkKey, Time};
-use linkstone_sql::{Rows, Tx, row, sql};
+use linkstone_sql::{Rows, Tx, Value, row, sql};
 use uuid::Uuid;
 
 use super::{Append, LinkLog, event::key_of};
@@ -11,6 +11,8 @@ use crate::Result;
 
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 const PRUNE_ROWS: usize = 5000;
+pub(super) const INSERT: &str =
+    "INSERT INTO idempotency_records (owner, key, fingerprint, link_id, alias, created_at) {rows}";
 
 /// An idempotency record: the id and alias that a request under this key was given. The first answer is not stored,
 /// since the link's first event gives it again.
@@ -23,6 +25,20 @@ pub struct Claim {
     pub link_id: Uuid,
     pub alias: Alias,
     pub created_at: Time,
+}
+
+impl Claim {
+    /// For [`INSERT`].
+    pub(super) fn row(&self) -> [Value; 6] {
+        row![
+            &*self.owner,
+            &*self.key,
+            self.fingerprint.clone(),
+            self.link_id,
+            self.alias.as_str(),
+            self.created_at
+        ]
+    }
 }
 
 impl LinkLog {
@@ -78,12 +94,7 @@ pub(super) async fn record(tx: &mut Tx, appends: &[Append]) -> Result<()> {
         appends.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()])).collect();
     tx.with_rows("INSERT INTO link_ids (id, stream) {rows}", ids).await?;
 
-    let claims = appends.iter().filter_map(|append| append.claim.clone());
-    let claims = claims
-        .map(|c| row![c.owner, c.key, c.fingerprint, c.link_id, c.alias.as_str(), c.created_at])
-        .collect();
-    let insert =
-        "INSERT INTO idempotency_records (owner, key, fingerprint, link_id, alias, created_at) {rows}";
-    tx.with_rows(insert, claims).await?;
+    let claims = appends.iter().filter_map(|append| append.claim.as_ref());
+    tx.with_rows(INSERT, claims.map(Claim::row).collect()).await?;
     Ok(())
 }

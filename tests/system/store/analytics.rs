@@ -22,7 +22,7 @@ use super::{
 
 mod upkeep;
 
-on_every_back_end!(
+on_both_databases!(
     a_report_splits_the_clicks_of_its_range,
     an_hour_belongs_to_the_local_day_in_which_it_starts,
     clicks_delivered_twice_overlapping_and_out_of_order_count_once,

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::{Stores, in_time, now};
 
-on_every_back_end!(
+on_both_databases!(
     a_reader_skips_nothing_while_processes_append,
     a_read_is_bounded_by_clicks_and_never_empty_before_the_end,
     the_slowest_open_producer_sets_the_freshness,

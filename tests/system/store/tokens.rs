@@ -8,7 +8,7 @@ use linkstone_sql::sql;
 
 use super::*;
 
-on_every_back_end!(
+on_both_databases!(
     a_token_works_until_it_is_revoked,
     the_first_token_is_made_once,
     a_first_token_that_cannot_be_kept_is_not_made,

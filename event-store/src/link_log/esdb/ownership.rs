@@ -1,0 +1,75 @@
+//! Ties a namespace to one SQL store. Two stores on the same streams would not see each other's leases, and would
+//! call a disable enforced that is not.
+
+use eventstore::{ExpectedRevision, RecordedEvent, StreamPosition};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{Esdb, record, write};
+use crate::{Error, Mark, OpenError, Position, Result, Settings};
+
+/// Its last event names the owner, and its first is the first of the namespace.
+const OWNERS_STREAM: &str = "owners";
+const INDEX_PAGE_EVENTS: usize = 4096;
+
+impl Esdb {
+    pub(super) async fn check_ownership(&self, used_before: bool) -> Result<(), OpenError> {
+        let id = self.store_id().await?;
+        let mut owner = self.owner(StreamPosition::End).await?;
+        if owner.is_none() && !used_before {
+            self.become_owner(&id, ExpectedRevision::NoStream).await?;
+            owner = self.owner(StreamPosition::End).await?;
+        }
+        let owner = owner.ok_or(OpenError::StreamsMissing)?;
+        if !owner.as_json::<Value>().is_ok_and(|data| data["store"] == id) {
+            return Err(OpenError::StreamsTaken);
+        }
+        Ok(())
+    }
+
+    /// Makes the streams this store's, whoever had them, and indexes the links that it has not heard of.
+    pub(super) async fn take_over(&self) -> Result<()> {
+        self.become_owner(&self.store_id().await?, ExpectedRevision::Any).await?;
+        let mut mark = Mark::START;
+        loop {
+            let page = self.page(mark, INDEX_PAGE_EVENTS, |event| event.version == 1).await?;
+            let links: Vec<_> = page
+                .events
+                .iter()
+                .filter_map(|event| Some((write::created_id(event)?, &*event.stream)))
+                .collect();
+            let mut tx = self.db.begin().await?;
+            write::index(&mut tx, links.into_iter()).await?;
+            tx.commit().await?;
+            if page.events.len() < INDEX_PAGE_EVENTS {
+                tracing::warn!(
+                    "took over the streams in EventStoreDB; now remove takeOver=true from the URL"
+                );
+                return Ok(());
+            }
+            mark = page.through;
+        }
+    }
+
+    /// Where the namespace begins, so that nobody reads what the server held before.
+    pub(super) async fn first_position(&self) -> Result<Position> {
+        let first = self.owner(StreamPosition::Start).await?;
+        first
+            .map(|record| record.position.prepare)
+            .ok_or_else(|| Error::unavailable(OpenError::StreamsMissing))
+    }
+
+    async fn owner(&self, which: StreamPosition<u64>) -> Result<Option<RecordedEvent>> {
+        Ok(self.connection.read_stream(&self.namespace.stream(OWNERS_STREAM), which, 1).await?.pop())
+    }
+
+    async fn become_owner(&self, id: &str, expected: ExpectedRevision) -> Result<()> {
+        let event = record::note("owned", json!({ "store": id }));
+        self.connection.append(&self.namespace.stream(OWNERS_STREAM), expected, vec![event]).await?;
+        Ok(())
+    }
+
+    async fn store_id(&self) -> Result<String> {
+        Settings::new(self.db.clone()).set_once("store_id", &Uuid::new_v4().to_string()).await
+    }
+}

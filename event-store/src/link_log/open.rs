@@ -1,0 +1,70 @@
+//! Choosing the back end. The first choice is recorded: with any other, the store would seem to have no links, and
+//! would give their aliases away.
+
+use linkstone_sql::Db;
+
+use super::{LinkLog, Streams, sql_write::Writer};
+use crate::{Error, Settings};
+
+const SETTING: &str = "streams";
+const SQL: &str = "sql";
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("this store keeps its link streams in EventStoreDB; pass --event-store-url")]
+    StreamsInEventStoreDb,
+    #[error(
+        "this store keeps its link streams in SQL, so --event-store-url does not apply; to move them, make a backup and \
+         restore it into an empty store with that flag"
+    )]
+    StreamsInSql,
+    #[error(
+        "this store's link streams are not in that EventStoreDB; check the server and namespace in --event-store-url"
+    )]
+    StreamsMissing,
+    #[error(
+        "the link streams in that EventStoreDB belong to another store; use its --database-url or --data-dir, or add \
+         another namespace=NAME to --event-store-url, or if that store is lost, takeOver=true"
+    )]
+    StreamsTaken,
+    #[error("--event-store-url is not valid: {0}")]
+    Url(String),
+    #[error(
+        "this binary was built without EventStoreDB; use the container image, or build it with \
+         `cargo build --release --features eventstore`"
+    )]
+    NotBuilt,
+    #[error(transparent)]
+    Store(#[from] Error),
+}
+
+impl LinkLog {
+    pub(crate) async fn open(db: Db, event_store_url: Option<&str>) -> Result<Self, OpenError> {
+        let settings = Settings::new(db.clone());
+        let streams = match event_store_url {
+            Some(url) => in_eventstoredb(&db, &settings, url).await?,
+            None if settings.set_once(SETTING, SQL).await? == SQL => Streams::Sql(Writer::start(db.clone())),
+            None => return Err(OpenError::StreamsInEventStoreDb),
+        };
+        Ok(Self { db, streams, signals: Default::default() })
+    }
+}
+
+#[cfg(feature = "eventstore")]
+async fn in_eventstoredb(db: &Db, settings: &Settings, url: &str) -> Result<Streams, OpenError> {
+    let chosen = settings.get(SETTING).await?;
+    if chosen.as_deref() == Some(SQL) {
+        return Err(OpenError::StreamsInSql);
+    }
+    let esdb = super::esdb::Esdb::open(db.clone(), url, chosen.is_some()).await?;
+    // Recorded last, so that a mistyped URL commits the store to nothing.
+    if settings.set_once(SETTING, "eventstoredb").await? == SQL {
+        return Err(OpenError::StreamsInSql);
+    }
+    Ok(Streams::Esdb(esdb.into()))
+}
+
+#[cfg(not(feature = "eventstore"))]
+async fn in_eventstoredb(_: &Db, _: &Settings, _: &str) -> Result<Streams, OpenError> {
+    Err(OpenError::NotBuilt)
+}
