@@ -94,9 +94,10 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
                 _ => {}
             }
             let events = [
-                expires_at.map(|expires_at| Event::ExpiryChanged { expires_at }),
                 change.title.filter(|new| *new != link.title).map(|title| Event::TitleChanged { title }),
                 change.tags.filter(|new| *new != link.tags).map(|tags| Event::TagsChanged { tags }),
+                // Last, because the command waits for the nodes to report its last position, and they report changes only.
+                expires_at.map(|expires_at| Event::ExpiryChanged { expires_at }),
             ];
             Ok(events.into_iter().flatten().collect())
         }

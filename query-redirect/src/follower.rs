@@ -1,0 +1,131 @@
+//! Follows the link log and keeps the lease. The node does this itself, so a stalled projector cannot delay a disable.
+
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use linkstone_event_store::{Epoch, Error, Mark, Result};
+use tokio::time::timeout;
+
+use crate::{Node, lease::Moment};
+
+/// Hints usually come sooner.
+const POLL: Duration = Duration::from_millis(100);
+const RENEW_EVERY: Duration = Duration::from_secs(1);
+const PAGE_CHANGES: usize = 1024;
+
+struct Following {
+    epoch: Epoch,
+    applied: Mark,
+    renewal_due: Instant,
+    /// Whether a command may be waiting to hear of `applied`.
+    unreported: bool,
+}
+
+impl Node {
+    pub(crate) async fn follow(&self) -> Infallible {
+        let mut hints = self.stores.store.log.change_hints();
+        let (mut following, mut failing) = (None, false);
+        loop {
+            hints.mark_unchanged();
+            let result = self.step(&mut following).await;
+            match (&result, failing) {
+                (Err(error), false) => {
+                    tracing::error!(%error, "lost the link log; known links redirect until the lease ends")
+                }
+                (Ok(()), true) => tracing::info!("following the link log again"),
+                _ => {}
+            }
+            failing = result.is_err();
+            timeout(POLL.min(self.renew_every()), hints.changed()).await.ok();
+        }
+    }
+
+    async fn step(&self, state: &mut Option<Following>) -> Result<()> {
+        let following = match state {
+            Some(following) => following,
+            None => state.insert(self.start().await?),
+        };
+        let result = if Instant::now() >= following.renewal_due {
+            self.renew(following).await
+        } else {
+            self.catch_up(following).await
+        };
+        if let Err(Error::Rewound(_)) = result {
+            // The cache may hold what the log has lost. Until the epoch is ended this fails again, and comes back here.
+            self.lease.end();
+            self.fills.stop();
+            self.stores.store.settings.end_epoch(following.epoch).await?;
+            *state = None;
+            return result;
+        }
+        result?;
+        if following.unreported {
+            self.record(following).await?;
+        }
+        Ok(())
+    }
+
+    async fn start(&self) -> Result<Following> {
+        let store = &self.stores.store;
+        let epoch = store.settings.epoch().await?;
+        let recent = store.log.recent_changes(self.settings.remembered_changes).await?;
+        self.domains.store(Arc::new(store.log.domains().await?));
+        let applied = recent.through;
+        self.fills.start(epoch, recent);
+        self.started.notify_one();
+        Ok(Following { epoch, applied, renewal_due: Instant::now(), unreported: false })
+    }
+
+    /// The order is the guarantee. A command that commits before the lease is recorded is in the head that is read
+    /// after it; one that commits later sees the lease, and waits for this node.
+    async fn renew(&self, following: &mut Following) -> Result<()> {
+        let noted = Moment::now();
+        self.record(following).await?;
+        self.catch_up(following).await?;
+        if self.stores.store.settings.epoch().await? != following.epoch {
+            return Err(Error::Rewound(following.applied.position));
+        }
+        self.lease.set_primary_time(self.stores.store.clock.now().await?);
+        self.lease.extend(noted, self.settings.max_stale);
+        following.renewal_due = noted.instant + self.renew_every();
+        Ok(())
+    }
+
+    async fn catch_up(&self, following: &mut Following) -> Result<()> {
+        let log = &self.stores.store.log;
+        if let Some(witness) = self.fills.unchecked_witness() {
+            if witness != following.applied && !log.holds(&[witness]).await? {
+                return Err(Error::Rewound(witness.position));
+            }
+            self.fills.witness_checked(witness);
+        }
+        loop {
+            let page = log.changes(following.applied, PAGE_CHANGES).await?;
+            if page.changes.iter().any(|change| change.key.is_none()) {
+                self.domains.store(Arc::new(log.domains().await?));
+            }
+            following.unreported |= !page.changes.is_empty();
+            self.fills.apply(page.changes);
+            following.applied = page.through;
+            if page.reached_head {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn record(&self, following: &mut Following) -> Result<()> {
+        let (leases, settings) = (&self.stores.store.leases, &self.settings);
+        leases
+            .record(settings.id, &settings.name, following.epoch, following.applied, settings.max_stale)
+            .await?;
+        following.unreported = false;
+        Ok(())
+    }
+
+    fn renew_every(&self) -> Duration {
+        (self.settings.max_stale / 3).clamp(POLL / 2, RENEW_EVERY)
+    }
+}

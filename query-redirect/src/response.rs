@@ -1,0 +1,166 @@
+//! What visitors are sent.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, StatusCode, header};
+use linkstone_domain::{Destination, RedirectStatus};
+
+use crate::cache::Entry;
+
+/// How long an edge may keep a 404, which is how long it can hide a new link.
+const MAX_EDGE_404_SECONDS: u64 = 5;
+const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+
+pub type Response = http::Response<Bytes>;
+
+/// How long others may keep a redirect.
+#[derive(Clone, Copy, Debug)]
+pub struct CachePolicy {
+    /// Browsers, for a permanent redirect.
+    pub permanent_max_age: Duration,
+    /// A CDN, for any redirect.
+    pub edge_max_age: Duration,
+}
+
+/// Builds responses from header values that are made once.
+pub(crate) struct Responses {
+    policy: CachePolicy,
+    permanent: HeaderValue,
+    temporary: HeaderValue,
+    not_found: HeaderValue,
+}
+
+impl CachePolicy {
+    /// How long a copy of a redirect may outlive the link. A browser's time starts when it leaves the edge.
+    pub fn longest_copy(&self, status: RedirectStatus) -> Duration {
+        self.edge_max_age
+            + if status == RedirectStatus::Permanent { self.permanent_max_age } else { Duration::ZERO }
+    }
+
+    fn header(&self, status: RedirectStatus, seconds_left: u64) -> HeaderValue {
+        let edge = self.edge_max_age.as_secs().min(seconds_left);
+        let browser = self.longest_copy(status).as_secs().min(seconds_left) - edge;
+        let text = match (edge, status) {
+            (0, RedirectStatus::Temporary) => return NO_STORE,
+            (0, RedirectStatus::Permanent) => format!("private, max-age={browser}"),
+            _ => format!("public, max-age={browser}, s-maxage={edge}"),
+        };
+        HeaderValue::try_from(text).unwrap_or(NO_STORE)
+    }
+}
+
+impl Responses {
+    pub(crate) fn new(policy: CachePolicy) -> Self {
+        Self {
+            policy,
+            permanent: policy.header(RedirectStatus::Permanent, u64::MAX),
+            temporary: policy.header(RedirectStatus::Temporary, u64::MAX),
+            not_found: policy.header(RedirectStatus::Temporary, MAX_EDGE_404_SECONDS),
+        }
+    }
+
+    /// `headers` is the request's map, whose memory is used again.
+    pub(crate) fn redirect(
+        &self,
+        entry: Entry,
+        now_ms: i64,
+        query: Option<&str>,
+        mut headers: HeaderMap,
+    ) -> Response {
+        let (code, usual) = match entry.status {
+            RedirectStatus::Permanent => (StatusCode::MOVED_PERMANENTLY, &self.permanent),
+            RedirectStatus::Temporary => (StatusCode::FOUND, &self.temporary),
+        };
+        let seconds_left = entry.ends_ms.saturating_sub(now_ms).unsigned_abs() / 1000;
+        let ends_soon = seconds_left < self.policy.longest_copy(entry.status).as_secs();
+        let forwarded = query.filter(|_| entry.forward_query).and_then(|query| {
+            HeaderValue::try_from(Destination::forwarding(entry.location.to_str().ok()?, query)).ok()
+        });
+        headers.clear();
+        headers.insert(header::LOCATION, forwarded.unwrap_or(entry.location));
+        headers.insert(
+            header::CACHE_CONTROL,
+            if ends_soon { self.policy.header(entry.status, seconds_left) } else { usual.clone() },
+        );
+
+        let mut response = Response::default();
+        (*response.status_mut(), *response.headers_mut()) = (code, headers);
+        response
+    }
+
+    /// The same bytes for an alias that is unknown, disabled, expired or malformed, so that none gives itself away.
+    pub(crate) fn not_found(&self) -> Response {
+        let mut response = not_found_page();
+        response.headers_mut().insert(header::CACHE_CONTROL, self.not_found.clone());
+        response
+    }
+}
+
+macro_rules! page {
+    ($title:literal, $text:literal) => {
+        concat!(
+            "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width\">",
+            "<meta name=color-scheme content=\"light dark\"><title>", $title, "</title>",
+            "<body style=\"font:1rem/1.5 system-ui;margin:30vh 1.5rem 0;text-align:center\">",
+            "<h1 style=font-size:1.5rem>", $title, "</h1><p style=opacity:.7>", $text, "</p>\n"
+        )
+    };
+}
+
+pub fn not_found_page() -> Response {
+    html(
+        StatusCode::NOT_FOUND,
+        page!("Link not found", "Check the address for typing mistakes. The link may also have ended."),
+    )
+}
+
+pub(crate) fn unavailable() -> Response {
+    let page = page!("Please try again", "This link cannot be looked up right now.");
+    let mut response = html(StatusCode::SERVICE_UNAVAILABLE, page);
+    response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+    response
+}
+
+pub(crate) fn method_not_allowed() -> Response {
+    let mut response = html(
+        StatusCode::METHOD_NOT_ALLOWED,
+        page!("Method not allowed", "A short link answers GET and HEAD."),
+    );
+    response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
+    response
+}
+
+fn html(status: StatusCode, page: &'static str) -> Response {
+    let mut response = Response::new(Bytes::from_static(page.as_bytes()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
+    response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
+    response
+}
+
+#[cfg(test)]
+mod tests {
+    use RedirectStatus::{Permanent, Temporary};
+
+    use super::*;
+
+    #[test]
+    fn no_copy_outlives_the_expiry() {
+        let policy = |edge| CachePolicy {
+            permanent_max_age: Duration::from_secs(90),
+            edge_max_age: Duration::from_secs(edge),
+        };
+        for (edge, status, seconds_left, expected) in [
+            (0, Temporary, u64::MAX, "no-store"),
+            (0, Permanent, u64::MAX, "private, max-age=90"),
+            (0, Permanent, 7, "private, max-age=7"),
+            (30, Temporary, u64::MAX, "public, max-age=0, s-maxage=30"),
+            (30, Temporary, 0, "no-store"),
+            (30, Permanent, u64::MAX, "public, max-age=90, s-maxage=30"),
+            (30, Permanent, 40, "public, max-age=10, s-maxage=30"),
+        ] {
+            assert_eq!(policy(edge).header(status, seconds_left), expected);
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The stores behind the cache: Redis, the links table, the alias's own stream.
+//!
+//! Each has a queue and a few readers, which is its concurrency limit. A reader takes all that is waiting as one read,
+//! and passes on what it could not settle. Only the stream can say that an alias does not exist.
+
+use std::{
+    convert::Infallible,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use futures_util::future::join_all;
+use linkstone_domain::{LinkKey, Redirect};
+use linkstone_event_store::{Epoch, Mark};
+use linkstone_projector::{Breaker, Error, RedisEntry};
+use tokio::{
+    sync::{Mutex, mpsc},
+    time::{sleep, timeout},
+};
+
+use crate::{
+    Node, Tier,
+    cache::{Entry, Miss},
+};
+
+const QUEUE_KEYS: usize = 8192;
+const READ_KEYS: usize = 256;
+const READERS: usize = 2;
+/// A stream's answer is stale only if its link changed during the read.
+const STREAM_ATTEMPTS: usize = 5;
+const REDIS_TIMEOUT: Duration = Duration::from_millis(250);
+const TABLE_TIMEOUT: Duration = Duration::from_millis(500);
+pub(crate) const STREAM_TIMEOUT: Duration = Duration::from_millis(1500);
+const REDIS_WRITES_WAITING: usize = 64;
+const VOUCH_EVERY: Duration = Duration::from_secs(1);
+const NO_EPOCH: u64 = u64::MAX;
+
+type Redirects = Vec<(LinkKey, Redirect)>;
+
+pub(crate) struct Tiers {
+    redis: Stage,
+    table: Stage,
+    stream: Stage,
+    /// The epoch in which Redis was last found to hold nothing that the log has lost.
+    redis_vouched: AtomicU64,
+    redis_writes: Queue<(Epoch, Mark, Redirects)>,
+}
+
+struct Stage {
+    keys: Queue<LinkKey>,
+    breaker: Breaker,
+}
+
+struct Queue<T>(mpsc::Sender<T>, Mutex<mpsc::Receiver<T>>);
+
+impl Tiers {
+    pub(crate) fn new() -> Self {
+        let stage = || Stage { keys: Queue::new(QUEUE_KEYS), breaker: Breaker::default() };
+        Self {
+            redis: stage(),
+            table: stage(),
+            stream: stage(),
+            redis_vouched: NO_EPOCH.into(),
+            redis_writes: Queue::new(REDIS_WRITES_WAITING),
+        }
+    }
+
+    fn stage(&self, tier: Tier) -> &Stage {
+        match tier {
+            Tier::Memory | Tier::Redis => &self.redis,
+            Tier::Table => &self.table,
+            Tier::Stream => &self.stream,
+        }
+    }
+}
+
+impl<T> Queue<T> {
+    fn new(capacity: usize) -> Self {
+        let (sender, receiver) = mpsc::channel(capacity);
+        Self(sender, Mutex::new(receiver))
+    }
+}
+
+impl Node {
+    /// Hands a key that `tier` could not settle to the next one.
+    pub(crate) fn pass_on(&self, tier: Tier, key: LinkKey) {
+        let next = match tier {
+            Tier::Memory if self.stores.redis.is_some() => Tier::Redis,
+            Tier::Memory | Tier::Redis => Tier::Table,
+            Tier::Table => Tier::Stream,
+            Tier::Stream => return self.fills.close_as_unknown(&key),
+        };
+        if let Err(full) = self.tiers.stage(next).keys.0.try_send(key) {
+            self.fills.close_as_unknown(&full.into_inner());
+        }
+    }
+
+    pub(crate) async fn serve_misses(&self) -> Infallible {
+        let readers = [Tier::Redis, Tier::Table, Tier::Stream].into_iter().flat_map(|tier| [tier; READERS]);
+        tokio::join!(
+            join_all(readers.map(|tier| self.read_queue(tier))),
+            self.rewrite_redis(),
+            self.vouch_for_redis()
+        );
+        std::future::pending().await
+    }
+
+    /// Runs one read of a store under its breaker and timeout.
+    pub(crate) async fn guarded<T>(
+        &self,
+        tier: Tier,
+        limit: Duration,
+        read: impl Future<Output = Result<T, Error>>,
+    ) -> Option<T> {
+        let (breaker, stats, began) =
+            (&self.tiers.stage(tier).breaker, self.stats.tier(tier), Instant::now());
+        if !breaker.admits(began) {
+            return None;
+        }
+        let result = match timeout(limit, read).await {
+            Ok(result) => result.map_err(|error| (&stats.errors, error.to_string())),
+            Err(_) => Err((&stats.timeouts, format!("no answer within {limit:?}"))),
+        };
+        stats.reads.observe(began.elapsed());
+        let opened = breaker.record(result.is_ok());
+        if let Err((counter, error)) = &result {
+            counter.fetch_add(1, Relaxed);
+            if opened {
+                tracing::warn!(
+                    tier = tier.as_str(),
+                    error,
+                    "a store is failing; lookups pass it by until it answers"
+                );
+            }
+        }
+        result.ok()
+    }
+
+    async fn read_queue(&self, tier: Tier) {
+        loop {
+            let mut keys = Vec::new();
+            let mut queue = self.tiers.stage(tier).keys.1.lock().await;
+            queue.recv_many(&mut keys, READ_KEYS).await;
+            // Requests that are ready to run get their turn first, and share this read.
+            tokio::task::yield_now().await;
+            while keys.len() < READ_KEYS
+                && let Ok(key) = queue.try_recv()
+            {
+                keys.push(key);
+            }
+            drop(queue);
+
+            if let Some(epoch) = self.fills.epoch() {
+                let asked = keys.len();
+                match tier {
+                    Tier::Memory | Tier::Redis => self.read_redis(epoch, &mut keys).await,
+                    Tier::Table => self.read_table(&mut keys).await,
+                    Tier::Stream => self.read_streams(epoch, &mut keys).await,
+                };
+                self.stats.tier(tier).answers.fetch_add((asked - keys.len()) as u64, Relaxed);
+            }
+            keys.into_iter().for_each(|key| self.pass_on(tier, key));
+        }
+    }
+
+    /// Each of these three removes from `keys` the ones that it settles.
+    async fn read_redis(&self, epoch: Epoch, keys: &mut Vec<LinkKey>) -> Option<()> {
+        let redis = self.stores.redis.as_ref().filter(|_| self.tiers.redis_vouched.load(Relaxed) == epoch)?;
+        let mut entries = self.guarded(Tier::Redis, REDIS_TIMEOUT, redis.get(epoch, keys)).await?.into_iter();
+        keys.retain(|key| match entries.next() {
+            Some(RedisEntry::Found { redirect, as_of }) => !self.offer(key, &redirect, epoch, as_of),
+            _ => true,
+        });
+        Some(())
+    }
+
+    async fn read_table(&self, keys: &mut Vec<LinkKey>) -> Option<()> {
+        let answers = self.guarded(Tier::Table, TABLE_TIMEOUT, self.stores.links.redirects(keys)).await?;
+        self.settle(answers.found, answers.epoch, answers.as_of, keys);
+        Some(())
+    }
+
+    async fn read_streams(&self, epoch: Epoch, keys: &mut Vec<LinkKey>) -> Option<()> {
+        for _ in 0..STREAM_ATTEMPTS {
+            let miss = self.miss_now();
+            let read = async { Ok(self.stores.store.log.histories(&*keys).await?) };
+            let mut histories = self.guarded(Tier::Stream, STREAM_TIMEOUT, read).await?;
+            let mut found = Vec::new();
+            keys.retain(|key| {
+                let link = histories.take(key).and_then(|history| history.link());
+                match &link {
+                    Ok(Some(link)) => found.push((key.clone(), link.redirect())),
+                    Ok(None) => self.fills.close_as_missing(key, miss),
+                    Err(_) => self.fills.close_as_unknown(key),
+                }
+                matches!(link, Ok(Some(_)))
+            });
+            self.settle(found, epoch, histories.as_of, keys);
+            if keys.is_empty() {
+                break;
+            }
+        }
+        Some(())
+    }
+
+    fn settle(&self, mut found: Redirects, epoch: Epoch, as_of: Mark, keys: &mut Vec<LinkKey>) {
+        self.fills.witness(epoch, as_of);
+        found.retain(|(key, redirect)| self.offer(key, redirect, epoch, as_of.position));
+        let settled: foldhash::HashSet<&LinkKey> = found.iter().map(|(key, _)| key).collect();
+        keys.retain(|key| !settled.contains(key));
+        if !found.is_empty() && self.tiers.redis_vouched.load(Relaxed) == epoch {
+            self.tiers.redis_writes.0.try_send((epoch, as_of, found)).ok();
+        }
+    }
+
+    pub(crate) fn offer(&self, key: &LinkKey, redirect: &Redirect, epoch: Epoch, as_of: u64) -> bool {
+        Entry::new(redirect).is_some_and(|entry| self.fills.offer(key, entry, epoch, as_of))
+    }
+
+    pub(crate) fn miss_now(&self) -> Miss {
+        Miss { asked: Instant::now(), local_commits: self.local_commits.borrow().count }
+    }
+
+    /// Puts into Redis what it lacked or had too old, for the other nodes.
+    async fn rewrite_redis(&self) {
+        let Some(redis) = &self.stores.redis else { return };
+        let mut writes = self.tiers.redis_writes.1.lock().await;
+        while let Some((epoch, as_of, redirects)) = writes.recv().await {
+            redis.put(epoch, as_of, &redirects).await.ok();
+        }
+    }
+
+    async fn vouch_for_redis(&self) {
+        let Some(redis) = &self.stores.redis else { return };
+        loop {
+            let epoch = self.fills.epoch();
+            if let Some(epoch) = epoch {
+                match redis.vouch(&self.stores.store, epoch).await {
+                    Ok(()) => self.tiers.redis_vouched.store(epoch, Relaxed),
+                    Err(Error::Log(linkstone_event_store::Error::Rewound(_))) => {
+                        self.tiers.redis_vouched.store(NO_EPOCH, Relaxed)
+                    }
+                    // An outage of either store changes nothing about what Redis holds.
+                    Err(_) => {}
+                }
+            }
+            sleep(if epoch.is_some() { VOUCH_EVERY } else { VOUCH_EVERY / 100 }).await;
+        }
+    }
+}
