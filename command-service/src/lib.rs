@@ -1,1 +1,99 @@
-//! The owner API: commands, queries, tokens and limits.
+//! What owners can do: commands and queries as methods of [`Service`], and the `/v1` API over them.
+//!
+//! Scopes, ownership and validation live in the methods, so the API and the dashboard cannot differ in what they allow.
+
+mod analytics;
+mod auth;
+mod commands;
+mod create;
+mod domains;
+pub mod http;
+mod input;
+mod list;
+mod problem;
+mod queries;
+mod rate_limit;
+mod sweeper;
+mod view;
+
+use std::{
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
+
+pub use analytics::{AnalyticsQuery, AnalyticsView, BucketView};
+pub use auth::Caller;
+pub use commands::{IfMatch, LinkChange, Transition};
+pub use create::{Creation, NewLink};
+use linkstone_analytics_projector::Analytics;
+use linkstone_domain::DestinationPolicy;
+use linkstone_event_store::EventStore;
+pub use linkstone_event_store::Scope;
+use linkstone_projector::{Links, Redis};
+pub use list::{LinkPage, ListQuery};
+pub use problem::{Problem, Result};
+pub use queries::{ActorView, EventView, HistoryView};
+pub use view::{EnforcementView, LinkView};
+
+/// How long a command may wait for the stores before it is answered with 503.
+const STORE_DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug)]
+pub struct ServiceSettings {
+    pub policy: DestinationPolicy,
+    /// Requests a second, per owner and per address without a token. 0 is off.
+    pub rate_limit: u32,
+    /// How long browsers and CDNs may keep a permanent redirect, and a temporary one.
+    pub permanent_copies_last: Duration,
+    pub temporary_copies_last: Duration,
+}
+
+#[derive(Clone)]
+pub struct Stores {
+    pub store: EventStore,
+    pub links: Links,
+    pub analytics: Analytics,
+    pub redis: Option<Redis>,
+}
+
+pub struct Service {
+    settings: ServiceSettings,
+    stores: Stores,
+    tokens: auth::TokenCache,
+    limits: rate_limit::RateLimits,
+    domains: domains::DomainCache,
+    turns: commands::Turns,
+    /// The checkpoint at which a list last gave up waiting for the projector.
+    stalled_checkpoint: AtomicU64,
+    pub stats: Stats,
+}
+
+#[derive(Debug, Default)]
+pub struct Stats {
+    /// Commands that were answered with 202.
+    pub pending_enforcements: AtomicU64,
+}
+
+impl Service {
+    pub fn new(settings: ServiceSettings, stores: Stores) -> Arc<Self> {
+        Arc::new(Self {
+            tokens: auth::TokenCache::new(),
+            limits: rate_limit::RateLimits::new(settings.rate_limit, stores.redis.clone()),
+            domains: domains::DomainCache::default(),
+            turns: commands::Turns::new(),
+            stalled_checkpoint: u64::MAX.into(),
+            stats: Stats::default(),
+            settings,
+            stores,
+        })
+    }
+
+    /// The prefix of short URLs on the default domain.
+    pub fn base_url(&self) -> &url::Url {
+        &self.settings.policy.base_url
+    }
+}
+
+async fn within_deadline<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(STORE_DEADLINE, work).await.map_err(Problem::unavailable)?
+}

@@ -1,0 +1,171 @@
+//! Commands on a link that exists: read its stream, decide, append at the version that was read, await the nodes.
+
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+
+use axum::http::StatusCode;
+use linkstone_domain::{Change, Command, Event, Link, Reason, RedirectStatus, Time, decide, evolve};
+use linkstone_event_store::{Append, Appended, Enforcement, Position, Scope};
+use serde::{Deserialize, Deserializer};
+use tokio::sync::Mutex;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::{
+    Caller, EnforcementView, LinkView, Problem, Result, Service, input, queries::Found, within_deadline,
+};
+
+const ATTEMPTS: usize = 32;
+const TURNS: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transition {
+    Disable,
+    Enable,
+    Expire,
+}
+
+/// The versions that a command may apply to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum IfMatch {
+    #[default]
+    Any,
+    OneOf(Vec<u64>),
+}
+
+/// Fields to replace. One that is absent stays as it is, and `null` clears it.
+#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LinkChange {
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Option<String>>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<String>)]
+    pub title: Option<Option<String>>,
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub tags: Option<Option<Vec<String>>>,
+}
+
+/// Lets this process's commands on one link take turns instead of conflicting. The append still judges between processes.
+pub(crate) struct Turns(Vec<Mutex<()>>);
+
+struct Done {
+    link: Link,
+    /// What a node must have applied to answer rightly for the link, also if this command appended nothing.
+    last_change: Position,
+    at: Time,
+}
+
+impl Service {
+    pub async fn transition(
+        &self,
+        caller: &Caller,
+        id: Uuid,
+        transition: Transition,
+        reason: Option<&str>,
+        if_match: &IfMatch,
+    ) -> Result<LinkView> {
+        caller.require(Scope::Write)?;
+        let reason =
+            Reason::parse(reason.unwrap_or("")).map_err(|cause| Problem::invalid("reason", cause))?;
+        let by_admin = caller.may(Scope::Admin);
+        let command = match transition {
+            Transition::Disable => Command::Disable { by_admin, reason },
+            Transition::Enable => Command::Enable { by_admin, reason },
+            Transition::Expire => Command::Expire { reason },
+        };
+        self.enforced(within_deadline(self.execute(caller, id, command, if_match)).await?).await
+    }
+
+    pub async fn change(
+        &self,
+        caller: &Caller,
+        id: Uuid,
+        change: LinkChange,
+        if_match: &IfMatch,
+    ) -> Result<LinkView> {
+        caller.require(Scope::Write)?;
+        let change = Change {
+            expires_at: change.expires_at.map(|time| input::expiry(time.as_deref())).transpose()?,
+            title: change.title.map(|title| input::title(title.as_deref())).transpose()?,
+            tags: change.tags.map(|tags| input::tags(tags.as_deref())).transpose()?,
+        };
+        let names_expiry = change.expires_at.is_some();
+        let done = within_deadline(self.execute(caller, id, Command::Change(change), if_match)).await?;
+        if names_expiry { self.enforced(done).await } else { Ok(self.view(done.link, done.at).await) }
+    }
+
+    async fn execute(&self, caller: &Caller, id: Uuid, command: Command, if_match: &IfMatch) -> Result<Done> {
+        let _turn = self.turns.0[id.as_u128() as usize % TURNS].lock().await;
+        for _ in 0..ATTEMPTS {
+            let Found { key, history, link, now } = self.find(caller, id).await?;
+            let decision = decide(Some(&link), command.clone(), now);
+            if decision.as_ref().is_ok_and(Vec::is_empty) {
+                return Ok(Done { link, last_change: history.last_change(), at: now });
+            }
+            if_match.check(link.version)?;
+            let events = decision?;
+            if let Command::Enable { .. } = command {
+                self.check_policy(&link.destination).await?;
+            }
+            let append = Append::new(&key, link.version, &events, now, &caller.actor());
+            if let Appended::At(end) = self.stores.store.log.append(append).await? {
+                let last_change =
+                    if events.iter().any(Event::affects_redirects) { end } else { history.last_change() };
+                return Ok(Done { link: evolve_all(Some(link), events, now)?, last_change, at: now });
+            }
+        }
+        Err(Problem::unavailable("a link is changed by too many commands at once"))
+    }
+
+    async fn enforced(&self, done: Done) -> Result<LinkView> {
+        let copies_last = match done.link.status {
+            RedirectStatus::Permanent => self.settings.permanent_copies_last,
+            RedirectStatus::Temporary => self.settings.temporary_copies_last,
+        };
+        let began = std::time::Instant::now();
+        let wait = self.stores.store.enforcement(done.last_change, Enforcement::WAIT);
+        let (enforcement, view) = tokio::join!(wait, self.view(done.link, done.at));
+        let enforced_by = match enforcement? {
+            Enforcement::Enforced => None,
+            Enforcement::Pending { by } => Some(by),
+        };
+        self.stats.pending_enforcements.fetch_add(enforced_by.is_some().into(), Relaxed);
+        let in_force = enforced_by.unwrap_or(done.at + Duration::from_secs(began.elapsed().as_secs() + 1));
+        let enforcement = EnforcementView {
+            state: if enforced_by.is_some() { "pending" } else { "enforced" },
+            enforced_by,
+            cached_until: (!copies_last.is_zero()).then(|| in_force + copies_last),
+        };
+        Ok(LinkView { enforcement: Some(enforcement), ..view })
+    }
+}
+
+/// The link after events that `decide` has just given for it.
+pub(crate) fn evolve_all(state: Option<Link>, events: Vec<Event>, at: Time) -> Result<Link> {
+    let link = events.into_iter().try_fold(state, |state, event| evolve(state, event, at).map(Some));
+    link.map_err(Problem::unavailable)?.ok_or_else(Problem::no_such_link)
+}
+
+impl IfMatch {
+    fn check(&self, version: u64) -> Result<()> {
+        match self {
+            Self::OneOf(versions) if !versions.contains(&version) => {
+                let detail = format!("If-Match is out of date: the link is now at version {version}");
+                Err(Problem::new(StatusCode::PRECONDITION_FAILED, "precondition_failed", detail))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Turns {
+    pub(crate) fn new() -> Self {
+        Self((0..TURNS).map(|_| Mutex::new(())).collect())
+    }
+}
+
+fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(field: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
+}

@@ -1,0 +1,69 @@
+//! The command side's view of the short domains.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use linkstone_domain::{Actor, Alias, DomainAdded, Domains, Host, LinkKey};
+use parking_lot::Mutex;
+
+use crate::{Problem, Result, Service};
+
+/// The list only grows, so an old copy is never wrong about a domain that it has.
+const REREAD_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct DomainCache(Mutex<Option<(Arc<Domains>, Instant)>>);
+
+impl Service {
+    pub async fn domains(&self) -> Result<Arc<Domains>> {
+        let cached = self.domains.0.lock().clone();
+        match cached {
+            Some((domains, read)) if read.elapsed() < REREAD_AFTER => Ok(domains),
+            _ => self.reread_domains().await,
+        }
+    }
+
+    pub(crate) async fn reread_domains(&self) -> Result<Arc<Domains>> {
+        let domains = Arc::new(self.stores.store.log.domains().await?);
+        *self.domains.0.lock() = Some((domains.clone(), Instant::now()));
+        Ok(domains)
+    }
+
+    /// The domain that a request names. The base URL's own host, unless it was added, means the default one.
+    pub(crate) async fn domain_named(&self, name: Option<&str>) -> Result<Option<Host>> {
+        let Some(name) = name else { return Ok(None) };
+        let host: Host = name.parse().map_err(|cause| Problem::invalid("domain", cause))?;
+        let is_added = |domains: Arc<Domains>| domains.alias_case(Some(&host)).is_some();
+        if is_added(self.domains().await?) || is_added(self.reread_domains().await?) {
+            Ok(Some(host))
+        } else if Host::of(self.base_url()).as_ref() == Some(&host) {
+            Ok(None)
+        } else {
+            Err(Problem::invalid(
+                "domain",
+                format_args!(
+                    "{host} has not been added; the operator adds it with `linkstone domain add {host}`"
+                ),
+            ))
+        }
+    }
+
+    /// The key for a new link. The first one on the default domain fixes its case rule, in the log and before the link,
+    /// so that no two nodes can ever compare aliases differently.
+    pub(crate) async fn key_for_new(&self, domain: Option<&Host>, alias: &Alias) -> Result<LinkKey> {
+        if let Some(key) = self.domains().await?.key(domain, alias) {
+            return Ok(key);
+        }
+        if domain.is_none() {
+            let store = &self.stores.store;
+            let default = DomainAdded { host: None, alias_case: store.settings.alias_case().await? };
+            store.log.add_domain(default, store.clock.now().await?, &Actor::system("service")).await?;
+        }
+        self.reread_domains()
+            .await?
+            .key(domain, alias)
+            .ok_or_else(|| Problem::invalid("domain", "has not been added"))
+    }
+}

@@ -1,0 +1,40 @@
+//! The `/v1` API: one route table over short handlers.
+
+mod extract;
+mod links;
+mod reply;
+
+use std::sync::Arc;
+
+use axum::{Router, http::StatusCode};
+pub use extract::ClientAddress;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use crate::{Problem, Service};
+
+/// The API. Each request must carry a [`ClientAddress`] extension.
+pub fn router(service: Arc<Service>) -> Router {
+    Router::from(routes())
+        .fallback(async || {
+            Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; see /v1/openapi.json")
+        })
+        .method_not_allowed_fallback(async || {
+            Problem::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method_not_allowed",
+                "this route does not take this method",
+            )
+        })
+        .with_state(service)
+}
+
+fn routes() -> OpenApiRouter<Arc<Service>> {
+    OpenApiRouter::new()
+        .routes(routes!(links::create, links::list))
+        .routes(routes!(links::show, links::change))
+        .routes(routes!(links::disable))
+        .routes(routes!(links::enable))
+        .routes(routes!(links::expire))
+        .routes(routes!(links::history))
+        .routes(routes!(links::analytics))
+}

@@ -1,0 +1,186 @@
+//! The parts of a request, each refused with a problem of its own.
+
+use std::{
+    net::{IpAddr, Ipv4Addr},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Path, Query, Request},
+    http::{StatusCode, header, request::Parts},
+};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use uuid::Uuid;
+
+use crate::{Caller, IfMatch, Problem, Result, Service};
+
+/// Room for the longest destination even if every character is escaped.
+const MAX_JSON_BYTES: usize = 128 * 1024;
+const BODY_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// The client's address as trusted proxies tell it. Whoever accepts the connection adds it to the request.
+#[derive(Clone, Copy, Debug)]
+pub struct ClientAddress(pub IpAddr);
+
+pub(super) struct LinkId(pub Uuid);
+
+pub(super) struct IdempotencyKey(pub Option<String>);
+
+pub(super) struct Parameters<T>(pub T);
+
+/// A JSON object, whatever the `Content-Type` says: `curl -d` sends the wrong one. No body is an empty object.
+pub(super) struct Body<T>(pub T);
+
+impl ClientAddress {
+    pub fn of(request: &Parts) -> IpAddr {
+        request.extensions.get::<Self>().map_or(Ipv4Addr::UNSPECIFIED.into(), |address| address.0)
+    }
+}
+
+impl FromRequestParts<Arc<Service>> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, service: &Arc<Service>) -> Result<Self> {
+        let credentials =
+            request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let secret = credentials
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, secret)| secret.trim());
+        service.authenticate(secret, ClientAddress::of(request)).await
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for LinkId {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
+        Path::from_request_parts(request, state)
+            .await
+            .map(|Path(id)| Self(id))
+            .map_err(|_| Problem::no_such_link())
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
+        let Some(value) = request.headers.get("idempotency-key") else { return Ok(Self(None)) };
+        let key = str::from_utf8(value.as_bytes())
+            .map_err(|_| Problem::invalid("Idempotency-Key", "is not UTF-8"))?;
+        Ok(Self(Some(unquoted(key).to_owned())))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for IfMatch {
+    type Rejection = Problem;
+
+    /// A tag that names no version matches none.
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
+        let lines = request.headers.get_all(header::IF_MATCH).into_iter();
+        let tags: Vec<&str> =
+            lines.flat_map(|line| line.to_str().unwrap_or("").split(',')).map(str::trim).collect();
+        if tags.is_empty() || tags.contains(&"*") {
+            return Ok(Self::Any);
+        }
+        Ok(Self::OneOf(
+            tags.iter().filter_map(|tag| unquoted(tag.trim_start_matches("W/")).parse().ok()).collect(),
+        ))
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
+        let parameters = Query::try_from_uri(&request.uri).map(|Query(parameters)| Self(parameters));
+        parameters
+            .map_err(|cause| Problem::invalid("the query string", format_args!("is not valid: {cause}")))
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let read =
+            tokio::time::timeout(BODY_TIMEOUT, Limited::new(request.into_body(), MAX_JSON_BYTES).collect())
+                .await;
+        match read {
+            Ok(Ok(body)) => parse(&body.to_bytes()).map(Self),
+            Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(Problem::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "body_too_large",
+                "the body is larger than 128 KiB",
+            )),
+            Ok(Err(cause)) => Err(unreadable(cause)),
+            Err(_) => Err(Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "body_too_slow",
+                "the body took longer than 15 s",
+            )),
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    let body = str::from_utf8(body).map_err(unreadable)?.trim_start_matches('\u{feff}').trim();
+    if body.is_empty() {
+        return serde_json::from_str("{}").map_err(|_| unreadable("it is empty"));
+    }
+    serde_json::from_str::<IgnoredAny>(body).map_err(unreadable)?;
+    if !body.starts_with('{') {
+        return Err(Problem::new(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "invalid_body",
+            "the body must be a JSON object",
+        ));
+    }
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(body)).map_err(|error| {
+        let cause = error.inner().to_string();
+        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+        let named = cause.split('`').nth(1).unwrap_or("the body");
+        match error.path().iter().next() {
+            _ if cause.starts_with("unknown field") => {
+                Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "unknown_field", cause)
+            }
+            Some(field) => Problem::invalid(&field.to_string(), format_args!("has the wrong form ({cause})")),
+            None if cause.starts_with("missing field") => Problem::invalid(named, "is required"),
+            None => Problem::invalid(named, format_args!("has the wrong form ({cause})")),
+        }
+    })
+}
+
+fn unreadable(cause: impl std::fmt::Display) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, "invalid_json", format!("the body is not readable JSON: {cause}"))
+}
+
+fn unquoted(text: &str) -> &str {
+    text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::NewLink;
+
+    #[test]
+    fn a_bad_body_is_named_by_its_cause() {
+        let nested = format!(r#"{{"destination": {}{}}}"#, "[".repeat(50_000), "]".repeat(50_000));
+        for (body, code, mentions) in [
+            ("", "invalid_json", "empty"),
+            (r#"{"owner": 1, "#, "invalid_json", "EOF"),
+            (r#"["https://example.com"]"#, "invalid_body", "object"),
+            ("{}", "invalid_destination", "destination is required"),
+            (r#"{"destination": "x", "owner": "eve"}"#, "unknown_field", "`owner`"),
+            (r#"{"destination": "x", "tags": [1]}"#, "invalid_tags", "expected a string"),
+            (r#"{"destination": "x", "destination": "y"}"#, "invalid_destination", "duplicate"),
+            (&nested, "invalid_destination", "expected a string"),
+        ] {
+            let problem = parse::<NewLink>(body.as_bytes()).unwrap_err();
+            assert!(problem.code == code && problem.detail.contains(mentions), "{problem:?}");
+        }
+    }
+}

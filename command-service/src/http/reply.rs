@@ -1,0 +1,55 @@
+//! Links and problems as HTTP responses.
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{LinkView, Problem};
+
+/// An error, as RFC 9457 describes it.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Problem)]
+pub(super) struct ProblemBody {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    title: &'static str,
+    status: u16,
+    /// Stable, for programs. More may come.
+    code: &'static str,
+    /// Names the field and the cause.
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<&'static str>,
+}
+
+impl IntoResponse for LinkView {
+    fn into_response(self) -> Response {
+        let pending = self.enforcement.as_ref().is_some_and(|enforcement| enforcement.enforced_by.is_some());
+        let status = if pending { StatusCode::ACCEPTED } else { StatusCode::OK };
+        (status, [(header::ETAG, format!("W/\"{}\"", self.version))], Json(self)).into_response()
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let Self { status, code, detail, field, retry_after } = self;
+        let title = status.canonical_reason().unwrap_or("Error");
+        let body =
+            Json(ProblemBody { kind: "about:blank", title, status: status.as_u16(), code, detail, field });
+        let mut response =
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], body).into_response();
+        if let Some(wait) = retry_after {
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil().max(1.0) as u64).into());
+        }
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}

@@ -1,0 +1,172 @@
+//! Listing and searching links, from the read model.
+
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use linkstone_domain::{Alias, LinkKey, State, Time};
+use linkstone_event_store::Scope;
+use linkstone_projector::{Cursor, Filter};
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{Caller, LinkView, Problem, Result, Service, input::parameter};
+
+const DEFAULT_LIMIT: usize = 50;
+const MAX_LIMIT: usize = 1000;
+const PROJECTOR_WAIT: Duration = Duration::from_secs(1);
+const PROJECTOR_POLL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ListQuery {
+    /// Links on a page: 50 unless given, 1,000 at most.
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 1000)]
+    pub limit: Option<String>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+    /// `active`, `disabled` or `expired`.
+    pub state: Option<String>,
+    pub tag: Option<String>,
+    /// An added domain, or the base URL's host for the default one.
+    pub domain: Option<String>,
+    /// For admins, who see every owner's links.
+    pub owner: Option<String>,
+    /// Exactly this host.
+    pub destination_host: Option<String>,
+    /// Exactly this alias, by each domain's case rule.
+    pub alias: Option<String>,
+    /// Any part of the alias, title or destination, in any case.
+    pub q: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub struct LinkPage {
+    /// Newest first.
+    pub links: Vec<LinkView>,
+    /// `null` on the last page.
+    pub next_cursor: Option<String>,
+}
+
+impl Service {
+    pub async fn list(&self, caller: &Caller, query: &ListQuery) -> Result<LinkPage> {
+        let limit = parameter("limit", &query.limit)?.map_or(Some(DEFAULT_LIMIT), |limit| limit.parse().ok());
+        let limit = limit.filter(|limit| (1..=MAX_LIMIT).contains(limit));
+        let limit = limit.ok_or_else(|| {
+            Problem::invalid("limit", format_args!("must be a number from 1 to {MAX_LIMIT}"))
+        })?;
+        let cursor = parameter("cursor", &query.cursor)?
+            .map(|text| {
+                decode_cursor(text)
+                    .ok_or_else(|| Problem::invalid("cursor", "is not the next_cursor of a page"))
+            })
+            .transpose()?;
+        let mut filter = self.filter(query).await?;
+        if !caller.may(Scope::Admin)
+            && filter.owner.get_or_insert_with(|| caller.owner().to_owned()) != caller.owner()
+        {
+            return Ok(LinkPage::default());
+        }
+
+        if cursor.is_none() {
+            self.await_projector().await?;
+        }
+        let now = self.stores.store.clock.now().await?;
+        let mut rows = self.stores.links.list(&filter, cursor, limit + 1, now).await?;
+        let has_more = rows.len() > limit;
+        rows.truncate(limit);
+        let last = rows
+            .last()
+            .filter(|_| has_more)
+            .map(|row| Cursor { created_at: row.link.created_at, seq: row.seq });
+        let links = self.views(rows.into_iter().map(|row| row.link).collect(), now).await;
+        Ok(LinkPage { links, next_cursor: last.map(encode_cursor) })
+    }
+
+    /// Gives the projector a moment to reach the head, so that a list shows what was just written. It does not wait
+    /// twice for a projector that has not moved. Says whether the read model is up to date.
+    pub(crate) async fn await_projector(&self) -> Result<bool> {
+        let (head, deadline) =
+            (self.stores.store.log.head().await?.position, Instant::now() + PROJECTOR_WAIT);
+        loop {
+            let position = self.stores.links.checkpoint().await?.mark.position;
+            if position >= head || position == self.stalled_checkpoint.load(Relaxed) {
+                return Ok(position >= head);
+            }
+            if Instant::now() >= deadline {
+                self.stalled_checkpoint.store(position, Relaxed);
+                return Ok(false);
+            }
+            sleep(PROJECTOR_POLL).await;
+        }
+    }
+
+    async fn filter(&self, query: &ListQuery) -> Result<Filter> {
+        let state = |text| {
+            State::parse(text).ok_or_else(|| Problem::invalid("state", "must be active, disabled or expired"))
+        };
+        let host = |text: &str| text.parse().map_err(|cause| Problem::invalid("destination_host", cause));
+        Ok(Filter {
+            owner: parameter("owner", &query.owner)?.map(str::to_owned),
+            state: parameter("state", &query.state)?.map(state).transpose()?,
+            tag: parameter("tag", &query.tag)?.map(str::to_owned),
+            destination_host: parameter("destination_host", &query.destination_host)?
+                .map(host)
+                .transpose()?,
+            text: parameter("q", &query.q)?.map(str::to_owned),
+            domain: match parameter("domain", &query.domain)? {
+                Some(name) => Some(self.domain_named(Some(name)).await?),
+                None => None,
+            },
+            keys: match parameter("alias", &query.alias)? {
+                Some(alias) => Some(self.keys_of(alias).await?),
+                None => None,
+            },
+        })
+    }
+
+    /// The key that an alias has on each domain.
+    async fn keys_of(&self, alias: &str) -> Result<Vec<LinkKey>> {
+        let Ok(alias) = Alias::parse_imported(alias) else { return Ok(Vec::new()) };
+        let domains = self.reread_domains().await?;
+        let hosts = domains.added().map(|(host, _)| Some(host)).chain([None]);
+        Ok(hosts.filter_map(|host| domains.key(host, &alias)).collect())
+    }
+}
+
+fn encode_cursor(cursor: Cursor) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(format!("{} {}", cursor.created_at.timestamp_millis(), cursor.seq))
+}
+
+fn decode_cursor(text: &str) -> Option<Cursor> {
+    let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
+    let (created_ms, seq) = text.split_once(' ')?;
+    Some(Cursor {
+        created_at: Time::from_timestamp_millis(created_ms.parse().ok()?)?,
+        seq: seq.parse().ok()?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_cursor_reads_back(created_ms in -1_i64 << 45..1 << 47, seq: u64) {
+            let cursor = Cursor { created_at: Time::from_timestamp_millis(created_ms).unwrap(), seq };
+            prop_assert_eq!(decode_cursor(&encode_cursor(cursor)), Some(cursor));
+        }
+
+        #[test]
+        fn anything_else_is_refused_or_is_a_cursor_too(text in "[-+0-9 ]{0,44}|\\PC{0,12}") {
+            if let Some(cursor) = decode_cursor(&BASE64_URL_SAFE_NO_PAD.encode(&text)).or(decode_cursor(&text)) {
+                prop_assert_eq!(decode_cursor(&encode_cursor(cursor)), Some(cursor));
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Why a request failed, in terms that its sender can act on.
+
+use std::{fmt::Display, num::NonZeroU32, sync::LazyLock, time::Duration};
+
+use axum::http::StatusCode;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use linkstone_domain::Refusal;
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{detail}")]
+pub struct Problem {
+    pub status: StatusCode,
+    /// Stable, for programs.
+    pub code: &'static str,
+    /// Names the field and the cause.
+    pub detail: String,
+    pub field: Option<&'static str>,
+    pub retry_after: Option<Duration>,
+}
+
+/// Each field of a request, with the code that says it is wrong.
+const FIELDS: [(&str, &str); 11] = [
+    ("destination", "invalid_destination"),
+    ("alias", "invalid_alias"),
+    ("domain", "invalid_domain"),
+    ("status_code", "invalid_status_code"),
+    ("expires_at", "invalid_expiry"),
+    ("title", "invalid_title"),
+    ("tags", "invalid_tags"),
+    ("forward_query", "invalid_forward_query"),
+    ("reason", "invalid_reason"),
+    ("cursor", "invalid_cursor"),
+    ("Idempotency-Key", "invalid_idempotency_key"),
+];
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        Self { status, code, detail: detail.into(), field: None, retry_after: None }
+    }
+
+    /// A field or parameter is wrong. `cause` continues a sentence that starts with its name.
+    pub fn invalid(name: &str, cause: impl Display) -> Self {
+        let known = FIELDS.into_iter().find(|(field, _)| *field == name);
+        let code = known.map_or("invalid_parameter", |(_, code)| code);
+        Self {
+            field: known.map(|(field, _)| field),
+            ..Self::new(StatusCode::UNPROCESSABLE_ENTITY, code, format!("{name} {cause}"))
+        }
+    }
+
+    /// Also the answer for someone else's link.
+    pub fn no_such_link() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found", "there is no link with this id")
+    }
+
+    /// A store failed. The cause goes to the log, at most once a second, and never to the caller.
+    pub fn unavailable(cause: impl Display) -> Self {
+        static LOG_LIMIT: LazyLock<DefaultDirectRateLimiter> =
+            LazyLock::new(|| RateLimiter::direct(Quota::per_second(NonZeroU32::MIN)));
+        if LOG_LIMIT.check().is_ok() {
+            tracing::error!(%cause, "answering 503");
+        }
+        let detail = "a store is not available; a write may or may not have been made, so repeat the request, \
+            a create with the same Idempotency-Key";
+        Self {
+            retry_after: Some(Duration::from_secs(1)),
+            ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)
+        }
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let refused = |status, code| Self::new(status, code, refusal.to_string());
+        match refusal {
+            Refusal::AliasTaken => {
+                Self { field: Some("alias"), ..refused(StatusCode::CONFLICT, "alias_taken") }
+            }
+            Refusal::NoSuchLink => Self::no_such_link(),
+            Refusal::Expired => refused(StatusCode::CONFLICT, "link_expired"),
+            Refusal::DisabledByAdmin => refused(StatusCode::FORBIDDEN, "disabled_by_admin"),
+            Refusal::ExpiryInThePast => Self::invalid("expires_at", "is in the past"),
+            Refusal::TooManyEvents => refused(StatusCode::CONFLICT, "too_many_events"),
+        }
+    }
+}
+
+impl From<linkstone_event_store::Error> for Problem {
+    fn from(error: linkstone_event_store::Error) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+impl From<linkstone_projector::Error> for Problem {
+    fn from(error: linkstone_projector::Error) -> Self {
+        Self::unavailable(error)
+    }
+}

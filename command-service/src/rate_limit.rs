@@ -1,0 +1,103 @@
+//! Rate limits, by owner and by address. Each process keeps its own; with Redis they also share one.
+
+use std::{
+    net::IpAddr,
+    num::NonZeroU32,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::http::StatusCode;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
+use linkstone_projector::{Breaker, Redis};
+use quick_cache::sync::Cache;
+
+use crate::{Problem, Result};
+
+const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(10).unwrap();
+const TRACKED_CALLERS: usize = 50_000;
+const REDIS_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// The generic cell rate algorithm, as `governor` runs it, in microseconds on Redis's clock. The key holds the time at
+/// which the caller's allowance is full again. Returns 0, or how long to wait.
+const SHARED_LIMIT: &str = "local time = redis.call('TIME')
+local now = time[1] * 1000000 + time[2]
+local full = math.max(tonumber(redis.call('GET', KEYS[1])) or 0, now) + ARGV[1]
+if full - now > tonumber(ARGV[2]) then return full - now - ARGV[2] end
+redis.call('SET', KEYS[1], string.format('%.0f', full), 'PX', ARGV[2] / 1000)
+return 0";
+
+pub(crate) struct RateLimits {
+    per_second: Option<NonZeroU32>,
+    local: Cache<String, Arc<DefaultDirectRateLimiter>>,
+    redis: Option<Redis>,
+    /// For a Redis that is slow rather than down.
+    breaker: Breaker,
+}
+
+impl RateLimits {
+    pub(crate) fn new(per_second: u32, redis: Option<Redis>) -> Self {
+        Self {
+            per_second: NonZeroU32::new(per_second),
+            local: Cache::new(TRACKED_CALLERS),
+            redis,
+            breaker: Breaker::default(),
+        }
+    }
+
+    pub(crate) async fn admit_owner(&self, owner: &str) -> Result<()> {
+        self.admit("owner", owner).await
+    }
+
+    pub(crate) async fn admit_address(&self, address: IpAddr) -> Result<()> {
+        let network = match address.to_canonical() {
+            // One subscriber has a whole /64.
+            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+            address => address,
+        };
+        self.admit("address", &network.to_string()).await
+    }
+
+    async fn admit(&self, kind: &str, name: &str) -> Result<()> {
+        let Some(rate) = self.per_second else { return Ok(()) };
+        let key = format!("linkstone:rate:{kind}:{name}");
+        let wait = match self.local_wait(&key, rate) {
+            None => self.shared_wait(&key, rate).await,
+            wait => wait,
+        };
+        let Some(wait) = wait else { return Ok(()) };
+        let detail = format!("this {kind} is over its limit of {rate} requests a second");
+        Err(Problem {
+            retry_after: Some(wait),
+            ..Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail)
+        })
+    }
+
+    fn local_wait(&self, key: &str, rate: NonZeroU32) -> Option<Duration> {
+        let quota = Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS));
+        let limiter =
+            self.local.get_or_insert_with(key, || Ok::<_, ()>(Arc::new(RateLimiter::direct(quota)))).ok()?;
+        limiter.check().err().map(|until| until.wait_time_from(limiter.clock().now()))
+    }
+
+    /// While Redis is away, the local limit is the only one.
+    async fn shared_wait(&self, key: &str, rate: NonZeroU32) -> Option<Duration> {
+        let redis = self.redis.as_ref().filter(|_| self.breaker.admits(Instant::now()))?;
+        let mut command = redis::cmd("EVAL");
+        command
+            .arg(SHARED_LIMIT)
+            .arg(1)
+            .arg(key)
+            .arg(1_000_000 / rate.get())
+            .arg(BURST_SECONDS.get() * 1_000_000);
+        let redis = redis.clone();
+        // Spawned, so that a slow connect goes on after this request has stopped waiting for it.
+        let answer = tokio::time::timeout(
+            REDIS_TIMEOUT,
+            tokio::spawn(async move { redis.call::<u64>(&command).await }),
+        )
+        .await;
+        self.breaker.record(answer.is_ok());
+        answer.ok()?.ok()?.ok().filter(|&micros| micros > 0).map(Duration::from_micros)
+    }
+}
