@@ -1,18 +1,35 @@
-//! A self-hosted, event-sourced URL shortener.
+//! The `linkstone` binary: flags and wiring.
 
 mod client;
+mod logging;
+mod operate;
 mod output;
+mod serve;
+mod store;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use tokio::runtime;
+
+/// A redirect allocates little, but the system's allocator makes that little a visible part of its cost.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(name = "linkstone", version, about)]
 enum Cli {
+    /// Run the server
+    Serve(Box<serve::ServeFlags>),
     /// Create, inspect and switch off links, through the API
     #[command(subcommand)]
     Link(client::LinkCommand),
+    /// Create, list and revoke API tokens
+    Token(operate::Operator<operate::TokenCommand>),
+    /// Add and list short domains
+    Domain(operate::Operator<operate::DomainCommand>),
+    /// List redirect nodes, and evict dead ones
+    Node(operate::Operator<operate::NodeCommand>),
     /// Exit with 0 if the server is ready
     Health(client::Health),
     /// Print a completion script for a shell
@@ -22,8 +39,20 @@ enum Cli {
 fn main() -> ExitCode {
     rustls::crypto::ring::default_provider().install_default().ok();
     output::exit_code(match Cli::parse() {
+        Cli::Serve(flags) => block_on(serve::run(*flags)),
         Cli::Link(command) => command.run(),
+        Cli::Token(command) => block_on(command.run(operate::TokenCommand::run)),
+        Cli::Domain(command) => block_on(command.run(operate::DomainCommand::run)),
+        Cli::Node(command) => block_on(command.run(operate::NodeCommand::run)),
         Cli::Health(command) => command.run(),
         Cli::Completions(command) => command.run(Cli::command()),
     })
+}
+
+fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    // On one core, work stealing is all cost.
+    let one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
+    let mut builder =
+        if one_core { runtime::Builder::new_current_thread() } else { runtime::Builder::new_multi_thread() };
+    builder.enable_all().build()?.block_on(work)
 }

@@ -1,0 +1,119 @@
+//! Accepts connections, serves HTTP/1 on them, and drains them at shutdown.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use axum::http::Request;
+use futures_util::future::Either;
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    net::{TcpListener, TcpSocket, TcpStream},
+    sync::watch,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    front::Reply,
+    watchdog::{Activity, Timeouts, Watched},
+};
+
+const BACKLOG: u32 = 4096;
+const MAX_CONNECTIONS: u64 = 65_536;
+/// File descriptors that connections may not take, so that the stores always have theirs.
+const RESERVED_FILES: u64 = 128;
+/// Bounds the request line and headers together.
+const MAX_HEAD_BYTES: usize = 64 * 1024;
+const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(100);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
+
+pub fn bind(address: SocketAddr) -> Result<TcpListener> {
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        // Connections inherit it, which saves each a system call.
+        socket.set_nodelay(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    listen().with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Serves until `shutdown`. When this returns, the last answer has been sent.
+pub async fn serve<H>(listener: TcpListener, timeouts: Timeouts, shutdown: CancellationToken, handler: H)
+where
+    H: Fn(Request<Incoming>, IpAddr) -> Reply + Clone + Send + 'static,
+{
+    let (limit, draining) = (connection_limit(), watch::Sender::new(()));
+    let (mut connections, mut cancelled) = (JoinSet::new(), pin!(shutdown.cancelled()));
+    loop {
+        tokio::select! {
+            biased;
+            () = &mut cancelled => break,
+            Some(_) = connections.join_next() => {}
+            // At the limit, newcomers wait in the kernel's backlog.
+            accepted = listener.accept(), if connections.len() < limit => match accepted {
+                Ok((stream, peer)) => {
+                    connections.spawn(converse(stream, peer.ip().to_canonical(), timeouts, draining.subscribe(), handler.clone()));
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(ACCEPT_RETRY_PAUSE).await;
+                }
+            },
+        }
+    }
+    drop(listener);
+    draining.send_replace(());
+    timeout(DRAIN_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await.ok();
+    connections.shutdown().await;
+}
+
+async fn converse<H>(
+    stream: TcpStream,
+    peer: IpAddr,
+    timeouts: Timeouts,
+    mut draining: watch::Receiver<()>,
+    handler: H,
+) where
+    H: Fn(Request<Incoming>, IpAddr) -> Reply,
+{
+    let activity = Arc::new(Activity::default());
+    let io = TokioIo::new(Watched { stream, activity: activity.clone() });
+    let handling = activity.clone();
+    let service = service_fn(move |request| match handler(request, peer) {
+        Either::Right(answer) => Either::Right(handling.clone().while_busy(answer)),
+        Either::Left(ready) => Either::Left(ready),
+    });
+    // Responses are small, so one copy into the write buffer is cheaper than a vectored write.
+    let connection = http1::Builder::new()
+        .header_read_timeout(None)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .writev(false)
+        .serve_connection(io, service);
+    let mut connection = pin!(connection);
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        () = activity.stalled(timeouts) => return,
+        _ = draining.changed() => connection.as_mut().graceful_shutdown(),
+    }
+    connection.await.ok();
+}
+
+/// Raises the limit on open files as far as allowed, and takes most of it for connections.
+fn connection_limit() -> usize {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(MAX_CONNECTIONS + RESERVED_FILES).max(current.unwrap_or(0));
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
+    let files = if raised { wanted } else { current.unwrap_or(u64::MAX) };
+    files.saturating_sub(RESERVED_FILES).max(files / 4).min(MAX_CONNECTIONS) as usize
+}

@@ -1,0 +1,163 @@
+//! The settings of `linkstone serve`.
+
+use std::{
+    net::{IpAddr, SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+    time::Duration,
+};
+
+use axum::http::{HeaderName, HeaderValue};
+use bytesize::ByteSize;
+use clap::builder::BoolishValueParser;
+use ipnet::IpNet;
+use linkstone_domain::{AliasCase, Destination, Host};
+use url::Url;
+
+use crate::{logging::LogFlags, store::StoreFlags};
+
+const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
+
+#[derive(clap::Args)]
+pub struct ServeFlags {
+    /// The jobs of this process
+    #[arg(
+        long,
+        env = "LINKSTONE_ROLES",
+        value_delimiter = ',',
+        default_value = "command,projector,redirect,analytics"
+    )]
+    pub roles: Vec<Role>,
+    #[arg(long, env = "LINKSTONE_LISTEN", default_value = "127.0.0.1:8080", value_parser = address, value_name = "ADDRESS")]
+    pub listen: SocketAddr,
+    /// The prefix of short URLs on the default domain; may have a path [default: from --listen]
+    #[arg(long, env = "LINKSTONE_BASE_URL", value_parser = base_url, value_name = "URL")]
+    pub base_url: Option<Url>,
+    /// Where GET / goes [default: the dashboard]
+    #[arg(long, env = "LINKSTONE_ROOT_REDIRECT", value_parser = location, value_name = "URL")]
+    pub root_redirect: Option<HeaderValue>,
+    /// Serve /metrics here; it is never on the public port
+    #[arg(long, env = "LINKSTONE_METRICS_LISTEN", value_parser = address, value_name = "ADDRESS")]
+    pub metrics_listen: Option<SocketAddr>,
+    /// Networks whose X-Forwarded-For and --country-header are believed
+    #[arg(long, env = "LINKSTONE_TRUSTED_PROXIES", value_delimiter = ',', value_parser = network, value_name = "NETWORKS")]
+    pub trusted_proxies: Vec<IpNet>,
+    /// How long a client may take to send a request's headers
+    #[arg(long, env = "LINKSTONE_HEADER_TIMEOUT", default_value = "10s", value_parser = duration, value_name = "DURATION")]
+    pub header_timeout: Duration,
+    /// How long a connection may rest between requests
+    #[arg(long, env = "LINKSTONE_IDLE_TIMEOUT", default_value = "75s", value_parser = duration, value_name = "DURATION")]
+    pub idle_timeout: Duration,
+
+    /// How long a node that has lost the log may go on serving what it knows
+    #[arg(help_heading = "Redirects")]
+    #[arg(long, env = "LINKSTONE_MAX_STALE", default_value = "1h", value_parser = duration, value_name = "DURATION")]
+    pub max_stale: Duration,
+    /// Memory for links
+    #[arg(help_heading = "Redirects")]
+    #[arg(long, env = "LINKSTONE_CACHE_SIZE", default_value = "256MB", value_name = "SIZE")]
+    pub cache_size: ByteSize,
+    /// How many recent changes a node remembers, to tell stale answers from good ones
+    #[arg(help_heading = "Redirects")]
+    #[arg(long, env = "LINKSTONE_CHANGE_MEMORY", default_value = "50000", value_name = "N")]
+    pub change_memory: u32,
+    /// How long a browser may keep a permanent redirect
+    #[arg(help_heading = "Redirects")]
+    #[arg(long, env = "LINKSTONE_PERMANENT_MAX_AGE", default_value = "90s", value_parser = duration, value_name = "DURATION")]
+    pub permanent_max_age: Duration,
+    /// How long a CDN may keep any redirect; its hits are not counted
+    #[arg(help_heading = "Redirects")]
+    #[arg(long, env = "LINKSTONE_EDGE_MAX_AGE", default_value = "0s", value_parser = duration, value_name = "DURATION")]
+    pub edge_max_age: Duration,
+
+    /// API requests a second per owner, with a burst of ten seconds' worth; 0 is off
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_RATE_LIMIT", default_value = "100", value_name = "N")]
+    pub rate_limit: u32,
+    /// Accept destinations only on these hosts and their subdomains
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_ALLOW_HOSTS", value_delimiter = ',', value_name = "HOSTS")]
+    pub allow_hosts: Vec<Host>,
+    /// Refuse destinations on these hosts and their subdomains
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_DENY_HOSTS", value_delimiter = ',', value_name = "HOSTS")]
+    pub deny_hosts: Vec<Host>,
+    /// Accept destinations on loopback, private and link-local hosts
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_ALLOW_PRIVATE_DESTINATIONS", value_parser = BoolishValueParser::new())]
+    pub allow_private_destinations: bool,
+    /// insensitive or sensitive, for the default domain. Stored, and fixed by its first link [default: insensitive]
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_ALIAS_CASE", value_name = "RULE")]
+    pub alias_case: Option<AliasCase>,
+
+    /// An .mmdb file that gives visitors' countries
+    #[arg(help_heading = "Clicks")]
+    #[arg(long, env = "LINKSTONE_GEOIP_DB", value_name = "FILE")]
+    pub geoip_db: Option<PathBuf>,
+    /// A trusted proxy's header with the visitor's country, such as CF-IPCountry
+    #[arg(help_heading = "Clicks")]
+    #[arg(long, env = "LINKSTONE_COUNTRY_HEADER", value_name = "NAME")]
+    pub country_header: Option<HeaderName>,
+    /// How long raw clicks are kept; aggregates outlive them
+    #[arg(help_heading = "Clicks")]
+    #[arg(long, env = "LINKSTONE_CLICK_RETENTION", default_value = "30d", value_parser = duration, value_name = "DURATION")]
+    pub click_retention: Duration,
+    /// The age at which hourly aggregates are rolled up to days
+    #[arg(help_heading = "Clicks")]
+    #[arg(long, env = "LINKSTONE_HOURLY_RETENTION", default_value = "90d", value_parser = duration, value_name = "DURATION")]
+    pub hourly_retention: Duration,
+
+    #[command(flatten)]
+    pub store: StoreFlags,
+    #[command(flatten)]
+    pub log: LogFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Role {
+    /// The API, the dashboard and the expiry sweeper
+    Command,
+    /// Keeps the links read model
+    Projector,
+    /// Answers visitors
+    Redirect,
+    /// Turns clicks into aggregates
+    Analytics,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text)
+        .map_err(|cause| format!("{cause}; write it like 90s, 15m, 1h or 30d"))?;
+    if duration > LONGEST_DURATION { Err("it is longer than 100 years".into()) } else { Ok(duration) }
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.to_socket_addrs()
+        .ok()
+        .and_then(|mut found| found.next())
+        .ok_or("write it like 127.0.0.1:8080 or [::]:8080")
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        .map_err(|_| "write it like 10.0.0.0/8 or 127.0.0.1")
+}
+
+fn location(text: &str) -> Result<HeaderValue, String> {
+    let destination = Destination::parse(text).map_err(|cause| format!("it {cause}"))?;
+    HeaderValue::from_str(destination.as_str()).map_err(|cause| cause.to_string())
+}
+
+fn base_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(location(text)?.to_str().unwrap_or_default()).map_err(|cause| cause.to_string())?;
+    let first_segment = url.path_segments().and_then(|mut segments| segments.next()).unwrap_or_default();
+    if url.query().is_some() || url.fragment().is_some() {
+        Err("it cannot have a query or a fragment".into())
+    } else if linkstone_domain::is_reserved(first_segment) {
+        Err(format!("its path cannot start with {first_segment}, which is one of the service's own routes"))
+    } else {
+        Ok(url)
+    }
+}

@@ -1,0 +1,133 @@
+//! The fork in the road for every request. A redirect goes straight to the node, past all routing and middleware.
+
+use std::{
+    convert::Infallible,
+    future::{Ready, ready},
+    net::IpAddr,
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    body::Body,
+    http::{HeaderValue, Request, Response, StatusCode, Uri, header, request::Parts},
+    response::IntoResponse,
+};
+use bytes::Bytes;
+use futures_util::future::{BoxFuture, Either};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use linkstone_command_service::http::ClientAddress;
+use linkstone_event_store::{LinkLog, click_log::ClickLog};
+use linkstone_query_redirect::{Answer, Node, proxies::TrustedProxies};
+use tower_service::Service;
+
+const READY_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
+
+type Answered = Result<Response<http_body_util::Either<Full<Bytes>, Body>>, Infallible>;
+
+/// A hit is ready at once, and allocates no future.
+pub type Reply = Either<Ready<Answered>, BoxFuture<'static, Answered>>;
+
+/// A role that this process does not have is `None`.
+pub struct Front {
+    pub node: Option<Arc<Node>>,
+    pub api: Option<Router>,
+    pub dashboard: Option<Router>,
+    /// The stores that the roles other than redirects cannot work without.
+    pub link_log: Option<LinkLog>,
+    pub click_log: Option<ClickLog>,
+    pub proxies: TrustedProxies,
+    pub base_path: String,
+    pub root_redirect: HeaderValue,
+}
+
+impl Front {
+    pub fn handle(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Reply {
+        let (request, body) = request.into_parts();
+        let path = self.below_base(request.uri.path());
+        let router = match path.split('/').nth(1).unwrap_or("") {
+            "v1" => &self.api,
+            "-" => &self.dashboard,
+            "healthz" => return now(text(StatusCode::OK, "running\n")),
+            "readyz" => return later(self.clone().readiness()),
+            "" if path.len() <= 1 && self.is_root(&request) => {
+                let headers =
+                    [(header::LOCATION, self.root_redirect.clone()), (header::CACHE_CONTROL, NO_STORE)];
+                return now((StatusCode::FOUND, headers).into_response());
+            }
+            _ => return self.redirect(request, peer),
+        };
+        let Some(mut router) = router.clone() else {
+            return now(text(StatusCode::NOT_FOUND, "This process does not have the command role.\n"));
+        };
+        let request = Request::from_parts(self.for_router(request, peer), body);
+        later(async move { router.call(request).await.unwrap_or_else(|never| match never {}) })
+    }
+
+    fn redirect(&self, request: Parts, peer: IpAddr) -> Reply {
+        let Some(node) = &self.node else {
+            return now(text(StatusCode::NOT_FOUND, "This process does not have the redirect role.\n"));
+        };
+        let answered = |response: Response<Bytes>| {
+            Ok(response.map(|page| http_body_util::Either::Left(Full::new(page))))
+        };
+        match node.answer(request, peer) {
+            Answer::Ready(response) => Either::Left(ready(answered(response))),
+            Answer::Missed(visit) => {
+                let node = node.clone();
+                Either::Right(Box::pin(async move { answered(node.look_up(visit).await) }))
+            }
+        }
+    }
+
+    /// Ready while the process can do one of its jobs.
+    async fn readiness(self: Arc<Self>) -> Response<Body> {
+        let link_log = async { self.link_log.as_ref()?.head().await.ok() };
+        let click_log = async { self.click_log.as_ref()?.head().await.ok() };
+        let ready = self.node.as_ref().is_some_and(|node| node.is_ready())
+            || matches!(tokio::time::timeout(READY_CHECK_TIMEOUT, link_log).await, Ok(Some(_)))
+            || matches!(tokio::time::timeout(READY_CHECK_TIMEOUT, click_log).await, Ok(Some(_)));
+        if ready {
+            text(StatusCode::OK, "ready\n")
+        } else {
+            text(StatusCode::SERVICE_UNAVAILABLE, "the store cannot be reached\n")
+        }
+    }
+
+    /// The service's own routes answer both with and without the base URL's path, which a proxy may have cut.
+    fn below_base<'p>(&self, path: &'p str) -> &'p str {
+        path.strip_prefix(&self.base_path)
+            .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
+            .unwrap_or(path)
+    }
+
+    /// On an added domain, the base URL's path is an alias like any other.
+    fn is_root(&self, request: &Parts) -> bool {
+        request.uri.path() == "/" || !self.node.as_ref().is_some_and(|node| node.is_for_added_domain(request))
+    }
+
+    fn for_router(&self, mut request: Parts, peer: IpAddr) -> Parts {
+        request.extensions.insert(ClientAddress(self.proxies.client_address(peer, &request.headers)));
+        let target = request.uri.path_and_query().filter(|_| !self.base_path.is_empty());
+        if let Some(Ok(uri)) = target.map(|target| self.below_base(target.as_str()).parse::<Uri>()) {
+            request.uri = uri;
+        }
+        request
+    }
+}
+
+const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+
+fn text(status: StatusCode, text: &'static str) -> Response<Body> {
+    (status, [(header::CACHE_CONTROL, NO_STORE)], text).into_response()
+}
+
+pub fn now(response: Response<Body>) -> Reply {
+    Either::Left(ready(Ok(response.map(http_body_util::Either::Right))))
+}
+
+pub fn later(response: impl Future<Output = Response<Body>> + Send + 'static) -> Reply {
+    Either::Right(Box::pin(async move { Ok(response.await.map(http_body_util::Either::Right)) }))
+}

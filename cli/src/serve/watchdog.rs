@@ -1,0 +1,102 @@
+//! Header and idle timeouts. A timer for each request would be a visible part of a redirect's cost, so a connection
+//! only sets flags, and one slow timer looks at them.
+
+use std::{
+    io,
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    net::TcpStream,
+};
+
+/// A connection is closed up to two looks later than its timeout, never sooner.
+const LOOKS_PER_TIMEOUT: u32 = 8;
+const SHORTEST_LOOK: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy)]
+pub struct Timeouts {
+    pub header: Duration,
+    /// Also for a client that stops reading its answer.
+    pub idle: Duration,
+}
+
+#[derive(Default)]
+pub struct Activity {
+    /// Something was sent since the last look.
+    wrote: AtomicBool,
+    /// The last thing that happened was a write: no next request has begun.
+    resting: AtomicBool,
+    /// A handler is running. It has timeouts of its own.
+    busy: AtomicBool,
+}
+
+pub struct Watched {
+    pub stream: TcpStream,
+    pub activity: Arc<Activity>,
+}
+
+impl Activity {
+    /// Ends when the connection has been stalled for too long. Reading a request drop by drop is no progress.
+    pub async fn stalled(&self, timeouts: Timeouts) {
+        let look = (timeouts.header.min(timeouts.idle) / LOOKS_PER_TIMEOUT).max(SHORTEST_LOOK);
+        let (mut quiet, mut was_resting) = (Duration::ZERO, false);
+        loop {
+            tokio::time::sleep(look).await;
+            let resting = self.resting.load(Relaxed);
+            let progressed =
+                self.wrote.swap(false, Relaxed) || self.busy.load(Relaxed) || resting != was_resting;
+            (quiet, was_resting) = (if progressed { Duration::ZERO } else { quiet + look }, resting);
+            if !progressed && quiet >= if resting { timeouts.idle } else { timeouts.header } {
+                return;
+            }
+        }
+    }
+
+    pub async fn while_busy<T>(self: Arc<Self>, handler: impl Future<Output = T>) -> T {
+        self.busy.store(true, Relaxed);
+        let answer = handler.await;
+        self.busy.store(false, Relaxed);
+        answer
+    }
+}
+
+impl AsyncRead for Watched {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        self.activity.resting.store(false, Relaxed);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Watched {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let written = ready!(Pin::new(&mut self.stream).poll_write(context, bytes))?;
+        self.activity.wrote.store(true, Relaxed);
+        self.activity.resting.store(true, Relaxed);
+        Poll::Ready(Ok(written))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
