@@ -35,6 +35,15 @@ pub struct StoreFlags {
     /// Redis, Valkey or a Redis Cluster: the redirect read model and shared rate limits
     #[arg(long, global = true, env = "LINKSTONE_REDIS_URL", hide_env_values = true, value_name = "URL")]
     redis_url: Option<String>,
+    /// Keep the link streams in EventStoreDB or KurrentDB: esdb://…
+    #[arg(
+        long,
+        global = true,
+        env = "LINKSTONE_EVENT_STORE_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    event_store_url: Option<String>,
     /// Connections to each PostgreSQL server
     #[arg(long, global = true, env = "LINKSTONE_POOL_SIZE", default_value = "10", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(2..=1000))]
@@ -97,7 +106,8 @@ impl StoreFlags {
         migrate(&databases.log, Schema::Log).await?;
         migrate(&databases.links, Schema::Links).await?;
 
-        let (store, links) = (EventStore::new(databases.log.clone()), Links::new(databases.links.clone()));
+        let store = EventStore::open(databases.log.clone(), self.event_store_url.as_deref()).await?;
+        let links = Links::new(databases.links.clone());
         links.prepare(store.settings.epoch().await?).await?;
         let (click_log, analytics) =
             (ClickLog::new(databases.clicks.clone()), Analytics::new(databases.analytics.clone()));
