@@ -18,17 +18,19 @@ mod retention;
 mod runs;
 mod status;
 mod tally;
+mod verify;
 
 pub use buckets::{Bound, Bucket, InvalidRange, Range};
 pub use chrono_tz::Tz;
 pub use dead_letters::DeadLetter;
 use linkstone_event_store::click_log::UnreadableBatch;
-use linkstone_sql::Db;
+use linkstone_sql::{Db, Tx};
 pub use projector::{Projector, ProjectorStats};
 pub use rebuild::RebuildProgress;
 pub use report::{BucketCount, Report};
 pub use retention::Retention;
 pub use status::Status;
+pub use verify::Miscount;
 
 const HOUR_MS: i64 = 3_600_000;
 const DAY_MS: i64 = 24 * HOUR_MS;
@@ -42,6 +44,11 @@ pub struct Analytics {
 impl Analytics {
     pub fn new(db: Db) -> Self {
         Self { db }
+    }
+
+    /// Keeps the aggregates, their checkpoint and the horizon as they are until the result is dropped.
+    pub async fn hold_still(&self) -> Result<Tx> {
+        Ok(checkpoint::Checkpoint::lock(&self.db.patient()).await?.0)
     }
 }
 

@@ -136,7 +136,7 @@ fn encode(tally: &Tally, page: &mut Vec<u8>) {
     page.extend_from_slice(tally.referrers);
 }
 
-fn decode(mut page: &[u8]) -> impl Iterator<Item = Tally<'_>> {
+pub fn decode(mut page: &[u8]) -> impl Iterator<Item = Tally<'_>> {
     std::iter::from_fn(move || {
         let tally;
         (tally, page) = decode_one(page)?;

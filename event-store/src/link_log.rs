@@ -9,6 +9,7 @@ mod event;
 mod format;
 mod history;
 mod open;
+mod restore;
 mod sql_read;
 mod sql_write;
 

@@ -8,11 +8,11 @@ mod rebuild;
 mod redis;
 
 pub use breaker::Breaker;
-pub use links::{Answers, Checkpoint, Cursor, Filter, LinkRow, Links};
+pub use links::{Answers, Checkpoint, Cursor, Filter, LinkRow, Links, StoredLink, Stretch};
 pub use projector::{Projector, Status};
 pub use rebuild::{RebuildPhase, RebuildProgress, Rebuilt};
 
-pub use self::redis::{Redis, RedisEntry, RedisModel};
+pub use self::redis::{Redis, RedisEntry, RedisKeys, RedisModel};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

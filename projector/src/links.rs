@@ -5,15 +5,17 @@ mod list;
 mod lookup;
 mod row;
 mod search;
+mod stored;
 pub(crate) mod tables;
 
 pub use checkpoint::Checkpoint;
 use linkstone_domain::{LinkKey, Time};
 use linkstone_event_store::{Epoch, Mark, Position};
-use linkstone_sql::{Db, sql};
+use linkstone_sql::{Db, Dialect, Tx, sql};
 pub use list::{Cursor, Filter};
 pub use lookup::Answers;
 pub use row::LinkRow;
+pub use stored::{StoredLink, Stretch};
 
 use crate::Result;
 
@@ -50,6 +52,17 @@ impl Links {
         );
         let rows = self.db.fetch(query.bind(now).bind(limit)).await?;
         rows.iter().map(|row| Ok(LinkKey::from_stored(row.get::<&str>(0)?))).collect()
+    }
+
+    /// A transaction that sees the tables and the checkpoint of one generation.
+    async fn snapshot(&self) -> Result<Tx> {
+        let mut tx = self.db.snapshot().await?;
+        if tx.dialect() == Dialect::Postgres {
+            // Names are looked up outside the snapshot. Without the lock, one taken just before a rebuild's switch would
+            // pair the old checkpoint with the new tables.
+            tx.script("LOCK TABLE links, link_tags IN ACCESS SHARE MODE").await?;
+        }
+        Ok(tx)
     }
 
     /// Writes rows and moves the checkpoint, together. Returns false, and writes nothing, if the checkpoint is no

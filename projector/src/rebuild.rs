@@ -2,7 +2,7 @@
 
 use linkstone_event_store::{Epoch, Mark, Position};
 
-use crate::{Error, LinkRow, Projector, Result, fold::fold};
+use crate::{Error, LinkRow, Projector, RedisModel, Result, fold::fold};
 
 const PAGE_EVENTS: usize = 4096;
 
@@ -76,6 +76,20 @@ impl Projector {
             let write = redis.overwrite(page.epoch, page.as_of, &page.found);
             ((), page) = tokio::try_join!(write, self.links.newest_redirects(oldest, PAGE_EVENTS))?;
             progress(oldest);
+        }
+        self.remove_strays(redis, epoch).await
+    }
+
+    /// Deletes the values of links that the table does not have. One that is merely new is written again.
+    async fn remove_strays(&self, redis: &RedisModel, epoch: Epoch) -> Result<()> {
+        let mut walk = redis.keys(epoch).await?;
+        while let Some(mut keys) = walk.next().await? {
+            let found = self.links.redirects(&keys).await?.found;
+            let known: foldhash::HashSet<_> = found.into_iter().map(|(key, _)| key).collect();
+            keys.retain(|key| !known.contains(key));
+            if !keys.is_empty() {
+                redis.forget(epoch, &keys).await?;
+            }
         }
         Ok(())
     }

@@ -1,13 +1,14 @@
 //! A connection to Redis, Valkey or a Redis Cluster that comes back by itself and never keeps a caller long.
 
 mod model;
+mod scan;
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-pub use model::{RedisEntry, RedisModel};
+pub use model::{RedisEntry, RedisKeys, RedisModel};
 use parking_lot::Mutex;
 use redis::{
     AsyncConnectionConfig, Client, Cmd, FromRedisValue, RedisResult, Value, aio::MultiplexedConnection,

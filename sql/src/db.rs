@@ -227,6 +227,14 @@ impl Db {
         }
     }
 
+    /// Puts every commit so far beyond the reach of a power cut, whatever the [`Durability`]. Needs readers to pause.
+    pub async fn sync(&self) -> Result<()> {
+        if self.dialect() == Dialect::Sqlite {
+            self.execute(sql("PRAGMA wal_checkpoint(FULL)")).await?;
+        }
+        Ok(())
+    }
+
     /// Closes the connections. SQLite then folds its write-ahead log into the file.
     pub async fn close(&self) {
         match &*self.pools {

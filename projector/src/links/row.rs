@@ -9,6 +9,29 @@ use crate::{Error, Result};
 pub(super) const COLUMNS: &str = "links.seq, key, id, domain, alias, destination, status_code, forward_query, owner, \
     links.created_at, expires_at, title, tags, imported_clicks, disabled, expiry_recorded, version";
 
+/// Every column, in the order of [`encode`].
+pub(super) const STORED_COLUMNS: [&str; 19] = [
+    "seq",
+    "key",
+    "id",
+    "domain",
+    "alias",
+    "destination",
+    "status_code",
+    "forward_query",
+    "owner",
+    "created_at",
+    "expires_at",
+    "title",
+    "tags",
+    "imported_clicks",
+    "disabled",
+    "expiry_recorded",
+    "version",
+    "destination_host",
+    "folded_names",
+];
+
 /// Tags have no control characters, so a line each needs no escaping.
 const TAG_SEPARATOR: &str = "\n";
 
@@ -39,7 +62,7 @@ pub(super) async fn write(tx: &mut Tx, suffix: &str, rows: &[LinkRow]) -> Result
     Ok(())
 }
 
-fn encode(LinkRow { seq, key, link }: &LinkRow) -> [linkstone_sql::Value; 19] {
+pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [linkstone_sql::Value; STORED_COLUMNS.len()] {
     let (title, tags) = (link.title.as_ref().map(Title::as_str), link.tags.as_slice());
     row![
         *seq,

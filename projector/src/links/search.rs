@@ -33,7 +33,7 @@ impl Links {
             query.and(&format!("ORDER BY {order} DESC LIMIT ?"), [limit.into()]).unprepared()
         };
 
-        let mut tx = self.db.snapshot().await?;
+        let mut tx = self.snapshot().await?;
         let indexed = candidates(&text, dialect);
         let scan_after = if indexed.is_some() { searchable(&mut tx).await? } else { 0 };
         let scan = sql(format!("SELECT {COLUMNS} FROM links WHERE seq > $1")).bind(scan_after);

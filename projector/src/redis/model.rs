@@ -8,6 +8,7 @@ use linkstone_domain::{Destination, LinkKey, Redirect, RedirectStatus, Time};
 use linkstone_event_store::{Epoch, EventStore, Mark, Position};
 use redis::Cmd;
 
+use super::scan::Scan;
 use crate::{Redis, Result};
 
 /// Lets the keys of past epochs go. A link that is still visited is written again by the node that misses it.
@@ -28,6 +29,13 @@ pub enum RedisEntry {
     Absent,
     Damaged,
     Found { redirect: Redirect, as_of: Position },
+}
+
+/// A walk over the links that Redis has a value for.
+pub struct RedisKeys<'a> {
+    redis: &'a Redis,
+    scan: Scan,
+    prefix: String,
 }
 
 impl RedisModel {
@@ -64,6 +72,19 @@ impl RedisModel {
         self.write(epoch, as_of, redirects, |key, value| Cmd::set_ex(key, value, KEY_LIFETIME_SECONDS)).await
     }
 
+    pub async fn keys(&self, epoch: Epoch) -> Result<RedisKeys<'_>> {
+        let prefix = link_key(epoch, &LinkKey::from_stored(""));
+        Ok(RedisKeys {
+            redis: &self.redis,
+            scan: Scan::start(&self.redis, format!("{prefix}*")).await?,
+            prefix,
+        })
+    }
+
+    pub(crate) async fn forget(&self, epoch: Epoch, keys: &[LinkKey]) -> Result<()> {
+        self.redis.call_all(keys.iter().map(|key| Cmd::del(link_key(epoch, key))).collect()).await
+    }
+
     /// Checks that Redis holds nothing from a history that the log has lost. If it does, ends the epoch and fails.
     /// Call it before the first use of an epoch's keys.
     pub async fn vouch(&self, store: &EventStore, epoch: Epoch) -> Result<()> {
@@ -97,6 +118,15 @@ impl RedisModel {
             self.redis.call_all(writes.collect()).await?;
         }
         Ok(())
+    }
+}
+
+impl RedisKeys<'_> {
+    /// Some more keys, perhaps none, or `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<Vec<LinkKey>>> {
+        let key =
+            |name: &Vec<u8>| str::from_utf8(name).ok()?.strip_prefix(&self.prefix).map(LinkKey::from_stored);
+        Ok(self.scan.next(self.redis).await?.map(|names| names.iter().filter_map(key).collect()))
     }
 }
 

@@ -1,0 +1,151 @@
+//! Counts the raw clicks anew in a scratch database, and compares the result with the live aggregates.
+//!
+//! Referrers are left out: which of them fall under `other` depends on the order in which clicks were added.
+
+use linkstone_domain::Time;
+use linkstone_event_store::click_log::{ClickBatch, ClickLog};
+use linkstone_sql::{Db, Tx, sql};
+use uuid::Uuid;
+
+use crate::{
+    Analytics, RebuildProgress, Result,
+    aggregates::{self, COLUMNS, Table},
+    checkpoint::Checkpoint,
+    intake::{self, Intake},
+    runs,
+};
+
+const PAGE_ROWS: usize = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miscount {
+    /// Some of a link's hours are not what its raw clicks add up to.
+    Hours { link: Uuid, hours: u64, first: Time },
+    /// A link's lifetime total is not the sum of its hours and days.
+    Total { link: Uuid, stored: i64, sum: i64 },
+}
+
+impl Analytics {
+    /// Reports each miscount, and returns the number of raw clicks that were read. Works beside a running projector,
+    /// on a snapshot. `scratch` has the `Analytics` schema and no rows.
+    pub async fn verify(
+        &self,
+        log: &ClickLog,
+        scratch: &Db,
+        progress: impl FnMut(RebuildProgress),
+        mut found: impl FnMut(Miscount),
+    ) -> Result<u64> {
+        let mut live = self.db.patient().snapshot().await?;
+        let checkpoint = Checkpoint::read_in(&mut live).await?;
+        let mut scratch = scratch.patient().begin().await?;
+        let clicks = recount(log, &mut live, &checkpoint, &mut scratch, progress).await?;
+        // Retention may have moved on meanwhile, and pruned clicks that the recount had not reached.
+        let horizon_ms = Checkpoint::read(&self.db).await?.horizon_ms;
+        copy_hours(&mut live, horizon_ms, &mut scratch).await?;
+        compare_hours(&mut scratch, horizon_ms, &mut found).await?;
+        compare_totals(&mut live, &mut found).await?;
+        Ok(clicks)
+    }
+}
+
+/// Into the scratch table of rebuilt hours.
+async fn recount(
+    log: &ClickLog,
+    live: &mut Tx,
+    checkpoint: &Checkpoint,
+    scratch: &mut Tx,
+    mut report: impl FnMut(RebuildProgress),
+) -> Result<u64> {
+    let (mut intake, mut position) = (Intake::default(), 0);
+    let mut progress = RebuildProgress { done: 0, total: log.backlog(0).await?.clicks };
+    loop {
+        let batches = log.read(position, checkpoint.position, intake::READ_CLICKS).await?;
+        if batches.is_empty() || intake.fold.is_full() {
+            aggregates::add(scratch, Table::RebuiltHours, intake.fold.take_run().await.tallies()).await?;
+        }
+        let Some(last) = batches.last().map(|stored| stored.position) else { return Ok(progress.done) };
+        let letters = sql("SELECT position FROM click_dead_letters WHERE position > $1 AND position <= $2");
+        let letters = live.fetch(letters.bind(position).bind(last)).await?;
+        let set_aside = letters.iter().map(|row| row.count(0)).collect::<Result<Vec<_>, _>>()?;
+        for stored in batches.iter().filter(|stored| !set_aside.contains(&stored.position)) {
+            // A batch that was damaged after it was counted shows as a miscount of its links.
+            if let Ok(batch) = ClickBatch::decode(&stored.bytes) {
+                intake.add(&batch, checkpoint.horizon_ms);
+            }
+            progress.done += stored.clicks;
+        }
+        position = last;
+        report(progress);
+    }
+}
+
+/// The live hours with the runs that wait to join them, into the scratch table of hours.
+async fn copy_hours(live: &mut Tx, horizon_ms: i64, scratch: &mut Tx) -> Result<()> {
+    let mut after = (Uuid::nil(), i64::MIN);
+    loop {
+        let select = sql(format!(
+            "SELECT {COLUMNS} FROM click_hours WHERE (link_id, starts_at) > ($1, $2) AND starts_at >= $3
+             ORDER BY link_id, starts_at LIMIT $4"
+        ));
+        let rows = live.fetch(select.bind(after.0).bind(after.1).bind(horizon_ms).bind(PAGE_ROWS)).await?;
+        let tallies = aggregates::read(&rows)?;
+        let Some(last) = tallies.last() else { break };
+        after = (last.link, last.starts_at_ms);
+        aggregates::add(scratch, Table::Hours, tallies).await?;
+    }
+    for (run, _) in runs::list(live).await? {
+        let pages = live.fetch(sql("SELECT data FROM click_run_pages WHERE run = $1").bind(run)).await?;
+        let pages = pages.iter().map(|page| page.get(0)).collect::<Result<Vec<&[u8]>, _>>()?;
+        aggregates::add(scratch, Table::Hours, pages.into_iter().flat_map(runs::decode).collect()).await?;
+    }
+    Ok(())
+}
+
+async fn compare_hours(scratch: &mut Tx, horizon_ms: i64, found: &mut impl FnMut(Miscount)) -> Result<()> {
+    let differences = format!(
+        "CREATE TABLE differences AS
+         SELECT link_id, count(*) AS hours, min(starts_at) AS earliest
+         FROM click_hours AS live FULL JOIN click_hours_rebuilt AS recounted USING (link_id, starts_at)
+         WHERE starts_at >= {horizon_ms}
+           AND (live.clicks, live.bots, live.cells) IS NOT (recounted.clicks, recounted.bots, recounted.cells)
+         GROUP BY link_id"
+    );
+    scratch.script(&differences).await?;
+    for after in (0_usize..).step_by(PAGE_ROWS) {
+        let page =
+            sql("SELECT link_id, hours, earliest FROM differences WHERE rowid > $1 ORDER BY rowid LIMIT $2");
+        let rows = scratch.fetch(page.bind(after).bind(PAGE_ROWS)).await?;
+        for row in &rows {
+            found(Miscount::Hours { link: row.get(0)?, hours: row.count(1)?, first: row.time(2)? });
+        }
+        if rows.len() < PAGE_ROWS {
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn compare_totals(live: &mut Tx, found: &mut impl FnMut(Miscount)) -> Result<()> {
+    let mut next = Some(Uuid::nil());
+    while let Some(from) = next {
+        let mut through = Uuid::max();
+        for table in ["click_totals", "click_hours", "click_days"] {
+            let cut = sql(format!(
+                "SELECT link_id FROM {table} WHERE link_id >= $1 ORDER BY link_id LIMIT 1 OFFSET $2"
+            ));
+            if let Some(row) = live.fetch_optional(cut.bind(from).bind(PAGE_ROWS)).await? {
+                through = through.min(row.get(0)?);
+            }
+        }
+        let select = sql("SELECT link_id, CAST(sum(total) AS BIGINT), CAST(sum(part) AS BIGINT) FROM (
+                SELECT link_id, clicks AS total, 0 AS part FROM click_totals WHERE link_id BETWEEN $1 AND $2
+                UNION ALL SELECT link_id, 0, clicks FROM click_hours WHERE link_id BETWEEN $1 AND $2
+                UNION ALL SELECT link_id, 0, clicks FROM click_days WHERE link_id BETWEEN $1 AND $2
+            ) AS counts GROUP BY link_id HAVING sum(total) <> sum(part) ORDER BY link_id");
+        for row in live.fetch(select.bind(from).bind(through)).await? {
+            found(Miscount::Total { link: row.get(0)?, stored: row.get(1)?, sum: row.get(2)? });
+        }
+        next = through.as_u128().checked_add(1).map(Uuid::from_u128);
+    }
+    Ok(())
+}

@@ -1,0 +1,164 @@
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use linkstone_domain::Time;
+use linkstone_sql::Value;
+use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
+
+use super::{ArchiveError, Checksum, FORMAT, HEADER, MAX_LINE_BYTES, Preface, TRAILER, heading, is_archive};
+use crate::tables::{Kind, TABLES, Table};
+
+const BUFFER_BYTES: usize = 128 << 10;
+/// A page ends with the row that takes it to either bound.
+const PAGE_ROWS: usize = 2048;
+const PAGE_BYTES: usize = 4 << 20;
+
+type Result<T, E = ArchiveError> = std::result::Result<T, E>;
+
+/// Some rows of one table.
+pub type Page = (&'static Table, Vec<Vec<Value>>);
+
+/// Nothing that it gives is known to be unaltered before [`Reader::finish`] has succeeded.
+pub struct Reader<R: Read> {
+    pub created_at: Time,
+    body: BufReader<zstd::Decoder<'static, Hashed<R>>>,
+    tables_begun: usize,
+    line: Vec<u8>,
+    line_number: u64,
+}
+
+/// Hashes what is consumed, not what is buffered, so the hash ends exactly where the body does.
+struct Hashed<R> {
+    file: BufReader<R>,
+    hash: Sha256,
+}
+
+impl<R: Read> Reader<R> {
+    pub fn open(file: R) -> Result<Self> {
+        let mut file = Hashed { file: BufReader::with_capacity(BUFFER_BYTES, file), hash: Sha256::new() };
+        let mut header = Vec::new();
+        file.by_ref().take(HEADER.len() as u64 + 4).read_to_end(&mut header)?;
+        if !is_archive(&header[..]) {
+            return Err(ArchiveError::Foreign);
+        }
+        match header[HEADER.len()..].try_into().map(u32::from_le_bytes) {
+            Ok(FORMAT) => {}
+            Ok(other) => return Err(ArchiveError::Format(other)),
+            Err(_) => return Err(ArchiveError::Cut),
+        }
+        let body = BufReader::with_capacity(BUFFER_BYTES, zstd::Decoder::with_buffer(file)?.single_frame());
+        let mut reader =
+            Self { created_at: Time::UNIX_EPOCH, body, tables_begun: 0, line: Vec::new(), line_number: 0 };
+        let preface = reader.line()?.and_then(|line| serde_json::from_value::<Preface>(line).ok());
+        reader.created_at = preface.ok_or_else(|| reader.damaged("is no preface"))?.created_at;
+        Ok(reader)
+    }
+
+    /// The next rows, or `None` after the last table.
+    pub fn page(&mut self) -> Result<Option<Page>> {
+        loop {
+            let table = self.tables_begun.checked_sub(1).map(|index| &TABLES[index]);
+            let (mut rows, mut bytes) = (Vec::new(), 0);
+            let has_ended = loop {
+                match (self.line()?, table) {
+                    (None, _) if self.tables_begun == TABLES.len() => break true,
+                    (Some(Json::Array(cells)), Some(table)) => {
+                        rows.push(decode(table, cells).ok_or_else(|| self.damaged("is not a valid row"))?);
+                        bytes += self.line.len();
+                        if rows.len() >= PAGE_ROWS || bytes >= PAGE_BYTES {
+                            break false;
+                        }
+                    }
+                    (Some(line), _)
+                        if TABLES.get(self.tables_begun).is_some_and(|next| line == heading(next)) =>
+                    {
+                        self.tables_begun += 1;
+                        break false;
+                    }
+                    _ => return Err(self.damaged("is neither a row nor the next table")),
+                }
+            };
+            if has_ended || !rows.is_empty() {
+                return Ok(table.filter(|_| !rows.is_empty()).map(|table| (table, rows)));
+            }
+        }
+    }
+
+    /// Checks the trailer, once the pages have ended.
+    pub fn finish(self) -> Result<Checksum> {
+        let Hashed { file, hash } = self.body.into_inner().into_inner();
+        let checksum: Checksum = hash.finalize().into();
+        let (expected, mut trailer) = ([&TRAILER[..], &checksum].concat(), Vec::new());
+        file.take(expected.len() as u64 + 1).read_to_end(&mut trailer)?;
+        if trailer == expected {
+            Ok(checksum)
+        } else if expected.starts_with(&trailer) {
+            Err(ArchiveError::Cut)
+        } else if trailer.starts_with(&expected) {
+            Err(ArchiveError::Damaged("more bytes follow its end".into()))
+        } else {
+            Err(ArchiveError::Damaged("its checksum does not match".into()))
+        }
+    }
+
+    fn line(&mut self) -> Result<Option<Json>> {
+        self.line.clear();
+        self.line_number += 1;
+        self.body.by_ref().take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut self.line)?;
+        match self.line.last() {
+            None => Ok(None),
+            Some(b'\n') => {
+                serde_json::from_slice(&self.line).map(Some).map_err(|_| self.damaged("is not JSON"))
+            }
+            Some(_) => Err(self.damaged("has no end")),
+        }
+    }
+
+    fn damaged(&self, how: &str) -> ArchiveError {
+        ArchiveError::Damaged(format!("line {} {how}", self.line_number))
+    }
+}
+
+fn decode(table: &Table, cells: Vec<Json>) -> Option<Vec<Value>> {
+    let value = |(cell, (_, kind)): (Json, &(_, Kind))| match (kind, cell) {
+        (Kind::OptionalInt, Json::Null) => Some(Value::Int(None)),
+        (Kind::OptionalText, Json::Null) => Some(Value::Text(None)),
+        (Kind::Int | Kind::OptionalInt, Json::Number(number)) => number.as_i64().map(Value::from),
+        (Kind::Text | Kind::OptionalText, Json::String(text)) => Some(text.into()),
+        (Kind::Bytes, Json::String(text)) => BASE64_STANDARD.decode(text).ok().map(Value::from),
+        (Kind::Id, Json::String(text)) => text.parse::<uuid::Uuid>().ok().map(Value::from),
+        _ => None,
+    };
+    (cells.len() == table.columns.len()).then(|| cells.into_iter().zip(table.columns).map(value).collect())?
+}
+
+impl From<io::Error> for ArchiveError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::UnexpectedEof => Self::Cut,
+            // The decompressor's complaints. The system's have a kind of their own.
+            ErrorKind::Other => Self::Damaged(error.to_string().to_lowercase()),
+            _ => Self::Read(error),
+        }
+    }
+}
+
+impl<R: Read> Read for Hashed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
+
+impl<R: Read> BufRead for Hashed<R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.file.fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.hash.update(&self.file.buffer()[..count]);
+        self.file.consume(count);
+    }
+}

@@ -1,0 +1,89 @@
+use std::io::{self, Write};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use linkstone_domain::Time;
+use linkstone_sql::Value;
+use serde::{Serialize, Serializer};
+use sha2::{Digest, Sha256};
+
+use super::{Checksum, FORMAT, HEADER, MAX_LINE_BYTES, Preface, TRAILER, heading};
+use crate::tables::Table;
+
+const COMPRESSION_LEVEL: i32 = 3;
+
+/// Takes every table in order, each followed by its rows.
+pub struct Writer<W: Write> {
+    body: zstd::Encoder<'static, Hashed<W>>,
+    line: Vec<u8>,
+}
+
+struct Hashed<W> {
+    file: W,
+    hash: Sha256,
+}
+
+struct Cell<'a>(&'a Value);
+
+impl<W: Write> Writer<W> {
+    pub fn start(file: W, created_at: Time) -> io::Result<Self> {
+        let mut file = Hashed { file, hash: Sha256::new() };
+        file.write_all(HEADER)?;
+        file.write_all(&FORMAT.to_le_bytes())?;
+        let mut writer = Self { body: zstd::Encoder::new(file, COMPRESSION_LEVEL)?, line: Vec::new() };
+        writer.line(&Preface { created_at, release: env!("CARGO_PKG_VERSION").to_owned() })?;
+        Ok(writer)
+    }
+
+    pub fn table(&mut self, table: &Table) -> io::Result<()> {
+        self.line(&heading(table))
+    }
+
+    pub fn row(&mut self, row: &[Value]) -> io::Result<()> {
+        self.line(&row.iter().map(Cell).collect::<Vec<_>>())
+    }
+
+    pub fn finish(self) -> io::Result<Checksum> {
+        let Hashed { mut file, hash } = self.body.finish()?;
+        let checksum: Checksum = hash.finalize().into();
+        file.write_all(TRAILER)?;
+        file.write_all(&checksum)?;
+        file.flush()?;
+        Ok(checksum)
+    }
+
+    pub(super) fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
+        self.line.clear();
+        serde_json::to_writer(&mut self.line, value)?;
+        self.line.push(b'\n');
+        // Better no backup than one that turns out unreadable when it is needed.
+        if self.line.len() > MAX_LINE_BYTES {
+            return Err(io::Error::other(format!("a row is longer than {MAX_LINE_BYTES} bytes")));
+        }
+        self.body.write_all(&self.line)
+    }
+}
+
+impl<W: Write> Write for Hashed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.file.write(bytes)?;
+        self.hash.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Serialize for Cell<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Int(number) => number.serialize(serializer),
+            Value::Text(text) => text.serialize(serializer),
+            Value::Blob(bytes) => {
+                bytes.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes)).serialize(serializer)
+            }
+            Value::Uuid(id) => id.serialize(serializer),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! A consistent archive of a store that is in use.
+//!
+//! No transaction spans the databases, so each part is taken no earlier than the parts that refer to it: aggregates,
+//! then raw clicks, then link events, then the tokens and idempotency records behind those.
+
+use std::io::Write;
+
+use chrono::{SubsecRound, Utc};
+use linkstone_analytics_projector::Analytics;
+use linkstone_domain::Time;
+use linkstone_event_store::{LinkLog, Mark, Position};
+use linkstone_migrations::Schema;
+use linkstone_sql::{Tx, Value, sql};
+use serde::Serialize;
+
+use crate::{
+    Error, Result, Sources,
+    archive::{Checksum, Writer},
+    tables::{
+        self, CLICK_BATCHES, EVENTS, IDEMPOTENCY_RECORDS, LOCAL_SETTINGS, SETTINGS, TABLES, TOKENS, Table,
+    },
+};
+
+const PAGE_ROWS: usize = 2048;
+/// For tables whose rows hold a batch of clicks.
+const PAGE_LARGE_ROWS: usize = 64;
+
+/// What an archive holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Contents {
+    /// It has everything that was acknowledged before this time.
+    pub created_at: Time,
+    pub links: u64,
+    pub events: u64,
+    pub tokens: u64,
+    pub raw_clicks: u64,
+    /// SHA-256 of all but the trailer, in hexadecimal.
+    pub checksum: String,
+}
+
+/// Writes an archive. The calling thread blocks on `file`.
+pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
+    let mut contents = Contents { created_at: Utc::now().trunc_subsecs(3), ..Contents::default() };
+    // While the checkpoint and the horizon stand still, no raw click is pruned that the first snapshot has yet to count,
+    // or that a rebuild from it would need.
+    let stillness = Analytics::new(sources.aggregates.clone()).hold_still().await?;
+    let aggregates = snapshot(sources, Schema::Analytics).await?;
+    let clicks = snapshot(sources, Schema::Clicks).await?;
+    stillness.commit().await?;
+    let head = sources.log.head().await?.position;
+    let primary = snapshot(sources, Schema::Log).await?;
+
+    let mut writer = Writer::start(file, contents.created_at).map_err(Error::Write)?;
+    for (schema, mut tx) in
+        [(Schema::Analytics, aggregates), (Schema::Clicks, clicks), (Schema::Log, primary)]
+    {
+        for table in TABLES.iter().filter(|table| table.schema == schema) {
+            writer.table(table).map_err(Error::Write)?;
+            let write = |row: &[Value]| {
+                contents.count(table, row);
+                writer.row(row).map_err(Error::Write)
+            };
+            if *table == EVENTS {
+                copy_events(&sources.log, head, write).await?;
+            } else {
+                copy_rows(&mut tx, table, &sources.log, head, write).await?;
+            }
+        }
+        tx.commit().await?;
+    }
+    Ok(contents.sealed(writer.finish().map_err(Error::Write)?))
+}
+
+async fn snapshot(sources: &Sources, schema: Schema) -> Result<Tx> {
+    let mut tx = sources.db(schema).snapshot().await?;
+    // A snapshot is of the moment of its first read.
+    tx.fetch(sql("SELECT 1 FROM schema_versions")).await?;
+    Ok(tx)
+}
+
+async fn copy_events(
+    log: &LinkLog,
+    head: Position,
+    mut write: impl FnMut(&[Value]) -> Result<()>,
+) -> Result<()> {
+    let mut mark = Mark::START;
+    while mark.position < head {
+        let page = log.read(mark, PAGE_ROWS).await?;
+        if page.through == mark {
+            return Err(linkstone_event_store::Error::Rewound(head).into());
+        }
+        mark = page.through;
+        for event in page.events.into_iter().take_while(|event| event.position <= head) {
+            write(&tables::event_row(event))?;
+        }
+    }
+    Ok(())
+}
+
+async fn copy_rows(
+    tx: &mut Tx,
+    table: &Table,
+    log: &LinkLog,
+    head: Position,
+    mut write: impl FnMut(&[Value]) -> Result<()>,
+) -> Result<()> {
+    let names = table.column_names();
+    let (key, slots) = (names[..table.key_columns].join(", "), vec!["?"; table.key_columns].join(", "));
+    let limit = if names.contains(&"data") { PAGE_LARGE_ROWS } else { PAGE_ROWS };
+    let mut after: Option<Vec<Value>> = None;
+    loop {
+        let mut select = sql(format!("SELECT {} FROM {}", names.join(", "), table.name));
+        if let Some(after) = after {
+            select = select.and(&format!("WHERE ({key}) > ({slots})"), after);
+        }
+        let page = tx.fetch(select.and(&format!("ORDER BY {key} LIMIT ?"), [limit.into()])).await?;
+        let mut rows = page.iter().map(|row| table.read(row)).collect::<Result<Vec<_>, _>>()?;
+        let Some(last) = rows.last() else { return Ok(()) };
+        after = Some(last[..table.key_columns].to_vec());
+
+        if *table == SETTINGS {
+            rows.retain(|row| !LOCAL_SETTINGS.iter().any(|&name| row[0] == name.into()));
+        } else if *table == IDEMPOTENCY_RECORDS {
+            // A record whose link came after the head would refuse its own retry in the restored store.
+            let link = |row: &Vec<Value>| if let Value::Uuid(id) = row[2] { id } else { None };
+            let archived = log.created_through(rows.iter().filter_map(link).collect(), head).await?;
+            rows.retain(|row| link(row).is_some_and(|id| archived.contains(&id)));
+        }
+        rows.iter().try_for_each(|row| write(row))?;
+    }
+}
+
+impl Contents {
+    pub(crate) fn count(&mut self, table: &Table, row: &[Value]) {
+        if table.name == EVENTS.name {
+            self.events += 1;
+            self.links += u64::from(matches!(&row[3], Value::Text(Some(kind)) if kind == "created"));
+        } else if table.name == TOKENS.name {
+            self.tokens += 1;
+        } else if let (true, Value::Int(Some(clicks))) = (table.name == CLICK_BATCHES.name, &row[1]) {
+            self.raw_clicks = self.raw_clicks.saturating_add_signed(*clicks);
+        }
+    }
+
+    pub(crate) fn sealed(self, checksum: Checksum) -> Self {
+        Self { checksum: checksum.iter().map(|byte| format!("{byte:02x}")).collect(), ..self }
+    }
+}

@@ -1,0 +1,106 @@
+//! From an archive into an empty store.
+//!
+//! A mark in the settings, written first and deleted last, keeps every other command off a store that is half
+//! restored. It names the archive, and each write passes over what is there already, so the same restore run again
+//! finishes the job.
+
+use std::io::Read;
+
+use linkstone_event_store::{Mark, StoredEvent};
+use linkstone_sql::{Db, Rows, Value, sql};
+
+use crate::{
+    ArchiveError, Contents, Error, Result, Sources,
+    archive::Reader,
+    tables::{self, EVENTS, SETTINGS, TABLES, Table},
+};
+
+/// The name of the mark. Its value is the archive's checksum.
+const RESTORING: &str = "restoring";
+
+/// Reads a whole archive and checks every row of it.
+pub fn check_archive(file: impl Read) -> Result<Contents, ArchiveError> {
+    let mut reader = Reader::open(file)?;
+    let mut contents = Contents { created_at: reader.created_at, ..Contents::default() };
+    while let Some((table, rows)) = reader.page()? {
+        rows.iter().for_each(|row| contents.count(table, row));
+        if *table == EVENTS {
+            events(rows)?;
+        }
+    }
+    Ok(contents.sealed(reader.finish()?))
+}
+
+/// Writes the archive that [`check_archive`] gave `checked` for. The links read model is left to the caller or to
+/// a projector. The calling thread blocks on `file`.
+pub async fn restore(sources: &Sources, file: impl Read, checked: &Contents) -> Result<()> {
+    let primary = &sources.primary;
+    let _only_one = primary.try_hold("restore").await?.ok_or(Error::RestoreRunning)?;
+    match unfinished(primary).await? {
+        Some(checksum) if checksum == checked.checksum => {}
+        Some(_) => return Err(Error::RestoreUnfinished),
+        None => {
+            ensure_empty(sources).await?;
+            let mark = sql("INSERT INTO settings (name, value) VALUES ($1, $2)");
+            primary.execute(mark.bind(RESTORING).bind(checked.checksum.as_str())).await?;
+        }
+    }
+
+    let mut reader = Reader::open(file)?;
+    while let Some((table, rows)) = reader.page()? {
+        if *table == EVENTS {
+            sources.log.restore(&events(rows)?).await?;
+        } else {
+            insert(&sources.db(table.schema), table, rows).await?;
+        }
+    }
+    if checked.clone().sealed(reader.finish()?) != *checked {
+        return Err(ArchiveError::Damaged("it changed while it was being restored".into()).into());
+    }
+    // Or a power cut could take the last aggregates from a store that passes for whole.
+    sources.aggregates.sync().await?;
+    primary.execute(sql("DELETE FROM settings WHERE name = $1").bind(RESTORING)).await?;
+    Ok(())
+}
+
+/// Refuses a store that a restore is filling, or has left half filled.
+pub async fn ensure_whole(primary: &Db) -> Result<()> {
+    unfinished(primary).await?.map_or(Ok(()), |_| Err(Error::RestoreUnfinished))
+}
+
+async fn unfinished(primary: &Db) -> Result<Option<String>> {
+    let mark =
+        primary.fetch_optional(sql("SELECT value FROM settings WHERE name = $1").bind(RESTORING)).await?;
+    Ok(mark.map(|row| row.get(0)).transpose()?)
+}
+
+async fn ensure_empty(sources: &Sources) -> Result<()> {
+    if !sources.log.read(Mark::START, 1).await?.events.is_empty() {
+        return Err(Error::NotEmpty(EVENTS.name));
+    }
+    for table in TABLES.iter().rev().filter(|table| ![EVENTS, SETTINGS].contains(table)) {
+        let any_row = sql(format!("SELECT 1 FROM {} LIMIT 1", table.name));
+        if sources.db(table.schema).fetch_optional(any_row).await?.is_some() {
+            return Err(Error::NotEmpty(table.name));
+        }
+    }
+    Ok(())
+}
+
+async fn insert(db: &Db, table: &Table, rows: Vec<Vec<Value>>) -> Result<()> {
+    let columns = [&table.column_names()[..], table.zeroed].concat().join(", ");
+    // Settings are the one thing that an empty store may have.
+    let conflict =
+        if *table == SETTINGS { "(name) DO UPDATE SET value = excluded.value" } else { "DO NOTHING" };
+    let zeros = || table.zeroed.iter().map(|_| Value::from(0_i64));
+    let rows: Rows = rows.into_iter().map(|row| row.into_iter().chain(zeros())).collect();
+    let mut tx = db.begin().await?;
+    tx.with_rows(&format!("INSERT INTO {} ({columns}) {{rows}} ON CONFLICT {conflict}", table.name), rows)
+        .await?;
+    Ok(tx.commit().await?)
+}
+
+fn events(rows: Vec<Vec<Value>>) -> Result<Vec<StoredEvent>, ArchiveError> {
+    let events: Option<_> = rows.into_iter().map(tables::row_event).collect();
+    events.ok_or_else(|| ArchiveError::Damaged("an event has a number that is out of range".into()))
+}

@@ -1,0 +1,201 @@
+//! What an archive holds, table by table. Format 1 is this list: a change to it needs a new format number.
+
+use linkstone_domain::{Actor, Time};
+use linkstone_event_store::StoredEvent;
+use linkstone_migrations::Schema;
+use linkstone_sql::{Row, Value, row};
+
+use self::Kind::{Bytes, Id, Int, OptionalInt, OptionalText, Text};
+
+#[derive(Debug, PartialEq)]
+pub struct Table {
+    pub name: &'static str,
+    pub schema: Schema,
+    /// The primary key comes first.
+    pub columns: &'static [(&'static str, Kind)],
+    pub key_columns: usize,
+    /// Columns about running processes, which are not archived and are restored as 0.
+    pub zeroed: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Int,
+    OptionalInt,
+    Text,
+    OptionalText,
+    Bytes,
+    Id,
+}
+
+/// Read and written through the link log, whichever back end has it. The order of the rows stands for positions.
+#[rustfmt::skip]
+pub const EVENTS: Table = Table::new("events", Schema::Log, 0, &[
+    ("id", Id), ("stream", Text), ("version", Int), ("type", Text), ("schema_version", Int), ("at", Int),
+    ("actor", Text), ("token_id", OptionalText), ("data", Text), ("affects_redirects", Int),
+]);
+
+#[rustfmt::skip]
+pub const IDEMPOTENCY_RECORDS: Table = Table::new("idempotency_records", Schema::Log, 2, &[
+    ("owner", Text), ("key", Text), ("link_id", Id), ("fingerprint", Bytes), ("alias", Text), ("created_at", Int),
+]);
+
+#[rustfmt::skip]
+pub const TOKENS: Table = Table::new("tokens", Schema::Log, 1, &[
+    ("id", Text), ("hash", Bytes), ("owner", Text), ("scope", Text), ("created_at", Int), ("revoked_at", OptionalInt),
+]);
+
+pub const SETTINGS: Table = Table::new("settings", Schema::Log, 1, &[("name", Text), ("value", Text)]);
+
+/// Settings that describe one store and its back end, and so stay behind.
+pub const LOCAL_SETTINGS: [&str; 2] = ["streams", "store_id"];
+
+#[rustfmt::skip]
+pub const CLICK_BATCHES: Table = Table::new("click_batches", Schema::Clicks, 1, &[
+    ("position", Int), ("clicks", Int), ("stored_at", Int), ("latest_click_at", Int), ("data", Bytes),
+]);
+
+const TALLY: &[(&str, Kind)] = &[
+    ("link_id", Id),
+    ("starts_at", Int),
+    ("clicks", Int),
+    ("bots", Int),
+    ("cells", Text),
+    ("referrers", Text),
+];
+
+/// In the order of the archive.
+#[rustfmt::skip]
+pub static TABLES: [Table; 14] = [
+    Table {
+        zeroed: &["leader_until"],
+        ..Table::new("click_checkpoint", Schema::Analytics, 1, &[
+            ("id", Int), ("revision", Int), ("position", Int), ("fresh_as_of", OptionalInt), ("horizon", Int),
+            ("rolled_up_to", Int), ("generation", Int),
+        ])
+    },
+    Table::new("click_applied", Schema::Analytics, 2, &[("producer", Id), ("first_sequence", Int), ("end_sequence", Int)]),
+    Table::new("click_hours", Schema::Analytics, 2, TALLY),
+    Table::new("click_days", Schema::Analytics, 2, TALLY),
+    Table::new("click_totals", Schema::Analytics, 1, &[("link_id", Id), ("clicks", Int)]),
+    Table::new("click_runs", Schema::Analytics, 1, &[("run", Int), ("written_at", Int)]),
+    Table::new("click_run_pages", Schema::Analytics, 2, &[("run", Int), ("last_link", Id), ("data", Bytes)]),
+    Table::new("click_dead_letters", Schema::Analytics, 1, &[
+        ("position", Int), ("set_aside_at", Int), ("clicks", Int), ("attempts", Int), ("error", Text),
+        ("discarded", Int), ("data", Bytes),
+    ]),
+    CLICK_BATCHES,
+    Table {
+        zeroed: &["open_until"],
+        ..Table::new("click_producers", Schema::Clicks, 1, &[("id", Id), ("watermark", Int), ("dropped", Int)])
+    },
+    EVENTS,
+    IDEMPOTENCY_RECORDS,
+    TOKENS,
+    SETTINGS,
+];
+
+impl Table {
+    const fn new(
+        name: &'static str,
+        schema: Schema,
+        key_columns: usize,
+        columns: &'static [(&'static str, Kind)],
+    ) -> Self {
+        Self { name, schema, columns, key_columns, zeroed: &[] }
+    }
+
+    pub fn column_names(&self) -> Vec<&'static str> {
+        self.columns.iter().map(|(name, _)| *name).collect()
+    }
+
+    /// The values in a row of [`Table::column_names`].
+    pub fn read(&self, row: &Row) -> linkstone_sql::Result<Vec<Value>> {
+        let value = |(column, (_, kind)): (usize, &(_, Kind))| match kind {
+            Int | OptionalInt => row.get(column).map(Value::Int),
+            Text | OptionalText => row.get(column).map(Value::Text),
+            Bytes => row.get(column).map(Value::Blob),
+            Id => row.get(column).map(Value::Uuid),
+        };
+        self.columns.iter().enumerate().map(value).collect()
+    }
+}
+
+/// A row of [`EVENTS`].
+pub fn event_row(event: StoredEvent) -> Vec<Value> {
+    let StoredEvent { id, stream, version, kind, schema_version, at, actor, data, affects_redirects, .. } =
+        event;
+    row![id, stream, version, kind, schema_version, at, actor.owner, actor.token_id, data, affects_redirects]
+        .into()
+}
+
+/// The event in a row of [`EVENTS`], unless a number in it is out of range.
+pub fn row_event(row: Vec<Value>) -> Option<StoredEvent> {
+    use Value::{Int, Text, Uuid};
+    let [
+        Uuid(id),
+        Text(stream),
+        Int(version),
+        Text(kind),
+        Int(schema),
+        Int(at),
+        Text(owner),
+        Text(token_id),
+        Text(data),
+        Int(affects),
+    ] = <[Value; 10]>::try_from(row).ok()?
+    else {
+        return None;
+    };
+    Some(StoredEvent {
+        position: 0,
+        id: id?,
+        stream: stream?,
+        version: u64::try_from(version?).ok().filter(|version| *version > 0)?,
+        kind: kind?,
+        schema_version: schema?.try_into().ok()?,
+        at: Time::from_timestamp_millis(at?)?,
+        actor: Actor { owner: owner?, token_id },
+        data: data?,
+        affects_redirects: affects? != 0,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use linkstone_sql::{Db, Durability, sql};
+
+    use super::*;
+
+    /// Derived, or about one store and its processes.
+#[rustfmt::skip]
+    const LEFT_BEHIND: [&str; 9] = [
+        "schema_versions.", "link_ids.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
+        "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",
+    ];
+
+    #[tokio::test]
+    async fn no_column_of_the_schemas_is_forgotten() {
+        let dir = tempfile::tempdir().unwrap();
+        let db = Db::sqlite(&dir.path().join("all.db"), Durability::Relaxed).await.unwrap();
+        for schema in [Schema::Log, Schema::Clicks, Schema::Analytics] {
+            linkstone_migrations::migrate(&db, schema).await.unwrap();
+        }
+        let columns = "SELECT t.name || '.' || c.name FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
+            WHERE t.type = 'table' ORDER BY 1";
+        let mut stored: Vec<String> =
+            db.fetch(sql(columns)).await.unwrap().iter().map(|row| row.get(0).unwrap()).collect();
+        stored.retain(|name| {
+            !LEFT_BEHIND.iter().any(|left| name == left || left.ends_with('.') && name.starts_with(left))
+        });
+
+        let mut listed = Vec::new();
+        for table in &TABLES {
+            listed.extend(
+                table.column_names().iter().chain(table.zeroed).map(|name| format!("{}.{name}", table.name)),
+            );
+        }
+        listed.sort();
+        assert_eq!(listed, stored);
+    }
+}

@@ -1,0 +1,96 @@
+//! Rows as they lie in the tables, whatever has happened to them, for comparing with the log.
+
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
+use linkstone_domain::LinkKey;
+use linkstone_event_store::Mark;
+use linkstone_sql::{Row, Value, sql};
+
+use super::{
+    checkpoint,
+    row::{self, STORED_COLUMNS},
+};
+use crate::{LinkRow, Links, Result};
+
+/// A stretch ends early rather than hold many more rows of a table than this.
+const STRETCH_ROWS: usize = 8192;
+
+/// All that the tables held under a range of `seq` at one moment.
+pub struct Stretch {
+    pub as_of: Mark,
+    /// Where the range ends, which may be before the end that was asked for.
+    pub last_seq: i64,
+    pub links: BTreeMap<i64, StoredLink>,
+}
+
+#[derive(Default)]
+pub struct StoredLink {
+    row: Option<Row>,
+    tags: Vec<Row>,
+}
+
+impl Links {
+    pub async fn stretch(&self, seqs: RangeInclusive<i64>) -> Result<Stretch> {
+        let (first, mut last_seq) = seqs.into_inner();
+        let mut tx = Links::new(self.db.patient()).snapshot().await?;
+        let as_of = sql("SELECT epoch, position, event_id FROM links_checkpoint");
+        let as_of = checkpoint::mark(&tx.fetch_one(as_of).await?)?;
+        let select = |columns: &str, table: &str, last: i64| {
+            sql(format!("SELECT {columns} FROM {table} WHERE seq BETWEEN $1 AND $2")).bind(first).bind(last)
+        };
+        for table in ["links", "link_tags"] {
+            let cut =
+                select("seq", table, last_seq).and("ORDER BY seq LIMIT 1 OFFSET ?", [STRETCH_ROWS.into()]);
+            last_seq = tx.fetch_optional(cut).await?.map_or(Ok(last_seq), |row| row.get(0))?;
+        }
+
+        let mut links = BTreeMap::<i64, StoredLink>::new();
+        for row in tx.fetch(select(&STORED_COLUMNS.join(", "), "links", last_seq)).await? {
+            let link = links.entry(row.get(0)?).or_default();
+            link.row = Some(row);
+        }
+        for tag in tx.fetch(select("seq, tag, created_at", "link_tags", last_seq)).await? {
+            links.entry(tag.get(0)?).or_default().tags.push(tag);
+        }
+        tx.commit().await?;
+        Ok(Stretch { as_of, last_seq, links })
+    }
+}
+
+impl StoredLink {
+    /// False if there are only tag rows.
+    pub fn has_row(&self) -> bool {
+        self.row.is_some()
+    }
+
+    pub fn key(&self) -> Option<LinkKey> {
+        self.row.as_ref()?.get::<&str>(1).ok().map(LinkKey::from_stored)
+    }
+
+    /// The columns that are not what the projector writes for this link, and `link_tags` if its tag rows are not.
+    pub fn differences(&self, expected: &LinkRow) -> Vec<&'static str> {
+        let differs =
+            |(column, value): &(usize, Value)| !self.row.iter().any(|row| holds(row, *column, value));
+        let columns = row::encode(expected).into_iter().enumerate().filter(differs);
+        let mut names: Vec<_> = columns.map(|(column, _)| STORED_COLUMNS[column]).collect();
+
+        let (tags, created_at) = (expected.link.tags.as_slice(), Value::from(expected.link.created_at));
+        let has_tag = |tag: &String| {
+            self.tags.iter().any(|row| holds(row, 1, &tag.as_str().into()) && holds(row, 2, &created_at))
+        };
+        if self.tags.len() != tags.len() || !tags.iter().all(has_tag) {
+            names.push("link_tags");
+        }
+        names
+    }
+}
+
+fn holds(row: &Row, column: usize, value: &Value) -> bool {
+    let stored = match value {
+        Value::Int(_) => row.get(column).map(Value::Int),
+        Value::Text(_) => row.get(column).map(Value::Text),
+        Value::Blob(_) => row.get(column).map(Value::Blob),
+        Value::Uuid(_) => row.get(column).map(Value::Uuid),
+    };
+    stored.is_ok_and(|stored| stored == *value)
+}
