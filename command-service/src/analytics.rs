@@ -14,12 +14,16 @@ use crate::{Caller, Problem, Result, Service, input::parameter};
 #[into_params(parameter_in = Query)]
 pub struct AnalyticsQuery {
     /// A time or a date. Seven days before `to` unless given.
+    #[param(example = "2027-01-01")]
     pub from: Option<String>,
     /// A time or a date, itself outside the range. Now unless given.
+    #[param(example = "2027-01-08")]
     pub to: Option<String>,
     /// `hour`, which is the default, `day` or `month`.
+    #[param(example = "day")]
     pub bucket: Option<String>,
     /// The time zone of days, months and dates, such as `Europe/Berlin`. UTC unless given.
+    #[param(example = "Europe/Berlin")]
     pub tz: Option<String>,
 }
 
@@ -28,23 +32,33 @@ pub struct AnalyticsQuery {
 #[schema(as = Analytics)]
 pub struct AnalyticsView {
     /// Clicks by people.
+    #[schema(example = 3)]
     pub total: u64,
     /// Crawlers, link previews, scripts, prefetches and `HEAD` requests. They are in no other figure.
+    #[schema(example = 1)]
     pub bots: u64,
     /// Every click that a running node served before this time is included. `null` until analytics has run.
+    #[schema(required, example = "2027-01-05T10:20:30Z")]
     pub fresh_as_of: Option<DateTime<Utc>>,
+    /// Oldest first. An hour belongs to the local day in which it starts.
     pub buckets: Vec<BucketView>,
     /// `ZZ` is an unknown country.
+    #[schema(example = json!({"DE": 2, "ZZ": 1}))]
     pub countries: BTreeMap<String, u64>,
+    /// `desktop`, `mobile`, `tablet` and `other`.
+    #[schema(example = json!({"mobile": 2, "desktop": 1}))]
     pub devices: BTreeMap<String, u64>,
     /// Host names, `direct` and `other`.
+    #[schema(example = json!({"direct": 2, "example.org": 1}))]
     pub referrers: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Bucket)]
 pub struct BucketView {
+    #[schema(example = "2027-01-05T10:00:00Z")]
     pub start: DateTime<Utc>,
+    #[schema(example = 3)]
     pub clicks: u64,
 }
 

@@ -36,14 +36,17 @@ pub enum IfMatch {
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LinkChange {
+    /// A time in the future.
     #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<String>, format = DateTime)]
+    #[schema(value_type = Option<String>, format = DateTime, example = "2035-06-01T00:00:00Z")]
     pub expires_at: Option<Option<String>>,
+    /// One line, for owners only.
     #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<String>, max_length = 512, example = "Summer sale")]
     pub title: Option<Option<String>>,
+    /// Up to 32, of up to 64 characters each.
     #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<Vec<String>>)]
+    #[schema(value_type = Option<Vec<String>>, example = json!(["newsletter", "print"]))]
     pub tags: Option<Option<Vec<String>>>,
 }
 

@@ -19,18 +19,27 @@ const ATTEMPTS: usize = 8;
 #[serde(deny_unknown_fields)]
 pub struct NewLink {
     /// An `http` or `https` URL of up to 16 KiB. It can never be changed.
+    #[schema(example = "https://example.com/spring-sale")]
     pub destination: String,
     /// 1 to 64 of `A-Z a-z 0-9 _ -`. Generated if absent.
+    #[schema(pattern = "^[A-Za-z0-9_-]{1,64}$", example = "spring")]
     pub alias: Option<String>,
     /// An added domain. The default one if absent.
     pub domain: Option<String>,
     /// 301 or 302, which is the default. It can never be changed.
+    #[schema(minimum = 301, maximum = 302, default = 302)]
     pub status_code: Option<u16>,
-    #[schema(format = DateTime)]
+    /// When it stops redirecting. Never if absent.
+    #[schema(format = DateTime, example = "2035-06-01T00:00:00Z")]
     pub expires_at: Option<String>,
+    /// One line, for owners only.
+    #[schema(max_length = 512, example = "Spring sale")]
     pub title: Option<String>,
+    /// Up to 32, of up to 64 characters each.
+    #[schema(example = json!(["newsletter"]))]
     pub tags: Option<Vec<String>>,
     /// Append the visitor's query parameters to the destination.
+    #[schema(default = false)]
     pub forward_query: Option<bool>,
 }
 

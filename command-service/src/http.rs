@@ -2,12 +2,16 @@
 
 mod extract;
 mod links;
+mod openapi;
+mod qr;
 mod reply;
 
 use std::sync::Arc;
 
 use axum::{Router, http::StatusCode};
 pub use extract::ClientAddress;
+pub use openapi::document as openapi;
+use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{Problem, Service};
@@ -29,7 +33,7 @@ pub fn router(service: Arc<Service>) -> Router {
 }
 
 fn routes() -> OpenApiRouter<Arc<Service>> {
-    OpenApiRouter::new()
+    OpenApiRouter::with_openapi(openapi::Outline::openapi())
         .routes(routes!(links::create, links::list))
         .routes(routes!(links::show, links::change))
         .routes(routes!(links::disable))
@@ -37,4 +41,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(links::expire))
         .routes(routes!(links::history))
         .routes(routes!(links::analytics))
+        .routes(routes!(qr::svg))
+        .routes(routes!(qr::png))
+        .routes(routes!(openapi::serve))
 }

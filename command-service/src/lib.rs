@@ -11,6 +11,7 @@ pub mod http;
 mod input;
 mod list;
 mod problem;
+mod qr;
 mod queries;
 mod rate_limit;
 mod sweeper;
@@ -32,6 +33,7 @@ pub use linkstone_event_store::Scope;
 use linkstone_projector::{Links, Redis};
 pub use list::{LinkPage, ListQuery};
 pub use problem::{Problem, Result};
+pub use qr::QrFormat;
 pub use queries::{ActorView, EventView, HistoryView};
 pub use view::{EnforcementView, LinkView};
 

@@ -20,13 +20,15 @@ const PROJECTOR_POLL: Duration = Duration::from_millis(10);
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ListQuery {
-    /// Links on a page: 50 unless given, 1,000 at most.
-    #[param(value_type = Option<u32>, minimum = 1, maximum = 1000)]
+    /// Links on a page.
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 50)]
     pub limit: Option<String>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
     /// `active`, `disabled` or `expired`.
+    #[param(example = "active")]
     pub state: Option<String>,
+    /// Exactly this tag.
     pub tag: Option<String>,
     /// An added domain, or the base URL's host for the default one.
     pub domain: Option<String>,
@@ -45,6 +47,7 @@ pub struct LinkPage {
     /// Newest first.
     pub links: Vec<LinkView>,
     /// `null` on the last page.
+    #[schema(required)]
     pub next_cursor: Option<String>,
 }
 

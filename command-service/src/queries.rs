@@ -15,19 +15,25 @@ pub struct HistoryView {
     /// Oldest first.
     pub events: Vec<EventView>,
     /// The link after these events. `null` for a time before its creation.
+    #[schema(required)]
     pub link: Option<LinkView>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Event)]
 pub struct EventView {
+    /// The link's version after this event.
+    #[schema(example = 2)]
     pub version: u64,
     /// `created`, `disabled`, `enabled`, `expired`, `expiry_changed`, `title_changed` or `tags_changed`. More may come.
     #[serde(rename = "type")]
+    #[schema(example = "disabled")]
     pub kind: String,
+    #[schema(example = "2027-01-05T10:00:00Z")]
     pub at: DateTime<Utc>,
     pub actor: ActorView,
-    #[schema(value_type = Object)]
+    /// What the event set, such as `reason` or `expires_at`.
+    #[schema(value_type = Object, example = json!({"by_admin": false, "reason": "The offer has ended"}))]
     pub data: serde_json::Value,
 }
 
@@ -35,7 +41,10 @@ pub struct EventView {
 #[schema(as = Actor)]
 pub struct ActorView {
     /// In parentheses for the service itself.
+    #[schema(example = "marketing")]
     pub owner: String,
+    /// `null` for the service and for operator commands.
+    #[schema(required)]
     pub token_id: Option<String>,
 }
 

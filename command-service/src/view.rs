@@ -16,29 +16,46 @@ const CLICKS_TIMEOUT: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Link)]
 pub struct LinkView {
+    #[schema(example = "01a2f3c4-5d6e-7f80-9a1b-2c3d4e5f6a7b")]
     pub id: Uuid,
     /// As it was typed.
+    #[schema(example = "spring")]
     pub alias: String,
     /// `null` for the default domain.
+    #[schema(required)]
     pub domain: Option<String>,
+    #[schema(example = "https://s.example/spring")]
     pub short_url: String,
+    /// As it is sent in `Location`.
+    #[schema(example = "https://example.com/spring-sale")]
     pub destination: String,
     /// 301 or 302.
+    #[schema(minimum = 301, maximum = 302, example = 302)]
     pub status_code: u16,
     /// `active`, `disabled` or `expired`. Expired wins.
+    #[schema(example = "active")]
     pub state: &'static str,
+    #[schema(example = "2027-01-05T10:00:00Z")]
     pub created_at: DateTime<Utc>,
+    #[schema(required, example = "2035-06-01T00:00:00Z")]
     pub expires_at: Option<DateTime<Utc>>,
     /// 1 after creation, and one more for each event.
+    #[schema(example = 1)]
     pub version: u64,
+    #[schema(example = "marketing")]
     pub owner: String,
+    #[schema(required, example = "Spring sale")]
     pub title: Option<String>,
+    #[schema(example = json!(["newsletter"]))]
     pub tags: Vec<String>,
+    /// Whether the visitor's query parameters are appended to the destination.
     pub forward_query: bool,
     /// Over the link's lifetime, without bots, with any imported count.
+    #[schema(example = 3)]
     pub clicks: u64,
     /// Only in the answer to a command that affects redirects.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     pub enforcement: Option<EnforcementView>,
 }
 
@@ -47,12 +64,15 @@ pub struct LinkView {
 #[schema(as = Enforcement)]
 pub struct EnforcementView {
     /// `enforced` or `pending`.
+    #[schema(example = "enforced")]
     pub state: &'static str,
     /// When pending: the time from which it is in force whatever happens.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     pub enforced_by: Option<DateTime<Utc>>,
     /// Until when a browser or a CDN may still hold the earlier answer.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     pub cached_until: Option<DateTime<Utc>>,
 }
 

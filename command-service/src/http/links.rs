@@ -17,12 +17,18 @@ use crate::{
     NewLink, Result, Service, Transition, input,
 };
 
+const ENFORCED: &str = "The link. The change is in force on every redirect node.";
+const PENDING: &str = "The link. The change is committed, and in force by `enforcement.enforced_by`.";
+const BAD_REASON: &str = "`invalid_reason`, `unknown_field`, `invalid_body`: the body is wrong.";
+
 type Api = State<Arc<Service>>;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = Reason)]
 pub(super) struct Why {
     /// Kept in the link's history.
+    #[schema(max_length = 1000, example = "The offer has ended")]
     reason: Option<String>,
 }
 
@@ -30,12 +36,31 @@ pub(super) struct Why {
 #[into_params(parameter_in = Query)]
 pub(super) struct HistoryQuery {
     /// Replay up to this time.
-    #[param(format = DateTime)]
+    #[param(format = DateTime, example = "2027-01-05T12:00:00Z")]
     at: Option<String>,
 }
 
 /// Create a link
-#[utoipa::path(post, path = "/v1/links", request_body = NewLink, responses((status = 201, body = LinkView), (status = 200, body = LinkView)))]
+///
+/// The link redirects as soon as this answers. Send an `Idempotency-Key`, and repeat the request whenever its outcome
+/// is unknown.
+#[utoipa::path(
+    post, path = "/v1/links", operation_id = "createLink", tag = "Links", request_body = NewLink,
+    params((
+        "Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 128,
+        example = "order-1042",
+        description = "For 24 hours, the same request under this key gets the first answer and makes no second link.",
+    )),
+    responses(
+        (status = 201, description = "The new link.", body = LinkView,
+            headers(("Location" = String, description = "The link's path in this API."))),
+        (status = 200, description = "The link that an earlier request under this key made.", body = LinkView),
+        (status = 409, description = "`alias_taken`: the alias is, or once was, another link's."),
+        (status = 422, description = "`invalid_destination`, `invalid_alias`, `invalid_expiry` and the like: \
+            that field is wrong. `unknown_field`, `invalid_body`: the body has another shape. \
+            `idempotency_key_reused`: the key belongs to another request."),
+    ),
+)]
 pub(super) async fn create(
     State(service): Api,
     caller: Caller,
@@ -50,7 +75,15 @@ pub(super) async fn create(
 }
 
 /// List and search links
-#[utoipa::path(get, path = "/v1/links", params(ListQuery), responses((status = 200, body = LinkPage)))]
+///
+/// Filters combine. Links made while you page neither shift nor repeat the rest.
+#[utoipa::path(
+    get, path = "/v1/links", operation_id = "listLinks", tag = "Links", params(ListQuery),
+    responses(
+        (status = 200, description = "One page.", body = LinkPage),
+        (status = 422, description = "`invalid_cursor`, `invalid_alias`, `invalid_domain`: that parameter is wrong."),
+    ),
+)]
 pub(super) async fn list(
     State(service): Api,
     caller: Caller,
@@ -60,13 +93,27 @@ pub(super) async fn list(
 }
 
 /// Show a link
-#[utoipa::path(get, path = "/v1/links/{id}", responses((status = 200, body = LinkView)))]
+#[utoipa::path(
+    get, path = "/v1/links/{id}", operation_id = "getLink", tag = "Links",
+    responses((status = 200, description = "The link.", body = LinkView)),
+)]
 pub(super) async fn show(State(service): Api, caller: Caller, LinkId(id): LinkId) -> Result<LinkView> {
     service.link(&caller, id).await
 }
 
 /// Change a link's expiry, title or tags
-#[utoipa::path(patch, path = "/v1/links/{id}", request_body = LinkChange, responses((status = 200, body = LinkView)))]
+///
+/// Naming `expires_at` waits for the redirect nodes, as a disable does.
+#[utoipa::path(
+    patch, path = "/v1/links/{id}", operation_id = "changeLink", tag = "Links", request_body = LinkChange,
+    responses(
+        (status = 200, description = "The link. A new expiry is in force.", body = LinkView),
+        (status = 202, description = PENDING, body = LinkView),
+        (status = 409, description = "`link_expired`: an expired link's expiry is final."),
+        (status = 422, description = "`invalid_expiry`, `invalid_title`, `invalid_tags`: that field is wrong. \
+            `unknown_field`, `invalid_body`: no other field can be changed."),
+    ),
+)]
 pub(super) async fn change(
     State(service): Api,
     caller: Caller,
@@ -78,7 +125,17 @@ pub(super) async fn change(
 }
 
 /// Disable a link
-#[utoipa::path(post, path = "/v1/links/{id}/disable", request_body = Option<Why>, responses((status = 200, body = LinkView)))]
+///
+/// Visitors get the same 404 as for an unknown alias. A repeat changes nothing, and reports enforcement afresh.
+#[utoipa::path(
+    post, path = "/v1/links/{id}/disable", operation_id = "disableLink", tag = "States",
+    request_body = Option<Why>,
+    responses(
+        (status = 200, description = ENFORCED, body = LinkView),
+        (status = 202, description = PENDING, body = LinkView),
+        (status = 422, description = BAD_REASON),
+    ),
+)]
 pub(super) async fn disable(
     State(service): Api,
     caller: Caller,
@@ -90,7 +147,20 @@ pub(super) async fn disable(
 }
 
 /// Enable a disabled link
-#[utoipa::path(post, path = "/v1/links/{id}/enable", request_body = Option<Why>, responses((status = 200, body = LinkView)))]
+///
+/// Its destination must pass today's destination policy.
+#[utoipa::path(
+    post, path = "/v1/links/{id}/enable", operation_id = "enableLink", tag = "States",
+    request_body = Option<Why>,
+    responses(
+        (status = 200, description = ENFORCED, body = LinkView),
+        (status = 202, description = PENDING, body = LinkView),
+        (status = 403, description = "`disabled_by_admin`: only an admin undoes an admin's disable."),
+        (status = 409, description = "`link_expired`: expiry is final."),
+        (status = 422, description = "`invalid_destination`: the destination is no longer allowed. \
+            `invalid_reason`, `unknown_field`, `invalid_body`: the body is wrong."),
+    ),
+)]
 pub(super) async fn enable(
     State(service): Api,
     caller: Caller,
@@ -102,7 +172,17 @@ pub(super) async fn enable(
 }
 
 /// Expire a link, for good
-#[utoipa::path(post, path = "/v1/links/{id}/expire", request_body = Option<Why>, responses((status = 200, body = LinkView)))]
+///
+/// It never redirects again, and its alias stays taken.
+#[utoipa::path(
+    post, path = "/v1/links/{id}/expire", operation_id = "expireLink", tag = "States",
+    request_body = Option<Why>,
+    responses(
+        (status = 200, description = ENFORCED, body = LinkView),
+        (status = 202, description = PENDING, body = LinkView),
+        (status = 422, description = BAD_REASON),
+    ),
+)]
 pub(super) async fn expire(
     State(service): Api,
     caller: Caller,
@@ -114,7 +194,10 @@ pub(super) async fn expire(
 }
 
 /// Replay a link's history
-#[utoipa::path(get, path = "/v1/links/{id}/history", params(HistoryQuery), responses((status = 200, body = HistoryView)))]
+#[utoipa::path(
+    get, path = "/v1/links/{id}/history", operation_id = "getHistory", tag = "Reports", params(HistoryQuery),
+    responses((status = 200, description = "The events, and the link that they add up to.", body = HistoryView)),
+)]
 pub(super) async fn history(
     State(service): Api,
     caller: Caller,
@@ -125,7 +208,16 @@ pub(super) async fn history(
 }
 
 /// Count a link's clicks
-#[utoipa::path(get, path = "/v1/links/{id}/analytics", params(AnalyticsQuery), responses((status = 200, body = AnalyticsView)))]
+///
+/// The range is half-open and widened to whole buckets. Empty buckets are present, and future ones are not.
+#[utoipa::path(
+    get, path = "/v1/links/{id}/analytics", operation_id = "getAnalytics", tag = "Reports",
+    params(AnalyticsQuery),
+    responses(
+        (status = 200, description = "Every figure is for the range.", body = AnalyticsView),
+        (status = 422, description = "`invalid_range`: the range ends before it starts, or has too many buckets."),
+    ),
+)]
 pub(super) async fn analytics(
     State(service): Api,
     caller: Caller,

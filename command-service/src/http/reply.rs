@@ -14,15 +14,21 @@ use crate::{LinkView, Problem};
 #[derive(Serialize, ToSchema)]
 #[schema(as = Problem)]
 pub(super) struct ProblemBody {
+    /// Always `about:blank`: `code` tells problems apart.
     #[serde(rename = "type")]
     kind: &'static str,
+    /// The name of the HTTP status.
     title: &'static str,
     status: u16,
     /// Stable, for programs. More may come.
+    #[schema(example = "invalid_alias")]
     code: &'static str,
     /// Names the field and the cause.
+    #[schema(example = "alias is empty")]
     detail: String,
+    /// The field of the request that is wrong, if it is one.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, example = "alias")]
     field: Option<&'static str>,
 }
 
@@ -34,12 +40,17 @@ impl IntoResponse for LinkView {
     }
 }
 
+impl From<Problem> for ProblemBody {
+    fn from(Problem { status, code, detail, field, .. }: Problem) -> Self {
+        let title = status.canonical_reason().unwrap_or("Error");
+        Self { kind: "about:blank", title, status: status.as_u16(), code, detail, field }
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, code, detail, field, retry_after } = self;
-        let title = status.canonical_reason().unwrap_or("Error");
-        let body =
-            Json(ProblemBody { kind: "about:blank", title, status: status.as_u16(), code, detail, field });
+        let Self { status, retry_after, .. } = self;
+        let body = Json(ProblemBody::from(self));
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], body).into_response();
         if let Some(wait) = retry_after {

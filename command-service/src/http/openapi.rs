@@ -1,0 +1,263 @@
+//! The OpenAPI document. A handler's annotation says what is its own; what all routes of a kind share is added here,
+//! so that a new route cannot forget it.
+
+use std::sync::Arc;
+
+use axum::{Json, extract::State, http::StatusCode};
+use serde_json::{Map, Value, json};
+use url::Url;
+use utoipa::OpenApi;
+
+use super::reply::ProblemBody;
+use crate::{Problem, Service};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Linkstone",
+        description = "Create short links, switch them off, and read their history and clicks.\n\n\
+            Send a token as `Authorization: Bearer TOKEN`. Times are RFC 3339: any offset is read, and UTC is written. \
+            Errors are RFC 9457 problems with a stable `code`. Expect new fields, event types and error codes.",
+    ),
+    tags(
+        (name = "Links", description = "An alias means one thing: its destination never changes, and it is never freed."),
+        (name = "States", description = "Stop and resume a link's redirects. The answer says whether that is in force yet."),
+        (name = "Reports", description = "What happened to a link, and who followed it."),
+        (name = "QR codes", description = "A link's short URL as a picture."),
+        (name = "Service", description = "About the API itself."),
+    ),
+    components(schemas(ProblemBody)),
+)]
+pub(super) struct Outline;
+
+/// An error status: its usual code, when it is given, and a typical `detail`.
+struct Failure {
+    status: StatusCode,
+    code: &'static str,
+    applies: fn(&Route) -> bool,
+    meaning: &'static str,
+    detail: &'static str,
+}
+
+/// What decides which failures a route can have.
+struct Route {
+    has_token: bool,
+    is_command: bool,
+    names_link: bool,
+    has_json_body: bool,
+    has_parameters: bool,
+}
+
+const FAILURES: [Failure; 11] = [
+    Failure {
+        status: StatusCode::BAD_REQUEST,
+        code: "invalid_json",
+        applies: |route| route.has_json_body,
+        meaning: "the body is not readable JSON.",
+        detail: "the body is not readable JSON: it is empty",
+    },
+    Failure {
+        status: StatusCode::UNAUTHORIZED,
+        code: "unauthorized",
+        applies: |route| route.has_token,
+        meaning: "the token is missing, unknown or revoked.",
+        detail: "the token is unknown or has been revoked",
+    },
+    Failure {
+        status: StatusCode::FORBIDDEN,
+        code: "insufficient_scope",
+        applies: |route| route.is_command,
+        meaning: "the token may only read.",
+        detail: "this needs a token with the scope 'write', and yours has 'read'",
+    },
+    Failure {
+        status: StatusCode::NOT_FOUND,
+        code: "not_found",
+        applies: |route| route.names_link,
+        meaning: "there is no such link, or it is someone else's.",
+        detail: "there is no link with this id",
+    },
+    Failure {
+        status: StatusCode::REQUEST_TIMEOUT,
+        code: "body_too_slow",
+        applies: |route| route.has_json_body,
+        meaning: "the body did not arrive in time.",
+        detail: "the body took longer than 15 s",
+    },
+    Failure {
+        status: StatusCode::CONFLICT,
+        code: "too_many_events",
+        applies: |route| route.is_command && route.names_link,
+        meaning: "the link has been changed too often.",
+        detail: "the link has been changed too often",
+    },
+    Failure {
+        status: StatusCode::PRECONDITION_FAILED,
+        code: "precondition_failed",
+        applies: |route| route.is_command && route.names_link,
+        meaning: "`If-Match` names another version than the link's.",
+        detail: "If-Match is out of date: the link is now at version 3",
+    },
+    Failure {
+        status: StatusCode::PAYLOAD_TOO_LARGE,
+        code: "body_too_large",
+        applies: |route| route.has_json_body,
+        meaning: "the body is too large.",
+        detail: "the body is larger than 128 KiB",
+    },
+    Failure {
+        status: StatusCode::UNPROCESSABLE_ENTITY,
+        code: "invalid_parameter",
+        applies: |route| route.has_parameters,
+        meaning: "a parameter is wrong, and `detail` names it.",
+        detail: "limit must be a number from 1 to 1000",
+    },
+    Failure {
+        status: StatusCode::TOO_MANY_REQUESTS,
+        code: "rate_limited",
+        applies: |route| route.has_token,
+        meaning: "too many requests. Wait for `Retry-After` seconds.",
+        detail: "too many requests",
+    },
+    Failure {
+        status: StatusCode::SERVICE_UNAVAILABLE,
+        code: "unavailable",
+        applies: |route| route.has_token,
+        meaning: "a store is away. A write may have been made, so repeat the same request.",
+        detail: "a store is not available",
+    },
+];
+
+/// The OpenAPI 3.1 document of a service at this base URL.
+///
+/// Each error answer refers to `components.responses` for its body and headers, and has a `description` of its own.
+pub fn document(base_url: &Url) -> Value {
+    let mut document = json!(super::routes().into_openapi());
+    document["servers"] = json!([{"url": base_url.as_str().trim_end_matches('/')}]);
+    document["security"] = json!([{"token": []}]);
+    document["components"]["securitySchemes"]["token"] = json!({
+        "type": "http",
+        "scheme": "bearer",
+        "description": "From `linkstone token create`. The scope `read` may query, `write` may also command, and \
+            `admin` may act on every owner's links.",
+    });
+    document["components"]["responses"] =
+        FAILURES.iter().map(|failure| (failure.name(), failure.response())).collect();
+    for (path, methods) in members(&mut document["paths"]) {
+        for (method, operation) in members(methods) {
+            complete(path, method, operation);
+        }
+    }
+    document
+}
+
+/// Describe this API
+#[utoipa::path(
+    get, path = "/v1/openapi.json", operation_id = "getOpenApi", tag = "Service", security(),
+    responses((status = 200, description = "This document.", body = Object)),
+)]
+pub(super) async fn serve(State(service): State<Arc<Service>>) -> Json<Value> {
+    Json(document(service.base_url()))
+}
+
+fn complete(path: &str, method: &str, operation: &mut Value) {
+    let own_parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
+    let route = Route {
+        has_token: operation.get("security").is_none(),
+        is_command: method != "get",
+        names_link: path.contains("{id}"),
+        has_json_body: operation.pointer("/requestBody/content/application~1json").is_some(),
+        has_parameters: own_parameters.iter().any(|parameter| parameter["in"] == "query"),
+    };
+    let id = route.names_link.then(|| {
+        json!({"name": "id", "in": "path", "required": true, "description": "The link's `id`.",
+            "schema": {"type": "string", "format": "uuid"}})
+    });
+    let if_match = (route.names_link && route.is_command).then(|| {
+        json!({"name": "If-Match", "in": "header", "required": false, "schema": {"type": "string"}, "example": "W/\"1\"",
+            "description": "The link's `ETag`, to act only on that version. A repeat succeeds whatever it names."})
+    });
+    operation["parameters"] = id.into_iter().chain(own_parameters).chain(if_match).collect();
+
+    let responses = &mut operation["responses"];
+    for (_, response) in members(responses) {
+        if response.pointer("/content/application~1json/schema/$ref")
+            == Some(&json!("#/components/schemas/Link"))
+        {
+            response["headers"]["ETag"] = header("string", "The link's version, as `W/\"1\"`.");
+        }
+    }
+    for failure in &FAILURES {
+        let own = responses[failure.status.as_str()]["description"].as_str().map(str::to_owned);
+        let shared = (failure.applies)(&route).then(|| failure.description());
+        let causes: Vec<String> = own.into_iter().chain(shared).collect();
+        if !causes.is_empty() {
+            let reference = format!("#/components/responses/{}", failure.name());
+            responses[failure.status.as_str()] = json!({"$ref": reference, "description": causes.join(" ")});
+        }
+    }
+}
+
+impl Failure {
+    fn name(&self) -> String {
+        self.status.canonical_reason().unwrap_or(self.code).replace(' ', "")
+    }
+
+    fn description(&self) -> String {
+        format!("`{}`: {}", self.code, self.meaning)
+    }
+
+    fn response(&self) -> Value {
+        let example = ProblemBody::from(Problem::new(self.status, self.code, self.detail));
+        let body = json!({"schema": {"$ref": "#/components/schemas/Problem"}, "example": example});
+        let mut response =
+            json!({"description": self.description(), "content": {"application/problem+json": body}});
+        match self.status.as_u16() {
+            401 => response["headers"]["WWW-Authenticate"] = header("string", "`Bearer`."),
+            429 | 503 => response["headers"]["Retry-After"] = header("integer", "Seconds to wait."),
+            _ => {}
+        }
+        response
+    }
+}
+
+fn header(kind: &str, description: &str) -> Value {
+    json!({"description": description, "required": true, "schema": {"type": kind}})
+}
+
+fn members(object: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
+    object.as_object_mut().into_iter().flat_map(Map::iter_mut)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// People generate clients from it. Review a change, then accept it with `INSTA_UPDATE=always`.
+    #[test]
+    fn the_document_is_pinned() {
+        let mut document = document(&"https://example.com/s/".parse().unwrap());
+        document["info"]["version"] = json!("(the crate's)");
+        insta::assert_snapshot!("openapi", format!("{document:#}"));
+    }
+
+    #[test]
+    fn every_operation_is_named_grouped_and_explained() {
+        let mut document = document(&"https://example.com".parse().unwrap());
+        let tags: Vec<Value> =
+            document["tags"].as_array().unwrap().iter().map(|tag| tag["name"].clone()).collect();
+        for (path, methods) in members(&mut document["paths"]) {
+            for (method, operation) in members(methods) {
+                let is_text = |value: &Value| value.as_str().is_some_and(|text| !text.is_empty());
+                assert!(
+                    is_text(&operation["summary"]) && tags.contains(&operation["tags"][0]),
+                    "{method} {path}"
+                );
+                let responses = operation["responses"].as_object().unwrap().values();
+                for part in responses.chain(operation["parameters"].as_array().unwrap()) {
+                    assert!(is_text(&part["description"]), "{method} {path}: {part}");
+                }
+            }
+        }
+    }
+}

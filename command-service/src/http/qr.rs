@@ -1,0 +1,59 @@
+//! Handlers for QR codes.
+
+use std::sync::Arc;
+
+use axum::{extract::State, http::header, response::IntoResponse};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::extract::{LinkId, Parameters};
+use crate::{Caller, QrFormat, Result, Service, input};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct QrQuery {
+    /// Width and height in pixels. A URL that cannot be scanned so small gets a larger picture.
+    #[param(value_type = Option<u32>, minimum = 64, maximum = 2048, default = 512)]
+    size: Option<String>,
+}
+
+/// Draw a link's QR code as SVG
+///
+/// It encodes the short URL, black on white, with the border that scanners need. Use this one for print.
+#[utoipa::path(
+    get, path = "/v1/links/{id}/qr.svg", operation_id = "getQrSvg", tag = "QR codes", params(QrQuery),
+    responses((status = 200, description = "The picture.", content_type = "image/svg+xml")),
+)]
+pub(super) async fn svg(
+    State(service): State<Arc<Service>>,
+    caller: Caller,
+    id: LinkId,
+    Parameters(query): Parameters<QrQuery>,
+) -> Result<impl IntoResponse> {
+    picture(&service, &caller, id, QrFormat::Svg, &query).await
+}
+
+/// Draw a link's QR code as PNG
+#[utoipa::path(
+    get, path = "/v1/links/{id}/qr.png", operation_id = "getQrPng", tag = "QR codes", params(QrQuery),
+    responses((status = 200, description = "The picture.", content_type = "image/png")),
+)]
+pub(super) async fn png(
+    State(service): State<Arc<Service>>,
+    caller: Caller,
+    id: LinkId,
+    Parameters(query): Parameters<QrQuery>,
+) -> Result<impl IntoResponse> {
+    picture(&service, &caller, id, QrFormat::Png, &query).await
+}
+
+async fn picture(
+    service: &Service,
+    caller: &Caller,
+    LinkId(id): LinkId,
+    format: QrFormat,
+    query: &QrQuery,
+) -> Result<impl IntoResponse + use<>> {
+    let picture = service.qr(caller, id, format, input::parameter("size", &query.size)?).await?;
+    Ok(([(header::CONTENT_TYPE, format.content_type())], picture))
+}
