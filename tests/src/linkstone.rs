@@ -1,11 +1,16 @@
 //! Runs the `linkstone` binary.
 
-use std::{env, ffi::OsStr, process::Command};
+use std::{
+    env,
+    ffi::OsStr,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Process, Server, binary, program, scratch_dir};
+use crate::{Process, Server, binary, memory_bytes, program, scratch_dir};
 
 /// One invocation, in an empty working directory and with none of the caller's `LINKSTONE_*` variables.
 #[must_use]
@@ -21,6 +26,12 @@ pub struct Output {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+/// What a finished invocation cost.
+pub struct Measured {
+    pub took: Duration,
+    pub peak_bytes: u64,
 }
 
 impl Linkstone {
@@ -80,6 +91,18 @@ impl Linkstone {
         let output = self.output();
         assert_eq!(output.code, Some(0), "{output:#?}");
         output.stdout.trim_end().to_owned()
+    }
+
+    /// Expects success, however long it takes. For benchmarks.
+    #[track_caller]
+    pub fn measure(self) -> Measured {
+        let (began, process, mut peak_bytes) = (Instant::now(), Process::spawn(self.command), 0);
+        while process.exit_status().is_none() {
+            peak_bytes = memory_bytes(process.id(), "VmHWM").unwrap_or(peak_bytes);
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        assert!(process.wait().success());
+        Measured { took: began.elapsed(), peak_bytes }
     }
 
     /// Adds `--json`, expects success, and parses stdout.

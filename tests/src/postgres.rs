@@ -43,6 +43,13 @@ impl Postgres {
         Self::launch(copy_of_template(), &[])
     }
 
+    /// A server with PostgreSQL's own defaults for durability, memory and WAL segments, for benchmarks.
+    pub fn start_durable() -> Self {
+        let dir = copy_of_template();
+        run(unprivileged("pg_resetwal").args(["--wal-segsize=16", "--pgdata"]).arg(dir.path().join("data")));
+        Self::launch(dir, &["fsync=on", "shared_buffers=128MB", "min_wal_size=80MB", "max_wal_size=1GB"])
+    }
+
     /// A server that refuses connections without TLS.
     pub fn start_with_tls(certificates: &Certificates) -> Self {
         let dir = copy_of_template();

@@ -163,6 +163,13 @@ pub fn program(name: &str) -> Command {
     Command::new(found)
 }
 
+/// A process's resident memory: `VmRSS` for now, `VmHWM` for the peak. `None` once it has ended.
+pub fn memory_bytes(process: u32, field: &str) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field))?;
+    Some(line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u64>().ok()? * 1024)
+}
+
 /// A directory that is removed when dropped.
 pub fn scratch_dir() -> TempDir {
     TempDir::with_prefix("linkstone-test-").expect("a temporary directory")

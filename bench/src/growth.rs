@@ -1,0 +1,99 @@
+//! One embedded store, measured again at each size.
+
+use std::{fs, thread::sleep, time::Duration};
+
+use chrono::Utc;
+use linkstone_domain::click::{Click, Country, Device, Referrer, Visitor};
+use linkstone_event_store::click_log::{ClickBatch, ClickLog};
+use linkstone_sql::{Db, Durability};
+use linkstone_tests::{Deployment, Server, eventually_eq};
+use uuid::Uuid;
+
+use crate::{
+    Options, bulk, links,
+    machine::{self, BOTH_CORES},
+    report::{self, median},
+    visits::{self, Pattern},
+};
+
+const IDLE_FOR: Duration = Duration::from_secs(10);
+const HOURS: i64 = 364 * 24;
+const CLICKS_PER_HOUR: i64 = 20;
+
+pub fn run(options: &Options) {
+    machine::pin_self(BOTH_CORES);
+    let deployment = Deployment::embedded();
+    let mut server = deployment.serve(&[]);
+    sleep(Duration::from_secs(1));
+    let cpu_before = machine::cpu_time(server.id());
+    sleep(IDLE_FOR);
+    let idle = (machine::cpu_time(server.id()) - cpu_before).div_duration_f64(IDLE_FOR);
+    report::table("Idle and empty: CPU % | MB");
+    println!("| {:.1} | {:.0} |", idle * 100.0, machine::memory_mb(server.id(), "VmRSS"));
+
+    report::table(
+        "Links | Ready ms | Peak MB under uniform load | List ms | Search ms: common, rare, absent | A year's analytics ms | Disk bytes a link",
+    );
+    let mut stored = 0;
+    for &size in &options.sizes {
+        links::import(&server, stored..size);
+        bulk::wait_for_search_index(&deployment, size);
+        let year = a_year_of_clicks(&deployment, &server, stored);
+        stored = size;
+        server.terminate();
+        let bytes: u64 = ["links.db", "projection.db"]
+            .map(|file| fs::metadata(deployment.data_dir().join(file)).unwrap().len())
+            .iter()
+            .sum();
+
+        let ready = report::milliseconds(|| server.restart());
+        machine::wait_until_idle(server.id());
+        visits::requests(size, Pattern::Uniform).send(server.address(), 2 * options.seconds);
+        machine::wait_until_idle(server.id());
+        let ask = |route: &str| {
+            median((0..options.rounds).map(|_| report::milliseconds(|| server.admin.get(route).expect(200))))
+        };
+        let search = |text: &str| ask(&format!("/v1/links?q={text}"));
+        println!(
+            "| {size} | {ready:.0} | {:.0} | {:.1} | {:.1}, {:.1}, {:.1} | {:.1} | {} |",
+            machine::memory_mb(server.id(), "VmHWM"),
+            ask("/v1/links"),
+            search("webinar"),
+            search(&links::alias(size / 3)),
+            search("marmalade"),
+            ask(&year),
+            bytes / size as u64
+        );
+    }
+}
+
+/// Gives a link clicks in every hour of the past year, and returns the route that reports them by day.
+fn a_year_of_clicks(deployment: &Deployment, server: &Server, n: usize) -> String {
+    let (id, now) = (links::id(&server.admin, n), Utc::now());
+    let link = id.parse().unwrap();
+    let click = |hours_ago: i64, nth: i64| Click {
+        link,
+        at_ms: now.timestamp_millis() - hours_ago * 3_600_000,
+        visitor: Visitor::Person(if nth % 3 == 0 { Device::Desktop } else { Device::Mobile }),
+        country: Country::parse([b"DE", b"US", b"JP", b"BR", b"IN"][nth as usize % 5]),
+        referrer: nth as u16 % 4,
+    };
+    let referrers = ["direct", "t.co", "google.com", "example.org"]
+        .map(|name| Referrer::from_name(name.as_bytes()).unwrap());
+    let batch = |hours: &[i64]| {
+        let clicks =
+            hours.iter().flat_map(|&hour| (0..CLICKS_PER_HOUR).map(move |nth| click(hour, nth))).collect();
+        ClickBatch { producer: Uuid::new_v4(), first_sequence: 0, referrers: referrers.to_vec(), clicks }
+            .encode()
+    };
+    let batches: Vec<_> = Vec::from_iter(1..=HOURS).chunks(24 * 7).map(batch).collect();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let db = Db::sqlite(&deployment.data_dir().join("clicks.db"), Durability::Full).await.unwrap();
+        ClickLog::new(db.clone()).append(&batches, None).await.unwrap();
+        db.close().await;
+    });
+    let route =
+        format!("/v1/links/{id}/analytics?bucket=day&from={}", (now - chrono::Days::new(365)).date_naive());
+    eventually_eq(|| server.admin.get(&route).json()["total"].as_i64(), Some(HOURS * CLICKS_PER_HOUR));
+    route
+}

@@ -1,0 +1,59 @@
+//! What Linux tells about processes, and which core they get.
+
+use std::{fs, thread::sleep, time::Duration};
+
+use linkstone_tests::{eventually_some, memory_bytes, program, run};
+
+pub const SERVER_CORE: &str = "0";
+pub const LOAD_CORE: &str = "1";
+pub const BOTH_CORES: &str = "0,1";
+
+pub fn describe() -> String {
+    let cpus = fs::read_to_string("/proc/cpuinfo").unwrap();
+    let model = cpus.lines().find_map(|line| line.strip_prefix("model name\t: ")).unwrap_or("unknown CPU");
+    format!(
+        "{model}, {} cores, Linux {}",
+        cpus.matches("processor\t").count(),
+        run(program("uname").arg("-r"))
+    )
+}
+
+/// Pins every thread of a process. What it starts later inherits that.
+pub fn pin(process: u32, cores: &str) {
+    run(program("taskset").args(["--all-tasks", "--cpu-list", "--pid", cores, &process.to_string()]));
+}
+
+pub fn pin_self(cores: &str) {
+    pin(std::process::id(), cores);
+}
+
+pub fn first_child(process: u32) -> u32 {
+    eventually_some("the process has a child", || {
+        let found = program("pgrep").args(["--parent", &process.to_string()]).output().unwrap();
+        String::from_utf8_lossy(&found.stdout).lines().next()?.parse().ok()
+    })
+}
+
+/// User and system time of all threads, in steps of 10 ms.
+pub fn cpu_time(process: u32) -> Duration {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let after_name = stat.rsplit_once(") ").unwrap().1;
+    Duration::from_millis(
+        10 * after_name.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>(),
+    )
+}
+
+/// `VmHWM` for the peak, or `VmRSS` for now.
+pub fn memory_mb(process: u32, field: &str) -> f64 {
+    memory_bytes(process, field).expect("the process runs") as f64 / 1e6
+}
+
+/// Waits until a process has worked off whatever it had put aside.
+pub fn wait_until_idle(process: u32) {
+    let is_idle = || {
+        let before = cpu_time(process);
+        sleep(Duration::from_millis(400));
+        cpu_time(process) - before <= Duration::from_millis(10)
+    };
+    assert!((0..5000).any(|_| is_idle()), "the process never comes to rest");
+}

@@ -1,0 +1,69 @@
+//! Benchmarks of the release binary. Each prints Markdown tables, and panics if a run does not count.
+
+mod bulk;
+mod growth;
+mod links;
+mod machine;
+mod redirects;
+mod report;
+mod visits;
+mod writes;
+mod wrk;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+#[command(name = "scripts/bench")]
+struct Options {
+    #[arg(required = true)]
+    benchmarks: Vec<Benchmark>,
+    /// Each side runs this often, in turns, and the median counts
+    #[arg(long, default_value = "5")]
+    rounds: usize,
+    /// The length of one run
+    #[arg(long, default_value = "5")]
+    seconds: u64,
+    /// The size of the store for `bulk`, and of the full one for `creates`
+    #[arg(long, default_value = "1000000")]
+    links: usize,
+    /// The sizes of the store for `growth`
+    #[arg(long, value_delimiter = ',', default_value = "100000,1000000,10000000")]
+    sizes: Vec<usize>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Benchmark {
+    /// One process with all roles against nginx: Zipf, uniform, new connections, unpinned
+    Redirect,
+    /// A redirect-only node against nginx, and disables with two nodes under load
+    Fleet,
+    /// Every lookup missing memory, against hits
+    Misses,
+    /// Durable creates against pgbench
+    Creates,
+    /// Redirect latency during a rebuild, an import and a stream of creates
+    Busy,
+    /// The clicks projector alone
+    Analytics,
+    /// An import and a links rebuild, on SQLite and PostgreSQL
+    Bulk,
+    /// Start, memory, queries and disk as the store grows
+    Growth,
+}
+
+fn main() {
+    let options = Options::parse();
+    println!("{}", machine::describe());
+    for benchmark in &options.benchmarks {
+        match benchmark {
+            Benchmark::Redirect => redirects::embedded(&options),
+            Benchmark::Fleet => redirects::fleet(&options),
+            Benchmark::Misses => redirects::misses(&options),
+            Benchmark::Creates => writes::creates(&options),
+            Benchmark::Busy => writes::busy(&options),
+            Benchmark::Analytics => bulk::analytics(&options),
+            Benchmark::Bulk => bulk::import_and_rebuild(&options),
+            Benchmark::Growth => growth::run(&options),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Creates, and what heavy writing does to redirects.
+
+use std::{
+    fs,
+    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    thread::{self, sleep},
+    time::{Duration, Instant},
+};
+
+use linkstone_tests::{ADMIN_TOKEN, Deployment, Postgres, Server, program, run, scratch_dir};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::{
+    Options, links,
+    machine::{self, BOTH_CORES},
+    redirects::{self, LINKS},
+    report::{self, median},
+    visits::{self, Pattern},
+    wrk::{CONNECTIONS, Requests, Run},
+};
+
+/// More than any run can send, so that no key is used twice.
+const CREATES_PREPARED_PER_SECOND: u64 = 40_000;
+const PEAK_CREATES_PER_SECOND: u32 = 1160;
+const PACED_CLIENTS: u32 = 58;
+
+/// Everything shares both cores. Linkstone runs all its roles, so the projector and the search index are paid for too.
+pub fn creates(options: &Options) {
+    machine::pin_self(BOTH_CORES);
+    let baseline = Postgres::start_durable();
+    baseline.sql("CREATE TABLE links (alias TEXT PRIMARY KEY, destination TEXT NOT NULL); GRANT ALL ON links TO linkstone");
+    let stores = [
+        ("SQLite", Deployment::embedded()),
+        ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
+    ];
+    let servers = stores.each_ref().map(|(_, deployment)| deployment.serve(&[]));
+
+    report::table("Store | Links before | Creates/s | pgbench/s | Of pgbench | p50 ms | p99 ms");
+    for links_before in [0, options.links] {
+        for server in &servers {
+            links::import(server, 0..links_before);
+            machine::wait_until_idle(server.id());
+        }
+        let round = |_| {
+            (
+                pgbench(&baseline, options.seconds),
+                servers.each_ref().map(|server| create_flat_out(server, options.seconds)),
+            )
+        };
+        let rounds: Vec<(f64, [Run; 2])> = (0..options.rounds).map(round).collect();
+        let inserts = median(rounds.iter().map(|round| round.0));
+        for (n, (name, _)) in stores.iter().enumerate() {
+            let of = |figure: fn(Run) -> f64| median(rounds.iter().map(|round| figure(round.1[n])));
+            let (rate, p50, p99) = (of(|run| run.per_second), of(|run| run.p50_ms), of(|run| run.p99_ms));
+            println!(
+                "| {name} | {links_before} | {rate:.0} | {inserts:.0} | {:.2} | {p50:.1} | {p99:.1} |",
+                rate / inserts
+            );
+        }
+    }
+}
+
+/// One embedded server, flat out with redirects on both cores, while each kind of work goes on beside.
+pub fn busy(options: &Options) {
+    machine::pin_self(BOTH_CORES);
+    let deployment = Deployment::embedded();
+    drop(redirects::loaded(&deployment));
+    let (server, requests) =
+        (redirects::pinned(&deployment, &[], BOTH_CORES), visits::requests(LINKS, Pattern::Zipf));
+    let (created, imported) = (AtomicU64::new(0), AtomicU64::new(LINKS as u64));
+
+    let rebuild = |stop: &AtomicBool| {
+        while !stop.load(Relaxed) {
+            deployment.linkstone(&["projection", "rebuild", "links"]).measure();
+        }
+    };
+    let import = |stop: &AtomicBool| {
+        while !stop.load(Relaxed) {
+            let first = imported.fetch_add(LINKS as u64, Relaxed) as usize;
+            links::import(&server, first..first + LINKS);
+        }
+    };
+    let create = |stop: &AtomicBool| create_at_peak_rate(&server, &created, stop);
+
+    type Work<'a> = &'a (dyn Fn(&AtomicBool) + Sync);
+    let cases: [(&str, &[Work]); 4] = [
+        ("A rebuild", &[&rebuild]),
+        ("Creates", &[&create]),
+        ("An import", &[&import]),
+        ("All three", &[&rebuild, &import, &create]),
+    ];
+    report::table("Meanwhile | Redirects/s | p50 ms | p99 ms | Creates/s");
+    for (name, works) in cases {
+        let (stop, began) = (AtomicBool::new(false), Instant::now());
+        let (run, creates_per_second) = thread::scope(|scope| {
+            works.iter().for_each(|work| _ = scope.spawn(|| work(&stop)));
+            let run = requests.send(server.address(), 2 * options.seconds);
+            stop.store(true, Relaxed);
+            (run, created.load(Relaxed) as f64 / began.elapsed().as_secs_f64())
+        });
+        println!(
+            "| {name} | {:.0} | {:.2} | {:.2} | {creates_per_second:.0} |",
+            run.per_second, run.p50_ms, run.p99_ms
+        );
+        created.store(0, Relaxed);
+        machine::wait_until_idle(server.id());
+    }
+}
+
+fn create_flat_out(server: &Server, seconds: u64) -> Run {
+    let prepared = CREATES_PREPARED_PER_SECOND * seconds;
+    let requests = Requests::new((0..prepared as usize).map(|n| {
+        let body = format!(r#"{{"destination": "{}"}}"#, links::destination(n));
+        format!(
+            "POST /v1/links HTTP/1.1\r\nHost: s.example\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nIdempotency-Key: {}\r\n\
+             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+            Uuid::new_v4(),
+            body.len()
+        )
+    }));
+    let run = requests.send(server.address(), seconds);
+    assert!(run.answers + CONNECTIONS < prepared, "some creates were replays");
+    machine::wait_until_idle(server.id());
+    run
+}
+
+fn create_at_peak_rate(server: &Server, created: &AtomicU64, stop: &AtomicBool) {
+    let (began, gap) = (Instant::now(), Duration::from_secs(1) / PEAK_CREATES_PER_SECOND);
+    linkstone_tests::at_once(PACED_CLIENTS as usize, |client| {
+        let admin = server.visitor.with_token(ADMIN_TOKEN);
+        for turn in (client as u32..).step_by(PACED_CLIENTS as usize).take_while(|_| !stop.load(Relaxed)) {
+            sleep((began + gap * turn).saturating_duration_since(Instant::now()));
+            let body = json!({ "destination": links::destination(turn as usize) });
+            admin.create_under_key(&Uuid::new_v4().to_string(), body).expect(201);
+            created.fetch_add(1, Relaxed);
+        }
+    });
+}
+
+/// One indexed INSERT per commit, as transactions a second.
+fn pgbench(postgres: &Postgres, seconds: u64) -> f64 {
+    let dir = scratch_dir();
+    let script = dir.path().join("insert.sql");
+    fs::write(
+        &script,
+        format!("INSERT INTO links VALUES (gen_random_uuid(), '{}')", links::destination(1).replace(':', "")),
+    )
+    .unwrap();
+    let options =
+        format!("--no-vacuum --protocol=prepared --client={CONNECTIONS} --jobs=1 --time={seconds} --file");
+    let output = run(program("pgbench").args(options.split(' ')).arg(script).arg(postgres.url()));
+    output
+        .lines()
+        .find_map(|line| line.strip_prefix("tps = ")?.split(' ').next()?.parse().ok())
+        .expect(&output)
+}
