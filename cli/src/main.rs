@@ -24,6 +24,10 @@ enum Cli {
     /// Create, inspect and switch off links, through the API
     #[command(subcommand)]
     Link(client::LinkCommand),
+    /// Bring links in from another shortener, a spreadsheet or a list, through the API
+    Import(client::Import),
+    /// Write every link to stdout, through the API
+    Export(client::Export),
     /// Create, list and revoke API tokens
     Token(operate::Operator<operate::TokenCommand>),
     /// Add and list short domains
@@ -45,6 +49,8 @@ fn main() -> ExitCode {
     output::exit_code(match Cli::parse() {
         Cli::Serve(flags) => block_on(serve::run(*flags)),
         Cli::Link(command) => command.run(),
+        Cli::Import(command) => command.run(),
+        Cli::Export(command) => command.run(),
         Cli::Token(command) => block_on(command.run(operate::TokenCommand::run)),
         Cli::Domain(command) => block_on(command.run(operate::DomainCommand::run)),
         Cli::Node(command) => block_on(command.run(operate::NodeCommand::run)),

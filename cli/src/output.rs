@@ -66,6 +66,12 @@ pub fn progress(total_bytes: Option<u64>) -> ProgressBar {
     bar.with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
+/// Turns a bar from [`progress`] into one that counts rows.
+pub fn rows_style() -> ProgressStyle {
+    ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} rows, {eta} left")
+        .expect("a valid template")
+}
+
 /// Aligned columns. Widths count terminal cells, so that emoji and East Asian text line up.
 #[derive(Default)]
 pub struct Table {

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use linkstone_domain::{Actor, Alias, DomainAdded, Domains, Host, LinkKey};
+use linkstone_domain::{Actor, Alias, AliasCase, DomainAdded, Domains, Host, LinkKey};
 use parking_lot::Mutex;
 
 use crate::{Problem, Result, Service};
@@ -50,20 +50,27 @@ impl Service {
         }
     }
 
-    /// The key for a new link. The first one on the default domain fixes its case rule, in the log and before the link,
-    /// so that no two nodes can ever compare aliases differently.
     pub(crate) async fn key_for_new(&self, domain: Option<&Host>, alias: &Alias) -> Result<LinkKey> {
         if let Some(key) = self.domains().await?.key(domain, alias) {
             return Ok(key);
         }
         if domain.is_none() {
-            let store = &self.stores.store;
-            let default = DomainAdded { host: None, alias_case: store.settings.alias_case().await? };
-            store.log.add_domain(default, store.clock.now().await?, &Actor::system("service")).await?;
+            self.fix_default_case().await?;
         }
         self.reread_domains()
             .await?
             .key(domain, alias)
             .ok_or_else(|| Problem::invalid("domain", "has not been added"))
+    }
+
+    /// The first link on the default domain fixes its case rule, in the log and before the link, so that no two nodes
+    /// can ever compare aliases differently. Returns the rule in force.
+    pub(crate) async fn fix_default_case(&self) -> Result<AliasCase> {
+        let store = &self.stores.store;
+        let alias_case = store.settings.alias_case().await?;
+        let default = DomainAdded { host: None, alias_case };
+        let (domains, _) =
+            store.log.add_domain(default, store.clock.now().await?, &Actor::system("service")).await?;
+        Ok(domains.alias_case(None).unwrap_or(alias_case))
     }
 }

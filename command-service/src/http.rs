@@ -5,6 +5,7 @@ mod links;
 mod openapi;
 mod qr;
 mod reply;
+mod transfer;
 
 use std::sync::Arc;
 
@@ -44,4 +45,6 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(qr::svg))
         .routes(routes!(qr::png))
         .routes(routes!(openapi::serve))
+        .routes(routes!(transfer::import))
+        .routes(routes!(transfer::export))
 }

@@ -7,7 +7,9 @@ mod auth;
 mod commands;
 mod create;
 mod domains;
+mod export;
 pub mod http;
+mod import;
 mod input;
 mod list;
 mod problem;
@@ -18,6 +20,7 @@ mod sweeper;
 mod view;
 
 use std::{
+    path::PathBuf,
     sync::{Arc, atomic::AtomicU64},
     time::Duration,
 };
@@ -26,6 +29,7 @@ pub use analytics::{AnalyticsQuery, AnalyticsView, BucketView};
 pub use auth::Caller;
 pub use commands::{IfMatch, LinkChange, Transition};
 pub use create::{Creation, NewLink};
+pub use import::{ImportOptions, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem, Upload};
 use linkstone_analytics_projector::Analytics;
 use linkstone_domain::DestinationPolicy;
 use linkstone_event_store::EventStore;
@@ -48,6 +52,8 @@ pub struct ServiceSettings {
     /// How long browsers and CDNs may keep a permanent redirect, and a temporary one.
     pub permanent_copies_last: Duration,
     pub temporary_copies_last: Duration,
+    /// Where a file is kept while it is imported. Not the system's temporary directory, which may be memory.
+    pub upload_dir: PathBuf,
 }
 
 #[derive(Clone)]
@@ -65,6 +71,7 @@ pub struct Service {
     limits: rate_limit::RateLimits,
     domains: domains::DomainCache,
     turns: commands::Turns,
+    imports: import::ImportSlots,
     /// The checkpoint at which a list last gave up waiting for the projector.
     stalled_checkpoint: AtomicU64,
     pub stats: Stats,
@@ -83,6 +90,7 @@ impl Service {
             limits: rate_limit::RateLimits::new(settings.rate_limit, stores.redis.clone()),
             domains: domains::DomainCache::default(),
             turns: commands::Turns::new(),
+            imports: import::ImportSlots::new(),
             stalled_checkpoint: u64::MAX.into(),
             stats: Stats::default(),
             settings,

@@ -79,6 +79,13 @@ impl Alias {
         Self((0..GENERATED_CHARS).map(|_| draw()).collect())
     }
 
+    /// An alias that looks generated, and is always the same for the same hash.
+    pub fn from_hash(hash: u128) -> Self {
+        let base = GENERATED_ALPHABET.len() as u128;
+        let digit = |place| char::from(GENERATED_ALPHABET[(hash / base.pow(place) % base) as usize]);
+        Self((0..GENERATED_CHARS as u32).map(digit).collect())
+    }
+
     /// An alias read back from storage. It was checked on the way in, and must load even if the rules have changed.
     pub fn from_stored(text: String) -> Self {
         Self(text)

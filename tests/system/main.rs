@@ -4,6 +4,7 @@
 //! and lists what it left out. `scripts/test` runs them all.
 
 mod api;
+mod domains;
 mod edge;
 mod enforcement;
 mod first_run;
@@ -13,3 +14,4 @@ mod harness;
 mod redirects;
 mod stopping;
 mod store;
+mod transfer;

@@ -78,19 +78,14 @@ impl Api {
         })
     }
 
-    /// Streams a file to the server and reads the JSON answer. A reader cannot be read twice, so there is no retry.
-    pub fn upload<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        query: &Query,
-        file: &mut dyn Read,
-    ) -> Result<T, Error> {
+    /// Streams a file to the server and its answer back. A reader cannot be read twice, so there is no retry.
+    pub fn upload(&self, path: &str, query: &Query, file: &mut dyn Read) -> Result<impl Read + use<>, Error> {
         // Waiting for the go-ahead turns a wrong token into a 401, not a connection reset in mid-file.
         let request = self
             .request(Method::POST, path, query)
             .header(header::CONTENT_TYPE, "application/octet-stream")
             .header(header::EXPECT, "100-continue");
-        self.json(self.run(request, SendBody::from_reader(file), None)?)
+        Ok(self.run(request, SendBody::from_reader(file), None)?.into_body().into_reader())
     }
 
     /// Streams an answer of any length. Reading fails if the server breaks off before the end.

@@ -5,8 +5,10 @@ mod completions;
 mod connection;
 mod create;
 mod error;
+mod export;
 mod find;
 mod health;
+mod import;
 mod link;
 mod list;
 mod records;
@@ -14,5 +16,6 @@ mod stats;
 mod when;
 
 pub use self::{
-    api::Api, completions::Completions, connection::Connection, health::Health, link::LinkCommand,
+    api::Api, completions::Completions, connection::Connection, export::Export, health::Health,
+    import::Import, link::LinkCommand,
 };

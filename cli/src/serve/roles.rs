@@ -61,6 +61,7 @@ fn command(flags: &ServeFlags, stores: &Stores, base_url: &Url, tasks: &mut Task
             allow_private: flags.allow_private_destinations,
         },
         rate_limit: flags.rate_limit,
+        upload_dir: flags.store.data_dir.clone(),
         permanent_copies_last: cache_policy(flags).longest_copy(RedirectStatus::Permanent),
         temporary_copies_last: cache_policy(flags).longest_copy(RedirectStatus::Temporary),
     };

@@ -24,6 +24,7 @@ use crate::{Problem, Service};
         (name = "States", description = "Stop and resume a link's redirects. The answer says whether that is in force yet."),
         (name = "Reports", description = "What happened to a link, and who followed it."),
         (name = "QR codes", description = "A link's short URL as a picture."),
+        (name = "Moving", description = "Bring links in from another shortener, and take them out again."),
         (name = "Service", description = "About the API itself."),
     ),
     components(schemas(ProblemBody)),

@@ -1,0 +1,39 @@
+//! `linkstone export`.
+
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+
+use anyhow::Context;
+
+use super::Connection;
+use crate::output;
+
+const BROKE_OFF: &str = "the export broke off and is incomplete; run it again";
+
+#[derive(clap::Args)]
+pub struct Export {
+    /// CSV, or one JSON object a line
+    #[arg(long, default_value = "csv", value_parser = ["csv", "jsonl"])]
+    format: String,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Export {
+    pub fn run(self) -> anyhow::Result<()> {
+        let answer = self.connection.connect()?.download("/v1/exports", &[("format", Some(&self.format))])?;
+        let mut stdout = io::stdout().lock();
+        if stdout.is_terminal() {
+            return BufReader::new(answer)
+                .lines()
+                .try_for_each(|line| Ok(output::line(line.context(BROKE_OFF)?)?));
+        }
+        // Not `io::copy`: a broken download must be told from a closed pipe, which is no failure.
+        let mut answer = BufReader::with_capacity(64 << 10, output::progress(None).wrap_read(answer));
+        while let chunk @ [_, ..] = answer.fill_buf().context(BROKE_OFF)? {
+            stdout.write_all(chunk)?;
+            let length = chunk.len();
+            answer.consume(length);
+        }
+        Ok(stdout.flush()?)
+    }
+}

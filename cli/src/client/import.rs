@@ -1,0 +1,183 @@
+//! `linkstone import`.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail};
+use indicatif::ProgressBar;
+use linkstone_transfer::{MAX_FILE_BYTES, Unreadable};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Connection;
+use crate::output;
+
+/// The rest is in `--json`.
+const SHOWN_WARNINGS: usize = 20;
+const BROKE_OFF: &str = "the import broke off; run it again, which makes no link twice";
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// Another shortener's export, a spreadsheet (CSV or xlsx) or a list of URLs; - for standard input
+    file: PathBuf,
+    /// Give the same report, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Where rows go whose own domain has not been added [default: the default domain]
+    #[arg(long, value_name = "HOST")]
+    domain: Option<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// A line of the server's answer. It may come to have others.
+#[derive(Deserialize)]
+struct Line {
+    progress: Option<Progress>,
+    report: Option<Value>,
+    problem: Option<Problem>,
+}
+
+#[derive(Deserialize)]
+struct Progress {
+    done: u64,
+    total: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    layout: String,
+    created: u64,
+    unchanged: u64,
+    failed: u64,
+    problems: Vec<Problem>,
+    warned: u64,
+    warnings: Vec<Problem>,
+    notes: Vec<String>,
+    domains: Vec<Placement>,
+}
+
+#[derive(Deserialize)]
+struct Problem {
+    #[serde(default)]
+    line: u64,
+    code: String,
+    detail: String,
+}
+
+#[derive(Deserialize)]
+struct Placement {
+    from: Option<String>,
+    to: Option<String>,
+    links: u64,
+}
+
+impl Import {
+    pub fn run(self) -> anyhow::Result<()> {
+        let (file, size) =
+            open(&self.file).with_context(|| format!("cannot import {}", self.file.display()))?;
+        let api = self.connection.connect()?;
+        let bar = output::progress(size).with_message("uploading");
+        let query = [
+            ("dry_run", self.dry_run.then_some("true")),
+            ("domain", self.domain.as_deref()),
+            ("progress", Some("true")),
+        ];
+        let answer = api.upload("/v1/imports", &query, &mut bar.wrap_read(file))?;
+        let json = follow(answer, bar)?;
+
+        let report = Report::deserialize(&json).context("the server's report is not as expected")?;
+        if self.json {
+            output::json(&json)?;
+        } else {
+            report.print(self.dry_run)?;
+        }
+        match report.failed {
+            0 => Ok(()),
+            failed if self.dry_run => bail!("{} would fail", count(failed, "row")),
+            failed => bail!(
+                "{} failed; mend the file and import it again, which makes no link twice",
+                count(failed, "row")
+            ),
+        }
+    }
+}
+
+/// The file and its size, which a pipe does not have.
+fn open(path: &Path) -> anyhow::Result<(Box<dyn Read>, Option<u64>)> {
+    if path == Path::new("-") {
+        return Ok((Box::new(io::stdin()), None));
+    }
+    let file = File::open(path)?;
+    match file.metadata()? {
+        about if about.is_dir() => bail!("it is a directory"),
+        about if about.len() > MAX_FILE_BYTES => bail!(Unreadable::TooLarge),
+        about => Ok((Box::new(file), about.is_file().then_some(about.len()))),
+    }
+}
+
+/// Shows the server's progress until its report comes.
+fn follow(answer: impl Read, bar: ProgressBar) -> anyhow::Result<Value> {
+    bar.set_message("checking the file");
+    let mut is_checked = false;
+    for line in BufReader::new(answer).lines() {
+        let line: Line = serde_json::from_str(&line.context(BROKE_OFF)?).context(BROKE_OFF)?;
+        if let Some(report) = line.report {
+            return Ok(report);
+        } else if let Some(Problem { code, detail, .. }) = line.problem {
+            bail!("{} ({})", output::printable(&detail), output::printable(&code));
+        } else if let Some(Progress { done, total: Some(total) }) = line.progress {
+            if !std::mem::replace(&mut is_checked, true) {
+                bar.reset();
+                bar.set_style(output::rows_style());
+                bar.set_length(total);
+            }
+            bar.set_position(done);
+        }
+    }
+    bail!(BROKE_OFF)
+}
+
+impl Report {
+    fn print(&self, dry_run: bool) -> io::Result<()> {
+        list("warning", &self.warnings[..self.warnings.len().min(SHOWN_WARNINGS)], self.warned)?;
+        list("failed", &self.problems, self.failed)?;
+        for note in &self.notes {
+            output::line(format_args!("note: {note}"))?;
+        }
+        for Placement { from, to, links } in &self.domains {
+            let (links, place) = (count(*links, "link"), to.as_deref().unwrap_or("the default domain"));
+            match from {
+                Some(from) if from != place => {
+                    output::line(format_args!("{links} from {from}, which has not been added, on {place}"))?
+                }
+                _ => output::line(format_args!("{links} on {place}"))?,
+            }
+        }
+        let Self { layout, created, unchanged, failed, .. } = self;
+        let caveat = if dry_run { " (dry run: nothing was written)" } else { "" };
+        output::line(format_args!(
+            "{layout}: {created} created, {unchanged} unchanged, {failed} failed{caveat}"
+        ))
+    }
+}
+
+fn list(kind: &str, shown: &[Problem], all: u64) -> io::Result<()> {
+    for Problem { line, code, detail } in shown {
+        output::line(format_args!("{kind}: line {line}: {detail} ({code})"))?;
+    }
+    match all.saturating_sub(shown.len() as u64) {
+        0 => Ok(()),
+        more => output::line(format_args!("{kind}: {more} more")),
+    }
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

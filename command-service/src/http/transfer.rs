@@ -1,0 +1,144 @@
+//! Handlers for `/v1/imports` and `/v1/exports`.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    Json,
+    body::{Body, HttpBody},
+    extract::State,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use futures_util::stream;
+use linkstone_transfer::Format;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::{sync::watch, time::timeout};
+use utoipa::IntoParams;
+
+use super::extract::Parameters;
+use crate::{
+    Caller, ImportOptions, ImportProgress, ImportReport, Problem, Result, Scope, Service, Upload, input,
+};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Unknown parameters are refused: a misspelt `dry_run` must not import for real.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct ImportQuery {
+    /// Give the same report, and write nothing.
+    #[param(value_type = Option<bool>)]
+    dry_run: Option<String>,
+    /// Where a row goes whose own domain has not been added. The default domain if absent.
+    domain: Option<String>,
+    /// Answer at once with JSON Lines: `{"progress": {"done", "total"}}` four times a second, and last
+    /// `{"report": …}` or `{"problem": {"status", "code", "detail"}}`.
+    #[param(value_type = Option<bool>)]
+    progress: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct ExportQuery {
+    /// `csv`, which is the default, or `jsonl`.
+    format: Option<String>,
+}
+
+/// Import links from a file
+///
+/// The body is the file: another shortener's export, a spreadsheet as CSV or xlsx, a list of URLs, or an export of
+/// this service. All of it is checked before any link is made. Sending it again makes no link twice.
+#[utoipa::path(
+    post, path = "/v1/imports", operation_id = "importLinks", tag = "Moving", params(ImportQuery),
+    request_body(content = String, content_type = "application/octet-stream"),
+    responses(
+        (status = 200, body = ImportReport, description = "What became of the rows. Some may have failed."),
+        (status = 413, description = "`file_too_large`: the file is past a limit, such as 512 MiB or 2,000,000 rows."),
+        (status = 422, description = "`invalid_file`: the file cannot be read as a whole. `alias_case_conflict`: aliases \
+            differ only in case, and their domain ignores case. `invalid_domain`: `domain` has not been added."),
+        (status = 429, description = "`too_many_imports`: too many are under way."),
+    ),
+)]
+pub(super) async fn import(
+    State(service): State<Arc<Service>>,
+    caller: Caller,
+    Parameters(query): Parameters<ImportQuery>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    // Whatever can be refused without the file is, so that nobody sends it in vain.
+    caller.require(Scope::Write)?;
+    let options = ImportOptions { dry_run: switch("dry_run", &query.dry_run)?, domain: query.domain };
+    let with_progress = switch("progress", &query.progress)?;
+    service.domain_named(input::parameter("domain", &options.domain)?).await?;
+    Upload::check_size(body.size_hint().lower())?;
+    if headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
+        let detail =
+            "send the file itself as the body, as `curl --data-binary @FILE` does, and not in a form";
+        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", detail));
+    }
+
+    let upload = service.receive(&caller, body.into_data_stream()).await?;
+    if !with_progress {
+        return Ok(Json(service.import(&caller, upload, &options, None).await?).into_response());
+    }
+    let (sender, progress) = watch::channel(ImportProgress::default());
+    let import = async move { service.import(&caller, upload, &options, Some(&sender)).await };
+    let headers = [("content-type", Format::JsonLines.media_type()), ("x-accel-buffering", "no")];
+    Ok((headers, progress_lines(import, progress)).into_response())
+}
+
+/// Export links
+///
+/// Every link that the token can see, oldest first, as a stream. A failure on the way breaks the connection, so an
+/// answer that ends properly is complete.
+#[utoipa::path(
+    get, path = "/v1/exports", operation_id = "exportLinks", tag = "Moving", params(ExportQuery),
+    responses(
+        (status = 200, description = "One line for each link.",
+            content((String = "text/csv"), (String = "application/x-ndjson"))),
+        (status = 503, description = "`projection_behind`: the export would miss the newest links."),
+    ),
+)]
+pub(super) async fn export(
+    State(service): State<Arc<Service>>,
+    caller: Caller,
+    Parameters(query): Parameters<ExportQuery>,
+) -> Result<Response> {
+    let format = input::parameter("format", &query.format)?.map_or(Some(Format::default()), Format::parse);
+    let format = format.ok_or_else(|| Problem::invalid("format", "must be csv or jsonl"))?;
+    let headers = [
+        (header::CONTENT_TYPE, format.media_type().to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"links.{}\"", format.extension())),
+    ];
+    Ok((headers, Body::from_stream(service.export(&caller, format).await?)).into_response())
+}
+
+/// The body drives the import, so a client that goes away stops it.
+fn progress_lines(
+    import: impl Future<Output = Result<ImportReport>> + Send + 'static,
+    progress: watch::Receiver<ImportProgress>,
+) -> Body {
+    Body::from_stream(stream::unfold(Some((Box::pin(import), progress)), async |running| {
+        let (mut import, progress) = running?;
+        let (line, running) = match timeout(PROGRESS_INTERVAL, &mut import).await {
+            Ok(Ok(report)) => (json!({"report": report}), None),
+            Ok(Err(Problem { status, code, detail, .. })) => {
+                (json!({"problem": {"status": status.as_u16(), "code": code, "detail": detail}}), None)
+            }
+            Err(_) => (json!({"progress": *progress.borrow()}), Some((import, progress))),
+        };
+        Some((Ok::<_, Infallible>(format!("{line}\n")), running))
+    }))
+}
+
+/// A bare `?dry_run` is on: of the two readings, it is the one that can be undone.
+fn switch(name: &str, value: &Option<String>) -> Result<bool> {
+    match value.as_deref().map(str::to_ascii_lowercase).as_deref() {
+        None | Some("false" | "0") => Ok(false),
+        Some("true" | "1" | "") => Ok(true),
+        Some(_) => Err(Problem::invalid(name, "must be true or false")),
+    }
+}

@@ -1,0 +1,165 @@
+//! Importing a file: check all of it, then create its links as ordinary commands, a batch at a time.
+//!
+//! Nothing records that an import ran. Each row names a stream, so running it again finds what is already there.
+
+mod plan;
+mod report;
+mod upload;
+mod write;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::http::StatusCode;
+use linkstone_event_store::Scope;
+use linkstone_transfer::{Source, Unreadable};
+use plan::{Plan, Step};
+pub use report::{ImportReport, Placement, PreviewedLink, RowProblem};
+use serde::Serialize;
+use tokio::sync::{Semaphore, mpsc, watch};
+pub use upload::Upload;
+use write::Writer;
+
+use crate::{Caller, Problem, Result, Service, input, within_deadline};
+
+/// An import has one batch in the log's queue at a time, so this is the most that a disable waits for.
+const BATCH_ROWS: usize = 400;
+const BATCH_DEADLINE: Duration = Duration::from_secs(60);
+/// Each holds up to about 100 bytes a row in memory. Further imports wait their turn.
+const RUNNING_IMPORTS: usize = 2;
+/// Files on disk, arriving or waiting.
+const UPLOADS: usize = 16;
+
+#[derive(Clone, Debug, Default)]
+pub struct ImportOptions {
+    /// Give the same report, and write nothing.
+    pub dry_run: bool,
+    /// Where a row goes whose own domain has not been added. The default domain if absent.
+    pub domain: Option<String>,
+}
+
+/// How many of a file's rows are done. There is no total while the file is being checked.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct ImportProgress {
+    pub done: u64,
+    pub total: Option<u64>,
+}
+
+pub(crate) struct ImportSlots {
+    uploads: Arc<Semaphore>,
+    running: Arc<Semaphore>,
+}
+
+/// What the thread that reads the file tells the task that writes.
+enum Read {
+    Checked { report: Box<ImportReport>, rows: u64, uses_default_domain: bool },
+    Batch(Vec<Step>),
+}
+
+impl Service {
+    /// Dropping the future stops the import after its current batch.
+    pub async fn import(
+        &self,
+        caller: &Caller,
+        upload: Upload,
+        options: &ImportOptions,
+        progress: Option<&watch::Sender<ImportProgress>>,
+    ) -> Result<ImportReport> {
+        caller.require(Scope::Write)?;
+        let turn = self.imports.running.clone().acquire_owned().await.map_err(Problem::unavailable)?;
+        let plan = Arc::new(within_deadline(self.plan(caller, options)).await?);
+
+        let (sender, mut reads) = mpsc::channel(1);
+        let reader = tokio::task::spawn_blocking({
+            let plan = plan.clone();
+            move || {
+                let _turn = turn;
+                read(&upload, &plan, &sender)
+            }
+        });
+        let mut writer = Writer::new(self, caller, &plan, options.dry_run);
+        let mut state = ImportProgress::default();
+        while let Some(read) = reads.recv().await {
+            match read {
+                Read::Checked { report, rows, uses_default_domain } => {
+                    if uses_default_domain && !options.dry_run {
+                        within_deadline(self.keep_default_case(&plan)).await?;
+                    }
+                    (writer.report, state.total) = (*report, Some(rows));
+                }
+                Read::Batch(steps) => {
+                    // A row with several aliases is several steps.
+                    state.done = (state.done + steps.len() as u64).min(state.total.unwrap_or(0));
+                    let written = tokio::time::timeout(BATCH_DEADLINE, writer.write(steps)).await;
+                    written
+                        .map_err(Problem::unavailable)
+                        .flatten()
+                        .map_err(|cause| writer.report.stopped(cause))?;
+                }
+            }
+            progress.map(|progress| progress.send_replace(state));
+        }
+        reader.await.map_err(Problem::unavailable)??;
+        Ok(writer.report)
+    }
+
+    async fn plan(&self, caller: &Caller, options: &ImportOptions) -> Result<Plan> {
+        let fallback = self.domain_named(input::parameter("domain", &options.domain)?).await?;
+        let domains = self.reread_domains().await?;
+        let default_case = match domains.alias_case(None) {
+            Some(case) => case,
+            None => self.stores.store.settings.alias_case().await?,
+        };
+        let (policy, now) = (self.settings.policy.clone(), self.stores.store.clock.now().await?);
+        Ok(Plan { caller: caller.clone(), policy, domains, default_case, fallback, now })
+    }
+
+    /// The file was checked under the rule that the default domain was going to get. Now it must get it.
+    async fn keep_default_case(&self, plan: &Plan) -> Result<()> {
+        if self.fix_default_case().await? == plan.default_case {
+            return Ok(());
+        }
+        Err(Problem::unavailable("the default domain's case rule changed while a file was checked"))
+    }
+}
+
+/// Runs on a thread of its own, and ends when nobody listens any more.
+fn read(upload: &Upload, plan: &Plan, to_writer: &mpsc::Sender<Read>) -> Result<()> {
+    let send = |read| to_writer.blocking_send(read).map_err(|_| abandoned());
+    let mut file = upload.file();
+    let mut source = Source::open(&mut *file, plan.now)?;
+    let uses_default_domain =
+        plan.check(&mut source, || if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) })?;
+    let report = Box::new(ImportReport::new(source.layout().as_str(), source.notes()));
+    send(Read::Checked { report, rows: source.rows(), uses_default_domain })?;
+
+    let mut batch = Vec::new();
+    plan.steps(&mut source, |step| {
+        batch.push(step);
+        if batch.len() < BATCH_ROWS { Ok(()) } else { send(Read::Batch(std::mem::take(&mut batch))) }
+    })?;
+    send(Read::Batch(batch))
+}
+
+fn abandoned() -> Problem {
+    Problem::new(StatusCode::REQUEST_TIMEOUT, "import_abandoned", "nobody waits for the import any more")
+}
+
+impl From<Unreadable> for Problem {
+    fn from(cause: Unreadable) -> Self {
+        match cause {
+            Unreadable::Io(cause) => {
+                Self::unavailable(format_args!("an upload could not be read back: {cause}"))
+            }
+            _ if cause.is_too_large() => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "file_too_large", cause.to_string())
+            }
+            _ => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_file", cause.to_string()),
+        }
+    }
+}
+
+impl ImportSlots {
+    pub(crate) fn new() -> Self {
+        Self { uploads: Semaphore::new(UPLOADS).into(), running: Semaphore::new(RUNNING_IMPORTS).into() }
+    }
+}

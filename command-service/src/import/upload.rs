@@ -1,0 +1,85 @@
+//! Keeps a file on disk while it is imported, since it is read more than once.
+
+use std::{fmt::Display, fs::File, pin::pin, sync::Arc, time::Duration};
+
+use axum::http::StatusCode;
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use linkstone_event_store::Scope;
+use linkstone_transfer::{MAX_FILE_BYTES, Unreadable};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::{
+    io::{AsyncWriteExt, BufWriter},
+    sync::OwnedSemaphorePermit,
+    time::{Instant, timeout_at},
+};
+
+use crate::{Caller, Problem, Result, Service};
+
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+const UPLOAD_DEADLINE: Duration = Duration::from_secs(3600);
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// A received file. It has no name, so not even a crash leaves it behind. Clones share it, and one of the few places
+/// for uploads: a preview may keep one for the import that follows, but not for long.
+#[derive(Clone)]
+pub struct Upload(Arc<(Mutex<File>, OwnedSemaphorePermit)>);
+
+impl Service {
+    pub async fn receive<E: Display>(
+        &self,
+        caller: &Caller,
+        body: impl Stream<Item = Result<Bytes, E>>,
+    ) -> Result<Upload> {
+        caller.require(Scope::Write)?;
+        let place = self.imports.uploads.clone().try_acquire_owned().map_err(|_| Problem {
+            retry_after: Some(IDLE_TIMEOUT),
+            ..Problem::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                "too_many_imports",
+                "too many imports are under way",
+            )
+        })?;
+        let dir = &self.settings.upload_dir;
+        let no_room =
+            |cause| Problem::unavailable(format_args!("cannot keep an upload in {}: {cause}", dir.display()));
+        let file = tokio::fs::File::from_std(tempfile::tempfile_in(dir).map_err(no_room)?);
+
+        let (mut file, mut body) = (BufWriter::with_capacity(BUFFER_BYTES, file), pin!(body));
+        let (mut bytes, deadline) = (0, Instant::now() + UPLOAD_DEADLINE);
+        let too_slow = |_| {
+            Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "body_too_slow",
+                "the upload stood still for a minute, or took an hour",
+            )
+        };
+        while let Some(chunk) =
+            timeout_at(deadline.min(Instant::now() + IDLE_TIMEOUT), body.next()).await.map_err(too_slow)?
+        {
+            let chunk = chunk.map_err(|cause| {
+                Problem::new(
+                    StatusCode::BAD_REQUEST,
+                    "invalid_body",
+                    format!("the upload broke off: {cause}"),
+                )
+            })?;
+            bytes += chunk.len() as u64;
+            Upload::check_size(bytes)?;
+            file.write_all(&chunk).await.map_err(no_room)?;
+        }
+        file.flush().await.map_err(no_room)?;
+        Ok(Upload(Arc::new((Mutex::new(file.into_inner().into_std().await), place))))
+    }
+}
+
+impl Upload {
+    pub(crate) fn check_size(bytes: u64) -> Result<()> {
+        if bytes > MAX_FILE_BYTES { Err(Unreadable::TooLarge.into()) } else { Ok(()) }
+    }
+
+    /// Blocks while another import reads the file.
+    pub(super) fn file(&self) -> MutexGuard<'_, File> {
+        self.0.0.lock()
+    }
+}

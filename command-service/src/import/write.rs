@@ -1,0 +1,132 @@
+//! Appends planned links, and judges those whose alias is taken. A dry run differs only in not appending.
+
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+};
+
+use linkstone_domain::{Command, DisabledBy, Event, Link, LinkKey, Reason, Time, decide};
+use linkstone_event_store::{Append, Appended};
+use linkstone_transfer::Problem as BadRow;
+
+use super::{
+    ImportReport,
+    plan::{Plan, Planned, Step},
+    report::Outcome,
+};
+use crate::{Caller, Result, Service, commands::evolve_all};
+
+/// How many aliases are derived for a row before it fails.
+const ATTEMPTS: usize = 8;
+
+pub(super) struct Writer<'a> {
+    service: &'a Service,
+    caller: &'a Caller,
+    plan: &'a Plan,
+    dry_run: bool,
+    /// The line and destination of each link that this run has made or would have. Keyed hashes stand in for keys and
+    /// destinations; they decide what is reported, and never what is written.
+    made: HashMap<u64, Made>,
+    hasher: RandomState,
+    pub report: ImportReport,
+}
+
+#[derive(Clone, Copy)]
+struct Made {
+    line: u32,
+    destination: u32,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(service: &'a Service, caller: &'a Caller, plan: &'a Plan, dry_run: bool) -> Self {
+        let (made, hasher, report) = Default::default();
+        Self { service, caller, plan, dry_run, made, hasher, report }
+    }
+
+    pub async fn write(&mut self, steps: Vec<Step>) -> Result<()> {
+        let now = self.service.stores.store.clock.now().await?;
+        let (mut pending, mut problems) = (Vec::new(), Vec::new());
+        for step in steps {
+            match step {
+                Ok(planned) => pending.push(planned),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        for attempt in 1..=ATTEMPTS {
+            if pending.is_empty() {
+                break;
+            }
+            let holders = self.claim(&pending, now).await?;
+            for (mut planned, holder) in std::mem::take(&mut pending).into_iter().zip(holders) {
+                match self.judge(&planned, holder) {
+                    Ok(outcome) => self.report.add(self.service, planned, outcome, now)?,
+                    Err(_) if planned.seed.is_some() && attempt < ATTEMPTS => {
+                        self.plan.derive_again(&mut planned);
+                        pending.push(planned);
+                    }
+                    Err(problem) => problems.push(problem),
+                }
+            }
+        }
+        problems.sort_by_key(|problem| problem.line);
+        self.report.fail(problems);
+        Ok(())
+    }
+
+    /// Creates each link whose alias is free. For each of the others, returns the link that has the alias.
+    async fn claim(&self, batch: &[Planned], now: Time) -> Result<Vec<Option<Link>>> {
+        let log = &self.service.stores.store.log;
+        let mut may_be_taken = vec![true; batch.len()];
+        if !self.dry_run {
+            let actor = self.caller.actor();
+            let append =
+                |planned: &Planned| Ok(Append::new(&planned.key, 0, &events(planned, now)?, now, &actor));
+            let outcomes = log.append_all(batch.iter().map(append).collect::<Result<_>>()?).await?;
+            may_be_taken = outcomes.iter().map(|outcome| !matches!(outcome, Appended::At(_))).collect();
+        }
+        let keys = || batch.iter().zip(&may_be_taken).map(|(planned, &taken)| taken.then_some(&planned.key));
+        let mut holders = HashMap::<&LinkKey, Link>::new();
+        if may_be_taken.contains(&true) {
+            let mut histories = log.histories(keys().flatten().collect::<Vec<_>>()).await?;
+            for key in keys().flatten() {
+                holders.extend(histories.take(key)?.link()?.map(|link| (key, link)));
+            }
+        }
+        Ok(keys().map(|key| holders.get(key?).cloned()).collect())
+    }
+
+    fn judge(&mut self, planned: &Planned, holder: Option<Link>) -> Result<Outcome, BadRow> {
+        let taken = |by: &str| {
+            let detail = format!("alias \"{}\" {by}, and an alias is never reassigned", planned.link.alias);
+            Err(BadRow::new(planned.line, "alias_taken", detail))
+        };
+        let key = self.hasher.hash_one(&planned.key);
+        let destination = self.hasher.hash_one(&planned.link.destination) as u32;
+        let earlier = self.made.get(&key).filter(|_| self.dry_run || holder.is_some());
+        match (earlier, holder) {
+            (Some(made), _) if made.destination == destination => Ok(Outcome::Unchanged),
+            (Some(made), _) => taken(&format!("is on line {} with another destination", made.line)),
+            // Whether someone else's link leads to the same place is not for this caller to find out.
+            (None, Some(link)) if !self.caller.sees(&link) => taken("is taken"),
+            (None, Some(link)) if link.destination == planned.link.destination => Ok(Outcome::Unchanged),
+            (None, Some(_)) => taken("is taken by a link with another destination"),
+            (None, None) => {
+                self.made.insert(key, Made { line: planned.line as u32, destination });
+                Ok(Outcome::Created)
+            }
+        }
+    }
+}
+
+/// A disable goes into the same append as the creation, so that the link never redirects in between.
+pub(super) fn events(planned: &Planned, now: Time) -> Result<Vec<Event>> {
+    let mut events = decide(None, Command::Create(planned.link.clone()), now)?;
+    if let Some(by) = planned.disabled {
+        let warning = planned.warnings.iter().find(|warning| warning.code == "arrives_disabled");
+        let reason =
+            Reason::from_stored(warning.map_or("imported as disabled", |warning| &warning.detail).to_owned());
+        let disable = Command::Disable { by_admin: by == DisabledBy::Admin, reason: Some(reason) };
+        events.extend(decide(Some(&evolve_all(None, events.clone(), now)?), disable, now)?);
+    }
+    Ok(events)
+}

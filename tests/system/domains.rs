@@ -1,0 +1,101 @@
+//! Several short domains.
+
+use linkstone_tests::{Deployment, Link, Response, Server, eventually_eq, on_both_deployments};
+use serde_json::json;
+
+on_both_deployments!(one_alias_on_two_domains_is_two_links, each_domain_has_its_own_case_rule);
+
+fn visit(server: &Server, host: &str, alias: &str) -> Response {
+    server.visitor.visit_request(alias).header("Host", host).send()
+}
+
+fn create(server: &Server, domain: &str, alias: &str) -> Link {
+    server.admin.create(
+        json!({"domain": domain, "alias": alias, "destination": format!("https://example.org/{alias}")}),
+    )
+}
+
+fn one_alias_on_two_domains_is_two_links(deployment: &Deployment) {
+    let server = deployment.serve(&["--base-url", "https://s.example"]);
+    deployment.linkstone(&["domain", "add", "go.example"]).run();
+    let (default, other) = (server.admin.link("promo"), create(&server, "go.example", "promo"));
+    assert_eq!([&other.json["domain"], &other.json["short_url"]], ["go.example", "https://go.example/promo"]);
+
+    visit(&server, "s.example", "promo").expect_redirect(&default);
+    for host in ["go.example", "GO.example.:8443"] {
+        visit(&server, host, "promo").expect_redirect(&other);
+    }
+    eventually_eq(|| [server.admin.clicks(&default), server.admin.clicks(&other)], [1, 2]);
+    let ids = || {
+        server.admin.get("/v1/links?domain=go.example").json()["links"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|link| link["id"].clone())
+            .collect::<Vec<_>>()
+    };
+    eventually_eq(ids, [json!(other.id)]);
+
+    server.admin.enforce(&other, "disable");
+    visit(&server, "go.example", "promo").expect(404);
+    visit(&server, "s.example", "promo").expect_redirect(&default);
+}
+
+fn each_domain_has_its_own_case_rule(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    deployment.linkstone(&["domain", "add", "exact.example", "--alias-case", "sensitive"]).run();
+    deployment.linkstone(&["domain", "add", "loose.example", "--alias-case", "insensitive"]).run();
+    for link in ["aB", "Ab"].map(|alias| create(&server, "exact.example", alias)) {
+        visit(&server, "exact.example", &link.alias).expect_redirect(&link);
+    }
+    visit(&server, "exact.example", "ab").expect(404);
+
+    let loose = create(&server, "loose.example", "aB");
+    visit(&server, "loose.example", "AB").expect_redirect(&loose);
+    let twin = json!({"domain": "loose.example", "alias": "Ab", "destination": "https://example.com/"});
+    server.admin.post("/v1/links", twin).expect_problem(409, "alias_taken");
+}
+
+#[test]
+fn an_added_host_stops_serving_the_default_domain_and_the_command_says_so() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let link = server.admin.link("promo");
+    visit(&server, "go.example", "promo").expect_redirect(&link);
+
+    let added = deployment.linkstone(&["domain", "add", "Go.Example"]).output();
+    assert_eq!(added.code, Some(0));
+    assert!([added.stdout, added.stderr].concat().contains("default domain"));
+    eventually_eq(|| visit(&server, "go.example", "promo").status, 404);
+    visit(&server, "other.example", "promo").expect_redirect(&link);
+}
+
+#[test]
+fn a_domain_is_added_once_and_its_case_rule_never_changes() {
+    let deployment = Deployment::embedded();
+    let _server = deployment.serve(&[]);
+    let add = |host, case| deployment.linkstone(&["domain", "add", host, "--alias-case", case]);
+    add("go.example", "sensitive").run();
+    add("go.example", "sensitive").run();
+    add("go.example", "insensitive").fails_with(1);
+    add("https://go.example/", "sensitive").fails_with(2);
+
+    let list = deployment.linkstone(&["domain", "list"]).run();
+    let rows: Vec<_> = list.lines().filter(|row| row.contains("go.example")).collect();
+    assert!(rows.len() == 1 && rows[0].split_whitespace().any(|word| word == "sensitive"), "{list}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn every_node_knows_a_domain_that_was_added_while_it_ran() {
+    let deployment = Deployment::cluster();
+    let (writer, node) = (deployment.serve(&[]), deployment.serve(&["--roles", "redirect"]));
+    let default = writer.admin.link("promo");
+    visit(&node, "go.example", "promo").expect_redirect(&default);
+    deployment.linkstone(&["domain", "add", "go.example"]).run();
+    let link = create(&writer, "go.example", "promo");
+    eventually_eq(
+        || visit(&node, "go.example", "promo").header("location").map(str::to_owned),
+        Some(link.destination),
+    );
+}
