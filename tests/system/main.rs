@@ -4,6 +4,7 @@
 //! and lists what it left out. `scripts/test` runs them all.
 
 mod api;
+mod client;
 mod domains;
 mod edge;
 mod enforcement;

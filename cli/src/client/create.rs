@@ -26,6 +26,8 @@ pub struct Create {
     domain: Option<String>,
     /// When it stops redirecting: 7d, 2030-01-31 or 2030-01-31T18:00, in local time unless it has an offset
     #[arg(long, value_name = "WHEN", value_parser = when::ahead)]
+    // The last one counts, so that the advice after a lost reply can be appended as it stands.
+    #[arg(overrides_with = "expires")]
     expires: Option<DateTime<Utc>>,
     /// A name to find it by
     #[arg(long)]
