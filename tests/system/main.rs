@@ -12,6 +12,7 @@ mod first_run;
 mod fleet;
 mod hard_conditions;
 mod harness;
+mod qr;
 mod redirects;
 mod stopping;
 mod store;
