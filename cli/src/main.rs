@@ -32,6 +32,8 @@ enum Cli {
     Token(operate::Operator<operate::TokenCommand>),
     /// Add and list short domains
     Domain(operate::Operator<operate::DomainCommand>),
+    /// List, retry and discard click batches that could not be counted
+    DeadLetter(operate::Operator<operate::DeadLetterCommand>),
     /// List redirect nodes, and evict dead ones
     Node(operate::Operator<operate::NodeCommand>),
     /// Exit with 0 if the server is ready
@@ -53,6 +55,7 @@ fn main() -> ExitCode {
         Cli::Export(command) => command.run(),
         Cli::Token(command) => block_on(command.run(operate::TokenCommand::run)),
         Cli::Domain(command) => block_on(command.run(operate::DomainCommand::run)),
+        Cli::DeadLetter(command) => block_on(command.run(operate::DeadLetterCommand::run)),
         Cli::Node(command) => block_on(command.run(operate::NodeCommand::run)),
         Cli::Health(command) => command.run(),
         Cli::Completions(command) => command.run(Cli::command()),

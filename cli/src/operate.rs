@@ -1,10 +1,12 @@
 //! The operators' commands. They open the store themselves, and work beside a running server.
 
+mod dead_letter;
 mod domain;
 mod node;
 mod token;
 
 use anyhow::Result;
+pub use dead_letter::DeadLetterCommand;
 pub use domain::DomainCommand;
 pub use node::NodeCommand;
 pub use token::TokenCommand;
