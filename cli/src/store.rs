@@ -46,7 +46,8 @@ pub struct StoreFlags {
     event_store_url: Option<String>,
     /// Connections to each PostgreSQL server
     #[arg(long, global = true, env = "LINKSTONE_POOL_SIZE", default_value = "10", value_name = "N")]
-    #[arg(value_parser = clap::value_parser!(u32).range(2..=1000))]
+    // A clicks rebuild holds its lock, writes and reads at the same time.
+    #[arg(value_parser = clap::value_parser!(u32).range(3..=1000))]
     pool_size: u32,
 }
 
