@@ -31,7 +31,7 @@ use crate::{Problem, Service};
 )]
 pub(super) struct Outline;
 
-/// An error status: its usual code, when it is given, and a typical `detail`.
+/// An error status: its usual code, the routes that give it without saying so themselves, and a typical `detail`.
 struct Failure {
     status: StatusCode,
     code: &'static str,
@@ -49,7 +49,7 @@ struct Route {
     has_parameters: bool,
 }
 
-const FAILURES: [Failure; 11] = [
+const FAILURES: [Failure; 12] = [
     Failure {
         status: StatusCode::BAD_REQUEST,
         code: "invalid_json",
@@ -105,6 +105,13 @@ const FAILURES: [Failure; 11] = [
         applies: |route| route.has_json_body,
         meaning: "the body is too large.",
         detail: "the body is larger than 128 KiB",
+    },
+    Failure {
+        status: StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        code: "unsupported_media_type",
+        applies: |_| false,
+        meaning: "the body is of a kind that the route does not take.",
+        detail: "send the file itself as the body",
     },
     Failure {
         status: StatusCode::UNPROCESSABLE_ENTITY,
@@ -180,6 +187,13 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     });
     operation["parameters"] = id.into_iter().chain(own_parameters).chain(if_match).collect();
 
+    // An optional body may be absent, but not `null`, which is how utoipa reads `Option`.
+    if let Some(schema) = operation.pointer_mut("/requestBody/content/application~1json/schema")
+        && let Some(object) = schema.pointer("/oneOf/0")
+    {
+        *schema = object.clone();
+    }
+
     let responses = &mut operation["responses"];
     for (_, response) in members(responses) {
         if response.pointer("/content/application~1json/schema/$ref")
@@ -254,8 +268,15 @@ mod tests {
                     is_text(&operation["summary"]) && tags.contains(&operation["tags"][0]),
                     "{method} {path}"
                 );
-                let responses = operation["responses"].as_object().unwrap().values();
-                for part in responses.chain(operation["parameters"].as_array().unwrap()) {
+                let responses = operation["responses"].as_object().unwrap();
+                for (status, response) in responses {
+                    assert_eq!(
+                        is_text(&response["$ref"]),
+                        status.as_str() >= "400",
+                        "{method} {path}: {status}"
+                    );
+                }
+                for part in responses.values().chain(operation["parameters"].as_array().unwrap()) {
                     assert!(is_text(&part["description"]), "{method} {path}: {part}");
                 }
             }

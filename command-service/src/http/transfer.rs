@@ -43,6 +43,7 @@ pub(super) struct ImportQuery {
 #[into_params(parameter_in = Query)]
 pub(super) struct ExportQuery {
     /// `csv`, which is the default, or `jsonl`.
+    #[param(example = "csv")]
     format: Option<String>,
 }
 
@@ -52,10 +53,15 @@ pub(super) struct ExportQuery {
 /// this service. All of it is checked before any link is made. Sending it again makes no link twice.
 #[utoipa::path(
     post, path = "/v1/imports", operation_id = "importLinks", tag = "Moving", params(ImportQuery),
-    request_body(content = String, content_type = "application/octet-stream"),
+    request_body(content = String, content_type = "application/octet-stream",
+        example = "alias,destination\nsummer,https://example.com/summer-sale\n"),
     responses(
-        (status = 200, body = ImportReport, description = "What became of the rows. Some may have failed."),
+        (status = 200, description = "What became of the rows. Some may have failed. With `progress`, JSON Lines.",
+            content((ImportReport = "application/json"), (String = "application/x-ndjson"))),
+        (status = 400, description = "`invalid_body`: the upload broke off."),
+        (status = 408, description = "`body_too_slow`: the upload stood still for a minute, or took an hour."),
         (status = 413, description = "`file_too_large`: the file is past a limit, such as 512 MiB or 2,000,000 rows."),
+        (status = 415, description = "`unsupported_media_type`: the file came in a form, and not as the body."),
         (status = 422, description = "`invalid_file`: the file cannot be read as a whole. `alias_case_conflict`: aliases \
             differ only in case, and their domain ignores case. `invalid_domain`: `domain` has not been added."),
         (status = 429, description = "`too_many_imports`: too many are under way."),
@@ -98,6 +104,7 @@ pub(super) async fn import(
     get, path = "/v1/exports", operation_id = "exportLinks", tag = "Moving", params(ExportQuery),
     responses(
         (status = 200, description = "One line for each link.",
+            headers(("Content-Disposition" = String, description = "A name to save the file under.")),
             content((String = "text/csv"), (String = "application/x-ndjson"))),
         (status = 503, description = "`projection_behind`: the export would miss the newest links."),
     ),

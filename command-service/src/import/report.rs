@@ -15,10 +15,13 @@ const PREVIEW_LINKS: usize = 20;
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct ImportReport {
     /// What the file was recognised as, such as `Shlink` or `URL list`.
+    #[schema(example = "Shlink")]
     pub layout: &'static str,
+    #[schema(example = 120)]
     pub created: u64,
     /// Links that were there already, with the same destination. Nothing about them was changed.
     pub unchanged: u64,
+    #[schema(example = 1)]
     pub failed: u64,
     /// The first 10,000 rows that failed.
     pub problems: Vec<RowProblem>,
@@ -37,29 +40,41 @@ pub struct ImportReport {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct RowProblem {
     /// From 1. In a workbook, the row's number.
+    #[schema(example = 17)]
     pub line: u64,
+    #[schema(example = "invalid_alias")]
     pub code: &'static str,
+    #[schema(example = "alias is empty")]
     pub detail: String,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Placement {
     /// The domain in the file. `null` if it names none.
+    #[schema(required)]
     pub from: Option<String>,
     /// `null` for the default domain.
+    #[schema(required)]
     pub to: Option<String>,
     /// Created and unchanged ones.
+    #[schema(example = 120)]
     pub links: u64,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct PreviewedLink {
+    #[schema(example = 2)]
     pub line: u64,
     /// `created` or `unchanged`.
+    #[schema(example = "created")]
     pub outcome: &'static str,
+    #[schema(example = "https://s.example/summer")]
     pub short_url: String,
+    #[schema(example = "https://example.com/summer-sale")]
     pub destination: String,
+    #[schema(required)]
     pub title: Option<String>,
+    #[schema(example = "active")]
     pub state: &'static str,
     pub clicks: u64,
 }
