@@ -34,6 +34,16 @@ enum Cli {
     Domain(operate::Operator<operate::DomainCommand>),
     /// List, retry and discard click batches that could not be counted
     DeadLetter(operate::Operator<operate::DeadLetterCommand>),
+    /// Watch, rebuild and verify the read models
+    Projection(operate::Operator<operate::ProjectionCommand>),
+    /// Replay one alias from the event log alone: who did what, when and why
+    Audit(operate::AuditCommand),
+    /// Write an archive of everything that cannot be derived, while the server runs
+    Backup(operate::BackupCommand),
+    /// Fill an empty store, of any kind, from an archive
+    ///
+    /// The whole archive is checked first. If a restore is interrupted, run it again: it goes on where it stopped.
+    Restore(operate::RestoreCommand),
     /// List redirect nodes, and evict dead ones
     Node(operate::Operator<operate::NodeCommand>),
     /// Exit with 0 if the server is ready
@@ -56,6 +66,10 @@ fn main() -> ExitCode {
         Cli::Token(command) => block_on(command.run(operate::TokenCommand::run)),
         Cli::Domain(command) => block_on(command.run(operate::DomainCommand::run)),
         Cli::DeadLetter(command) => block_on(command.run(operate::DeadLetterCommand::run)),
+        Cli::Projection(command) => block_on(command.run(operate::ProjectionCommand::run)),
+        Cli::Audit(command) => block_on(command.run()),
+        Cli::Backup(command) => block_on(command.run()),
+        Cli::Restore(command) => block_on(command.run()),
         Cli::Node(command) => block_on(command.run(operate::NodeCommand::run)),
         Cli::Health(command) => command.run(),
         Cli::Completions(command) => command.run(Cli::command()),

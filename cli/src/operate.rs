@@ -1,14 +1,20 @@
 //! The operators' commands. They open the store themselves, and work beside a running server.
 
+mod audit;
+mod backup;
 mod dead_letter;
 mod domain;
 mod node;
+mod projection;
 mod token;
 
 use anyhow::Result;
+pub use audit::AuditCommand;
+pub use backup::{BackupCommand, RestoreCommand};
 pub use dead_letter::DeadLetterCommand;
 pub use domain::DomainCommand;
 pub use node::NodeCommand;
+pub use projection::ProjectionCommand;
 pub use token::TokenCommand;
 
 use crate::{

@@ -72,6 +72,16 @@ pub fn rows_style() -> ProgressStyle {
         .expect("a valid template")
 }
 
+/// A bar on stderr for one part of a long job. It shows a percentage once it is given a length.
+pub fn phase(name: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg} {wide_bar} {percent}% {elapsed}")
+        .expect("a valid template");
+    let bar =
+        ProgressBar::no_length().with_style(style).with_message(name).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    bar
+}
+
 /// Aligned columns. Widths count terminal cells, so that emoji and East Asian text line up.
 #[derive(Default)]
 pub struct Table {

@@ -4,6 +4,7 @@ mod connections;
 mod first_run;
 mod flags;
 mod front;
+mod metrics;
 mod roles;
 mod tasks;
 mod watchdog;
@@ -58,6 +59,10 @@ pub async fn run(flags: ServeFlags) -> Result<()> {
     serving.spawn("listener", |shutdown| {
         connections::serve(listener, timeouts, shutdown, move |request, peer| front.handle(request, peer))
     });
+
+    if let Some(listener) = metrics_listener {
+        metrics::start(listener, timeouts, &flags, &stores, roles, &mut background);
+    }
 
     let outcome = match first_run::greet(&flags, address, &local_url, metrics_address) {
         Err(error) => Err(error),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use linkstone_analytics_projector::Analytics;
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_migrations::{Schema, migrate, version};
+use linkstone_operations::ensure_whole;
 use linkstone_projector::{Links, Projector, Redis, RedisModel};
 use linkstone_sql::{Db, Durability, Hold};
 
@@ -57,6 +58,8 @@ pub enum Opening {
     Existing,
     /// Also keeps every other such process out of an embedded store.
     CreateAndOwn,
+    /// The same, and takes a store that a restore has left unfinished.
+    Restore,
 }
 
 /// Where each schema lives. In PostgreSQL several are the same pool.
@@ -105,6 +108,9 @@ impl StoreFlags {
             version(db, schema).await?;
         }
         migrate(&databases.log, Schema::Log).await?;
+        if opening != Opening::Restore {
+            ensure_whole(&databases.log).await?;
+        }
         migrate(&databases.links, Schema::Links).await?;
 
         let store = EventStore::open(databases.log.clone(), self.event_store_url.as_deref()).await?;
@@ -122,6 +128,17 @@ impl StoreFlags {
             analytics,
             sole_owner,
         })
+    }
+
+    /// Opens the link log alone, whatever has become of the read models.
+    pub async fn open_log(&self) -> Result<EventStore> {
+        let db = match &self.database_url {
+            Some(url) => self.open_postgres(url, Opening::Existing).await?.log,
+            None => self.open_log_file(Opening::Existing).await?,
+        };
+        migrate(&db, Schema::Log).await?;
+        ensure_whole(&db).await?;
+        Ok(EventStore::open(db, self.event_store_url.as_deref()).await?)
     }
 
     pub fn has_own_click_server(&self) -> bool {
@@ -153,8 +170,29 @@ impl StoreFlags {
             "--replica-url and --analytics-url need --database-url"
         );
         let directory = self.data_dir.display();
+        let log = self.open_log_file(opening).await?;
+        let in_use = || {
+            format!("another Linkstone server is using {directory}; stop it, or choose another --data-dir")
+        };
+        let sole_owner = match opening {
+            Opening::CreateAndOwn | Opening::Restore => {
+                Some(log.try_hold("server").await?.with_context(in_use)?)
+            }
+            Opening::Existing => None,
+        };
+        let databases = Databases {
+            log,
+            links: self.open_file("projection.db", Durability::Relaxed).await?,
+            clicks: self.open_file("clicks.db", Durability::Full).await?,
+            analytics: self.open_file("analytics.db", Durability::Relaxed).await?,
+        };
+        Ok((databases, sole_owner))
+    }
+
+    async fn open_log_file(&self, opening: Opening) -> Result<Db> {
+        let directory = self.data_dir.display();
         match opening {
-            Opening::CreateAndOwn => self.create_data_dir()?,
+            Opening::CreateAndOwn | Opening::Restore => self.create_data_dir()?,
             Opening::Existing => ensure!(
                 self.data_dir
                     .join(LOG_FILE)
@@ -163,26 +201,12 @@ impl StoreFlags {
                 "there is no store in {directory}; name it with --data-dir or --database-url, or make one with `linkstone serve`"
             ),
         }
-        let open = async |name, durability| {
-            Db::sqlite(&self.data_dir.join(name), durability)
-                .await
-                .with_context(|| format!("cannot open {name} in {directory}"))
-        };
-        let log = open(LOG_FILE, Durability::Full).await?;
-        let in_use = || {
-            format!("another Linkstone server is using {directory}; stop it, or choose another --data-dir")
-        };
-        let sole_owner = match opening {
-            Opening::CreateAndOwn => Some(log.try_hold("server").await?.with_context(in_use)?),
-            Opening::Existing => None,
-        };
-        let databases = Databases {
-            log,
-            links: open("projection.db", Durability::Relaxed).await?,
-            clicks: open("clicks.db", Durability::Full).await?,
-            analytics: open("analytics.db", Durability::Relaxed).await?,
-        };
-        Ok((databases, sole_owner))
+        self.open_file(LOG_FILE, Durability::Full).await
+    }
+
+    async fn open_file(&self, name: &str, durability: Durability) -> Result<Db> {
+        let opened = Db::sqlite(&self.data_dir.join(name), durability).await;
+        opened.with_context(|| format!("cannot open {name} in {}", self.data_dir.display()))
     }
 
     fn postgres(&self, flag: &'static str, url: &str) -> Result<Db> {

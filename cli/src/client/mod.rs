@@ -17,5 +17,5 @@ mod when;
 
 pub use self::{
     api::Api, completions::Completions, connection::Connection, export::Export, health::Health,
-    import::Import, link::LinkCommand,
+    import::Import, link::LinkCommand, when::ago,
 };

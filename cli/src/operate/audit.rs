@@ -1,0 +1,152 @@
+//! `linkstone audit`.
+
+use anyhow::{Context, Result, ensure};
+use linkstone_domain::{Alias, Event, Host, Link, Reason, State, Time};
+use linkstone_event_store::Recorded;
+use linkstone_operations::{Audit, Step, audit};
+use serde_json::{Value, json};
+
+use crate::{
+    client::ago,
+    logging::LogFlags,
+    output::{self, Table},
+    store::StoreFlags,
+};
+
+#[derive(clap::Args)]
+pub struct AuditCommand {
+    /// As it stands in the short URL
+    alias: String,
+    /// The short domain, unless it is the default one
+    #[arg(long, value_name = "HOST")]
+    domain: Option<Host>,
+    /// Replay only up to then: a time (2030-01-31T18:00:00Z), a date, or so long ago (3d)
+    #[arg(long, value_name = "TIME", value_parser = ago)]
+    at: Option<Time>,
+    /// Print JSON, for scripts
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl AuditCommand {
+    pub async fn run(self) -> Result<()> {
+        LogFlags::WARNINGS.start();
+        let path = self.alias.strip_prefix('/').unwrap_or(&self.alias);
+        let alias =
+            Alias::from_path(path).with_context(|| format!("no link can have the alias {:?}", self.alias))?;
+        let store = self.store.open_log().await?;
+        let audit = audit(&store.log, self.domain.as_ref(), &alias, self.at).await?;
+        let domain = self.domain.as_ref().map(Host::as_str);
+        ensure!(
+            audit.steps.len() + audit.later_events > 0,
+            "no link has ever had the alias {alias} on {}",
+            domain.unwrap_or("the default domain; name another with --domain")
+        );
+        let at = match self.at {
+            Some(at) => at,
+            None => store.clock.now().await?,
+        };
+        let served = audit.steps.last().map(|step| &step.link).filter(|link| link.state(at) == State::Active);
+        if !self.json {
+            return print(&audit, at, served);
+        }
+        Ok(output::json(&json!({
+            "alias": audit.steps.first().map_or(&alias, |step| &step.link.alias).as_str(),
+            "domain": domain,
+            "at": at,
+            "events": audit.steps.iter().map(event_record).collect::<Result<Value>>()?,
+            "later_events": audit.later_events,
+            "link": audit.steps.last().map(|step| link_record(&step.link, at)),
+            "visitor": {
+                "status": served.map_or(404, |link| link.status.code()),
+                "location": served.map(|link| link.destination.as_str()),
+            },
+        }))?)
+    }
+}
+
+fn print(audit: &Audit, at: Time, served: Option<&Link>) -> Result<()> {
+    if !audit.steps.is_empty() {
+        let mut table = Table::new(&["VERSION", "AT", "BY", "TOKEN", "EVENT", "STATE AFTER", "DETAILS"])
+            .right_align(&[0]);
+        for Step { recorded: Recorded { event, stored }, link } in &audit.steps {
+            table.row([
+                &stored.version.to_string(),
+                &output::time(stored.at),
+                &stored.actor.owner,
+                stored.actor.token_id.as_deref().unwrap_or(""),
+                &stored.kind,
+                link.state(stored.at).as_str(),
+                &details(event),
+            ]);
+        }
+        table.print()?;
+        output::line("")?;
+    }
+    let answer = match (served, audit.steps.last()) {
+        (Some(link), _) => format!("{} to {}", link.status.code(), link.destination),
+        (None, Some(last)) => format!("404, since the link is {}", last.link.state(at).as_str()),
+        (None, None) => "404, since the link does not exist yet".to_owned(),
+    };
+    output::line(format_args!("A visitor at {} gets {answer}", output::time(at)))?;
+    if audit.later_events > 0 {
+        output::note(format_args!("Later events, not shown: {}.", audit.later_events));
+    }
+    Ok(())
+}
+
+fn details(event: &Event) -> String {
+    let why = |reason: &Option<Reason>| reason.as_ref().map(|reason| format!("reason: {}", reason.as_str()));
+    let expiry = |time: &Time| format!("expires {}", output::time(*time));
+    let parts = match event {
+        Event::Created(link) => vec![
+            Some(format!("{} to {}", link.status.code(), link.destination)),
+            link.expires_at.as_ref().map(expiry),
+            link.imported.map(|_| "imported".to_owned()),
+        ],
+        Event::Disabled { by_admin, reason } => vec![by_admin.then(|| "as admin".to_owned()), why(reason)],
+        Event::Enabled { reason } | Event::Expired { reason } => vec![why(reason)],
+        Event::Lapsed => vec![Some("its expiry time had passed".to_owned())],
+        Event::ExpiryChanged { expires_at } => {
+            vec![Some(expires_at.as_ref().map_or("no expiry".to_owned(), expiry))]
+        }
+        Event::TitleChanged { title } => {
+            vec![Some(title.as_ref().map_or("no title", |it| it.as_str()).to_owned())]
+        }
+        Event::TagsChanged { tags } if tags.as_slice().is_empty() => vec![Some("no tags".to_owned())],
+        Event::TagsChanged { tags } => vec![Some(tags.as_slice().join(", "))],
+    };
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+fn event_record(Step { recorded: Recorded { stored, .. }, link }: &Step) -> Result<Value> {
+    Ok(json!({
+        "id": stored.id,
+        "position": stored.position,
+        "version": stored.version,
+        "type": stored.kind,
+        "at": stored.at,
+        "actor": { "owner": stored.actor.owner, "token_id": stored.actor.token_id },
+        "data": serde_json::from_str::<Value>(&stored.data)?,
+        "link": link_record(link, stored.at),
+    }))
+}
+
+/// The API's fields, as far as the log alone gives them.
+fn link_record(link: &Link, at: Time) -> Value {
+    json!({
+        "id": link.id,
+        "destination": link.destination.as_str(),
+        "status_code": link.status.code(),
+        "state": link.state(at).as_str(),
+        "created_at": link.created_at,
+        "expires_at": link.expires_at,
+        "version": link.version,
+        "owner": link.owner,
+        "title": link.title.as_ref().map(|title| title.as_str()),
+        "tags": link.tags.as_slice(),
+        "forward_query": link.forward_query,
+    })
+}

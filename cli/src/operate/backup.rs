@@ -1,0 +1,153 @@
+//! `linkstone backup` and `linkstone restore`.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufWriter, IsTerminal, Seek},
+    os::fd::AsFd,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::HumanCount;
+use linkstone_operations::{Contents, Sources, backup, check_archive, is_archive, restore};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::projection::rebuild_links;
+use crate::{
+    logging::LogFlags,
+    output,
+    store::{Opening, StoreFlags, Stores},
+};
+
+const STANDARD_STREAM: &str = "-";
+
+#[derive(clap::Args)]
+pub struct BackupCommand {
+    /// Where the archive goes, or - for stdout. An earlier archive is replaced once the new one is whole
+    file: PathBuf,
+    /// Print JSON, for scripts
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+#[derive(clap::Args)]
+pub struct RestoreCommand {
+    /// The archive, or - for stdin
+    file: PathBuf,
+    /// Only check that the archive is whole; no store is needed
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON, for scripts
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl BackupCommand {
+    pub async fn run(self) -> Result<()> {
+        LogFlags::WARNINGS.start();
+        let sources = sources(&self.store.open(Opening::Existing).await?);
+        if self.file == Path::new(STANDARD_STREAM) {
+            ensure!(!io::stdout().is_terminal(), "an archive is not text; name a file, or redirect stdout");
+            ensure!(!self.json, "--json and the archive cannot share stdout; name a file");
+            let contents = backup(&sources, output::progress(None).wrap_write(io::stdout())).await?;
+            output::note(summary("Backed up", &contents));
+            return Ok(());
+        }
+        // Leaving by a return removes the partial file.
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let contents = tokio::select! {
+            contents = write_file(&sources, &self.file) => contents,
+            _ = terminate.recv() => Err(anyhow::anyhow!("it was stopped")),
+            _ = interrupt.recv() => Err(anyhow::anyhow!("it was interrupted")),
+        };
+        report(
+            "Backed up",
+            &contents.with_context(|| format!("no backup was written to {}", self.file.display()))?,
+            self.json,
+        )
+    }
+}
+
+/// The file is readable by its owner only, and gets its name when it is whole and on the disk.
+async fn write_file(sources: &Sources, path: &Path) -> Result<Contents> {
+    // A link to the file stays a link.
+    let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if let Ok(existing) = fs::metadata(path) {
+        let may_replace = existing.is_file() && (existing.len() == 0 || is_archive(File::open(path)?));
+        ensure!(
+            may_replace,
+            "it exists, and is not a Linkstone backup; choose another name, or - for stdout"
+        );
+    }
+    let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    let partial = tempfile::Builder::new().prefix(".linkstone-backup-").tempfile_in(directory)?;
+    let contents =
+        backup(sources, output::progress(None).wrap_write(BufWriter::new(partial.as_file()))).await?;
+    partial.as_file().sync_all()?;
+    partial.persist(path).map_err(|failure| failure.error)?;
+    File::open(directory)?.sync_all()?;
+    Ok(contents)
+}
+
+impl RestoreCommand {
+    pub async fn run(self) -> Result<()> {
+        LogFlags::WARNINGS.start();
+        let mut file =
+            rereadable(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
+        let bytes = file.metadata()?.len();
+        let bar = |message| output::progress(Some(bytes)).with_message(message);
+        // Before the store is opened, which would make its files.
+        let contents = check_archive(bar("checking").wrap_read(&file)).context("nothing was restored")?;
+        if self.dry_run {
+            return report("The archive is whole, with", &contents, self.json);
+        }
+
+        let stores = self.store.open(Opening::Restore).await?;
+        file.rewind()?;
+        restore(&sources(&stores), bar("restoring").wrap_read(&file), &contents).await?;
+        let rebuilt = rebuild_links(&stores).await;
+        stores.databases.close().await;
+        rebuilt
+            .context("everything was restored, but run `linkstone projection rebuild links`, which failed")?;
+        report("Restored", &contents, self.json)
+    }
+}
+
+/// An archive is read twice, so one from a pipe goes through a temporary file.
+fn rereadable(path: &Path) -> io::Result<File> {
+    let is_stdin = path == Path::new(STANDARD_STREAM);
+    let mut source =
+        if is_stdin { io::stdin().as_fd().try_clone_to_owned()?.into() } else { File::open(path)? };
+    if source.metadata()?.is_file() {
+        return Ok(source);
+    }
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut source, &mut output::progress(None).wrap_write(&copy))?;
+    copy.rewind().map(|()| copy)
+}
+
+fn sources(stores: &Stores) -> Sources {
+    let databases = stores.databases.clone();
+    Sources {
+        log: stores.store.log.clone(),
+        primary: databases.log,
+        clicks: databases.clicks,
+        aggregates: databases.analytics,
+    }
+}
+
+fn report(verb: &str, contents: &Contents, as_json: bool) -> Result<()> {
+    Ok(if as_json { output::json(contents) } else { output::line(summary(verb, contents)) }?)
+}
+
+fn summary(verb: &str, contents: &Contents) -> String {
+    let [links, events, tokens, clicks] =
+        [contents.links, contents.events, contents.tokens, contents.raw_clicks].map(HumanCount);
+    let time = output::time(contents.created_at);
+    format!("{verb} {links} links, {events} events, {tokens} tokens and {clicks} raw clicks, as of {time}.")
+}
