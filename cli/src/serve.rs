@@ -113,7 +113,7 @@ fn front(flags: &ServeFlags, stores: &Stores, roles: &Roles, base_url: &Url) -> 
     Ok(Front {
         node: roles.redirect.as_ref().map(|(node, _)| node.clone()),
         api: roles.service.clone().map(linkstone_command_service::http::router),
-        dashboard: None,
+        dashboard: roles.service.clone().map(linkstone_dashboard::router),
         link_log: (has(Role::Command) || has(Role::Projector)).then(|| stores.store.log.clone()),
         click_log: has(Role::Analytics).then(|| stores.click_log.clone()),
         proxies: TrustedProxies::new(flags.trusted_proxies.clone()),

@@ -3,7 +3,7 @@
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use axum::http::StatusCode;
-use linkstone_domain::{Change, Command, Event, Link, Reason, RedirectStatus, Time, decide, evolve};
+use linkstone_domain::{Change, Command, Event, Link, Reason, Time, decide, evolve};
 use linkstone_event_store::{Append, Appended, Enforcement, Position, Scope};
 use serde::{Deserialize, Deserializer};
 use tokio::sync::Mutex;
@@ -123,10 +123,7 @@ impl Service {
     }
 
     async fn enforced(&self, done: Done) -> Result<LinkView> {
-        let copies_last = match done.link.status {
-            RedirectStatus::Permanent => self.settings.permanent_copies_last,
-            RedirectStatus::Temporary => self.settings.temporary_copies_last,
-        };
+        let copies_last = self.settings.copies_last(done.link.status);
         let began = std::time::Instant::now();
         let wait = self.stores.store.enforcement(done.last_change, Enforcement::WAIT);
         let (enforcement, view) = tokio::join!(wait, self.view(done.link, done.at));

@@ -2,6 +2,7 @@
 //!
 //! Scopes, ownership and validation live in the methods, so the API and the dashboard cannot differ in what they allow.
 
+mod admin;
 mod analytics;
 mod auth;
 mod commands;
@@ -25,20 +26,21 @@ use std::{
     time::Duration,
 };
 
+pub use admin::{ClicksStatus, DeadLetter, LinksStatus, Node, Token};
 pub use analytics::{AnalyticsQuery, AnalyticsView, BucketView};
 pub use auth::Caller;
 pub use commands::{IfMatch, LinkChange, Transition};
 pub use create::{Creation, NewLink};
 pub use import::{ImportOptions, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem, Upload};
 use linkstone_analytics_projector::Analytics;
-use linkstone_domain::DestinationPolicy;
-use linkstone_event_store::EventStore;
+use linkstone_domain::{DestinationPolicy, RedirectStatus};
 pub use linkstone_event_store::Scope;
+use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_projector::{Links, Redis};
 pub use list::{LinkPage, ListQuery};
 pub use problem::{Problem, Result};
 pub use qr::QrFormat;
-pub use queries::{ActorView, EventView, HistoryView};
+pub use queries::{ActorView, EventView, HistoryView, InForce};
 pub use view::{EnforcementView, LinkView};
 
 /// How long a command may wait for the stores before it is answered with 503.
@@ -61,6 +63,7 @@ pub struct Stores {
     pub store: EventStore,
     pub links: Links,
     pub analytics: Analytics,
+    pub click_log: ClickLog,
     pub redis: Option<Redis>,
 }
 
@@ -81,6 +84,15 @@ pub struct Service {
 pub struct Stats {
     /// Commands that were answered with 202.
     pub pending_enforcements: AtomicU64,
+}
+
+impl ServiceSettings {
+    fn copies_last(&self, status: RedirectStatus) -> Duration {
+        match status {
+            RedirectStatus::Permanent => self.permanent_copies_last,
+            RedirectStatus::Temporary => self.temporary_copies_last,
+        }
+    }
 }
 
 impl Service {

@@ -1,9 +1,12 @@
 //! Reading one link. These go to its stream, so they work the moment it exists, however far the projector lags.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
-use linkstone_domain::{Link, LinkKey, Time};
-use linkstone_event_store::{History, Recorded};
+use linkstone_domain::{Alias, Domains, Host, Link, LinkKey, Time};
+use linkstone_event_store::{Enforcement, History, Recorded};
 use serde::Serialize;
+use url::Url;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -48,6 +51,15 @@ pub struct ActorView {
     pub token_id: Option<String>,
 }
 
+/// How far a link's last change has spread.
+#[derive(Clone, Copy, Debug)]
+pub struct InForce {
+    /// While a redirect node has not confirmed: the time from which it is in force whatever happens.
+    pub pending_until: Option<Time>,
+    /// How much longer a browser or a CDN may hold the earlier answer.
+    pub copies_last: Duration,
+}
+
 pub(crate) struct Found {
     pub(crate) key: LinkKey,
     pub(crate) history: History,
@@ -75,7 +87,31 @@ impl Service {
         Ok(HistoryView { events: history.events.into_iter().map(EventView::from).collect(), link })
     }
 
-    /// The one place that checks ownership.
+    /// Looks once, without waiting for the nodes.
+    pub async fn in_force(&self, caller: &Caller, id: Uuid) -> Result<InForce> {
+        let Found { history, link, .. } = self.find(caller, id).await?;
+        let pending_until = match self.stores.store.enforcement(history.last_change(), Duration::ZERO).await?
+        {
+            Enforcement::Enforced => None,
+            Enforcement::Pending { by } => Some(by),
+        };
+        Ok(InForce { pending_until, copies_last: self.settings.copies_last(link.status) })
+    }
+
+    /// The link that a visitor of this short URL would reach. The scheme may be left out, and a bare alias is on the
+    /// default domain.
+    pub async fn link_by_short_url(&self, caller: &Caller, text: &str) -> Result<Option<LinkView>> {
+        let Some(key) = key_of_short_url(text.trim(), self.base_url(), &*self.reread_domains().await?) else {
+            return Ok(None);
+        };
+        let Some(link) = self.stores.store.log.history(&key).await?.link()?.filter(|link| caller.sees(link))
+        else {
+            return Ok(None);
+        };
+        Ok(Some(self.view(link, self.stores.store.clock.now().await?).await))
+    }
+
+    /// The one place that checks ownership of a link with a known id.
     pub(crate) async fn find(&self, caller: &Caller, id: Uuid) -> Result<Found> {
         let store = &self.stores.store;
         let (key, history) = store.log.history_by_id(id).await?.ok_or_else(Problem::no_such_link)?;
@@ -89,6 +125,22 @@ impl Service {
     }
 }
 
+/// A host that is neither the base URL's nor an added one gives nothing: it is more likely another shortener's than
+/// another name of this one, and the next step may be a takedown.
+fn key_of_short_url(text: &str, base_url: &Url, domains: &Domains) -> Option<LinkKey> {
+    if !text.contains('/') {
+        return domains.key(None, &Alias::from_path(text)?);
+    }
+    let url =
+        if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) }.ok()?;
+    let host = Host::of(&url)?;
+    if domains.alias_case(Some(&host)).is_some() {
+        return domains.key(Some(&host), &Alias::from_path(url.path().strip_prefix('/')?)?);
+    }
+    let path = url.path().strip_prefix(base_url.path().trim_end_matches('/'))?.strip_prefix('/')?;
+    domains.key(None, &Alias::from_path(path)?).filter(|_| Host::of(base_url) == Some(host))
+}
+
 impl From<Recorded> for EventView {
     fn from(Recorded { stored, .. }: Recorded) -> Self {
         Self {
@@ -97,6 +149,30 @@ impl From<Recorded> for EventView {
             at: stored.at,
             actor: ActorView { owner: stored.actor.owner, token_id: stored.actor.token_id },
             data: serde_json::from_str(&stored.data).unwrap_or_default(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use linkstone_domain::{AliasCase, DomainAdded};
+
+    use super::*;
+
+    #[test]
+    fn a_short_url_is_read_as_people_paste_it() {
+        let mut domains = Domains::default();
+        domains.evolve(DomainAdded { host: None, alias_case: AliasCase::Insensitive });
+        domains.evolve(DomainAdded { host: "go.example".parse().ok(), alias_case: AliasCase::Sensitive });
+        let key = |text| key_of_short_url(text, &"https://example.com/s".parse().unwrap(), &domains);
+        for text in ["Promo", "example.com/s/promo", "http://EXAMPLE.com:8080/s/Promo/?fbclid=x#top"] {
+            assert_eq!(key(text).unwrap().as_str(), "/promo", "{text}");
+        }
+        assert_eq!(key("go.example/Promo").unwrap().as_str(), "go.example/Promo");
+        for text in
+            ["https://other.example/s/promo", "example.com/promo", "example.com/spromo", "go.example/", ""]
+        {
+            assert_eq!(key(text), None, "{text}");
         }
     }
 }

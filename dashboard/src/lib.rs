@@ -1,1 +1,61 @@
-//! Server-rendered pages over the same commands and queries.
+//! Server-rendered pages under `/-/`. They call the same [`Service`] methods as the API, which also decide who may do what.
+//!
+//! A form that changes something is answered with a redirect, or shown again with what was typed and the problem
+//! beside its field. No page needs the script.
+
+mod assets;
+mod chart;
+mod clicks;
+mod confirm;
+mod form;
+mod link;
+mod links;
+mod page;
+mod reference;
+mod session;
+mod system;
+mod takedown;
+mod timeline;
+mod tokens;
+mod words;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::State,
+    middleware::{from_fn_with_state, map_response},
+    routing::{any, get, post},
+};
+use linkstone_command_service::Service;
+
+use crate::page::{Failure, Page};
+
+type App = State<Arc<Service>>;
+
+/// The pages. A request must arrive without the base URL's path, and carry a `ClientAddress` extension.
+pub fn router(service: Arc<Service>) -> Router {
+    Router::new()
+        .route("/-", get(async |page: Page| page.redirect("")))
+        .route("/-/", get(links::list).post(links::create))
+        .route("/-/sign-in", get(session::ask).post(session::sign_in))
+        .route("/-/sign-out", post(session::sign_out))
+        .route("/-/links/{id}", get(link::show).post(link::edit))
+        .route("/-/links/{id}/state", post(link::switch))
+        .route("/-/links/{id}/expire", get(link::ask_to_expire).post(link::expire))
+        .route("/-/links/{id}/clicks.csv", get(clicks::download))
+        .route("/-/links/{id}/qr.svg", get(link::qr))
+        .route("/-/links/{id}/qr.png", get(link::qr))
+        .route("/-/takedown", get(takedown::find).post(takedown::take_down))
+        .route("/-/tokens", get(tokens::list).post(tokens::create))
+        .route("/-/tokens/{id}/revoke", get(tokens::ask_to_revoke).post(tokens::revoke))
+        .route("/-/system", get(system::show))
+        .route("/-/dead-letters/{id}/retry", post(system::retry))
+        .route("/-/dead-letters/{id}/discard", get(system::ask_to_discard).post(system::discard))
+        .route("/-/api", get(reference::show))
+        .route("/-/{*unknown}", any(async || Failure::not_found()))
+        .route_layer(from_fn_with_state(service.clone(), page::frame))
+        .route("/-/assets/{name}", get(assets::serve))
+        .route_layer(map_response(page::harden))
+        .with_state(service)
+}

@@ -69,6 +69,7 @@ fn command(flags: &ServeFlags, stores: &Stores, base_url: &Url, tasks: &mut Task
         store: stores.store.clone(),
         links: stores.links.clone(),
         analytics: stores.analytics.clone(),
+        click_log: stores.click_log.clone(),
         redis: stores.redis.clone(),
     };
     let service = Service::new(settings, stores);

@@ -1,0 +1,63 @@
+// What only a browser can do: copy, know its time zone, and name countries. Every page works without it.
+
+const COPIED_FOR_MS = 1600;
+const ZONE_KEPT_SECONDS = 365 * 24 * 60 * 60;
+
+reportTimeZone();
+nameCountries();
+document.querySelectorAll("button").forEach(offerCopy);
+
+/** Tells the server the time zone, and asks for the page again if it was drawn in another. */
+function reportTimeZone() {
+  const { zone: drawnIn, root, reloadable } = document.documentElement.dataset;
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const cookie = `linkstone_zone=${zone}`;
+  const isStored = () => document.cookie.split("; ").includes(cookie);
+  if (reloadable === undefined || isStored()) return;
+  document.cookie = `${cookie}; Path=${root}; Max-Age=${ZONE_KEPT_SECONDS}; SameSite=Lax`;
+  // With cookies blocked this would never end.
+  if (isStored() && zone !== drawnIn && document.querySelector("[data-shows-times]")) location.reload();
+}
+
+function nameCountries() {
+  const names = new Intl.DisplayNames("en", { type: "region" });
+  for (const label of document.querySelectorAll("[data-country]")) {
+    label.textContent = names.of(label.textContent) ?? label.textContent;
+  }
+}
+
+/** @param {HTMLButtonElement} button */
+function offerCopy(button) {
+  const [text, label] = [button.dataset.copy, button.querySelector("span")];
+  if (text === undefined || !label) return;
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    const copied = await copy(text);
+    button.focus();
+    button.classList.toggle("copied", copied);
+    label.textContent = copied ? "Copied" : "Not copied";
+    setTimeout(() => {
+      button.classList.remove("copied");
+      label.textContent = "Copy";
+    }, COPIED_FOR_MS);
+  });
+}
+
+/**
+ * @param {string} text
+ * @returns {Promise<boolean>} Whether the text is on the clipboard.
+ */
+async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    // Over plain HTTP there is no `navigator.clipboard`.
+    const field = Object.assign(document.createElement("textarea"), { value: text, readOnly: true, className: "unseen" });
+    document.body.append(field);
+    field.select();
+    const copied = document.execCommand("copy");
+    field.remove();
+    return copied;
+  }
+}

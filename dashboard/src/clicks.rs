@@ -1,0 +1,222 @@
+//! A link's clicks over a chosen period, for the page and as CSV.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use axum::extract::State;
+use chrono::{Datelike, Days, Months, NaiveDate, TimeDelta, Utc};
+use chrono_tz::Tz;
+use linkstone_command_service::{AnalyticsQuery, AnalyticsView, Caller, Problem, Service};
+use linkstone_domain::Time;
+use uuid::Uuid;
+
+use crate::{
+    App,
+    chart::{Chart, Point},
+    form::{Form, Id},
+    page::{Page, Reply, attachment},
+    words,
+};
+
+/// The value of `range`, and its label.
+pub(crate) const RANGES: [(&str, &str); 5] =
+    [("24h", "24 hours"), ("7d", "7 days"), ("30d", "30 days"), ("90d", "90 days"), ("12m", "12 months")];
+const MAX_DAYS_BY_HOUR: i64 = 3;
+const MAX_DAYS_BY_DAY: i64 = 366;
+const MAX_BREAKDOWN_ROWS: usize = 7;
+/// Figures older than this are pointed out.
+const STALE_AFTER: TimeDelta = TimeDelta::minutes(2);
+
+pub(crate) struct Period {
+    /// One of [`RANGES`], or empty for chosen dates.
+    pub range: &'static str,
+    /// `hour`, `day` or `month`.
+    pub bucket: &'static str,
+    from: String,
+    to: Option<String>,
+    zone: Tz,
+}
+
+pub(crate) struct Clicks {
+    pub total: u64,
+    pub bots: u64,
+    pub fresh_as_of: Option<Time>,
+    pub chart: Chart,
+    pub breakdowns: [(&'static str, Vec<Share>); 3],
+}
+
+pub(crate) struct Share {
+    pub label: String,
+    /// Whether the label is a country's code, which the script replaces with its name.
+    pub is_country: bool,
+    pub clicks: u64,
+    pub percent: f64,
+}
+
+/// Every figure of the period, one to a row.
+pub(crate) async fn download(State(service): App, page: Page, Id(id): Id<Uuid>, query: Form) -> Reply {
+    let (caller, period) = (page.caller()?, Period::chosen(&query, page.zone));
+    let (link, report) = tokio::try_join!(service.link(caller, id), period.report(&service, caller, id))?;
+    let start = |time: Time| time.with_timezone(&page.zone).format("%Y-%m-%d %H:%M").to_string();
+    let mut rows: Vec<_> =
+        report.buckets.iter().map(|bucket| (period.bucket, start(bucket.start), bucket.clicks)).collect();
+    for (kind, counts) in
+        [("country", report.countries), ("device", report.devices), ("referrer", report.referrers)]
+    {
+        rows.extend(counts.into_iter().map(|(name, clicks)| (kind, as_text(name), clicks)));
+    }
+    rows.extend([("total", "people".to_owned(), report.total), ("total", "bots".to_owned(), report.bots)]);
+
+    let mut csv = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+    csv.write_record(["by", "value", "clicks"]).map_err(Problem::unavailable)?;
+    rows.into_iter().try_for_each(|row| csv.serialize(row)).map_err(Problem::unavailable)?;
+    let file = csv.into_inner().map_err(Problem::unavailable)?;
+    Ok(attachment(&format!("{}-clicks.csv", link.alias), "text/csv; charset=utf-8", file))
+}
+
+impl Period {
+    pub fn chosen(query: &Form, zone: Tz) -> Self {
+        Self::at(query, zone, Utc::now())
+    }
+
+    fn at(query: &Form, zone: Tz, now: Time) -> Self {
+        let today = now.with_timezone(&zone).date_naive();
+        let date = |name| query.get(name).parse::<NaiveDate>().ok();
+        if let Some(one) = date("from") {
+            let other = date("to").unwrap_or(today);
+            let (first, last) = (one.min(other), one.max(other));
+            let bucket = match (last - first).num_days() {
+                ..MAX_DAYS_BY_HOUR => "hour",
+                MAX_DAYS_BY_HOUR..MAX_DAYS_BY_DAY => "day",
+                _ => "month",
+            };
+            // People count the last day in; the service does not.
+            return Self {
+                range: "",
+                bucket,
+                from: first.to_string(),
+                to: last.succ_opt().map(|day| day.to_string()),
+                zone,
+            };
+        }
+        let days = |count: u64| (today - Days::new(count - 1)).to_string();
+        let (range, bucket, from) = match query.get("range") {
+            "24h" => ("24h", "hour", (now - TimeDelta::hours(23)).to_rfc3339()),
+            "7d" => ("7d", "day", days(7)),
+            "90d" => ("90d", "day", days(90)),
+            "12m" => ("12m", "month", (today - Days::new(today.day0().into()) - Months::new(11)).to_string()),
+            _ => ("30d", "day", days(30)),
+        };
+        Self { range, bucket, from, to: None, zone }
+    }
+
+    pub async fn clicks(&self, service: &Service, caller: &Caller, id: Uuid) -> Result<Clicks, Problem> {
+        let report = self.report(service, caller, id).await?;
+        let (short, name) = match self.bucket {
+            "hour" if report.buckets.len() <= 25 => ("%H:%M", "%a %-d %b, %H:%M"),
+            "hour" => ("%a %H:%M", "%a %-d %b, %H:%M"),
+            "day" => ("%-d %b", "%a %-d %b %Y"),
+            _ => ("%b %Y", "%B %Y"),
+        };
+        let points = report.buckets.iter().map(|bucket| {
+            let start = bucket.start.with_timezone(&self.zone);
+            Point {
+                short: start.format(short).to_string(),
+                name: start.format(name).to_string(),
+                clicks: bucket.clicks,
+            }
+        });
+        let country =
+            |code: &str| if code == "ZZ" { ("Unknown".to_owned(), false) } else { (code.to_owned(), true) };
+        let referrer = |host: &str| {
+            (if matches!(host, "direct" | "other") { words::capital(host) } else { host.to_owned() }, false)
+        };
+        Ok(Clicks {
+            total: report.total,
+            bots: report.bots,
+            fresh_as_of: report.fresh_as_of,
+            chart: Chart::new(points.collect()),
+            breakdowns: [
+                ("Countries", shares(&report.countries, country)),
+                ("Devices", shares(&report.devices, |device| (words::capital(device), false))),
+                ("Referrers", shares(&report.referrers, referrer)),
+            ],
+        })
+    }
+
+    async fn report(&self, service: &Service, caller: &Caller, id: Uuid) -> Result<AnalyticsView, Problem> {
+        let query = AnalyticsQuery {
+            from: Some(self.from.clone()),
+            to: self.to.clone(),
+            bucket: Some(self.bucket.to_owned()),
+            tz: Some(self.zone.name().to_owned()),
+        };
+        service.analytics(caller, id, &query).await
+    }
+}
+
+impl Clicks {
+    pub fn is_stale(&self) -> bool {
+        self.fresh_as_of.is_none_or(|time| Utc::now() - time > STALE_AFTER)
+    }
+}
+
+/// The largest counts first, and the rest as one row.
+fn shares(counts: &BTreeMap<String, u64>, label: impl Fn(&str) -> (String, bool)) -> Vec<Share> {
+    let total = counts.values().sum::<u64>().max(1);
+    let share = |(label, is_country), clicks| Share {
+        label,
+        is_country,
+        clicks,
+        percent: 100.0 * clicks as f64 / total as f64,
+    };
+    let mut shares: Vec<_> = counts.iter().map(|(name, clicks)| share(label(name), *clicks)).collect();
+    shares.sort_by_key(|share| Reverse(share.clicks));
+    if shares.len() > MAX_BREAKDOWN_ROWS {
+        let rest = shares.split_off(MAX_BREAKDOWN_ROWS - 1);
+        shares.push(share(
+            (format!("{} more", rest.len()), false),
+            rest.iter().map(|share| share.clicks).sum(),
+        ));
+    }
+    shares
+}
+
+/// Visitors choose their referrer, and a spreadsheet would run one that looks like a formula.
+fn as_text(cell: String) -> String {
+    if cell.starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_period_ends_on_the_viewers_today() {
+        let period = |query: Form| {
+            let period = Period::at(&query, Tz::Europe__Istanbul, "2027-01-31T22:30:00Z".parse().unwrap());
+            format!("{} {} {}", period.bucket, period.from, period.to.unwrap_or_default())
+        };
+        let dates = |from, to| period(Form::default().with("from", from).with("to", to));
+        assert_eq!(period(Form::default().with("range", "7d")), "day 2027-01-26 ");
+        assert_eq!(period(Form::default().with("range", "12m")), "month 2026-03-01 ");
+        assert_eq!(dates("2027-01-05", "2027-01-05"), "hour 2027-01-05 2027-01-06");
+        assert_eq!(dates("2027-01-20", "2027-01-05"), "day 2027-01-05 2027-01-21");
+        assert_eq!(dates("2020-01-01", ""), "month 2020-01-01 2027-02-02");
+    }
+
+    #[test]
+    fn a_long_breakdown_still_adds_up() {
+        let counts = (1..=10).map(|n| (n.to_string(), n)).collect();
+        let rows = shares(&counts, |name| (name.to_owned(), false));
+        let rows: Vec<_> = rows.iter().map(|row| (row.label.as_str(), row.clicks)).collect();
+        assert_eq!(rows, [("10", 10), ("9", 9), ("8", 8), ("7", 7), ("6", 6), ("5", 5), ("4 more", 10)]);
+    }
+
+    #[test]
+    fn a_referrer_is_no_formula() {
+        assert_eq!(
+            ["-1-2.example", "a.example"].map(|host| as_text(host.to_owned())),
+            ["'-1-2.example", "a.example"]
+        );
+    }
+}

@@ -1,0 +1,177 @@
+//! What was typed into a form or a query string, kept so that the form can be shown again with its problem.
+
+use std::{convert::Infallible, str::FromStr, time::Duration};
+
+use axum::{
+    body::to_bytes,
+    extract::{FromRequest, FromRequestParts, Path, Request},
+    http::{StatusCode, request::Parts},
+};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use chrono::{Datelike, NaiveDateTime};
+use chrono_tz::Tz;
+use linkstone_command_service::Problem;
+use sha2::{Digest, Sha256};
+use url::form_urlencoded;
+
+use crate::{
+    page::{Failure, Page, Reply},
+    session, words,
+};
+
+/// Room for the longest destination even if every character is escaped.
+const MAX_FORM_BYTES: usize = 128 * 1024;
+const BODY_TIMEOUT: Duration = Duration::from_secs(15);
+/// The value of a `datetime-local` field.
+pub(crate) const LOCAL_TIME: &str = "%Y-%m-%dT%H:%M";
+
+/// As an extractor, the query string.
+#[derive(Clone, Default)]
+pub(crate) struct Form {
+    fields: Vec<(String, String)>,
+    problem: Option<Problem>,
+}
+
+/// The body of a form that a page of this session has sent.
+pub(crate) struct Posted(pub Form);
+
+/// The one variable part of the path. A malformed one is a page that does not exist.
+pub(crate) struct Id<T>(pub T);
+
+impl Form {
+    fn parse(encoded: &[u8]) -> Self {
+        Self { fields: form_urlencoded::parse(encoded).into_owned().collect(), problem: None }
+    }
+
+    pub async fn from_body(request: Request) -> Reply<Self> {
+        match tokio::time::timeout(BODY_TIMEOUT, to_bytes(request.into_body(), MAX_FORM_BYTES)).await {
+            Ok(Ok(body)) => Ok(Self::parse(&body)),
+            Ok(Err(_)) => {
+                Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "the form is too large, or was cut off"))
+            }
+            Err(_) => Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "the form took too long to arrive")),
+        }
+    }
+
+    /// A field as it was typed. An absent one is empty.
+    pub fn get(&self, name: &str) -> &str {
+        self.all(name).next().unwrap_or_default()
+    }
+
+    pub fn all<'f>(&'f self, name: &str) -> impl Iterator<Item = &'f str> {
+        self.fields.iter().filter(move |(field, _)| field == name).map(|(_, value)| value.as_str())
+    }
+
+    /// A field without its outer white space, unless that leaves nothing.
+    pub fn filled(&self, name: &str) -> Option<String> {
+        Some(self.get(name).trim()).filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+
+    /// Whether any of these fields, with spaces between their names, is filled in.
+    pub fn has(&self, names: &str) -> bool {
+        names.split(' ').any(|name| self.filled(name).is_some())
+    }
+
+    pub fn tags(&self) -> Vec<String> {
+        self.get("tags").split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// The field `expires_at`, which is on the viewer's clock, as an RFC 3339 time.
+    pub fn expiry(&self, zone: Tz) -> Result<Option<String>, Problem> {
+        let Some(text) = self.filled("expires_at") else { return Ok(None) };
+        let local = NaiveDateTime::parse_from_str(&text, LOCAL_TIME).or_else(|_| text.parse());
+        let local = local.ok().filter(|local| (1..=9999).contains(&local.year()));
+        let local = local.ok_or_else(|| {
+            Problem::invalid("expires_at", "must be a date and time such as 2030-01-31T09:00")
+        })?;
+        let skipped = || Problem::invalid("expires_at", format_args!("is a time that clocks in {zone} skip"));
+        Ok(Some(local.and_local_timezone(zone).earliest().ok_or_else(skipped)?.to_utc().to_rfc3339()))
+    }
+
+    /// The form with one field replaced.
+    pub fn with(&self, name: &str, value: impl ToString) -> Self {
+        let mut form = self.clone();
+        form.fields.retain(|(field, _)| field != name);
+        form.fields.push((name.to_owned(), value.to_string()));
+        form
+    }
+
+    /// `path` with the fields that are not empty as its query.
+    pub fn url(&self, path: &str) -> String {
+        let filled = self.fields.iter().filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(filled).finish();
+        if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    }
+
+    pub fn failed(self, problem: Problem) -> Self {
+        Self { problem: Some(problem), ..self }
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.problem.as_ref().map_or(StatusCode::OK, |problem| problem.status)
+    }
+
+    /// The problem, if it is with this field. The empty name stands for the form as a whole.
+    pub fn error(&self, name: &str) -> Option<String> {
+        self.problem.as_ref().filter(|problem| problem.field.unwrap_or_default() == name).map(words::problem)
+    }
+}
+
+/// A hash of several texts, in characters that are safe anywhere.
+pub(crate) fn digest<'t>(parts: impl IntoIterator<Item = &'t str>) -> String {
+    let add =
+        |hash: Sha256, part: &str| hash.chain_update((part.len() as u64).to_le_bytes()).chain_update(part);
+    BASE64_URL_SAFE_NO_PAD.encode(parts.into_iter().fold(Sha256::new(), add).finalize())
+}
+
+impl<S: Sync> FromRequestParts<S> for Form {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self::parse(request.uri.query().unwrap_or_default().as_bytes()))
+    }
+}
+
+impl<S: Sync> FromRequest<S> for Posted {
+    type Rejection = Failure;
+
+    async fn from_request(mut request: Request, _: &S) -> Reply<Self> {
+        let page: Page = request.extensions_mut().remove().ok_or_else(Failure::not_found)?;
+        let form = Form::from_body(request).await?;
+        session::check_csrf(&page, form.get("csrf"))?;
+        Ok(Self(form))
+    }
+}
+
+impl<S: Send + Sync, T: FromStr> FromRequestParts<S> for Id<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Reply<Self> {
+        let text = Path::<String>::from_request_parts(request, state).await.ok();
+        text.and_then(|text| text.parse().ok()).map(Self).ok_or_else(Failure::not_found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_expiry_is_read_on_the_viewers_clock() {
+        let expiry = |text| Form::default().with("expires_at", text).expiry(Tz::Europe__Berlin);
+        assert_eq!(expiry("2030-07-01T12:00").unwrap().unwrap(), "2030-07-01T10:00:00+00:00");
+        assert_eq!(expiry("2030-01-01T12:00:30").unwrap().unwrap(), "2030-01-01T11:00:30+00:00");
+        assert_eq!(expiry(" "), Ok(None));
+        assert!(expiry("2030-03-31T02:30").unwrap_err().detail.contains("skip"));
+        for text in ["tomorrow", "+262142-12-31T23:59"] {
+            assert_eq!(expiry(text).unwrap_err().field, Some("expires_at"));
+        }
+    }
+
+    #[test]
+    fn a_url_keeps_the_filled_fields() {
+        let form = Form::parse(b"q=a%26b&state=&cursor=old");
+        assert_eq!(form.with("cursor", "new").url("x"), "x?q=a%26b&cursor=new");
+        assert_eq!(Form::default().with("q", "").url("x"), "x");
+    }
+}

@@ -1,0 +1,172 @@
+//! One link: its page, and the commands on it.
+
+use askama::Template;
+use axum::{extract::State, http::StatusCode};
+use chrono_tz::Tz;
+use linkstone_command_service::{
+    IfMatch, InForce, LinkChange, LinkView, Problem, QrFormat, Scope, Service, Transition,
+};
+use uuid::Uuid;
+
+use crate::{
+    App,
+    clicks::{Clicks, Period},
+    confirm::Confirm,
+    form::{Form, Id, LOCAL_TIME, Posted},
+    page::{Page, Reply, attachment, render},
+    timeline::Timeline,
+    words,
+};
+
+/// Enough for print.
+const QR_PIXELS: &str = "1024";
+
+#[derive(Template)]
+#[template(path = "link.html")]
+struct LinkPage<'a> {
+    page: &'a Page,
+    /// The path of this page.
+    here: String,
+    link: LinkView,
+    in_force: Option<InForce>,
+    /// Only an admin can enable it.
+    taken_down: bool,
+    timeline: Timeline,
+    query: Form,
+    period: Period,
+    /// The click store may be away while the link can still be changed.
+    clicks: Result<Clicks, String>,
+    details: Form,
+    switch: Form,
+}
+
+/// A form of the page that is shown again with its problem.
+enum Refused {
+    Nothing,
+    Details(Form),
+    Switch(Form),
+}
+
+pub(crate) async fn show(State(service): App, page: Page, Id(id): Id<Uuid>, query: Form) -> Reply {
+    draw(&service, &page, id, query, Refused::Nothing).await
+}
+
+pub(crate) async fn edit(State(service): App, page: Page, Id(id): Id<Uuid>, Posted(form): Posted) -> Reply {
+    let caller = page.caller()?;
+    let link = service.link(caller, id).await?;
+    let version = IfMatch::OneOf(form.get("version").parse().into_iter().collect());
+    let outcome = async { service.change(caller, id, changes(&form, &link, page.zone)?, &version).await };
+    match outcome.await {
+        Ok(_) => Ok(page.redirect(&format!("links/{id}?done=saved"))),
+        Err(problem) => {
+            // Having been told of the other change, the owner may overrule it.
+            let told = problem.status == StatusCode::PRECONDITION_FAILED;
+            let form = if told { form.with("version", link.version) } else { form };
+            draw(&service, &page, id, Form::default(), Refused::Details(form.failed(problem))).await
+        }
+    }
+}
+
+pub(crate) async fn switch(State(service): App, page: Page, Id(id): Id<Uuid>, Posted(form): Posted) -> Reply {
+    let transition = if form.get("to") == "enable" { Transition::Enable } else { Transition::Disable };
+    match service.transition(page.caller()?, id, transition, Some(form.get("reason")), &IfMatch::Any).await {
+        Ok(_) => Ok(page.redirect(&format!("links/{id}?done=switched"))),
+        Err(problem) => {
+            // Enabling checks the destination again, for which this form has no field.
+            let problem = Problem { field: problem.field.filter(|field| *field == "reason"), ..problem };
+            draw(&service, &page, id, Form::default(), Refused::Switch(form.failed(problem))).await
+        }
+    }
+}
+
+pub(crate) async fn ask_to_expire(State(service): App, page: Page, Id(id): Id<Uuid>) -> Reply {
+    ask(&service, &page, id, &Form::default()).await
+}
+
+pub(crate) async fn expire(State(service): App, page: Page, Id(id): Id<Uuid>, Posted(form): Posted) -> Reply {
+    match service
+        .transition(page.caller()?, id, Transition::Expire, Some(form.get("reason")), &IfMatch::Any)
+        .await
+    {
+        Ok(_) => Ok(page.redirect(&format!("links/{id}"))),
+        Err(problem) => ask(&service, &page, id, &form.failed(problem)).await,
+    }
+}
+
+pub(crate) async fn qr(State(service): App, page: Page, Id(id): Id<Uuid>) -> Reply {
+    let (format, extension) =
+        if page.path.ends_with("png") { (QrFormat::Png, "png") } else { (QrFormat::Svg, "svg") };
+    let caller = page.caller()?;
+    let (link, picture) =
+        tokio::try_join!(service.link(caller, id), service.qr(caller, id, format, Some(QR_PIXELS)))?;
+    Ok(attachment(&format!("{}-qr.{extension}", link.alias), format.content_type(), picture))
+}
+
+async fn ask(service: &Service, page: &Page, id: Uuid, form: &Form) -> Reply {
+    let caller = page.caller()?;
+    caller.require(Scope::Write)?;
+    let link = service.link(caller, id).await?;
+    let confirm = Confirm {
+        page,
+        question: format!("Expire {} for good?", words::bare(&link.short_url)),
+        consequence: "It will never redirect again, and its alias cannot be used for another link. \
+                      Its clicks and history stay. To stop it for a while, disable it instead.",
+        button: "Expire for good",
+        back: format!("links/{id}"),
+        reason: Some(form),
+    };
+    Ok(confirm.show())
+}
+
+async fn draw(service: &Service, page: &Page, id: Uuid, query: Form, refused: Refused) -> Reply {
+    let caller = page.caller()?;
+    let period = Period::chosen(&query, page.zone);
+    let (history, in_force, clicks) = tokio::join!(
+        service.history(caller, id, None),
+        service.in_force(caller, id),
+        period.clicks(service, caller, id)
+    );
+    let history = history?;
+    let link = history.link.ok_or_else(Problem::no_such_link)?;
+    let (details, switch) = match refused {
+        Refused::Nothing => (details_of(&link, page.zone), Form::default()),
+        Refused::Details(form) => (form, Form::default()),
+        Refused::Switch(form) => (details_of(&link, page.zone), form),
+    };
+    let last_switch = history.events.iter().rfind(|event| matches!(&*event.kind, "disabled" | "enabled"));
+    let link_page = LinkPage {
+        page,
+        here: format!("{}links/{id}", page.root),
+        in_force: in_force.ok(),
+        taken_down: last_switch.is_some_and(|event| event.data["by_admin"] == true),
+        timeline: Timeline::new(&history.events, page, query.get("history") == "all"),
+        clicks: clicks.map_err(|problem| words::problem(&problem)),
+        link,
+        query,
+        period,
+        details,
+        switch,
+    };
+    Ok(render(link_page.details.status().max(link_page.switch.status()), &link_page))
+}
+
+fn details_of(link: &LinkView, zone: Tz) -> Form {
+    let expiry = link.expires_at.map(|time| time.with_timezone(&zone).format(LOCAL_TIME).to_string());
+    Form::default()
+        .with("version", link.version)
+        .with("title", link.title.as_deref().unwrap_or_default())
+        .with("tags", link.tags.join(", "))
+        .with("expires_at", expiry.unwrap_or_default())
+}
+
+/// Only the fields that were edited. The form cannot show an expiry's seconds or a tag with a comma, and saving the
+/// title must not spoil them.
+fn changes(form: &Form, link: &LinkView, zone: Tz) -> Result<LinkChange, Problem> {
+    let shown = details_of(link, zone);
+    let edited = |name| form.all(name).any(|typed| typed != shown.get(name));
+    Ok(LinkChange {
+        title: edited("title").then(|| form.filled("title")),
+        tags: edited("tags").then(|| Some(form.tags())),
+        expires_at: edited("expires_at").then(|| form.expiry(zone)).transpose()?,
+    })
+}

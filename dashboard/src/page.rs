@@ -1,0 +1,197 @@
+//! What every page has in common: who is looking, where the dashboard is mounted, and how a failure is shown.
+
+use askama::Template;
+use axum::{
+    extract::{FromRequestParts, Request, State},
+    http::{HeaderValue, Method, StatusCode, header, request::Parts},
+    middleware::Next,
+    response::{Html, IntoResponse, Redirect, Response},
+};
+use chrono_tz::Tz;
+use linkstone_command_service::{Caller, Problem, Scope};
+use linkstone_domain::Time;
+
+use crate::{
+    App, assets,
+    form::Form,
+    session::{self, Session},
+    words,
+};
+
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+                              form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+/// Set by the script.
+const ZONE_COOKIE: &str = "linkstone_zone";
+
+pub(crate) type Reply<T = Response> = Result<T, Failure>;
+
+#[derive(Clone)]
+pub(crate) struct Page {
+    /// The path that every URL of the dashboard starts with. It ends in `/-/`.
+    pub root: String,
+    pub session: Option<Session>,
+    pub zone: Tz,
+    /// The path of this page after `root`.
+    pub path: String,
+    /// Whether asking for this page again changes nothing.
+    pub reloadable: bool,
+}
+
+/// A problem that takes the place of the page.
+#[derive(Clone)]
+pub(crate) struct Failure(Problem);
+
+#[derive(Template)]
+#[template(path = "failure.html")]
+struct FailurePage<'a> {
+    page: &'a Page,
+    heading: &'a str,
+    detail: String,
+}
+
+/// Runs around every handler: gives it a [`Page`], and turns its [`Failure`] into one.
+pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> Response {
+    let (mut request, body) = request.into_parts();
+    let mut page = Page {
+        root: format!("{}/-/", service.base_url().path().trim_end_matches('/')),
+        session: None,
+        zone: session::cookie(&request.headers, ZONE_COOKIE)
+            .and_then(|zone| zone.parse().ok())
+            .unwrap_or(Tz::UTC),
+        path: request.uri.path().strip_prefix("/-/").unwrap_or_default().to_owned(),
+        reloadable: request.method == Method::GET,
+    };
+    let here = request.uri.query().map_or(page.path.clone(), |query| format!("{}?{query}", page.path));
+    let mut response = match session::resume(&service, &request).await {
+        Ok(session) => {
+            page.session = session;
+            request.extensions.insert(page.clone());
+            next.run(Request::from_parts(request, body)).await
+        }
+        Err(problem) => Failure(problem).into_response(),
+    };
+    match response.extensions_mut().remove() {
+        Some(Failure(problem)) if problem.status == StatusCode::UNAUTHORIZED => {
+            let back = if page.reloadable { here } else { String::new() };
+            page.redirect(&Form::default().with("next", back).url("sign-in"))
+        }
+        Some(Failure(problem)) => page.failure(&problem),
+        None => response,
+    }
+}
+
+pub(crate) async fn harden(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(CONTENT_POLICY));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    // With `no-referrer`, browsers would also blank the `Origin` of the dashboard's own forms.
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
+}
+
+impl Page {
+    /// Whoever is signed in. Without anyone, the failure leads to the sign-in page.
+    pub fn caller(&self) -> Reply<&Caller> {
+        let stranger = || Failure::new(StatusCode::UNAUTHORIZED, "sign in first");
+        self.session.as_ref().map(|session| &session.caller).ok_or_else(stranger)
+    }
+
+    pub fn may_write(&self) -> bool {
+        self.caller().is_ok_and(|caller| caller.may(Scope::Write))
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.caller().is_ok_and(|caller| caller.may(Scope::Admin))
+    }
+
+    pub fn csrf(&self) -> &str {
+        self.session.as_ref().map_or("", |session| &session.csrf)
+    }
+
+    /// The entry of the navigation that this page belongs to.
+    pub fn section(&self) -> &str {
+        match self.path.split('/').next().unwrap_or_default() {
+            "links" => "",
+            "dead-letters" => "system",
+            section => section,
+        }
+    }
+
+    pub fn asset(&self, name: &str) -> String {
+        format!("{}assets/{name}?{}", self.root, *assets::VERSION)
+    }
+
+    pub fn date(&self, time: &Time) -> String {
+        time.with_timezone(&self.zone).format("%-d %b %Y").to_string()
+    }
+
+    pub fn time(&self, time: &Time) -> String {
+        time.with_timezone(&self.zone).format("%-d %b %Y, %H:%M").to_string()
+    }
+
+    /// Whatever `path` is, the browser stays under the root.
+    pub fn redirect(&self, path: &str) -> Response {
+        Redirect::to(&format!("{}{path}", self.root)).into_response()
+    }
+
+    fn failure(&self, problem: &Problem) -> Response {
+        let heading = match problem.status {
+            StatusCode::NOT_FOUND => "Not found",
+            StatusCode::FORBIDDEN => "Not allowed",
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => "Please try again",
+            _ => "That did not work",
+        };
+        let mut response =
+            render(problem.status, &FailurePage { page: self, heading, detail: words::problem(problem) });
+        if let Some(wait) = problem.retry_after {
+            response.headers_mut().insert(header::RETRY_AFTER, wait.as_secs().max(1).into());
+        }
+        response
+    }
+}
+
+pub(crate) fn render(status: StatusCode, template: &impl Template) -> Response {
+    match template.render() {
+        Ok(html) => (status, Html(html)).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
+}
+
+/// Answers with a file to save. `name` may hold any text.
+pub(crate) fn attachment(name: &str, media_type: &'static str, body: impl IntoResponse) -> Response {
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_");
+    let disposition = [(header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\""))];
+    ([(header::CONTENT_TYPE, media_type)], disposition, body).into_response()
+}
+
+impl<S: Sync> FromRequestParts<S> for Page {
+    type Rejection = StatusCode;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, StatusCode> {
+        request.extensions.get().cloned().ok_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, detail: &str) -> Self {
+        Self(Problem::new(status, "refused", detail))
+    }
+
+    pub fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "there is no page at this address")
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self(problem)
+    }
+}
+
+impl IntoResponse for Failure {
+    /// Only a carrier: [`frame`] draws the page.
+    fn into_response(self) -> Response {
+        (self.0.status, axum::Extension(self)).into_response()
+    }
+}

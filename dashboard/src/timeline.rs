@@ -1,0 +1,70 @@
+//! A link's events in words.
+
+use linkstone_command_service::EventView;
+use serde_json::Value;
+
+use crate::{page::Page, words};
+
+const RECENT_EVENTS: usize = 12;
+
+pub(crate) struct Timeline {
+    /// Newest first.
+    pub entries: Vec<Entry>,
+    /// How many older events were left out.
+    pub older: u64,
+}
+
+pub(crate) struct Entry {
+    pub kind: String,
+    pub headline: String,
+    /// The reason, or the new value.
+    pub detail: Option<String>,
+    pub when: String,
+    /// Absent for the service itself.
+    pub owner: Option<String>,
+    pub token_id: String,
+}
+
+impl Timeline {
+    pub fn new(events: &[EventView], page: &Page, whole: bool) -> Self {
+        let older = if whole { 0 } else { events.len().saturating_sub(RECENT_EVENTS) };
+        Self {
+            entries: events[older..].iter().rev().map(|event| entry(event, page)).collect(),
+            older: older as u64,
+        }
+    }
+}
+
+fn entry(event: &EventView, page: &Page) -> Entry {
+    let data = &event.data;
+    let text = |field: &str| data[field].as_str().map(str::to_owned);
+    let set_or_removed = |what, value: Option<String>| {
+        (format!("{what} {}", if value.is_some() { "set" } else { "removed" }), value)
+    };
+    let (headline, detail) = match &*event.kind {
+        "created" if data["imported"].is_object() => {
+            let clicks = data["imported"]["clicks"].as_u64().filter(|clicks| *clicks > 0);
+            ("Imported".to_owned(), clicks.map(|clicks| format!("With {}", words::count(clicks, "click"))))
+        }
+        "disabled" if data["by_admin"] == true => ("Disabled by an admin".to_owned(), text("reason")),
+        "expired" if data["scheduled"] == true => ("Reached its expiry".to_owned(), None),
+        "title_changed" => set_or_removed("Title", text("title")),
+        "expiry_changed" => {
+            set_or_removed("Expiry", text("expires_at").and_then(|time| Some(page.time(&time.parse().ok()?))))
+        }
+        "tags_changed" => {
+            let tags: Vec<_> =
+                data["tags"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+            set_or_removed("Tags", (!tags.is_empty()).then(|| tags.join(", ")))
+        }
+        kind => (words::capital(&kind.replace('_', " ")), text("reason")),
+    };
+    Entry {
+        kind: event.kind.clone(),
+        headline,
+        detail,
+        when: page.time(&event.at),
+        owner: event.actor.token_id.is_some().then(|| event.actor.owner.clone()),
+        token_id: event.actor.token_id.clone().unwrap_or_default(),
+    }
+}

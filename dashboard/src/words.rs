@@ -1,0 +1,80 @@
+//! Numbers, spans of time and problems as people read them.
+
+use std::borrow::Borrow;
+
+use axum::http::StatusCode;
+use chrono::Utc;
+use linkstone_command_service::Problem;
+use linkstone_domain::Time;
+
+/// `1,234,567`
+pub(crate) fn number(value: impl Borrow<u64>) -> String {
+    let digits = value.borrow().to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 click`, `2 clicks`
+pub(crate) fn count(value: impl Borrow<u64>, noun: &str) -> String {
+    let value = *value.borrow();
+    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
+}
+
+/// In the largest unit of which there are at least two.
+pub(crate) fn span(seconds: impl Borrow<u64>) -> String {
+    let seconds = *seconds.borrow();
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "second"));
+    count(seconds / size, unit)
+}
+
+pub(crate) fn ago(time: &Time) -> String {
+    match (Utc::now() - time).num_seconds() {
+        ..2 => "just now".to_owned(),
+        seconds => format!("{} ago", span(seconds.unsigned_abs())),
+    }
+}
+
+/// A URL without the scheme, which is the same for nearly all.
+pub(crate) fn bare(url: &str) -> &str {
+    url.split_once("://").map_or(url, |(_, rest)| rest)
+}
+
+pub(crate) fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// A problem as a sentence. Where the API speaks of headers and JSON fields, this speaks of the page.
+pub(crate) fn problem(problem: &Problem) -> String {
+    let detail = match problem.status {
+        StatusCode::PRECONDITION_FAILED => {
+            "the link was changed while this page was open; send the form again to apply yours"
+        }
+        StatusCode::SERVICE_UNAVAILABLE => "a database is not answering; try again in a moment",
+        _ => &problem.detail,
+    };
+    let detail =
+        detail.strip_prefix("expires_at").map_or_else(|| capital(detail), |cause| format!("Expiry{cause}"));
+    format!("{detail}.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_and_spans_read_well() {
+        assert_eq!([0, 999, 1000, 1_234_567].map(number), ["0", "999", "1,000", "1,234,567"]);
+        assert_eq!(
+            [1, 90, 120, 7200, 259_200].map(span),
+            ["1 second", "90 seconds", "2 minutes", "2 hours", "3 days"]
+        );
+    }
+
+    #[test]
+    fn a_problem_names_the_field_as_the_page_does() {
+        assert_eq!(problem(&Problem::invalid("expires_at", "is in the past")), "Expiry is in the past.");
+        assert_eq!(problem(&Problem::invalid("alias", "is reserved")), "Alias is reserved.");
+    }
+}
