@@ -17,13 +17,14 @@ mod system;
 mod takedown;
 mod timeline;
 mod tokens;
+mod transfer;
 mod words;
 
 use std::sync::Arc;
 
 use axum::{
-    Router,
-    extract::State,
+    Extension, Router,
+    extract::{DefaultBodyLimit, State},
     middleware::{from_fn_with_state, map_response},
     routing::{any, get, post},
 };
@@ -46,6 +47,12 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/links/{id}/clicks.csv", get(clicks::download))
         .route("/-/links/{id}/qr.svg", get(link::qr))
         .route("/-/links/{id}/qr.png", get(link::qr))
+        .route(
+            "/-/import",
+            get(transfer::show).post(transfer::upload).layer(DefaultBodyLimit::max(transfer::MAX_BODY_BYTES)),
+        )
+        .route("/-/import/confirm", post(transfer::confirm))
+        .route("/-/export", get(transfer::export))
         .route("/-/takedown", get(takedown::find).post(takedown::take_down))
         .route("/-/tokens", get(tokens::list).post(tokens::create))
         .route("/-/tokens/{id}/revoke", get(tokens::ask_to_revoke).post(tokens::revoke))
@@ -54,6 +61,7 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/dead-letters/{id}/discard", get(system::ask_to_discard).post(system::discard))
         .route("/-/api", get(reference::show))
         .route("/-/{*unknown}", any(async || Failure::not_found()))
+        .route_layer(Extension(transfer::Previews::default()))
         .route_layer(from_fn_with_state(service.clone(), page::frame))
         .route("/-/assets/{name}", get(assets::serve))
         .route_layer(map_response(page::harden))

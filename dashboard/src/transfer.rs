@@ -1,0 +1,217 @@
+//! Moving in and out: an upload with a preview, and exports.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use askama::Template;
+use axum::{
+    Extension,
+    body::Body,
+    extract::{Multipart, State, multipart::Field},
+    http::StatusCode,
+};
+use linkstone_command_service::{
+    Caller, ImportOptions, ImportReport, Problem, RowProblem, Scope, Service, Upload,
+};
+use linkstone_transfer::{Format, MAX_FILE_BYTES};
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+use crate::{
+    App,
+    form::{BODY_TIMEOUT, Form, Posted},
+    links::Domains,
+    page::{Failure, Page, Reply, attachment, render},
+    session, words,
+};
+
+/// A little more than a file may have, so that the service is the one to say what is too large.
+pub(crate) const MAX_BODY_BYTES: usize = MAX_FILE_BYTES as usize + (1 << 20);
+/// Each takes one of the service's few places for uploads.
+const MAX_PREVIEWS: usize = 4;
+const PREVIEW_LASTS: Duration = Duration::from_secs(15 * 60);
+/// The fields before the file, in the order of the form.
+const FIELDS: usize = 2;
+const MAX_FIELD_BYTES: usize = 1024;
+const SHOWN_PROBLEMS: usize = 200;
+
+/// Files whose preview is on someone's screen, so that confirming need not send them again. Only this process has them.
+#[derive(Clone, Default)]
+pub(crate) struct Previews(Arc<Mutex<VecDeque<Preview>>>);
+
+struct Preview {
+    id: Uuid,
+    token_id: String,
+    upload: Upload,
+}
+
+#[derive(Template)]
+#[template(path = "transfer.html")]
+struct Transfer<'a> {
+    page: &'a Page,
+    form: &'a Form,
+    domains: Domains,
+}
+
+#[derive(Template)]
+#[template(path = "import_report.html")]
+struct Report<'a> {
+    page: &'a Page,
+    form: &'a Form,
+    report: ImportReport,
+    /// Present if nothing was written yet.
+    preview: Option<Uuid>,
+    domains: Domains,
+}
+
+pub(crate) async fn show(State(service): App, page: Page) -> Reply {
+    ask(&service, &page, &Form::default()).await
+}
+
+/// Previews the file, or with `?now` imports it at once.
+pub(crate) async fn upload(
+    State(service): App,
+    page: Page,
+    Extension(previews): Extension<Previews>,
+    query: Form,
+    mut parts: Multipart,
+) -> Reply {
+    let caller = page.caller()?;
+    // Before a byte of the body is buffered.
+    caller.require(Scope::Write)?;
+    let (form, file) = tokio::time::timeout(BODY_TIMEOUT, async {
+        let mut form = Form::default();
+        for _ in 0..FIELDS {
+            let field = parts.next_field().await.ok()??;
+            form = form.with(&field.name()?.to_owned(), text(field).await?);
+        }
+        Some((form, parts.next_field().await.ok()??))
+    })
+    .await
+    .ok()
+    .flatten()
+    .ok_or_else(|| {
+        Failure::new(StatusCode::BAD_REQUEST, "the upload broke off, or did not come from this page's form")
+    })?;
+    session::check_csrf(&page, form.get("csrf"))?;
+
+    let form = form.with("name", file.file_name().unwrap_or_default());
+    let dry_run = !query.has("now");
+    let outcome = async {
+        let upload = service.receive(caller, file).await?;
+        let report = import(&service, caller, upload.clone(), &form, dry_run).await?;
+        let preview = dry_run.then(Uuid::new_v4);
+        if let Some(id) = preview.filter(|_| report.created > 0) {
+            previews.keep(Preview { id, token_id: caller.token_id().to_owned(), upload });
+        }
+        Ok((report, preview))
+    };
+    let outcome = outcome.await;
+    answer(&service, &page, form, outcome).await
+}
+
+pub(crate) async fn confirm(
+    State(service): App,
+    page: Page,
+    Extension(previews): Extension<Previews>,
+    Posted(form): Posted,
+) -> Reply {
+    let caller = page.caller()?;
+    let outcome = async {
+        let gone = "the previewed file is no longer on this server; choose it again, and import it without a preview";
+        let (id, upload) = previews
+            .find(form.get("preview"), caller)
+            .ok_or_else(|| Problem::new(StatusCode::GONE, "gone", gone))?;
+        let report = import(&service, caller, upload, &form, false).await?;
+        previews.forget(id);
+        Ok((report, None))
+    };
+    let outcome = outcome.await;
+    answer(&service, &page, form, outcome).await
+}
+
+pub(crate) async fn export(State(service): App, page: Page, query: Form) -> Reply {
+    let format = Format::parse(query.get("format")).unwrap_or_default();
+    let lines = service.export(page.caller()?, format).await?;
+    Ok(attachment(&format!("links.{}", format.extension()), format.media_type(), Body::from_stream(lines)))
+}
+
+async fn import(
+    service: &Service,
+    caller: &Caller,
+    upload: Upload,
+    form: &Form,
+    dry_run: bool,
+) -> Result<ImportReport, Problem> {
+    service.import(caller, upload, &ImportOptions { dry_run, domain: form.filled("domain") }, None).await
+}
+
+async fn answer(
+    service: &Service,
+    page: &Page,
+    form: Form,
+    outcome: Result<(ImportReport, Option<Uuid>), Problem>,
+) -> Reply {
+    match outcome {
+        Ok((report, preview)) => Ok(render(
+            StatusCode::OK,
+            &Report { page, form: &form, report, preview, domains: Domains::of(service).await },
+        )),
+        Err(problem) => {
+            let field = if problem.field == Some("domain") { "domain" } else { "file" };
+            ask(service, page, &form.failed(Problem { field: Some(field), ..problem })).await
+        }
+    }
+}
+
+async fn ask(service: &Service, page: &Page, form: &Form) -> Reply {
+    page.caller()?;
+    Ok(render(form.status(), &Transfer { page, form, domains: Domains::of(service).await }))
+}
+
+fn shown(problems: &[RowProblem]) -> &[RowProblem] {
+    &problems[..problems.len().min(SHOWN_PROBLEMS)]
+}
+
+async fn text(mut field: Field<'_>) -> Option<String> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = field.chunk().await.ok()? {
+        bytes.extend(chunk);
+        if bytes.len() > MAX_FIELD_BYTES {
+            return None;
+        }
+    }
+    String::from_utf8(bytes).ok()
+}
+
+impl Previews {
+    /// A token has one preview at a time, and the oldest makes room for a new one.
+    fn keep(&self, preview: Preview) {
+        let (previews, id) = (self.clone(), preview.id);
+        let mut kept = self.0.lock();
+        kept.retain(|other| other.token_id != preview.token_id);
+        kept.push_front(preview);
+        kept.truncate(MAX_PREVIEWS);
+        tokio::spawn(async move {
+            tokio::time::sleep(PREVIEW_LASTS).await;
+            previews.forget(id);
+        });
+    }
+
+    fn find(&self, id: &str, caller: &Caller) -> Option<(Uuid, Upload)> {
+        let id: Uuid = id.parse().ok()?;
+        let kept = self.0.lock();
+        kept.iter()
+            .find(|kept| kept.id == id && kept.token_id == caller.token_id())
+            .map(|kept| (id, kept.upload.clone()))
+    }
+
+    fn forget(&self, id: Uuid) {
+        self.0.lock().retain(|kept| kept.id != id);
+    }
+}
+
+impl Transfer<'_> {
+    fn max_mebibytes(&self) -> u64 {
+        MAX_FILE_BYTES >> 20
+    }
+}
