@@ -4,6 +4,8 @@ name: linkstone
 x-settings: &settings
   LINKSTONE_DATABASE_URL: postgres://linkstone:${POSTGRES_PASSWORD:?copy .env.example to .env and fill it in}@postgres/linkstone
   LINKSTONE_REDIS_URL: redis://:${REDIS_PASSWORD:?copy .env.example to .env and fill it in}@redis
+  # Passed on only if .env sets it.
+  LINKSTONE_EVENT_STORE_URL:
   LINKSTONE_ADMIN_TOKEN: ${LINKSTONE_ADMIN_TOKEN:?copy .env.example to .env and fill it in}
   LINKSTONE_BASE_URL: ${LINKSTONE_BASE_URL:-http://localhost:8080}
   LINKSTONE_EDGE_MAX_AGE: ${LINKSTONE_EDGE_MAX_AGE:-0s}
@@ -20,6 +22,7 @@ x-linkstone: &linkstone
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_healthy }
+    eventstoredb: { condition: service_healthy, required: false }
   restart: unless-stopped
   # Time to finish requests, flush clicks and give the lease back.
   stop_grace_period: 30s
@@ -91,7 +94,21 @@ services:
       start_period: 10s
     restart: unless-stopped
 
+  # Only with the profile; see docs/eventstoredb.md. It has no password, so it publishes no port.
+  eventstoredb:
+    profiles: [eventstoredb]
+    image: kurrentplatform/kurrentdb:26.1.1
+    environment:
+      KURRENTDB_INSECURE: "true"
+    volumes: ["eventstoredb:/var/lib/kurrentdb"]
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:2113/health/live"]
+      interval: 2s
+      start_period: 60s
+    restart: unless-stopped
+
 volumes:
+  eventstoredb:
   postgres:
   spool-1:
   spool-2:

@@ -28,6 +28,8 @@ impl LogFlags {
         // Libraries stay at errors: below that they may quote requests or URLs, which are never logged.
         let filter = Targets::new()
             .with_default(self.log_level.min(LevelFilter::ERROR))
+            // Its errors come back to the event store, which logs an outage once.
+            .with_target("eventstore", LevelFilter::OFF)
             .with_target("linkstone", self.log_level);
         let lines = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
         let lines = match self.log_format {

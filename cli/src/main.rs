@@ -6,6 +6,7 @@ mod operate;
 mod output;
 mod serve;
 mod store;
+mod tls;
 
 use std::process::ExitCode;
 
@@ -53,11 +54,6 @@ enum Cli {
 }
 
 fn main() -> ExitCode {
-    #[expect(
-        deprecated,
-        reason = "aws-lc adds post-quantum key exchange, and a large C library to the first build"
-    )]
-    rustls::crypto::ring::default_provider().install_default().ok();
     output::exit_code(match Cli::parse() {
         Cli::Serve(flags) => block_on(serve::run(*flags)),
         Cli::Link(command) => command.run(),

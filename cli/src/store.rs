@@ -114,6 +114,7 @@ impl StoreFlags {
         migrate(&databases.links, Schema::Links).await?;
 
         let store = EventStore::open(databases.log.clone(), self.event_store_url.as_deref()).await?;
+        crate::tls::ensure_provider();
         let links = Links::new(databases.links.clone());
         links.prepare(store.settings.epoch().await?).await?;
         let (click_log, analytics) =

@@ -7,6 +7,7 @@ mod domains;
 mod esdb;
 mod event;
 mod format;
+mod group_commit;
 mod history;
 mod open;
 mod restore;
@@ -24,6 +25,7 @@ use linkstone_sql::Db;
 pub use open::OpenError;
 use tokio::sync::watch;
 
+use self::group_commit::GroupCommit;
 use crate::Result;
 
 const CHANGES_CHANNEL: &str = "linkstone_changes";
@@ -39,7 +41,7 @@ pub struct LinkLog {
 /// Where the streams are kept. Every back end passes the same conformance suite.
 #[derive(Clone)]
 enum Streams {
-    Sql(sql_write::Writer),
+    Sql(GroupCommit<Append, Appended>),
     #[cfg(feature = "eventstore")]
     Esdb(Arc<esdb::Esdb>),
 }
@@ -89,7 +91,7 @@ impl LinkLog {
     pub async fn append_all(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
         let affects_redirects = appends.iter().any(Append::affects_redirects);
         let outcomes = match &self.streams {
-            Streams::Sql(writer) => writer.append(appends).await?,
+            Streams::Sql(writer) => writer.commit(appends).await?,
             #[cfg(feature = "eventstore")]
             Streams::Esdb(esdb) => esdb.append(appends).await?,
         };

@@ -30,11 +30,11 @@ impl Certificates {
         self.dir.path().join("authority.crt").display().to_string()
     }
 
-    pub(crate) fn certificate(&self) -> PathBuf {
+    pub fn certificate(&self) -> PathBuf {
         self.dir.path().join("server.crt")
     }
 
-    pub(crate) fn key(&self) -> PathBuf {
+    pub fn key(&self) -> PathBuf {
         self.dir.path().join("server.key")
     }
 }

@@ -14,6 +14,8 @@ pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests";
 pub struct Deployment {
     postgres: Option<Postgres>,
     redis: Option<Redis>,
+    #[cfg(feature = "eventstore")]
+    eventstoredb: Option<crate::EventStoreDb>,
     dir: TempDir,
 }
 
@@ -29,7 +31,19 @@ impl Deployment {
     }
 
     pub fn on(postgres: Option<Postgres>, redis: Option<Redis>) -> Self {
-        Self { postgres, redis, dir: scratch_dir() }
+        Self {
+            postgres,
+            redis,
+            #[cfg(feature = "eventstore")]
+            eventstoredb: None,
+            dir: scratch_dir(),
+        }
+    }
+
+    /// The same, with the link streams in EventStoreDB.
+    #[cfg(feature = "eventstore")]
+    pub fn with_eventstoredb(self) -> Self {
+        Self { eventstoredb: Some(crate::EventStoreDb::start()), ..self }
     }
 
     /// Starts `linkstone serve` with these flags, and waits until it is ready.
@@ -46,6 +60,11 @@ impl Deployment {
         let linkstone = match &self.postgres {
             Some(postgres) => linkstone.env("LINKSTONE_DATABASE_URL", postgres.url()),
             None => linkstone.env("LINKSTONE_DATA_DIR", self.data_dir()),
+        };
+        #[cfg(feature = "eventstore")]
+        let linkstone = match &self.eventstoredb {
+            Some(server) => linkstone.env("LINKSTONE_EVENT_STORE_URL", server.url()),
+            None => linkstone,
         };
         match &self.redis {
             Some(redis) => linkstone.env("LINKSTONE_REDIS_URL", redis.url()),

@@ -14,14 +14,15 @@ use std::{
 };
 
 use chrono::Utc;
+use hyper::{Request, body::Incoming, server::conn::http2, service::service_fn};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::{
     net::TcpListener,
     runtime::{Builder, Runtime},
     sync::watch,
 };
-use tonic::transport::{Server, server::TcpIncoming};
 
-use self::service::{State, Streams};
+use self::service::{State, Streams, route};
 use crate::Port;
 
 /// Empty streams, on the server that `LINKSTONE_TEST_EVENT_STORE_URL` names, or else on a test server.
@@ -62,9 +63,18 @@ impl EventStoreServer {
         let (listener, streams) =
             (std::net::TcpListener::bind(port.address()).unwrap(), Streams(state.clone()));
         listener.set_nonblocking(true).unwrap();
-        runtime.spawn(async {
-            let incoming = TcpIncoming::from_listener(TcpListener::from_std(listener).unwrap(), true, None);
-            Server::builder().add_service(streams).serve_with_incoming(incoming.unwrap()).await.unwrap();
+        runtime.spawn(async move {
+            let listener = TcpListener::from_std(listener).unwrap();
+            while let Ok((socket, _)) = listener.accept().await {
+                socket.set_nodelay(true).ok();
+                let streams = streams.clone();
+                let service = service_fn(move |request: Request<Incoming>| {
+                    route(streams.clone(), request.map(tonic::body::boxed))
+                });
+                tokio::spawn(
+                    http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(socket), service),
+                );
+            }
         });
         let server = Self { state, runtime: Some(runtime), port };
         server.write_foreign("$scavenges", 1);

@@ -47,7 +47,7 @@ pub use self::{
 /// Turns each `fn name(deployment: &Deployment)` into the tests `name::embedded` and `name::cluster`.
 #[macro_export]
 macro_rules! on_both_deployments {
-    ($($name:ident),+ $(,)?) => {$(
+    (@ $name:ident $($more:item)?) => {
         mod $name {
             #[test]
             fn embedded() {
@@ -59,6 +59,23 @@ macro_rules! on_both_deployments {
             fn cluster() {
                 super::$name(&$crate::Deployment::cluster());
             }
+
+            $($more)?
         }
+    };
+    ($($name:ident),+ $(,)?) => {$($crate::on_both_deployments!(@ $name);)+};
+}
+
+/// Like [`on_both_deployments`], and `name::eventstoredb` too.
+#[macro_export]
+macro_rules! on_every_deployment {
+    ($($name:ident),+ $(,)?) => {$(
+        $crate::on_both_deployments!(@ $name
+            #[cfg(feature = "eventstore")]
+            #[test]
+            fn eventstoredb() {
+                super::$name(&$crate::Deployment::embedded().with_eventstoredb());
+            }
+        );
     )+};
 }

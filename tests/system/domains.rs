@@ -1,9 +1,9 @@
 //! Several short domains.
 
-use linkstone_tests::{Deployment, Link, Response, Server, eventually_eq, on_both_deployments};
+use linkstone_tests::{Deployment, Link, Response, Server, eventually_eq, on_every_deployment};
 use serde_json::json;
 
-on_both_deployments!(one_alias_on_two_domains_is_two_links, each_domain_has_its_own_case_rule);
+on_every_deployment!(one_alias_on_two_domains_is_two_links, each_domain_has_its_own_case_rule);
 
 fn visit(server: &Server, host: &str, alias: &str) -> Response {
     server.visitor.visit_request(alias).header("Host", host).send()

@@ -27,6 +27,16 @@ fn no_node_redirects_after_a_disable() {
     assert_disables_hold(&api.admin, &api.admin.link("promo"), &nodes.each_ref());
 }
 
+#[cfg(feature = "eventstore")]
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn no_node_redirects_after_a_disable_in_eventstoredb() {
+    let deployment = Deployment::cluster().with_eventstoredb();
+    let api = deployment.serve(&["--roles", "command,projector"]);
+    let nodes = [(); 2].map(|()| redirect_node(&deployment, &[]));
+    assert_disables_hold(&api.admin, &api.admin.link("promo"), &nodes.each_ref());
+}
+
 #[test]
 #[ignore = "needs PostgreSQL and Redis"]
 fn a_disable_holds_while_the_projector_is_stopped_and_redis_has_the_old_value() {

@@ -9,6 +9,8 @@ mod client;
 mod domains;
 mod edge;
 mod enforcement;
+#[cfg(feature = "eventstore")]
+mod eventstoredb;
 mod first_run;
 mod fleet;
 mod hard_conditions;

@@ -2,11 +2,11 @@
 
 use chrono::{TimeDelta, Utc};
 use linkstone_tests::{
-    Deployment, Linkstone, Response, eventually_eq, from_now, on_both_deployments, time_of,
+    Deployment, Linkstone, Response, eventually_eq, from_now, on_every_deployment, time_of,
 };
 use serde_json::json;
 
-on_both_deployments!(an_alias_is_found_however_it_is_spelled, every_dead_end_looks_the_same);
+on_every_deployment!(an_alias_is_found_however_it_is_spelled, every_dead_end_looks_the_same);
 
 fn an_alias_is_found_however_it_is_spelled(deployment: &Deployment) {
     let server = deployment.serve(&[]);

@@ -11,12 +11,12 @@ use std::{
 
 use chrono::Utc;
 use linkstone_tests::{
-    Client, Deployment, Link, Load, Response, eventually, eventually_eq, on_both_deployments, time_of,
+    Client, Deployment, Link, Load, Response, eventually, eventually_eq, on_every_deployment, time_of,
 };
 use rustix::process::Signal;
 use serde_json::json;
 
-on_both_deployments!(
+on_every_deployment!(
     kill_9_under_load_loses_nothing_acknowledged,
     sigterm_finishes_requests_and_keeps_every_click
 );

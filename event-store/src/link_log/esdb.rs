@@ -4,30 +4,45 @@
 //! that vanished would look like a rewind. So every mark is at an event in Linkstone's namespace, where nothing is
 //! ever deleted. Its position is that event's offset in the log.
 
+mod claims;
 mod connection;
 mod hints;
 mod ownership;
 mod read;
 mod record;
+mod shared_read;
 mod url;
 mod write;
 
 use linkstone_sql::Db;
 
-use self::{connection::Connection, record::Namespace, url::Url};
-use crate::OpenError;
+use self::{claims::Creation, connection::Connection, record::Namespace, shared_read::SharedRead, url::Url};
+use super::GroupCommit;
+use crate::{Mark, OpenError, Page, Settings};
 
 pub(crate) struct Esdb {
-    db: Db,
     connection: Connection,
     namespace: Namespace,
+    settings: Settings,
+    claims: GroupCommit<Creation, bool>,
+    releases: GroupCommit<Creation, ()>,
+    head: SharedRead<Mark>,
+    domains: SharedRead<Page>,
 }
 
 impl Esdb {
     /// `used_before` says that the SQL store has had its streams in EventStoreDB, so that they must be found there.
     pub(crate) async fn open(db: Db, url: &str, used_before: bool) -> Result<Self, OpenError> {
         let Url { settings, credentials, namespace, take_over } = Url::parse(url).map_err(OpenError::Url)?;
-        let esdb = Self { db, connection: Connection::new(settings, credentials), namespace };
+        let esdb = Self {
+            connection: Connection::new(settings, credentials),
+            namespace,
+            settings: Settings::new(db.clone()),
+            claims: GroupCommit::start(db.clone(), claims::record),
+            releases: GroupCommit::start(db, claims::release),
+            head: SharedRead::new(),
+            domains: SharedRead::new(),
+        };
         if take_over {
             esdb.take_over().await?;
         } else {

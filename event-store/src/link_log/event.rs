@@ -63,6 +63,14 @@ impl StoredEvent {
         format::decode(self).map_err(|cause| self.bad(cause))
     }
 
+    /// The id of the link that this event creates.
+    pub(super) fn created_link(&self) -> Option<Uuid> {
+        match (self.version == 1).then(|| self.event()) {
+            Some(Ok(Event::Created(link))) => Some(link.id),
+            _ => None,
+        }
+    }
+
     pub fn bad(&self, cause: impl ToString) -> Error {
         Error::BadEvent { position: self.position, stream: self.stream.clone(), cause: cause.to_string() }
     }

@@ -3,7 +3,7 @@
 
 use linkstone_sql::Db;
 
-use super::{LinkLog, Streams, sql_write::Writer};
+use super::{GroupCommit, LinkLog, Streams, sql_write};
 use crate::{Error, Settings};
 
 const SETTING: &str = "streams";
@@ -43,7 +43,9 @@ impl LinkLog {
         let settings = Settings::new(db.clone());
         let streams = match event_store_url {
             Some(url) => in_eventstoredb(&db, &settings, url).await?,
-            None if settings.set_once(SETTING, SQL).await? == SQL => Streams::Sql(Writer::start(db.clone())),
+            None if settings.set_once(SETTING, SQL).await? == SQL => {
+                Streams::Sql(GroupCommit::start(db.clone(), sql_write::commit))
+            }
             None => return Err(OpenError::StreamsInEventStoreDb),
         };
         Ok(Self { db, streams, signals: Default::default() })

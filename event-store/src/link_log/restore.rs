@@ -1,26 +1,23 @@
 //! What backup and restore need of the log beyond reading it.
 
 use foldhash::HashSet;
-use linkstone_domain::Event;
 use linkstone_sql::sql;
 use uuid::Uuid;
 
-use super::{Append, Appended, LinkLog, Position, StoredEvent, Streams};
+use super::{Append, Appended, LinkLog, Position, StoredEvent};
 use crate::Result;
 
 impl LinkLog {
     /// Appends events that were read from another log. They keep their ids, versions, times and order, and get new
     /// positions. Events that this log has already are passed over, so an interrupted restore can be repeated.
     pub async fn restore(&self, events: &[StoredEvent]) -> Result<()> {
-        // Only SQL promises to keep the order between the streams of one call.
-        let at_a_time = if matches!(self.streams, Streams::Sql(_)) { usize::MAX } else { 1 };
-        for events in events.chunks(at_a_time) {
-            let outcomes = self.append_all(events.iter().map(as_append).collect()).await?;
-            let refused =
-                events.iter().zip(outcomes).filter(|(_, outcome)| !matches!(outcome, Appended::At(_)));
-            self.expect_present(refused.map(|(event, _)| event).collect()).await?;
+        #[cfg(feature = "eventstore")]
+        if let super::Streams::Esdb(esdb) = &self.streams {
+            return esdb.restore(events).await;
         }
-        Ok(())
+        let outcomes = self.append_all(events.iter().map(as_append).collect()).await?;
+        let refused = events.iter().zip(outcomes).filter(|(_, outcome)| !matches!(outcome, Appended::At(_)));
+        self.expect_present(refused.map(|(event, _)| event).collect()).await
     }
 
     /// Those of these links that were created at or before a position.
@@ -28,7 +25,11 @@ impl LinkLog {
         let rows = self.db.fetch(sql("SELECT stream FROM link_ids WHERE id IN ($1)").bind_list(ids)).await?;
         let names = rows.iter().map(|row| row.get(0)).collect::<Result<_, _>>()?;
         let events = self.streams(names).await?.events;
-        Ok(events.iter().filter(|event| event.position <= position).filter_map(created_link).collect())
+        Ok(events
+            .iter()
+            .filter(|event| event.position <= position)
+            .filter_map(StoredEvent::created_link)
+            .collect())
     }
 
     async fn expect_present(&self, events: Vec<&StoredEvent>) -> Result<()> {
@@ -50,14 +51,7 @@ fn as_append(event: &StoredEvent) -> Append {
         stream: event.stream.clone(),
         expected_version: event.version.saturating_sub(1),
         events: vec![event.clone()],
-        creates: created_link(event),
+        creates: event.created_link(),
         claim: None,
-    }
-}
-
-fn created_link(event: &StoredEvent) -> Option<Uuid> {
-    match (event.version == 1).then(|| event.event()) {
-        Some(Ok(Event::Created(link))) => Some(link.id),
-        _ => None,
     }
 }

@@ -1,66 +1,12 @@
-//! The write path on SQL: concurrent appends share one transaction, and each gets its own outcome.
+//! The write path on SQL: one transaction for a batch of appends, with an outcome for each.
 
 use foldhash::HashMap;
 use linkstone_sql::{Db, Dialect, Rows, Tx, row, sql};
-use tokio::sync::{mpsc, oneshot};
 
 use super::{Append, Appended, CHANGES_CHANNEL, Position, claims, sql_read::EVENT_COLUMNS};
-use crate::{Error, Result};
+use crate::Result;
 
-const QUEUE_REQUESTS: usize = 8192;
-/// A batch takes no more requests once it has this many appends, which bounds the wait of a disable behind it.
-const BATCH_APPENDS: usize = 512;
-
-#[derive(Clone)]
-pub(super) struct Writer(mpsc::Sender<Request>);
-
-struct Request {
-    appends: Vec<Append>,
-    reply: oneshot::Sender<Result<Vec<Appended>>>,
-}
-
-impl Writer {
-    /// The task ends when the last handle is dropped.
-    pub(super) fn start(db: Db) -> Self {
-        let (requests, queue) = mpsc::channel(QUEUE_REQUESTS);
-        tokio::spawn(commit_batches(db, queue));
-        Self(requests)
-    }
-
-    pub(super) async fn append(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
-        let (reply, outcomes) = oneshot::channel();
-        self.0
-            .try_send(Request { appends, reply })
-            .map_err(|_| Error::unavailable("too many writes are waiting"))?;
-        outcomes.await.map_err(Error::unavailable)?
-    }
-}
-
-/// Whatever arrives during one commit makes up the next, so a lone append waits for nothing.
-async fn commit_batches(db: Db, mut queue: mpsc::Receiver<Request>) {
-    while let Some(first) = queue.recv().await {
-        let (mut appends, mut replies) = (Vec::new(), Vec::new());
-        let mut next = Some(first);
-        while let Some(request) = next {
-            if !request.reply.is_closed() {
-                replies.push((request.appends.len(), request.reply));
-                appends.extend(request.appends);
-            }
-            next = if appends.len() < BATCH_APPENDS { queue.try_recv().ok() } else { None };
-        }
-        // A task of its own, so that even a panic fails one batch and not the writer.
-        let committed = tokio::spawn(commit(db.clone(), appends))
-            .await
-            .unwrap_or_else(|panic| Err(Error::unavailable(panic)));
-        let mut outcomes = committed.map(Vec::into_iter);
-        for (count, reply) in replies {
-            let own = outcomes.as_mut().map(|outcomes| outcomes.take(count).collect());
-            reply.send(own.map_err(|error| error.clone())).ok();
-        }
-    }
-}
-
-async fn commit(db: Db, appends: Vec<Append>) -> Result<Vec<Appended>> {
+pub(super) async fn commit(db: Db, appends: Vec<Append>) -> Result<Vec<Appended>> {
     // Positions are given out under a lock that is held until the commit is visible. With a sequence, a slow
     // transaction could commit a low position after a reader had passed it.
     let mut tx = db.begin_locked("link log").await?;

@@ -1,4 +1,4 @@
-//! The parts of the `Streams` protocol that Linkstone uses. A `oneof` is written as optional fields, which is the same on
+//! The parts of the protocol that Linkstone uses. A `oneof` is written as optional fields, which is the same on
 //! the wire.
 
 use std::collections::HashMap;
@@ -95,10 +95,33 @@ messages! {
         position: Option<Position> = [message, optional, tag = "3"],
         no_position: Option<()> = [message, optional, tag = "4"],
     }
+    BatchRequest {
+        correlation: Id = [message, required, tag = "1"],
+        options: AppendOptions = [message, required, tag = "2"],
+        events: Vec<Proposed> = [message, repeated, tag = "3"],
+    }
+    BatchResponse {
+        correlation: Id = [message, required, tag = "1"],
+        error: Option<BatchError> = [message, optional, tag = "2"],
+        success: Option<Success> = [message, optional, tag = "3"],
+        stream: StreamName = [message, required, tag = "4"],
+    }
+    BatchError {
+        code: i32 = [int32, tag = "1"],
+    }
     Conflict {
         revision: Option<u64> = [uint64, optional, tag = "6"],
         no_stream: Option<()> = [message, optional, tag = "7"],
         expected_revision: Option<u64> = [uint64, optional, tag = "8"],
         expected_no_stream: Option<()> = [message, optional, tag = "11"],
+    }
+
+    Features {
+        methods: Vec<Feature> = [message, repeated, tag = "1"],
+        version: String = [string, tag = "2"],
+    }
+    Feature {
+        method: String = [string, tag = "1"],
+        service: String = [string, tag = "2"],
     }
 }

@@ -1,4 +1,4 @@
-//! The gRPC methods `Read` and `Append`, with the faults that a test has asked for.
+//! The gRPC methods that read and append, with the faults that a test has asked for.
 
 use std::{
     convert::Infallible,
@@ -10,17 +10,14 @@ use std::{
 };
 
 use futures_util::{
-    StreamExt, TryStreamExt,
+    StreamExt, TryFutureExt, TryStreamExt, future,
     stream::{self, BoxStream},
 };
 use tokio::sync::watch;
 use tonic::{
-    Request, Response, Status, Streaming,
-    body::BoxBody,
-    codec::ProstCodec,
-    codegen::{BoxFuture, Context, Poll, Service, http},
-    server::{ClientStreamingService, Grpc, NamedService, ServerStreamingService},
+    Code, Request, Response, Status, Streaming, body::BoxBody, codec::ProstCodec, codegen::http, server::Grpc,
 };
+use tower::service_fn;
 
 use super::{log::Log, messages::*};
 
@@ -39,30 +36,40 @@ pub struct State {
 #[derive(Clone)]
 pub struct Streams(pub Arc<watch::Sender<State>>);
 
-type Responses = BoxStream<'static, ReadResponse>;
+type Responses = BoxStream<'static, Result<ReadResponse, Status>>;
 
 impl Streams {
     async fn append(self, request: Streaming<AppendRequest>) -> Result<AppendResponse, Status> {
         let mut parts = request.try_collect::<Vec<_>>().await?.into_iter();
         let options = parts.next().and_then(|first| first.options).expect("options come first");
+        self.write(options, parts.filter_map(|part| part.event).collect()).await
+    }
+
+    async fn append_in_batch(self, request: BatchRequest) -> Result<BatchResponse, Status> {
+        let stream = request.options.stream.clone();
+        let AppendResponse { success, conflict } = self.write(request.options, request.events).await?;
+        let error = conflict.map(|_| BatchError { code: Code::AlreadyExists.into() });
+        Ok(BatchResponse { correlation: request.correlation, error, success, stream })
+    }
+
+    async fn write(self, options: AppendOptions, events: Vec<Proposed>) -> Result<AppendResponse, Status> {
         if self.0.borrow().swallows_appends {
             self.0.send_modify(|state| state.appends_swallowed += 1);
             std::future::pending::<()>().await;
         }
         let mut outcome = None;
-        let events = parts.filter_map(|part| part.event).collect();
         self.0.send_modify(|state| outcome = Some(state.log.append(options, events)));
         outcome.unwrap().map_err(Status::invalid_argument)
     }
 
-    async fn read(self, options: ReadOptions) -> Result<Responses, Status> {
+    fn read(&self, options: ReadOptions) -> Result<Responses, Status> {
         let state = self.0.borrow();
         let (backwards, count) = (options.backwards, options.count.unwrap_or(0) as usize);
         let records = if let Some(from) = options.stream {
             let Some(records) = state.log.read_stream(&from, backwards, count) else {
-                return Ok(
-                    stream::iter([ReadResponse { stream_not_found: Some(()), ..Default::default() }]).boxed()
-                );
+                return Ok(stream::iter([ReadResponse { stream_not_found: Some(()), ..Default::default() }])
+                    .map(Ok)
+                    .boxed());
             };
             records
         } else {
@@ -74,7 +81,7 @@ impl Streams {
             state.log.read_all(offset, backwards, count)
         };
         state.events_read.fetch_add(records.len(), Ordering::Relaxed);
-        Ok(stream::iter(records).map(event).boxed())
+        Ok(stream::iter(records).map(event).map(Ok).boxed())
     }
 
     /// Excludes the start, and sends a checkpoint for what the filter leaves out.
@@ -95,7 +102,10 @@ impl Streams {
             let checkpoint = Some(Position { commit: record.commit, prepare: record.prepare });
             ReadResponse { checkpoint, ..Default::default() }
         });
-        stream::iter([ReadResponse { confirmation: Some(()), ..Default::default() }]).chain(filtered).boxed()
+        stream::iter([ReadResponse { confirmation: Some(()), ..Default::default() }])
+            .chain(filtered)
+            .map(Ok)
+            .boxed()
     }
 
     fn refusal(&self, headers: &http::HeaderMap) -> Option<Status> {
@@ -122,56 +132,45 @@ fn event(record: Record) -> ReadResponse {
     ReadResponse { event: Some(ReadEvent { record }), ..Default::default() }
 }
 
-impl NamedService for Streams {
-    const NAME: &'static str = "event_store.client.streams.Streams";
+/// Answers a request for any service.
+pub async fn route(
+    streams: Streams,
+    request: http::Request<BoxBody>,
+) -> Result<http::Response<BoxBody>, Infallible> {
+    let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
+    Ok(match (&*method, streams.refusal(request.headers())) {
+        ("GetSupportedMethods", _) => {
+            let features = service_fn(async |_: Request<()>| Ok(Response::new(features())));
+            Grpc::new(ProstCodec::default()).unary(features, request).await
+        }
+        (_, Some(refusal)) => refusal.into_http(),
+        ("Read", _) => {
+            let read = service_fn(|request: Request<ReadRequest>| {
+                future::ready(streams.read(request.into_inner().options).map(Response::new))
+            });
+            Grpc::new(ProstCodec::default()).server_streaming(read, request).await
+        }
+        ("Append", _) => {
+            let append = service_fn(|request: Request<_>| {
+                streams.clone().append(request.into_inner()).map_ok(Response::new)
+            });
+            Grpc::new(ProstCodec::default()).client_streaming(append, request).await
+        }
+        ("BatchAppend", _) => {
+            let append = service_fn(|request: Request<Streaming<BatchRequest>>| {
+                let streams = streams.clone();
+                future::ok(Response::new(
+                    request.into_inner().and_then(move |one| streams.clone().append_in_batch(one)),
+                ))
+            });
+            Grpc::new(ProstCodec::default()).streaming(append, request).await
+        }
+        _ => Status::unimplemented("").into_http(),
+    })
 }
 
-impl Service<http::Request<BoxBody>> for Streams {
-    type Response = http::Response<BoxBody>;
-    type Error = Infallible;
-    type Future = BoxFuture<Self::Response, Infallible>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: http::Request<BoxBody>) -> Self::Future {
-        let streams = self.clone();
-        Box::pin(async move {
-            Ok(match (streams.refusal(request.headers()), request.uri().path().rsplit('/').next()) {
-                (Some(refusal), _) => refusal.into_http(),
-                (_, Some("Read")) => {
-                    Grpc::new(ProstCodec::default()).server_streaming(Method(streams), request).await
-                }
-                (_, Some("Append")) => {
-                    Grpc::new(ProstCodec::default()).client_streaming(Method(streams), request).await
-                }
-                _ => Status::unimplemented("").into_http(),
-            })
-        })
-    }
-}
-
-/// Hands a decoded request to the method that takes its type.
-struct Method(Streams);
-
-impl ServerStreamingService<ReadRequest> for Method {
-    type Response = ReadResponse;
-    type ResponseStream = BoxStream<'static, Result<ReadResponse, Status>>;
-    type Future = BoxFuture<Response<Self::ResponseStream>, Status>;
-
-    fn call(&mut self, request: Request<ReadRequest>) -> Self::Future {
-        let responses = self.0.clone().read(request.into_inner().options);
-        Box::pin(async { Ok(Response::new(responses.await?.map(Ok).boxed())) })
-    }
-}
-
-impl ClientStreamingService<AppendRequest> for Method {
-    type Response = AppendResponse;
-    type Future = BoxFuture<Response<AppendResponse>, Status>;
-
-    fn call(&mut self, request: Request<Streaming<AppendRequest>>) -> Self::Future {
-        let response = self.0.clone().append(request.into_inner());
-        Box::pin(async { response.await.map(Response::new) })
-    }
+fn features() -> Features {
+    let batches =
+        Feature { method: "batchappend".into(), service: "event_store.client.streams.streams".into() };
+    Features { methods: vec![batches], version: "24.10.0".into() }
 }

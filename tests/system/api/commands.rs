@@ -1,12 +1,12 @@
 //! Disable, enable, expire and `PATCH`.
 
 use linkstone_tests::{
-    Client, Deployment, Link, Response, at_once, eventually_eq, from_now, on_both_deployments, sleep_until,
+    Client, Deployment, Link, Response, at_once, eventually_eq, from_now, on_every_deployment, sleep_until,
     time_of,
 };
 use serde_json::{Value, json};
 
-on_both_deployments!(
+on_every_deployment!(
     a_link_is_disabled_enabled_and_finally_expired,
     only_an_admin_undoes_an_admins_disable,
     patch_replaces_only_what_it_names,

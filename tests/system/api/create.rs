@@ -1,10 +1,10 @@
 //! `POST /v1/links`.
 
 use chrono::Utc;
-use linkstone_tests::{Deployment, Link, at_once, eventually_eq, on_both_deployments, time_of};
+use linkstone_tests::{Deployment, Link, at_once, eventually_eq, on_every_deployment, time_of};
 use serde_json::{Value, json};
 
-on_both_deployments!(
+on_every_deployment!(
     a_new_link_has_every_field,
     a_link_works_at_once_without_a_projector,
     destinations_are_sent_on_byte_for_byte,

@@ -1,11 +1,11 @@
 //! Creates under an `Idempotency-Key`.
 
 use linkstone_tests::{
-    Deployment, Link, at_once, eventually_eq, from_now, on_both_deployments, sleep_until, time_of,
+    Deployment, Link, at_once, eventually_eq, from_now, on_every_deployment, sleep_until, time_of,
 };
 use serde_json::json;
 
-on_both_deployments!(
+on_every_deployment!(
     a_retry_gets_the_first_answer,
     a_key_belongs_to_one_request_of_one_owner,
     of_200_retries_under_one_key_one_creates,

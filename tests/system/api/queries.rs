@@ -2,10 +2,10 @@
 
 use std::{thread, time::Duration};
 
-use linkstone_tests::{Deployment, Link, eventually_eq, on_both_deployments};
+use linkstone_tests::{Deployment, Link, eventually_eq, on_every_deployment};
 use serde_json::{Value, json};
 
-on_both_deployments!(
+on_every_deployment!(
     pages_neither_skip_nor_repeat_while_links_are_added,
     the_list_is_filtered_and_searched,
     history_says_who_did_what_and_replays_it,

@@ -3,7 +3,7 @@
 mod cooperation;
 mod epochs;
 mod managed_services;
-mod outages;
+pub mod outages;
 
 use linkstone_tests::{Deployment, Server, eventually, eventually_eq};
 use serde_json::json;

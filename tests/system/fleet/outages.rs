@@ -57,7 +57,7 @@ fn redirects_outlast_the_primary_and_everything_recovers_when_it_returns() {
 }
 
 #[track_caller]
-fn assert_try_later(answer: Response) {
+pub fn assert_try_later(answer: Response) {
     assert!(answer.expect(503).header("retry-after").is_some());
 }
 

@@ -12,13 +12,14 @@ use std::{
 };
 
 use eventstore::{
-    AppendToStreamOptions, Client, ClientSettings, Credentials, Error as ClientError, EventData,
-    ExpectedRevision, ReadAllOptions, ReadStream, ReadStreamOptions, RecordedEvent, StreamPosition,
-    SubscribeToAllOptions, Subscription, SubscriptionFilter,
+    AppendToStreamOptions, BatchAppendClient, BatchAppendOptions, Client, ClientSettings, Credentials,
+    Error as ClientError, EventData, ExpectedRevision, ReadAllOptions, ReadStream, ReadStreamOptions,
+    RecordedEvent, StreamPosition, SubscribeToAllOptions, Subscription, SubscriptionFilter,
 };
+use futures_util::{TryStreamExt, stream::FuturesOrdered};
 use tokio::{
     runtime::{Builder, Runtime},
-    sync::Mutex,
+    sync::{Mutex, OnceCell},
     time::{Instant, timeout},
 };
 use tonic::Code;
@@ -51,6 +52,8 @@ pub(super) struct Connection {
 
 pub(super) struct Session {
     client: Client,
+    /// Only one, since its gRPC stream stays open for as long as the connection.
+    batches: OnceCell<BatchAppendClient>,
     runtime: Option<Runtime>,
     answered: AtomicBool,
     failure: OnceLock<(Instant, Error)>,
@@ -77,11 +80,30 @@ impl Connection {
     ) -> Result<Option<Position>> {
         let (options, events) =
             (&signed!(self, AppendToStreamOptions::default().expected_revision(expected)), &events);
-        self.request(|client| async move {
-            match client.append_to_stream(stream, options, events.clone()).await {
+        self.request(|session| async move {
+            match session.client.append_to_stream(stream, options, events.clone()).await {
                 Err(ClientError::WrongExpectedVersion { .. }) => Ok(None),
                 written => Ok(Some(written?.position.prepare)),
             }
+        })
+        .await
+    }
+
+    /// Sends appends one behind the other without waiting for each, and returns their positions. A conflict is an error.
+    pub(super) async fn append_in_order(
+        &self,
+        appends: &[(String, ExpectedRevision, EventData)],
+    ) -> Result<Vec<Option<Position>>> {
+        let options = &signed!(self, BatchAppendOptions::default());
+        self.request(|session| async move {
+            let batch = session.batches.get_or_try_init(|| session.client.batch_append(options)).await?;
+            let sent: FuturesOrdered<_> = appends
+                .iter()
+                .map(|(stream, expected, event)| {
+                    batch.append_to_stream(stream, *expected, vec![event.clone()])
+                })
+                .collect();
+            sent.map_ok(|written| written.current_position().map(|at| at.prepare)).try_collect().await
         })
         .await
     }
@@ -94,8 +116,8 @@ impl Connection {
         count: usize,
     ) -> Result<Vec<RecordedEvent>> {
         let options = &signed!(self, ReadStreamOptions::default().position(from).max_count(count));
-        self.request(|client| async move {
-            match collect(client.read_stream(stream, options).await).await {
+        self.request(|session| async move {
+            match collect(session.client.read_stream(stream, options).await).await {
                 Err(ClientError::ResourceNotFound) => Ok(Vec::new()),
                 records => records,
             }
@@ -120,8 +142,8 @@ impl Connection {
 
     async fn read_all(&self, options: ReadAllOptions) -> Result<Vec<RecordedEvent>> {
         let options = &signed!(self, options);
-        self.request(|client| async move {
-            match collect(client.read_all(options).await).await {
+        self.request(|session| async move {
+            match collect(session.client.read_all(options).await).await {
                 Err(ClientError::Grpc { code: Code::InvalidArgument, .. }) => Ok(Vec::new()),
                 records => records,
             }
@@ -143,14 +165,14 @@ impl Connection {
 
     /// Sends a request, and once more if its connection broke or the leader has moved. Repeating an append is safe: the
     /// server knows its events by their ids.
-    async fn request<T, F>(&self, send: impl Fn(Client) -> F) -> Result<T>
+    async fn request<T, F>(&self, send: impl Fn(Arc<Session>) -> F) -> Result<T>
     where
         F: Future<Output = eventstore::Result<T>>,
     {
         let mut may_repeat = true;
         loop {
             let session = self.session().await?;
-            let answer = timeout(REQUEST_TIMEOUT, send(session.client.clone())).await;
+            let answer = timeout(REQUEST_TIMEOUT, send(session.clone())).await;
             let cause = match answer.unwrap_or(Err(ClientError::DeadlineExceeded)) {
                 Ok(answer) => {
                     session.answered.store(true, Relaxed);
@@ -221,7 +243,13 @@ impl Session {
         let runtime = runtime.map_err(Error::unavailable)?;
         let client =
             Client::with_runtime_handle(runtime.handle().clone(), settings).map_err(Error::unavailable)?;
-        Ok(Self { client, runtime: Some(runtime), answered: false.into(), failure: OnceLock::new() })
+        Ok(Self {
+            client,
+            batches: OnceCell::new(),
+            runtime: Some(runtime),
+            answered: false.into(),
+            failure: OnceLock::new(),
+        })
     }
 
     pub(super) fn has_failed(&self) -> bool {

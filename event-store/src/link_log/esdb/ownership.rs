@@ -5,8 +5,8 @@ use eventstore::{ExpectedRevision, RecordedEvent, StreamPosition};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Esdb, record, write};
-use crate::{Error, Mark, OpenError, Position, Result, Settings};
+use super::{Esdb, claims::Creation, record};
+use crate::{Error, Mark, OpenError, Position, Result};
 
 /// Its last event names the owner, and its first is the first of the namespace.
 const OWNERS_STREAM: &str = "owners";
@@ -33,14 +33,7 @@ impl Esdb {
         let mut mark = Mark::START;
         loop {
             let page = self.page(mark, INDEX_PAGE_EVENTS, |event| event.version == 1).await?;
-            let links: Vec<_> = page
-                .events
-                .iter()
-                .filter_map(|event| Some((write::created_id(event)?, &*event.stream)))
-                .collect();
-            let mut tx = self.db.begin().await?;
-            write::index(&mut tx, links.into_iter()).await?;
-            tx.commit().await?;
+            self.claim(page.events.iter().filter_map(Creation::past).collect()).await?;
             if page.events.len() < INDEX_PAGE_EVENTS {
                 tracing::warn!(
                     "took over the streams in EventStoreDB; now remove takeOver=true from the URL"
@@ -70,6 +63,6 @@ impl Esdb {
     }
 
     async fn store_id(&self) -> Result<String> {
-        Settings::new(self.db.clone()).set_once("store_id", &Uuid::new_v4().to_string()).await
+        self.settings.set_once("store_id", &Uuid::new_v4().to_string()).await
     }
 }

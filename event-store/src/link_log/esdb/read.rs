@@ -5,7 +5,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
 use super::{Esdb, record};
-use crate::{Change, Changes, Error, Mark, Page, Result, StoredEvent};
+use crate::{Change, Changes, DOMAINS_STREAM, Error, Mark, Page, Result, StoredEvent};
 
 pub(super) const CONCURRENT_REQUESTS: usize = 32;
 const PAGE_RECORDS: usize = 512;
@@ -86,8 +86,15 @@ impl Esdb {
         Ok(Changes { changes, after, through, reached_head: true })
     }
 
+    pub(crate) async fn streams(&self, names: Vec<String>) -> Result<Page> {
+        if names == [DOMAINS_STREAM] {
+            return self.domains.get(self.read_streams(names)).await;
+        }
+        self.read_streams(names).await
+    }
+
     /// The head comes first: what the streams gain while they are read is cut off.
-    pub(crate) async fn streams(&self, mut names: Vec<String>) -> Result<Page> {
+    async fn read_streams(&self, mut names: Vec<String>) -> Result<Page> {
         let through = self.head().await?;
         names.sort_unstable();
         names.dedup();
@@ -111,9 +118,13 @@ impl Esdb {
         held.buffer_unordered(CONCURRENT_REQUESTS).try_all(std::future::ready).await
     }
 
+    pub(super) async fn head(&self) -> Result<Mark> {
+        self.head.get(self.read_head()).await
+    }
+
     /// The last event in the namespace. When others have written much since, a bookmark is appended to be that event,
     /// which bounds this search and every follower's next read.
-    pub(super) async fn head(&self) -> Result<Mark> {
+    async fn read_head(&self) -> Result<Mark> {
         for count in HEAD_SEARCH_RECORDS {
             let newest = self.connection.read_before(None, count).await?;
             if let Some(head) = newest.iter().find_map(|record| self.namespace.mark(record)) {

@@ -1,0 +1,78 @@
+//! No transaction spans EventStoreDB and SQL, so a creation's key and id are recorded in SQL first.
+//!
+//! A claim names one link id and one alias, and is released only when another link holds that alias, which is for good.
+//! So however many requests act on a key, and wherever they stop, only one stream can ever get its link.
+
+use foldhash::HashSet;
+use linkstone_sql::{Db, Rows, row, sql};
+use uuid::Uuid;
+
+use crate::{Append, Claim, Result, StoredEvent, link_log::claims::INSERT};
+
+/// Keeps the transactions of two processes from waiting for each other's rows.
+const LOCK: &str = "claims";
+
+/// What SQL knows of a link that is to be created.
+pub(super) struct Creation {
+    id: Uuid,
+    stream: String,
+    claim: Option<Claim>,
+}
+
+impl Creation {
+    pub(super) fn of(append: &Append) -> Option<Self> {
+        Some(Self { id: append.creates?, stream: append.stream.clone(), claim: append.claim.clone() })
+    }
+
+    pub(super) fn past(event: &StoredEvent) -> Option<Self> {
+        Some(Self { id: event.created_link()?, stream: event.stream.clone(), claim: None })
+    }
+}
+
+/// Says of each creation whether it may go ahead: its key was free, or holds this very claim, left by an attempt that
+/// crashed or is still running.
+pub(super) async fn record(db: Db, creations: Vec<Creation>) -> Result<Vec<bool>> {
+    let claims = || creations.iter().filter_map(|creation| creation.claim.as_ref());
+    let mut tx = db.begin_locked(LOCK).await?;
+    let mut rows = Vec::new();
+    if claims().next().is_some() {
+        tx.with_rows(&format!("{INSERT} ON CONFLICT DO NOTHING"), claims().map(Claim::row).collect()).await?;
+        let stored = sql(
+            "SELECT owner, key, link_id, alias FROM idempotency_records WHERE owner IN ($1) AND key IN ($2)",
+        )
+        .bind_list(claims().map(|claim| &*claim.owner).collect::<HashSet<_>>())
+        .bind_list(claims().map(|claim| &*claim.key));
+        rows = tx.fetch(stored).await?;
+    }
+    let stored = rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?)));
+    let stored = stored.collect::<Result<HashSet<_>>>()?;
+    let may_go_ahead =
+        |creation: &Creation| creation.claim.as_ref().is_none_or(|claim| stored.contains(&identity(claim)));
+
+    // An id that is tried on a second alias moves there. PostgreSQL wants each id once in a statement.
+    let going_ahead = creations.iter().filter(|creation| may_go_ahead(creation));
+    let ids: foldhash::HashMap<_, _> = going_ahead.map(|creation| (creation.id, &*creation.stream)).collect();
+    let index = "INSERT INTO link_ids (id, stream) {rows}
+         ON CONFLICT (id) DO UPDATE SET stream = excluded.stream WHERE link_ids.stream <> excluded.stream";
+    tx.with_rows(index, ids.into_iter().map(|(id, stream)| row![id, stream]).collect()).await?;
+    tx.commit().await?;
+    Ok(creations.iter().map(may_go_ahead).collect())
+}
+
+/// Deletes only what names the alias that was lost: another attempt may have moved on to the next generated one.
+pub(super) async fn release(db: Db, lost: Vec<Creation>) -> Result<Vec<()>> {
+    let claims = lost.iter().filter_map(|creation| creation.claim.as_ref()).map(identity);
+    let claims: Rows = claims.map(|(owner, key, id, alias)| row![owner, key, id, alias]).collect();
+    let ids: Rows = lost.iter().map(|creation| row![creation.id, &*creation.stream]).collect();
+
+    let mut tx = db.begin_locked(LOCK).await?;
+    let delete = "DELETE FROM idempotency_records WHERE (owner, key, link_id, alias) IN (SELECT * FROM ({rows}) AS lost)";
+    tx.with_rows(delete, claims).await?;
+    tx.with_rows("DELETE FROM link_ids WHERE (id, stream) IN (SELECT * FROM ({rows}) AS lost)", ids).await?;
+    tx.commit().await?;
+    Ok(vec![(); lost.len()])
+}
+
+fn identity(claim: &Claim) -> (&str, &str, Uuid, &str) {
+    (&claim.owner, &claim.key, claim.link_id, claim.alias.as_str())
+}

@@ -1,0 +1,60 @@
+//! Concurrent writes share one transaction, and each gets its own outcome.
+
+use linkstone_sql::Db;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{Error, Result};
+
+const QUEUE_REQUESTS: usize = 8192;
+/// A batch takes no more requests once it has this many writes, which bounds the wait of a disable behind it.
+const BATCH_WRITES: usize = 512;
+
+#[derive(Clone)]
+pub(super) struct GroupCommit<Write, Outcome>(mpsc::Sender<Request<Write, Outcome>>);
+
+struct Request<Write, Outcome> {
+    writes: Vec<Write>,
+    reply: oneshot::Sender<Result<Vec<Outcome>>>,
+}
+
+impl<Write: Send + 'static, Outcome: Send + 'static> GroupCommit<Write, Outcome> {
+    /// `commit` gives an outcome for each write. The task ends when the last handle is dropped.
+    pub(super) fn start<F>(db: Db, commit: fn(Db, Vec<Write>) -> F) -> Self
+    where
+        F: Future<Output = Result<Vec<Outcome>>> + Send + 'static,
+    {
+        let (requests, mut queue) = mpsc::channel::<Request<Write, Outcome>>(QUEUE_REQUESTS);
+        // Whatever arrives during one commit makes up the next, so a lone write waits for nothing.
+        tokio::spawn(async move {
+            while let Some(first) = queue.recv().await {
+                let (mut writes, mut replies) = (Vec::new(), Vec::new());
+                let mut next = Some(first);
+                while let Some(request) = next {
+                    if !request.reply.is_closed() {
+                        replies.push((request.writes.len(), request.reply));
+                        writes.extend(request.writes);
+                    }
+                    next = if writes.len() < BATCH_WRITES { queue.try_recv().ok() } else { None };
+                }
+                // A task of its own, so that even a panic fails one batch and not the writer.
+                let committed = tokio::spawn(commit(db.clone(), writes))
+                    .await
+                    .unwrap_or_else(|panic| Err(Error::unavailable(panic)));
+                let mut outcomes = committed.map(Vec::into_iter);
+                for (count, reply) in replies {
+                    let own = outcomes.as_mut().map(|outcomes| outcomes.take(count).collect());
+                    reply.send(own.map_err(|error| error.clone())).ok();
+                }
+            }
+        });
+        Self(requests)
+    }
+
+    pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Outcome>> {
+        let (reply, outcomes) = oneshot::channel();
+        self.0
+            .try_send(Request { writes, reply })
+            .map_err(|_| Error::unavailable("too many writes are waiting"))?;
+        outcomes.await.map_err(Error::unavailable)?
+    }
+}
