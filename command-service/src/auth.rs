@@ -4,7 +4,7 @@ use std::{net::IpAddr, sync::Arc, time::Instant};
 
 use axum::http::StatusCode;
 use linkstone_domain::{Actor, Link};
-use linkstone_event_store::{Scope, Token, Tokens};
+use linkstone_event_store::{Coalesced, Scope, Token, Tokens};
 use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
@@ -20,9 +20,17 @@ const STRANGER_LOOKUPS: usize = 2;
 pub struct Caller(Arc<Token>);
 
 pub(crate) struct TokenCache {
-    /// By the secret's hash, with the time at which the lookup began.
-    known: Cache<[u8; 32], (Caller, Instant)>,
+    /// By the secret's hash.
+    known: Cache<[u8; 32], Known>,
     strangers: Semaphore,
+}
+
+#[derive(Clone)]
+struct Known {
+    caller: Caller,
+    /// When the lookup began.
+    asked: Instant,
+    renewals: Arc<Coalesced<Result<Option<Caller>>>>,
 }
 
 impl Service {
@@ -81,29 +89,30 @@ impl TokenCache {
 
     async fn find(&self, tokens: &Tokens, secret: &str) -> Result<Option<Caller>> {
         let hash = Sha256::digest(secret).into();
-        let fresh = || {
-            self.known
-                .get(&hash)
-                .filter(|(_, asked)| asked.elapsed() < Tokens::TRUSTED_FOR)
-                .map(|(caller, _)| caller)
-        };
-        if let Some(caller) = fresh() {
-            return Ok(Some(caller));
-        }
-        within_deadline(async {
-            let _turn =
-                if self.known.contains_key(&hash) { None } else { Some(self.strangers.acquire().await) };
-            if let Some(caller) = fresh() {
-                return Ok(Some(caller));
+        let fresh = |known: &Known| known.asked.elapsed() < Tokens::TRUSTED_FOR;
+        let look_up = async {
+            let known = self.known.get(&hash);
+            if let Some(known) = known.as_ref().filter(|known| fresh(known)) {
+                return Ok(Some(known.caller.clone()));
             }
-            let asked = Instant::now();
+            let (asked, renewals) = (Instant::now(), known.map(|known| known.renewals).unwrap_or_default());
             let caller = tokens.find(secret).await?.map(|token| Caller(Arc::new(token)));
-            match &caller {
-                Some(caller) => self.known.insert(hash, (caller.clone(), asked)),
+            match caller.clone() {
+                Some(caller) => self.known.insert(hash, Known { caller, asked, renewals }),
                 None => drop(self.known.remove(&hash)),
             }
             Ok(caller)
-        })
-        .await
+        };
+        match self.known.get(&hash) {
+            Some(known) if fresh(&known) => Ok(Some(known.caller)),
+            Some(known) => within_deadline(known.renewals.read(look_up)).await,
+            None => {
+                within_deadline(async {
+                    let _turn = self.strangers.acquire().await;
+                    look_up.await
+                })
+                .await
+            }
+        }
     }
 }

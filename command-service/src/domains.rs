@@ -6,6 +6,7 @@ use std::{
 };
 
 use linkstone_domain::{Actor, Alias, AliasCase, DomainAdded, Domains, Host, LinkKey};
+use linkstone_event_store::Coalesced;
 use parking_lot::Mutex;
 
 use crate::{Problem, Result, Service};
@@ -14,11 +15,15 @@ use crate::{Problem, Result, Service};
 const REREAD_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct DomainCache(Mutex<Option<(Arc<Domains>, Instant)>>);
+pub(crate) struct DomainCache {
+    last: Mutex<Option<(Arc<Domains>, Instant)>>,
+    rereads: Coalesced<Result<Arc<Domains>>>,
+    default_case: Coalesced<Result<AliasCase>>,
+}
 
 impl Service {
     pub async fn domains(&self) -> Result<Arc<Domains>> {
-        let cached = self.domains.0.lock().clone();
+        let cached = self.domains.last.lock().clone();
         match cached {
             Some((domains, read)) if read.elapsed() < REREAD_AFTER => Ok(domains),
             _ => self.reread_domains().await,
@@ -26,9 +31,12 @@ impl Service {
     }
 
     pub(crate) async fn reread_domains(&self) -> Result<Arc<Domains>> {
-        let domains = Arc::new(self.stores.store.log.domains().await?);
-        *self.domains.0.lock() = Some((domains.clone(), Instant::now()));
-        Ok(domains)
+        let read = async {
+            let domains = Arc::new(self.stores.store.log.domains().await?);
+            *self.domains.last.lock() = Some((domains.clone(), Instant::now()));
+            Ok(domains)
+        };
+        self.domains.rereads.read(read).await
     }
 
     /// The domain that a request names. The base URL's own host, unless it was added, means the default one.
@@ -55,7 +63,7 @@ impl Service {
             return Ok(key);
         }
         if domain.is_none() {
-            self.fix_default_case().await?;
+            self.domains.default_case.read(self.fix_default_case()).await?;
         }
         self.reread_domains()
             .await?

@@ -10,22 +10,23 @@ use linkstone_domain::Time;
 use linkstone_sql::{Db, Dialect, sql};
 use parking_lot::Mutex;
 
-use crate::Result;
+use crate::{Coalesced, Result};
 
 /// How long a reading is carried forward on this machine's monotonic clock.
 const READING_LASTS: Duration = Duration::from_secs(2);
-/// A reading is behind by the time that its answer took. A slower one serves its own caller only.
+/// A reading is behind by the time that its answer took. A slower one serves only those who waited for it.
 const SLOW_READING: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Clock {
     db: Db,
     reading: Arc<Mutex<Option<(Time, Instant)>>>,
+    reads: Arc<Coalesced<Result<Time>>>,
 }
 
 impl Clock {
     pub(crate) fn new(db: Db) -> Self {
-        Self { db, reading: Arc::default() }
+        Self { db, reading: Arc::default(), reads: Arc::default() }
     }
 
     pub async fn now(&self) -> Result<Time> {
@@ -36,6 +37,10 @@ impl Clock {
         if let Some((time, taken)) = reading.filter(|(_, taken)| taken.elapsed() < READING_LASTS) {
             return Ok((time + taken.elapsed()).trunc_subsecs(3));
         }
+        self.reads.read(self.read()).await
+    }
+
+    async fn read(&self) -> Result<Time> {
         let asked = Instant::now();
         let time = self.db.fetch_one(sql(format!("SELECT {}", now_in_sql(&self.db)))).await?.time(0)?;
         if asked.elapsed() < SLOW_READING {

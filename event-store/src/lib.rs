@@ -4,6 +4,7 @@
 
 pub mod click_log;
 mod clock;
+mod coalesced;
 mod enforcement;
 mod leases;
 mod link_log;
@@ -11,6 +12,7 @@ mod settings;
 mod tokens;
 
 pub use clock::Clock;
+pub use coalesced::Coalesced;
 pub use enforcement::Enforcement;
 pub use leases::{Eviction, Lease, Leases};
 pub use link_log::{
