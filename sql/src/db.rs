@@ -3,12 +3,17 @@
 use std::{
     fs::{File, TryLockError},
     path::{Path, PathBuf},
-    sync::Arc,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use sqlx::{
-    ConnectOptions, Connection as _, PgPool, SqlitePool,
+    ConnectOptions, Connection as _, PgPool, Postgres, SqlitePool,
+    pool::PoolConnection,
     postgres::{PgConnectOptions, PgListener, PgPoolOptions},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
@@ -20,8 +25,8 @@ use crate::{
 };
 
 const POSTGRES_TIMEOUT: Duration = Duration::from_secs(5);
-/// Short, so that a server that is down gives callers a quick error.
-const POSTGRES_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A pool that has handed out no connection for this long counts as down. Short, so that callers get a quick error.
+const POSTGRES_STALLED_AFTER: Duration = Duration::from_secs(1);
 /// A connection that has rested this long is tried before use: the server may have restarted.
 const POSTGRES_PING_AFTER: Duration = Duration::from_millis(500);
 const SQLITE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -45,6 +50,7 @@ enum Pools {
     Postgres {
         pool: PgPool,
         behind_pooler: bool,
+        handed_out: AtomicU64,
     },
 }
 
@@ -117,7 +123,7 @@ impl Db {
         let name = options.get_application_name().unwrap_or("linkstone").to_owned();
         let pool = PgPoolOptions::new()
             .max_connections(pool_size)
-            .acquire_timeout(POSTGRES_ACQUIRE_TIMEOUT)
+            .acquire_timeout(POSTGRES_TIMEOUT)
             .test_before_acquire(false)
             .before_acquire(|connection, age| {
                 Box::pin(
@@ -128,7 +134,8 @@ impl Db {
                 options.application_name(&name).extra_float_digits(None).disable_statement_logging(),
             );
         let behind_pooler = pooler.iter().any(|(_, value)| value == "true");
-        Ok(Self { pools: Arc::new(Pools::Postgres { pool, behind_pooler }), timeout: POSTGRES_TIMEOUT })
+        let pools = Pools::Postgres { pool, behind_pooler, handed_out: AtomicU64::new(0) };
+        Ok(Self { pools: Arc::new(pools), timeout: POSTGRES_TIMEOUT })
     }
 
     /// Connects once outside the pool, which would hide why a connection fails.
@@ -210,7 +217,7 @@ impl Db {
     /// Calls `hint` whenever the channel is notified, and never returns. Hints get lost, and there are none from SQLite
     /// or through a pooler: poll as well.
     pub async fn listen(&self, channel: &str, hint: impl Fn()) -> std::convert::Infallible {
-        let Pools::Postgres { pool, behind_pooler: false } = &*self.pools else {
+        let Pools::Postgres { pool, behind_pooler: false, .. } = &*self.pools else {
             return std::future::pending().await;
         };
         let own =
@@ -277,8 +284,8 @@ impl Db {
             Pools::Sqlite { writer, readers, .. } => {
                 (Pooled::Sqlite(if writes { writer } else { readers }.acquire().await?), true)
             }
-            Pools::Postgres { pool, behind_pooler } => {
-                (Pooled::Postgres(pool.acquire().await?), !behind_pooler)
+            Pools::Postgres { pool, behind_pooler, handed_out } => {
+                (Pooled::Postgres(acquire(pool, handed_out).await?), !behind_pooler)
             }
         };
         Ok(Connection {
@@ -296,6 +303,19 @@ impl Dialect {
         match self {
             Self::Sqlite => sqlite,
             Self::Postgres => postgres,
+        }
+    }
+}
+
+/// Waits for as long as the queue moves: a burst of requests is no outage, and should be served late rather than refused.
+async fn acquire(pool: &PgPool, handed_out: &AtomicU64) -> Result<PoolConnection<Postgres>> {
+    let mut turn = pin!(pool.acquire());
+    loop {
+        let before = handed_out.load(Relaxed);
+        match tokio::time::timeout(POSTGRES_STALLED_AFTER, &mut turn).await {
+            Ok(connection) => return Ok(connection.inspect(|_| _ = handed_out.fetch_add(1, Relaxed))?),
+            Err(_) if handed_out.load(Relaxed) == before => return Err(Error::Unreachable),
+            Err(_) => {}
         }
     }
 }
