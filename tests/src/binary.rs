@@ -39,6 +39,10 @@ fn build() -> PathBuf {
     cargo.current_dir(repository()).args(["build", "--quiet", "--bin", "linkstone"]);
     cargo.args(cfg!(feature = "eventstore").then_some("--features=eventstore"));
     cargo.arg("--profile").arg(profile).arg("--target-dir").arg(dir.parent().unwrap());
+    // Naming a test gives dependencies the features that `cargo test` gave them, so that none is built twice.
+    if env::current_exe().is_ok_and(|this| this.parent() == Some(&dir.join("deps"))) {
+        cargo.args(["--test", "system"]);
+    }
     // Cargo set these for this program. Build scripts watch them, so passing them on would rebuild dependencies.
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

@@ -123,8 +123,8 @@ fn sqlite(file: &Path, statements: &str) -> sqlx::Result<String> {
         rows
     })?;
     let lines = rows.iter().map(|row| {
-        let cells = (0..row.len()).map(|n| row.get_unchecked::<Option<String>, _>(n).unwrap_or_default());
-        cells.collect::<Vec<_>>().join("|")
+        let cells = (0..row.len()).map(|n| row.get_unchecked::<Option<Vec<u8>>, _>(n).unwrap_or_default());
+        cells.map(|cell| String::from_utf8_lossy(&cell).into_owned()).collect::<Vec<_>>().join("|")
     });
     Ok(lines.collect::<Vec<_>>().join("\n"))
 }

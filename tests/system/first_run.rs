@@ -2,9 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use linkstone_tests::{
-    ADMIN_TOKEN, Deployment, Link, Linkstone, Port, eventually_eq, program, run, scratch_dir,
-};
+use linkstone_tests::{ADMIN_TOKEN, Deployment, Link, Linkstone, eventually_eq, program, run, scratch_dir};
 use serde_json::Value;
 
 #[test]
@@ -73,11 +71,10 @@ fn a_taken_port_is_named() {
 }
 
 #[test]
-fn a_short_admin_token_is_refused() {
-    let port = Port::reserve();
-    let serve = Linkstone::new(&["serve", "--listen", &port.address().to_string()]);
-    let output = serve.env("LINKSTONE_ADMIN_TOKEN", "hunter2").output();
-    assert!(matches!(output.code, Some(1 | 2)) && !output.stderr.contains("hunter2"), "{output:?}");
+fn a_short_admin_token_earns_a_warning() {
+    let server = Linkstone::new(&["serve"]).env("LINKSTONE_ADMIN_TOKEN", "hunter2").start();
+    let log = server.log();
+    assert!(log.contains("LINKSTONE_ADMIN_TOKEN") && !(log + &server.stdout()).contains("hunter2"));
 }
 
 #[test]

@@ -38,7 +38,8 @@ fn processes_that_start_together_on_an_empty_database_all_come_up() {
 fn two_command_nodes_racing_make_one_link() {
     const ROUNDS: usize = 10;
     let deployment = Deployment::on(Some(Postgres::start()), None);
-    let nodes = [(); 2].map(|()| deployment.serve(&["--roles", "command,projector"]));
+    let nodes = [(); 2]
+        .map(|()| deployment.serve(&["--roles", "command,projector", "--base-url", "https://s.example"]));
     for round in 0..ROUNDS {
         let body =
             |n| json!({"alias": format!("alias-{round}"), "destination": format!("https://example.com/{n}")});

@@ -96,11 +96,12 @@ fn a_create_whose_commit_goes_unheard_is_found_by_its_retry() {
     let api = deployment.serve(&["--roles", "command", "--database-url", &Postgres::url_at(path.address())]);
     let create = || api.admin.create_under_key("key", json!({"destination": "https://example.com/"}));
 
+    api.admin.link("first");
     path.lose_reply_to(b"COMMIT");
     assert_try_later(create());
     let link = Link::from_json(once_available(create).expect(200).json());
     api.admin.link("last");
-    eventually_eq(|| projector.admin.list(""), ["last", &link.alias]);
+    eventually_eq(|| projector.admin.list(""), ["last", &link.alias, "first"]);
 }
 
 #[test]

@@ -34,7 +34,9 @@ fn on_a_full_disk_commands_fail_cleanly_and_redirects_go_on() {
         eventually_some("commands work again", || Some(create()).filter(|answer| answer.status != 503));
     let new = Link::from_json(answer.expect(201).json());
     eventually_eq(|| server.admin.list(""), ["new", "cold", "warm"]);
-    eventually_eq(|| server.admin.clicks(&warm), 21);
+    // Neither the click log nor the spool could take clicks meanwhile, so some may have been dropped.
+    let dropped = || server.metric("linkstone_clicks_dropped_total") as u64;
+    eventually_eq(|| server.admin.clicks(&warm) + server.admin.clicks(&cold) + dropped(), 22);
     server.admin.enforce(&warm, "disable");
 
     server.restart();
