@@ -65,9 +65,9 @@ impl Histogram {
         self.sum_nanos.fetch_add(nanos, Relaxed);
     }
 
-    /// Each bucket's upper bound in seconds and its own count. The last bound is `f64::MAX`.
+    /// Each bucket's upper bound in seconds and its own count. The last bound is infinite.
     pub fn buckets(&self) -> Vec<(f64, u64)> {
-        let bounds = BUCKET_BOUNDS_MICROS.iter().map(|&micros| micros as f64 / 1e6).chain([f64::MAX]);
+        let bounds = BUCKET_BOUNDS_MICROS.iter().map(|&micros| micros as f64 / 1e6).chain([f64::INFINITY]);
         bounds.zip(self.buckets.iter().map(|count| count.load(Relaxed))).collect()
     }
 
