@@ -107,8 +107,33 @@ services:
       start_period: 60s
     restart: unless-stopped
 
+  # Started by `docker compose --profile monitoring up`.
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    profiles: [monitoring]
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      # Whoever reaches the port may look, and nobody may sign in.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/linkstone.json
+    volumes:
+      - ./grafana/datasources.yml:/etc/grafana/provisioning/datasources/linkstone.yml:ro
+      - ./grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/linkstone.yml:ro
+      - ./grafana/linkstone.json:/etc/grafana/dashboards/linkstone.json:ro
+    restart: unless-stopped
+
 volumes:
   eventstoredb:
   postgres:
+  prometheus:
   spool-1:
   spool-2:
