@@ -15,6 +15,7 @@ mod first_run;
 mod fleet;
 mod hard_conditions;
 mod harness;
+mod operations;
 mod qr;
 mod redirects;
 mod stopping;

@@ -59,6 +59,7 @@ mod click_log;
 mod eventstoredb;
 mod leases;
 mod link_log;
+mod restore;
 mod sql;
 mod tokens;
 
