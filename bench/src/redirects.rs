@@ -19,6 +19,8 @@ use crate::{
 
 pub const LINKS: usize = 100_000;
 const MAX_ANALYTICS_LAG: Duration = Duration::from_secs(6);
+/// The clicks projector merges its large flushes into the tables once they have rested for 5 s.
+const SETTLING_STARTS_WITHIN: Duration = Duration::from_millis(5000);
 const COLUMNS: &str =
     "Work | Server | Requests/s | Of the baseline | CPU µs/request | p50 ms | p99 ms | Peak MB";
 
@@ -163,6 +165,9 @@ impl Side<'_> {
                 with_analytics_watched(admin, || requests.send(server.address(), seconds))
             }
         };
+        if let Self::Linkstone { .. } = self {
+            sleep(SETTLING_STARTS_WITHIN);
+        }
         machine::wait_until_idle(self.process());
         self.set_running(false);
         (run, machine::cpu_time(self.process()) - cpu_before)
