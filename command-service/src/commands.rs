@@ -11,7 +11,8 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{
-    Caller, EnforcementView, LinkView, Problem, Result, Service, input, queries::Found, within_deadline,
+    Caller, EnforcementView, LinkView, Problem, Result, Service, input, queries::Found, sweeper::lapse,
+    within_deadline,
 };
 
 const ATTEMPTS: usize = 32;
@@ -104,6 +105,14 @@ impl Service {
         for _ in 0..ATTEMPTS {
             let Found { key, history, link, now } = self.find(caller, id).await?;
             let decision = decide(Some(&link), command.clone(), now);
+            // A change of the expiry may be in flight, decided before the time passed. An answer that appends nothing
+            // would not conflict with it, and the link would come back after a disable's 200. Recording the expiry does.
+            if !decision.as_ref().is_ok_and(|events| !events.is_empty())
+                && let Some(lapse) = lapse(&key, &link, now)
+                && self.stores.store.log.append(lapse).await? == Appended::Conflict
+            {
+                continue;
+            }
             if decision.as_ref().is_ok_and(Vec::is_empty) {
                 return Ok(Done { link, last_change: history.last_change(), at: now });
             }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use linkstone_domain::{Actor, Command, decide};
+use linkstone_domain::{Actor, Command, Link, LinkKey, Time, decide};
 use linkstone_event_store::Append;
 use tokio_util::sync::CancellationToken;
 
@@ -38,7 +38,7 @@ impl Service {
 
     /// Says whether more may be due.
     async fn record_expiries(&self) -> linkstone_projector::Result<bool> {
-        let (store, actor) = (&self.stores.store, Actor::system("sweeper"));
+        let store = &self.stores.store;
         let now = store.clock.now().await?;
         let due = self.stores.links.due_to_lapse(now, SWEEP_LINKS).await?;
         if due.is_empty() {
@@ -49,10 +49,8 @@ impl Service {
             let history = histories.take(key)?;
             if let Some(link) = history.link()?
                 && history.events.iter().all(|recorded| recorded.stored.at <= now)
-                && let Ok(events) = decide(Some(&link), Command::Sweep, now)
-                && !events.is_empty()
             {
-                appends.push(Append::new(key, link.version, &events, now, &actor));
+                appends.extend(lapse(key, &link, now));
             }
         }
         Ok(!appends.is_empty() && store.log.append_all(appends).await?.len() == SWEEP_LINKS)
@@ -63,4 +61,10 @@ impl Service {
         store.leases.prune_ended().await?;
         Ok(store.log.prune_claims(store.clock.now().await?).await?)
     }
+}
+
+/// The append that records a link's expiry, if its time has passed and the log does not say so yet.
+pub(crate) fn lapse(key: &LinkKey, link: &Link, now: Time) -> Option<Append> {
+    let events = decide(Some(link), Command::Sweep, now).ok().filter(|events| !events.is_empty())?;
+    Some(Append::new(key, link.version, &events, now, &Actor::system("sweeper")))
 }
