@@ -11,7 +11,7 @@ pub(crate) mod tables;
 pub use checkpoint::Checkpoint;
 use linkstone_domain::{LinkKey, Time};
 use linkstone_event_store::{Epoch, Mark, Position};
-use linkstone_sql::{Db, Dialect, Tx, sql};
+use linkstone_sql::{Db, Dialect, Hold, Tx, sql};
 pub use list::{Cursor, Filter};
 pub use lookup::Answers;
 pub use row::LinkRow;
@@ -84,9 +84,9 @@ impl Links {
     }
 
     /// Adds rows to the generation that a rebuild is filling.
-    pub(crate) async fn load(&self, rows: &[LinkRow]) -> Result<()> {
+    pub(crate) async fn load(&self, hold: &mut Hold, rows: &[LinkRow]) -> Result<()> {
         let mut tx = self.db.patient().begin().await?;
         row::write(&mut tx, tables::NEXT, rows).await?;
-        Ok(tx.commit().await?)
+        tables::commit_if_held(tx, hold).await
     }
 }

@@ -72,7 +72,7 @@ pub enum Durability {
 /// An exclusive lock across processes, released when dropped or when its process dies.
 pub struct Hold {
     _file: Option<File>,
-    _transaction: Option<Tx>,
+    transaction: Option<Tx>,
 }
 
 impl Db {
@@ -202,7 +202,7 @@ impl Db {
             let path = path.with_file_name(format!("{name}.lock"));
             let file = File::create(&path).map_err(|cause| Error::LockFile(path.clone(), cause))?;
             return match file.try_lock() {
-                Ok(()) => Ok(Some(Hold { _file: Some(file), _transaction: None })),
+                Ok(()) => Ok(Some(Hold { _file: Some(file), transaction: None })),
                 Err(TryLockError::WouldBlock) => Ok(None),
                 Err(TryLockError::Error(cause)) => Err(Error::LockFile(path, cause)),
             };
@@ -211,7 +211,7 @@ impl Db {
         let mut tx = self.patient().begin().await?;
         let lock = sql(format!("SELECT pg_try_advisory_xact_lock({})", lock_key(name)));
         let taken: bool = tx.fetch_one(lock).await?.get(0)?;
-        Ok(taken.then_some(Hold { _file: None, _transaction: Some(tx) }))
+        Ok(taken.then_some(Hold { _file: None, transaction: Some(tx) }))
     }
 
     /// Calls `hint` whenever the channel is notified, and never returns. Hints get lost, and there are none from SQLite
@@ -295,6 +295,15 @@ impl Db {
             in_transaction: false,
             in_call: false,
         })
+    }
+}
+
+impl Hold {
+    /// Fails unless the lock is still held. On PostgreSQL it goes with its connection, while the process lives on.
+    pub async fn confirm(&mut self) -> Result<()> {
+        let Some(transaction) = &mut self.transaction else { return Ok(()) };
+        let answer = tokio::time::timeout(POSTGRES_TIMEOUT, transaction.script("SELECT 1")).await;
+        answer.map_err(|_| Error::TimedOut(POSTGRES_TIMEOUT))?
     }
 }
 

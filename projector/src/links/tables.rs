@@ -1,7 +1,7 @@
 //! Generations of the derived tables. Readers only ever name `links`: a rebuild fills `links_next` and renames it.
 
 use linkstone_event_store::{Epoch, Mark};
-use linkstone_sql::{Dialect, Tx, sql};
+use linkstone_sql::{Dialect, Hold, Tx, sql};
 
 use crate::{Links, Result};
 
@@ -38,10 +38,10 @@ impl Links {
     }
 
     /// Starts an empty next generation, in place of whatever an interrupted rebuild left.
-    pub(crate) async fn start_next(&self) -> Result<()> {
+    pub(crate) async fn start_next(&self, hold: &mut Hold) -> Result<()> {
         let mut tx = self.db.patient().begin().await?;
         create(&mut tx).await?;
-        Ok(tx.commit().await?)
+        commit_if_held(tx, hold).await
     }
 
     /// Building indexes after the load is about three times faster than keeping them up during it.
@@ -56,7 +56,13 @@ impl Links {
     }
 
     /// Makes the next generation the live one, atomically with its checkpoint.
-    pub(crate) async fn switch_to_next(&self, generation: u64, epoch: Epoch, mark: Mark) -> Result<()> {
+    pub(crate) async fn switch_to_next(
+        &self,
+        hold: &mut Hold,
+        generation: u64,
+        epoch: Epoch,
+        mark: Mark,
+    ) -> Result<()> {
         let mut attempts_left = self.db.dialect().pick(1, SWITCH_ATTEMPTS);
         loop {
             let mut tx = self.db.patient().begin().await?;
@@ -65,13 +71,21 @@ impl Links {
             }
             attempts_left -= 1;
             match switch(&mut tx, generation, epoch, mark).await {
-                Ok(()) => return Ok(tx.commit().await?),
+                Ok(()) => return commit_if_held(tx, hold).await,
                 Err(error) if attempts_left == 0 => return Err(error),
                 Err(_) => drop(tx),
             }
             tokio::time::sleep(std::time::Duration::from_millis(200)).await;
         }
     }
+}
+
+/// Commits a write to the next generation. A rebuild that has lost its lock could otherwise write old rows into the
+/// tables of the one that took over, or make them live half filled. One that takes the lock after this check has to wait
+/// for the commit before it can replace the tables.
+pub(super) async fn commit_if_held(tx: Tx, hold: &mut Hold) -> Result<()> {
+    hold.confirm().await?;
+    Ok(tx.commit().await?)
 }
 
 async fn create(tx: &mut Tx) -> Result<()> {

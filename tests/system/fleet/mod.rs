@@ -4,6 +4,7 @@ mod cooperation;
 mod epochs;
 mod managed_services;
 pub mod outages;
+mod races;
 
 use linkstone_tests::{Deployment, Server, eventually, eventually_eq};
 use serde_json::json;
