@@ -7,6 +7,7 @@
 mod api;
 mod binary;
 mod certificates;
+pub mod chaos;
 mod deployment;
 #[cfg(feature = "eventstore")]
 mod eventstoredb;

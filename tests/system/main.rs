@@ -4,6 +4,7 @@
 //! and lists what it left out. `scripts/test` runs them all.
 
 mod api;
+mod chaos;
 mod clicks;
 mod client;
 mod domains;

@@ -1,0 +1,72 @@
+//! The program behind `scripts/chaos`.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use linkstone_tests::{
+    chaos::{History, Run, check},
+    repository,
+};
+
+const SHOWN_PER_RULE: usize = 3;
+
+/// Run Linkstone under faults and check its promises. Exits with 1 if one was broken
+#[derive(Parser)]
+#[command(name = "scripts/chaos", bin_name = "scripts/chaos")]
+struct Flags {
+    /// Fixes the faults and the clients' choices [default: random]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// How long clients and faults go on
+    #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
+    duration: Duration,
+    /// One process on SQLite, in place of six on PostgreSQL and Redis
+    #[arg(long)]
+    embedded: bool,
+    /// Run nothing, and check this saved history
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "duration", "embedded"])]
+    check: Option<PathBuf>,
+}
+
+fn main() -> Result<ExitCode> {
+    let flags = Flags::parse();
+    let history = match &flags.check {
+        Some(file) => load(file).with_context(|| format!("cannot read {}", file.display()))?,
+        None => {
+            let seed = flags.seed.unwrap_or_else(|| rand::random::<u32>().into());
+            record(Run { seed, duration: flags.duration, embedded: flags.embedded })?
+        }
+    };
+    let violations = check(&history);
+    println!("{history}\nviolations: {}", violations.len());
+    let mut by_rule = BTreeMap::<_, Vec<_>>::new();
+    violations.iter().for_each(|violation| by_rule.entry(violation.rule).or_default().push(violation));
+    for (rule, violations) in by_rule {
+        println!("{} of {rule:?}", violations.len());
+        violations.iter().take(SHOWN_PER_RULE).for_each(|violation| println!("  {}", violation.detail));
+    }
+    Ok(if violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn record(run: Run) -> Result<History> {
+    let mode = if run.embedded { "embedded" } else { "cluster" };
+    println!("seed: {} ({mode}, {})", run.seed, humantime::format_duration(run.duration));
+    let (history, logs) = run.record();
+    let dir = repository().join(format!("target/chaos/{mode}-{}", run.seed));
+    fs::create_dir_all(&dir)?;
+    fs::write(dir.join("history.json"), serde_json::to_vec(&history)?)?;
+    fs::write(dir.join("processes.log"), logs)?;
+    eprintln!("The history and the logs are in {}", dir.display());
+    Ok(history)
+}
+
+fn load(file: &Path) -> Result<History> {
+    Ok(serde_json::from_slice(&fs::read(file)?)?)
+}

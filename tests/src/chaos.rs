@@ -1,0 +1,45 @@
+//! Runs a workload against real processes while faults strike, records every call, and checks the record.
+//!
+//! The seed fixes the faults and each client's choices. It does not fix the timing, so a violation is studied in its
+//! saved [`History`], which [`check`] judges without any server.
+
+mod check;
+mod fleet;
+mod history;
+mod schedule;
+mod settle;
+mod workload;
+
+use std::{thread, time::Duration};
+
+pub use self::{
+    check::{Rule, Violation, check},
+    history::History,
+};
+use self::{fleet::Fleet, workload::Workload};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub seed: u64,
+    /// How long clients and faults go on. Starting and settling come on top.
+    pub duration: Duration,
+    pub embedded: bool,
+}
+
+impl Run {
+    /// Returns what happened, and what the processes logged.
+    pub fn record(self) -> (History, String) {
+        let mut fleet = Fleet::start(self);
+        let workload = Workload::new(fleet.owner_clients(), fleet.visitor_clients(), self.duration);
+        let faults = thread::scope(|scope| {
+            workload.start_clients(scope, self.seed);
+            fleet.suffer(&schedule::draw(self))
+        });
+        let mut history = History { faults, ..History::default() };
+        let settled = settle::settle(&mut fleet, &workload, &mut history);
+        let logs = fleet.logs();
+        let panics = logs.lines().filter(|line| line.contains("panicked at")).map(str::to_owned);
+        history.failures.extend(settled.err().into_iter().chain(panics));
+        (history, logs)
+    }
+}

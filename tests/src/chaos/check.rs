@@ -1,0 +1,127 @@
+//! Judges a history against the promises. It shares no code with the service.
+
+mod commands;
+mod model;
+mod visits;
+
+use std::{collections::BTreeMap, fmt};
+
+use super::history::{Answer, Call, Command, History, Seen, StoredLink, Visit};
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub rule: Rule,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    NotLinearizable,
+    LostWrite,
+    UnaskedWrite,
+    KeyMadeTwoLinks,
+    WrongDestination,
+    ForbiddenRedirect,
+    FalseNotFound,
+    ExtraClicks,
+    LostClicks,
+    UnexpectedAnswer,
+    NoRecovery,
+}
+
+/// All that happened to one alias.
+#[derive(Default)]
+struct Story<'h> {
+    calls: Vec<&'h Call>,
+    visits: Vec<&'h Visit>,
+    link: Option<&'h StoredLink>,
+}
+
+pub fn check(history: &History) -> Vec<Violation> {
+    let mut found: Vec<_> = history.failures.iter().map(|failure| Rule::NoRecovery.broken(failure)).collect();
+    let calls = history.calls.iter().filter(|call| matches!(call.answer, Answer::Unexpected(_)));
+    found.extend(calls.map(|call| Rule::UnexpectedAnswer.broken(format!("{call:?}"))));
+    let visits = history.visits.iter().filter(|visit| matches!(visit.seen, Seen::Unexpected(_)));
+    found.extend(visits.map(|visit| Rule::UnexpectedAnswer.broken(format!("{visit:?}"))));
+    let Some(links) = &history.links else { return found };
+
+    let mut stories = BTreeMap::<&str, Story>::new();
+    let mut made_by_key = BTreeMap::new();
+    for (alias, link) in links {
+        stories.entry(alias).or_default().link = Some(link);
+        if let Some((_, Command::Create { key, .. })) = link.events.first()
+            && let Some(other) = made_by_key.insert(*key, alias.as_str())
+        {
+            found.push(Rule::KeyMadeTwoLinks.broken(format!("key {key} made {other} and {alias}")));
+        }
+    }
+    for call in &history.calls {
+        let generated = match call.command {
+            Command::Create { key, .. } => made_by_key.get(&key).copied(),
+            _ => None,
+        };
+        stories
+            .entry(call.alias.as_deref().or(generated).unwrap_or("no alias"))
+            .or_default()
+            .calls
+            .push(call);
+    }
+    for visit in &history.visits {
+        stories.entry(&visit.alias).or_default().visits.push(visit);
+    }
+
+    let owed = clicks_owed(history);
+    for (alias, story) in &stories {
+        let violations = commands::check(story)
+            .into_iter()
+            .chain(visits::check(story))
+            .chain(check_clicks(story, owed.get(alias).copied().unwrap_or(0)));
+        found.extend(violations.map(|Violation { rule, detail }| rule.broken(format!("{alias}: {detail}"))));
+    }
+    found
+}
+
+/// For each alias, the redirects of nodes that were not killed afterwards.
+pub fn clicks_owed(history: &History) -> BTreeMap<&str, u64> {
+    let last_kills: BTreeMap<_, _> =
+        history.faults.iter().filter_map(|fault| Some((fault.killed_node?, fault.at))).collect();
+    let mut owed = BTreeMap::new();
+    for visit in history.visits.iter().filter(|visit| matches!(visit.seen, Seen::Redirect(_))) {
+        if last_kills.get(&visit.node).is_none_or(|&killed| killed < visit.start) {
+            *owed.entry(visit.alias.as_str()).or_default() += 1;
+        }
+    }
+    owed
+}
+
+fn check_clicks(story: &Story, owed: u64) -> Option<Violation> {
+    let counted = story.link?.clicks;
+    let served = story.visits.iter().filter(|visit| matches!(visit.seen, Seen::Redirect(_) | Seen::NoAnswer));
+    let at_most = served.count() as u64;
+    if counted > at_most {
+        Some(Rule::ExtraClicks.broken(format!("{counted} clicks for at most {at_most} redirects")))
+    } else {
+        (counted < owed).then(|| Rule::LostClicks.broken(format!("{counted} clicks for {owed} redirects")))
+    }
+}
+
+impl Story<'_> {
+    fn events(&self) -> &[(i64, Command)] {
+        self.link.map_or(&[], |link| &link.events)
+    }
+}
+
+impl Rule {
+    fn broken(self, detail: impl Into<String>) -> Violation {
+        Violation { rule: self, detail: detail.into() }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?}: {}", self.rule, self.detail)
+    }
+}
+
+#[cfg(test)]
+mod tests;

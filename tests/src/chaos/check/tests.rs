@@ -1,0 +1,164 @@
+//! Made-up histories of one link, `a`. Times are in seconds.
+
+use super::{Rule::*, *};
+use crate::chaos::history::{Injected, Micros, State, destination};
+
+const SECOND: Micros = 1_000_000;
+const CREATE: Command = Command::Create { key: 1, expires: None };
+const DISABLE: Command = Command::Disable { tag: 2 };
+const ENABLE: Command = Command::Enable { tag: 3 };
+
+/// Created at 0 to 1, and expiring then if at all.
+fn created(expires: Option<Micros>) -> History {
+    let link = StoredLink { id: "id".into(), events: Vec::new(), clicks: 0 };
+    let command = Command::Create { key: 1, expires: expires.map(|time| time * SECOND) };
+    History { links: Some([("a".into(), link)].into()), ..History::default() }
+        .call(0, 1, command, Answer::Created { id: "id".into() })
+        .event(0, command)
+}
+
+/// And disabled at 10 to 11, in force from then.
+fn disabled(in_force: Micros) -> History {
+    created(None).call(10, 11, DISABLE, shows(2, State::Disabled, in_force)).event(10, DISABLE)
+}
+
+fn shows(version: u64, state: State, in_force: Micros) -> Answer {
+    Answer::Link { version, state, in_force: Some(in_force * SECOND) }
+}
+
+impl History {
+    fn call(mut self, start: Micros, end: Micros, command: Command, answer: Answer) -> Self {
+        self.calls.push(Call {
+            start: start * SECOND,
+            end: end * SECOND,
+            alias: Some("a".into()),
+            command,
+            answer,
+        });
+        self
+    }
+
+    fn event(mut self, at: Micros, command: Command) -> Self {
+        self.link().events.push((at * SECOND, command));
+        self
+    }
+
+    fn visit(mut self, start: Micros, seen: Seen) -> Self {
+        let start = start * SECOND;
+        self.visits.push(Visit { start, end: start + SECOND, node: 0, alias: "a".into(), seen });
+        self
+    }
+
+    fn redirect(mut self, start: Micros) -> Self {
+        self.link().clicks += 1;
+        self.visit(start, Seen::Redirect(destination(1)))
+    }
+
+    fn clicks(mut self, clicks: u64) -> Self {
+        self.link().clicks = clicks;
+        self
+    }
+
+    fn link(&mut self) -> &mut StoredLink {
+        self.links.as_mut().unwrap().get_mut("a").unwrap()
+    }
+
+    #[track_caller]
+    fn breaks(self, rules: &[Rule]) {
+        let found = check(&self);
+        assert_eq!(found.iter().map(|violation| violation.rule).collect::<Vec<_>>(), rules, "{found:#?}");
+    }
+}
+
+#[test]
+fn a_redirect_may_overlap_a_disable_but_not_follow_its_200_or_its_enforced_by() {
+    disabled(11).redirect(10).breaks(&[]);
+    disabled(11).redirect(12).breaks(&[ForbiddenRedirect]);
+    disabled(20).redirect(19).breaks(&[]);
+    disabled(20).redirect(21).breaks(&[ForbiddenRedirect]);
+}
+
+#[test]
+fn an_enable_without_an_answer_excuses_a_redirect_only_if_it_took_effect_in_time() {
+    let asked = || disabled(11).call(15, 16, ENABLE, Answer::Unknown);
+    asked().event(18, ENABLE).redirect(20).breaks(&[]);
+    asked().event(18, ENABLE).redirect(12).breaks(&[ForbiddenRedirect]);
+    asked().redirect(20).breaks(&[ForbiddenRedirect]);
+}
+
+#[test]
+fn a_link_redirects_to_its_destination_until_it_expires() {
+    created(Some(10)).redirect(9).visit(1, Seen::NotFound).visit(10, Seen::NotFound).breaks(&[]);
+    created(Some(10)).redirect(10).breaks(&[ForbiddenRedirect]);
+    created(Some(10)).visit(5, Seen::NotFound).breaks(&[FalseNotFound]);
+    created(None).visit(5, Seen::Redirect(destination(9))).clicks(1).breaks(&[WrongDestination]);
+}
+
+#[test]
+fn commands_must_fit_one_order() {
+    let read = |start| disabled(11).call(start, 13, Command::Read, shows(1, State::Active, 99));
+    read(10).breaks(&[]);
+    read(12).breaks(&[NotLinearizable]);
+
+    let again = Command::Disable { tag: 9 };
+    let raced = || disabled(11).call(10, 11, again, shows(2, State::Disabled, 11));
+    raced().breaks(&[]);
+    raced().event(10, again).breaks(&[NotLinearizable]);
+
+    let rival = Command::Create { key: 9, expires: None };
+    created(None).call(0, 1, rival, Answer::AliasTaken).breaks(&[]);
+    created(None).call(2, 3, CREATE, Answer::AliasTaken).breaks(&[NotLinearizable]);
+    created(None)
+        .call(0, 1, rival, Answer::Created { id: "other".into() })
+        .breaks(&[LostWrite, NotLinearizable]);
+}
+
+#[test]
+fn an_expiry_that_a_disable_relied_on_cannot_be_moved() {
+    let extend = Command::SetExpiry { expires: 99 * SECOND };
+    let relied = || {
+        created(Some(10)).call(9, 20, extend, Answer::Unknown).call(
+            11,
+            12,
+            DISABLE,
+            shows(1, State::Expired, 12),
+        )
+    };
+    relied().event(11, Command::Lapse).breaks(&[]);
+    relied().event(9, extend).breaks(&[NotLinearizable]);
+}
+
+#[test]
+fn the_log_holds_what_was_acknowledged_and_nothing_else() {
+    created(None).call(10, 11, DISABLE, shows(2, State::Disabled, 11)).breaks(&[LostWrite, NotLinearizable]);
+    created(None).event(10, DISABLE).breaks(&[UnaskedWrite]);
+    disabled(11).event(12, DISABLE).breaks(&[UnaskedWrite]);
+}
+
+#[test]
+fn one_key_makes_one_link() {
+    let mut history = created(None);
+    let twin = StoredLink { id: "twin".into(), ..history.link().clone() };
+    history.links.as_mut().unwrap().insert("b".into(), twin);
+    history.breaks(&[KeyMadeTwoLinks, UnaskedWrite]);
+}
+
+#[test]
+fn clicks_equal_redirects_unless_an_answer_or_a_node_was_lost() {
+    let visited = || created(None).redirect(2).redirect(6);
+    visited().clicks(3).breaks(&[ExtraClicks]);
+    visited().visit(8, Seen::NoAnswer).clicks(3).breaks(&[]);
+    visited().clicks(1).breaks(&[LostClicks]);
+
+    let kill =
+        Injected { at: 4 * SECOND, kind: "Kill".into(), target: "Process(0)".into(), killed_node: Some(0) };
+    let killed = || History { faults: vec![kill.clone()], ..visited() };
+    killed().clicks(1).breaks(&[]);
+    killed().clicks(0).breaks(&[LostClicks]);
+}
+
+#[test]
+fn strange_answers_and_a_failure_to_recover_are_violations() {
+    created(None).call(2, 3, DISABLE, Answer::Unexpected("500".into())).breaks(&[UnexpectedAnswer]);
+    History { failures: vec!["stuck".into()], ..History::default() }.breaks(&[NoRecovery]);
+}

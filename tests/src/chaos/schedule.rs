@@ -1,0 +1,112 @@
+//! Which fault strikes what, and when: a function of the seed alone.
+
+use std::{collections::HashMap, time::Duration};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+
+use super::{Run, fleet::CLUSTER_ROLES};
+
+/// The longest outlast a lease.
+const LASTS_MS: [u64; 6] = [200, 500, 1000, 1500, 2500, 4500];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Kill,
+    Terminate,
+    Pause,
+    Cut,
+    BlackHole,
+    Slow,
+    LoseReplies,
+    LoseCommitReply,
+    Crash,
+    Flush,
+    RollBack,
+    RebuildLinks,
+    RebuildClicks,
+}
+
+/// Numbers name processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    Process(usize),
+    LinkToPostgres(usize),
+    LinkToRedis(usize),
+    LinkFromOwners(usize),
+    Postgres,
+    Redis,
+    Operator,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub at: Duration,
+    pub kind: Kind,
+    pub target: Target,
+    /// Whether the fault begins here, or ends.
+    pub begins: bool,
+}
+
+/// Faults overlap, but not on one target. All have ended by the end of the run.
+pub fn draw(run: Run) -> Vec<Step> {
+    let (mut random, menu) = (StdRng::seed_from_u64(run.seed), menu(run));
+    let (mut steps, mut busy_until, mut at) = (Vec::new(), HashMap::new(), Duration::ZERO);
+    loop {
+        at += Duration::from_millis(random.random_range(200..if run.embedded { 6000 } else { 2000 }));
+        if at >= run.duration {
+            steps.sort_by_key(|step: &Step| step.at);
+            return steps;
+        }
+        let &(_, kind, target) = menu.choose_weighted(&mut random, |choice| choice.0).expect("a menu");
+        let end = run.duration.min(at + Duration::from_millis(*LASTS_MS.choose(&mut random).expect("times")));
+        if busy_until.get(&target).is_none_or(|&busy| busy < at) {
+            busy_until.insert(target, end);
+            steps.extend([(at, true), (end, false)].map(|(at, begins)| Step { at, kind, target, begins }));
+        }
+    }
+}
+
+/// Every possible fault, with its weight.
+fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
+    use {Kind::*, Target::*};
+    let roles: &[&str] = if run.embedded { &["command,redirect"] } else { &CLUSTER_ROLES };
+    let rebuilds = if run.embedded { 2 } else { 6 };
+    let mut menu = vec![(rebuilds, RebuildLinks, Operator), (rebuilds, RebuildClicks, Operator)];
+    for (n, roles) in roles.iter().enumerate() {
+        // Even seeds kill no redirect node, so that every click has to be counted.
+        let spared = roles.contains("redirect") && run.seed.is_multiple_of(2);
+        menu.extend([(if spared { 0 } else { 3 }, Kill, Process(n)), (1, Terminate, Process(n))]);
+        menu.push((2, Pause, Process(n)));
+        if roles.contains("command") {
+            menu.extend([Cut, BlackHole, Slow, LoseReplies].map(|kind| (1, kind, LinkFromOwners(n))));
+        }
+        if !run.embedded {
+            let weights = [(2, Cut), (2, BlackHole), (3, Slow), (1, LoseReplies), (5, LoseCommitReply)];
+            menu.extend(weights.map(|(weight, kind)| (weight, kind, LinkToPostgres(n))));
+            if *roles != "command" {
+                menu.extend([Cut, BlackHole, Slow].map(|kind| (1, kind, LinkToRedis(n))));
+            }
+        }
+    }
+    if !run.embedded {
+        menu.extend([(4, Crash, Postgres), (5, Flush, Redis), (7, RollBack, Redis)]);
+    }
+    menu
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_seed_fixes_the_faults_and_each_one_ends_before_the_next_on_its_target() {
+        let schedule = |seed| draw(Run { seed, duration: Duration::from_secs(600), embedded: false });
+        assert_eq!(schedule(1), schedule(1));
+        assert_ne!(schedule(1), schedule(3));
+        let mut struck = HashMap::new();
+        for step in schedule(1) {
+            assert_eq!(struck.insert(step.target, step.begins).unwrap_or(false), !step.begins, "{step:?}");
+        }
+        assert!(!struck.is_empty() && !struck.into_values().any(|still| still));
+    }
+}

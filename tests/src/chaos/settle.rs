@@ -1,0 +1,136 @@
+//! After the faults: the system must recover by itself, and then says what it holds.
+
+use std::{
+    collections::BTreeMap,
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+use super::{
+    check::clicks_owed,
+    fleet::Fleet,
+    history::{Command, History, Micros, Seen, StoredLink, now},
+    workload::Workload,
+};
+use crate::{Client, Link, PATIENCE, time_of};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+const MARKER: &str = "end-of-the-run";
+
+/// Completes the history. The error says what did not recover.
+pub fn settle(fleet: &mut Fleet, workload: &Workload, history: &mut History) -> Result<(), String> {
+    let api = &workload.owners[0];
+    let mut wait = |what: &str, attempt: &mut dyn FnMut() -> Option<()>| {
+        let deadline = Instant::now() + PATIENCE;
+        while Instant::now() < deadline {
+            fleet.supervise();
+            if fleet.is_ready() && attempt().is_some() {
+                return Ok(());
+            }
+            thread::sleep(RETRY_PAUSE);
+        }
+        Err(format!("timed out waiting until {what}"))
+    };
+
+    let converged = wait("every process is ready", &mut || Some(()))
+        .and_then(|()| wait("the list has caught up with the log", &mut || list_catches_up(api)))
+        .and_then(|()| wait("every node answers as the list says", &mut || nodes_agree(workload)));
+    (history.calls, history.visits) = (workload.calls.lock().clone(), workload.visits.lock().clone());
+    converged?;
+
+    let last_visit = now();
+    wait("analytics are fresh", &mut || (fresh_as_of(api)? > last_visit).then_some(()))?;
+    // A stopped run's spool is sent late. If clicks stay missing, the checker says which.
+    let owed = clicks_owed(history);
+    let is_counted = |link: &Link| link.json["clicks"].as_u64() >= owed.get(link.alias.as_str()).copied();
+    wait("every click is counted", &mut || list(api)?.iter().all(is_counted).then_some(())).ok();
+    wait("every link's history can be read", &mut || {
+        stored_links(api).map(|links| history.links = Some(links))
+    })?;
+
+    let verify = fleet.deployment.linkstone(&["projection", "verify"]).output();
+    if verify.code == Some(0) {
+        Ok(())
+    } else {
+        Err(format!("projection verify: {}{}", verify.stdout, verify.stderr))
+    }
+}
+
+/// The list follows the log in order, so once it shows a link made now, it shows all before.
+fn list_catches_up(api: &Client) -> Option<()> {
+    let marker = serde_json::json!({"alias": MARKER, "destination": "https://example.com/"});
+    api.request("POST", "/v1/links").json(marker).try_send().ok()?;
+    (get(api, &format!("/v1/links?alias={MARKER}"))?["links"].as_array()?.len() == 1).then_some(())
+}
+
+fn nodes_agree(workload: &Workload) -> Option<()> {
+    let agrees = |link: &Link| {
+        let is_active = link.json["state"] == "active";
+        let expected = if is_active { Seen::Redirect(link.destination.clone()) } else { Seen::NotFound };
+        workload.visitors.iter().all(|visitor| workload.visit(visitor, &link.alias) == expected)
+    };
+    list(&workload.owners[0])?.iter().all(agrees).then_some(())
+}
+
+fn fresh_as_of(api: &Client) -> Option<Micros> {
+    let link = Link::from_json(get(api, "/v1/links?limit=1")?["links"].get(0)?.clone());
+    micros(&get(api, &link.route("/analytics"))?["fresh_as_of"])
+}
+
+fn stored_links(api: &Client) -> Option<BTreeMap<String, StoredLink>> {
+    let stored = |link: Link| {
+        let history = get(api, &link.route("/history"))?;
+        let events = history["events"].as_array()?.iter().map(event).collect::<Option<_>>()?;
+        Some((link.alias, StoredLink { id: link.id, events, clicks: link.json["clicks"].as_u64()? }))
+    };
+    list(api)?.into_iter().map(stored).collect()
+}
+
+fn event(event: &Value) -> Option<(Micros, Command)> {
+    let data = &event["data"];
+    let (tag, expires) = (|| data["reason"].as_str()?.parse().ok(), micros(&data["expires_at"]));
+    let command = match event["type"].as_str()? {
+        "created" => {
+            Command::Create { key: data["destination"].as_str()?.rsplit('/').next()?.parse().ok()?, expires }
+        }
+        "disabled" => Command::Disable { tag: tag()? },
+        "enabled" => Command::Enable { tag: tag()? },
+        "expired" if data["scheduled"] == true => Command::Lapse,
+        "expired" => Command::Expire { tag: tag()? },
+        "expiry_changed" => Command::SetExpiry { expires: expires? },
+        _ => return None,
+    };
+    Some((micros(&event["at"])?, command))
+}
+
+/// The workload's links.
+fn list(api: &Client) -> Option<Vec<Link>> {
+    let (mut links, mut cursor) = (Vec::new(), String::new());
+    loop {
+        let page = get(api, &format!("/v1/links?limit=1000{cursor}"))?;
+        links.extend(
+            page["links"]
+                .as_array()?
+                .iter()
+                .filter(|link| link["alias"] != MARKER)
+                .cloned()
+                .map(Link::from_json),
+        );
+        let Some(next) = page["next_cursor"].as_str() else { return Some(links) };
+        cursor = format!("&cursor={next}");
+    }
+}
+
+fn get(api: &Client, target: &str) -> Option<Value> {
+    api.request("GET", target)
+        .try_send()
+        .ok()
+        .filter(|answer| answer.status == 200)
+        .map(|answer| answer.json())
+}
+
+fn micros(field: &Value) -> Option<Micros> {
+    field.is_string().then(|| time_of(field).timestamp_micros())
+}

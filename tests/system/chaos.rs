@@ -1,0 +1,23 @@
+//! A short run under faults in each mode. `scripts/chaos` makes long ones.
+
+use std::time::Duration;
+
+use linkstone_tests::chaos::{Run, check};
+
+#[test]
+fn embedded() {
+    keeps_its_promises(Run { seed: 1, duration: Duration::from_secs(15), embedded: true });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn cluster() {
+    keeps_its_promises(Run { seed: 2, duration: Duration::from_secs(20), embedded: false });
+}
+
+fn keeps_its_promises(run: Run) {
+    let (history, logs) = run.record();
+    let violations = check(&history);
+    assert!(violations.is_empty(), "{logs}\n{run:?}\n{history}\n{violations:#?}");
+    assert!(history.redirects() > 0 && !history.faults.is_empty(), "the run proves nothing:\n{history}");
+}
