@@ -14,7 +14,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use uuid::Uuid;
 
-use crate::{Caller, IfMatch, Problem, Result, Service};
+use crate::{Caller, IfMatch, Problem, Result, Scope, Service};
 
 /// Room for the longest destination even if every character is escaped.
 const MAX_JSON_BYTES: usize = 128 * 1024;
@@ -48,7 +48,12 @@ impl FromRequestParts<Arc<Service>> for Caller {
         let secret = credentials
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, secret)| secret.trim());
-        service.authenticate(secret, ClientAddress::of(request)).await
+        let caller = service.authenticate(secret, ClientAddress::of(request)).await?;
+        // Every command checks this too. Here it comes before any complaint about a body that could never be accepted.
+        if !request.method.is_safe() {
+            caller.require(Scope::Write)?;
+        }
+        Ok(caller)
     }
 }
 
