@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Client, Request, Response, eventually_some};
+use crate::{Client, Request, Response, at_once, eventually_some};
 
 /// The user agent of a person at a desktop computer.
 pub const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
@@ -21,16 +21,6 @@ impl Link {
     pub fn from_json(json: Value) -> Self {
         let text = |field| json[field].as_str().unwrap_or_else(|| panic!("no {field} in {json}")).to_owned();
         Self { id: text("id"), alias: text("alias"), destination: text("destination"), json }
-    }
-
-    /// The one link that racing creates have made. `check_loser` is given every answer but the 201.
-    #[track_caller]
-    pub fn only_winner(answers: Vec<Response>, check_loser: impl FnMut(Response)) -> Self {
-        let (winners, losers): (Vec<_>, Vec<_>) =
-            answers.into_iter().partition(|answer| answer.status == 201);
-        losers.into_iter().for_each(check_loser);
-        assert_eq!(winners.len(), 1, "{winners:#?}");
-        Self::from_json(winners[0].json())
     }
 
     /// `/v1/links/{id}` and then `rest`, such as `/history`.
@@ -90,7 +80,7 @@ impl Client {
     pub fn enforce(&self, link: &Link, command: &str) -> Value {
         eventually_some("the command is in force", || {
             let response = self.command(link, command);
-            (response.status != 202).then_some(response)
+            (!matches!(response.status, 202 | 503)).then_some(response)
         })
         .expect(200)
         .json()
@@ -133,4 +123,30 @@ impl Response {
         assert_eq!(problem["code"], code, "{problem}");
         problem["detail"].as_str().expect("a detail").to_owned()
     }
+}
+
+/// Repeats a request for as long as it is answered with 503, as the service asks of its clients.
+#[track_caller]
+pub fn once_available(mut request: impl FnMut() -> Response) -> Response {
+    eventually_some("the answer is no longer 503", || Some(request()).filter(|answer| answer.status != 503))
+}
+
+/// Sends creates at the same moment, and asserts that one is answered with 201 and the rest with `losing_status`.
+/// Returns the answers.
+///
+/// A starved machine may refuse some with 503. Those are repeated, and one of them may have been the winner.
+#[track_caller]
+pub fn race(count: usize, losing_status: u16, create: impl Fn(usize) -> Response + Sync) -> Vec<Response> {
+    let mut answers = at_once(count, &create);
+    let mut fewest_winners = 1;
+    for (n, answer) in answers.iter_mut().enumerate().filter(|(_, answer)| answer.status == 503) {
+        *answer = once_available(|| create(n));
+        fewest_winners = 0;
+    }
+    let others: Vec<_> = answers.iter().filter(|answer| answer.status != losing_status).collect();
+    assert!(
+        (fewest_winners..=1).contains(&others.len()) && others.iter().all(|a| a.status == 201),
+        "{others:#?}"
+    );
+    answers
 }

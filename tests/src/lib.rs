@@ -27,7 +27,7 @@ mod time;
 #[cfg(feature = "eventstore")]
 pub use self::eventstoredb::{EventStoreDb, EventStoreServer};
 pub use self::{
-    api::{BROWSER, Link},
+    api::{BROWSER, Link, once_available, race},
     binary::{binary, repository},
     certificates::Certificates,
     deployment::{ADMIN_TOKEN, Deployment},

@@ -39,6 +39,8 @@ pub struct Postgres {
 }
 
 impl Postgres {
+    pub const PASSWORD: &str = "correct-horse-battery";
+
     pub fn start() -> Self {
         Self::launch(copy_of_template(), &[])
     }
@@ -101,17 +103,14 @@ impl Postgres {
         format!("postgres://linkstone@{address}/postgres")
     }
 
-    /// From now on Linkstone's role has to give this password.
-    pub fn require_password(&self, password: &str) {
+    /// From now on Linkstone's role has to give [`Self::PASSWORD`].
+    pub fn require_password(&self) {
+        // The password hashed with 16 rounds. The usual 4,096 take a debug build seconds on a busy machine.
+        const VERIFIER: &str = "SCRAM-SHA-256$16:bGlua3N0b25lLXRlc3RzIQ==$\
+            N9d0mwNMoAAz4/eXfe2y/sY73esaXhBr4f3YVe9ci7I=:vzIgFZ1rYdd9LbPyE04+K9ufHiBXSkhaV+EnkyD3E/U=";
         let rules = "host all linkstone 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n";
         fs::write(self.dir.path().join("data/pg_hba.conf"), rules).unwrap();
-        self.sql(&format!("ALTER ROLE linkstone PASSWORD '{password}'; SELECT pg_reload_conf()"));
-    }
-
-    /// Makes another, empty database and returns its URL.
-    pub fn create_database(&self, name: &str) -> String {
-        self.sql(&format!("CREATE DATABASE {name} OWNER linkstone"));
-        format!("postgres://linkstone@{}/{name}", self.address())
+        self.sql(&format!("ALTER ROLE linkstone PASSWORD '{VERIFIER}'; SELECT pg_reload_conf()"));
     }
 
     /// Runs statements as the superuser. Rows come back a line each, with `|` between the columns.

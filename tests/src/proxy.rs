@@ -85,7 +85,7 @@ impl Proxy {
         self.link.set(None);
     }
 
-    /// The next request that contains `bytes`, such as `COMMIT`, takes effect, but its sender never hears so.
+    /// The next request that contains `bytes`, such as `COMMIT\0`, takes effect, but its sender never hears so.
     pub fn lose_reply_to(&self, bytes: &[u8]) {
         self.link.state.lock().trigger = Some(bytes.to_vec());
     }

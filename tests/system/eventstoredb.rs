@@ -3,12 +3,12 @@
 use std::fs;
 
 use linkstone_tests::{
-    Certificates, Deployment, EventStoreServer, Fault, Link, Nginx, Proxy, Redis, at_once, eventually,
-    eventually_eq, scratch_dir,
+    Certificates, Deployment, EventStoreServer, Fault, Link, Nginx, Proxy, Redis, eventually, eventually_eq,
+    once_available, race, scratch_dir,
 };
 use serde_json::json;
 
-use crate::fleet::outages::{assert_try_later, once_available};
+use crate::fleet::outages::assert_try_later;
 
 #[test]
 fn a_crash_between_claim_and_append_then_retries_give_one_link() {
@@ -30,8 +30,8 @@ fn a_crash_between_claim_and_append_then_retries_give_one_link() {
     server.restart();
     server.visitor.visit(&claimed).expect(404);
 
-    let retries = at_once(20, |_| server.admin.create_under_key("order-1", body.clone()));
-    let link = Link::only_winner(retries, |answer| drop(answer.expect(200)));
+    let retries = race(20, 200, |_| server.admin.create_under_key("order-1", body.clone()));
+    let link = Link::from_json(retries[0].json());
     assert_eq!(link.alias, claimed);
     server.visitor.visit(&claimed).expect_redirect(&link);
     eventually_eq(|| server.admin.list(""), [link.alias, first.alias]);

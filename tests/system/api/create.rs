@@ -1,12 +1,12 @@
 //! `POST /v1/links`.
 
 use chrono::Utc;
-use linkstone_tests::{Deployment, Link, at_once, eventually_eq, on_every_deployment, time_of};
+use linkstone_tests::{Deployment, eventually_eq, on_every_deployment, race, time_of};
 use serde_json::{Value, json};
 
 on_every_deployment!(
     a_new_link_has_every_field,
-    a_link_works_at_once_without_a_projector,
+    a_link_works_race_without_a_projector,
     destinations_are_sent_on_byte_for_byte,
     of_200_creates_of_one_alias_one_wins,
 );
@@ -48,7 +48,7 @@ fn assert_fields(link: &Value, expected: Value) {
     }
 }
 
-fn a_link_works_at_once_without_a_projector(deployment: &Deployment) {
+fn a_link_works_race_without_a_projector(deployment: &Deployment) {
     let server = deployment.serve(&["--roles", "command,redirect"]);
     if deployment.is_embedded() {
         server.visitor.visit("promo").expect(404);
@@ -97,14 +97,19 @@ fn destinations_are_sent_on_byte_for_byte(deployment: &Deployment) {
 
 fn of_200_creates_of_one_alias_one_wins(deployment: &Deployment) {
     let server = deployment.serve(&[]);
-    let answers = at_once(200, |n| {
+    let answers = race(200, 409, |n| {
         let alias = if n % 2 == 0 { "promo" } else { "PROMO" };
         server
             .admin
             .post("/v1/links", json!({"alias": alias, "destination": format!("https://example.com/{n}")}))
     });
-    let winner = Link::only_winner(answers, |loser| _ = loser.expect_problem(409, "alias_taken"));
-    server.visitor.visit("promo").expect_redirect(&winner);
+    let location = server.visitor.visit("promo").expect(302).header("location").unwrap().to_owned();
+    for answer in answers {
+        match answer.status {
+            201 => assert_eq!(answer.json()["destination"], location),
+            _ => drop(answer.expect_problem(409, "alias_taken")),
+        }
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::{
     net::TcpStream,
 };
 
-use linkstone_tests::{Deployment, Link, Postgres, Response, at_once, eventually, eventually_eq};
+use linkstone_tests::{Deployment, Postgres, Response, at_once, eventually, eventually_eq, race};
 use serde_json::json;
 
 use super::redirect_node;
@@ -43,17 +43,15 @@ fn two_command_nodes_racing_make_one_link() {
     for round in 0..ROUNDS {
         let body =
             |n| json!({"alias": format!("alias-{round}"), "destination": format!("https://example.com/{n}")});
-        let for_one_alias = at_once(8, |n| nodes[n % 2].admin.post("/v1/links", body(n)));
-        Link::only_winner(for_one_alias, |loser| _ = loser.expect_problem(409, "alias_taken"));
+        race(8, 409, |n| nodes[n % 2].admin.post("/v1/links", body(n)));
 
         let body = json!({"destination": "https://example.com/"});
         let under_one_key =
-            at_once(8, |n| nodes[n % 2].admin.create_under_key(&format!("key-{round}"), body.clone()));
+            race(8, 200, |n| nodes[n % 2].admin.create_under_key(&format!("key-{round}"), body.clone()));
         assert!(
             under_one_key.iter().all(|answer| answer.json() == under_one_key[0].json()),
             "{under_one_key:#?}"
         );
-        Link::only_winner(under_one_key, |retry| _ = retry.expect(200));
     }
     nodes[0].admin.link("last");
     eventually_eq(|| nodes[1].admin.list("limit=1"), ["last"]);

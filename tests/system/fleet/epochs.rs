@@ -1,9 +1,9 @@
 //! The primary goes back in time, by a restore or a lossy failover, while Redis and the nodes remember the future.
 
-use linkstone_tests::{Deployment, Link, eventually, eventually_eq};
+use linkstone_tests::{Deployment, Link, eventually, eventually_eq, once_available};
 use serde_json::json;
 
-use super::{outages::once_available, redirect_node};
+use super::redirect_node;
 
 #[test]
 #[ignore = "needs PostgreSQL and Redis"]

@@ -1,22 +1,26 @@
 //! What it takes to run on a provider's PostgreSQL and Redis.
 
 use linkstone_tests::{
-    Certificates, Deployment, Linkstone, PgBouncer, Port, Postgres, Redis, RedisCluster, Server, at_once,
-    eventually, eventually_eq,
+    Certificates, Deployment, Link, Linkstone, PgBouncer, Port, Postgres, Redis, RedisCluster, Server,
+    at_once, eventually, eventually_eq, once_available,
 };
+use serde_json::json;
 
 use super::assert_redis_serves;
 
-const PASSWORD: &str = "correct-horse-battery";
+const PASSWORD: &str = Postgres::PASSWORD;
 
 /// Uses every role, several requests at a time.
 #[track_caller]
 fn assert_works(server: &Server) {
     let links = at_once(12, |n| {
-        let link = server.admin.link(&format!("link-{n}"));
-        server.visitor.visit(&link.alias).expect_redirect(&link);
+        let alias = format!("link-{n}");
+        let body = json!({"alias": alias, "destination": "https://example.com/"});
+        let link =
+            Link::from_json(once_available(|| server.admin.create_under_key(&alias, body.clone())).json());
+        once_available(|| server.visitor.visit(&alias)).expect_redirect(&link);
         server.admin.enforce(&link, "disable");
-        server.visitor.visit(&link.alias).expect(404);
+        once_available(|| server.visitor.visit(&alias)).expect(404);
         link
     });
     eventually_eq(|| server.admin.list("state=disabled").len(), links.len());
@@ -63,7 +67,7 @@ fn both_are_reached_over_tls_and_their_certificates_are_checked() {
 fn passwords_are_used_and_never_shown() {
     let mut deployment = Deployment::cluster();
     let (postgres, redis) = (deployment.postgres(), deployment.redis());
-    postgres.require_password(PASSWORD);
+    postgres.require_password();
     redis.command(&[
         "ACL",
         "SETUSER",

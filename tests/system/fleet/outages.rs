@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use linkstone_tests::{
-    Deployment, Fault, Link, Postgres, Proxy, Response, eventually, eventually_eq, eventually_some, from_now,
+    Deployment, Fault, Link, Postgres, Proxy, Response, eventually, eventually_eq, from_now, once_available,
     sleep_until, time_of,
 };
 use serde_json::json;
@@ -61,11 +61,6 @@ pub fn assert_try_later(answer: Response) {
     assert!(answer.expect(503).header("retry-after").is_some());
 }
 
-#[track_caller]
-pub fn once_available(mut request: impl FnMut() -> Response) -> Response {
-    eventually_some("the answer is no longer 503", || Some(request()).filter(|answer| answer.status != 503))
-}
-
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_primary_that_hangs_gives_503_and_a_retry_under_the_key_gives_one_link() {
@@ -97,7 +92,7 @@ fn a_create_whose_commit_goes_unheard_is_found_by_its_retry() {
     let create = || api.admin.create_under_key("key", json!({"destination": "https://example.com/"}));
 
     api.admin.link("first");
-    path.lose_reply_to(b"COMMIT");
+    path.lose_reply_to(b"COMMIT\0");
     assert_try_later(create());
     let link = Link::from_json(once_available(create).expect(200).json());
     api.admin.link("last");

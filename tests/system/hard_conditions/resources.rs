@@ -2,7 +2,7 @@
 
 use std::net::TcpStream;
 
-use linkstone_tests::{Client, Deployment, Link, Server, eventually, eventually_eq, eventually_some};
+use linkstone_tests::{Client, Deployment, Link, Server, eventually, eventually_eq, once_available};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 use serde_json::json;
 
@@ -30,9 +30,7 @@ fn on_a_full_disk_commands_fail_cleanly_and_redirects_go_on() {
     server.admin.get(&warm.route("")).expect(200);
 
     set_limit(&server, Resource::Fsize, None);
-    let answer =
-        eventually_some("commands work again", || Some(create()).filter(|answer| answer.status != 503));
-    let new = Link::from_json(answer.expect(201).json());
+    let new = Link::from_json(once_available(create).expect(201).json());
     eventually_eq(|| server.admin.list(""), ["new", "cold", "warm"]);
     // Neither the click log nor the spool could take clicks meanwhile, so some may have been dropped.
     let dropped = || server.metric("linkstone_clicks_dropped_total") as u64;

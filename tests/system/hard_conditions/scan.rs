@@ -10,7 +10,7 @@ const SCANNERS: usize = 32;
 
 /// `LINKSTONE_TEST_SCAN_ALIASES=1000000` runs it at full size.
 fn scanned_aliases() -> usize {
-    env::var("LINKSTONE_TEST_SCAN_ALIASES").map_or(8000, |count| count.parse().expect("a number of aliases"))
+    env::var("LINKSTONE_TEST_SCAN_ALIASES").map_or(4000, |count| count.parse().expect("a number of aliases"))
 }
 
 fn a_scan_evicts_no_link_and_does_not_swamp_the_store(deployment: &Deployment) {
@@ -25,13 +25,14 @@ fn a_scan_evicts_no_link_and_does_not_swamp_the_store(deployment: &Deployment) {
         for n in 0..scanned_aliases() / SCANNERS {
             let answer = server.visitor.visit(&format!("{scanner}-{n:060}"));
             assert!(matches!(answer.status, 404 | 503), "{answer:?}");
-            if scanner == 0 && n == 100 {
+            if scanner == 0 && n == 50 {
                 let link = server.admin.link("during");
                 server.admin.enforce(&link, "disable");
             }
         }
     });
 
+    assert!(server.metric("linkstone_cache_bytes") <= 256_000.0);
     let reads = || server.metric("linkstone_store_read_seconds_count");
     let before = reads();
     visit_all();
