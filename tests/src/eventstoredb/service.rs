@@ -41,8 +41,11 @@ type Responses = BoxStream<'static, Result<ReadResponse, Status>>;
 impl Streams {
     async fn append(self, request: Streaming<AppendRequest>) -> Result<AppendResponse, Status> {
         let mut parts = request.try_collect::<Vec<_>>().await?.into_iter();
-        let options = parts.next().and_then(|first| first.options).expect("options come first");
-        self.write(options, parts.filter_map(|part| part.event).collect()).await
+        let options = parts.next().and_then(|first| first.options);
+        let events: Vec<_> = parts.filter_map(|part| part.event).collect();
+        // A client that gives up leaves its request unfinished.
+        let options = options.filter(|_| !events.is_empty()).ok_or_else(|| Status::cancelled(""))?;
+        self.write(options, events).await
     }
 
     async fn append_in_batch(self, request: BatchRequest) -> Result<BatchResponse, Status> {
@@ -62,6 +65,7 @@ impl Streams {
         outcome.unwrap().map_err(Status::invalid_argument)
     }
 
+    #[expect(clippy::result_large_err, reason = "tonic takes a `Status` as it is")]
     fn read(&self, options: ReadOptions) -> Result<Responses, Status> {
         let state = self.0.borrow();
         let (backwards, count) = (options.backwards, options.count.unwrap_or(0) as usize);
