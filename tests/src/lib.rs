@@ -6,6 +6,7 @@
 
 mod api;
 mod binary;
+mod browser;
 mod certificates;
 pub mod chaos;
 mod deployment;
@@ -29,6 +30,7 @@ pub use self::eventstoredb::{EventStoreDb, EventStoreServer};
 pub use self::{
     api::{BROWSER, Link, once_available, race},
     binary::{binary, repository},
+    browser::Browser,
     certificates::Certificates,
     deployment::{ADMIN_TOKEN, Deployment},
     http::{Client, Request, Response},

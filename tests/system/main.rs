@@ -7,6 +7,7 @@ mod api;
 mod chaos;
 mod clicks;
 mod client;
+mod dashboard;
 mod domains;
 mod edge;
 mod enforcement;

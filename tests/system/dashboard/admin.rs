@@ -1,0 +1,58 @@
+//! The pages for admins.
+
+use linkstone_tests::{ADMIN_TOKEN, Deployment, eventually_eq, on_both_deployments};
+use serde_json::json;
+
+use super::{Session, assert_has, path};
+
+on_both_deployments!(links_are_found_and_taken_down);
+
+fn links_are_found_and_taken_down(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    let token = deployment.token("spammer", "write");
+    let api = server.visitor.with_token(&token);
+    let bad = ["a", "b"]
+        .map(|alias| api.create(json!({"alias": alias, "destination": "https://bad.example/login"})));
+    let harmless = api.link("harmless");
+    let admin = Session::of(&server, ADMIN_TOKEN);
+
+    let found = |query: &str| admin.page(&format!("takedown?{query}")).matches("name=\"id\"").count();
+    eventually_eq(|| found("by=owner&find=spammer"), 3);
+    assert_eq!(found("by=host&find=https://bad.example/other"), 2);
+    assert_eq!(found(&format!("by=url&find={}/A/", server.url())), 1);
+    assert_eq!(found("by=url&find=https://elsewhere.example/a"), 0);
+
+    let form = |reason| [("id", bad[0].id.as_str()), ("id", &bad[1].id), ("reason", reason)];
+    assert_has(
+        &admin.post("takedown?by=owner&find=spammer", &form(" ")).expect(422).text(),
+        "Reason is needed",
+    );
+    assert_has(&admin.submit("takedown?by=owner&find=spammer", &form("Phishing")), "Took down 2 links.");
+    eventually_eq(|| ["a", "b"].map(|alias| server.visitor.visit(alias).status), [404, 404]);
+    server.visitor.visit("harmless").expect_redirect(&harmless);
+
+    let owner = Session::of(&server, &token);
+    let page = owner.page(&path(&bad[0], ""));
+    assert!(page.contains("Phishing") && !page.contains("value=\"enable\""), "{page}");
+    owner.post(&path(&bad[0], "/state"), &[("to", "enable")]).expect(403);
+    eventually_eq(|| ["Up to date", ">Live<"].map(|text| admin.page("system").matches(text).count()), [2, 1]);
+}
+
+#[test]
+fn the_system_page_shows_lag_and_settles_dead_letters() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--roles", "command,analytics"]);
+    server.admin.link("unprojected");
+    let letter =
+        "INSERT INTO click_dead_letters (position, set_aside_at, clicks, attempts, error, discarded, data)
+                  VALUES (900, 0, 37, 3, 'damaged on disk', 0, x'00')";
+    deployment.sql("analytics.db", letter);
+    let admin = Session::of(&server, ADMIN_TOKEN);
+    // The link, and the default domain before it.
+    for text in ["2 events", "No redirect node holds a lease.", "damaged on disk"] {
+        assert_has(&admin.page("system"), text);
+    }
+    assert_has(&admin.post("dead-letters/900/retry", &[]).expect(409).text(), "still cannot be applied");
+    assert_has(&admin.submit("dead-letters/900/discard", &[]), "There are none.");
+    admin.post("dead-letters/900/discard", &[]).expect(404);
+}

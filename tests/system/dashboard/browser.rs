@@ -1,0 +1,136 @@
+//! What a person does, in Chromium. The browser never opens a short link: visits come from the plain client.
+
+use linkstone_tests::{ADMIN_TOKEN, BROWSER, Browser, Deployment, Link, Port, eventually, eventually_eq};
+use serde_json::json;
+
+const MARKUP: &str = "\"><img src=x onerror=alert(1)><i id=injected>";
+
+#[test]
+#[ignore = "needs Chromium"]
+fn from_signing_in_to_the_history() {
+    walk("");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_same_under_a_base_url_with_a_path() {
+    walk("/go/s");
+}
+
+fn walk(base_path: &str) {
+    let (deployment, port) = (Deployment::embedded(), Port::reserve());
+    let base = format!("http://{}{base_path}", port.address());
+    let server = deployment.serve(&["--listen", &port.address().to_string(), "--base-url", &base]);
+    let browser = Browser::start("Asia/Tokyo");
+    sign_in(&browser, &base);
+    assert_eq!(browser.url(), format!("{base}/-/"));
+    assert_eq!(browser.script("return document.cookie"), "linkstone_zone=Asia/Tokyo");
+
+    browser.fill("#destination", "https://example.com/spring");
+    browser.click(".create summary");
+    browser.fill("#alias", "spring");
+    browser.fill("#title", MARKUP);
+    browser.fill("#tags", MARKUP);
+    browser.script("document.querySelector('#expires_at').value = '2090-01-01T09:00'");
+    browser.follow(".create .primary");
+    let short_url = format!("{base}/spring");
+    assert_eq!(browser.text("#short-url"), short_url);
+    browser.allow("clipboard-read");
+    browser.click(".reveal [data-copy]");
+    eventually_eq(|| browser.script("return navigator.clipboard.readText()"), json!(short_url));
+
+    eventually_eq(|| server.admin.list(""), ["spring"]);
+    let link = Link::from_json(server.admin.get("/v1/links").json()["links"][0].take());
+    assert_eq!(link.json["expires_at"], "2090-01-01T00:00:00Z");
+    let visit = |agent, referrer: &str| {
+        let request = server.visitor.request("GET", &format!("{base_path}/spring"));
+        request.header("User-Agent", agent).header("Referer", referrer).send()
+    };
+    for (agent, referrer) in
+        [("curl/8", ""), (BROWSER, &format!("https://news.example/{MARKUP}")), (BROWSER, MARKUP)]
+    {
+        visit(agent, referrer).expect_redirect(&link);
+    }
+    eventually_eq(|| server.admin.clicks(&link), 2);
+
+    browser.open(&format!("{base}/-/"));
+    assert_eq!([browser.text(".links bdi"), browser.texts(".links .tag").concat()], [MARKUP; 2]);
+    browser.follow(".links .name");
+    browser.follow("[href$='range=24h']");
+    assert_eq!([browser.text("#total"), browser.text("#bots")], ["2", "1"]);
+    assert_eq!(browser.texts(".chart .slot").len(), 24);
+    assert_eq!(browser.script("return document.querySelector('.chart .bar').getBBox().height > 50"), true);
+    assert_eq!(browser.texts(".breakdowns .cut"), ["Unknown", "Desktop", "news.example", "Other"]);
+    assert_eq!(browser.script("return document.querySelector('.qr img').naturalWidth > 0"), true);
+
+    browser.fill("#reason", MARKUP);
+    browser.follow("[value=disable]");
+    eventually("the page says that the disable is in force", || {
+        browser.open(&browser.url());
+        browser.text("#enforcement") == "This link is disabled. That is in force on every redirect node."
+    });
+    visit(BROWSER, "").expect(404);
+    assert_eq!(browser.texts(".timeline strong"), ["Disabled by an admin", "Created"]);
+    assert_eq!([browser.text(".timeline bdi"), browser.text(".heading bdi")], [MARKUP; 2]);
+    assert!(browser.texts("#injected").is_empty());
+
+    let pages = browser
+        .script("return [location.href, ...[...document.querySelectorAll('.top nav a')].map(a => a.href)]");
+    for page in pages.as_array().unwrap() {
+        browser.open(page.as_str().unwrap());
+        check_page(&browser, &base);
+    }
+    browser.follow(".account button");
+    browser.open(&format!("{base}/-/"));
+    assert_eq!(browser.text("h1"), "Sign in");
+    assert_eq!(browser.errors(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn pages_work_without_scripts() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let browser = Browser::without_scripts();
+    sign_in(&browser, &server.url());
+    browser.fill("#destination", "https://example.com/");
+    browser.follow(".create .primary");
+    assert_eq!(browser.text("[data-copy]"), "", "a button that cannot work is hidden");
+
+    browser.follow(".reveal a");
+    browser.fill("#title", "Spring");
+    browser.follow(".fields button");
+    browser.follow("[href$='/expire']");
+    assert!(server.admin.list("state=expired").is_empty(), "it only asks");
+    browser.follow(".destructive");
+    assert_eq!(browser.texts(".timeline strong"), ["Expired", "Title set", "Created"]);
+
+    let file = server.working_dir().join("old.csv");
+    std::fs::write(&file, "alias,url\nmoved,https://example.com/moved\n").unwrap();
+    browser.follow("nav [href$=import]");
+    browser.choose_file("#file", &file);
+    browser.follow("main .primary");
+    assert_eq!(browser.text("main .primary"), "Import 1 link");
+    browser.follow("main .primary");
+    eventually_eq(|| server.admin.list("state=active"), ["moved"]);
+}
+
+fn sign_in(browser: &Browser, base: &str) {
+    browser.open(&format!("{base}/"));
+    browser.fill("#token", ADMIN_TOKEN);
+    browser.follow("main button");
+}
+
+/// Every address stays under the base URL, every control has a label, and no id is used twice.
+fn check_page(browser: &Browser, base: &str) {
+    let faults = browser.script(&format!(
+        "const all = selector => [...document.querySelectorAll(selector)];
+         const address = node => node.href ?? node.src ?? node.action;
+         return [
+             ...all('[href]:not([rel=noreferrer]), [src], form').filter(node => !address(node).startsWith('{base}/')),
+             ...all('input:not([type=hidden]), select').filter(node => !node.labels.length && !node.ariaLabel),
+             ...all('[id]').filter(node => document.getElementById(node.id) !== node),
+         ].map(node => node.outerHTML)"
+    ));
+    assert_eq!(faults, json!([]), "{}", browser.url());
+}
