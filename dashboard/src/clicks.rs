@@ -49,6 +49,7 @@ pub(crate) struct Share {
     /// Whether the label is a country's code, which the script replaces with its name.
     pub is_country: bool,
     pub clicks: u64,
+    /// Of the largest count.
     pub percent: f64,
 }
 
@@ -162,12 +163,12 @@ impl Clicks {
 
 /// The largest counts first, and the rest as one row.
 fn shares(counts: &BTreeMap<String, u64>, label: impl Fn(&str) -> (String, bool)) -> Vec<Share> {
-    let total = counts.values().sum::<u64>().max(1);
+    let most = counts.values().copied().max().unwrap_or(0).max(1);
     let share = |(label, is_country), clicks| Share {
         label,
         is_country,
         clicks,
-        percent: 100.0 * clicks as f64 / total as f64,
+        percent: (100.0 * clicks as f64 / most as f64).min(100.0),
     };
     let mut shares: Vec<_> = counts.iter().map(|(name, clicks)| share(label(name), *clicks)).collect();
     shares.sort_by_key(|share| Reverse(share.clicks));

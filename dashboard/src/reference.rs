@@ -70,8 +70,11 @@ impl<'a> Document<'a> {
     }
 
     fn introduction(self) -> impl Iterator<Item = &'a str> {
-        let token = &self.0["components"]["securitySchemes"]["token"];
-        text(&self.0["info"]["description"]).split("\n\n").chain([text(&token["description"])])
+        text(&self.0["info"]["description"]).split("\n\n")
+    }
+
+    fn about_tokens(self) -> &'a str {
+        text(&self.0["components"]["securitySchemes"]["token"]["description"])
     }
 
     fn groups(self) -> Vec<Group<'a>> {
