@@ -109,12 +109,12 @@ impl Page {
         self.session.as_ref().map_or("", |session| &session.csrf)
     }
 
-    /// The entry of the navigation that this page belongs to.
-    pub fn section(&self) -> &str {
+    /// Whether this page belongs to that entry of the navigation.
+    pub fn is_in(&self, section: &str) -> bool {
         match self.path.split('/').next().unwrap_or_default() {
-            "links" => "",
-            "dead-letters" => "system",
-            section => section,
+            "links" => section.is_empty(),
+            "dead-letters" => section == "system",
+            first => section == first,
         }
     }
 

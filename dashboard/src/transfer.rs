@@ -82,7 +82,8 @@ pub(crate) async fn upload(
         let mut form = Form::default();
         for _ in 0..FIELDS {
             let field = parts.next_field().await.ok()??;
-            form = form.with(&field.name()?.to_owned(), text(field).await?);
+            let name = field.name()?.to_owned();
+            form = form.with(&name, text(field).await?);
         }
         Some((form, parts.next_field().await.ok()??))
     })
