@@ -7,13 +7,20 @@ use uuid::Uuid;
 use super::{Append, Appended, LinkLog, Position, StoredEvent};
 use crate::Result;
 
+const GAP: &str = "it does not follow the event before it in its stream";
+
 impl LinkLog {
     /// Appends events that were read from another log. They keep their ids, versions, times and order, and get new
     /// positions. Events that this log has already are passed over, so an interrupted restore can be repeated.
     pub async fn restore(&self, events: &[StoredEvent]) -> Result<()> {
         #[cfg(feature = "eventstore")]
         if let super::Streams::Esdb(esdb) = &self.streams {
-            return esdb.restore(events).await;
+            let Err(error) = esdb.restore(events).await else { return Ok(()) };
+            // The client reports a wrong revision like any other failure of a batch.
+            return Err(match self.first_missing(events.iter().collect()).await {
+                Ok(Some((event, version))) if event.version != version + 1 => event.bad(GAP),
+                _ => error,
+            });
         }
         let outcomes = self.append_all(events.iter().map(as_append).collect()).await?;
         let refused = events.iter().zip(outcomes).filter(|(_, outcome)| !matches!(outcome, Appended::At(_)));
@@ -33,16 +40,23 @@ impl LinkLog {
     }
 
     async fn expect_present(&self, events: Vec<&StoredEvent>) -> Result<()> {
+        self.first_missing(events).await?.map_or(Ok(()), |(event, _)| Err(event.bad(GAP)))
+    }
+
+    /// The first of these events that the log lacks, and the version that its stream is at.
+    async fn first_missing<'e>(
+        &self,
+        events: Vec<&'e StoredEvent>,
+    ) -> Result<Option<(&'e StoredEvent, u64)>> {
         if events.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let names: HashSet<_> = events.iter().map(|event| event.stream.clone()).collect();
         let stored = self.streams(names.into_iter().collect()).await?.events;
         let present: HashSet<Uuid> = stored.iter().map(|event| event.id).collect();
-        match events.iter().find(|event| !present.contains(&event.id)) {
-            Some(event) => Err(event.bad("it does not follow the event before it in its stream")),
-            None => Ok(()),
-        }
+        let missing = events.into_iter().find(|event| !present.contains(&event.id));
+        Ok(missing
+            .map(|event| (event, stored.iter().filter(|other| other.stream == event.stream).count() as u64)))
     }
 }
 
