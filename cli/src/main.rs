@@ -13,7 +13,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use tokio::runtime;
 
-/// A redirect allocates little, but the system's allocator makes that little a visible part of its cost.
+/// A redirect allocates little, but the system's allocator makes that little a visible part of its cost. This one
+/// takes over `malloc` too, which SQLite calls for each value that it returns. Huge pages are off: with a
+/// heap for each thread, they would triple the memory of an idle server.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

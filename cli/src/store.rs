@@ -8,9 +8,13 @@ use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_migrations::{Schema, migrate, version};
 use linkstone_operations::ensure_whole;
 use linkstone_projector::{Links, Projector, Redis, RedisModel};
-use linkstone_sql::{Db, Durability, Hold};
+use linkstone_sql::{Db, Durability, Hold, Tuning};
 
 const LOG_FILE: &str = "links.db";
+/// Aliases and idempotency keys come in no order, so each rewrites a page of its index, and that is most of what a
+/// busy store writes. Pages any smaller would waste much room on events.
+const LOG_TUNING: Tuning = Tuning { page_bytes: 2048, cache_mb: 8, checkpoint_mb: 64 };
+const PROJECTION_TUNING: Tuning = Tuning { cache_mb: 24, ..LOG_TUNING };
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Store")]
@@ -183,9 +187,9 @@ impl StoreFlags {
         };
         let databases = Databases {
             log,
-            links: self.open_file("projection.db", Durability::Relaxed).await?,
-            clicks: self.open_file("clicks.db", Durability::Full).await?,
-            analytics: self.open_file("analytics.db", Durability::Relaxed).await?,
+            links: self.open_file("projection.db", Durability::Relaxed, PROJECTION_TUNING).await?,
+            clicks: self.open_file("clicks.db", Durability::Full, Tuning::USUAL).await?,
+            analytics: self.open_file("analytics.db", Durability::Relaxed, Tuning::USUAL).await?,
         };
         Ok((databases, sole_owner))
     }
@@ -202,11 +206,11 @@ impl StoreFlags {
                 "there is no store in {directory}; name it with --data-dir or --database-url, or make one with `linkstone serve`"
             ),
         }
-        self.open_file(LOG_FILE, Durability::Full).await
+        self.open_file(LOG_FILE, Durability::Full, LOG_TUNING).await
     }
 
-    async fn open_file(&self, name: &str, durability: Durability) -> Result<Db> {
-        let opened = Db::sqlite(&self.data_dir.join(name), durability).await;
+    async fn open_file(&self, name: &str, durability: Durability, tuning: Tuning) -> Result<Db> {
+        let opened = Db::sqlite_tuned(&self.data_dir.join(name), durability, tuning).await;
         opened.with_context(|| format!("cannot open {name} in {}", self.data_dir.display()))
     }
 

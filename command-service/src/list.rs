@@ -152,13 +152,11 @@ fn decode_cursor(text: &str) -> Option<Cursor> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
         #[test]
         fn a_cursor_reads_back(created_ms in -1_i64 << 45..1 << 47, seq: u64) {
             let cursor = Cursor { created_at: Time::from_timestamp_millis(created_ms).unwrap(), seq };

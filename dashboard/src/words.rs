@@ -51,9 +51,7 @@ pub(crate) fn problem(problem: &Problem) -> String {
         StatusCode::PRECONDITION_FAILED => {
             "the link was changed while this page was open; send the form again to apply yours"
         }
-        StatusCode::SERVICE_UNAVAILABLE if problem.detail.contains("Idempotency-Key") => {
-            "a database is not answering; try again in a moment"
-        }
+
         _ => &problem.detail,
     };
     let detail =

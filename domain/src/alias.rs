@@ -193,8 +193,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::command::tests::seeded())]
-
         #[test]
         fn generated_aliases_are_valid_and_legible(seed: u64) {
             let alias = Alias::generate(&mut StdRng::seed_from_u64(seed));

@@ -109,4 +109,4 @@ fn has_passed(expiry: Option<Time>, now: Time) -> bool {
 }
 
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;

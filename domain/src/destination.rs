@@ -168,8 +168,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::command::tests::seeded())]
-
         #[test]
         fn an_accepted_destination_is_header_safe_and_stable(rest in "[a-z.]{1,8}/\\PC{0,24}") {
             if let Ok(destination) = Destination::parse(&format!("https://{rest}")) {

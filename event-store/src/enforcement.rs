@@ -7,7 +7,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{Error, EventStore, Lease, Position, Result};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(1);
+/// The pause between two looks is this part of the wait so far, which is also about what polling adds to it.
+const PAUSES_PER_WAIT: u32 = 10;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 /// How long one look at the leases may take beyond the wait itself.
 const LOOK_TIMEOUT: Duration = Duration::from_secs(1);
@@ -32,8 +34,8 @@ impl EventStore {
     /// A node that takes or renews its lease after this has looked needs no waiting for: it reads the head only after
     /// it has recorded the lease, and so sees the commit.
     pub async fn enforcement(&self, position: Position, wait: Duration) -> Result<Enforcement> {
-        let deadline = Instant::now() + wait;
-        let mut pause = FIRST_PAUSE;
+        let began = Instant::now();
+        let deadline = began + wait;
         let mut known = Err(Error::unavailable("the redirect nodes' leases could not be read in time"));
         loop {
             match timeout_at(deadline + LOOK_TIMEOUT, self.unconfirmed(position)).await {
@@ -52,8 +54,7 @@ impl EventStore {
             if Instant::now() >= deadline {
                 return known;
             }
-            sleep(pause).await;
-            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+            sleep((began.elapsed() / PAUSES_PER_WAIT).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         }
     }
 

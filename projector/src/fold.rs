@@ -1,16 +1,43 @@
-//! From a page of the log to the rows that it changes.
+//! From a stretch of the log to the rows that it changes.
 
 use linkstone_domain::{LinkKey, evolve};
-use linkstone_event_store::{LinkLog, Page};
+use linkstone_event_store::{LinkLog, Mark, Page};
 
 use crate::{LinkRow, Result};
+
+const PAGE_EVENTS: usize = 1024;
+/// A batch takes no more pages once its events have this much data.
+const BATCH_BYTES: usize = 4 << 20;
+
+/// What one commit of a read model takes.
+pub(crate) struct Batch {
+    /// In the order of the log. A link that several pages change is there once for each.
+    pub pages: Vec<Vec<LinkRow>>,
+    pub events: usize,
+    pub through: Mark,
+    pub reached_head: bool,
+}
+
+/// Folds the pages after a mark, until the log ends or they have about `max_events`.
+pub(crate) async fn next_batch(log: &LinkLog, after: Mark, max_events: usize) -> Result<Batch> {
+    let (mut batch, mut bytes) =
+        (Batch { pages: Vec::new(), events: 0, through: after, reached_head: false }, 0);
+    while !batch.reached_head && batch.events < max_events && bytes < BATCH_BYTES {
+        let page = log.read(batch.through, PAGE_EVENTS).await?;
+        bytes += page.events.iter().map(|event| event.data.len()).sum::<usize>();
+        batch.pages.push(fold(log, &page).await?);
+        batch.events += page.events.len();
+        (batch.through, batch.reached_head) = (page.through, page.events.len() < PAGE_EVENTS);
+    }
+    Ok(batch)
+}
 
 /// The state, at the end of the page, of every link that it touches.
 ///
 /// A link that the page changes is replayed from its own stream, never from its row. So a damaged row cannot spread,
 /// and a rebuild needs no index while it loads. An event that cannot be applied fails the whole page: to skip a
 /// disable would keep a link alive.
-pub(crate) async fn fold(log: &LinkLog, page: &Page) -> Result<Vec<LinkRow>> {
+async fn fold(log: &LinkLog, page: &Page) -> Result<Vec<LinkRow>> {
     let changed: foldhash::HashSet<LinkKey> =
         page.events.iter().filter(|event| event.version > 1).filter_map(|event| event.key()).collect();
     let mut rows = Vec::with_capacity(page.events.len());

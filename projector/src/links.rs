@@ -10,14 +10,15 @@ pub(crate) mod tables;
 
 pub use checkpoint::Checkpoint;
 use linkstone_domain::{LinkKey, Time};
-use linkstone_event_store::{Epoch, Mark, Position};
+use linkstone_event_store::{Epoch, Position};
 use linkstone_sql::{Db, Dialect, Hold, Tx, sql};
 pub use list::{Cursor, Filter};
 pub use lookup::Answers;
 pub use row::LinkRow;
+pub(crate) use row::Replacement;
 pub use stored::{StoredLink, Stretch};
 
-use crate::Result;
+use crate::{Result, fold::Batch};
 
 /// The links read model on a database with the `Links` schema, which for reading may be a replica. Cheap to clone.
 #[derive(Clone)]
@@ -67,26 +68,26 @@ impl Links {
 
     /// Writes rows and moves the checkpoint, together. Returns false, and writes nothing, if the checkpoint is no
     /// longer `from`: another projector or a rebuild has taken over.
-    pub(crate) async fn apply(
-        &self,
-        from: &Checkpoint,
-        epoch: Epoch,
-        to: Mark,
-        rows: &[LinkRow],
-    ) -> Result<bool> {
+    pub(crate) async fn apply(&self, from: &Checkpoint, epoch: Epoch, batch: &Batch) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let Some(searchable) = checkpoint::advance(&mut tx, from, epoch, to).await? else { return Ok(false) };
-        row::write(&mut tx, tables::LIVE, rows).await?;
-        search::update(&mut tx, rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable).collect())
-            .await?;
+        let Some(searchable) = checkpoint::advance(&mut tx, from, epoch, batch.through).await? else {
+            return Ok(false);
+        };
+        for rows in &batch.pages {
+            Replacement::new(rows).write(&mut tx, tables::LIVE).await?;
+            let indexed = rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable);
+            search::update(&mut tx, indexed.collect()).await?;
+        }
         tx.commit().await?;
         Ok(true)
     }
 
     /// Adds rows to the generation that a rebuild is filling.
-    pub(crate) async fn load(&self, hold: &mut Hold, rows: &[LinkRow]) -> Result<()> {
+    pub(crate) async fn load(&self, hold: &mut Hold, pages: Vec<Replacement>) -> Result<()> {
         let mut tx = self.db.patient().begin().await?;
-        row::write(&mut tx, tables::NEXT, rows).await?;
+        for rows in pages {
+            rows.write(&mut tx, tables::NEXT).await?;
+        }
         tables::commit_if_held(tx, hold).await
     }
 }

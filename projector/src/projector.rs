@@ -2,19 +2,28 @@
 
 use std::time::{Duration, Instant};
 
-use linkstone_event_store::{Epoch, Error as LogError, EventStore, Mark, Position};
+use linkstone_event_store::{Epoch, Error as LogError, EventStore, Position};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Checkpoint, Error, LinkRow, Links, RedisModel, Result, fold::fold};
+use crate::{
+    Checkpoint, Error, Links, RedisModel, Result,
+    fold::{Batch, next_batch},
+};
 
-const PAGE_EVENTS: usize = 1024;
-/// The pause after a short page, which gathers a stream of single events into fewer commits.
-const GATHER_PAUSE: Duration = Duration::from_millis(20);
+const BATCH_EVENTS: usize = 16 * 1024;
+/// A commit rewrites a page of an index for each link, or for many links if it is large. So a projector that has caught
+/// up rests for some times as long as it worked, and the faster events come, the more of them share a commit.
+const REST_PER_WORK: u32 = 4;
+const SHORTEST_REST: Duration = Duration::from_millis(20);
+/// Less than the second that a list waits for the projector, and that a standby does.
+const LONGEST_REST: Duration = Duration::from_millis(800);
 const IDLE_POLL: Duration = Duration::from_millis(200);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// A standby tries again when the checkpoint has stood still for this long.
 const TAKEOVER_AFTER: Duration = Duration::from_secs(1);
+/// While links are being written, the search index gets a ninth of the time at most.
+const SEARCH_INDEX_REST_PER_WORK: u32 = 8;
 const SEARCH_INDEX_POLL: Duration = Duration::from_secs(1);
 const ERROR_LOG_PAUSE: Duration = Duration::from_secs(30);
 /// Counting lag in events stops here.
@@ -71,17 +80,21 @@ impl Projector {
         let (mut index_due, mut log_due) = (Instant::now(), Instant::now());
         loop {
             commits.mark_unchanged();
+            let began = Instant::now();
             let mut step = self.step().await;
+            let rest = (began.elapsed() * REST_PER_WORK).clamp(SHORTEST_REST, LONGEST_REST);
             if matches!(step, Ok(Step::CaughtUp | Step::Idle)) && Instant::now() >= index_due {
+                let (began, is_idle) = (Instant::now(), matches!(step, Ok(Step::Idle)));
                 match self.links.extend_search_index().await {
-                    Ok(true) => step = Ok(Step::Behind),
+                    Ok(true) if is_idle => step = Ok(Step::Behind),
+                    Ok(true) => index_due = Instant::now() + began.elapsed() * SEARCH_INDEX_REST_PER_WORK,
                     Ok(false) => index_due = Instant::now() + SEARCH_INDEX_POLL,
                     Err(error) => step = Err(error),
                 }
             }
             match step {
                 Ok(Step::Behind) => {}
-                Ok(Step::CaughtUp) => sleep(GATHER_PAUSE).await,
+                Ok(Step::CaughtUp) => sleep(rest).await,
                 Ok(Step::Idle) => drop(timeout(IDLE_POLL, commits.changed()).await),
                 Ok(Step::Deposed) => self.stand_by().await,
                 Err(error) => {
@@ -99,33 +112,30 @@ impl Projector {
     async fn step(&self) -> Result<Step> {
         let epoch = self.store.settings.epoch().await?;
         let checkpoint = self.links.checkpoint().await?;
-        let page = match self.store.log.read(checkpoint.mark, PAGE_EVENTS).await {
-            Err(LogError::Rewound(_)) => return self.start_over(&checkpoint).await,
-            page => page?,
+        let batch = match next_batch(&self.store.log, checkpoint.mark, BATCH_EVENTS).await {
+            Err(Error::Log(LogError::Rewound(_))) => return self.start_over(&checkpoint).await,
+            batch => batch?,
         };
         // A table from an earlier epoch whose checkpoint the log still holds is right as it is, and is only relabelled.
-        if page.through == checkpoint.mark && checkpoint.epoch == epoch && checkpoint.last_error.is_none() {
+        if batch.through == checkpoint.mark && checkpoint.epoch == epoch && checkpoint.last_error.is_none() {
             return Ok(Step::Idle);
         }
-        let rows = fold(&self.store.log, &page).await?;
-        if !self.links.apply(&checkpoint, epoch, page.through, &rows).await? {
+        if !self.links.apply(&checkpoint, epoch, &batch).await? {
             return Ok(Step::Deposed);
         }
+        let step = if batch.reached_head { Step::CaughtUp } else { Step::Behind };
         // Nodes notice an old value in Redis and rewrite it, so a write that fails needs no retry.
-        self.publish(epoch, page.through, rows).await.ok();
-        Ok(if page.events.len() == PAGE_EVENTS { Step::Behind } else { Step::CaughtUp })
+        self.publish(epoch, batch).await.ok();
+        Ok(step)
     }
 
-    async fn publish(&self, epoch: Epoch, as_of: Mark, rows: Vec<LinkRow>) -> Result<()> {
+    async fn publish(&self, epoch: Epoch, batch: Batch) -> Result<()> {
         let Some(redis) = &self.redis else { return Ok(()) };
         redis.vouch(&self.store, epoch).await?;
-        redis
-            .put(
-                epoch,
-                as_of,
-                &rows.into_iter().map(|row| (row.key, row.link.redirect())).collect::<Vec<_>>(),
-            )
-            .await
+        // Only a link's last row is true at the batch's end.
+        let last: foldhash::HashMap<_, _> =
+            batch.pages.into_iter().flatten().map(|row| (row.key, row.link.redirect())).collect();
+        redis.put(epoch, batch.through, &Vec::from_iter(last)).await
     }
 
     /// The table holds events that the log has lost.

@@ -1,11 +1,15 @@
 //! An online rebuild: fill a new generation beside the live one, catch up, switch.
 
-use linkstone_event_store::{Epoch, Mark, Position};
+use std::sync::Arc;
+
+use linkstone_event_store::{Epoch, Error as LogError, Mark, Position};
 use linkstone_sql::Hold;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Error, LinkRow, Projector, RedisModel, Result, fold::fold};
+use crate::{Error, Projector, RedisModel, Result, fold::next_batch, links::Replacement};
 
-const PAGE_EVENTS: usize = 4096;
+const BATCH_EVENTS: usize = 8192;
+const REDIS_PAGE_LINKS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RebuildProgress {
@@ -39,7 +43,7 @@ impl Projector {
             progress(RebuildProgress { phase, position, head: head.max(position) })
         };
 
-        self.links.start_next(hold).await?;
+        self.links.start_next(hold, generation).await?;
         let (loaded, events) =
             self.replay(hold, Mark::START, |position| report(RebuildPhase::Replaying, position)).await?;
         report(RebuildPhase::Indexing, loaded.position);
@@ -51,36 +55,35 @@ impl Projector {
         Ok(Rebuilt { generation, position: mark.position, events: events + late_events })
     }
 
-    /// Loads the log from a mark to its head, reading each page while the one before is written.
-    async fn replay(
-        &self,
-        hold: &mut Hold,
-        mut mark: Mark,
-        progress: impl Fn(Position),
-    ) -> Result<(Mark, u64)> {
-        let (mut events, mut unwritten) = (0, Vec::<LinkRow>::new());
-        loop {
-            let read = async {
-                let page = self.store.log.read(mark, PAGE_EVENTS).await?;
-                Ok((fold(&self.store.log, &page).await?, page.through, page.events.len()))
-            };
-            let ((), (rows, through, count)) = tokio::try_join!(self.links.load(hold, &unwritten), read)?;
-            (unwritten, mark, events) = (rows, through, events + count as u64);
+    /// Loads the log from a mark to its head. A task of its own reads each batch while the one before is written.
+    async fn replay(&self, hold: &mut Hold, after: Mark, progress: impl Fn(Position)) -> Result<(Mark, u64)> {
+        let prepare = |after| {
+            let log = self.store.log.clone();
+            AbortOnDropHandle::new(tokio::spawn(async move {
+                let mut batch = next_batch(&log, after, BATCH_EVENTS).await?;
+                let pages = batch.pages.drain(..).map(|rows| Replacement::new(&rows)).collect();
+                Ok::<_, Error>((pages, batch))
+            }))
+        };
+        let (mut next, mut mark, mut events) = (Some(prepare(after)), after, 0);
+        while let Some(preparing) = next {
+            let (pages, batch) =
+                preparing.await.map_err(|ended| LogError::Unavailable(Arc::new(ended)))??;
+            next = (!batch.reached_head).then(|| prepare(batch.through));
+            self.links.load(hold, pages).await?;
+            (mark, events) = (batch.through, events + batch.events as u64);
             progress(mark.position);
-            if count < PAGE_EVENTS {
-                self.links.load(hold, &unwritten).await?;
-                return Ok((mark, events));
-            }
         }
+        Ok((mark, events))
     }
 
     async fn fill_redis(&self, epoch: Epoch, progress: impl Fn(Position)) -> Result<()> {
         let Some(redis) = &self.redis else { return Ok(()) };
         redis.vouch(&self.store, epoch).await?;
-        let mut page = self.links.newest_redirects(Position::MAX, PAGE_EVENTS).await?;
+        let mut page = self.links.newest_redirects(Position::MAX, REDIS_PAGE_LINKS).await?;
         while let Some(oldest) = page.oldest {
             let write = redis.overwrite(page.epoch, page.as_of, &page.found);
-            ((), page) = tokio::try_join!(write, self.links.newest_redirects(oldest, PAGE_EVENTS))?;
+            ((), page) = tokio::try_join!(write, self.links.newest_redirects(oldest, REDIS_PAGE_LINKS))?;
             progress(oldest);
         }
         self.remove_strays(redis, epoch).await

@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::future::BoxFuture;
 pub use model::{RedisEntry, RedisKeys, RedisModel};
 use parking_lot::Mutex;
 use redis::{
@@ -48,18 +49,22 @@ impl Redis {
     }
 
     pub async fn call<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
-        self.guarded(|connection| async move {
+        Ok(T::from_redis_value(self.send(command).await?).map_err(redis::RedisError::from)?)
+    }
+
+    /// Boxed, like the next, so that the client is compiled here and not in each crate that calls it.
+    fn send<'a>(&'a self, command: &'a Cmd) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(self.guarded(move |connection| async move {
             match connection {
                 Connection::Single(mut single) => command.query_async(&mut single).await,
                 Connection::Cluster(mut cluster) => command.query_async(&mut cluster).await,
             }
-        })
-        .await
+        }))
     }
 
     /// Sends commands without waiting between them. Each must name one key, so that a cluster can route it.
-    async fn call_all(&self, commands: Vec<Cmd>) -> Result<()> {
-        self.guarded(|connection| async move {
+    fn call_all(&self, commands: Vec<Cmd>) -> BoxFuture<'_, Result<()>> {
+        Box::pin(self.guarded(|connection| async move {
             match connection {
                 Connection::Single(mut single) => {
                     let mut pipeline = redis::Pipeline::with_capacity(commands.len());
@@ -74,8 +79,7 @@ impl Redis {
                     futures_util::future::try_join_all(calls).await.map(drop)
                 }
             }
-        })
-        .await
+        }))
     }
 
     async fn guarded<T, F: Future<Output = RedisResult<T>>>(
@@ -111,13 +115,15 @@ impl Redis {
 }
 
 /// Asks the server whether it is part of a cluster, so that one URL scheme serves both.
-async fn connect(client: &Client) -> RedisResult<Connection> {
-    let config = AsyncConnectionConfig::new().set_response_timeout(Some(CALL_TIMEOUT));
-    let mut single = client.get_multiplexed_async_connection_with_config(&config).await?;
-    let info: RedisResult<String> = redis::cmd("INFO").arg("cluster").query_async(&mut single).await;
-    if !info.is_ok_and(|info| info.contains("cluster_enabled:1")) {
-        return Ok(Connection::Single(single));
-    }
-    let cluster = ClusterClient::builder([client.get_connection_info().clone()]).retries(2).build()?;
-    Ok(Connection::Cluster(cluster.get_async_connection().await?))
+fn connect(client: &Client) -> BoxFuture<'_, RedisResult<Connection>> {
+    Box::pin(async move {
+        let config = AsyncConnectionConfig::new().set_response_timeout(Some(CALL_TIMEOUT));
+        let mut single = client.get_multiplexed_async_connection_with_config(&config).await?;
+        let info: RedisResult<String> = redis::cmd("INFO").arg("cluster").query_async(&mut single).await;
+        if !info.is_ok_and(|info| info.contains("cluster_enabled:1")) {
+            return Ok(Connection::Single(single));
+        }
+        let cluster = ClusterClient::builder([client.get_connection_info().clone()]).retries(2).build()?;
+        Ok(Connection::Cluster(cluster.get_async_connection().await?))
+    })
 }

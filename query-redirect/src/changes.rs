@@ -41,13 +41,11 @@ impl ChangeMemory {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
         #[test]
         fn however_small_it_accepts_no_stale_answer_and_every_current_one(
             changed in proptest::collection::vec("[a-c]", 0..12),

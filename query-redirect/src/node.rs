@@ -18,7 +18,7 @@ use crate::{
     fill::{Fills, Found},
     lease::{Lease, Moment},
     response::{self, Responses},
-    tiers::{STREAM_TIMEOUT, Tiers},
+    tiers::{STREAM_TIMEOUT, Store, Tiers},
 };
 
 /// The concurrency limit for reads without a lease, which cannot be shared between requests.
@@ -189,7 +189,7 @@ impl Node {
         for _ in 0..2 {
             let (found, first) = self.fills.join(key);
             if first {
-                self.pass_on(Tier::Memory, key.clone());
+                self.ask_stores(key.clone());
             }
             match found.await.ok()? {
                 Found::Link(entry) => return Some(Some(entry)),
@@ -212,7 +212,7 @@ impl Node {
             };
             Ok(log.history(&key).await?.link()?)
         };
-        let link = self.guarded(Tier::Stream, STREAM_TIMEOUT, read).await?;
+        let link = self.guarded(Store::Stream, STREAM_TIMEOUT, read).await?;
         self.stats.tier(Tier::Stream).answers.fetch_add(1, Relaxed);
         link.map_or(Some(None), |link| Entry::new(&link.redirect()).map(Some))
     }

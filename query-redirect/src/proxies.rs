@@ -55,7 +55,7 @@ fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
 #[cfg(test)]
 mod tests {
     use http::HeaderValue;
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -83,10 +83,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default()
-        })]
-
         #[test]
         fn nothing_a_client_sends_changes_its_address(claim in "[0-9a-f.:,\\[\\] é]{0,60}") {
             let line = format!("{claim}, 192.0.2.1");

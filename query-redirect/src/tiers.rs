@@ -37,10 +37,16 @@ const NO_EPOCH: u64 = u64::MAX;
 
 type Redirects = Vec<(LinkKey, Redirect)>;
 
+/// The tiers behind memory.
+#[derive(Clone, Copy)]
+pub(crate) enum Store {
+    Redis,
+    Table,
+    Stream,
+}
+
 pub(crate) struct Tiers {
-    redis: Stage,
-    table: Stage,
-    stream: Stage,
+    stages: [Stage; Store::ALL.len()],
     /// The epoch in which Redis was last found to hold nothing that the log has lost.
     redis_vouched: AtomicU64,
     redis_writes: Queue<(Epoch, Mark, Redirects)>,
@@ -53,24 +59,29 @@ struct Stage {
 
 struct Queue<T>(mpsc::Sender<T>, Mutex<mpsc::Receiver<T>>);
 
+impl Store {
+    const ALL: [Self; 3] = [Self::Redis, Self::Table, Self::Stream];
+
+    fn tier(self) -> Tier {
+        match self {
+            Self::Redis => Tier::Redis,
+            Self::Table => Tier::Table,
+            Self::Stream => Tier::Stream,
+        }
+    }
+}
+
 impl Tiers {
     pub(crate) fn new() -> Self {
-        let stage = || Stage { keys: Queue::new(QUEUE_KEYS), breaker: Breaker::default() };
         Self {
-            redis: stage(),
-            table: stage(),
-            stream: stage(),
+            stages: Store::ALL.map(|_| Stage { keys: Queue::new(QUEUE_KEYS), breaker: Breaker::default() }),
             redis_vouched: NO_EPOCH.into(),
             redis_writes: Queue::new(REDIS_WRITES_WAITING),
         }
     }
 
-    fn stage(&self, tier: Tier) -> &Stage {
-        match tier {
-            Tier::Memory | Tier::Redis => &self.redis,
-            Tier::Table => &self.table,
-            Tier::Stream => &self.stream,
-        }
+    fn stage(&self, store: Store) -> &Stage {
+        &self.stages[store as usize]
     }
 }
 
@@ -82,23 +93,21 @@ impl<T> Queue<T> {
 }
 
 impl Node {
-    /// Hands a key that `tier` could not settle to the next one.
-    pub(crate) fn pass_on(&self, tier: Tier, key: LinkKey) {
-        let next = match tier {
-            Tier::Memory if self.stores.redis.is_some() => Tier::Redis,
-            Tier::Memory | Tier::Redis => Tier::Table,
-            Tier::Table => Tier::Stream,
-            Tier::Stream => return self.fills.close_as_unknown(&key),
-        };
-        if let Err(full) = self.tiers.stage(next).keys.0.try_send(key) {
+    /// Starts a key on its way through the stores.
+    pub(crate) fn ask_stores(&self, key: LinkKey) {
+        self.ask(if self.stores.redis.is_some() { Store::Redis } else { Store::Table }, key);
+    }
+
+    fn ask(&self, store: Store, key: LinkKey) {
+        if let Err(full) = self.tiers.stage(store).keys.0.try_send(key) {
             self.fills.close_as_unknown(&full.into_inner());
         }
     }
 
     pub(crate) async fn serve_misses(&self) -> Infallible {
-        let readers = [Tier::Redis, Tier::Table, Tier::Stream].into_iter().flat_map(|tier| [tier; READERS]);
+        let readers = Store::ALL.into_iter().flat_map(|store| [store; READERS]);
         tokio::join!(
-            join_all(readers.map(|tier| self.read_queue(tier))),
+            join_all(readers.map(|store| self.read_queue(store))),
             self.rewrite_redis(),
             self.vouch_for_redis()
         );
@@ -108,12 +117,12 @@ impl Node {
     /// Runs one read of a store under its breaker and timeout.
     pub(crate) async fn guarded<T>(
         &self,
-        tier: Tier,
+        store: Store,
         limit: Duration,
         read: impl Future<Output = Result<T, Error>>,
     ) -> Option<T> {
         let (breaker, stats, began) =
-            (&self.tiers.stage(tier).breaker, self.stats.tier(tier), Instant::now());
+            (&self.tiers.stage(store).breaker, self.stats.tier(store.tier()), Instant::now());
         if !breaker.admits(began) {
             return None;
         }
@@ -127,7 +136,7 @@ impl Node {
             counter.fetch_add(1, Relaxed);
             if opened {
                 tracing::warn!(
-                    tier = tier.as_str(),
+                    tier = store.tier().as_str(),
                     error,
                     "a store is failing; lookups pass it by until it answers"
                 );
@@ -136,10 +145,10 @@ impl Node {
         result.ok()
     }
 
-    async fn read_queue(&self, tier: Tier) {
+    async fn read_queue(&self, store: Store) {
         loop {
             let mut keys = Vec::new();
-            let mut queue = self.tiers.stage(tier).keys.1.lock().await;
+            let mut queue = self.tiers.stage(store).keys.1.lock().await;
             queue.recv_many(&mut keys, READ_KEYS).await;
             // Requests that are ready to run get their turn first, and share this read.
             tokio::task::yield_now().await;
@@ -152,21 +161,28 @@ impl Node {
 
             if let Some(epoch) = self.fills.epoch() {
                 let asked = keys.len();
-                match tier {
-                    Tier::Memory | Tier::Redis => self.read_redis(epoch, &mut keys).await,
-                    Tier::Table => self.read_table(&mut keys).await,
-                    Tier::Stream => self.read_streams(epoch, &mut keys).await,
+                match store {
+                    Store::Redis => self.read_redis(epoch, &mut keys).await,
+                    Store::Table => self.read_table(&mut keys).await,
+                    Store::Stream => self.read_streams(epoch, &mut keys).await,
                 };
-                self.stats.tier(tier).answers.fetch_add((asked - keys.len()) as u64, Relaxed);
+                self.stats.tier(store.tier()).answers.fetch_add((asked - keys.len()) as u64, Relaxed);
             }
-            keys.into_iter().for_each(|key| self.pass_on(tier, key));
+            for key in keys {
+                match store {
+                    Store::Redis => self.ask(Store::Table, key),
+                    Store::Table => self.ask(Store::Stream, key),
+                    Store::Stream => self.fills.close_as_unknown(&key),
+                }
+            }
         }
     }
 
     /// Each of these three removes from `keys` the ones that it settles.
     async fn read_redis(&self, epoch: Epoch, keys: &mut Vec<LinkKey>) -> Option<()> {
         let redis = self.stores.redis.as_ref().filter(|_| self.tiers.redis_vouched.load(Relaxed) == epoch)?;
-        let mut entries = self.guarded(Tier::Redis, REDIS_TIMEOUT, redis.get(epoch, keys)).await?.into_iter();
+        let mut entries =
+            self.guarded(Store::Redis, REDIS_TIMEOUT, redis.get(epoch, keys)).await?.into_iter();
         keys.retain(|key| match entries.next() {
             Some(RedisEntry::Found { redirect, as_of }) => !self.offer(key, &redirect, epoch, as_of),
             _ => true,
@@ -175,7 +191,7 @@ impl Node {
     }
 
     async fn read_table(&self, keys: &mut Vec<LinkKey>) -> Option<()> {
-        let answers = self.guarded(Tier::Table, TABLE_TIMEOUT, self.stores.links.redirects(keys)).await?;
+        let answers = self.guarded(Store::Table, TABLE_TIMEOUT, self.stores.links.redirects(keys)).await?;
         self.settle(answers.found, answers.epoch, answers.as_of, keys);
         Some(())
     }
@@ -184,7 +200,7 @@ impl Node {
         for _ in 0..STREAM_ATTEMPTS {
             let miss = self.miss_now();
             let read = async { Ok(self.stores.store.log.histories(&*keys).await?) };
-            let mut histories = self.guarded(Tier::Stream, STREAM_TIMEOUT, read).await?;
+            let mut histories = self.guarded(Store::Stream, STREAM_TIMEOUT, read).await?;
             let mut found = Vec::new();
             keys.retain(|key| {
                 let link = histories.take(key).and_then(|history| history.link());

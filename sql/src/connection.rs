@@ -1,20 +1,21 @@
 //! A pooled connection that goes back to its pool only in a known state.
 
-use std::time::Duration;
+use std::{mem::ManuallyDrop, time::Duration};
 
-use futures_util::TryStreamExt;
+use futures_util::{TryStreamExt, future::BoxFuture};
 use sqlx::{AssertSqlSafe, Either, Executor, Postgres, Sqlite, pool::PoolConnection};
 
 use crate::{Dialect, Error, Query, Result, Row};
 
 pub(crate) struct Connection {
-    pub(crate) pooled: Option<Pooled>,
-    pub(crate) timeout: Duration,
+    /// Only [`Drop`] empties it, so that no other crate compiles the drivers' ways of returning to a pool.
+    pooled: ManuallyDrop<Option<Pooled>>,
+    timeout: Duration,
     /// False behind a transaction pooler, where the next transaction may get another server connection.
     pub(crate) keeps_statements: bool,
     pub(crate) in_transaction: bool,
     /// Stays true if a call fails or is cancelled.
-    pub(crate) in_call: bool,
+    in_call: bool,
 }
 
 pub(crate) enum Pooled {
@@ -30,14 +31,19 @@ pub(crate) struct Outcome {
 }
 
 impl Connection {
+    pub(crate) fn new(pooled: Pooled, timeout: Duration, keeps_statements: bool) -> Self {
+        let pooled = ManuallyDrop::new(Some(pooled));
+        Self { pooled, timeout, keeps_statements, in_transaction: false, in_call: false }
+    }
+
     pub(crate) fn dialect(&self) -> Dialect {
-        match self.pooled {
+        match *self.pooled {
             Some(Pooled::Postgres(_)) => Dialect::Postgres,
             _ => Dialect::Sqlite,
         }
     }
 
-    pub(crate) async fn run(&mut self, query: Query) -> Result<Outcome> {
+    pub(crate) fn run(&mut self, query: Query) -> BoxFuture<'_, Result<Outcome>> {
         macro_rules! gather {
             ($connection:ident, $encoded:expr, $persistent:expr, $row:path) => {{
                 let persistent = $persistent;
@@ -54,23 +60,21 @@ impl Connection {
             }};
         }
         let persistent = query.prepared && self.keeps_statements;
-        self.call(async |pooled| match pooled {
+        Box::pin(self.call(async move |pooled| match pooled {
             Pooled::Sqlite(connection) => gather!(connection, query.for_sqlite(), persistent, Row::Sqlite),
             Pooled::Postgres(connection) => {
                 gather!(connection, query.for_postgres(), persistent, Row::Postgres)
             }
-        })
-        .await
+        }))
     }
 
     /// Runs statements without parameters, in one round trip.
-    pub(crate) async fn script(&mut self, text: &str) -> Result<()> {
+    pub(crate) fn script(&mut self, text: &str) -> BoxFuture<'_, Result<()>> {
         let script = sqlx::raw_sql(AssertSqlSafe(text.to_owned()));
-        self.call(async |pooled| match pooled {
+        Box::pin(self.call(async move |pooled| match pooled {
             Pooled::Sqlite(connection) => Ok(connection.execute(script).await.map(drop)?),
             Pooled::Postgres(connection) => Ok(connection.execute(script).await.map(drop)?),
-        })
-        .await
+        }))
     }
 
     async fn call<T>(&mut self, work: impl AsyncFnOnce(&mut Pooled) -> Result<T>) -> Result<T> {
@@ -86,19 +90,19 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        let Some(pooled) = self.pooled.take() else { return };
         match (self.in_call, self.in_transaction, tokio::runtime::Handle::try_current()) {
-            (false, false, _) => {}
+            (false, false, _) => drop(pooled),
             (false, true, Ok(runtime)) => {
-                let mut abandoned =
-                    Self { pooled: self.pooled.take(), in_transaction: false, in_call: true, ..*self };
+                let mut abandoned = Self::new(pooled, self.timeout, self.keeps_statements);
+                abandoned.in_call = true;
                 runtime.spawn(async move { abandoned.script("ROLLBACK").await });
             }
             // The pool would wait for the unfinished call, for ever if the network has gone silent. Closing the
             // connection frees its place, and rolls back.
-            _ => match self.pooled.take() {
-                Some(Pooled::Sqlite(connection)) => drop(connection.detach()),
-                Some(Pooled::Postgres(connection)) => drop(connection.detach()),
-                None => {}
+            _ => match pooled {
+                Pooled::Sqlite(connection) => drop(connection.detach()),
+                Pooled::Postgres(connection) => drop(connection.detach()),
             },
         }
     }

@@ -3,19 +3,27 @@
 //! Both schemas use four column types: 64-bit integers (also for flags, and for times as Unix milliseconds), text,
 //! bytes and UUIDs. Statements number their parameters `$1`, `$2`. Every call into sqlx crosses a thread or a network,
 //! so lists ([`Query::bind_list`]) and many rows ([`Rows`]) travel in one statement.
+//!
+//! Whatever calls sqlx returns a boxed future. An `async fn` is compiled anew in each crate that awaits it, and the
+//! drivers' are large enough to double the binary and its build time.
 
 mod connection;
 mod db;
+mod hold;
+mod postgres;
 mod query;
 mod row;
 mod rows;
+mod sqlite;
 mod transaction;
 mod value;
 
-pub use db::{Db, Dialect, Durability, Hold};
+pub use db::{Db, Dialect};
+pub use hold::Hold;
 pub use query::{Query, sql};
 pub use row::Row;
 pub use rows::Rows;
+pub use sqlite::{Durability, Tuning};
 pub use transaction::Tx;
 pub use value::Value;
 

@@ -32,7 +32,11 @@ enum Container {
 
 impl<F: Read + Seek> Source<F> {
     /// Recognises the file by its content. `now` judges what the file says only in words, such as "expired".
-    pub fn open(mut file: F, now: Time) -> Result<Self, Unreadable> {
+    pub fn open(file: F, now: Time) -> Result<Self, Unreadable> {
+        Self::open_up_to(MAX_ROWS, file, now)
+    }
+
+    pub(crate) fn open_up_to(max_rows: u64, mut file: F, now: Time) -> Result<Self, Unreadable> {
         let container = Container::recognise(&mut file)?;
         let mut layout = container.table().map(Table::layout);
         let (mut reader, mut rows) = (Reader::new(now), 0);
@@ -42,7 +46,7 @@ impl<F: Read + Seek> Source<F> {
                 reader.survey(&record);
             }
             rows += 1;
-            if rows > MAX_ROWS { Err(Unreadable::TooManyRows) } else { Ok(()) }
+            if rows > max_rows { Err(Unreadable::TooManyRows) } else { Ok(()) }
         })?;
         Ok(Self { file, container, reader, layout: layout.unwrap_or(Layout::Other), rows })
     }

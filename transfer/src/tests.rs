@@ -173,6 +173,14 @@ fn a_row_past_the_limit_is_refused() {
 }
 
 #[test]
+fn one_row_too_many_refuses_the_file_even_if_that_row_is_bad() {
+    let open = |file: &str| Source::open_up_to(2, Cursor::new(file.to_owned()), now());
+    let two_rows = "url\nhttps://x.test/a\n\nhttps://x.test/b\n";
+    assert_eq!(open(two_rows).unwrap().rows(), 2);
+    assert!(matches!(open(&format!("{two_rows}one,two\n")), Err(Unreadable::TooManyRows)));
+}
+
+#[test]
 fn columns_that_are_left_out_are_noted() {
     let source = open("Kennung,URL\na,https://x.test/\n").unwrap();
     assert_eq!(source.layout(), Layout::Other);

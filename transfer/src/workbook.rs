@@ -27,7 +27,7 @@ pub(crate) struct Sheet {
 impl Sheet {
     /// The first sheet with a header, or else the first that lists URLs.
     pub fn find(file: &mut (impl Read + Seek)) -> Result<Self, Unreadable> {
-        check_unpacked_size(file)?;
+        check_unpacked_size(file, MAX_UNPACKED_BYTES, MAX_UNPACKED_TEXT_BYTES)?;
         let mut workbook = open(file)?;
         let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         let names: Vec<_> = sheets.map(|sheet| sheet.name.clone()).collect();
@@ -120,9 +120,13 @@ fn text(value: &DataRef) -> String {
 }
 
 /// Unpacks every part without keeping it, since the sizes that an archive declares can be false.
-fn check_unpacked_size(file: &mut (impl Read + Seek)) -> Result<(), Unreadable> {
+pub(crate) fn check_unpacked_size(
+    file: &mut (impl Read + Seek),
+    max_bytes: u64,
+    max_text_bytes: u64,
+) -> Result<(), Unreadable> {
     let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(broken)?;
-    if archive.decompressed_size().is_some_and(|declared| declared > MAX_UNPACKED_BYTES.into()) {
+    if archive.decompressed_size().is_some_and(|declared| declared > max_bytes.into()) {
         return Err(Unreadable::WorkbookTooLarge);
     }
     let (mut total, mut in_memory, mut buffer) = (0, 0, vec![0; 64 << 10]);
@@ -139,8 +143,7 @@ fn check_unpacked_size(file: &mut (impl Read + Seek)) -> Result<(), Unreadable> 
                 in_memory += if is_sheet { 0 } else { length as u64 };
                 since_tag = if buffer[..length].contains(&b'<') { 0 } else { since_tag + length };
             }
-            if total > MAX_UNPACKED_BYTES || in_memory > MAX_UNPACKED_TEXT_BYTES || since_tag > MAX_ROW_BYTES
-            {
+            if total > max_bytes || in_memory > max_text_bytes || since_tag > MAX_ROW_BYTES {
                 return Err(Unreadable::WorkbookTooLarge);
             }
         }

@@ -67,7 +67,12 @@ pub(super) async fn create(
     key: IdempotencyKey,
     Body(link): Body<NewLink>,
 ) -> Result<impl IntoResponse> {
-    let creation = service.create(&caller, link, key.0.as_deref()).await?;
+    let creation = service.create(&caller, link, key.0.as_deref()).await.map_err(|mut problem| {
+        if problem.status == StatusCode::SERVICE_UNAVAILABLE {
+            problem.detail += "; only an Idempotency-Key keeps a repeat from making a second link";
+        }
+        problem
+    })?;
     let status = if creation.replayed { StatusCode::OK } else { StatusCode::CREATED };
     let location =
         format!("{}/v1/links/{}", service.base_url().path().trim_end_matches('/'), creation.link.id);

@@ -39,11 +39,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::command::tests::seeded;
 
     proptest! {
-        #![proptest_config(seeded())]
-
         #[test]
         fn each_number_is_claimed_once_in_any_order(claims in prop::collection::vec((0..60u64, 0..12u64), 0..30)) {
             let (mut applied, mut model) = (Applied::default(), BTreeSet::new());

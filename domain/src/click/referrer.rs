@@ -52,7 +52,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::command::tests::seeded;
 
     #[test]
     fn only_the_host_name_is_kept() {
@@ -77,8 +76,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
-
         #[test]
         fn any_header_gives_a_storable_name(header in "(https?://|app://|)[a-cA.:/?#@%\"é0-2]{0,12}") {
             let referrer = Referrer::from_header(header.as_bytes());

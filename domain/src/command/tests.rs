@@ -1,16 +1,7 @@
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 
 use super::*;
 use crate::{Alias, Destination, Imported, RedirectStatus, evolve};
-
-/// The same cases on every run. `PROPTEST_RNG_SEED` picks others.
-pub(crate) fn seeded() -> ProptestConfig {
-    let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
-    match config.rng_seed {
-        RngSeed::Random => ProptestConfig { rng_seed: RngSeed::Fixed(1), ..config },
-        RngSeed::Fixed(_) => config,
-    }
-}
 
 fn at(second: i64) -> Time {
     Time::from_timestamp(second, 0).unwrap()
@@ -142,8 +133,6 @@ fn any_command() -> impl Strategy<Value = Command> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn no_history_breaks_the_promises(commands in proptest::collection::vec(any_command(), 1..30)) {
         let first = evolve(None, created(), at(0)).unwrap();

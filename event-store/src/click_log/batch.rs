@@ -151,7 +151,7 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], UnreadableBatch> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+    use proptest::{prelude::*, sample::Index};
 
     use super::*;
 
@@ -200,9 +200,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 2000, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default()
-        })]
+        #![proptest_config(ProptestConfig::with_cases(2000))]
 
         #[test]
         fn nonsense_under_a_right_checksum_is_refused_or_sound(

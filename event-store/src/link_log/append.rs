@@ -64,6 +64,11 @@ impl Append {
         Self { stream, expected_version, events, creates: None, claim: None }
     }
 
+    /// The owner and the idempotency key.
+    pub(super) fn key(&self) -> Option<(String, String)> {
+        self.claim.as_ref().map(|claim| (claim.owner.clone(), claim.key.clone()))
+    }
+
     pub(super) fn affects_redirects(&self) -> bool {
         self.events.iter().any(|event| event.affects_redirects)
     }

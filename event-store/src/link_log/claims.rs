@@ -73,22 +73,6 @@ impl LinkLog {
     }
 }
 
-/// The (owner, key) pairs of these appends that are taken, and perhaps some others.
-pub(super) async fn taken_keys(
-    tx: &mut Tx,
-    appends: &[Append],
-) -> Result<foldhash::HashSet<(String, String)>> {
-    let claims = || appends.iter().filter_map(|append| append.claim.as_ref());
-    if claims().next().is_none() {
-        return Ok(Default::default());
-    }
-    let owners: foldhash::HashSet<&str> = claims().map(|claim| claim.owner.as_str()).collect();
-    let query = sql("SELECT owner, key FROM idempotency_records WHERE owner IN ($1) AND key IN ($2)")
-        .bind_list(owners)
-        .bind_list(claims().map(|claim| claim.key.as_str()));
-    tx.fetch(query).await?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
-}
-
 pub(super) async fn record(tx: &mut Tx, appends: &[Append]) -> Result<()> {
     let ids: Rows =
         appends.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()])).collect();

@@ -10,15 +10,15 @@ mod hints;
 mod ownership;
 mod read;
 mod record;
-mod shared_read;
+
 mod url;
 mod write;
 
 use linkstone_sql::Db;
 
-use self::{claims::Creation, connection::Connection, record::Namespace, shared_read::SharedRead, url::Url};
+use self::{claims::Creation, connection::Connection, record::Namespace, url::Url};
 use super::GroupCommit;
-use crate::{Mark, OpenError, Page, Settings};
+use crate::{Coalesced, Mark, OpenError, Page, Result, Settings};
 
 pub(crate) struct Esdb {
     connection: Connection,
@@ -26,8 +26,9 @@ pub(crate) struct Esdb {
     settings: Settings,
     claims: GroupCommit<Creation, bool>,
     releases: GroupCommit<Creation, ()>,
-    head: SharedRead<Mark>,
-    domains: SharedRead<Page>,
+    /// Nearly every command reads these two.
+    head: Coalesced<Result<Mark>>,
+    domains: Coalesced<Result<Page>>,
 }
 
 impl Esdb {
@@ -40,8 +41,8 @@ impl Esdb {
             settings: Settings::new(db.clone()),
             claims: GroupCommit::start(db.clone(), claims::record),
             releases: GroupCommit::start(db, claims::release),
-            head: SharedRead::new(),
-            domains: SharedRead::new(),
+            head: Coalesced::default(),
+            domains: Coalesced::default(),
         };
         if take_over {
             esdb.take_over().await?;

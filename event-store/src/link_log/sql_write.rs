@@ -1,7 +1,7 @@
 //! The write path on SQL: one transaction for a batch of appends, with an outcome for each.
 
-use foldhash::HashMap;
-use linkstone_sql::{Db, Dialect, Rows, Tx, row, sql};
+use foldhash::{HashMap, HashSet};
+use linkstone_sql::{Db, Dialect, Rows, Tx, row};
 
 use super::{Append, Appended, CHANGES_CHANNEL, Position, claims, sql_read::EVENT_COLUMNS};
 use crate::Result;
@@ -10,12 +10,11 @@ pub(super) async fn commit(db: Db, appends: Vec<Append>) -> Result<Vec<Appended>
     // Positions are given out under a lock that is held until the commit is visible. With a sequence, a slow
     // transaction could commit a low position after a reader had passed it.
     let mut tx = db.begin_locked("link log").await?;
-    let (mut head, mut versions) = versions(&mut tx, &appends).await?;
-    let mut taken_keys = claims::taken_keys(&mut tx, &appends).await?;
+    let Before { mut head, mut versions, mut taken_keys } = before(&mut tx, &appends).await?;
 
     let (mut outcomes, mut accepted) = (Vec::new(), Vec::new());
     for mut append in appends {
-        let key = append.claim.as_ref().map(|claim| (claim.owner.clone(), claim.key.clone()));
+        let key = append.key();
         let version = versions.entry(append.stream.clone()).or_default();
         if key.as_ref().is_some_and(|key| taken_keys.contains(key)) {
             outcomes.push(Appended::KeyTaken);
@@ -57,13 +56,35 @@ pub(super) async fn commit(db: Db, appends: Vec<Append>) -> Result<Vec<Appended>
     Ok(outcomes)
 }
 
-/// The head of the log, and the version of each stream that exists.
-async fn versions(tx: &mut Tx, appends: &[Append]) -> Result<(Position, HashMap<String, u64>)> {
-    let query = sql("SELECT stream, max(version) FROM events WHERE stream IN ($1) GROUP BY stream
-         UNION ALL SELECT '', max(position) FROM events")
-    .bind_list(appends.iter().map(|append| append.stream.as_str()));
-    let rows = tx.fetch(query).await?;
-    let mut versions =
-        rows.iter().map(|row| Ok((row.get(0)?, row.count(1)?))).collect::<Result<HashMap<String, _>>>()?;
-    Ok((versions.remove("").unwrap_or(0), versions))
+/// What a batch of appends finds in the log.
+#[derive(Default)]
+struct Before {
+    head: Position,
+    /// Of the streams that exist.
+    versions: HashMap<String, u64>,
+    taken_keys: HashSet<(String, String)>,
+}
+
+async fn before(tx: &mut Tx, appends: &[Append]) -> Result<Before> {
+    // A subquery for each row leaves the planner no choice but one probe of an index, whatever its statistics say.
+    let select = "SELECT column1, (SELECT max(position) FROM events),
+            (SELECT max(version) FROM events WHERE stream = column2),
+            (SELECT count(*) FROM idempotency_records WHERE owner = column3 AND key = column4)
+        FROM ({rows}) AS wanted";
+    let wanted = appends.iter().enumerate().map(|(n, append)| {
+        let (owner, key) = append.key().unzip();
+        row![n, append.stream.as_str(), owner, key]
+    });
+    let mut before = Before::default();
+    for row in tx.with_rows(select, wanted.collect()).await? {
+        let append = &appends[row.count(0)? as usize];
+        before.head = row.count(1)?;
+        if let version @ 1.. = row.count(2)? {
+            before.versions.insert(append.stream.clone(), version);
+        }
+        if row.flag(3)? {
+            before.taken_keys.extend(append.key());
+        }
+    }
+    Ok(before)
 }

@@ -1,12 +1,6 @@
 use linkstone_domain::Time;
 use linkstone_sql::Value;
-use proptest::{
-    collection::vec,
-    option,
-    prelude::*,
-    sample::Index,
-    test_runner::{Config, RngSeed},
-};
+use proptest::{collection::vec, option, prelude::*, sample::Index};
 use serde_json::json;
 
 use super::*;
@@ -57,8 +51,6 @@ fn empty() -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
-
     #[test]
     fn any_rows_read_back_however_the_file_arrives(data in data(), split: Index) {
         let file = write(&data);

@@ -43,23 +43,36 @@ pub struct LinkRow {
     pub link: Link,
 }
 
-/// Replaces whole rows in the tables with this suffix.
-pub(super) async fn write(tx: &mut Tx, suffix: &str, rows: &[LinkRow]) -> Result<()> {
-    let replaced: Vec<Position> = rows.iter().filter(|row| row.link.version > 1).map(|row| row.seq).collect();
-    if !replaced.is_empty() {
-        for table in ["links", "link_tags"] {
-            let delete = sql(format!("DELETE FROM {table}{suffix} WHERE seq IN ($1)"));
-            tx.execute(delete.bind_list(replaced.iter().copied())).await?;
-        }
-    }
-    tx.with_rows(&format!("INSERT INTO links{suffix} {{rows}}"), rows.iter().map(encode).collect()).await?;
+/// Rows in the form that the tables take. Making it needs no connection, so it can go on beside a write.
+pub(crate) struct Replacement {
+    /// The links that may have a row already.
+    changed: Vec<Position>,
+    links: Rows,
+    tags: Rows,
+}
 
-    let mut tags = Rows::default();
-    for LinkRow { seq, link, .. } in rows {
-        link.tags.as_slice().iter().for_each(|tag| tags.push(row![*seq, tag.as_str(), link.created_at]));
+impl Replacement {
+    pub(crate) fn new(rows: &[LinkRow]) -> Self {
+        let mut tags = Rows::default();
+        for LinkRow { seq, link, .. } in rows {
+            link.tags.as_slice().iter().for_each(|tag| tags.push(row![*seq, tag.as_str(), link.created_at]));
+        }
+        let changed = rows.iter().filter(|row| row.link.version > 1).map(|row| row.seq).collect();
+        Self { changed, links: rows.iter().map(encode).collect(), tags }
     }
-    tx.with_rows(&format!("INSERT INTO link_tags{suffix} {{rows}}"), tags).await?;
-    Ok(())
+
+    /// Replaces whole rows in the tables with this suffix.
+    pub(super) async fn write(self, tx: &mut Tx, suffix: &str) -> Result<()> {
+        if !self.changed.is_empty() {
+            for table in ["links", "link_tags"] {
+                let delete = sql(format!("DELETE FROM {table}{suffix} WHERE seq IN ($1)"));
+                tx.execute(delete.bind_list(self.changed.iter().copied())).await?;
+            }
+        }
+        tx.with_rows(&format!("INSERT INTO links{suffix} {{rows}}"), self.links).await?;
+        tx.with_rows(&format!("INSERT INTO link_tags{suffix} {{rows}}"), self.tags).await?;
+        Ok(())
+    }
 }
 
 pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [linkstone_sql::Value; STORED_COLUMNS.len()] {

@@ -13,16 +13,21 @@ pub(crate) const NEXT: &str = "_next";
 const SWITCH_LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
 const SWITCH_ATTEMPTS: usize = 100;
 
-const INDEXES: [(&str, &str); 9] = [
+/// These have an entry for every row. Building them after a load is about three times faster than keeping them up.
+const FULL_INDEXES: [(&str, &str); 5] = [
     ("key", "links_next (key)"),
     ("age", "links_next (created_at, seq)"),
     ("owner", "links_next (owner, created_at, seq)"),
     ("destination_host", "links_next (destination_host, created_at, seq)"),
+    ("tag", "link_tags_next (tag, created_at, seq)"),
+];
+
+/// These leave out most rows, so keeping them up costs less than a scan of the table for each.
+const PARTIAL_INDEXES: [(&str, &str); 4] = [
     ("domain", "links_next (domain, created_at, seq) WHERE domain IS NOT NULL"),
     ("disabled", "links_next (created_at, seq) WHERE disabled > 0"),
     ("expiring", "links_next (created_at, seq) WHERE expires_at IS NOT NULL"),
     ("due", "links_next (expires_at) WHERE expiry_recorded = 0 AND expires_at IS NOT NULL"),
-    ("tag", "link_tags_next (tag, created_at, seq)"),
 ];
 
 impl Links {
@@ -30,24 +35,28 @@ impl Links {
     pub async fn prepare(&self, epoch: Epoch) -> Result<()> {
         let mut tx = self.db.begin_locked("first generation").await?;
         if tx.fetch_one(sql("SELECT generation FROM links_checkpoint")).await?.count(0)? == 0 {
-            create(&mut tx).await?;
-            tx.script(&index_statements(1).collect::<Vec<_>>().join(";")).await?;
+            create(&mut tx, 1).await?;
+            for index in FULL_INDEXES {
+                create_index(&mut tx, 1, index).await?;
+            }
             switch(&mut tx, 1, epoch, Mark::START).await?;
         }
         Ok(tx.commit().await?)
     }
 
     /// Starts an empty next generation, in place of whatever an interrupted rebuild left.
-    pub(crate) async fn start_next(&self, hold: &mut Hold) -> Result<()> {
+    pub(crate) async fn start_next(&self, hold: &mut Hold, generation: u64) -> Result<()> {
         let mut tx = self.db.patient().begin().await?;
-        create(&mut tx).await?;
+        create(&mut tx, generation).await?;
         commit_if_held(tx, hold).await
     }
 
-    /// Building indexes after the load is about three times faster than keeping them up during it.
+    /// A transaction for each index, so that in SQLite the live projector gets its turn in between.
     pub(crate) async fn index_next(&self, generation: u64) -> Result<()> {
-        for statement in index_statements(generation) {
-            self.db.patient().execute(sql(statement).unprepared()).await?;
+        for index in FULL_INDEXES {
+            let mut tx = self.db.patient().begin().await?;
+            create_index(&mut tx, generation, index).await?;
+            tx.commit().await?;
         }
         if self.db.dialect() == Dialect::Postgres {
             self.db.patient().execute(sql("ANALYZE links_next, link_tags_next").unprepared()).await?;
@@ -88,7 +97,7 @@ pub(super) async fn commit_if_held(tx: Tx, hold: &mut Hold) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
-async fn create(tx: &mut Tx) -> Result<()> {
+async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
     let (int, uuid, ordered_text, clustered) = tx
         .dialect()
         .pick(("INTEGER", "BLOB", "TEXT", "WITHOUT ROWID"), ("BIGINT", "UUID", "TEXT COLLATE \"C\"", ""));
@@ -123,12 +132,16 @@ async fn create(tx: &mut Tx) -> Result<()> {
              PRIMARY KEY (seq, tag)
          ) {clustered}"
     );
-    Ok(tx.script(&tables).await?)
+    tx.script(&tables).await?;
+    for index in PARTIAL_INDEXES {
+        create_index(tx, generation, index).await?;
+    }
+    Ok(())
 }
 
 /// An index keeps its name when its table is renamed, so the name carries the generation.
-fn index_statements(generation: u64) -> impl Iterator<Item = String> {
-    INDEXES.iter().map(move |(name, on)| format!("CREATE INDEX links_{generation}_by_{name} ON {on}"))
+async fn create_index(tx: &mut Tx, generation: u64, (name, on): (&str, &str)) -> Result<()> {
+    Ok(tx.script(&format!("CREATE INDEX links_{generation}_by_{name} ON {on}")).await?)
 }
 
 async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Result<()> {

@@ -227,6 +227,7 @@ fn frame_header(bytes: &[u8]) -> Option<(usize, u64)> {
 #[cfg(test)]
 mod tests {
     use linkstone_domain::click::{Click, Country, Referrer, Visitor};
+    use proptest::{collection::vec, prelude::*, sample::Index};
 
     use super::*;
 
@@ -258,6 +259,28 @@ mod tests {
             let changed = parse(&changed);
             assert_eq!(changed.batches, [&batches[..hit], &batches[hit + 1..]].concat());
             assert_eq!((changed.damaged_bytes, changed.lost_clicks), (frame_bytes, lost_clicks));
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_replaces_a_stretch_no_batch_is_made_up_and_none_beside_it_is_lost(
+            at: Index,
+            removed in 0..200_usize,
+            added in vec(prop_oneof![any::<u8>().prop_map(|byte| vec![byte]), Just(MARK.to_vec())], 0..20),
+        ) {
+            let batches = [batch(0, 2), batch(2, 2), batch(4, 2), batch(6, 2)];
+            let mut file: Vec<u8> = batches.iter().flat_map(frame).collect();
+            let (frame_bytes, start) = (file.len() / batches.len(), at.index(file.len()));
+            let end = file.len().min(start + removed);
+            file.splice(start..end, added.concat());
+
+            let read = parse(&file).batches;
+            prop_assert!(read.iter().all(|batch| batches.contains(batch)));
+            for (n, batch) in batches.iter().enumerate() {
+                let is_untouched = (n + 1) * frame_bytes <= start || end <= n * frame_bytes;
+                prop_assert!(!is_untouched || read.contains(batch));
+            }
         }
     }
 

@@ -1,19 +1,10 @@
 //! However a file is saved, it gives the same links; and whatever it holds, nothing panics.
 
 use linkstone_domain::{Alias, Destination, DisabledBy, Link, RedirectStatus, Tags, Time, Title};
-use proptest::{collection::vec, option, prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{collection::vec, option, prelude::*, sample::select};
 
 use super::{now, read};
 use crate::{Exported, Format, Incoming};
-
-/// The same cases on every run. `PROPTEST_RNG_SEED` picks others.
-fn seeded() -> ProptestConfig {
-    let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
-    match config.rng_seed {
-        RngSeed::Random => ProptestConfig { rng_seed: RngSeed::Fixed(1), ..config },
-        RngSeed::Fixed(_) => config,
-    }
-}
 
 /// Text of up to `length` pieces. The pieces are what could go wrong.
 fn text_of(pieces: &'static str, length: usize) -> impl Strategy<Value = String> {
@@ -129,8 +120,6 @@ impl Saving {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn an_export_imports_as_the_same_links(links in vec(any_link(), 1..5)) {
         let expected: Vec<_> = links.iter().cloned().map(|link| Incoming {

@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use super::{open, summary};
-use crate::{MAX_ROW_BYTES, Unreadable};
+use crate::{MAX_ROW_BYTES, Unreadable, workbook::check_unpacked_size};
 
 const RELATIONSHIPS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 
@@ -70,6 +70,23 @@ fn the_sheet_with_links_is_read_with_its_numbers_and_dates() {
 fn a_huge_cell_is_refused_before_it_is_parsed() {
     let file = workbook(&[&format!("<row>{}</row>", text("A1", &"x".repeat(2 * MAX_ROW_BYTES)))]);
     assert!(matches!(open(file), Err(Unreadable::WorkbookTooLarge)));
+}
+
+#[test]
+fn a_workbook_that_unpacks_past_a_limit_is_refused_whatever_sizes_it_declares() {
+    let honest = workbook(&[&"<row/>".repeat(20_000)]);
+    let mut lying = honest.clone();
+    for entry in (0..honest.len()).filter(|&at| honest[at..].starts_with(b"PK\x01\x02")) {
+        lying[entry + 24..][..4].copy_from_slice(&1_u32.to_le_bytes());
+    }
+    let check = |file, max_bytes, max_text_bytes| {
+        check_unpacked_size(&mut Cursor::new(file), max_bytes, max_text_bytes)
+    };
+
+    assert!(check(&honest, 200_000, 2000).is_ok(), "a sheet is not held in memory, and so is no text");
+    assert!(matches!(check(&honest, 100_000, 2000), Err(Unreadable::WorkbookTooLarge)));
+    assert!(matches!(check(&honest, 200_000, 100), Err(Unreadable::WorkbookTooLarge)));
+    assert!(check(&lying, 100_000, 2000).is_err());
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! So however many requests act on a key, and wherever they stop, only one stream can ever get its link.
 
 use foldhash::HashSet;
-use linkstone_sql::{Db, Rows, row, sql};
+use linkstone_sql::{Db, Rows, row};
 use uuid::Uuid;
 
 use crate::{Append, Claim, Result, StoredEvent, link_log::claims::INSERT};
@@ -34,16 +34,10 @@ impl Creation {
 pub(super) async fn record(db: Db, creations: Vec<Creation>) -> Result<Vec<bool>> {
     let claims = || creations.iter().filter_map(|creation| creation.claim.as_ref());
     let mut tx = db.begin_locked(LOCK).await?;
-    let mut rows = Vec::new();
-    if claims().next().is_some() {
-        tx.with_rows(&format!("{INSERT} ON CONFLICT DO NOTHING"), claims().map(Claim::row).collect()).await?;
-        let stored = sql(
-            "SELECT owner, key, link_id, alias FROM idempotency_records WHERE owner IN ($1) AND key IN ($2)",
-        )
-        .bind_list(claims().map(|claim| &*claim.owner).collect::<HashSet<_>>())
-        .bind_list(claims().map(|claim| &*claim.key));
-        rows = tx.fetch(stored).await?;
-    }
+    tx.with_rows(&format!("{INSERT} ON CONFLICT DO NOTHING"), claims().map(Claim::row).collect()).await?;
+    let select = "SELECT * FROM ({rows}) AS wanted WHERE (column3, column4) =
+        (SELECT link_id, alias FROM idempotency_records WHERE owner = column1 AND key = column2)";
+    let rows = tx.with_rows(select, identities(claims())).await?;
     let stored = rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?)));
     let stored = stored.collect::<Result<HashSet<_>>>()?;
     let may_go_ahead =
@@ -61,8 +55,7 @@ pub(super) async fn record(db: Db, creations: Vec<Creation>) -> Result<Vec<bool>
 
 /// Deletes only what names the alias that was lost: another attempt may have moved on to the next generated one.
 pub(super) async fn release(db: Db, lost: Vec<Creation>) -> Result<Vec<()>> {
-    let claims = lost.iter().filter_map(|creation| creation.claim.as_ref()).map(identity);
-    let claims: Rows = claims.map(|(owner, key, id, alias)| row![owner, key, id, alias]).collect();
+    let claims = identities(lost.iter().filter_map(|creation| creation.claim.as_ref()));
     let ids: Rows = lost.iter().map(|creation| row![creation.id, &*creation.stream]).collect();
 
     let mut tx = db.begin_locked(LOCK).await?;
@@ -71,6 +64,10 @@ pub(super) async fn release(db: Db, lost: Vec<Creation>) -> Result<Vec<()>> {
     tx.with_rows("DELETE FROM link_ids WHERE (id, stream) IN (SELECT * FROM ({rows}) AS lost)", ids).await?;
     tx.commit().await?;
     Ok(vec![(); lost.len()])
+}
+
+fn identities<'c>(claims: impl Iterator<Item = &'c Claim>) -> Rows {
+    claims.map(identity).map(|(owner, key, id, alias)| row![owner, key, id, alias]).collect()
 }
 
 fn identity(claim: &Claim) -> (&str, &str, Uuid, &str) {

@@ -88,7 +88,7 @@ impl Esdb {
 
     pub(crate) async fn streams(&self, names: Vec<String>) -> Result<Page> {
         if names == [DOMAINS_STREAM] {
-            return self.domains.get(self.read_streams(names)).await;
+            return self.domains.read(self.read_streams(names)).await;
         }
         self.read_streams(names).await
     }
@@ -119,7 +119,7 @@ impl Esdb {
     }
 
     pub(super) async fn head(&self) -> Result<Mark> {
-        self.head.get(self.read_head()).await
+        self.head.read(self.read_head()).await
     }
 
     /// The last event in the namespace. When others have written much since, a bookmark is appended to be that event,

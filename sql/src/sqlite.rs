@@ -1,0 +1,86 @@
+//! The connections to a SQLite file.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use sqlx::{
+    ConnectOptions, SqlitePool,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
+};
+
+use crate::Result;
+
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
+const READERS: u32 = 4;
+
+/// A statement with many rows keeps a copy of each page that it changes. Short transactions keep those in memory,
+/// which saves a write for each; long ones, whose copies and sorts grow with the store, use files.
+pub(crate) const SCRATCH_IN_MEMORY: &str = "PRAGMA temp_store = MEMORY";
+pub(crate) const SCRATCH_IN_FILES: &str = "PRAGMA temp_store = FILE";
+
+/// What a power cut may do to a SQLite file. Neither choice lets it be corrupted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// Nothing: each commit is synced.
+    Full,
+    /// Undo the last commits. For data that is derived.
+    Relaxed,
+}
+
+/// How a SQLite file is written. None of it changes what the file means.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// Counts only for a new file.
+    pub page_bytes: u32,
+    /// The writer's cache, which should hold the pages that one transaction changes.
+    pub cache_mb: u32,
+    /// The write-ahead log is folded into the file at this size. A page that many commits touch is folded once.
+    pub checkpoint_mb: u32,
+}
+
+impl Tuning {
+    pub const USUAL: Self = Self { page_bytes: 4096, cache_mb: 4, checkpoint_mb: 32 };
+}
+
+pub(crate) struct Pools {
+    pub path: PathBuf,
+    /// One connection, so that transactions of this process queue fairly instead of spinning on SQLite's lock.
+    pub writer: SqlitePool,
+    pub readers: SqlitePool,
+}
+
+impl Pools {
+    pub async fn open(path: &Path, durability: Durability, tuning: Tuning) -> Result<Self> {
+        let Tuning { page_bytes, cache_mb, checkpoint_mb } = tuning;
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .synchronous(match durability {
+                Durability::Full => SqliteSynchronous::Full,
+                Durability::Relaxed => SqliteSynchronous::Normal,
+            })
+            .busy_timeout(TIMEOUT)
+            .statement_cache_capacity(200)
+            .row_buffer_size(4096)
+            .disable_statement_logging();
+        let writing = options
+            .clone()
+            .create_if_missing(true)
+            .page_size(page_bytes)
+            .journal_mode(SqliteJournalMode::Wal)
+            .pragma("cache_size", format!("-{}", cache_mb * 1024))
+            // A second thread for the sort behind a new index.
+            .pragma("threads", "1")
+            .pragma("wal_autocheckpoint", ((checkpoint_mb << 20) / page_bytes).to_string())
+            .pragma("journal_size_limit", ((2 * checkpoint_mb) << 20).to_string());
+        let pool = |size| {
+            SqlitePoolOptions::new().max_connections(size).acquire_timeout(TIMEOUT).test_before_acquire(false)
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            writer: pool(1).idle_timeout(None).max_lifetime(None).connect_with(writing).await?,
+            readers: pool(READERS).connect_lazy_with(options.pragma("query_only", "true")),
+        })
+    }
+}
