@@ -62,6 +62,15 @@ impl Db {
         Self { timeout: LONG_TIMEOUT, ..self.clone() }
     }
 
+    /// The same database, for another runtime. A socket belongs to the runtime that opened it, so on PostgreSQL this
+    /// has one connection of its own.
+    pub fn apart(&self) -> Self {
+        match &*self.pools {
+            Pools::Sqlite(_) => self.clone(),
+            Pools::Postgres(pool) => Self { pools: Arc::new(Pools::Postgres(pool.apart())), ..*self },
+        }
+    }
+
     pub fn dialect(&self) -> Dialect {
         match *self.pools {
             Pools::Sqlite(_) => Dialect::Sqlite,

@@ -71,6 +71,13 @@ impl Pool {
         Ok(Self { connections, behind_pooler, handed_out: AtomicU64::new(0) })
     }
 
+    pub fn apart(&self) -> Self {
+        let (pool, options) =
+            (self.connections.options().clone(), (*self.connections.connect_options()).clone());
+        let connections = pool.max_connections(1).connect_lazy_with(options);
+        Self { connections, handed_out: AtomicU64::new(0), ..*self }
+    }
+
     /// Waits for as long as the queue moves: a burst of requests is no outage, and should be served late rather than
     /// refused.
     pub async fn acquire(&self) -> Result<PoolConnection<Postgres>> {

@@ -39,8 +39,8 @@ impl Esdb {
             connection: Connection::new(settings, credentials),
             namespace,
             settings: Settings::new(db.clone()),
-            claims: GroupCommit::start(db.clone(), claims::record),
-            releases: GroupCommit::start(db, claims::release),
+            claims: GroupCommit::start(&db, claims::record)?,
+            releases: GroupCommit::start(&db, claims::release)?,
             head: Coalesced::default(),
             domains: Coalesced::default(),
         };

@@ -1,7 +1,12 @@
 //! Concurrent writes share one transaction, and each gets its own outcome.
 
+use std::thread;
+
 use linkstone_sql::Db;
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    runtime,
+    sync::{mpsc, oneshot},
+};
 
 use crate::{Error, Result};
 
@@ -18,36 +23,22 @@ struct Request<Write, Outcome> {
 }
 
 impl<Write: Send + 'static, Outcome: Send + 'static> GroupCommit<Write, Outcome> {
-    /// `commit` gives an outcome for each write. The task ends when the last handle is dropped.
-    pub(super) fn start<F>(db: Db, commit: fn(Db, Vec<Write>) -> F) -> Self
+    /// `commit` gives an outcome for each write. The writer ends when the last handle is dropped.
+    ///
+    /// It has a thread and a connection of its own. Every command waits for it, and among the tasks of requests each
+    /// statement of a transaction would have to queue anew.
+    pub(super) fn start<F>(db: &Db, commit: fn(Db, Vec<Write>) -> F) -> Result<Self>
     where
         F: Future<Output = Result<Vec<Outcome>>> + Send + 'static,
     {
-        let (requests, mut queue) = mpsc::channel::<Request<Write, Outcome>>(QUEUE_REQUESTS);
-        // Whatever arrives during one commit makes up the next, so a lone write waits for nothing.
-        tokio::spawn(async move {
-            while let Some(first) = queue.recv().await {
-                let (mut writes, mut replies) = (Vec::new(), Vec::new());
-                let mut next = Some(first);
-                while let Some(request) = next {
-                    if !request.reply.is_closed() {
-                        replies.push((request.writes.len(), request.reply));
-                        writes.extend(request.writes);
-                    }
-                    next = if writes.len() < BATCH_WRITES { queue.try_recv().ok() } else { None };
-                }
-                // A task of its own, so that even a panic fails one batch and not the writer.
-                let committed = tokio::spawn(commit(db.clone(), writes))
-                    .await
-                    .unwrap_or_else(|panic| Err(Error::unavailable(panic)));
-                let mut outcomes = committed.map(Vec::into_iter);
-                for (count, reply) in replies {
-                    let own = outcomes.as_mut().map(|outcomes| outcomes.take(count).collect());
-                    reply.send(own.map_err(|error| error.clone())).ok();
-                }
-            }
-        });
-        Self(requests)
+        let (requests, queue) = mpsc::channel(QUEUE_REQUESTS);
+        let db = db.clone();
+        let writer = move || match runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => runtime.block_on(async { write_batches(db.apart(), queue, commit).await }),
+            Err(error) => tracing::error!(%error, "cannot start the writer; every write will fail"),
+        };
+        thread::Builder::new().name("group-commit".into()).spawn(writer).map_err(Error::unavailable)?;
+        Ok(Self(requests))
     }
 
     pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Outcome>> {
@@ -56,5 +47,34 @@ impl<Write: Send + 'static, Outcome: Send + 'static> GroupCommit<Write, Outcome>
             .try_send(Request { writes, reply })
             .map_err(|_| Error::unavailable("too many writes are waiting"))?;
         outcomes.await.map_err(Error::unavailable)?
+    }
+}
+
+/// Whatever arrives during one commit makes up the next, so a lone write waits for nothing.
+async fn write_batches<Write, Outcome: Send + 'static, F>(
+    db: Db,
+    mut queue: mpsc::Receiver<Request<Write, Outcome>>,
+    commit: fn(Db, Vec<Write>) -> F,
+) where
+    F: Future<Output = Result<Vec<Outcome>>> + Send + 'static,
+{
+    while let Some(first) = queue.recv().await {
+        let (mut writes, mut replies) = (Vec::new(), Vec::new());
+        let mut next = Some(first);
+        while let Some(request) = next {
+            if !request.reply.is_closed() {
+                replies.push((request.writes.len(), request.reply));
+                writes.extend(request.writes);
+            }
+            next = if writes.len() < BATCH_WRITES { queue.try_recv().ok() } else { None };
+        }
+        // A task of its own, so that even a panic fails one batch and not the writer.
+        let committed = tokio::spawn(commit(db.clone(), writes)).await;
+        let mut outcomes =
+            committed.unwrap_or_else(|panic| Err(Error::unavailable(panic))).map(Vec::into_iter);
+        for (count, reply) in replies {
+            let own = outcomes.as_mut().map(|outcomes| outcomes.take(count).collect());
+            reply.send(own.map_err(|error| error.clone())).ok();
+        }
     }
 }

@@ -44,7 +44,7 @@ impl LinkLog {
         let streams = match event_store_url {
             Some(url) => in_eventstoredb(&db, &settings, url).await?,
             None if settings.set_once(SETTING, SQL).await? == SQL => {
-                Streams::Sql(GroupCommit::start(db.clone(), sql_write::commit))
+                Streams::Sql(GroupCommit::start(&db, sql_write::commit)?)
             }
             None => return Err(OpenError::StreamsInEventStoreDb),
         };
