@@ -58,8 +58,13 @@ pub fn analytics(options: &Options) {
 
     let bytes_each =
         |file| std::fs::metadata(deployment.data_dir().join(file)).unwrap().len() as f64 / counted as f64;
-    report::table("Clicks | Projected/s | Click log, bytes a click");
-    println!("| {counted} | {:.0} | {:.0} |", counted as f64 / seconds, bytes_each("clicks.db"));
+    report::table("Clicks | Projected/s | Click log, bytes a click | Aggregates, bytes a click");
+    println!(
+        "| {counted} | {:.0} | {:.0} | {:.1} |",
+        counted as f64 / seconds,
+        bytes_each("clicks.db"),
+        bytes_each("analytics.db")
+    );
 }
 
 /// The index trails the newest link by up to 2,048.

@@ -36,7 +36,7 @@ pub fn run(options: &Options) {
     );
     let mut stored = 0;
     for &size in &options.sizes {
-        links::import(&server, stored..size);
+        links::fill(&server, stored..size);
         bulk::wait_for_search_index(&deployment, size);
         let year = a_year_of_clicks(&deployment, &server, stored);
         stored = size;

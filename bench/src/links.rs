@@ -23,7 +23,7 @@ pub fn destination(n: usize) -> String {
     format!("https://www.site{}.example/{}/{n}?utm_source=newsletter", n % 1000, TOPICS[n % TOPICS.len()])
 }
 
-pub fn write_csv(dir: &Path, numbers: Range<usize>) -> PathBuf {
+pub fn write_csv(dir: &Path, numbers: impl Iterator<Item = usize>) -> PathBuf {
     let path = dir.join("links.csv");
     let mut file = BufWriter::new(File::create(&path).unwrap());
     writeln!(file, "alias,destination").unwrap();
@@ -36,11 +36,17 @@ pub fn import_command(server: &Server, file: &Path) -> Linkstone {
     Linkstone::new(&["import", file.to_str().unwrap(), "--url", &server.url(), "--token", ADMIN_TOKEN])
 }
 
-pub fn import(server: &Server, numbers: Range<usize>) {
+pub fn import(server: &Server, numbers: impl Iterator<Item = usize>) {
+    let dir = scratch_dir();
+    import_command(server, &write_csv(dir.path(), numbers)).measure();
+}
+
+/// Fills a store whose import is not what is measured. Sorted by alias, a file goes in several times faster.
+pub fn fill(server: &Server, numbers: Range<usize>) {
     for start in numbers.clone().step_by(ROWS_PER_FILE) {
-        let dir = scratch_dir();
-        import_command(server, &write_csv(dir.path(), start..numbers.end.min(start + ROWS_PER_FILE)))
-            .measure();
+        let mut file = Vec::from_iter(start..numbers.end.min(start + ROWS_PER_FILE));
+        file.sort_by_cached_key(|&n| alias(n));
+        import(server, file.into_iter());
     }
 }
 

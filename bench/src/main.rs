@@ -2,6 +2,7 @@
 
 mod bulk;
 mod growth;
+mod hostile;
 mod links;
 mod machine;
 mod redirects;
@@ -33,7 +34,7 @@ struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
-    /// One process with all roles against nginx: Zipf, uniform, new connections, unpinned
+    /// One process with all roles against nginx: Zipf, uniform, new connections, sustained, unpinned
     Redirect,
     /// A redirect-only node against nginx, and disables with two nodes under load
     Fleet,
@@ -43,6 +44,8 @@ enum Benchmark {
     Creates,
     /// Redirect latency during a rebuild, an import and a stream of creates
     Busy,
+    /// A scan of unknown aliases, and distinct user agents and referrers, beside real visitors
+    Hostile,
     /// The clicks projector alone
     Analytics,
     /// An import and a links rebuild, on SQLite and PostgreSQL
@@ -61,6 +64,7 @@ fn main() {
             Benchmark::Misses => redirects::misses(&options),
             Benchmark::Creates => writes::creates(&options),
             Benchmark::Busy => writes::busy(&options),
+            Benchmark::Hostile => hostile::run(&options),
             Benchmark::Analytics => bulk::analytics(&options),
             Benchmark::Bulk => bulk::import_and_rebuild(&options),
             Benchmark::Growth => growth::run(&options),

@@ -21,8 +21,10 @@ pub const LINKS: usize = 100_000;
 const MAX_ANALYTICS_LAG: Duration = Duration::from_secs(6);
 /// The clicks projector merges its large flushes into the tables once they have rested for 5 s.
 const SETTLING_STARTS_WITHIN: Duration = Duration::from_millis(5000);
+/// Under load it does so once a minute, which a short run would leave out of its rate.
+const SUSTAINED_SECONDS: u64 = 66;
 const COLUMNS: &str =
-    "Work | Server | Requests/s | Of the baseline | CPU µs/request | p50 ms | p99 ms | Peak MB";
+    "Work | Server | Requests/s | Of the baseline | CPU µs/request | By CPU | p50 ms | p99 ms | Peak MB";
 
 /// One side of a comparison.
 #[derive(Clone, Copy)]
@@ -40,19 +42,22 @@ pub fn embedded(options: &Options) {
     machine::pin_self(LOAD_CORE);
     let (deployment, nginx) = (Deployment::embedded(), nginx());
     drop(loaded(&deployment));
-    let compare_with_nginx = |work, pattern, rounds, cores| {
+    let compare_with_nginx = |work, pattern, (rounds, seconds), cores| {
         let server = pinned(&deployment, &[], cores);
         let linkstone = Side::Linkstone { name: "Linkstone", server: &server, admin: &server.admin };
-        compare(work, [Side::Nginx(&nginx), linkstone], pattern, rounds, options.seconds);
+        compare(work, [Side::Nginx(&nginx), linkstone], pattern, rounds, seconds);
         server.terminate();
     };
+    let turns = (options.rounds, options.seconds);
     report::table(COLUMNS);
-    compare_with_nginx("Zipf", Pattern::Zipf, options.rounds, SERVER_CORE);
-    compare_with_nginx("Uniform", Pattern::Uniform, options.rounds, SERVER_CORE);
-    compare_with_nginx("New connections", Pattern::NewConnections, options.rounds, SERVER_CORE);
+    compare_with_nginx("Zipf", Pattern::Zipf, turns, SERVER_CORE);
+    compare_with_nginx("Uniform", Pattern::Uniform, turns, SERVER_CORE);
+    compare_with_nginx("New connections", Pattern::NewConnections, turns, SERVER_CORE);
+    compare_with_nginx("Zipf, sustained", Pattern::Zipf, (1, SUSTAINED_SECONDS), SERVER_CORE);
+    compare_with_nginx("Uniform, sustained", Pattern::Uniform, (1, SUSTAINED_SECONDS), SERVER_CORE);
     machine::pin_self(BOTH_CORES);
     machine::pin(machine::first_child(nginx.process.id()), BOTH_CORES);
-    compare_with_nginx("Zipf, unpinned", Pattern::Zipf, 1, BOTH_CORES);
+    compare_with_nginx("Zipf, unpinned", Pattern::Zipf, (1, options.seconds), BOTH_CORES);
 }
 
 /// PostgreSQL, Redis and the other roles share the core of wrk.
@@ -129,6 +134,8 @@ fn compare(work: &str, sides: [Side; 2], pattern: Pattern, rounds: usize, second
     sides.iter().for_each(|side| side.set_running(true));
 
     let rate = |n: usize| median(turns.iter().map(|turn| turn[n].0.per_second));
+    let cpu_micros =
+        |n: usize| median(turns.iter().map(|turn| turn[n].1.as_secs_f64() * 1e6 / turn[n].0.answers as f64));
     for (n, side) in sides.into_iter().enumerate() {
         let of = |figure: fn(&(Run, Duration)) -> f64| median(turns.iter().map(|turn| figure(&turn[n])));
         if let (Some(before), Some(after)) = (clicks_before[n], side.counted_clicks()) {
@@ -142,11 +149,12 @@ fn compare(work: &str, sides: [Side; 2], pattern: Pattern, rounds: usize, second
             );
         }
         println!(
-            "| {work} | {} | {:.0} | {:.2} | {:.1} | {:.2} | {:.2} | {:.0} |",
+            "| {work} | {} | {:.0} | {:.2} | {:.1} | {:.2} | {:.2} | {:.2} | {:.0} |",
             if let Side::Linkstone { name, .. } = side { name } else { "nginx" },
             rate(n),
             rate(n) / rate(0),
-            of(|(run, cpu)| cpu.as_secs_f64() * 1e6 / run.answers as f64),
+            cpu_micros(n),
+            cpu_micros(0) / cpu_micros(n),
             of(|(run, _)| run.p50_ms),
             of(|(run, _)| run.p99_ms),
             machine::memory_mb(side.process(), "VmHWM"),

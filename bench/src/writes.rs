@@ -39,7 +39,7 @@ pub fn creates(options: &Options) {
     report::table("Store | Links before | Creates/s | pgbench/s | Of pgbench | p50 ms | p99 ms");
     for links_before in [0, options.links] {
         for server in &servers {
-            links::import(server, 0..links_before);
+            links::fill(server, 0..links_before);
             machine::wait_until_idle(server.id());
         }
         let round = |_| {

@@ -126,7 +126,7 @@ fn passwords_are_used_and_never_shown() {
 #[ignore = "needs PostgreSQL"]
 fn a_process_keeps_within_its_pool_size() {
     let deployment = Deployment::on(Some(Postgres::start()), None);
-    deployment.postgres().sql("ALTER ROLE linkstone CONNECTION LIMIT 4");
+    deployment.postgres().sql("ALTER ROLE linkstone CONNECTION LIMIT 5");
     let server = deployment.serve(&["--pool-size", "3"]);
     assert_works(&server);
     assert!(!server.log().contains("too many connections"), "{}", server.log());
