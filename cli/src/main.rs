@@ -1,12 +1,14 @@
 //! The `linkstone` binary: flags and wiring.
 
 mod client;
+mod completions;
 mod logging;
 mod operate;
 mod output;
 mod serve;
 mod store;
 mod tls;
+mod when;
 
 use std::process::ExitCode;
 
@@ -52,7 +54,7 @@ enum Cli {
     /// Exit with 0 if the server is ready
     Health(client::Health),
     /// Print a completion script for a shell
-    Completions(client::Completions),
+    Completions(completions::Completions),
 }
 
 fn main() -> ExitCode {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use chrono::{DateTime, Local, Utc};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -49,6 +49,11 @@ pub fn exit_code(result: anyhow::Result<()>) -> ExitCode {
 /// The text with `�` for each character that could move the cursor, break the line or reorder what follows.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if text.contains(steers) { text.replace(steers, "\u{fffd}").into() } else { text.into() }
+}
+
+/// `1 link`, `2,500 links`
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
 }
 
 /// A time to the second, in the machine's time zone.

@@ -24,7 +24,7 @@ use tokio::{
 };
 use url::Url;
 
-use self::{flags::Role, front::Front, roles::Roles, tasks::Tasks, watchdog::Timeouts};
+use self::{connections::Port, flags::Role, front::Front, roles::Roles, tasks::Tasks, watchdog::Timeouts};
 use crate::store::{Opening, Stores};
 
 const FIRST_LEASE_WAIT: Duration = Duration::from_secs(2);
@@ -34,9 +34,10 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 pub async fn run(flags: ServeFlags) -> Result<()> {
     flags.log.start();
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Ports first, so that one that is taken leaves no new store behind. They refuse connections until it is open.
+    let (port, metrics_port) = (Port::bind(flags.listen)?, flags.metrics_listen.map(Port::bind).transpose()?);
     let stores = open(&flags).await?;
-    let listener = connections::bind(flags.listen)?;
-    let metrics_listener = flags.metrics_listen.map(connections::bind).transpose()?;
+    let (listener, metrics_listener) = (port.listen()?, metrics_port.map(Port::listen).transpose()?);
     let address = listener.local_addr()?;
     let metrics_address = metrics_listener.as_ref().map(|listener| listener.local_addr()).transpose()?;
     let local_url = local_url(address)?;

@@ -87,18 +87,18 @@ impl Service {
     }
 
     /// Gives the projector a moment to reach the head, so that a list shows what was just written. It does not wait
-    /// twice for a projector that has not moved. Says whether the read model is up to date.
-    pub(crate) async fn await_projector(&self) -> Result<bool> {
+    /// twice for a projector that has not moved.
+    async fn await_projector(&self) -> Result<()> {
         let (head, deadline) =
             (self.stores.store.log.head().await?.position, Instant::now() + PROJECTOR_WAIT);
         loop {
             let position = self.stores.links.checkpoint().await?.mark.position;
             if position >= head || position == self.stalled_checkpoint.load(Relaxed) {
-                return Ok(position >= head);
+                return Ok(());
             }
             if Instant::now() >= deadline {
                 self.stalled_checkpoint.store(position, Relaxed);
-                return Ok(false);
+                return Ok(());
             }
             sleep(PROJECTOR_POLL).await;
         }

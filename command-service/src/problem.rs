@@ -62,7 +62,7 @@ impl Problem {
         if LOG_LIMIT.check().is_ok() {
             tracing::error!(%cause, "answering 503");
         }
-        let detail = "a store is not available; a write may or may not have been made, so repeat the request";
+        let detail = "a store is not available; repeat the request, which may or may not have taken effect";
         Self {
             retry_after: Some(Duration::from_secs(1)),
             ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)

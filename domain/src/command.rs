@@ -1,6 +1,6 @@
 //! What owners can ask of a link, and the one function that judges it.
 
-use crate::{Created, DisabledBy, Event, Link, Reason, State, Tags, Time, Title};
+use crate::{Created, DisabledBy, Event, Link, Reason, State, Tags, Time, Title, link::has_passed};
 
 /// Every command replays its link's stream, so its length is bounded. Disable and expire are never refused for it.
 const MAX_EVENTS: u64 = 10_000;
@@ -102,10 +102,6 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
             Ok(events.into_iter().flatten().collect())
         }
     }
-}
-
-fn has_passed(expiry: Option<Time>, now: Time) -> bool {
-    expiry.is_some_and(|expiry| expiry <= now)
 }
 
 #[cfg(test)]

@@ -92,10 +92,14 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
     Ok(link)
 }
 
+pub(crate) fn has_passed(expiry: Option<Time>, now: Time) -> bool {
+    expiry.is_some_and(|expiry| expiry <= now)
+}
+
 impl Link {
     /// Expired wins over disabled.
     pub fn state(&self, now: Time) -> State {
-        if self.expiry_recorded || self.expires_at.is_some_and(|expiry| expiry <= now) {
+        if self.expiry_recorded || has_passed(self.expires_at, now) {
             State::Expired
         } else if self.disabled.is_some() {
             State::Disabled

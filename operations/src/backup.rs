@@ -43,7 +43,7 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
     let mut contents = Contents { created_at: Utc::now().trunc_subsecs(3), ..Contents::default() };
     // While the checkpoint and the horizon stand still, no raw click is pruned that the first snapshot has yet to count,
     // or that a rebuild from it would need.
-    let stillness = Analytics::new(sources.aggregates.clone()).hold_still().await?;
+    let stillness = Analytics::new(sources.analytics.clone()).hold_still().await?;
     let aggregates = snapshot(sources, Schema::Analytics).await?;
     let clicks = snapshot(sources, Schema::Clicks).await?;
     stillness.commit().await?;

@@ -26,7 +26,7 @@ pub struct Sources {
     /// Tokens, idempotency records and settings.
     pub primary: Db,
     pub clicks: Db,
-    pub aggregates: Db,
+    pub analytics: Db,
 }
 
 impl Sources {
@@ -34,7 +34,7 @@ impl Sources {
         match schema {
             Schema::Log | Schema::Links => &self.primary,
             Schema::Clicks => &self.clicks,
-            Schema::Analytics => &self.aggregates,
+            Schema::Analytics => &self.analytics,
         }
         .patient()
     }

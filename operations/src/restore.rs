@@ -31,9 +31,14 @@ pub fn check_archive(file: impl Read) -> Result<Contents, ArchiveError> {
     Ok(contents.sealed(reader.finish()?))
 }
 
-/// Writes the archive that [`check_archive`] gave `checked` for. The links read model is left to the caller or to
-/// a projector. The calling thread blocks on `file`.
-pub async fn restore(sources: &Sources, file: impl Read, checked: &Contents) -> Result<()> {
+/// Writes the archive that [`check_archive`] gave `checked` for, and then awaits `derive`, which is the caller's
+/// chance to build the links read model while an interruption can still be mended. The calling thread blocks on `file`.
+pub async fn restore<T>(
+    sources: &Sources,
+    file: impl Read,
+    checked: &Contents,
+    derive: impl Future<Output = T>,
+) -> Result<T> {
     let primary = &sources.primary;
     let _only_one = primary.try_hold("restore").await?.ok_or(Error::RestoreRunning)?;
     match unfinished(primary).await? {
@@ -58,9 +63,10 @@ pub async fn restore(sources: &Sources, file: impl Read, checked: &Contents) -> 
         return Err(ArchiveError::Damaged("it changed while it was being restored".into()).into());
     }
     // Or a power cut could take the last aggregates from a store that passes for whole.
-    sources.aggregates.sync().await?;
+    sources.analytics.sync().await?;
+    let derived = derive.await;
     primary.execute(sql("DELETE FROM settings WHERE name = $1").bind(RESTORING)).await?;
-    Ok(())
+    Ok(derived)
 }
 
 /// Refuses a store that a restore is filling, or has left half filled.

@@ -1,12 +1,12 @@
 //! From a stretch of the log to the rows that it changes.
 
-use linkstone_domain::{LinkKey, evolve};
+use linkstone_domain::{Link, LinkKey, evolve};
 use linkstone_event_store::{LinkLog, Mark, Page};
 
 use crate::{LinkRow, Result};
 
 const PAGE_EVENTS: usize = 1024;
-/// A batch takes no more pages once its events have this much data.
+/// A batch takes no more pages once its rows have this much text.
 const BATCH_BYTES: usize = 4 << 20;
 
 /// What one commit of a read model takes.
@@ -24,18 +24,23 @@ pub(crate) async fn next_batch(log: &LinkLog, after: Mark, max_events: usize) ->
         (Batch { pages: Vec::new(), events: 0, through: after, reached_head: false }, 0);
     while !batch.reached_head && batch.events < max_events && bytes < BATCH_BYTES {
         let page = log.read(batch.through, PAGE_EVENTS).await?;
-        bytes += page.events.iter().map(|event| event.data.len()).sum::<usize>();
-        batch.pages.push(fold(log, &page).await?);
+        let rows = batch.pages.push_mut(fold(log, &page).await?);
+        bytes += rows.iter().map(|row| text_bytes(&row.link)).sum::<usize>();
         batch.events += page.events.len();
         (batch.through, batch.reached_head) = (page.through, page.events.len() < PAGE_EVENTS);
     }
     Ok(batch)
 }
 
+fn text_bytes(link: &Link) -> usize {
+    let tags: usize = link.tags.as_slice().iter().map(String::len).sum();
+    link.destination.as_str().len() + link.title.as_ref().map_or(0, |title| title.as_str().len()) + tags
+}
+
 /// The state, at the end of the page, of every link that it touches.
 ///
 /// A link that the page changes is replayed from its own stream, never from its row. So a damaged row cannot spread,
-/// and a rebuild needs no index while it loads. An event that cannot be applied fails the whole page: to skip a
+/// and a rebuild loads without an index by key. An event that cannot be applied fails the whole page: to skip a
 /// disable would keep a link alive.
 async fn fold(log: &LinkLog, page: &Page) -> Result<Vec<LinkRow>> {
     let changed: foldhash::HashSet<LinkKey> =

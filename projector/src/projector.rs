@@ -13,11 +13,11 @@ use crate::{
 
 const BATCH_EVENTS: usize = 16 * 1024;
 /// A commit rewrites a page of an index for each link, or for many links if it is large. So a projector that has caught
-/// up rests for some times as long as it worked, and the faster events come, the more of them share a commit.
-const REST_PER_WORK: u32 = 4;
+/// up makes its round some times as long as its work, and the faster events come, the more of them share a commit.
+const ROUND_PER_WORK: u32 = 5;
+/// With the next round's work, about the second that a list waits for the projector, and that a standby does.
+const LONGEST_ROUND: Duration = Duration::from_millis(700);
 const SHORTEST_REST: Duration = Duration::from_millis(20);
-/// Less than the second that a list waits for the projector, and that a standby does.
-const LONGEST_REST: Duration = Duration::from_millis(800);
 const IDLE_POLL: Duration = Duration::from_millis(200);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// A standby tries again when the checkpoint has stood still for this long.
@@ -82,7 +82,7 @@ impl Projector {
             commits.mark_unchanged();
             let began = Instant::now();
             let mut step = self.step().await;
-            let rest = (began.elapsed() * REST_PER_WORK).clamp(SHORTEST_REST, LONGEST_REST);
+            let round = (began.elapsed() * ROUND_PER_WORK).min(LONGEST_ROUND);
             if matches!(step, Ok(Step::CaughtUp | Step::Idle)) && Instant::now() >= index_due {
                 let (began, is_idle) = (Instant::now(), matches!(step, Ok(Step::Idle)));
                 match self.links.extend_search_index().await {
@@ -94,7 +94,7 @@ impl Projector {
             }
             match step {
                 Ok(Step::Behind) => {}
-                Ok(Step::CaughtUp) => sleep(rest).await,
+                Ok(Step::CaughtUp) => sleep(round.saturating_sub(began.elapsed()).max(SHORTEST_REST)).await,
                 Ok(Step::Idle) => drop(timeout(IDLE_POLL, commits.changed()).await),
                 Ok(Step::Deposed) => self.stand_by().await,
                 Err(error) => {
@@ -113,7 +113,10 @@ impl Projector {
         let epoch = self.store.settings.epoch().await?;
         let checkpoint = self.links.checkpoint().await?;
         let batch = match next_batch(&self.store.log, checkpoint.mark, BATCH_EVENTS).await {
-            Err(Error::Log(LogError::Rewound(_))) => return self.start_over(&checkpoint).await,
+            // If the log lost only what came after the checkpoint, the table is still right.
+            Err(Error::Log(LogError::Rewound(_))) if !self.store.log.holds(&[checkpoint.mark]).await? => {
+                return self.start_over(&checkpoint).await;
+            }
             batch => batch?,
         };
         // A table from an earlier epoch whose checkpoint the log still holds is right as it is, and is only relabelled.

@@ -18,7 +18,7 @@ use crate::{
     fill::{Fills, Found},
     lease::{Lease, Moment},
     response::{self, Responses},
-    tiers::{STREAM_TIMEOUT, Store, Tiers},
+    tiers::{STREAM_TIMEOUT, StoreTier, Tiers},
 };
 
 /// The concurrency limit for reads without a lease, which cannot be shared between requests.
@@ -212,7 +212,7 @@ impl Node {
             };
             Ok(log.history(&key).await?.link()?)
         };
-        let link = self.guarded(Store::Stream, STREAM_TIMEOUT, read).await?;
+        let link = self.guarded(StoreTier::Stream, STREAM_TIMEOUT, read).await?;
         self.stats.tier(Tier::Stream).answers.fetch_add(1, Relaxed);
         link.map_or(Some(None), |link| Entry::new(&link.redirect()).map(Some))
     }

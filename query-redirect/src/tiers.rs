@@ -39,14 +39,14 @@ type Redirects = Vec<(LinkKey, Redirect)>;
 
 /// The tiers behind memory.
 #[derive(Clone, Copy)]
-pub(crate) enum Store {
+pub(crate) enum StoreTier {
     Redis,
     Table,
     Stream,
 }
 
 pub(crate) struct Tiers {
-    stages: [Stage; Store::ALL.len()],
+    stages: [Stage; StoreTier::ALL.len()],
     /// The epoch in which Redis was last found to hold nothing that the log has lost.
     redis_vouched: AtomicU64,
     redis_writes: Queue<(Epoch, Mark, Redirects)>,
@@ -59,10 +59,10 @@ struct Stage {
 
 struct Queue<T>(mpsc::Sender<T>, Mutex<mpsc::Receiver<T>>);
 
-impl Store {
+impl StoreTier {
     const ALL: [Self; 3] = [Self::Redis, Self::Table, Self::Stream];
 
-    fn tier(self) -> Tier {
+    fn among_all(self) -> Tier {
         match self {
             Self::Redis => Tier::Redis,
             Self::Table => Tier::Table,
@@ -74,14 +74,15 @@ impl Store {
 impl Tiers {
     pub(crate) fn new() -> Self {
         Self {
-            stages: Store::ALL.map(|_| Stage { keys: Queue::new(QUEUE_KEYS), breaker: Breaker::default() }),
+            stages: StoreTier::ALL
+                .map(|_| Stage { keys: Queue::new(QUEUE_KEYS), breaker: Breaker::default() }),
             redis_vouched: NO_EPOCH.into(),
             redis_writes: Queue::new(REDIS_WRITES_WAITING),
         }
     }
 
-    fn stage(&self, store: Store) -> &Stage {
-        &self.stages[store as usize]
+    fn stage(&self, tier: StoreTier) -> &Stage {
+        &self.stages[tier as usize]
     }
 }
 
@@ -95,19 +96,19 @@ impl<T> Queue<T> {
 impl Node {
     /// Starts a key on its way through the stores.
     pub(crate) fn ask_stores(&self, key: LinkKey) {
-        self.ask(if self.stores.redis.is_some() { Store::Redis } else { Store::Table }, key);
+        self.ask(if self.stores.redis.is_some() { StoreTier::Redis } else { StoreTier::Table }, key);
     }
 
-    fn ask(&self, store: Store, key: LinkKey) {
-        if let Err(full) = self.tiers.stage(store).keys.0.try_send(key) {
+    fn ask(&self, tier: StoreTier, key: LinkKey) {
+        if let Err(full) = self.tiers.stage(tier).keys.0.try_send(key) {
             self.fills.close_as_unknown(&full.into_inner());
         }
     }
 
     pub(crate) async fn serve_misses(&self) -> Infallible {
-        let readers = Store::ALL.into_iter().flat_map(|store| [store; READERS]);
+        let readers = StoreTier::ALL.into_iter().flat_map(|tier| [tier; READERS]);
         tokio::join!(
-            join_all(readers.map(|store| self.read_queue(store))),
+            join_all(readers.map(|tier| self.read_queue(tier))),
             self.rewrite_redis(),
             self.vouch_for_redis()
         );
@@ -117,12 +118,12 @@ impl Node {
     /// Runs one read of a store under its breaker and timeout.
     pub(crate) async fn guarded<T>(
         &self,
-        store: Store,
+        tier: StoreTier,
         limit: Duration,
         read: impl Future<Output = Result<T, Error>>,
     ) -> Option<T> {
         let (breaker, stats, began) =
-            (&self.tiers.stage(store).breaker, self.stats.tier(store.tier()), Instant::now());
+            (&self.tiers.stage(tier).breaker, self.stats.tier(tier.among_all()), Instant::now());
         if !breaker.admits(began) {
             return None;
         }
@@ -136,7 +137,7 @@ impl Node {
             counter.fetch_add(1, Relaxed);
             if opened {
                 tracing::warn!(
-                    tier = store.tier().as_str(),
+                    tier = tier.among_all().as_str(),
                     error,
                     "a store is failing; lookups pass it by until it answers"
                 );
@@ -145,10 +146,10 @@ impl Node {
         result.ok()
     }
 
-    async fn read_queue(&self, store: Store) {
+    async fn read_queue(&self, tier: StoreTier) {
         loop {
             let mut keys = Vec::new();
-            let mut queue = self.tiers.stage(store).keys.1.lock().await;
+            let mut queue = self.tiers.stage(tier).keys.1.lock().await;
             queue.recv_many(&mut keys, READ_KEYS).await;
             // Requests that are ready to run get their turn first, and share this read.
             tokio::task::yield_now().await;
@@ -161,18 +162,18 @@ impl Node {
 
             if let Some(epoch) = self.fills.epoch() {
                 let asked = keys.len();
-                match store {
-                    Store::Redis => self.read_redis(epoch, &mut keys).await,
-                    Store::Table => self.read_table(&mut keys).await,
-                    Store::Stream => self.read_streams(epoch, &mut keys).await,
+                match tier {
+                    StoreTier::Redis => self.read_redis(epoch, &mut keys).await,
+                    StoreTier::Table => self.read_table(&mut keys).await,
+                    StoreTier::Stream => self.read_streams(epoch, &mut keys).await,
                 };
-                self.stats.tier(store.tier()).answers.fetch_add((asked - keys.len()) as u64, Relaxed);
+                self.stats.tier(tier.among_all()).answers.fetch_add((asked - keys.len()) as u64, Relaxed);
             }
             for key in keys {
-                match store {
-                    Store::Redis => self.ask(Store::Table, key),
-                    Store::Table => self.ask(Store::Stream, key),
-                    Store::Stream => self.fills.close_as_unknown(&key),
+                match tier {
+                    StoreTier::Redis => self.ask(StoreTier::Table, key),
+                    StoreTier::Table => self.ask(StoreTier::Stream, key),
+                    StoreTier::Stream => self.fills.close_as_unknown(&key),
                 }
             }
         }
@@ -182,7 +183,7 @@ impl Node {
     async fn read_redis(&self, epoch: Epoch, keys: &mut Vec<LinkKey>) -> Option<()> {
         let redis = self.stores.redis.as_ref().filter(|_| self.tiers.redis_vouched.load(Relaxed) == epoch)?;
         let mut entries =
-            self.guarded(Store::Redis, REDIS_TIMEOUT, redis.get(epoch, keys)).await?.into_iter();
+            self.guarded(StoreTier::Redis, REDIS_TIMEOUT, redis.get(epoch, keys)).await?.into_iter();
         keys.retain(|key| match entries.next() {
             Some(RedisEntry::Found { redirect, as_of }) => !self.offer(key, &redirect, epoch, as_of),
             _ => true,
@@ -191,7 +192,8 @@ impl Node {
     }
 
     async fn read_table(&self, keys: &mut Vec<LinkKey>) -> Option<()> {
-        let answers = self.guarded(Store::Table, TABLE_TIMEOUT, self.stores.links.redirects(keys)).await?;
+        let answers =
+            self.guarded(StoreTier::Table, TABLE_TIMEOUT, self.stores.links.redirects(keys)).await?;
         self.settle(answers.found, answers.epoch, answers.as_of, keys);
         Some(())
     }
@@ -200,7 +202,7 @@ impl Node {
         for _ in 0..STREAM_ATTEMPTS {
             let miss = self.miss_now();
             let read = async { Ok(self.stores.store.log.histories(&*keys).await?) };
-            let mut histories = self.guarded(Store::Stream, STREAM_TIMEOUT, read).await?;
+            let mut histories = self.guarded(StoreTier::Stream, STREAM_TIMEOUT, read).await?;
             let mut found = Vec::new();
             keys.retain(|key| {
                 let link = histories.take(key).and_then(|history| history.link());

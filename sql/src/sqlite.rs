@@ -6,7 +6,7 @@ use std::{
 };
 
 use sqlx::{
-    ConnectOptions, SqlitePool,
+    AssertSqlSafe, ConnectOptions, SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
@@ -72,14 +72,21 @@ impl Pools {
             .pragma("cache_size", format!("-{}", cache_mb * 1024))
             // A second thread for the sort behind a new index.
             .pragma("threads", "1")
-            .pragma("wal_autocheckpoint", ((checkpoint_mb << 20) / page_bytes).to_string())
             .pragma("journal_size_limit", ((2 * checkpoint_mb) << 20).to_string());
         let pool = |size| {
             SqlitePoolOptions::new().max_connections(size).acquire_timeout(TIMEOUT).test_before_acquire(false)
         };
+        let writer = pool(1).idle_timeout(None).max_lifetime(None).after_connect(move |connection, _| {
+            Box::pin(async move {
+                let page_bytes: u32 =
+                    sqlx::query_scalar("PRAGMA page_size").fetch_one(&mut *connection).await?;
+                let pragma = format!("PRAGMA wal_autocheckpoint = {}", (checkpoint_mb << 20) / page_bytes);
+                sqlx::raw_sql(AssertSqlSafe(pragma)).execute(connection).await.map(drop)
+            })
+        });
         Ok(Self {
             path: path.to_owned(),
-            writer: pool(1).idle_timeout(None).max_lifetime(None).connect_with(writing).await?,
+            writer: writer.connect_with(writing).await?,
             readers: pool(READERS).connect_lazy_with(options.pragma("query_only", "true")),
         })
     }

@@ -43,6 +43,8 @@ impl Linkstone {
         {
             command.env_remove(name);
         }
+        // Never the default port, which something else on this machine may have.
+        command.env("LINKSTONE_LISTEN", "127.0.0.1:0");
         Self { command, dir }
     }
 

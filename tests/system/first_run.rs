@@ -120,3 +120,12 @@ fn logs_can_be_json_and_hold_nothing_private() {
         }
     }
 }
+
+#[test]
+fn a_port_that_is_taken_leaves_no_store_behind() {
+    let (deployment, other) = (Deployment::embedded(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let taken = other.local_addr().unwrap().to_string();
+    let refusal = deployment.linkstone(&["serve", "--listen", &taken]).fails_with(1);
+    assert!(refusal.contains(&format!("cannot listen on {taken}")), "{refusal}");
+    assert!(!deployment.data_dir().exists());
+}

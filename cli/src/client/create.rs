@@ -9,9 +9,8 @@ use uuid::Uuid;
 use super::{
     Connection,
     records::{self, Link},
-    when,
 };
-use crate::output;
+use crate::{output, when};
 
 #[derive(clap::Args)]
 pub struct Create {

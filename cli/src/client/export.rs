@@ -3,6 +3,8 @@
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
 use anyhow::Context;
+use indicatif::ProgressBar;
+use rustix::fs::FileType;
 
 use super::Connection;
 use crate::output;
@@ -27,8 +29,13 @@ impl Export {
                 .lines()
                 .try_for_each(|line| Ok(output::line(line.context(BROKE_OFF)?)?));
         }
+        // The other end of a pipe may print to the same terminal.
+        let is_file =
+            rustix::fs::fstat(&stdout).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file());
+        let bar =
+            if is_file { output::progress(None).with_message("exported") } else { ProgressBar::hidden() };
         // Not `io::copy`: a broken download must be told from a closed pipe, which is no failure.
-        let mut answer = BufReader::with_capacity(64 << 10, output::progress(None).wrap_read(answer));
+        let mut answer = BufReader::with_capacity(64 << 10, bar.wrap_read(answer));
         while let chunk @ [_, ..] = answer.fill_buf().context(BROKE_OFF)? {
             stdout.write_all(chunk)?;
             let length = chunk.len();

@@ -53,7 +53,10 @@ fn by_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Uuid
         return Ok(link.id);
     }
     match links.first() {
-        Some(other) => bail!("no link {alias:?} on that domain\nDid you mean {}?", other.short_url),
+        Some(other) => {
+            let domain = domain.unwrap_or("the default domain");
+            bail!("no link {alias:?} on {domain}\nDid you mean {}?", other.short_url)
+        }
         None if alias.parse::<Uuid>().is_ok() => bail!("no link has the alias {alias}\nFor an id, use --id."),
         None => bail!("no link has the alias {alias:?}\n`linkstone link list` shows the links you can see."),
     }
@@ -86,5 +89,5 @@ fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Ve
         bail!("the alias is empty");
     }
     let query = [("alias", Some(alias)), ("domain", domain), ("limit", Some("1000"))];
-    Ok(api.get::<Page<Link>>("/v1/links", &query)?.links)
+    Ok(api.get::<Page>("/v1/links", &query)?.links)
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Connection;
-use crate::output;
+use crate::output::{self, count};
 
 /// The rest is in `--json`.
 const SHOWN_WARNINGS: usize = 20;
@@ -176,8 +176,4 @@ fn list(kind: &str, shown: &[Problem], all: u64) -> io::Result<()> {
         0 => Ok(()),
         more => output::line(format_args!("{kind}: {more} more")),
     }
-}
-
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

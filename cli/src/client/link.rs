@@ -14,9 +14,8 @@ use super::{
     list::List,
     records::{self, History, Link},
     stats::Stats,
-    when,
 };
-use crate::output;
+use crate::{output, when};
 
 #[derive(clap::Subcommand)]
 pub enum LinkCommand {

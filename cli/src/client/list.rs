@@ -55,7 +55,7 @@ impl List {
         ];
         let query = [&filters[..], &[("limit", Some(&limit))]].concat();
         let page: Value = self.connection.connect()?.get("/v1/links", &query)?;
-        records::print(page, self.json, |page: Page<Link>| {
+        records::print(page, self.json, |page: Page| {
             if !page.links.is_empty() {
                 table(page.links).print()?;
             } else if filters.iter().all(|(_, value)| value.is_none()) {

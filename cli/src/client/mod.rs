@@ -1,7 +1,7 @@
 //! The commands that work through a server's API, and the client they share. All of it blocks.
 
 mod api;
-mod completions;
+
 mod connection;
 mod create;
 mod error;
@@ -13,9 +13,6 @@ mod link;
 mod list;
 mod records;
 mod stats;
-mod when;
 
-pub use self::{
-    api::Api, completions::Completions, connection::Connection, export::Export, health::Health,
-    import::Import, link::LinkCommand, when::ago,
-};
+use self::{api::Api, connection::Connection};
+pub use self::{export::Export, health::Health, import::Import, link::LinkCommand};

@@ -35,8 +35,8 @@ pub struct Enforcement {
 }
 
 #[derive(Deserialize)]
-pub struct Page<T> {
-    pub links: Vec<T>,
+pub struct Page {
+    pub links: Vec<Link>,
     pub next_cursor: Option<String>,
 }
 
@@ -65,11 +65,12 @@ pub fn print<T: DeserializeOwned>(
     json: bool,
     for_people: impl FnOnce(T) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    Ok(if json { output::json(&answer) } else { for_people(read(answer)?) }?)
-}
-
-pub fn read<T: DeserializeOwned>(answer: Value) -> anyhow::Result<T> {
-    serde_json::from_value(answer).context("the server's answer is not one that this version can read")
+    if json {
+        return Ok(output::json(&answer)?);
+    }
+    let record = serde_json::from_value(answer)
+        .context("the server's answer is not one that this version can read")?;
+    Ok(for_people(record)?)
 }
 
 impl Link {

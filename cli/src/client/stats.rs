@@ -6,12 +6,11 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use chrono_tz::Tz;
 use serde::Deserialize;
 
-use super::{
-    find::Target,
-    records,
+use super::{find::Target, records};
+use crate::{
+    output::{self, Table},
     when::{Direction, When},
 };
-use crate::output::{self, Table};
 
 const BAR_CELLS: u128 = 40;
 /// Rows of each breakdown. `--json` has them all.
@@ -75,8 +74,11 @@ impl Stats {
 
 impl Report {
     fn print(self, bucket: &str, zone: Tz) -> io::Result<()> {
-        let clicks = if self.total == 1 { "click" } else { "clicks" };
-        output::line(format_args!("{} {clicks}, and {} by bots ({zone})", self.total, self.bots))?;
+        output::line(format_args!(
+            "{}, and {} by bots ({zone})",
+            output::count(self.total, "click"),
+            self.bots
+        ))?;
         let format = match bucket {
             "hour" => "%a %Y-%m-%d %H:%M",
             "month" => "%Y-%m",

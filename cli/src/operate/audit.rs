@@ -7,10 +7,10 @@ use linkstone_operations::{Audit, Step, audit};
 use serde_json::{Value, json};
 
 use crate::{
-    client::ago,
     logging::LogFlags,
     output::{self, Table},
     store::StoreFlags,
+    when::ago,
 };
 
 #[derive(clap::Args)]
@@ -33,6 +33,10 @@ pub struct AuditCommand {
 impl AuditCommand {
     pub async fn run(self) -> Result<()> {
         LogFlags::WARNINGS.start();
+        ensure!(
+            !self.alias.contains("://"),
+            "give the alias alone, and --domain unless it is on the default domain"
+        );
         let path = self.alias.strip_prefix('/').unwrap_or(&self.alias);
         let alias =
             Alias::from_path(path).with_context(|| format!("no link can have the alias {:?}", self.alias))?;

@@ -8,14 +8,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use indicatif::HumanCount;
+
 use linkstone_operations::{Contents, Sources, backup, check_archive, is_archive, restore};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::projection::rebuild_links;
 use crate::{
     logging::LogFlags,
-    output,
+    output::{self, count},
     store::{Opening, StoreFlags, Stores},
 };
 
@@ -53,7 +53,9 @@ impl BackupCommand {
         if self.file == Path::new(STANDARD_STREAM) {
             ensure!(!io::stdout().is_terminal(), "an archive is not text; name a file, or redirect stdout");
             ensure!(!self.json, "--json and the archive cannot share stdout; name a file");
-            let contents = backup(&sources, output::progress(None).wrap_write(io::stdout())).await?;
+            let contents =
+                backup(&sources, output::progress(None).with_message("backed up").wrap_write(io::stdout()))
+                    .await?;
             output::note(summary("Backed up", &contents));
             return Ok(());
         }
@@ -86,8 +88,8 @@ async fn write_file(sources: &Sources, path: &Path) -> Result<Contents> {
     }
     let directory = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
     let partial = tempfile::Builder::new().prefix(".linkstone-backup-").tempfile_in(directory)?;
-    let contents =
-        backup(sources, output::progress(None).wrap_write(BufWriter::new(partial.as_file()))).await?;
+    let bar = output::progress(None).with_message("backed up");
+    let contents = backup(sources, bar.wrap_write(BufWriter::new(partial.as_file()))).await?;
     partial.as_file().sync_all()?;
     partial.persist(path).map_err(|failure| failure.error)?;
     File::open(directory)?.sync_all()?;
@@ -109,8 +111,8 @@ impl RestoreCommand {
 
         let stores = self.store.open(Opening::Restore).await?;
         file.rewind()?;
-        restore(&sources(&stores), bar("restoring").wrap_read(&file), &contents).await?;
-        let rebuilt = rebuild_links(&stores).await;
+        let archive = bar("restoring").wrap_read(&file);
+        let rebuilt = restore(&sources(&stores), archive, &contents, rebuild_links(&stores)).await?;
         stores.databases.close().await;
         rebuilt
             .context("everything was restored, but run `linkstone projection rebuild links`, which failed")?;
@@ -137,7 +139,7 @@ fn sources(stores: &Stores) -> Sources {
         log: stores.store.log.clone(),
         primary: databases.log,
         clicks: databases.clicks,
-        aggregates: databases.analytics,
+        analytics: databases.analytics,
     }
 }
 
@@ -146,8 +148,8 @@ fn report(verb: &str, contents: &Contents, as_json: bool) -> Result<()> {
 }
 
 fn summary(verb: &str, contents: &Contents) -> String {
-    let [links, events, tokens, clicks] =
-        [contents.links, contents.events, contents.tokens, contents.raw_clicks].map(HumanCount);
+    let (links, events) = (count(contents.links, "link"), count(contents.events, "event"));
+    let (tokens, clicks) = (count(contents.tokens, "token"), count(contents.raw_clicks, "raw click"));
     let time = output::time(contents.created_at);
-    format!("{verb} {links} links, {events} events, {tokens} tokens and {clicks} raw clicks, as of {time}.")
+    format!("{verb} {links}, {events}, {tokens} and {clicks}, as of {time}.")
 }

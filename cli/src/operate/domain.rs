@@ -16,7 +16,8 @@ pub enum DomainCommand {
     Add {
         /// Such as go.example
         host: Host,
-        /// insensitive (the default) or sensitive; it cannot be changed later
+        /// insensitive (the default) or sensitive; it cannot be changed later. LINKSTONE_ALIAS_CASE is for the default
+        /// domain, and does not count here
         #[arg(long, value_name = "RULE")]
         alias_case: Option<AliasCase>,
     },

@@ -49,7 +49,9 @@ impl NodeCommand {
             Self::Evict { id } => {
                 match leases.evict(id).await? {
                     Eviction::StillRenewing => {
-                        bail!("node {id} still renews its lease, so it is running; stop it instead")
+                        bail!(
+                            "node {id} renewed its lease a moment ago; stop it, or if it is dead, wait until `linkstone node list` shows it as silent"
+                        )
                     }
                     Eviction::Unknown => {
                         bail!("no node {id} holds a lease; `linkstone node list` shows those that do")

@@ -124,9 +124,9 @@ async fn rebuild(stores: &Stores, projection: Projection, as_json: bool) -> Resu
             &json!({ "projection": name, "generation": generation, "events": events, "seconds": seconds }),
         )
     } else {
-        let events = HumanCount(events);
+        let events = output::count(events, "event");
         output::line(format_args!(
-            "Rebuilt {name} from {events} events in {seconds:.1} s. Generation {generation} is live."
+            "Rebuilt {name} from {events} in {seconds:.1} s. Generation {generation} is live."
         ))
     }?)
 }
@@ -153,7 +153,7 @@ async fn verify(stores: &Stores, only: Option<Projection>, as_json: bool) -> Res
         let links = verify_links(&stores.store.log, &stores.links, &mut findings).await;
         let links = links.context("cannot verify the links table")?;
         (report["links"], report["links_pending"]) = (links.compared.into(), links.pending.into());
-        compared.push(format!("{} links", HumanCount(links.compared)));
+        compared.push(output::count(links.compared, "link"));
         if links.pending > 0 {
             compared[0] += &format!(" (the projection has yet to reach {} more)", HumanCount(links.pending));
         }
@@ -162,7 +162,7 @@ async fn verify(stores: &Stores, only: Option<Projection>, as_json: bool) -> Res
             let values =
                 verify_redis(&stores.store, &redis, &mut findings).await.context("cannot verify Redis")?;
             report["redis_values"] = values.into();
-            compared.push(format!("{} Redis values", HumanCount(values)));
+            compared.push(output::count(values, "Redis value"));
         }
     }
     if only != Some(Projection::Links) {
@@ -170,7 +170,7 @@ async fn verify(stores: &Stores, only: Option<Projection>, as_json: bool) -> Res
         let clicks = verify_clicks(&stores.analytics, &stores.click_log, &mut findings).await;
         let clicks = clicks.context("cannot verify the click aggregates")?;
         report["raw_clicks"] = clicks.into();
-        compared.push(format!("{} raw clicks", HumanCount(clicks)));
+        compared.push(output::count(clicks, "raw click"));
     }
     findings.bar.finish_and_clear();
 

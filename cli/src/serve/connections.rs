@@ -35,16 +35,25 @@ const MAX_HEAD_BYTES: usize = 64 * 1024;
 const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(100);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
 
-pub fn bind(address: SocketAddr) -> Result<TcpListener> {
-    let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        // Connections inherit it, which saves each a system call.
-        socket.set_nodelay(true)?;
-        socket.bind(address)?;
-        socket.listen(BACKLOG)
-    };
-    listen().with_context(|| format!("cannot listen on {address}"))
+/// An address that is bound, and takes no connections yet.
+pub struct Port(TcpSocket, SocketAddr);
+
+impl Port {
+    pub fn bind(address: SocketAddr) -> Result<Self> {
+        let bind = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            // Connections inherit it, which saves each a system call.
+            socket.set_nodelay(true)?;
+            socket.bind(address).map(|()| Self(socket, address))
+        };
+        bind().with_context(|| format!("cannot listen on {address}"))
+    }
+
+    pub fn listen(self) -> Result<TcpListener> {
+        let Self(socket, address) = self;
+        socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))
+    }
 }
 
 /// Serves until `shutdown`. When this returns, the last answer has been sent.

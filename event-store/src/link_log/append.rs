@@ -65,7 +65,7 @@ impl Append {
     }
 
     /// The owner and the idempotency key.
-    pub(super) fn key(&self) -> Option<(String, String)> {
+    pub(super) fn claimed_key(&self) -> Option<(String, String)> {
         self.claim.as_ref().map(|claim| (claim.owner.clone(), claim.key.clone()))
     }
 

@@ -10,7 +10,6 @@ mod hints;
 mod ownership;
 mod read;
 mod record;
-
 mod url;
 mod write;
 

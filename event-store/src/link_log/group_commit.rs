@@ -34,7 +34,7 @@ impl<Write: Send + 'static, Outcome: Send + 'static> GroupCommit<Write, Outcome>
         let (requests, queue) = mpsc::channel(QUEUE_REQUESTS);
         let db = db.clone();
         let writer = move || match runtime::Builder::new_current_thread().enable_all().build() {
-            Ok(runtime) => runtime.block_on(async { write_batches(db.apart(), queue, commit).await }),
+            Ok(runtime) => runtime.block_on(write_batches(db, queue, commit)),
             Err(error) => tracing::error!(%error, "cannot start the writer; every write will fail"),
         };
         thread::Builder::new().name("group-commit".into()).spawn(writer).map_err(Error::unavailable)?;
@@ -58,6 +58,7 @@ async fn write_batches<Write, Outcome: Send + 'static, F>(
 ) where
     F: Future<Output = Result<Vec<Outcome>>> + Send + 'static,
 {
+    let mut own = db.apart();
     while let Some(first) = queue.recv().await {
         let (mut writes, mut replies) = (Vec::new(), Vec::new());
         let mut next = Some(first);
@@ -69,12 +70,16 @@ async fn write_batches<Write, Outcome: Send + 'static, F>(
             next = if writes.len() < BATCH_WRITES { queue.try_recv().ok() } else { None };
         }
         // A task of its own, so that even a panic fails one batch and not the writer.
-        let committed = tokio::spawn(commit(db.clone(), writes)).await;
+        let committed = tokio::spawn(commit(own.clone(), writes)).await;
         let mut outcomes =
             committed.unwrap_or_else(|panic| Err(Error::unavailable(panic))).map(Vec::into_iter);
+        if outcomes.is_err() {
+            // The pool tries a connection that it gets back, and on a silent network would wait for it for minutes.
+            own = db.apart();
+        }
         for (count, reply) in replies {
-            let own = outcomes.as_mut().map(|outcomes| outcomes.take(count).collect());
-            reply.send(own.map_err(|error| error.clone())).ok();
+            let taken = outcomes.as_mut().map(|outcomes| outcomes.take(count).collect());
+            reply.send(taken.map_err(|error| error.clone())).ok();
         }
     }
 }

@@ -14,7 +14,7 @@ pub(super) async fn commit(db: Db, appends: Vec<Append>) -> Result<Vec<Appended>
 
     let (mut outcomes, mut accepted) = (Vec::new(), Vec::new());
     for mut append in appends {
-        let key = append.key();
+        let key = append.claimed_key();
         let version = versions.entry(append.stream.clone()).or_default();
         if key.as_ref().is_some_and(|key| taken_keys.contains(key)) {
             outcomes.push(Appended::KeyTaken);
@@ -72,7 +72,7 @@ async fn before(tx: &mut Tx, appends: &[Append]) -> Result<Before> {
             (SELECT count(*) FROM idempotency_records WHERE owner = column3 AND key = column4)
         FROM ({rows}) AS wanted";
     let wanted = appends.iter().enumerate().map(|(n, append)| {
-        let (owner, key) = append.key().unzip();
+        let (owner, key) = append.claimed_key().unzip();
         row![n, append.stream.as_str(), owner, key]
     });
     let mut before = Before::default();
@@ -83,7 +83,7 @@ async fn before(tx: &mut Tx, appends: &[Append]) -> Result<Before> {
             before.versions.insert(append.stream.clone(), version);
         }
         if row.flag(3)? {
-            before.taken_keys.extend(append.key());
+            before.taken_keys.extend(append.claimed_key());
         }
     }
     Ok(before)

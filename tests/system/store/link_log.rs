@@ -23,7 +23,6 @@ on_every_back_end!(
     a_link_is_found_by_its_id,
     a_domain_is_added_once,
     appends_are_signalled,
-    a_restore_keeps_events_and_their_order_and_can_be_repeated,
 );
 
 async fn an_empty_log_can_be_read(stores: &Stores) {
@@ -287,24 +286,4 @@ async fn appends_are_signalled(stores: &Stores) {
 
     commit(&log, to("promo", 1, &[disabled()])).await;
     assert!(hints.has_changed().unwrap());
-}
-
-async fn a_restore_keeps_events_and_their_order_and_can_be_repeated(stores: &Stores) {
-    let (source, id) = (Stores::sqlite(), Uuid::new_v4());
-    let (original, log) = (source.log().await, stores.log().await);
-    let mut appends = vec![to("first", 0, &[created("first", id)])];
-    appends.extend((1..200).flat_map(|n| [create(&format!("link{n}")), to("first", n, &[disabled()])]));
-    original.append_all(appends).await.unwrap();
-    let events = all_events(&original).await;
-
-    log.restore(&events[..100]).await.unwrap();
-    log.restore(&events).await.unwrap();
-    let unplaced = |events: Vec<_>| -> Vec<_> {
-        events.into_iter().map(|event| StoredEvent { position: 0, ..event }).collect()
-    };
-    assert_eq!(unplaced(all_events(&log).await), unplaced(events.clone()));
-    assert_eq!(log.history_by_id(id).await.unwrap().unwrap().1.events.len(), 200);
-
-    log.restore(&[StoredEvent { id: Uuid::new_v4(), ..events[0].clone() }]).await.unwrap_err();
-    assert_eq!(all_events(&log).await.len(), events.len());
 }

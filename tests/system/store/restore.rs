@@ -7,7 +7,7 @@ on_every_back_end!(a_restore_keeps_events_and_their_order_and_can_be_repeated);
 async fn a_restore_keeps_events_and_their_order_and_can_be_repeated(stores: &Stores) {
     let source = Stores::sqlite();
     let source = source.log().await;
-    let ids = [(); 20].map(|()| Uuid::new_v4());
+    let ids = [(); 150].map(|()| Uuid::new_v4());
     for (n, id) in ids.into_iter().enumerate() {
         let alias = format!("link-{n}");
         commit(&source, to(&alias, 0, &[created(&alias, id)])).await;
@@ -29,4 +29,6 @@ async fn a_restore_keeps_events_and_their_order_and_can_be_repeated(stores: &Sto
 
     let after_a_gap = StoredEvent { id: Uuid::new_v4(), version: 99, ..events[1].clone() };
     assert!(log.restore(&[after_a_gap]).await.unwrap_err().to_string().contains("does not follow"));
+    log.restore(&[StoredEvent { id: Uuid::new_v4(), ..events[0].clone() }]).await.unwrap_err();
+    assert_eq!(all_events(&log).await.len(), events.len());
 }
