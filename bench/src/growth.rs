@@ -13,10 +13,12 @@ use crate::{
     Options, bulk, links,
     machine::{self, BOTH_CORES},
     report::{self, median},
-    visits::{self, Pattern},
+    visits,
 };
 
 const IDLE_FOR: Duration = Duration::from_secs(10);
+/// More than twice what the default cache holds.
+const SWEPT_LINKS: usize = 2_000_000;
 const HOURS: i64 = 364 * 24;
 const CLICKS_PER_HOUR: i64 = 20;
 
@@ -32,7 +34,7 @@ pub fn run(options: &Options) {
     println!("| {:.1} | {:.0} |", idle * 100.0, machine::memory_mb(server.id(), "VmRSS"));
 
     report::table(
-        "Links | Ready ms | Peak MB under uniform load | List ms | Search ms: common, rare, absent | A year's analytics ms | Disk bytes a link",
+        "Links | Ready ms | Cache MB | Peak MB | List ms | Search ms: common, rare, absent | A year's analytics ms | Disk bytes a link",
     );
     let mut stored = 0;
     for &size in &options.sizes {
@@ -48,14 +50,15 @@ pub fn run(options: &Options) {
 
         let ready = report::milliseconds(|| server.restart());
         machine::wait_until_idle(server.id());
-        visits::requests(size, Pattern::Uniform).send(server.address(), 2 * options.seconds);
+        visits::sweep(size, SWEPT_LINKS).send(server.address(), 6 * options.seconds);
         machine::wait_until_idle(server.id());
         let ask = |route: &str| {
             median((0..options.rounds).map(|_| report::milliseconds(|| server.admin.get(route).expect(200))))
         };
         let search = |text: &str| ask(&format!("/v1/links?q={text}"));
         println!(
-            "| {size} | {ready:.0} | {:.0} | {:.1} | {:.1}, {:.1}, {:.1} | {:.1} | {} |",
+            "| {size} | {ready:.0} | {:.0} | {:.0} | {:.1} | {:.1}, {:.1}, {:.1} | {:.1} | {} |",
+            server.metric("linkstone_cache_bytes") / 1e6,
             machine::memory_mb(server.id(), "VmHWM"),
             ask("/v1/links"),
             search("webinar"),

@@ -37,7 +37,7 @@ pub fn run(options: &Options) {
     for (name, request) in cases {
         let (hostile, server) =
             (Requests::new((0..DISTINCT).map(request)), redirects::pinned(&deployment, &[], SERVER_CORE));
-        beside_visitors(name, &server, &hostile, &visitors, 8 * options.seconds);
+        beside_visitors(name, &server, &hostile, &visitors, 14 * options.seconds);
         server.terminate();
     }
 }

@@ -49,6 +49,13 @@ pub fn requests(link_count: usize, pattern: Pattern) -> Requests {
     }))
 }
 
+/// One visit each to `visited` links, spread over all.
+pub fn sweep(link_count: usize, visited: usize) -> Requests {
+    let visit =
+        |n| format!("GET /{} HTTP/1.1\r\nHost: s.example\r\nUser-Agent: {BROWSER}\r\n\r\n", links::alias(n));
+    Requests::new((0..link_count).step_by(link_count.div_ceil(visited)).map(visit))
+}
+
 /// wrk checks only the status of each answer. This checks the destination of a sample, and returns its size.
 pub fn check_destinations(client: &Client, link_count: usize) -> u64 {
     let sample = (0..link_count).step_by(link_count.div_ceil(CHECKED_LINKS)).inspect(|&n| {

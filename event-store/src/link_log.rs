@@ -14,7 +14,7 @@ mod restore;
 mod sql_read;
 mod sql_write;
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 pub use append::{Append, Appended};
 pub use claims::Claim;
@@ -160,6 +160,12 @@ impl LinkLog {
             #[cfg(feature = "eventstore")]
             Streams::Esdb(esdb) => esdb.streams(names).await,
         }
+    }
+
+    /// How long a reader that watches the hints may rest between polls. An embedded store has one server, whose hints
+    /// miss only what an operator's command appends, so there it rests longer and an idle server costs less.
+    pub fn poll_pause(&self, in_a_fleet: Duration) -> Duration {
+        in_a_fleet * self.db.dialect().pick(4, 1)
     }
 
     /// Changes whenever this process appends.

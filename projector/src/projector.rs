@@ -95,7 +95,9 @@ impl Projector {
             match step {
                 Ok(Step::Behind) => {}
                 Ok(Step::CaughtUp) => sleep(round.saturating_sub(began.elapsed()).max(SHORTEST_REST)).await,
-                Ok(Step::Idle) => drop(timeout(IDLE_POLL, commits.changed()).await),
+                Ok(Step::Idle) => {
+                    drop(timeout(self.store.log.poll_pause(IDLE_POLL), commits.changed()).await)
+                }
                 Ok(Step::Deposed) => self.stand_by().await,
                 Err(error) => {
                     if Instant::now() >= log_due {

@@ -39,7 +39,8 @@ impl Node {
                 _ => {}
             }
             failing = result.is_err();
-            timeout(POLL.min(self.renew_every()), hints.changed()).await.ok();
+            let pause = self.stores.store.log.poll_pause(POLL).min(self.renew_every());
+            timeout(pause, hints.changed()).await.ok();
         }
     }
 
