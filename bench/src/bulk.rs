@@ -22,9 +22,11 @@ pub fn import_and_rebuild(options: &Options) {
         ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
     ] {
         let server = deployment.serve(&[]);
+        machine::wait_until_quiet();
         let imported = links::import_command(&server, &file).measure();
         let server_mb = machine::memory_mb(server.id(), "VmHWM");
         wait_for_search_index(&deployment, options.links);
+        machine::wait_until_quiet();
         let rebuilt = deployment.linkstone(&["projection", "rebuild", "links"]).measure();
         let indexed = timed(|| wait_for_search_index(&deployment, options.links));
         visits::check_destinations(&server.visitor, options.links);

@@ -1,7 +1,7 @@
 //! The links that every benchmark uses. Link number `n` is the same everywhere, so an answer can be checked.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{BufWriter, Write},
     ops::Range,
     path::{Path, PathBuf},
@@ -39,6 +39,14 @@ pub fn import_command(server: &Server, file: &Path) -> Linkstone {
 pub fn import(server: &Server, numbers: impl Iterator<Item = usize>) {
     let dir = scratch_dir();
     import_command(server, &write_csv(dir.path(), numbers)).measure();
+}
+
+/// New aliases fall evenly among these, as they do in a store that has grown by creates.
+pub fn import_with_generated_aliases(server: &Server, count: usize) {
+    let dir = scratch_dir();
+    let (file, rows) = (dir.path().join("urls.csv"), (0..count).map(|n| destination(n) + "\n"));
+    fs::write(&file, format!("destination\n{}", String::from_iter(rows))).unwrap();
+    import_command(server, &file).measure();
 }
 
 /// Fills a store whose import is not what is measured. Sorted by alias, a file goes in several times faster.

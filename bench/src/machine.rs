@@ -57,3 +57,20 @@ pub fn wait_until_idle(process: u32) {
     };
     assert!((0..5000).any(|_| is_idle()), "the process never comes to rest");
 }
+
+/// Waits until no process has work left and the disk has taken all writes, so that no run pays for the one before.
+pub fn wait_until_quiet() {
+    // User, nice, system, idle, waiting for I/O: in steps of 10 ms.
+    let busy_ticks = || {
+        let stat = fs::read_to_string("/proc/stat").unwrap();
+        let ticks: Vec<u64> = stat.split_whitespace().skip(1).take(5).map(|it| it.parse().unwrap()).collect();
+        ticks[0] + ticks[1] + ticks[2] + ticks[4]
+    };
+    let is_quiet = || {
+        let before = busy_ticks();
+        sleep(Duration::from_secs(1));
+        busy_ticks() - before <= 15
+    };
+    assert!((0..2000).any(|_| is_quiet()), "the machine never comes to rest");
+    run(&mut program("sync"));
+}

@@ -25,7 +25,7 @@ const CREATES_PREPARED_PER_SECOND: u64 = 40_000;
 const PEAK_CREATES_PER_SECOND: u32 = 1160;
 const PACED_CLIENTS: u32 = 58;
 
-/// Everything shares both cores. Linkstone runs all its roles, so the projector and the search index are paid for too.
+/// Everything shares both cores. Linkstone runs all its roles, so the projector is paid for too.
 pub fn creates(options: &Options) {
     machine::pin_self(BOTH_CORES);
     let baseline = Postgres::start_durable();
@@ -39,8 +39,7 @@ pub fn creates(options: &Options) {
     report::table("Store | Links before | Creates/s | pgbench/s | Of pgbench | p50 ms | p99 ms");
     for links_before in [0, options.links] {
         for server in &servers {
-            links::fill(server, 0..links_before);
-            machine::wait_until_idle(server.id());
+            links::import_with_generated_aliases(server, links_before);
         }
         let round = |_| {
             (
@@ -119,9 +118,9 @@ fn create_flat_out(server: &Server, seconds: u64) -> Run {
             body.len()
         )
     }));
+    machine::wait_until_quiet();
     let run = requests.send(server.address(), seconds);
     assert!(run.answers + CONNECTIONS < prepared, "some creates were replays");
-    machine::wait_until_idle(server.id());
     run
 }
 
@@ -149,6 +148,7 @@ fn pgbench(postgres: &Postgres, seconds: u64) -> f64 {
     .unwrap();
     let options =
         format!("--no-vacuum --protocol=prepared --client={CONNECTIONS} --jobs=1 --time={seconds} --file");
+    machine::wait_until_quiet();
     let output = run(program("pgbench").args(options.split(' ')).arg(script).arg(postgres.url()));
     output
         .lines()
