@@ -34,8 +34,10 @@ struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
-    /// One process with all roles against nginx: Zipf, uniform, new connections, sustained, unpinned
+    /// One process with all roles against nginx: Zipf, uniform, new connections, unpinned
     Redirect,
+    /// The same for over a minute, which takes in a merge of the clicks
+    Sustained,
     /// A redirect-only node against nginx, and disables with two nodes under load
     Fleet,
     /// Every lookup missing memory, against hits
@@ -60,6 +62,7 @@ fn main() {
     for benchmark in &options.benchmarks {
         match benchmark {
             Benchmark::Redirect => redirects::embedded(&options),
+            Benchmark::Sustained => redirects::sustained(),
             Benchmark::Fleet => redirects::fleet(&options),
             Benchmark::Misses => redirects::misses(&options),
             Benchmark::Creates => writes::creates(&options),

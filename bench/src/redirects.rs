@@ -39,25 +39,41 @@ enum Side<'a> {
 }
 
 pub fn embedded(options: &Options) {
-    machine::pin_self(LOAD_CORE);
-    let (deployment, nginx) = (Deployment::embedded(), nginx());
-    drop(loaded(&deployment));
-    let compare_with_nginx = |work, pattern, (rounds, seconds), cores| {
-        let server = pinned(&deployment, &[], cores);
-        let linkstone = Side::Linkstone { name: "Linkstone", server: &server, admin: &server.admin };
-        compare(work, [Side::Nginx(&nginx), linkstone], pattern, rounds, seconds);
-        server.terminate();
-    };
-    let turns = (options.rounds, options.seconds);
-    report::table(COLUMNS);
-    compare_with_nginx("Zipf", Pattern::Zipf, turns, SERVER_CORE);
-    compare_with_nginx("Uniform", Pattern::Uniform, turns, SERVER_CORE);
-    compare_with_nginx("New connections", Pattern::NewConnections, turns, SERVER_CORE);
-    compare_with_nginx("Zipf, sustained", Pattern::Zipf, (1, SUSTAINED_SECONDS), SERVER_CORE);
-    compare_with_nginx("Uniform, sustained", Pattern::Uniform, (1, SUSTAINED_SECONDS), SERVER_CORE);
+    let (rivals, &Options { rounds, seconds, .. }) = (Rivals::start(), options);
+    rivals.compare("Zipf", Pattern::Zipf, rounds, seconds, SERVER_CORE);
+    rivals.compare("Uniform", Pattern::Uniform, rounds, seconds, SERVER_CORE);
+    rivals.compare("New connections", Pattern::NewConnections, rounds, seconds, SERVER_CORE);
+
     machine::pin_self(BOTH_CORES);
-    machine::pin(machine::first_child(nginx.process.id()), BOTH_CORES);
-    compare_with_nginx("Zipf, unpinned", Pattern::Zipf, (1, options.seconds), BOTH_CORES);
+    machine::pin(machine::first_child(rivals.nginx.process.id()), BOTH_CORES);
+    rivals.compare("Zipf, unpinned", Pattern::Zipf, 1, seconds, BOTH_CORES);
+}
+
+pub fn sustained() {
+    Rivals::start().compare("Zipf, sustained", Pattern::Zipf, 1, SUSTAINED_SECONDS, SERVER_CORE);
+}
+
+/// An embedded store and nginx, with the same links.
+struct Rivals {
+    deployment: Deployment,
+    nginx: Nginx,
+}
+
+impl Rivals {
+    fn start() -> Self {
+        machine::pin_self(LOAD_CORE);
+        let (deployment, nginx) = (Deployment::embedded(), nginx());
+        drop(loaded(&deployment));
+        report::table(COLUMNS);
+        Self { deployment, nginx }
+    }
+
+    fn compare(&self, work: &str, pattern: Pattern, rounds: usize, seconds: u64, cores: &str) {
+        let server = pinned(&self.deployment, &[], cores);
+        let linkstone = Side::Linkstone { name: "Linkstone", server: &server, admin: &server.admin };
+        compare(work, [Side::Nginx(&self.nginx), linkstone], pattern, rounds, seconds);
+        server.terminate();
+    }
 }
 
 /// PostgreSQL, Redis and the other roles share the core of wrk.
