@@ -50,7 +50,9 @@ pub fn embedded(options: &Options) {
 }
 
 pub fn sustained() {
-    Rivals::start().compare("Zipf, sustained", Pattern::Zipf, 1, SUSTAINED_SECONDS, SERVER_CORE);
+    let rivals = Rivals::start();
+    rivals.compare("Zipf, sustained", Pattern::Zipf, 1, SUSTAINED_SECONDS, SERVER_CORE);
+    rivals.compare("Uniform, sustained", Pattern::Uniform, 1, SUSTAINED_SECONDS, SERVER_CORE);
 }
 
 /// An embedded store and nginx, with the same links.

@@ -14,8 +14,7 @@ const LOG_FILE: &str = "links.db";
 /// Aliases and idempotency keys come in no order, so each rewrites a page of its index, and that is most of what a
 /// busy store writes. Pages any smaller would waste much room on events.
 const LOG_TUNING: Tuning = Tuning { page_bytes: 2048, cache_mb: 8, checkpoint_mb: 64 };
-/// The projector's commits are large, and touch most of an index whatever the size of its pages.
-const PROJECTION_TUNING: Tuning = Tuning { page_bytes: 4096, cache_mb: 24, checkpoint_mb: 64 };
+const PROJECTION_TUNING: Tuning = Tuning { cache_mb: 24, ..LOG_TUNING };
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Store")]
