@@ -35,8 +35,13 @@ pub fn settle(fleet: &mut Fleet, workload: &Workload, history: &mut History) -> 
     };
 
     let converged = wait("every process is ready", &mut || Some(()))
-        .and_then(|()| wait("the list has caught up with the log", &mut || list_catches_up(api)))
-        .and_then(|()| wait("every node answers as the list says", &mut || nodes_agree(workload)));
+        .and_then(|()| wait("the list has caught up with the log", &mut || list_catches_up(api)));
+    // Nodes that stay wrong must not keep the links' histories from the checker, which can then say how they are wrong.
+    if converged.is_ok() {
+        history
+            .failures
+            .extend(wait("every node answers as the list says", &mut || nodes_agree(workload)).err());
+    }
     (history.calls, history.visits) = (workload.calls.lock().clone(), workload.visits.lock().clone());
     converged?;
 
