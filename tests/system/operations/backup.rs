@@ -192,7 +192,7 @@ fn a_backup_can_be_piped_into_a_restore() {
     let link = source.serve(&[]).admin.link("promo");
     let pipeline =
         source.linkstone(&[]).under("sh", &["-c", r#""$0" backup - | "$0" restore - --data-dir "$TARGET""#]);
-    assert!(pipeline.env("TARGET", target.data_dir()).run().starts_with("Restored 1 links"));
+    assert!(pipeline.env("TARGET", target.data_dir()).run().starts_with("Restored 1 link, "));
     target.serve(&[]).visitor.visit("promo").expect_redirect(&link);
 }
 
