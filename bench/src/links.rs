@@ -49,7 +49,7 @@ pub fn import_with_generated_aliases(server: &Server, count: usize) {
     import_command(server, &file).measure();
 }
 
-/// Fills a store whose import is not what is measured. Sorted by alias, a file goes in several times faster.
+/// Fills a store whose import is not what is measured. Sorted by alias, a file rewrites far fewer index pages.
 pub fn fill(server: &Server, numbers: Range<usize>) {
     for start in numbers.clone().step_by(ROWS_PER_FILE) {
         let mut file = Vec::from_iter(start..numbers.end.min(start + ROWS_PER_FILE));

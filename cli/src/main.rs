@@ -17,7 +17,7 @@ use tokio::runtime;
 
 /// A redirect allocates little, but the system's allocator makes that little a visible part of its cost. This one
 /// takes over `malloc` too, which SQLite calls for each value that it returns. Huge pages are off: with a
-/// heap for each thread, they would triple the memory of an idle server.
+/// heap for each thread, they would double the memory of an idle server.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -51,7 +51,6 @@ pub(crate) fn problem(problem: &Problem) -> String {
         StatusCode::PRECONDITION_FAILED => {
             "the link was changed while this page was open; send the form again to apply yours"
         }
-
         _ => &problem.detail,
     };
     let detail =

@@ -1,7 +1,6 @@
 //! The commands that work through a server's API, and the client they share. All of it blocks.
 
 mod api;
-
 mod connection;
 mod create;
 mod error;

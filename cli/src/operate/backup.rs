@@ -8,7 +8,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-
 use linkstone_operations::{Contents, Sources, backup, check_archive, is_archive, restore};
 use tokio::signal::unix::{SignalKind, signal};
 
