@@ -72,6 +72,18 @@ impl Server {
         self.working_dir().join("linkstone-data")
     }
 
+    /// Visits an alias, as a bot, until it is answered from memory. One visit may not do: a node keeps nothing of a
+    /// domain that it has yet to hear of.
+    #[track_caller]
+    pub fn learn(&self, alias: &str) {
+        let hits = || self.metric("linkstone_lookups_total{tier=\"memory\"}");
+        let before = hits();
+        crate::eventually("the link is in memory", || {
+            self.visitor.request("HEAD", &format!("/{alias}")).send();
+            hits() > before
+        });
+    }
+
     /// The text of `/metrics`.
     #[track_caller]
     pub fn metrics(&self) -> String {

@@ -20,6 +20,7 @@ fn redirects_outlast_the_primary_and_everything_recovers_when_it_returns() {
     let [known, other, in_redis] = ["known", "other", "in-redis"].map(|alias| api.admin.link(alias));
     let expiring = api.admin.link_with("expiring", json!({"expires_at": from_now(5)}));
     eventually("Redis has the links", || deployment.redis().holds("expiring"));
+    patient.learn("known");
     patient.visitor.visit("known").expect_redirect(&known);
     patient.visitor.visit("expiring");
     hasty.visitor.visit("other").expect_redirect(&other);
@@ -68,7 +69,7 @@ fn a_primary_that_hangs_gives_503_and_a_retry_under_the_key_gives_one_link() {
     let path = Proxy::to(deployment.postgres().address());
     let server = deployment.serve(&["--database-url", &Postgres::url_at(path.address())]);
     let known = server.admin.link("known");
-    server.visitor.visit("known").expect_redirect(&known);
+    server.learn("known");
     let create = |key| {
         server.admin.create_under_key(key, json!({"destination": format!("https://example.com/{key}")}))
     };
