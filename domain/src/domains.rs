@@ -2,6 +2,8 @@
 
 use std::{borrow::Borrow, collections::BTreeMap, fmt, str::FromStr};
 
+use compact_str::CompactString;
+
 use crate::{Alias, AliasCase};
 
 /// A host name or address in the form that is compared: lower case, Punycode, no port and no final dot.
@@ -13,8 +15,10 @@ pub struct Host(String);
 pub struct InvalidHost(String);
 
 /// What makes a link unique: `host/alias` under the domain's case rule, with an empty host for the default domain.
+///
+/// A short one is held inline, which spares each lookup in a cache a wait for memory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LinkKey(Box<str>);
+pub struct LinkKey(CompactString);
 
 /// The one event of the domain list. A domain is never removed and its case rule never changes, or aliases would
 /// change their meaning. The default domain (`host: None`) is added just before its first link.
@@ -83,8 +87,8 @@ impl LinkKey {
     }
 
     /// A key read back from storage.
-    pub fn from_stored(text: impl Into<Box<str>>) -> Self {
-        Self(text.into())
+    pub fn from_stored(text: impl AsRef<str>) -> Self {
+        Self(text.as_ref().into())
     }
 
     pub fn as_str(&self) -> &str {

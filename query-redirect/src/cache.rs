@@ -1,6 +1,9 @@
 //! What the node holds in memory: links, and apart from them the aliases that it found free.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use http::HeaderValue;
 use linkstone_domain::{LinkKey, Redirect, RedirectStatus};
@@ -8,7 +11,7 @@ use quick_cache::{Weighter, sync::Cache};
 use uuid::Uuid;
 
 /// The cache's own slots and the allocator's rounding, for one link.
-const OVERHEAD_BYTES: u64 = 240;
+const OVERHEAD_BYTES: u64 = 200;
 const TYPICAL_LINK_BYTES: u64 = OVERHEAD_BYTES + 100;
 const MAX_MISSES: usize = 20_000;
 /// This bounds how long a node can deny a link that another process has just created.
@@ -18,7 +21,8 @@ const MISS_LASTS: Duration = Duration::from_millis(500);
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub(crate) id: Uuid,
-    pub(crate) location: HeaderValue,
+    /// Fit for a header. A `HeaderValue` would keep its count of references apart, at one more wait for memory.
+    pub(crate) location: Arc<str>,
     /// Unix milliseconds at which redirects stop. `i64::MIN` for a link that is disabled.
     pub(crate) ends_ms: i64,
     pub(crate) status: RedirectStatus,
@@ -62,9 +66,10 @@ impl Entry {
     /// `None` if the destination cannot stand in a header, which only a damaged store can cause.
     pub(crate) fn new(redirect: &Redirect) -> Option<Self> {
         let expiry_ms = redirect.expires_at.map_or(i64::MAX, |time| time.timestamp_millis());
-        Some(Self {
+        let location = redirect.destination.as_str();
+        HeaderValue::from_str(location).is_ok().then(|| Self {
             id: redirect.id,
-            location: HeaderValue::from_str(redirect.destination.as_str()).ok()?,
+            location: location.into(),
             ends_ms: if redirect.stopped { i64::MIN } else { expiry_ms },
             status: redirect.status,
             forward_query: redirect.forward_query,

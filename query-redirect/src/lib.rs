@@ -4,6 +4,7 @@
 //! waits for a [`fill`] from the stores. The [`follower`] keeps the cache true, and earns the lease that lets the node
 //! answer from it.
 
+mod base_path;
 mod cache;
 mod changes;
 pub mod clicks;
@@ -17,6 +18,7 @@ mod stats;
 mod tiers;
 mod warm;
 
+pub use base_path::after_base;
 pub use node::{Answer, Node, NodeSettings, Stores, Visit};
 pub use response::{CachePolicy, Response, not_found_page};
 pub use stats::{Histogram, Outcome, Stats, Tier, TierStats};

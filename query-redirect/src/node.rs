@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::{
-    CachePolicy, Outcome, Response, Stats, Tier,
+    CachePolicy, Outcome, Response, Stats, Tier, after_base,
     cache::Entry,
     clicks::Recorder,
     fill::{Fills, Found},
@@ -246,7 +246,7 @@ impl Node {
     /// The path below the base URL, which is the default domain's alone. A proxy may have cut the prefix already.
     fn alias_path<'r>(&self, domain: Option<&Host>, request: &'r Parts) -> &'r str {
         let path = request.uri.path();
-        path.strip_prefix(&self.settings.base_path)
+        after_base(&self.settings.base_path, path)
             .filter(|rest| domain.is_none() && rest.starts_with('/'))
             .unwrap_or(path)
     }

@@ -74,11 +74,14 @@ impl Responses {
         };
         let seconds_left = entry.ends_ms.saturating_sub(now_ms).unsigned_abs() / 1000;
         let ends_soon = seconds_left < self.policy.longest_copy(entry.status).as_secs();
-        let forwarded = query.filter(|_| entry.forward_query).and_then(|query| {
-            HeaderValue::try_from(Destination::forwarding(entry.location.to_str().ok()?, query)).ok()
-        });
+        let forwarded = query
+            .filter(|_| entry.forward_query)
+            .and_then(|query| HeaderValue::try_from(Destination::forwarding(&entry.location, query)).ok());
+        let Ok(location) = forwarded.map_or_else(|| HeaderValue::from_str(&entry.location), Ok) else {
+            return unavailable();
+        };
         headers.clear();
-        headers.insert(header::LOCATION, forwarded.unwrap_or(entry.location));
+        headers.insert(header::LOCATION, location);
         headers.insert(
             header::CACHE_CONTROL,
             if ends_soon { self.policy.header(entry.status, seconds_left) } else { usual.clone() },

@@ -20,7 +20,7 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use linkstone_command_service::http::ClientAddress;
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
-use linkstone_query_redirect::{Answer, Node, proxies::TrustedProxies};
+use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies};
 use tower_service::Service;
 
 const READY_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
@@ -98,7 +98,7 @@ impl Front {
 
     /// The service's own routes answer both with and without the base URL's path, which a proxy may have cut.
     fn below_base<'p>(&self, path: &'p str) -> &'p str {
-        path.strip_prefix(&self.base_path)
+        after_base(&self.base_path, path)
             .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
             .unwrap_or(path)
     }

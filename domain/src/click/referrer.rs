@@ -1,10 +1,12 @@
+use compact_str::CompactString;
+
 const MAX_HOST_BYTES: usize = 253;
 
 /// Where a visitor came from: a lower-case host name, [`Referrer::DIRECT`] or [`Referrer::OTHER`].
 ///
 /// It holds only `a-z 0-9 . - _`, so it needs no escaping anywhere.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Referrer(Box<str>);
+pub struct Referrer(CompactString);
 
 impl Referrer {
     /// There was no `Referer` header.

@@ -13,6 +13,7 @@ mod recorder;
 mod sealer;
 mod shipper;
 mod spool;
+mod visits;
 
 use std::{
     path::PathBuf,

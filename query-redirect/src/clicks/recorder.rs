@@ -14,14 +14,14 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
-use super::ClickStats;
+use super::{
+    ClickStats,
+    visits::{Visit, Visits},
+};
 use crate::proxies::TrustedProxies;
 
 /// Threads take a shard each, in turn.
 const SHARDS: usize = 16;
-/// Both bounds are about a second of one core's redirects.
-const MAX_SHARD_VISITS: usize = 128 * 1024;
-const MAX_SHARD_TEXT_BYTES: usize = 16 << 20;
 /// The rest of a longer user agent is ignored.
 const MAX_USER_AGENT_BYTES: usize = 512;
 
@@ -43,24 +43,6 @@ struct Shared {
 #[repr(align(128))]
 struct Shard(Mutex<Visits>);
 
-/// Headers are copied, not cloned: a clone would pin the connection's read buffer, and force it to allocate anew.
-#[derive(Default)]
-pub(super) struct Visits {
-    heads: Vec<Visit>,
-    /// The user agent and then the referrer of each visit.
-    text: Vec<u8>,
-}
-
-pub(super) struct Visit {
-    pub link: Uuid,
-    pub at_ms: i64,
-    pub country: Country,
-    /// Only where the country has yet to be looked up.
-    pub address: Option<IpAddr>,
-    user_agent_bytes: u16,
-    referrer_bytes: u16,
-}
-
 impl Recorder {
     pub(super) fn new(
         proxies: TrustedProxies,
@@ -73,7 +55,7 @@ impl Recorder {
     }
 
     /// Counts a redirect. Call it before the answer is sent: watermarks rely on that. It never waits for I/O, and
-    /// allocates only while a buffer grows to fit the load.
+    /// allocates only for a header that is new to the buffer, or while that grows to fit the load.
     pub fn record(&self, link: Uuid, at_ms: i64, request: &Parts, peer: IpAddr) {
         let shared = &*self.0;
         let (user_agent, referrer) = user_agent_and_referrer(request);
@@ -83,19 +65,15 @@ impl Recorder {
             .map_or(Country::UNKNOWN, |code| Country::parse(code.as_bytes()));
         let address = (shared.needs_address && country == Country::UNKNOWN)
             .then(|| shared.proxies.client_address(peer, &request.headers));
-        let (user_agent_bytes, referrer_bytes) = (user_agent.len() as u16, referrer.len() as u16);
 
         let mut visits = shared.shards[shard_of_this_thread()].0.lock();
-        if visits.heads.len() == MAX_SHARD_VISITS
-            || visits.text.len() + user_agent.len() + referrer.len() > MAX_SHARD_TEXT_BYTES
-        {
+        if visits.is_full() {
             shared.stats.dropped.fetch_add(1, Relaxed);
             return;
         }
-        visits.heads.push(Visit { link, at_ms, country, address, user_agent_bytes, referrer_bytes });
-        visits.text.extend_from_slice(user_agent);
-        visits.text.extend_from_slice(referrer);
-        if visits.heads.len() == 1 {
+        let (user_agent, origin) = (visits.user_agents.number(user_agent), visits.origins.number(referrer));
+        visits.list.push(Visit { link, at_ms, country, address, user_agent, origin });
+        if visits.list.len() == 1 {
             drop(visits);
             shared.first_visit.notify_one();
         }
@@ -111,21 +89,14 @@ impl Recorder {
     }
 
     /// Hands over all visits so far. Each shard's buffer is exchanged for `spare`, so none is allocated.
-    pub(super) fn drain(&self, spare: &mut Visits, mut take: impl FnMut(&Visit, &[u8], &[u8])) {
+    pub(super) fn drain(&self, spare: &mut Visits, mut take: impl FnMut(&Visits)) {
         for shard in &self.0.shards {
             match &mut *shard.0.lock() {
-                visits if visits.heads.is_empty() => continue,
+                visits if visits.list.is_empty() => continue,
                 visits => std::mem::swap(visits, spare),
             }
-            let mut text = spare.text.as_slice();
-            for visit in &spare.heads {
-                let (user_agent, rest) = text.split_at(visit.user_agent_bytes.into());
-                let (referrer, rest) = rest.split_at(visit.referrer_bytes.into());
-                take(visit, user_agent, referrer);
-                text = rest;
-            }
-            spare.heads.clear();
-            spare.text.clear();
+            take(spare);
+            spare.clear();
         }
     }
 
@@ -133,7 +104,7 @@ impl Recorder {
     pub(super) fn shrink(&self) {
         for shard in &self.0.shards {
             let mut visits = shard.0.lock();
-            if visits.heads.is_empty() {
+            if visits.list.is_empty() {
                 *visits = Visits::default();
             }
         }

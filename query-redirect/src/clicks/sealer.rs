@@ -5,66 +5,66 @@ use linkstone_domain::click::{Click, Referrer, Visitor};
 use linkstone_event_store::click_log::{ClickBatch, EncodedBatch};
 use uuid::Uuid;
 
-use super::{
-    geoip::GeoIp,
-    recorder::{Recorder, Visits},
-};
+use super::{geoip::GeoIp, recorder::Recorder, visits::Visits};
 
-/// About 2 MB at most. The table starts afresh when it is full.
-const MAX_REMEMBERED_USER_AGENTS: usize = 4096;
+/// About 2 MB at most. A table starts afresh when it is full.
+const MAX_REMEMBERED: usize = 4096;
 
 pub(super) struct Sealer {
     pub recorder: Recorder,
     spare: Visits,
     geoip: Option<GeoIp>,
-    visitors: HashMap<Box<[u8]>, Visitor>,
-    open: OpenBatch,
+    visitors: Remembered<Visitor>,
+    referrers: Remembered<Referrer>,
+    open: ClickBatch,
 }
 
-struct OpenBatch {
-    batch: ClickBatch,
-    /// Each origin seen in this batch, with its place among the batch's referrers.
-    origins: HashMap<Box<[u8]>, u16>,
+/// What recent headers were read as.
+struct Remembered<T> {
+    read: fn(&[u8]) -> T,
+    known: HashMap<Box<[u8]>, T>,
 }
 
 impl Sealer {
     pub fn new(producer: Uuid, recorder: Recorder, geoip: Option<GeoIp>) -> Self {
-        let open = OpenBatch {
-            batch: ClickBatch { producer, ..ClickBatch::default() },
-            origins: HashMap::default(),
-        };
-        Self { recorder, spare: Visits::default(), geoip, visitors: HashMap::default(), open }
+        Self {
+            recorder,
+            spare: Visits::default(),
+            geoip,
+            visitors: Remembered { read: Visitor::from_user_agent, known: HashMap::default() },
+            referrers: Remembered { read: Referrer::from_header, known: HashMap::default() },
+            open: ClickBatch { producer, ..ClickBatch::default() },
+        }
     }
 
     /// Everything recorded before this call.
     pub fn seal(&mut self) -> Vec<EncodedBatch> {
-        let Self { recorder, spare, geoip, visitors, open } = self;
+        let Self { recorder, spare, geoip, visitors, referrers, open } = self;
         let mut sealed = Vec::new();
-        recorder.drain(spare, |visit, user_agent, origin| {
-            let visitor = visitors.get(user_agent).copied().unwrap_or_else(|| {
-                if visitors.len() == MAX_REMEMBERED_USER_AGENTS {
-                    visitors.clear();
+        recorder.drain(spare, |visits| {
+            let visitors = visits.user_agents.map(|user_agent| visitors.read(user_agent));
+            let referrers = visits.origins.map(|origin| referrers.read(origin));
+            // Where each referrer stands in the open batch.
+            let mut places = vec![None; referrers.len()];
+            for visit in &visits.list {
+                let (visitor, origin) = (visitors[visit.user_agent as usize], visit.origin as usize);
+                let country = match (visit.address, &mut *geoip) {
+                    (Some(address), Some(geoip)) if visitor != Visitor::Bot => geoip.country(address),
+                    _ => visit.country,
+                };
+                let referrer = *places[origin].get_or_insert_with(|| {
+                    open.referrers.push(referrers[origin].clone());
+                    open.referrers.len() as u16 - 1
+                });
+                open.clicks.push(Click { link: visit.link, at_ms: visit.at_ms, visitor, country, referrer });
+                if open.clicks.len() == ClickBatch::MAX_CLICKS {
+                    sealed.push(close(open));
+                    places.fill(None);
                 }
-                *visitors.entry(user_agent.into()).or_insert(Visitor::from_user_agent(user_agent))
-            });
-            let country = match (visit.address, &mut *geoip) {
-                (Some(address), Some(geoip)) if visitor != Visitor::Bot => geoip.country(address),
-                _ => visit.country,
-            };
-            let referrer = open.referrer(origin);
-            open.batch.clicks.push(Click {
-                link: visit.link,
-                at_ms: visit.at_ms,
-                visitor,
-                country,
-                referrer,
-            });
-            if open.batch.clicks.len() == ClickBatch::MAX_CLICKS {
-                sealed.push(open.seal());
             }
         });
-        if !open.batch.clicks.is_empty() {
-            sealed.push(open.seal());
+        if !open.clicks.is_empty() {
+            sealed.push(close(open));
         }
         sealed
     }
@@ -76,24 +76,24 @@ impl Sealer {
     }
 }
 
-impl OpenBatch {
-    fn referrer(&mut self, origin: &[u8]) -> u16 {
-        self.origins.get(origin).copied().unwrap_or_else(|| {
-            let index = self.batch.referrers.len() as u16;
-            self.batch.referrers.push(Referrer::from_header(origin));
-            self.origins.insert(origin.into(), index);
-            index
+impl<T: Clone> Remembered<T> {
+    fn read(&mut self, header: &[u8]) -> T {
+        self.known.get(header).cloned().unwrap_or_else(|| {
+            if self.known.len() == MAX_REMEMBERED {
+                self.known.clear();
+            }
+            self.known.entry(header.into()).or_insert((self.read)(header)).clone()
         })
     }
+}
 
-    fn seal(&mut self) -> EncodedBatch {
-        let encoded = self.batch.encode();
-        self.batch.first_sequence = self.batch.sequences().end;
-        self.batch.clicks.clear();
-        self.batch.referrers.clear();
-        self.origins.clear();
-        encoded
-    }
+/// Encodes a batch, and makes it the empty one that follows.
+fn close(batch: &mut ClickBatch) -> EncodedBatch {
+    let encoded = batch.encode();
+    batch.first_sequence = batch.sequences().end;
+    batch.clicks.clear();
+    batch.referrers.clear();
+    encoded
 }
 
 #[cfg(test)]
@@ -163,6 +163,53 @@ mod tests {
     }
 
     #[test]
+    fn each_click_keeps_its_headers_across_threads_and_batches() {
+        let mut sealer = sealer();
+        let visits = [
+            (PHONE, "https://a.example/x", Visitor::Person(Device::Mobile), "a.example"),
+            ("curl/8.5.0", "", Visitor::Bot, "direct"),
+            (PHONE, "https://b.example/", Visitor::Person(Device::Mobile), "b.example"),
+        ];
+        for first in 0..visits.len() {
+            let record_many = || {
+                for kind in (first..first + 7000).map(|n| n % visits.len()) {
+                    let request = Request::get("/")
+                        .header("user-agent", visits[kind].0)
+                        .header("referer", visits[kind].1);
+                    sealer.recorder.record(
+                        Uuid::nil(),
+                        kind as i64,
+                        &request.body(()).unwrap().into_parts().0,
+                        PROXY.into(),
+                    );
+                }
+            };
+            std::thread::scope(|scope| drop(scope.spawn(record_many)));
+        }
+        let batches = decode(&sealer.seal());
+        assert_eq!(Vec::from_iter(batches.iter().map(|batch| batch.clicks.len())), [16_384, 4616]);
+        for batch in &batches {
+            for click in &batch.clicks {
+                let (.., visitor, referrer) = visits[click.at_ms as usize];
+                assert_eq!(
+                    (click.visitor, batch.referrers[usize::from(click.referrer)].as_str()),
+                    (visitor, referrer)
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn long_distinct_headers_fill_the_buffer_early() {
+        let mut sealer = sealer();
+        (0..20_000).for_each(|n| {
+            record(&sealer, Request::get("/").header("user-agent", format!("{n:<900}")), PROXY)
+        });
+        let kept: u64 = sealer.seal().iter().map(|batch| batch.clicks).sum();
+        assert_eq!((kept, sealer.recorder.stats().dropped.load(Relaxed)), (16_384, 3616));
+    }
+
+    #[test]
     fn a_million_distinct_user_agents_and_referrers_stay_bounded() {
         let mut sealer = sealer();
         let mut clicks = 0;
@@ -173,7 +220,7 @@ mod tests {
                 record(&sealer, request, PROXY);
             }
             clicks += sealer.seal().iter().map(|batch| batch.clicks).sum::<u64>();
-            assert!(sealer.visitors.len() <= MAX_REMEMBERED_USER_AGENTS && sealer.open.origins.is_empty());
+            assert!(sealer.visitors.known.len().max(sealer.referrers.known.len()) <= MAX_REMEMBERED);
         }
         assert_eq!(clicks, 1_000_000);
     }
