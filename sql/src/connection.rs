@@ -1,11 +1,11 @@
 //! A pooled connection that goes back to its pool only in a known state.
 
-use std::{mem::ManuallyDrop, time::Duration};
+use std::{mem::ManuallyDrop, sync::Arc, time::Duration};
 
 use futures_util::{TryStreamExt, future::BoxFuture};
 use sqlx::{AssertSqlSafe, Either, Executor, Postgres, Sqlite, pool::PoolConnection};
 
-use crate::{Dialect, Error, Query, Result, Row};
+use crate::{Dialect, Error, Query, Result, Row, postgres::Kept};
 
 pub(crate) struct Connection {
     /// Only [`Drop`] empties it, so that no other crate compiles the drivers' ways of returning to a pool.
@@ -14,7 +14,9 @@ pub(crate) struct Connection {
     /// False behind a transaction pooler, where the next transaction may get another server connection.
     pub(crate) keeps_statements: bool,
     pub(crate) in_transaction: bool,
-    /// Stays true if a call fails or is cancelled.
+    /// Where it goes after use, if not back to its pool.
+    pub(crate) kept_in: Option<Arc<Kept>>,
+    /// Stays true if a call is cancelled, or fails in a way that may have harmed the connection.
     in_call: bool,
 }
 
@@ -33,7 +35,7 @@ pub(crate) struct Outcome {
 impl Connection {
     pub(crate) fn new(pooled: Pooled, timeout: Duration, keeps_statements: bool) -> Self {
         let pooled = ManuallyDrop::new(Some(pooled));
-        Self { pooled, timeout, keeps_statements, in_transaction: false, in_call: false }
+        Self { pooled, timeout, keeps_statements, in_transaction: false, kept_in: None, in_call: false }
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
@@ -68,12 +70,12 @@ impl Connection {
         }))
     }
 
-    /// Runs statements without parameters, in one round trip.
-    pub(crate) fn script(&mut self, text: &str) -> BoxFuture<'_, Result<()>> {
+    /// Runs statements without parameters, in one round trip. Returns the last row that they answer.
+    pub(crate) fn script(&mut self, text: &str) -> BoxFuture<'_, Result<Option<Row>>> {
         let script = sqlx::raw_sql(AssertSqlSafe(text.to_owned()));
         Box::pin(self.call(async move |pooled| match pooled {
-            Pooled::Sqlite(connection) => Ok(connection.execute(script).await.map(drop)?),
-            Pooled::Postgres(connection) => Ok(connection.execute(script).await.map(drop)?),
+            Pooled::Sqlite(connection) => Ok(connection.fetch_all(script).await?.pop().map(Row::Sqlite)),
+            Pooled::Postgres(connection) => Ok(connection.fetch_all(script).await?.pop().map(Row::Postgres)),
         }))
     }
 
@@ -83,7 +85,7 @@ impl Connection {
         let result = tokio::time::timeout(self.timeout, work(pooled))
             .await
             .map_err(|_| Error::TimedOut(self.timeout))?;
-        self.in_call = result.is_err();
+        self.in_call = result.as_ref().is_err_and(|error| !error.is_duplicate());
         result
     }
 }
@@ -92,11 +94,15 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let Some(pooled) = self.pooled.take() else { return };
         match (self.in_call, self.in_transaction, tokio::runtime::Handle::try_current()) {
-            (false, false, _) => drop(pooled),
+            (false, false, _) => {
+                if let (Pooled::Postgres(connection), Some(kept)) = (pooled, &self.kept_in) {
+                    kept.put(connection);
+                }
+            }
             (false, true, Ok(runtime)) => {
                 let mut abandoned = Self::new(pooled, self.timeout, self.keeps_statements);
                 abandoned.in_call = true;
-                runtime.spawn(async move { abandoned.script("ROLLBACK").await });
+                runtime.spawn(async move { abandoned.script("ROLLBACK").await.is_ok() });
             }
             // The pool would wait for the unfinished call, for ever if the network has gone silent. Closing the
             // connection frees its place, and rolls back.

@@ -62,8 +62,8 @@ impl Db {
         Self { timeout: LONG_TIMEOUT, ..self.clone() }
     }
 
-    /// The same database, for another runtime. A socket belongs to the runtime that opened it, so on PostgreSQL this
-    /// has one connection of its own.
+    /// The same database, for one user at a time on another runtime. A socket belongs to the runtime that opened it,
+    /// so on PostgreSQL this has one connection of its own.
     pub fn apart(&self) -> Self {
         match &*self.pools {
             Pools::Sqlite(_) => self.clone(),
@@ -98,19 +98,29 @@ impl Db {
 
     /// Starts a transaction that writes. Each statement sees what was committed before it.
     pub async fn begin(&self) -> Result<Tx> {
-        self.begin_then("").await
+        Ok(self.begin_then(None, "").await?.0)
     }
 
     /// Like [`Db::begin`], but waits until no other transaction has the named lock, and keeps it until the commit is
     /// visible. In SQLite every writing transaction is exclusive already.
     pub async fn begin_locked(&self, name: &'static str) -> Result<Tx> {
-        self.begin_then(&format!("SELECT pg_advisory_xact_lock({})", postgres::lock_key(name))).await
+        Ok(self.begin_then(Some(name), "").await?.0)
+    }
+
+    /// Like [`Db::begin_locked`] and then [`Tx::fetch_one`], in one round trip.
+    pub async fn begin_locked_and_fetch(
+        &self,
+        name: &'static str,
+        select: &'static str,
+    ) -> Result<(Tx, Row)> {
+        let (tx, row) = self.begin_then(Some(name), select).await?;
+        Ok((tx, row.ok_or(sqlx::Error::RowNotFound)?))
     }
 
     /// Starts a transaction that only reads, and sees the database as of its first statement throughout.
     pub async fn snapshot(&self) -> Result<Tx> {
         let begin = self.dialect().pick("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-        Tx::start(self.connection(false).await?, begin).await
+        Ok(Tx::start(self.connection(false).await?, begin).await?.0)
     }
 
     /// Calls `hint` whenever the channel is notified, and never returns. Hints get lost, and there are none from SQLite
@@ -141,19 +151,21 @@ impl Db {
         }
     }
 
-    async fn begin_then(&self, postgres_statement: &str) -> Result<Tx> {
+    async fn begin_then(&self, lock: Option<&str>, statement: &str) -> Result<(Tx, Option<Row>)> {
         let is_long = self.timeout == LONG_TIMEOUT;
         let begin = match self.dialect() {
             Dialect::Sqlite => {
                 let scratch = if is_long { sqlite::SCRATCH_IN_FILES } else { sqlite::SCRATCH_IN_MEMORY };
-                format!("{scratch}; BEGIN IMMEDIATE")
+                format!("{scratch}; BEGIN IMMEDIATE; {statement}")
             }
             // The server ends the transaction of a client that is paused or cut off, so that its locks stall no one.
             Dialect::Postgres => format!(
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = {}; \
-                 {} {postgres_statement}",
+                 {} {} {statement}",
                 self.timeout.as_millis() / 2,
-                if is_long { postgres::ALLOW_SCANS } else { "" }
+                if is_long { postgres::ALLOW_SCANS } else { "" },
+                lock.map(|name| format!("SELECT pg_advisory_xact_lock({});", postgres::lock_key(name)))
+                    .unwrap_or_default()
             ),
         };
         Tx::start(self.connection(true).await?, &begin).await
@@ -177,13 +189,18 @@ impl Db {
 
     fn connection(&self, writes: bool) -> BoxFuture<'_, Result<Connection>> {
         Box::pin(async move {
-            let (pooled, keeps_statements) = match &*self.pools {
+            match &*self.pools {
                 Pools::Sqlite(sqlite::Pools { writer, readers, .. }) => {
-                    (Pooled::Sqlite(if writes { writer } else { readers }.acquire().await?), true)
+                    let pooled = Pooled::Sqlite(if writes { writer } else { readers }.acquire().await?);
+                    Ok(Connection::new(pooled, self.timeout, true))
                 }
-                Pools::Postgres(pool) => (Pooled::Postgres(pool.acquire().await?), !pool.behind_pooler),
-            };
-            Ok(Connection::new(pooled, self.timeout, keeps_statements))
+                Pools::Postgres(pool) => {
+                    let pooled = Pooled::Postgres(pool.acquire().await?);
+                    let mut connection = Connection::new(pooled, self.timeout, !pool.behind_pooler);
+                    connection.kept_in = pool.kept.clone();
+                    Ok(connection)
+                }
+            }
         })
     }
 }

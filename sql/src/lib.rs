@@ -44,6 +44,13 @@ pub enum Error {
     LockFile(std::path::PathBuf, std::io::Error),
 }
 
+impl Error {
+    /// Whether a unique index refused a row. The transaction is then certain not to have committed.
+    pub fn is_duplicate(&self) -> bool {
+        matches!(self, Self::Driver(sqlx::Error::Database(cause)) if cause.is_unique_violation())
+    }
+}
+
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         match error {

@@ -3,11 +3,15 @@
 use std::{
     convert::Infallible,
     pin::pin,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
 };
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use sqlx::{
     ConnectOptions, Connection, Executor, PgPool, Postgres,
     pool::PoolConnection,
@@ -22,6 +26,8 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
 const STALLED_AFTER: Duration = Duration::from_secs(1);
 /// A connection that has rested this long is tried before use: the server may have restarted.
 const PING_AFTER: Duration = Duration::from_millis(500);
+/// A firewall may forget a connection that rests longer, and trying it would then hang.
+const KEPT_AT_MOST: Duration = Duration::from_secs(60);
 const LISTEN_RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// A prepared statement keeps its plan. One made while a table was small would scan it, ever more slowly, until the
@@ -33,7 +39,30 @@ pub(crate) const ALLOW_SCANS: &str = "SET LOCAL enable_seqscan = on;";
 pub(crate) struct Pool {
     pub connections: PgPool,
     pub behind_pooler: bool,
+    pub kept: Option<Arc<Kept>>,
     handed_out: AtomicU64,
+}
+
+/// Holds the connection of a lone user between its transactions. sqlx tries each one that it gets back, and the next
+/// transaction would have to wait for that round trip.
+#[derive(Default)]
+pub(crate) struct Kept(Mutex<Option<(PoolConnection<Postgres>, Instant)>>);
+
+impl Kept {
+    pub fn put(&self, connection: PoolConnection<Postgres>) {
+        *self.0.lock() = Some((connection, Instant::now()));
+    }
+
+    /// One that has rested goes back to the pool after all, to be tried, or else is closed.
+    fn take(&self) -> Option<PoolConnection<Postgres>> {
+        let (connection, since) = self.0.lock().take()?;
+        let rested = since.elapsed();
+        if rested >= KEPT_AT_MOST {
+            drop(connection.detach());
+            return None;
+        }
+        (rested < PING_AFTER).then_some(connection)
+    }
 }
 
 impl Pool {
@@ -68,19 +97,22 @@ impl Pool {
                 options.application_name(&name).extra_float_digits(None).disable_statement_logging(),
             );
 
-        Ok(Self { connections, behind_pooler, handed_out: AtomicU64::new(0) })
+        Ok(Self { connections, behind_pooler, kept: None, handed_out: AtomicU64::new(0) })
     }
 
     pub fn apart(&self) -> Self {
         let (pool, options) =
             (self.connections.options().clone(), (*self.connections.connect_options()).clone());
         let connections = pool.max_connections(1).connect_lazy_with(options);
-        Self { connections, handed_out: AtomicU64::new(0), ..*self }
+        Self { connections, kept: Some(Arc::default()), handed_out: AtomicU64::new(0), ..*self }
     }
 
     /// Waits for as long as the queue moves: a burst of requests is no outage, and should be served late rather than
     /// refused.
     pub async fn acquire(&self) -> Result<PoolConnection<Postgres>> {
+        if let Some(connection) = self.kept.as_ref().and_then(|kept| kept.take()) {
+            return Ok(connection);
+        }
         let mut turn = pin!(self.connections.acquire());
         loop {
             let before = self.handed_out.load(Relaxed);

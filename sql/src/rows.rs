@@ -1,9 +1,12 @@
 //! Many rows in one statement.
 
-use crate::{Dialect, Query, Value, query::Parameter};
+use crate::{Dialect, Query, Value, query::Parameter, sql};
 
-/// SQLite gets `VALUES` lists of these lengths only, to bound its cache of prepared statements.
-const SQLITE_CHUNK_ROWS: [usize; 2] = [256, 32];
+/// SQLite takes this many rows in a statement. Fewer are padded to a power of two, so that a few prepared statements
+/// serve every count.
+const SQLITE_CHUNK_ROWS: usize = 256;
+/// Larger inserts are not joined: a call more is little beside them, and each combination would be prepared anew.
+const SQLITE_JOINED_ROWS: usize = 64;
 
 /// Rows of equal shape, for a statement with `{rows}` in the place of a `VALUES` list. As a subquery, their columns
 /// are named `column1`, `column2`. Sort them by key before an upsert: it is several times faster.
@@ -35,38 +38,79 @@ impl Rows {
     }
 
     pub(crate) fn into_queries(self, text: &str, dialect: Dialect) -> Vec<Query> {
-        let query = |rows: String, parameters| Query {
-            text: text.replace("{rows}", &rows).into(),
-            parameters,
-            prepared: true,
-        };
-        let (mut left, width) = (self.len(), self.width);
-        let mut values = self.values.into_iter();
-        let mut queries = Vec::new();
         match dialect {
-            Dialect::Postgres if left == 0 => {}
-            Dialect::Postgres => {
-                let mut columns = vec![Vec::new(); width];
-                values.zip((0..width).cycle()).for_each(|(value, column)| columns[column].push(value));
-                let numbered =
-                    |prefix| (1..=width).map(|n| format!("{prefix}{n}")).collect::<Vec<_>>().join(", ");
-                let rows =
-                    format!("SELECT * FROM unnest({}) AS given({})", numbered("$"), numbered("column"));
-                queries.push(query(rows, columns.into_iter().map(Parameter::List).collect()));
-            }
-            Dialect::Sqlite => {
-                let one_row = format!("({})", vec!["?"; width].join(","));
-                while left > 0 {
-                    let count = SQLITE_CHUNK_ROWS.into_iter().find(|&size| size <= left).unwrap_or(left);
-                    let rows = format!("VALUES {}", vec![one_row.as_str(); count].join(","));
-                    queries
-                        .push(query(rows, values.by_ref().take(count * width).map(Parameter::One).collect()));
-                    left -= count;
-                }
-            }
+            _ if self.is_empty() => Vec::new(),
+            Dialect::Postgres => vec![self.for_postgres(text, 0)],
+            Dialect::Sqlite => self.for_sqlite(text),
         }
-        queries
     }
+
+    /// An array for each column, numbered after the `bound` parameters that come before.
+    fn for_postgres(self, text: &str, bound: usize) -> Query {
+        let mut columns = vec![Vec::with_capacity(self.len()); self.width];
+        self.values
+            .into_iter()
+            .zip((0..self.width).cycle())
+            .for_each(|(value, column)| columns[column].push(value));
+        let numbered = |prefix, after| {
+            Vec::from_iter((1..=self.width).map(|n| format!("{prefix}{}", after + n))).join(", ")
+        };
+        let rows =
+            format!("SELECT * FROM unnest({}) AS given({})", numbered("$", bound), numbered("column", 0));
+        Query {
+            parameters: columns.into_iter().map(Parameter::List).collect(),
+            ..sql(text.replace("{rows}", &rows))
+        }
+    }
+
+    fn for_sqlite(self, text: &str) -> Vec<Query> {
+        // To undo a failed statement alone, SQLite would copy each page that it changes. A failure ends the transaction.
+        let text = text.replacen("INSERT INTO", "INSERT OR FAIL INTO", 1);
+        let (total, width, mut values) = (self.len(), self.width, self.values.into_iter());
+        let one_row = format!("({})", vec!["?"; width].join(","));
+        let chunk = |done: usize| {
+            let count = (total - done).min(SQLITE_CHUNK_ROWS);
+            let padded = count.next_power_of_two();
+            let mut rows = format!("VALUES {}", vec![one_row.as_str(); padded].join(","));
+            let mut parameters = Vec::with_capacity(padded * width + 1);
+            parameters.extend(values.by_ref().take(count * width).map(Parameter::One));
+            if count < SQLITE_CHUNK_ROWS {
+                // A bare parameter as the limit would have the statement planned anew for each value.
+                rows = format!("SELECT * FROM ({rows}) LIMIT ? + 0");
+                parameters.resize(padded * width, Parameter::One(Value::Int(None)));
+                parameters.push(Parameter::One(count.into()));
+            }
+            Query { parameters, ..sql(text.replace("{rows}", &rows)) }
+        };
+        (0..total).step_by(SQLITE_CHUNK_ROWS).map(chunk).collect()
+    }
+}
+
+/// Several inserts as one query, where that pays.
+pub(crate) fn join(mut inserts: Vec<(&str, Rows)>, dialect: Dialect) -> Vec<Query> {
+    inserts.retain(|(_, rows)| !rows.is_empty());
+    let is_large = inserts.iter().any(|(_, rows)| rows.len() > SQLITE_JOINED_ROWS);
+    if inserts.is_empty() || (dialect == Dialect::Sqlite && is_large) {
+        return inserts.into_iter().flat_map(|(text, rows)| rows.for_sqlite(text)).collect();
+    }
+    let (mut texts, mut parameters) = (Vec::new(), Vec::new());
+    for (text, rows) in inserts {
+        let insert = match dialect {
+            Dialect::Sqlite => rows.for_sqlite(text).remove(0),
+            Dialect::Postgres => rows.for_postgres(text, parameters.len()),
+        };
+        texts.push(insert.text);
+        parameters.extend(insert.parameters);
+    }
+    let text = match dialect {
+        // The driver runs the statements of one text in turn, and stops at the first that fails.
+        Dialect::Sqlite => texts.join("; "),
+        Dialect::Postgres => {
+            let parts = texts.iter().enumerate().map(|(n, text)| format!("insert{n} AS ({text})"));
+            format!("WITH {} SELECT 1", Vec::from_iter(parts).join(", "))
+        }
+    };
+    vec![Query { parameters, ..sql(text) }]
 }
 
 impl<R: IntoIterator<Item = Value>> FromIterator<R> for Rows {

@@ -15,7 +15,7 @@ use crate::Result;
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 const READERS: u32 = 4;
 
-/// A statement with many rows keeps a copy of each page that it changes. Short transactions keep those in memory,
+/// An update or upsert of many rows keeps a copy of each page that it changes. Short transactions keep those in memory,
 /// which saves a write for each; long ones, whose copies and sorts grow with the store, use files.
 pub(crate) const SCRATCH_IN_MEMORY: &str = "PRAGMA temp_store = MEMORY";
 pub(crate) const SCRATCH_IN_FILES: &str = "PRAGMA temp_store = FILE";

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use uuid::Uuid;
 
 use crate::{Db, Durability, Rows, row, sql};
@@ -25,6 +27,28 @@ async fn rows_and_lists_of_any_length_take_few_statements() {
         .bind_list([Uuid::from_u128(300)]);
     let found: Vec<u64> = db.fetch(query).await.unwrap().iter().map(|row| row.count(0).unwrap()).collect();
     assert_eq!(found, [7, 300]);
+}
+
+#[tokio::test]
+async fn joined_inserts_commit_together_or_not_at_all() {
+    let (_directory, db) = database().await;
+    let commit = async |first: Range<u64>, second: Range<u64>| {
+        let (first, second) = (first.map(|n| row![n]), second.map(|n| row![n, "second"]));
+        let inserts = vec![
+            ("INSERT INTO t (n) {rows}", first.collect()),
+            ("INSERT INTO t (n, name) {rows}", second.collect()),
+        ];
+        let committed = db.begin().await.unwrap().commit_with(inserts).await.is_ok();
+        let counts = db.fetch_one(sql("SELECT count(*), count(name) FROM t")).await.unwrap();
+        (committed, counts.count(0).unwrap(), counts.count(1).unwrap())
+    };
+    assert_eq!(commit(0..0, 0..0).await, (true, 0, 0));
+    assert_eq!(commit(10..13, 13..18).await, (true, 8, 5));
+    assert_eq!(commit(0..3, 5..11).await, (false, 8, 5));
+    assert_eq!(commit(8..11, 0..5).await, (false, 8, 5));
+    assert_eq!(commit(100..400, 17..18).await, (false, 8, 5));
+    assert_eq!(commit(100..400, 0..3).await, (true, 311, 8));
+    assert_eq!(commit(20..23, 23..28).await, (true, 319, 13));
 }
 
 #[tokio::test]

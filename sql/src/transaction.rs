@@ -1,15 +1,16 @@
 //! Statements that commit together or not at all.
 
-use crate::{Dialect, Query, Result, Row, Rows, connection::Connection};
+use crate::{Dialect, Query, Result, Row, Rows, connection::Connection, rows};
 
-/// An open transaction. Dropping it rolls back.
+/// An open transaction. Dropping it rolls back, and after an error nothing else may be done with it.
 pub struct Tx(Connection);
 
 impl Tx {
-    pub(crate) async fn start(mut connection: Connection, begin: &str) -> Result<Self> {
-        connection.script(begin).await?;
+    /// Also returns the last row that `begin` answers.
+    pub(crate) async fn start(mut connection: Connection, begin: &str) -> Result<(Self, Option<Row>)> {
+        let row = connection.script(begin).await?;
         connection.in_transaction = true;
-        Ok(Self(connection))
+        Ok((Self(connection), row))
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -44,7 +45,21 @@ impl Tx {
 
     /// Runs statements that have no parameters.
     pub async fn script(&mut self, text: &str) -> Result<()> {
-        self.0.script(text).await
+        self.0.script(text).await.map(drop)
+    }
+
+    /// Like [`Tx::with_rows`] for each insert and then [`Tx::commit`], in fewer calls. None may rely on another's rows.
+    pub async fn commit_with(mut self, inserts: Vec<(&str, Rows)>) -> Result<()> {
+        let mut queries = rows::join(inserts, self.dialect());
+        if self.dialect() == Dialect::Sqlite && queries.len() == 1 {
+            self.0.run(queries.remove(0).and("; COMMIT", [])).await?;
+            self.0.in_transaction = false;
+            return Ok(());
+        }
+        for query in queries {
+            self.0.run(query).await?;
+        }
+        self.commit().await
     }
 
     /// After an error the transaction may have committed or not.

@@ -21,7 +21,7 @@ pub struct Append {
 pub enum Appended {
     /// The position of the last event.
     At(Position),
-    /// The stream is not at the expected version.
+    /// The stream is not at the expected version. The idempotency key may be taken as well.
     Conflict,
     /// The idempotency key belongs to another create.
     KeyTaken,
@@ -65,8 +65,8 @@ impl Append {
     }
 
     /// The owner and the idempotency key.
-    pub(super) fn claimed_key(&self) -> Option<(String, String)> {
-        self.claim.as_ref().map(|claim| (claim.owner.clone(), claim.key.clone()))
+    pub(super) fn claimed_key(&self) -> Option<(&str, &str)> {
+        self.claim.as_ref().map(|claim| (&*claim.owner, &*claim.key))
     }
 
     pub(super) fn affects_redirects(&self) -> bool {

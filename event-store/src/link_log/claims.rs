@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use linkstone_domain::{Alias, LinkKey, Time};
-use linkstone_sql::{Rows, Tx, Value, row, sql};
+use linkstone_sql::{Rows, Value, row, sql};
 use uuid::Uuid;
 
 use super::{Append, LinkLog, event::key_of};
@@ -73,12 +73,9 @@ impl LinkLog {
     }
 }
 
-pub(super) async fn record(tx: &mut Tx, appends: &[Append]) -> Result<()> {
-    let ids: Rows =
-        appends.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()])).collect();
-    tx.with_rows("INSERT INTO link_ids (id, stream) {rows}", ids).await?;
-
-    let claims = appends.iter().filter_map(|append| append.claim.as_ref());
-    tx.with_rows(INSERT, claims.map(Claim::row).collect()).await?;
-    Ok(())
+/// For the transaction that appends the creations.
+pub(super) fn inserts(appends: &[&Append]) -> [(&'static str, Rows); 2] {
+    let ids = appends.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()]));
+    let claims = appends.iter().filter_map(|append| append.claim.as_ref().map(Claim::row));
+    [("INSERT INTO link_ids (id, stream) {rows}", ids.collect()), (INSERT, claims.collect())]
 }

@@ -27,7 +27,7 @@ impl<Write: Send + 'static, Outcome: Send + 'static> GroupCommit<Write, Outcome>
     ///
     /// It has a thread and a connection of its own. Every command waits for it, and among the tasks of requests each
     /// statement of a transaction would have to queue anew.
-    pub(super) fn start<F>(db: &Db, commit: fn(Db, Vec<Write>) -> F) -> Result<Self>
+    pub(super) fn start<F>(db: &Db, commit: impl Fn(Db, Vec<Write>) -> F + Send + 'static) -> Result<Self>
     where
         F: Future<Output = Result<Vec<Outcome>>> + Send + 'static,
     {
@@ -54,7 +54,7 @@ impl<Write: Send + 'static, Outcome: Send + 'static> GroupCommit<Write, Outcome>
 async fn write_batches<Write, Outcome: Send + 'static, F>(
     db: Db,
     mut queue: mpsc::Receiver<Request<Write, Outcome>>,
-    commit: fn(Db, Vec<Write>) -> F,
+    commit: impl Fn(Db, Vec<Write>) -> F,
 ) where
     F: Future<Output = Result<Vec<Outcome>>> + Send + 'static,
 {

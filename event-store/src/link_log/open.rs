@@ -3,7 +3,7 @@
 
 use linkstone_sql::Db;
 
-use super::{GroupCommit, LinkLog, Streams, sql_write};
+use super::{GroupCommit, LinkLog, Streams, sql_write::Writer};
 use crate::{Error, Settings};
 
 const SETTING: &str = "streams";
@@ -44,7 +44,8 @@ impl LinkLog {
         let streams = match event_store_url {
             Some(url) => in_eventstoredb(&db, &settings, url).await?,
             None if settings.set_once(SETTING, SQL).await? == SQL => {
-                Streams::Sql(GroupCommit::start(&db, sql_write::commit)?)
+                let writer = Writer::default();
+                Streams::Sql(GroupCommit::start(&db, move |db, appends| writer.clone().commit(db, appends))?)
             }
             None => return Err(OpenError::StreamsInEventStoreDb),
         };

@@ -10,6 +10,7 @@ on_every_back_end!(
     racing_creates_under_one_key_give_one_link,
     racing_retries_of_one_claim_give_one_link,
     a_batch_hands_out_a_key_once,
+    one_clash_among_many_creations_stops_only_itself,
     keys_are_kept_for_a_day,
 );
 
@@ -90,6 +91,30 @@ async fn a_batch_hands_out_a_key_once(stores: &Stores) {
         "{outcomes:?}"
     );
     assert_eq!(recorded(&log, &claims[1]).await.as_ref(), Some(&claims[1]));
+}
+
+async fn one_clash_among_many_creations_stops_only_itself(stores: &Stores) {
+    let first = claim_on("first");
+    commit(&stores.log().await, create_as_claimed(&first)).await;
+    let under_new_key =
+        |alias: &str| create_as_claimed(&Claim { key: Uuid::new_v4().to_string(), ..claim_on(alias) });
+    let clashes = [
+        (under_new_key("first"), Appended::Conflict),
+        (create_as_claimed(&claim_on("second")), Appended::KeyTaken),
+    ];
+
+    for (round, (clash, refusal)) in clashes.into_iter().enumerate() {
+        for size in [10, 300] {
+            let mut batch =
+                Vec::from_iter((0..size).map(|n| under_new_key(&format!("new-{round}-{size}-{n}"))));
+            batch.insert(5, clash.clone());
+            // A new process each time: one that has just met a clash expects the next.
+            let outcomes = stores.log().await.append_all(batch).await.unwrap();
+            assert_eq!((outcomes[5], accepted(&outcomes)), (refusal, size));
+        }
+    }
+    let log = stores.log().await;
+    assert_eq!((all_events(&log).await.len(), recorded(&log, &first).await), (621, Some(first)));
 }
 
 async fn keys_are_kept_for_a_day(stores: &Stores) {

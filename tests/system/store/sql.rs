@@ -73,6 +73,19 @@ async fn an_unrelated_long_transaction_stalls_no_reader() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
+async fn a_writer_that_has_rested_notices_a_lost_connection_before_it_writes() {
+    let stores = Stores::postgres();
+    let log = stores.log().await;
+    commit(&log, create("before")).await;
+    let end_all =
+        "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE application_name = 'linkstone'";
+    stores.postgres.as_ref().unwrap().sql(end_all);
+    tokio::time::sleep(Duration::from_millis(600)).await;
+    commit(&log, create("after")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn another_process_hears_of_a_change() {
     let stores = Stores::postgres();
     let (writer, listener) = (stores.log().await, stores.log().await);
