@@ -33,8 +33,13 @@ const PARTIAL_INDEXES: [(&str, &str); 4] = [
 impl Links {
     /// Makes the first, empty generation unless there is one.
     pub async fn prepare(&self, epoch: Epoch) -> Result<()> {
+        let generation = sql("SELECT generation FROM links_checkpoint");
+        // Every command comes by here, and on SQLite the lock may be with a rebuild for as long as an index takes.
+        if self.db.fetch_one(generation.clone()).await?.count(0)? > 0 {
+            return Ok(());
+        }
         let mut tx = self.db.begin_locked("first generation").await?;
-        if tx.fetch_one(sql("SELECT generation FROM links_checkpoint")).await?.count(0)? == 0 {
+        if tx.fetch_one(generation).await?.count(0)? == 0 {
             create(&mut tx, 1).await?;
             for index in FULL_INDEXES {
                 create_index(&mut tx, 1, index).await?;

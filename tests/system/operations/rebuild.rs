@@ -93,6 +93,16 @@ fn an_interrupted_rebuild_changes_nothing_and_a_second_is_refused(deployment: &D
     assert_eq!(server.admin.get("/v1/links").json(), before);
 }
 
+#[tokio::test]
+async fn a_long_write_to_the_projection_holds_up_no_other_command() {
+    let deployment = Deployment::embedded();
+    deployment.serve(&[]).terminate();
+    let projection =
+        Db::sqlite(&deployment.data_dir().join("projection.db"), Durability::Full).await.unwrap();
+    let _building_an_index = projection.begin().await.unwrap();
+    assert_eq!(status(&deployment)["links"]["generation"], 1);
+}
+
 fn an_event_that_cannot_be_applied_stops_the_projection_loudly(deployment: &Deployment) {
     let server = deployment.serve(&[]);
     let kept = server.admin.link("kept");
