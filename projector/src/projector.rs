@@ -81,17 +81,14 @@ impl Projector {
         loop {
             commits.mark_unchanged();
             let began = Instant::now();
-            let mut step = self.step().await;
+            let step = self.step().await;
             let round = (began.elapsed() * ROUND_PER_WORK).min(LONGEST_ROUND);
-            if matches!(step, Ok(Step::CaughtUp | Step::Idle)) && Instant::now() >= index_due {
-                let (began, is_idle) = (Instant::now(), matches!(step, Ok(Step::Idle)));
-                match self.links.extend_search_index().await {
-                    Ok(true) if is_idle => step = Ok(Step::Behind),
-                    Ok(true) => index_due = Instant::now() + began.elapsed() * SEARCH_INDEX_REST_PER_WORK,
-                    Ok(false) => index_due = Instant::now() + SEARCH_INDEX_POLL,
-                    Err(error) => step = Err(error),
+            let step = match step {
+                Ok(step @ (Step::CaughtUp | Step::Idle)) if Instant::now() >= index_due => {
+                    self.index_some(step, &mut index_due).await
                 }
-            }
+                step => step,
+            };
             match step {
                 Ok(Step::Behind) => {}
                 Ok(Step::CaughtUp) => sleep(round.saturating_sub(began.elapsed()).max(SHORTEST_REST)).await,
@@ -109,6 +106,18 @@ impl Projector {
                 }
             }
         }
+    }
+
+    /// Extends the search index after a step that reached the head, and sets when that is next due.
+    async fn index_some(&self, step: Step, due: &mut Instant) -> Result<Step> {
+        let began = Instant::now();
+        let rest = match (self.links.extend_search_index().await?, &step) {
+            (true, Step::Idle) => return Ok(Step::Behind),
+            (true, _) => began.elapsed() * SEARCH_INDEX_REST_PER_WORK,
+            (false, _) => SEARCH_INDEX_POLL,
+        };
+        *due = Instant::now() + rest;
+        Ok(step)
     }
 
     async fn step(&self) -> Result<Step> {
