@@ -36,7 +36,8 @@ fn from_sqlite_to_postgres_and_back_nothing_changes() {
         let archive = dir.path().join("archive");
         let contents = backup(&source, &archive);
         assert_eq!((&contents["links"], &contents["tokens"]), (&json!(6), &json!(3)));
-        assert_eq!(target.linkstone(&["restore", text(&archive)]).json(), contents);
+        // The smallest pool: the locks of the restore and of its rebuild leave it one connection.
+        assert_eq!(target.linkstone(&["restore", text(&archive), "--pool-size", "3"]).json(), contents);
 
         // With no projector, lists show what the restore itself has built.
         let server = target.serve(&["--roles", "command,redirect", BASE_URL[0], BASE_URL[1]]);
