@@ -27,10 +27,12 @@ pub fn pin_self(cores: &str) {
     pin(std::process::id(), cores);
 }
 
-pub fn first_child(process: u32) -> u32 {
-    eventually_some("the process has a child", || {
+pub fn children(process: u32, count: usize) -> Vec<u32> {
+    eventually_some("the process has its children", || {
         let found = program("pgrep").args(["--parent", &process.to_string()]).output().unwrap();
-        String::from_utf8_lossy(&found.stdout).lines().next()?.parse().ok()
+        let ids =
+            Vec::from_iter(String::from_utf8_lossy(&found.stdout).lines().map(|id| id.parse().unwrap()));
+        (ids.len() == count).then_some(ids)
     })
 }
 

@@ -1,5 +1,6 @@
 //! Benchmarks of the release binary. Each prints Markdown tables, and panics if a run does not count.
 
+mod baseline;
 mod bulk;
 mod growth;
 mod hostile;

@@ -7,10 +7,12 @@ use std::{
 };
 
 use chrono::Utc;
-use linkstone_tests::{Client, Deployment, Nginx, Postgres, Redis, Server, eventually, time_of};
+use linkstone_tests::{Client, Deployment, Postgres, Redis, Server, eventually, time_of};
 
 use crate::{
-    Options, links,
+    Options,
+    baseline::Baseline,
+    links,
     machine::{self, BOTH_CORES, LOAD_CORE, SERVER_CORE},
     report::{self, median},
     visits::{self, Pattern},
@@ -29,7 +31,7 @@ const COLUMNS: &str =
 /// One side of a comparison.
 #[derive(Clone, Copy)]
 enum Side<'a> {
-    Nginx(&'a Nginx),
+    Nginx(&'a Baseline),
     /// A server that redirects, and the API that knows its clicks.
     Linkstone {
         name: &'a str,
@@ -39,14 +41,18 @@ enum Side<'a> {
 }
 
 pub fn embedded(options: &Options) {
-    let (rivals, &Options { rounds, seconds, .. }) = (Rivals::start(), options);
+    let (mut rivals, &Options { rounds, seconds, .. }) = (Rivals::start(), options);
     rivals.compare("Zipf", Pattern::Zipf, rounds, seconds, SERVER_CORE);
     rivals.compare("Uniform", Pattern::Uniform, rounds, seconds, SERVER_CORE);
     rivals.compare("New connections", Pattern::NewConnections, rounds, seconds, SERVER_CORE);
 
     machine::pin_self(BOTH_CORES);
-    machine::pin(machine::first_child(rivals.nginx.process.id()), BOTH_CORES);
-    rivals.compare("Zipf, unpinned", Pattern::Zipf, 1, seconds, BOTH_CORES);
+    // Linkstone has a thread for each core, and so two that compete with wrk. Only the second row is like for like.
+    for (work, workers) in [("Zipf, unpinned, one nginx worker", 1), ("Zipf, unpinned, two nginx workers", 2)]
+    {
+        rivals.nginx = Baseline::start(workers, BOTH_CORES);
+        rivals.compare(work, Pattern::Zipf, rounds, seconds, BOTH_CORES);
+    }
 }
 
 pub fn sustained() {
@@ -58,13 +64,13 @@ pub fn sustained() {
 /// An embedded store and nginx, with the same links.
 struct Rivals {
     deployment: Deployment,
-    nginx: Nginx,
+    nginx: Baseline,
 }
 
 impl Rivals {
     fn start() -> Self {
         machine::pin_self(LOAD_CORE);
-        let (deployment, nginx) = (Deployment::embedded(), nginx());
+        let (deployment, nginx) = (Deployment::embedded(), Baseline::start(1, SERVER_CORE));
         drop(loaded(&deployment));
         report::table(COLUMNS);
         Self { deployment, nginx }
@@ -81,7 +87,7 @@ impl Rivals {
 /// PostgreSQL, Redis and the other roles share the core of wrk.
 pub fn fleet(options: &Options) {
     machine::pin_self(LOAD_CORE);
-    let (deployment, nginx) = (cluster(), nginx());
+    let (deployment, nginx) = (cluster(), Baseline::start(1, SERVER_CORE));
     drop(loaded(&deployment));
     let others = deployment.serve(&["--roles", "command,projector,analytics"]);
     let node = pinned(&deployment, &["--roles", "redirect"], SERVER_CORE);
@@ -175,7 +181,7 @@ fn compare(work: &str, sides: [Side; 2], pattern: Pattern, rounds: usize, second
             cpu_micros(0) / cpu_micros(n),
             of(|(run, _)| run.p50_ms),
             of(|(run, _)| run.p99_ms),
-            machine::memory_mb(side.process(), "VmHWM"),
+            side.processes().into_iter().map(|id| machine::memory_mb(id, "VmHWM")).sum::<f64>(),
         );
     }
 }
@@ -184,9 +190,10 @@ impl Side<'_> {
     /// One run, and the CPU time that it took until the last click was in the aggregates.
     fn take_turn(self, requests: &Requests, seconds: u64) -> (Run, Duration) {
         self.set_running(true);
-        let cpu_before = machine::cpu_time(self.process());
+        let cpu_time = || self.processes().into_iter().map(machine::cpu_time).sum::<Duration>();
+        let cpu_before = cpu_time();
         let run = match self {
-            Self::Nginx(nginx) => requests.send(nginx.address(), seconds),
+            Self::Nginx(_) => requests.send(self.address(), seconds),
             Self::Linkstone { server, admin, .. } => {
                 with_analytics_watched(admin, || requests.send(server.address(), seconds))
             }
@@ -194,9 +201,9 @@ impl Side<'_> {
         if let Self::Linkstone { .. } = self {
             sleep(SETTLING_STARTS_WITHIN);
         }
-        machine::wait_until_idle(self.process());
+        self.processes().into_iter().for_each(machine::wait_until_idle);
         self.set_running(false);
-        (run, machine::cpu_time(self.process()) - cpu_before)
+        (run, cpu_time() - cpu_before)
     }
 
     fn set_running(self, running: bool) {
@@ -214,15 +221,15 @@ impl Side<'_> {
 
     fn address(self) -> SocketAddr {
         match self {
-            Self::Nginx(nginx) => nginx.address(),
+            Self::Nginx(baseline) => baseline.nginx.address(),
             Self::Linkstone { server, .. } => server.address(),
         }
     }
 
-    fn process(self) -> u32 {
+    fn processes(self) -> Vec<u32> {
         match self {
-            Self::Nginx(nginx) => machine::first_child(nginx.process.id()),
-            Self::Linkstone { server, .. } => server.id(),
+            Self::Nginx(baseline) => baseline.workers.clone(),
+            Self::Linkstone { server, .. } => vec![server.id()],
         }
     }
 }
@@ -249,28 +256,6 @@ fn with_analytics_watched(admin: &Client, load: impl FnOnce() -> Run + Send) -> 
         catch_up();
         load.join().unwrap()
     })
-}
-
-/// The same links from a `map`, with the same headers, and a buffered access log as its way to count clicks.
-fn nginx() -> Nginx {
-    let map: String =
-        (0..LINKS).map(|n| format!("/{} \"{}\";\n", links::alias(n), links::destination(n))).collect();
-    let nginx = Nginx::start(|address, _| {
-        format!(
-            "map_hash_max_size 262144; map_hash_bucket_size 256;
-             map $uri $destination {{ default \"\"; {map} }}
-             keepalive_requests 1000000000;
-             server {{
-                 listen {address} backlog=4096;
-                 access_log access.log combined buffer=256k flush=1s;
-                 if ($destination = \"\") {{ return 404; }}
-                 add_header Cache-Control no-store;
-                 return 302 $destination;
-             }}"
-        )
-    });
-    machine::pin(machine::first_child(nginx.process.id()), SERVER_CORE);
-    nginx
 }
 
 pub fn cluster() -> Deployment {

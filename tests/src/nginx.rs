@@ -15,7 +15,7 @@ use crate::{
     scratch_dir,
 };
 
-/// One worker, with all its files in a directory of its own.
+/// All its files are in a directory of its own.
 pub struct Nginx {
     pub process: Process,
     port: Port,
@@ -26,13 +26,17 @@ impl Nginx {
     /// `http_block` is given the address to listen on and a directory to write in, and returns what goes inside
     /// `http { … }`.
     pub fn start(http_block: impl FnOnce(SocketAddr, &Path) -> String) -> Self {
+        Self::start_with_workers(1, http_block)
+    }
+
+    pub fn start_with_workers(workers: usize, http_block: impl FnOnce(SocketAddr, &Path) -> String) -> Self {
         let (port, dir) = (Port::reserve(), scratch_dir());
         let temp_paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path {kind};\n"))
             .concat();
         let configuration = format!(
-            "daemon off;\npid nginx.pid;\nerror_log stderr warn;\nevents {{ worker_connections 1024; }}\n\
-             http {{\naccess_log off;\n{temp_paths}{}\n}}\n",
+            "daemon off;\npid nginx.pid;\nerror_log stderr warn;\nworker_processes {workers};\n\
+             events {{ worker_connections 1024; }}\nhttp {{\naccess_log off;\n{temp_paths}{}\n}}\n",
             http_block(port.address(), dir.path()),
         );
         let file = dir.path().join("nginx.conf");

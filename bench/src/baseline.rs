@@ -1,0 +1,37 @@
+//! What redirects are compared with.
+
+use linkstone_tests::Nginx;
+
+use crate::{links, machine, redirects::LINKS};
+
+/// nginx with the same links in a `map`, the same headers, and a buffered access log as its way to count clicks.
+pub struct Baseline {
+    pub nginx: Nginx,
+    pub workers: Vec<u32>,
+}
+
+impl Baseline {
+    pub fn start(workers: usize, cores: &str) -> Self {
+        let map: String =
+            (0..LINKS).map(|n| format!("/{} \"{}\";\n", links::alias(n), links::destination(n))).collect();
+        // Without it, one worker would take nearly all connections.
+        let spread = if workers > 1 { "reuseport" } else { "" };
+        let nginx = Nginx::start_with_workers(workers, |address, _| {
+            format!(
+                "map_hash_max_size 262144; map_hash_bucket_size 256;
+                 map $uri $destination {{ default \"\"; {map} }}
+                 keepalive_requests 1000000000;
+                 server {{
+                     listen {address} backlog=4096 {spread};
+                     access_log access.log combined buffer=256k flush=1s;
+                     if ($destination = \"\") {{ return 404; }}
+                     add_header Cache-Control no-store;
+                     return 302 $destination;
+                 }}"
+            )
+        });
+        let workers = machine::children(nginx.process.id(), workers);
+        workers.iter().for_each(|&worker| machine::pin(worker, cores));
+        Self { nginx, workers }
+    }
+}
