@@ -47,7 +47,7 @@ impl Rows {
 
     /// An array for each column, numbered after the `bound` parameters that come before.
     fn for_postgres(self, text: &str, bound: usize) -> Query {
-        let mut columns = vec![Vec::with_capacity(self.len()); self.width];
+        let mut columns = vec![Vec::new(); self.width];
         self.values
             .into_iter()
             .zip((0..self.width).cycle())
