@@ -46,6 +46,7 @@ fn an_unreachable_server_gives_503_and_a_log_line_while_known_links_redirect() {
         let server = deployment.serve(&["--event-store-url", &url]);
         let known = server.admin.link("known");
         server.learn("known");
+        server.visitor.visit("known").expect_redirect(&known);
         let create = || server.admin.create_under_key("key", json!({"destination": "https://example.com/"}));
 
         path.inject(fault);

@@ -70,6 +70,7 @@ fn a_primary_that_hangs_gives_503_and_a_retry_under_the_key_gives_one_link() {
     let server = deployment.serve(&["--database-url", &Postgres::url_at(path.address())]);
     let known = server.admin.link("known");
     server.learn("known");
+    server.visitor.visit("known").expect_redirect(&known);
     let create = |key| {
         server.admin.create_under_key(key, json!({"destination": format!("https://example.com/{key}")}))
     };
