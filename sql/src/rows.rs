@@ -91,7 +91,7 @@ pub(crate) fn join(mut inserts: Vec<(&str, Rows)>, dialect: Dialect) -> Vec<Quer
     inserts.retain(|(_, rows)| !rows.is_empty());
     let is_large = inserts.iter().any(|(_, rows)| rows.len() > SQLITE_JOINED_ROWS);
     if inserts.is_empty() || (dialect == Dialect::Sqlite && is_large) {
-        return inserts.into_iter().flat_map(|(text, rows)| rows.for_sqlite(text)).collect();
+        return inserts.into_iter().flat_map(|(text, rows)| rows.into_queries(text, dialect)).collect();
     }
     let (mut texts, mut parameters) = (Vec::new(), Vec::new());
     for (text, rows) in inserts {
