@@ -107,6 +107,14 @@ impl Linkstone {
         Measured { took: began.elapsed(), peak_bytes }
     }
 
+    /// Kills it as soon as it has come so far, which it must not get beyond by itself.
+    #[track_caller]
+    pub fn kill_when(self, has_come_so_far: impl FnMut() -> bool) {
+        let process = Process::spawn(self.command);
+        process.wait_until_up(has_come_so_far);
+        process.kill();
+    }
+
     /// Adds `--json`, expects success, and parses stdout.
     #[track_caller]
     pub fn json(self) -> Value {

@@ -3,7 +3,7 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 use linkstone_tests::{Deployment, Link, Load, Server, eventually_eq, on_both_deployments, scratch_dir};
 use serde_json::{Value, json};
 
-use super::{populate, rebuild, verify, wait_for_projections};
+use super::{open, populate, rebuild, verify, wait_for_projections};
 
 const BASE_URL: [&str; 2] = ["--base-url", "https://s.example"];
 
@@ -12,6 +12,7 @@ on_both_deployments!(
     a_store_of_many_pages_is_verified_and_restored_whole,
     a_store_that_is_not_empty_is_refused,
     an_interrupted_restore_blocks_the_store_until_it_is_run_again,
+    a_restore_is_unfinished_until_its_links_are_listed,
 );
 
 #[test]
@@ -240,6 +241,31 @@ fn an_interrupted_restore_blocks_the_store_until_it_is_run_again(target: &Deploy
     target.linkstone(&["restore", text(&archive)]).run();
     assert_eq!(verify(target)["links"], 5);
     assert_eq!(target.serve(&[]).admin.clicks(&visited), 3);
+}
+
+fn a_restore_is_unfinished_until_its_links_are_listed(target: &Deployment) {
+    let (source, dir) = (Deployment::embedded(), scratch_dir());
+    populate(&source, &source.serve(&[]));
+    let archive = dir.path().join("archive");
+    backup(&source, &archive);
+    target.serve(&["--roles", "projector"]).terminate();
+    target.sql("links.db", "DELETE FROM tokens");
+
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        // The rebuild at the end cannot get past this write.
+        let mut obstacle = open(target, "projection.db").await.patient().begin().await.unwrap();
+        obstacle.script("UPDATE links_checkpoint SET last_error = NULL").await.unwrap();
+        target.linkstone(&["restore", text(&archive)]).kill_when(|| match target.is_embedded() {
+            true => target.data_dir().join("rebuild-links.lock").exists(),
+            false => target.postgres().sql("SELECT to_regclass('links_next')") == "links_next",
+        });
+    });
+
+    let refusal = target.linkstone(&["serve"]).fails_with(1);
+    assert!(refusal.contains("a restore into this store has not finished"), "{refusal}");
+    target.linkstone(&["restore", text(&archive)]).run();
+    assert_eq!(target.sql("projection.db", "SELECT count(*) FROM links"), "5");
+    assert_eq!(verify(target)["links"], 5);
 }
 
 fn backup(deployment: &Deployment, archive: &Path) -> Value {

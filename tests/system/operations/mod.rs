@@ -7,6 +7,7 @@ mod rebuild;
 mod stored_data;
 mod verify;
 
+use linkstone_sql::{Db, Durability};
 use linkstone_tests::{Deployment, Link, Server, eventually, eventually_eq};
 use serde_json::{Value, json};
 
@@ -38,6 +39,14 @@ fn populate(deployment: &Deployment, server: &Server) -> [Link; 5] {
     eventually_eq(|| admin.get(&visited.route("/analytics")).json()["bots"].clone(), 1);
     wait_for_projections(deployment);
     links
+}
+
+/// PostgreSQL, or when embedded that file of the data directory.
+async fn open(deployment: &Deployment, sqlite_file: &str) -> Db {
+    match deployment.is_embedded() {
+        true => Db::sqlite(&deployment.data_dir().join(sqlite_file), Durability::Full).await.unwrap(),
+        false => Db::postgres(&deployment.postgres().url(), 3).unwrap(),
+    }
 }
 
 fn status(deployment: &Deployment) -> Value {

@@ -1,10 +1,9 @@
 use linkstone_event_store::EventStore;
 use linkstone_projector::{Links, Projector, RebuildPhase};
-use linkstone_sql::{Db, Durability};
 use linkstone_tests::{Deployment, Load, eventually_eq, eventually_some, on_both_deployments};
 use serde_json::json;
 
-use super::{populate, rebuild, status, verify, wait_for_projections};
+use super::{open, populate, rebuild, status, verify, wait_for_projections};
 
 on_both_deployments!(
     rebuilds_under_load_give_no_wrong_answer,
@@ -65,12 +64,9 @@ fn an_interrupted_rebuild_changes_nothing_and_a_second_is_refused(deployment: &D
 
     let runtime = tokio::runtime::Runtime::new().unwrap();
     runtime.block_on(async {
-        let open = async |file| match deployment.is_embedded() {
-            true => Db::sqlite(&deployment.data_dir().join(file), Durability::Full).await.unwrap(),
-            false => Db::postgres(&deployment.postgres().url(), 3).unwrap(),
-        };
-        let store = EventStore::open(open("links.db").await, None).await.unwrap();
-        let projector = Projector { store, links: Links::new(open("projection.db").await), redis: None };
+        let store = EventStore::open(open(deployment, "links.db").await, None).await.unwrap();
+        let projector =
+            Projector { store, links: Links::new(open(deployment, "projection.db").await), redis: None };
         let loaded = tokio::sync::Notify::new();
         let mut first = Box::pin(projector.rebuild(|progress| {
             if progress.phase == RebuildPhase::Indexing {
@@ -97,8 +93,7 @@ fn an_interrupted_rebuild_changes_nothing_and_a_second_is_refused(deployment: &D
 async fn a_long_write_to_the_projection_holds_up_no_other_command() {
     let deployment = Deployment::embedded();
     deployment.serve(&[]).terminate();
-    let projection =
-        Db::sqlite(&deployment.data_dir().join("projection.db"), Durability::Full).await.unwrap();
+    let projection = open(&deployment, "projection.db").await;
     let _building_an_index = projection.begin().await.unwrap();
     assert_eq!(status(&deployment)["links"]["generation"], 1);
 }
