@@ -25,38 +25,48 @@ const CREATES_PREPARED_PER_SECOND: u64 = 40_000;
 const PEAK_CREATES_PER_SECOND: u32 = 1160;
 const PACED_CLIENTS: u32 = 58;
 
-/// Everything shares both cores. Linkstone runs all its roles, so the projector is paid for too.
+/// Everything shares both cores. Linkstone runs all its roles, so the projector is paid for too. pgbench, the empty
+/// stores and the full ones all take their turn in each round, so that both ratios compare like moments.
 pub fn creates(options: &Options) {
     machine::pin_self(BOTH_CORES);
     let baseline = Postgres::start_durable();
     baseline.sql("CREATE TABLE links (alias TEXT PRIMARY KEY, destination TEXT NOT NULL); GRANT ALL ON links TO linkstone");
+    let on_postgres = || Deployment::on(Some(Postgres::start_durable()), None);
     let stores = [
-        ("SQLite", Deployment::embedded()),
-        ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
+        ("SQLite", 0, Deployment::embedded()),
+        ("SQLite", options.links, Deployment::embedded()),
+        ("PostgreSQL", 0, on_postgres()),
+        ("PostgreSQL", options.links, on_postgres()),
     ];
-    let servers = stores.each_ref().map(|(_, deployment)| deployment.serve(&[]));
+    let servers = stores.each_ref().map(|(_, links_before, deployment)| {
+        let server = deployment.serve(&[]);
+        links::import_with_generated_aliases(&server, *links_before);
+        server
+    });
 
-    report::table("Store | Links before | Creates/s | pgbench/s | Of pgbench | p50 ms | p99 ms");
-    for links_before in [0, options.links] {
-        for server in &servers {
-            links::import_with_generated_aliases(server, links_before);
+    let round = |_| {
+        (
+            pgbench(&baseline, options.seconds),
+            servers.each_ref().map(|server| create_flat_out(server, options.seconds)),
+        )
+    };
+    let rounds: Vec<(f64, [Run; 4])> = (0..options.rounds).map(round).collect();
+    let inserts = median(rounds.iter().map(|round| round.0));
+    let mut empty_rate = f64::NAN;
+    report::table(
+        "Store | Links before | Creates/s | pgbench/s | Of pgbench | Of the empty store | p50 ms | p99 ms",
+    );
+    for (n, (name, links_before, _)) in stores.iter().enumerate() {
+        let of = |figure: fn(Run) -> f64| median(rounds.iter().map(|round| figure(round.1[n])));
+        let (rate, p50, p99) = (of(|run| run.per_second), of(|run| run.p50_ms), of(|run| run.p99_ms));
+        if *links_before == 0 {
+            empty_rate = rate;
         }
-        let round = |_| {
-            (
-                pgbench(&baseline, options.seconds),
-                servers.each_ref().map(|server| create_flat_out(server, options.seconds)),
-            )
-        };
-        let rounds: Vec<(f64, [Run; 2])> = (0..options.rounds).map(round).collect();
-        let inserts = median(rounds.iter().map(|round| round.0));
-        for (n, (name, _)) in stores.iter().enumerate() {
-            let of = |figure: fn(Run) -> f64| median(rounds.iter().map(|round| figure(round.1[n])));
-            let (rate, p50, p99) = (of(|run| run.per_second), of(|run| run.p50_ms), of(|run| run.p99_ms));
-            println!(
-                "| {name} | {links_before} | {rate:.0} | {inserts:.0} | {:.2} | {p50:.1} | {p99:.1} |",
-                rate / inserts
-            );
-        }
+        println!(
+            "| {name} | {links_before} | {rate:.0} | {inserts:.0} | {:.2} | {:.2} | {p50:.1} | {p99:.1} |",
+            rate / inserts,
+            rate / empty_rate
+        );
     }
 }
 
