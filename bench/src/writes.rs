@@ -52,20 +52,18 @@ pub fn creates(options: &Options) {
     };
     let rounds: Vec<(f64, [Run; 4])> = (0..options.rounds).map(round).collect();
     let inserts = median(rounds.iter().map(|round| round.0));
-    let mut empty_rate = f64::NAN;
+    let of = |n: usize, figure: fn(Run) -> f64| median(rounds.iter().map(|round| figure(round.1[n])));
     report::table(
         "Store | Links before | Creates/s | pgbench/s | Of pgbench | Of the empty store | p50 ms | p99 ms",
     );
     for (n, (name, links_before, _)) in stores.iter().enumerate() {
-        let of = |figure: fn(Run) -> f64| median(rounds.iter().map(|round| figure(round.1[n])));
-        let (rate, p50, p99) = (of(|run| run.per_second), of(|run| run.p50_ms), of(|run| run.p99_ms));
-        if *links_before == 0 {
-            empty_rate = rate;
-        }
+        let empty = stores.iter().position(|store| (store.0, store.1) == (*name, 0)).unwrap();
+        let (rate, p50, p99) =
+            (of(n, |run| run.per_second), of(n, |run| run.p50_ms), of(n, |run| run.p99_ms));
         println!(
             "| {name} | {links_before} | {rate:.0} | {inserts:.0} | {:.2} | {:.2} | {p50:.1} | {p99:.1} |",
             rate / inserts,
-            rate / empty_rate
+            rate / of(empty, |run| run.per_second)
         );
     }
 }
