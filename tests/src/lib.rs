@@ -9,6 +9,7 @@ mod binary;
 mod browser;
 mod certificates;
 pub mod chaos;
+mod clock;
 mod deployment;
 #[cfg(feature = "eventstore")]
 mod eventstoredb;
@@ -32,6 +33,7 @@ pub use self::{
     binary::{binary, repository},
     browser::Browser,
     certificates::Certificates,
+    clock::FakeClock,
     deployment::{ADMIN_TOKEN, Deployment},
     http::{Client, Request, Response},
     linkstone::{Linkstone, Measured, Output},

@@ -10,7 +10,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Process, Server, binary, memory_bytes, program, scratch_dir};
+use crate::{FakeClock, Process, Server, binary, memory_bytes, program, scratch_dir};
 
 /// One invocation, in an empty working directory and with none of the caller's `LINKSTONE_*` variables.
 #[must_use]
@@ -60,6 +60,12 @@ impl Linkstone {
 
     pub fn without_env(mut self, name: &str) -> Self {
         self.command.env_remove(name);
+        self
+    }
+
+    /// Runs on this clock, which must outlive the process.
+    pub fn with_clock(mut self, clock: &FakeClock) -> Self {
+        clock.apply_to(&mut self.command);
         self
     }
 

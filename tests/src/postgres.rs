@@ -12,7 +12,7 @@ use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
 use crate::{
-    Certificates, Port, Process,
+    Certificates, FakeClock, Port, Process,
     binary::profile_dir,
     eventually_eq,
     process::{give_to_unprivileged, unprivileged},
@@ -36,6 +36,7 @@ pub struct Postgres {
     process: Process,
     port: Port,
     dir: TempDir,
+    _clock: Option<FakeClock>,
 }
 
 impl Postgres {
@@ -43,6 +44,10 @@ impl Postgres {
 
     pub fn start() -> Self {
         Self::launch(copy_of_template(), &[])
+    }
+
+    pub fn start_with_clock(clock: &FakeClock) -> Self {
+        Self::launch_on(Some(clock), copy_of_template(), &[])
     }
 
     /// A server with PostgreSQL's own defaults for durability, memory and WAL segments, for benchmarks.
@@ -64,8 +69,40 @@ impl Postgres {
         Self::launch(dir, &["ssl=on"])
     }
 
-    /// A streaming replica of this server.
+    /// A streaming replica of this server, on the true clock.
     pub fn replica(&self) -> Self {
+        Self::launch(self.base_backup(), &[])
+    }
+
+    /// A replica on the true clock, for which every commit of this server waits from now on, also while it is down.
+    pub fn synchronous_standby(&self) -> Self {
+        self.synchronous_standby_on(None)
+    }
+
+    pub fn synchronous_standby_with_clock(&self, clock: &FakeClock) -> Self {
+        self.synchronous_standby_on(Some(clock))
+    }
+
+    fn synchronous_standby_on(&self, clock: Option<&FakeClock>) -> Self {
+        let settings = ["cluster_name=standby", "wal_retrieve_retry_interval=100ms"];
+        let standby = Self::launch_on(clock, self.base_backup(), &settings);
+        self.sql("ALTER SYSTEM SET synchronous_standby_names = 'standby'");
+        self.sql("SELECT pg_reload_conf()");
+        eventually_eq(|| self.sql("SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'sync'"), "1");
+        // Commits wait only once the checkpointer has read the setting, which it does before a checkpoint.
+        self.sql("CHECKPOINT");
+        standby
+    }
+
+    /// Makes this replica a primary without a standby, and waits until it takes writes.
+    pub fn promote(&self) {
+        self.sql("ALTER SYSTEM RESET synchronous_standby_names");
+        self.sql("SELECT pg_reload_conf()");
+        self.sql("SELECT pg_promote(wait => false)");
+        eventually_eq(|| self.sql("SELECT pg_is_in_recovery()"), "f");
+    }
+
+    fn base_backup(&self) -> TempDir {
         let dir = unprivileged_dir();
         let mut copy = unprivileged("pg_basebackup");
         copy.args([
@@ -76,16 +113,24 @@ impl Postgres {
             &self.superuser_url(),
         ]);
         run(copy.arg("--pgdata").arg(dir.path().join("data")));
-        Self::launch(dir, &[])
+        dir
     }
 
     fn launch(dir: TempDir, settings: &[&str]) -> Self {
+        Self::launch_on(None, dir, settings)
+    }
+
+    fn launch_on(clock: Option<&FakeClock>, dir: TempDir, settings: &[&str]) -> Self {
         let port = Port::reserve();
         let mut command = unprivileged("postgres");
         command.arg("-D").arg(dir.path().join("data")).args(["-p", &port.number().to_string()]);
         command.args(SETTINGS.iter().chain(settings).flat_map(|setting| ["-c", setting]));
+        if let Some(clock) = clock {
+            clock.apply_to(&mut command);
+        }
         // SIGQUIT is a crash that takes every back end along: no checkpoint, and recovery at the next start.
-        let server = Self { process: Process::spawn_halted_by(Signal::QUIT, command), port, dir };
+        let process = Process::spawn_halted_by(Signal::QUIT, command);
+        let server = Self { process, port, dir, _clock: clock.cloned() };
         server.wait_until_up();
         server
     }

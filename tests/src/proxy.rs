@@ -31,14 +31,13 @@ pub struct Proxy {
     link: Arc<Link>,
 }
 
-#[derive(Default)]
 struct Link {
     state: Mutex<State>,
     changed: Condvar,
 }
 
-#[derive(Default)]
 struct State {
+    target: SocketAddr,
     fault: Option<Fault>,
     /// The next request that contains these bytes loses its reply.
     trigger: Option<Vec<u8>>,
@@ -61,12 +60,14 @@ impl Proxy {
     pub fn to(target: SocketAddr) -> Self {
         assert!(target.ip().is_loopback(), "{target} is not on loopback");
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let proxy = Self { address: listener.local_addr().unwrap(), link: Arc::default() };
+        let state = State { target, fault: None, trigger: None, connections: HashMap::new(), closed: false };
+        let link = Arc::new(Link { state: Mutex::new(state), changed: Condvar::new() });
+        let proxy = Self { address: listener.local_addr().unwrap(), link };
         let link = proxy.link.clone();
         thread::spawn(move || {
             let clients = listener.incoming().take_while(|_| !link.state.lock().closed);
             for (id, client) in clients.flatten().enumerate() {
-                link.connect(id, client, target);
+                link.connect(id, client);
             }
         });
         proxy
@@ -74,6 +75,14 @@ impl Proxy {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Closes every connection, and sends new ones to another target, as a failover's address does.
+    pub fn retarget(&self, target: SocketAddr) {
+        assert!(target.ip().is_loopback(), "{target} is not on loopback");
+        let mut state = self.link.state.lock();
+        state.target = target;
+        state.connections.clear();
     }
 
     /// Replaces the fault in force, if any.
@@ -110,12 +119,12 @@ impl Link {
         self.changed.notify_all();
     }
 
-    fn connect(self: &Arc<Self>, id: usize, client: TcpStream, target: SocketAddr) {
+    fn connect(self: &Arc<Self>, id: usize, client: TcpStream) {
         let mut state = self.state.lock();
         if state.fault == Some(Fault::Cut) {
             return;
         }
-        let Ok(server) = TcpStream::connect(target) else { return };
+        let Ok(server) = TcpStream::connect(state.target) else { return };
         let [client, server] = [client, server].map(Arc::new);
         for (direction, from, to) in
             [(Direction::Request, &client, &server), (Direction::Reply, &server, &client)]
