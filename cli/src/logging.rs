@@ -30,6 +30,8 @@ impl LogFlags {
             .with_default(self.log_level.min(LevelFilter::ERROR))
             // Its errors come back to the event store, which logs an outage once.
             .with_target("eventstore", LevelFilter::OFF)
+            // It would log each attempt to connect. The cause comes back in the error.
+            .with_target("sqlx_core::pool", LevelFilter::OFF)
             .with_target("linkstone", self.log_level);
         let lines = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
         let lines = match self.log_format {

@@ -99,8 +99,12 @@ impl StoreFlags {
     pub async fn open_link_side(&self, opening: Opening) -> Result<Stores> {
         let redis =
             self.redis_url.as_deref().map(Redis::new).transpose().context("--redis-url is not valid")?;
-        let replica =
-            self.replica_url.as_deref().map(|url| self.postgres("--replica-url", url)).transpose()?;
+        let replica = self
+            .replica_url
+            .as_deref()
+            .map(|url| Db::postgres(url, self.pool_size))
+            .transpose()
+            .context("--replica-url")?;
         let (databases, sole_owner) = match &self.database_url {
             Some(url) => (self.open_postgres(url, opening).await?, None),
             None => self.open_sqlite(opening).await?,
@@ -215,7 +219,7 @@ impl StoreFlags {
     }
 
     fn postgres(&self, flag: &'static str, url: &str) -> Result<Db> {
-        Db::postgres(url, self.pool_size).context(flag)
+        Db::postgres_primary(url, self.pool_size).context(flag)
     }
 }
 

@@ -45,30 +45,48 @@ impl Db {
 
     /// Prepares a pool; connections are made on demand. `pgbouncer=true` in the URL declares a transaction pooler.
     pub fn postgres(url: &str, pool_size: u32) -> Result<Self> {
-        let pool = postgres::Pool::new(url, pool_size)?;
-        Ok(Self { pools: Arc::new(Pools::Postgres(pool)), timeout: postgres::TIMEOUT })
+        Ok(Self::on_postgres(postgres::Pool::new(url, pool_size, false)?))
     }
 
-    /// Connects once outside the pool, which would hide why a connection fails.
+    /// Like [`Db::postgres`], but no statement ever runs on a standby.
+    pub fn postgres_primary(url: &str, pool_size: u32) -> Result<Self> {
+        Ok(Self::on_postgres(postgres::Pool::new(url, pool_size, true)?))
+    }
+
+    fn on_postgres(pool: postgres::Pool) -> Self {
+        Self { pools: Arc::new(Pools::Postgres(pool)), timeout: postgres::TIMEOUT }
+    }
+
+    /// Finds the server to use. It connects outside the pool, which would hide why a connection fails.
     pub fn check_connection(&self) -> BoxFuture<'_, Result<()>> {
         match &*self.pools {
             Pools::Sqlite(_) => Box::pin(async { Ok(()) }),
-            Pools::Postgres(pool) => Box::pin(pool.connect_once()),
+            Pools::Postgres(pool) => Box::pin(pool.choose_server()),
         }
     }
 
     /// The same database with a day for each statement, for migrations, index builds and backups.
-    pub fn patient(&self) -> Self {
+    pub fn with_long_timeout(&self) -> Self {
         Self { timeout: LONG_TIMEOUT, ..self.clone() }
     }
 
     /// The same database, for one user at a time on another runtime. A socket belongs to the runtime that opened it,
     /// so on PostgreSQL this has one connection of its own.
-    pub fn apart(&self) -> Self {
+    pub fn dedicated(&self) -> Self {
         match &*self.pools {
             Pools::Sqlite(_) => self.clone(),
-            Pools::Postgres(pool) => Self { pools: Arc::new(Pools::Postgres(pool.apart())), ..*self },
+            Pools::Postgres(pool) => Self { pools: Arc::new(Pools::Postgres(pool.dedicated())), ..*self },
         }
+    }
+
+    #[doc(hidden)]
+    pub fn patient(&self) -> Self {
+        self.with_long_timeout()
+    }
+
+    #[deprecated = "renamed to `dedicated`"]
+    pub fn apart(&self) -> Self {
+        self.dedicated()
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -119,8 +137,8 @@ impl Db {
 
     /// Starts a transaction that only reads, and sees the database as of its first statement throughout.
     pub async fn snapshot(&self) -> Result<Tx> {
-        let begin = self.dialect().pick("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-        Ok(Tx::start(self.connection(false).await?, begin).await?.0)
+        let begin = self.begin_statement("ISOLATION LEVEL REPEATABLE READ READ ONLY");
+        Ok(Tx::start(self.connection(false).await?, &begin).await?.0)
     }
 
     /// Calls `hint` whenever the channel is notified, and never returns. Hints get lost, and there are none from SQLite
@@ -147,7 +165,7 @@ impl Db {
                 pools.readers.close().await;
                 pools.writer.close().await;
             }),
-            Pools::Postgres(pool) => Box::pin(pool.connections.close()),
+            Pools::Postgres(pool) => Box::pin(pool.close()),
         }
     }
 
@@ -160,8 +178,8 @@ impl Db {
             }
             // The server ends the transaction of a client that is paused or cut off, so that its locks stall no one.
             Dialect::Postgres => format!(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = {}; \
-                 {} {} {statement}",
+                "{} SET LOCAL idle_in_transaction_session_timeout = {}; {} {} {statement}",
+                self.begin_statement("ISOLATION LEVEL READ COMMITTED"),
                 self.timeout.as_millis() / 2,
                 if is_long { postgres::ALLOW_SCANS } else { "" },
                 lock.map(|name| format!("SELECT pg_advisory_xact_lock({});", postgres::lock_key(name)))
@@ -169,6 +187,13 @@ impl Db {
             ),
         };
         Tx::start(self.connection(true).await?, &begin).await
+    }
+
+    fn begin_statement(&self, characteristics: &str) -> String {
+        match &*self.pools {
+            Pools::Sqlite(_) => "BEGIN".to_owned(),
+            Pools::Postgres(pool) => pool.begin(characteristics, self.timeout),
+        }
     }
 
     fn run(&self, query: Query, writes: bool) -> BoxFuture<'_, Result<Outcome>> {
@@ -179,7 +204,7 @@ impl Db {
             }
             // sqlx parses and executes in two round trips. Only a transaction keeps both on one server connection.
             connection.in_transaction = true;
-            connection.script("BEGIN").await?;
+            connection.script(&self.begin_statement("ISOLATION LEVEL READ COMMITTED")).await?;
             let outcome = connection.run(query).await?;
             connection.script("COMMIT").await?;
             connection.in_transaction = false;

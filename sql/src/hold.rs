@@ -25,7 +25,7 @@ impl Db {
             };
         }
         // A transaction's lock, not a session's, so that it works through a pooler.
-        let mut tx = self.patient().begin().await?;
+        let mut tx = self.with_long_timeout().begin().await?;
         let lock = sql(format!("SELECT pg_try_advisory_xact_lock({})", postgres::lock_key(name)));
         let taken: bool = tx.fetch_one(lock).await?.get(0)?;
         Ok(taken.then_some(Hold { _file: None, transaction: Some(tx) }))

@@ -21,7 +21,7 @@ mod value;
 pub use db::{Db, Dialect};
 pub use hold::Hold;
 pub use query::{Query, sql};
-pub use row::Row;
+pub use row::{Column, Row};
 pub use rows::Rows;
 pub use sqlite::{Durability, Tuning};
 pub use transaction::Tx;

@@ -1,7 +1,7 @@
 //! What a statement answers.
 
 use chrono::{DateTime, Utc};
-use sqlx::{Decode, Postgres, Row as _, Sqlite, Type, postgres::PgRow, sqlite::SqliteRow};
+use sqlx::{ColumnIndex, Decode, Postgres, Row as _, Sqlite, Type, postgres::PgRow, sqlite::SqliteRow};
 
 use crate::Result;
 
@@ -10,10 +10,16 @@ pub enum Row {
     Postgres(PgRow),
 }
 
+/// A column's name. Its number, counted from 0, suits a statement that has only one column.
+pub trait Column: ColumnIndex<SqliteRow> + ColumnIndex<PgRow> {}
+
+impl Column for &str {}
+impl Column for usize {}
+
 impl Row {
     /// A column as `i64`, `String`, `&str`, `Vec<u8>`, `&[u8]`, `Uuid`, or an `Option` of one. In PostgreSQL a computed
     /// integer may need `CAST(… AS BIGINT)`.
-    pub fn get<'r, T>(&'r self, column: usize) -> Result<T>
+    pub fn get<'r, T>(&'r self, column: impl Column) -> Result<T>
     where
         T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres>,
     {
@@ -24,20 +30,20 @@ impl Row {
     }
 
     /// A position, version or count. NULL, such as the `max` of no rows, is 0.
-    pub fn count(&self, column: usize) -> Result<u64> {
+    pub fn count(&self, column: impl Column) -> Result<u64> {
         let number = self.get::<Option<i64>>(column)?.unwrap_or(0);
         u64::try_from(number).map_err(|_| out_of_range(number))
     }
 
-    pub fn flag(&self, column: usize) -> Result<bool> {
+    pub fn flag(&self, column: impl Column) -> Result<bool> {
         Ok(self.count(column)? != 0)
     }
 
-    pub fn time(&self, column: usize) -> Result<DateTime<Utc>> {
+    pub fn time(&self, column: impl Column) -> Result<DateTime<Utc>> {
         to_time(self.get(column)?)
     }
 
-    pub fn optional_time(&self, column: usize) -> Result<Option<DateTime<Utc>>> {
+    pub fn optional_time(&self, column: impl Column) -> Result<Option<DateTime<Utc>>> {
         self.get::<Option<i64>>(column)?.map(to_time).transpose()
     }
 }

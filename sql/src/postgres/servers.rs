@@ -1,0 +1,197 @@
+//! The servers that a connection URL names, and which of them will do.
+//!
+//! The URL is libpq's: `postgres://user@one:5432,two:5432/name?target_session_attrs=read-write`.
+
+use std::{env, time::Duration};
+
+use futures_util::future::join_all;
+use sqlx::{
+    ConnectOptions, Connection, Executor, PgConnection, Row,
+    postgres::{PgConnectOptions, PgSslMode},
+};
+use tokio::time::timeout;
+use url::Url;
+
+use crate::{Error, Result};
+
+const MAX_HOSTS: usize = 16;
+
+pub(crate) struct Servers {
+    pub options: Vec<PgConnectOptions>,
+    pub target: Target,
+    pub behind_pooler: bool,
+}
+
+/// libpq's `target_session_attrs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    Any,
+    Primary,
+    ReadWrite,
+    Standby,
+    ReadOnly,
+    PreferStandby,
+}
+
+/// What a server says of itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Role {
+    is_standby: bool,
+    is_read_only: bool,
+}
+
+impl Servers {
+    pub fn parse(text: &str, needs_primary: bool) -> Result<Self> {
+        let invalid = |cause: &dyn std::fmt::Display| Error::Url(cause.to_string());
+        let Some(("postgres" | "postgresql", rest)) = text.split_once("://") else {
+            return Err(invalid(&"it must start with postgres://"));
+        };
+        let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+        let (user, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+        if hosts.split(',').count() > MAX_HOSTS {
+            return Err(invalid(&format_args!("it names more than {MAX_HOSTS} hosts")));
+        }
+        let mut servers = Self { options: Vec::new(), target: Target::Any, behind_pooler: false };
+        for host in hosts.split(',') {
+            let url =
+                Url::parse(&format!("postgres://{user}{host}{tail}")).map_err(|cause| invalid(&cause))?;
+            servers.add(url)?;
+        }
+        servers.target = match (needs_primary, servers.target) {
+            (true, Target::Any) => Target::Primary,
+            (true, Target::Standby | Target::ReadOnly | Target::PreferStandby) => {
+                return Err(invalid(&"it must lead to the primary, so use target_session_attrs=read-write"));
+            }
+            (_, target) => target,
+        };
+        Ok(servers)
+    }
+
+    /// Takes out the parameters that the driver does not know.
+    fn add(&mut self, mut url: Url) -> Result<()> {
+        let (mut passed_on, mut root_certificate) = (Vec::new(), env::var("PGSSLROOTCERT").ok());
+        let mut names_ssl_mode = env::var_os("PGSSLMODE").is_some();
+        for (name, value) in url.query_pairs().into_owned() {
+            match name.as_str() {
+                "pgbouncer" => self.behind_pooler = value == "true",
+                "target_session_attrs" => self.target = Target::parse(&value)?,
+                "sslrootcert" | "ssl-root-cert" | "ssl-ca" => root_certificate = Some(value),
+                _ => {
+                    names_ssl_mode |= matches!(name.as_str(), "sslmode" | "ssl-mode");
+                    passed_on.push((name, value));
+                }
+            }
+        }
+        url.query_pairs_mut().clear().extend_pairs(passed_on);
+        let options = PgConnectOptions::from_url(&url).map_err(|cause| Error::Url(cause.to_string()))?;
+        let options = match root_certificate.as_deref() {
+            // Anyone can get a certificate from a public authority, so only the host name in it proves anything.
+            Some("system") if names_ssl_mode && !matches!(options.get_ssl_mode(), PgSslMode::VerifyFull) => {
+                return Err(Error::Url("sslrootcert=system needs sslmode=verify-full".into()));
+            }
+            // The driver always trusts the system's authorities.
+            Some("system") => options.ssl_root_cert_from_pem(Vec::new()).ssl_mode(PgSslMode::VerifyFull),
+            Some(file) => options.ssl_root_cert(file),
+            None => options,
+        };
+        let name = options.get_application_name().unwrap_or("linkstone").to_owned();
+        self.options
+            .push(options.application_name(&name).extra_float_digits(None).disable_statement_logging());
+        Ok(())
+    }
+
+    /// Asks all servers at once, and returns the index of the first that will do.
+    pub async fn choose(&self, patience: Duration) -> Result<usize> {
+        let ask = async |options: &PgConnectOptions| {
+            let mut connection = options.connect().await?;
+            let role = Role::of(&mut connection).await?;
+            connection.close().await?;
+            self.target.check(role).map(|()| role)
+        };
+        let asking = self.options.iter().map(|options| timeout(patience, ask(options)));
+        let answers = join_all(asking).await.into_iter();
+        let mut roles: Vec<_> = answers.map(|role| role.unwrap_or(Err(Error::TimedOut(patience)))).collect();
+        let is_preferred = |role: &Role| self.target != Target::PreferStandby || role.is_standby;
+        let preferred = roles.iter().position(|role| role.as_ref().is_ok_and(is_preferred));
+        if let Some(index) = preferred.or_else(|| roles.iter().position(Result::is_ok)) {
+            return Ok(index);
+        }
+        if roles.len() == 1 {
+            return roles.remove(0).map(|_| 0);
+        }
+        let causes = self.options.iter().zip(roles).filter_map(|(options, role)| {
+            Some(format!("{}:{}: {}", options.get_host(), options.get_port(), role.err()?))
+        });
+        Err(Error::Driver(sqlx::Error::Configuration(causes.collect::<Vec<_>>().join("; ").into())))
+    }
+}
+
+impl Target {
+    fn parse(text: &str) -> Result<Self> {
+        Ok(match text {
+            "any" => Self::Any,
+            "primary" => Self::Primary,
+            "read-write" => Self::ReadWrite,
+            "standby" => Self::Standby,
+            "read-only" => Self::ReadOnly,
+            "prefer-standby" => Self::PreferStandby,
+            _ => {
+                let choices = "any, primary, read-write, standby, read-only or prefer-standby";
+                return Err(Error::Url(format!("target_session_attrs must be {choices}")));
+            }
+        })
+    }
+
+    pub fn needs_primary(self) -> bool {
+        matches!(self, Self::Primary | Self::ReadWrite)
+    }
+
+    pub fn check(self, role: Role) -> Result<()> {
+        let complaint = match self {
+            Self::Primary | Self::ReadWrite if role.is_standby => {
+                "it is a standby, which may lack a disable; name the primary, and give a standby as --replica-url"
+            }
+            Self::ReadWrite if role.is_read_only => "it is read-only",
+            Self::Standby if !role.is_standby => "it is not a standby",
+            Self::ReadOnly if !role.is_read_only => "it is not read-only",
+            _ => return Ok(()),
+        };
+        Err(Error::Driver(sqlx::Error::Configuration(complaint.into())))
+    }
+}
+
+impl Role {
+    pub async fn of(connection: &mut PgConnection) -> Result<Self> {
+        let select = "SELECT pg_is_in_recovery() AS standby, current_setting('transaction_read_only') = 'on' AS read_only";
+        let row = connection.fetch_one(select).await?;
+        Ok(Self { is_standby: row.try_get("standby")?, is_read_only: row.try_get("read_only")? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_host_gets_the_rest_of_the_url() {
+        let url =
+            "postgresql://ada:p,w@one:1,[::1]:2,three/shop?target_session_attrs=read-write&pgbouncer=true";
+        let servers = Servers::parse(url, true).unwrap();
+        let seen: Vec<_> =
+            servers.options.iter().map(|it| (it.get_port(), it.get_username(), it.get_database())).collect();
+        assert_eq!(seen, [1, 2, 5432].map(|port| (port, "ada", Some("shop"))));
+        assert_eq!((servers.target, servers.behind_pooler), (Target::ReadWrite, true));
+    }
+
+    #[test]
+    fn a_url_that_cannot_be_safe_is_refused() {
+        for (parameters, cause) in [
+            ("target_session_attrs=standby", "primary"),
+            ("target_session_attrs=leader", "must be any"),
+            ("sslrootcert=system&sslmode=require", "verify-full"),
+        ] {
+            let refusal = Servers::parse(&format!("postgres://host/db?{parameters}"), true).err().unwrap();
+            assert!(refusal.to_string().contains(cause), "{refusal}");
+        }
+    }
+}
