@@ -1,58 +1,108 @@
-//! The primary's clock, which judges expiry for every process.
+//! A database's clock. The primary's judges expiry for every process.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+mod timeline;
+
+use std::{sync::Arc, time::Duration};
 
 use chrono::{SubsecRound, Utc};
 use linkstone_domain::Time;
 use linkstone_sql::{Db, Dialect, sql};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
+use self::timeline::Timeline;
 use crate::{Coalesced, Result};
 
 /// How long a reading is carried forward on this machine's monotonic clock.
 const READING_LASTS: Duration = Duration::from_secs(2);
 /// A reading is behind by the time that its answer took. A slower one serves only those who waited for it.
 const SLOW_READING: Duration = Duration::from_millis(100);
+/// A clock that is this little ahead of what an earlier run stored has not jumped: the process was restarted.
+const ORDINARY_RESTART: Duration = Duration::from_secs(120);
 
+/// Cheap to clone.
 #[derive(Clone)]
 pub struct Clock {
     db: Db,
-    reading: Arc<Mutex<Option<(Time, Instant)>>>,
+    readings: Arc<Mutex<Readings>>,
     reads: Arc<Coalesced<Result<Time>>>,
 }
 
+#[derive(Default)]
+struct Readings {
+    last: Option<(Time, Instant)>,
+    since_start: Option<Timeline>,
+    /// Begins at the time that an earlier run stored, so that a jump across a restart counts too.
+    since_earlier_run: Option<Timeline>,
+}
+
 impl Clock {
-    pub(crate) fn new(db: Db) -> Self {
-        Self { db, reading: Arc::default(), reads: Arc::default() }
+    pub fn new(db: Db) -> Self {
+        Self { db, readings: Arc::default(), reads: Arc::default() }
     }
 
+    /// What the clock shows, right or wrong.
     pub async fn now(&self) -> Result<Time> {
         if self.db.dialect() == Dialect::Sqlite {
-            return Ok(Utc::now().trunc_subsecs(3));
+            let time = Utc::now().trunc_subsecs(3);
+            self.readings.lock().observe(time, Instant::now());
+            return Ok(time);
         }
-        let reading = *self.reading.lock();
-        if let Some((time, taken)) = reading.filter(|(_, taken)| taken.elapsed() < READING_LASTS) {
+        let last = self.readings.lock().last;
+        if let Some((time, taken)) = last.filter(|(_, taken)| taken.elapsed() < READING_LASTS) {
             return Ok((time + taken.elapsed()).trunc_subsecs(3));
         }
         self.reads.read(self.read()).await
     }
 
+    /// A time that has certainly come, for whatever cannot be undone. It is never later than [`Clock::now`], and it
+    /// ignores a jump ahead until that has lasted as long as its own size, or an hour.
+    ///
+    /// `last_seen` is a time that an earlier run stored. Only the first call looks at it. A long stop cannot be told
+    /// from a jump, so it is waited out in the same way.
+    pub async fn settled(&self, last_seen: Option<Time>) -> Result<Time> {
+        let (now, instant) = (self.now().await?, Instant::now());
+        let steady = self.steady().unwrap_or(now);
+        let mut readings = self.readings.lock();
+        let begins = last_seen.filter(|&seen| seen + ORDINARY_RESTART < now).unwrap_or(now);
+        let resumed = readings.since_earlier_run.get_or_insert(Timeline::new(begins, instant));
+        Ok(now.min(steady).min(resumed.at(instant)).trunc_subsecs(3))
+    }
+
+    /// What the clock would show without its recent jumps, in either direction. `None` until it has been read.
+    pub fn steady(&self) -> Option<Time> {
+        self.readings.lock().since_start.as_ref().map(|timeline| timeline.at(Instant::now()))
+    }
+
+    /// An SQL expression for the clock of this database, in Unix milliseconds.
+    pub fn now_in_sql(db: &Db) -> &'static str {
+        db.dialect().pick(
+            "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+            "CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)",
+        )
+    }
+
+    pub(crate) fn has_resumed(&self) -> bool {
+        self.readings.lock().since_earlier_run.is_some()
+    }
+
     async fn read(&self) -> Result<Time> {
         let asked = Instant::now();
-        let time = self.db.fetch_one(sql(format!("SELECT {}", now_in_sql(&self.db)))).await?.time(0)?;
+        let time = self.db.fetch_one(sql(format!("SELECT {}", Self::now_in_sql(&self.db)))).await?.time(0)?;
+        let mut readings = self.readings.lock();
+        readings.observe(time, Instant::now());
         if asked.elapsed() < SLOW_READING {
-            *self.reading.lock() = Some((time, Instant::now()));
+            readings.last = Some((time, Instant::now()));
         }
         Ok(time)
     }
 }
 
-pub(crate) fn now_in_sql(db: &Db) -> &'static str {
-    db.dialect().pick(
-        "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
-        "CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)",
-    )
+impl Readings {
+    fn observe(&mut self, time: Time, instant: Instant) {
+        self.since_start.get_or_insert(Timeline::new(time, instant)).observe(time, instant);
+        if let Some(timeline) = &mut self.since_earlier_run {
+            timeline.observe(time, instant);
+        }
+    }
 }

@@ -36,13 +36,20 @@ pub struct EventStore {
 impl EventStore {
     /// A store on a database that has the `Log` schema, with its streams there too or in EventStoreDB.
     pub async fn open(db: Db, event_store_url: Option<&str>) -> Result<Self, OpenError> {
+        let clock = Clock::new(db.clone());
         Ok(Self {
             log: LinkLog::open(db.clone(), event_store_url).await?,
             tokens: Tokens::new(db.clone()),
-            leases: Leases::new(db.clone()),
-            settings: Settings::new(db.clone()),
-            clock: Clock::new(db),
+            leases: Leases::new(db.clone(), clock.clone()),
+            settings: Settings::new(db),
+            clock,
         })
+    }
+
+    /// [`Clock::settled`], resumed from the time that [`Settings::set_settled_time`] last stored.
+    pub async fn settled_time(&self) -> Result<linkstone_domain::Time> {
+        let last_seen = if self.clock.has_resumed() { None } else { self.settings.settled_time().await? };
+        self.clock.settled(last_seen).await
     }
 }
 

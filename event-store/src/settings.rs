@@ -1,6 +1,6 @@
 //! The few values that all processes of an installation share.
 
-use linkstone_domain::AliasCase;
+use linkstone_domain::{AliasCase, Time};
 use linkstone_sql::{Db, sql};
 
 use crate::Result;
@@ -43,8 +43,22 @@ impl Settings {
     }
 
     pub async fn set_alias_case(&self, case: AliasCase) -> Result<()> {
-        let upsert = "INSERT INTO settings VALUES ('alias_case', $1) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
-        self.db.execute(sql(upsert).bind(case.as_str())).await?;
+        self.set("alias_case", case.as_str()).await
+    }
+
+    /// Stores a time that has certainly come, by which the next run can tell that the clock has jumped.
+    pub async fn set_settled_time(&self, time: Time) -> Result<()> {
+        self.set("settled_time", &time.to_rfc3339()).await
+    }
+
+    pub(crate) async fn settled_time(&self) -> Result<Option<Time>> {
+        Ok(self.get("settled_time").await?.and_then(|time| time.parse().ok()))
+    }
+
+    async fn set(&self, name: &str, value: &str) -> Result<()> {
+        let upsert =
+            "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+        self.db.execute(sql(upsert).bind(name).bind(value)).await?;
         Ok(())
     }
 

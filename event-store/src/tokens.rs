@@ -7,7 +7,7 @@ use linkstone_sql::{Db, Row, Tx, sql};
 use rand::distr::{Alphanumeric, SampleString};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result, clock::now_in_sql};
+use crate::{Clock, Error, Result};
 
 const COLUMNS: &str = "id, owner, scope, created_at, revoked_at";
 const MAX_OWNER_CHARS: usize = 64;
@@ -102,7 +102,7 @@ impl Tokens {
     pub async fn revoke(&self, id: &str) -> Result<bool> {
         let update = format!(
             "UPDATE tokens SET revoked_at = coalesce(revoked_at, {}) WHERE id = $1",
-            now_in_sql(&self.db)
+            Clock::now_in_sql(&self.db)
         );
         let found = !id.contains('\0') && self.db.execute(sql(update).bind(id)).await? > 0;
         if found {
@@ -114,7 +114,7 @@ impl Tokens {
     async fn insert(&self, tx: &mut Tx, owner: &str, scope: Scope, secret: &str) -> Result<Token> {
         let insert = sql(format!(
             "INSERT INTO tokens (id, hash, owner, scope, created_at) VALUES ($1, $2, $3, $4, {}) RETURNING {COLUMNS}",
-            now_in_sql(&self.db)
+            Clock::now_in_sql(&self.db)
         ));
         let id = format!("{:012x}", rand::random::<u64>() >> 16);
         token(&tx.fetch_one(insert.bind(id).bind(hash(secret)).bind(owner).bind(scope.as_str())).await?)

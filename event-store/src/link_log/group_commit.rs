@@ -58,7 +58,7 @@ async fn write_batches<Write, Outcome: Send + 'static, F>(
 ) where
     F: Future<Output = Result<Vec<Outcome>>> + Send + 'static,
 {
-    let mut own = db.apart();
+    let mut own = db.dedicated();
     while let Some(first) = queue.recv().await {
         let (mut writes, mut replies) = (Vec::new(), Vec::new());
         let mut next = Some(first);
@@ -75,7 +75,7 @@ async fn write_batches<Write, Outcome: Send + 'static, F>(
             committed.unwrap_or_else(|panic| Err(Error::unavailable(panic))).map(Vec::into_iter);
         if outcomes.is_err() {
             // The pool tries a connection that it gets back, and on a silent network would wait for it for minutes.
-            own = db.apart();
+            own = db.dedicated();
         }
         for (count, reply) in replies {
             let taken = outcomes.as_mut().map(|outcomes| outcomes.take(count).collect());
