@@ -63,13 +63,14 @@ impl EventStoreServer {
         let (listener, streams) =
             (std::net::TcpListener::bind(port.address()).unwrap(), Streams(state.clone()));
         listener.set_nonblocking(true).unwrap();
+        let address = port.address();
         runtime.spawn(async move {
             let listener = TcpListener::from_std(listener).unwrap();
             while let Ok((socket, _)) = listener.accept().await {
                 socket.set_nodelay(true).ok();
                 let streams = streams.clone();
                 let service = service_fn(move |request: Request<Incoming>| {
-                    route(streams.clone(), request.map(tonic::body::boxed))
+                    route(streams.clone(), address, request.map(tonic::body::boxed))
                 });
                 tokio::spawn(
                     http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(socket), service),

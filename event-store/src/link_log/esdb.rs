@@ -6,6 +6,7 @@
 
 mod claims;
 mod connection;
+mod credentials;
 mod hints;
 mod ownership;
 mod read;
@@ -33,9 +34,9 @@ pub(crate) struct Esdb {
 impl Esdb {
     /// `used_before` says that the SQL store has had its streams in EventStoreDB, so that they must be found there.
     pub(crate) async fn open(db: Db, url: &str, used_before: bool) -> Result<Self, OpenError> {
-        let Url { settings, credentials, namespace, take_over } = Url::parse(url).map_err(OpenError::Url)?;
+        let Url { settings, namespace, take_over } = Url::parse(url).map_err(OpenError::Url)?;
         let esdb = Self {
-            connection: Connection::new(settings, credentials),
+            connection: Connection::new(settings),
             namespace,
             settings: Settings::new(db.clone()),
             claims: GroupCommit::start(&db, claims::record)?,

@@ -116,6 +116,19 @@ messages! {
         expected_no_stream: Option<()> = [message, optional, tag = "11"],
     }
 
+    Cluster {
+        members: Vec<Member> = [message, repeated, tag = "1"],
+    }
+    Member {
+        state: i32 = [int32, tag = "3"],
+        is_alive: bool = [bool, tag = "4"],
+        endpoint: Endpoint = [message, required, tag = "5"],
+    }
+    Endpoint {
+        host: String = [string, tag = "1"],
+        port: u32 = [uint32, tag = "2"],
+    }
+
     Features {
         methods: Vec<Feature> = [message, repeated, tag = "1"],
         version: String = [string, tag = "2"],

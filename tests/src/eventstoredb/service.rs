@@ -1,4 +1,4 @@
-//! The gRPC methods that read and append, with the faults that a test has asked for.
+//! The gRPC methods that read, append and gossip, with the faults that a test has asked for.
 
 use std::{
     convert::Infallible,
@@ -78,7 +78,12 @@ impl Streams {
             records
         } else {
             let offset = state.log.offset(&options.all.expect("a stream or $all"));
-            let offset = offset.ok_or_else(|| Status::invalid_argument("The position is not valid."))?;
+            let offset = offset.ok_or_else(|| match options.count {
+                Some(_) => {
+                    Status::unknown("Unexpected ReadAllResult: InvalidPosition >> No record starts here.")
+                }
+                None => Status::invalid_argument("Trying to read from an invalid position."),
+            })?;
             if options.count.is_none() {
                 return Ok(self.subscribe(offset, options.filter.expect("a filter").streams.prefixes));
             }
@@ -112,14 +117,14 @@ impl Streams {
             .boxed()
     }
 
-    fn refusal(&self, headers: &http::HeaderMap) -> Option<Status> {
+    fn refusal(&self, headers: &http::HeaderMap, is_gossip: bool) -> Option<Status> {
         let state = self.0.borrow();
-        if state
-            .authorization
-            .as_ref()
-            .is_some_and(|wanted| headers.get("authorization").is_none_or(|given| given != wanted))
-        {
-            return Some(Status::unauthenticated(""));
+        match (&state.authorization, headers.get("authorization")) {
+            (Some(_), None) => return Some(Status::permission_denied("Access Denied")),
+            (Some(wanted), Some(given)) if given != wanted => return Some(Status::unauthenticated("")),
+            // Any node answers gossip.
+            _ if is_gossip => return None,
+            _ => {}
         }
         let leader =
             state.leader.filter(|_| headers.get("requires-leader").is_some_and(|flag| flag == "true"))?;
@@ -139,15 +144,22 @@ fn event(record: Record) -> ReadResponse {
 /// Answers a request for any service.
 pub async fn route(
     streams: Streams,
+    address: SocketAddr,
     request: http::Request<BoxBody>,
 ) -> Result<http::Response<BoxBody>, Infallible> {
     let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
-    Ok(match (&*method, streams.refusal(request.headers())) {
+    let is_gossip = request.uri().path().contains(".gossip.");
+    Ok(match (&*method, streams.refusal(request.headers(), is_gossip)) {
         ("GetSupportedMethods", _) => {
             let features = service_fn(async |_: Request<()>| Ok(Response::new(features())));
             Grpc::new(ProstCodec::default()).unary(features, request).await
         }
         (_, Some(refusal)) => refusal.into_http(),
+        ("Read", _) if is_gossip => {
+            let leader = streams.0.borrow().leader.unwrap_or(address);
+            let gossip = service_fn(move |_: Request<()>| future::ok(Response::new(cluster(leader))));
+            Grpc::new(ProstCodec::default()).unary(gossip, request).await
+        }
         ("Read", _) => {
             let read = service_fn(|request: Request<ReadRequest>| {
                 future::ready(streams.read(request.into_inner().options).map(Response::new))
@@ -171,6 +183,12 @@ pub async fn route(
         }
         _ => Status::unimplemented("").into_http(),
     })
+}
+
+fn cluster(leader: SocketAddr) -> Cluster {
+    const LEADER: i32 = 8;
+    let endpoint = Endpoint { host: leader.ip().to_string(), port: leader.port().into() };
+    Cluster { members: vec![Member { state: LEADER, is_alive: true, endpoint }] }
 }
 
 fn features() -> Features {

@@ -196,6 +196,37 @@ async fn requests_go_to_the_leader_with_the_password() {
 }
 
 #[tokio::test]
+async fn a_cluster_is_discovered_with_the_password() {
+    let [leader, first, second] = [(); 3].map(|()| EventStoreServer::start());
+    [&first, &second].into_iter().for_each(|node| node.follow(&leader));
+    [&leader, &first, &second].into_iter().for_each(|node| node.require_authorization("Basic b3BzOnBAc3M="));
+    let seeds = format!("{},{}", first.address(), second.address());
+
+    let wrong = format!("esdb://ops:wrong@{seeds}?tls=false");
+    let refused = Stores::sqlite().open_with(Some(&wrong)).await.err().unwrap().to_string();
+    assert!(refused.contains("gossip") && !refused.contains("wrong"), "{refused}");
+    for (namespace, start) in [
+        ("seeds", format!("esdb://ops:p%40ss@{seeds}")),
+        ("dns", format!("esdb+discover://ops:p%40ss@{}", first.address())),
+    ] {
+        let (_stores, log) = open_at(&format!("{start}?tls=false&namespace={namespace}")).await;
+        commit(&log, create("promo")).await;
+        assert_eq!(leader.events_in(&format!("{namespace}-link-/promo")), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_position_inside_a_record_is_a_rewind_and_no_outage() {
+    let server = EventStoreServer::start();
+    let (_stores, log) = open_at(&server.url()).await;
+    commit(&log, create("promo")).await;
+    let head = log.head().await.unwrap();
+    let inside = Mark { position: head.position + 1, ..head };
+    assert!(matches!(log.changes(inside, 10).await, Err(Error::Rewound(_))));
+    assert!(!log.holds(&[inside]).await.unwrap() && log.holds(&[head]).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_store_opens_with_its_own_streams_only() {
     let (server, id) = (EventStoreServer::start(), Uuid::new_v4());
     let (url, elsewhere) = (server.url(), format!("{}&namespace=other", server.url()));

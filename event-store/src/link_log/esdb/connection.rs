@@ -12,7 +12,7 @@ use std::{
 };
 
 use eventstore::{
-    AppendToStreamOptions, BatchAppendClient, BatchAppendOptions, Client, ClientSettings, Credentials,
+    AppendToStreamOptions, BatchAppendClient, BatchAppendOptions, Client, ClientSettings,
     Error as ClientError, EventData, ExpectedRevision, ReadAllOptions, ReadStream, ReadStreamOptions,
     RecordedEvent, StreamPosition, SubscribeToAllOptions, Subscription, SubscriptionFilter,
 };
@@ -30,20 +30,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// After a client has failed without ever getting an answer, requests fail at once for this long.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
-/// The client's option types share no trait.
-macro_rules! signed {
-    ($connection:expr, $options:expr) => {
-        $connection
-            .credentials
-            .clone()
-            .into_iter()
-            .fold($options, |options, user| options.authenticated(user))
-    };
-}
-
 pub(super) struct Connection {
     settings: ClientSettings,
-    credentials: Option<Credentials>,
     session: Mutex<Option<Arc<Session>>>,
     /// Whether the last request got an answer, so that an outage is logged once.
     up: AtomicBool,
@@ -60,14 +48,8 @@ pub(super) struct Session {
 }
 
 impl Connection {
-    pub(super) fn new(settings: ClientSettings, credentials: Option<Credentials>) -> Self {
-        Self {
-            settings,
-            credentials,
-            session: Mutex::default(),
-            up: false.into(),
-            has_been_down: false.into(),
-        }
+    pub(super) fn new(settings: ClientSettings) -> Self {
+        Self { settings, session: Mutex::default(), up: false.into(), has_been_down: false.into() }
     }
 
     /// `None` if the stream is not at the expected revision. The position is 0 if the server had these events already
@@ -78,8 +60,7 @@ impl Connection {
         expected: ExpectedRevision,
         events: Vec<EventData>,
     ) -> Result<Option<Position>> {
-        let (options, events) =
-            (&signed!(self, AppendToStreamOptions::default().expected_revision(expected)), &events);
+        let (options, events) = (&AppendToStreamOptions::default().expected_revision(expected), &events);
         self.request(|session| async move {
             match session.client.append_to_stream(stream, options, events.clone()).await {
                 Err(ClientError::WrongExpectedVersion { .. }) => Ok(None),
@@ -94,7 +75,7 @@ impl Connection {
         &self,
         appends: &[(String, ExpectedRevision, EventData)],
     ) -> Result<Vec<Option<Position>>> {
-        let options = &signed!(self, BatchAppendOptions::default());
+        let options = &BatchAppendOptions::default();
         self.request(|session| async move {
             let batch = session.batches.get_or_try_init(|| session.client.batch_append(options)).await?;
             let sent: FuturesOrdered<_> = appends
@@ -115,7 +96,7 @@ impl Connection {
         from: StreamPosition<u64>,
         count: usize,
     ) -> Result<Vec<RecordedEvent>> {
-        let options = &signed!(self, ReadStreamOptions::default().position(from).max_count(count));
+        let options = &ReadStreamOptions::default().position(from).max_count(count);
         self.request(|session| async move {
             match collect(session.client.read_stream(stream, options).await).await {
                 Err(ClientError::ResourceNotFound) => Ok(Vec::new()),
@@ -141,10 +122,10 @@ impl Connection {
     }
 
     async fn read_all(&self, options: ReadAllOptions) -> Result<Vec<RecordedEvent>> {
-        let options = &signed!(self, options);
+        let options = &options;
         self.request(|session| async move {
             match collect(session.client.read_all(options).await).await {
-                Err(ClientError::Grpc { code: Code::InvalidArgument, .. }) => Ok(Vec::new()),
+                Err(cause) if is_invalid_position(&cause) => Ok(Vec::new()),
                 records => records,
             }
         })
@@ -158,7 +139,7 @@ impl Connection {
         prefix: &str,
     ) -> Result<(Subscription, Arc<Session>)> {
         let filter = SubscriptionFilter::on_stream_name().add_prefix(prefix);
-        let options = signed!(self, SubscribeToAllOptions::default().position(offset(after)).filter(filter));
+        let options = SubscribeToAllOptions::default().position(offset(after)).filter(filter);
         let session = self.session().await?;
         Ok((session.client.subscribe_to_all(&options).await, session))
     }
@@ -227,6 +208,13 @@ impl Connection {
             }
             ClientError::DeadlineExceeded => format!("did not answer within {REQUEST_TIMEOUT:?}"),
             ClientError::NotLeaderException(_) => "is changing its leader".into(),
+            ClientError::ResourceDeleted => "says that one of Linkstone's streams was deleted".into(),
+            // The client does not say why its discovery failed.
+            ClientError::GrpcConnectionError(_)
+                if self.settings.hosts().len() > 1 || self.settings.is_dns_discovery_enabled() =>
+            {
+                format!("cannot be reached, has no leader, or denies this user its gossip: {cause}")
+            }
             _ if is_connection_lost(cause) => format!("cannot be reached: {cause}"),
             _ => format!("refused a request: {cause}"),
         };
@@ -262,6 +250,16 @@ impl Drop for Session {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();
         }
+    }
+}
+
+/// A read of `$all` reports a position inside a record as status UNKNOWN, which the client keeps only as text. The
+/// server also has an INVALID_ARGUMENT for it, which subscriptions use.
+fn is_invalid_position(cause: &ClientError) -> bool {
+    match cause {
+        ClientError::ServerError(status) => status.contains("InvalidPosition"),
+        ClientError::Grpc { code: Code::InvalidArgument, message } => message.contains("invalid position"),
+        _ => false,
     }
 }
 

@@ -1,9 +1,9 @@
 //! The connection string: the client's own, with two parameters more. No message quotes it, since it may hold a password.
 
-use eventstore::{ClientSettings, ClientSettingsParseError, Credentials};
+use eventstore::{ClientSettings, ClientSettingsParseError};
 use percent_encoding::percent_decode_str;
 
-use super::Namespace;
+use super::{Namespace, credentials::with_credentials};
 
 /// The client sleeps for `discoveryInterval` before its first attempt too.
 const DEFAULTS: &str = "connectionName=linkstone&discoveryInterval=25";
@@ -12,7 +12,6 @@ const FIXED: &str = "nodePreference=leader";
 
 pub(super) struct Url {
     pub settings: ClientSettings,
-    pub credentials: Option<Credentials>,
     pub namespace: Namespace,
     pub take_over: bool,
 }
@@ -24,9 +23,8 @@ impl Url {
             Some(("esdb+discover" | "kurrentdb+discover", rest)) => ("esdb+discover", rest),
             _ => return Err("it must start with esdb:// or esdb+discover://".into()),
         };
-        // The client would send a password with its percent-escapes.
-        let (credentials, rest) = match rest.rsplit_once('@') {
-            Some((user, rest)) => (Some(credentials(user)), rest),
+        let (user, rest) = match rest.rsplit_once('@') {
+            Some((user, rest)) => (Some(user), rest),
             None => (None, rest),
         };
         let (hosts, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -52,23 +50,26 @@ impl Url {
                 error.error().map_or_else(|| error.message().to_owned(), ToString::to_string)
             })?;
 
+        let settings = match user {
+            Some(user) => {
+                with_credentials(&settings, user).map_err(|_| "the user and password cannot be used")?
+            }
+            None => settings,
+        };
+
         // The client panics at a file that it cannot read.
         let certificate = settings.user_certificate().into_iter().flat_map(|(public, key)| [public, key]);
         for file in certificate.chain(settings.tls_ca_file()) {
             std::fs::read(file).map_err(|cause| format!("cannot read {file}: {cause}"))?;
         }
-        Ok(Self { settings, credentials, namespace: Namespace::new(namespace)?, take_over })
+        Ok(Self { settings, namespace: Namespace::new(namespace)?, take_over })
     }
-}
-
-fn credentials(user: &str) -> Credentials {
-    let (name, password) = user.split_once(':').unwrap_or((user, ""));
-    let decoded = |text| percent_decode_str(text).collect::<Vec<u8>>();
-    Credentials::new(decoded(name), decoded(password))
 }
 
 #[cfg(test)]
 mod tests {
+    use eventstore::Credentials;
+
     use super::*;
 
     #[test]
@@ -76,8 +77,19 @@ mod tests {
         let url =
             Url::parse("kurrentdb://ops:p%40ss,1@a.example:1,b.example:2?tls=false&namespace=shop").unwrap();
         assert_eq!((url.settings.hosts().len(), url.settings.is_secure_mode_enabled()), (2, false));
-        assert_eq!(url.credentials, Some(Credentials::new("ops", "p@ss,1")));
+        assert_eq!(url.settings.default_authenticated_user(), &Some(Credentials::new("ops", "p@ss,1")));
         assert_eq!(url.namespace.stream("domains"), "shop-domains");
+    }
+
+    #[test]
+    fn a_user_changes_no_other_setting() {
+        let rest = "a.example?tlsVerifyCert=false&keepAliveInterval=-1&gossipTimeout=7&defaultDeadline=9";
+        for rest in [rest, "a.example"] {
+            let settings = Url::parse(&format!("esdb+discover://ops:secret@{rest}")).unwrap().settings;
+            let separator = if rest.contains('?') { '&' } else { '?' };
+            let expected = format!("esdb+discover://ops:secret@{rest}{separator}{DEFAULTS}&{FIXED}");
+            assert_eq!(settings, expected.parse().unwrap());
+        }
     }
 
     #[test]
