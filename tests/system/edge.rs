@@ -3,8 +3,8 @@
 use std::fs;
 
 use linkstone_tests::{
-    ADMIN_TOKEN, Deployment, Nginx, Server, at_once, eventually, eventually_eq, repository, sleep_until,
-    time_of,
+    ADMIN_TOKEN, Deployment, Load, Nginx, Postgres, Server, at_once, eventually, eventually_eq, repository,
+    sleep_until, time_of,
 };
 use serde_json::json;
 
@@ -12,11 +12,18 @@ use crate::fleet::redirect_node;
 
 /// Runs the shipped file, with only its addresses and paths replaced, and `rate` as the limit for one address.
 fn edge(api: &Server, nodes: [&Server; 2], rate: &str) -> Nginx {
+    edge_of_fleet(&[api], nodes, rate)
+}
+
+fn edge_of_fleet(apis: &[&Server], nodes: [&Server; 2], rate: &str) -> Nginx {
+    let command_line = "server command:8080 max_fails=0;";
+    let command_lines =
+        apis.iter().map(|api| command_line.replace("command:8080", &api.address().to_string()));
     let shipped = fs::read_to_string(repository().join("compose/nginx.conf")).unwrap();
     Nginx::start(|listen, dir| {
         let replacements = [
             ("listen 8080", format!("listen {listen}")),
-            ("command:8080", api.address().to_string()),
+            (command_line, command_lines.collect()),
             ("redirect-1:8080", nodes[0].address().to_string()),
             ("redirect-2:8080", nodes[1].address().to_string()),
             ("/var/cache/nginx", dir.display().to_string()),
@@ -108,4 +115,47 @@ fn the_edge_limits_each_address_whatever_it_claims_to_be() {
 
     let statuses = at_once(6, |_| [(); 100].map(|()| visitor.visit("promo").status)).concat();
     assert!(statuses.contains(&302) && statuses.contains(&429), "{statuses:?}");
+}
+
+#[test]
+#[ignore = "needs nginx and PostgreSQL"]
+fn a_rolling_restart_fails_no_request() {
+    let deployment = Deployment::on(Some(Postgres::start()), None);
+    let mut servers = [(); 2].map(|()| deployment.serve(&[]));
+    let nginx = edge_of_fleet(&servers.each_ref(), servers.each_ref(), "100000r/s");
+    let (visitor, admin) = (nginx.client(), nginx.client().with_token(ADMIN_TOKEN));
+    admin.link("promo");
+    let visits = Load::start(4, move |_| Some(visitor.visit("promo").status));
+    let creates = Load::start(4, move |_| {
+        Some(admin.post("/v1/links", json!({"destination": "https://example.com/"})).status)
+    });
+
+    for n in [0, 1, 0, 1] {
+        visits.wait_for(50);
+        creates.wait_for(20);
+        assert!(servers[n].terminate().success());
+        visits.wait_for(20);
+        servers[n].restart();
+    }
+    let others = |load: Load<u16>, usual| {
+        load.stop().into_iter().filter(|&status| status != usual).collect::<Vec<_>>()
+    };
+    assert_eq!((others(visits, 302), others(creates, 201)), (vec![], vec![]));
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn without_a_node_the_edge_asks_for_a_retry() {
+    let deployment = Deployment::embedded();
+    let mut server = deployment.serve(&[]);
+    let nginx = edge(&server, [&server; 2], SHIPPED_RATE);
+    let (visitor, link) = (nginx.client(), server.admin.link("promo"));
+    server.terminate();
+    for answer in [visitor.visit("promo"), visitor.visit("page.html"), visitor.post("/v1/links", json!({}))] {
+        assert_eq!(answer.header("retry-after"), Some("1"));
+        assert_eq!(answer.header("cache-control"), Some("private, no-store"));
+        answer.expect_problem(503, "unavailable");
+    }
+    server.restart();
+    visitor.visit("promo").expect_redirect(&link);
 }

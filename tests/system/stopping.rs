@@ -113,3 +113,22 @@ fn sigterm_finishes_requests_and_keeps_every_click(deployment: &Deployment) {
     server.visitor.visit("late").expect_redirect(&late);
     eventually_eq(|| server.admin.clicks(&link), served);
 }
+
+#[test]
+fn sigterm_answers_the_connections_that_wait_to_be_accepted() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    server.admin.link("promo");
+    server.pause();
+    let connections = [(); 100].map(|()| {
+        let mut connection = TcpStream::connect(server.address()).unwrap();
+        connection.write_all(&server.visitor.visit_request("promo").to_bytes()).unwrap();
+        connection
+    });
+    server.signal(Signal::TERM);
+    server.resume();
+    for connection in connections {
+        Response::read(&mut BufReader::new(connection)).unwrap().expect(302);
+    }
+    assert!(server.wait().success());
+}

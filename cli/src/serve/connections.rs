@@ -33,6 +33,8 @@ const RESERVED_FILES: u64 = 128;
 /// Bounds the request line and headers together.
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(100);
+/// At shutdown, a connection that has yet to send its first request is given this long to do so.
+const FIRST_REQUEST_GRACE: Duration = Duration::from_millis(500);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// An address that is bound, and takes no connections yet.
@@ -80,10 +82,30 @@ where
             },
         }
     }
-    drop(listener);
+    // Closing the listener would reset the connections in its backlog, whose clients may have sent a request already.
+    for (stream, peer) in close(listener) {
+        connections.spawn(converse(
+            stream,
+            peer.ip().to_canonical(),
+            timeouts,
+            draining.subscribe(),
+            handler.clone(),
+        ));
+    }
     draining.send_replace(());
     timeout(DRAIN_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await.ok();
     connections.shutdown().await;
+}
+
+/// Stops listening, and returns the connections that were waiting to be accepted.
+fn close(listener: TcpListener) -> Vec<(TcpStream, SocketAddr)> {
+    let Ok(listener) = listener.into_std() else { return Vec::new() };
+    let waiting: Vec<_> = (0..BACKLOG).map_while(|_| listener.accept().ok()).collect();
+    drop(listener);
+    let register = |(stream, peer): (std::net::TcpStream, _)| {
+        stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).ok().zip(Some(peer))
+    };
+    waiting.into_iter().filter_map(register).collect()
 }
 
 async fn converse<H>(
@@ -96,6 +118,16 @@ async fn converse<H>(
     H: Fn(Request<Incoming>, IpAddr) -> Reply,
 {
     let activity = Arc::new(Activity::default());
+    // A client cannot tell whether a request on a new connection that is then closed was carried out.
+    let is_draining = tokio::select! {
+        biased;
+        _ = draining.changed() => true,
+        _ = stream.readable() => false,
+        () = activity.stalled(timeouts) => return,
+    };
+    if is_draining && timeout(FIRST_REQUEST_GRACE, stream.readable()).await.is_err() {
+        return;
+    }
     let io = TokioIo::new(Watched { stream, activity: activity.clone() });
     let handling = activity.clone();
     let service = service_fn(move |request| match handler(request, peer) {
@@ -107,6 +139,7 @@ async fn converse<H>(
         .header_read_timeout(None)
         .max_buf_size(MAX_HEAD_BYTES)
         .writev(false)
+        .keep_alive(!is_draining)
         .serve_connection(io, service);
     let mut connection = pin!(connection);
     tokio::select! {
