@@ -65,11 +65,6 @@ impl Checkpoint {
         Ok(tx.commit().await?)
     }
 
-    /// Leading only saves standbys from doing the same work. Safety comes from [`Checkpoint::lock_unchanged`].
-    pub fn is_led_by_another(&self, projector: Uuid) -> bool {
-        self.leader != Some(projector) && crate::now_ms() < self.leader_until_ms
-    }
-
     fn from_row(row: Option<Row>) -> Result<Self> {
         let Some(row) = row else { return Ok(Self { generation: 1, ..Self::default() }) };
         Ok(Self {

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use chrono::TimeDelta;
 use linkstone_domain::Time;
 use linkstone_event_store::click_log::{ClickHead, ClickLog, StoredBatch, UnreadableBatch};
 use linkstone_sql::{Db, Tx, sql};
@@ -17,8 +18,9 @@ use crate::{
     aggregates::{self, Table},
     checkpoint::Checkpoint,
     dead_letters,
+    election::{Candidate, LEAD},
     intake::{self, Intake},
-    now_ms, runs,
+    runs,
 };
 
 /// Up to this many clicks are flushed as soon as they are read.
@@ -27,13 +29,14 @@ const LIGHT_CLICKS: usize = 500;
 const GATHER: Duration = Duration::from_secs(3);
 /// Without clicks, `fresh_as_of` and the lead are still renewed this often.
 const HEARTBEAT: Duration = Duration::from_secs(1);
-const LEAD_MS: i64 = 5000;
+/// A `fresh_as_of` that is further ahead than this came from a wrong clock, and is taken back.
+const MAX_FRESHNESS_AHEAD: TimeDelta = TimeDelta::seconds(1);
 /// A flush with more tallies than this is stored as a run.
 const MAX_DIRECT_TALLIES: usize = 2000;
 /// Settling starts at this many runs, at this age of the oldest, or at this age of the newest.
 const SETTLE_AT_RUNS: usize = 20;
-const SETTLE_OLDEST_MS: i64 = 60_000;
-const SETTLE_NEWEST_MS: i64 = 5000;
+const SETTLE_OLDEST: Duration = Duration::from_secs(60);
+const SETTLE_NEWEST: Duration = Duration::from_secs(5);
 /// Readers probe every run, so at this many the log waits for settling.
 const MAX_RUNS: usize = 40;
 
@@ -50,8 +53,13 @@ pub struct Leader<'a> {
     /// How far the intake has read, and the freshness that this gives.
     position: u64,
     fresh_as_of: Option<Time>,
+    /// The log is being read again from its start. The stored position moves only when that is done.
+    is_rereading: bool,
+    /// The log's time at the last poll, and when that was.
+    polled: (Time, Instant),
     flushed_at: Instant,
-    runs: Vec<(u64, i64)>,
+    /// The number of each unsettled run, and since when this leader has known it.
+    runs: Vec<(u64, Instant)>,
     /// The oldest this many runs are being settled.
     settling: usize,
 }
@@ -61,17 +69,18 @@ impl<'a> Leader<'a> {
     pub async fn take_over(
         db: &'a Db,
         log: &'a ClickLog,
-        id: Uuid,
+        candidate: &mut Candidate,
         stats: &'a ProjectorStats,
     ) -> Result<Option<Self>> {
         let mut checkpoint = Checkpoint::read(db).await?;
         stats.note_freshness(checkpoint.fresh_as_of);
-        if checkpoint.is_led_by_another(id) {
+        let (id, now) = (candidate.id, log.now().await?);
+        if !candidate.may_lead(&checkpoint, now) {
             return Ok(None);
         }
         let mut tx = checkpoint.lock_unchanged(db).await?;
-        let runs = runs::list(&mut tx).await?;
-        (checkpoint.leader, checkpoint.leader_until_ms) = (Some(id), now_ms() + LEAD_MS);
+        let runs = runs::list(&mut tx).await?.into_iter().map(|run| (run, Instant::now())).collect();
+        (checkpoint.leader, checkpoint.leader_until_ms) = (Some(id), (now + LEAD).timestamp_millis());
         checkpoint.commit(tx).await?;
         Ok(Some(Self {
             db,
@@ -82,6 +91,8 @@ impl<'a> Leader<'a> {
             unreadable: None,
             position: checkpoint.position,
             fresh_as_of: checkpoint.fresh_as_of,
+            is_rereading: false,
+            polled: (now, Instant::now()),
             flushed_at: Instant::now(),
             runs,
             settling: 0,
@@ -91,19 +102,35 @@ impl<'a> Leader<'a> {
 
     /// Reads the log up to `head`, and flushes whenever that is due.
     pub async fn follow(&mut self, head: ClickHead) -> Result<()> {
+        self.polled = (self.log.now().await?, Instant::now());
+        if self.has_lost_its_place(head).await? {
+            tracing::warn!(
+                "the click log was replaced after a fast clock had numbered it; reading it from its start"
+            );
+            (self.position, self.is_rereading) = (0, true);
+        }
         let load_has_stopped = self.position >= head.position;
         while self.position < head.position {
             let batches = self.log.read(self.position, head.position, intake::READ_CLICKS).await?;
-            if batches.is_empty() {
-                break;
-            }
-            for stored in batches {
+            let Some(last) = batches.last().map(|stored| stored.position) else { break };
+            let set_aside = if self.is_rereading {
+                dead_letters::positions(self.db, self.position, last).await?
+            } else {
+                Vec::new()
+            };
+            for stored in batches.into_iter().filter(|stored| !set_aside.contains(&stored.position)) {
                 self.take_in(stored).await?;
             }
+            self.position = last;
         }
+        let has_reread = std::mem::take(&mut self.is_rereading);
+        let is_freshness_ahead =
+            self.fresh_as_of.take_if(|time| *time > self.polled.0 + MAX_FRESHNESS_AHEAD).is_some();
         self.fresh_as_of = self.fresh_as_of.max(Time::from_timestamp_millis(head.complete_before_ms));
 
-        let is_due = if self.position == self.checkpoint.position {
+        let is_due = if has_reread || is_freshness_ahead {
+            true
+        } else if self.position == self.checkpoint.position {
             self.flushed_at.elapsed() >= HEARTBEAT || self.checkpoint.fresh_as_of.is_none()
         } else {
             load_has_stopped
@@ -113,10 +140,26 @@ impl<'a> Leader<'a> {
         if is_due { self.flush().await } else { Ok(()) }
     }
 
+    /// Positions start from the clock, so a log that was emptied or restored goes on after the checkpoint, unless a fast
+    /// clock had put that in the future. Reading the log again is safe, because a click's id counts once.
+    async fn has_lost_its_place(&self, head: ClickHead) -> Result<bool> {
+        let is_ahead = self.position > self.now().timestamp_micros().try_into().unwrap_or(0);
+        // `head` may be older than the checkpoint that another leader has left.
+        Ok(is_ahead && head.position < self.position && self.log.head().await?.position < self.position)
+    }
+
+    /// The log's time, without asking the database: a transaction may be holding the last connection.
+    fn now(&self) -> Time {
+        self.polled.0 + self.polled.1.elapsed()
+    }
+
     async fn take_in(&mut self, stored: StoredBatch) -> Result<()> {
         self.position = stored.position;
         match intake::decode(self.log, &stored).await? {
-            Ok(batch) => self.intake.add_uncounted(self.db, &batch).await?,
+            Ok(batch) => {
+                let batch = self.log.redate_future_clicks(&stored, batch).await?;
+                self.intake.add_uncounted(self.db, &batch).await?;
+            }
             Err(cause) => {
                 self.stats.retries.fetch_add(intake::ATTEMPTS - 1, Relaxed);
                 self.unreadable = Some((stored, cause));
@@ -136,17 +179,19 @@ impl<'a> Leader<'a> {
 
         let mut tx = self.checkpoint.lock_unchanged(self.db).await?;
         if run.tally_count() > MAX_DIRECT_TALLIES {
-            run.store(&mut tx, self.checkpoint.revision).await?;
-            self.runs.push((self.checkpoint.revision, now_ms()));
+            run.store(&mut tx, self.checkpoint.revision, self.now()).await?;
+            self.runs.push((self.checkpoint.revision, Instant::now()));
         } else {
             aggregates::add(&mut tx, Table::Hours, run.tallies()).await?;
         }
         intake.store_applied(&mut tx).await?;
         let set_aside = u64::from(self.unreadable.is_some());
         if let Some((stored, cause)) = self.unreadable.take() {
-            dead_letters::set_aside(&mut tx, stored, &cause).await?;
+            dead_letters::set_aside(&mut tx, stored, &cause, self.now()).await?;
         }
-        (self.checkpoint.position, self.checkpoint.fresh_as_of) = (self.position, self.fresh_as_of);
+        if !self.is_rereading {
+            (self.checkpoint.position, self.checkpoint.fresh_as_of) = (self.position, self.fresh_as_of);
+        }
         self.checkpoint.last_error = None;
         self.commit(tx).await?;
 
@@ -166,11 +211,11 @@ impl<'a> Leader<'a> {
     }
 
     pub fn is_settling_due(&self) -> bool {
-        let is_older = |run: Option<&(u64, i64)>, age_ms| run.is_some_and(|run| now_ms() - run.1 >= age_ms);
+        let is_older = |run: Option<&(u64, Instant)>, age| run.is_some_and(|run| run.1.elapsed() >= age);
         self.settling > 0
             || self.runs.len() >= SETTLE_AT_RUNS
-            || is_older(self.runs.first(), SETTLE_OLDEST_MS)
-            || is_older(self.runs.last(), SETTLE_NEWEST_MS)
+            || is_older(self.runs.first(), SETTLE_OLDEST)
+            || is_older(self.runs.last(), SETTLE_NEWEST)
     }
 
     pub async fn settle_some(&mut self) -> Result<()> {
@@ -187,7 +232,8 @@ impl<'a> Leader<'a> {
 
     /// Commits with the checkpoint, which renews the lead.
     pub async fn commit(&mut self, tx: Tx) -> Result<()> {
-        (self.checkpoint.leader, self.checkpoint.leader_until_ms) = (Some(self.id), now_ms() + LEAD_MS);
+        (self.checkpoint.leader, self.checkpoint.leader_until_ms) =
+            (Some(self.id), (self.now() + LEAD).timestamp_millis());
         self.checkpoint.commit(tx).await
     }
 }

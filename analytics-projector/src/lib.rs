@@ -8,6 +8,7 @@ mod aggregates;
 mod buckets;
 mod checkpoint;
 mod dead_letters;
+mod election;
 mod fold;
 mod intake;
 mod leader;
@@ -15,6 +16,7 @@ mod projector;
 mod rebuild;
 mod report;
 mod retention;
+mod retry;
 mod runs;
 mod status;
 mod tally;
@@ -23,7 +25,7 @@ mod verify;
 pub use buckets::{Bound, Bucket, InvalidRange, Range};
 pub use chrono_tz::Tz;
 pub use dead_letters::DeadLetter;
-use linkstone_event_store::click_log::UnreadableBatch;
+use linkstone_event_store::{Clock, click_log::UnreadableBatch};
 use linkstone_sql::{Db, Tx};
 pub use projector::{Projector, ProjectorStats};
 pub use rebuild::RebuildProgress;
@@ -39,11 +41,12 @@ const DAY_MS: i64 = 24 * HOUR_MS;
 #[derive(Clone)]
 pub struct Analytics {
     db: Db,
+    clock: Clock,
 }
 
 impl Analytics {
     pub fn new(db: Db) -> Self {
-        Self { db }
+        Self { clock: Clock::new(db.clone()), db }
     }
 
     /// Keeps the aggregates, their checkpoint and the horizon as they are until the result is dropped.
@@ -70,15 +73,19 @@ pub enum Error {
          letter, and a second rebuild will go on without its {clicks} clicks"
     )]
     WouldLoseClicks { position: u64, clicks: u64, cause: UnreadableBatch },
+    #[error(
+        "the click batch at position {position} is readable again, but {clicks} of its clicks were counted once and are \
+         older than the raw clicks that are kept, so nothing can tell whether a rebuild has left them out since; they \
+         were not added, and `linkstone dead-letter discard {position}` removes the letter"
+    )]
+    TooOldToRecount { position: u64, clicks: u64 },
+    #[error(transparent)]
+    Clock(#[from] linkstone_event_store::Error),
     #[error(transparent)]
     Sql(#[from] linkstone_sql::Error),
 }
 
 type Result<T, E = Error> = std::result::Result<T, E>;
-
-fn now_ms() -> i64 {
-    chrono::Utc::now().timestamp_millis()
-}
 
 fn floor(time_ms: i64, unit_ms: i64) -> i64 {
     time_ms - time_ms.rem_euclid(unit_ms)

@@ -14,11 +14,11 @@ use linkstone_event_store::click_log::{ClickHead, ClickLog};
 use linkstone_sql::sql;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
 use crate::{
     Analytics, Error, Result, Retention,
     checkpoint::Checkpoint,
+    election::Candidate,
     leader::{self, Leader},
     retention::Upkeep,
 };
@@ -31,7 +31,6 @@ const RESIGN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Any number may run on one store. One leads, and the others take over within seconds of its last write.
 pub struct Projector {
-    id: Uuid,
     log: ClickLog,
     analytics: Analytics,
     retention: Retention,
@@ -60,7 +59,7 @@ impl ProjectorStats {
 
 impl Projector {
     pub fn new(log: ClickLog, analytics: Analytics, retention: Retention) -> Self {
-        Self { id: Uuid::new_v4(), log, analytics, retention, stats: Arc::default() }
+        Self { log, analytics, retention, stats: Arc::default() }
     }
 
     pub fn stats(&self) -> Arc<ProjectorStats> {
@@ -69,16 +68,17 @@ impl Projector {
 
     /// Runs until `shutdown`. Clicks that were read but not flushed are still in the log for the next run.
     pub async fn run(self, shutdown: CancellationToken) {
-        shutdown.run_until_cancelled(self.keep_leading()).await;
+        let mut candidate = Candidate::new();
+        shutdown.run_until_cancelled(self.keep_leading(&mut candidate)).await;
         // If this fails, the lead runs out by itself.
-        let _ = timeout(RESIGN_TIMEOUT, leader::resign(&self.analytics.db, self.id)).await;
+        let _ = timeout(RESIGN_TIMEOUT, leader::resign(&self.analytics.db, candidate.id)).await;
     }
 
-    async fn keep_leading(&self) -> Infallible {
+    async fn keep_leading(&self, candidate: &mut Candidate) -> Infallible {
         let (mut upkeep, mut last_error) = (Upkeep::new(self.retention), String::new());
         loop {
             let counted = self.stats.counted.load(Relaxed);
-            let error = match self.lead(&mut upkeep).await {
+            let error = match self.lead(candidate, &mut upkeep).await {
                 Ok(()) => {
                     sleep(STANDBY_POLL).await;
                     continue;
@@ -99,13 +99,15 @@ impl Projector {
     }
 
     /// Returns `Ok` only if another projector leads.
-    async fn lead(&self, upkeep: &mut Upkeep) -> Result<()> {
+    async fn lead(&self, candidate: &mut Candidate, upkeep: &mut Upkeep) -> Result<()> {
         // First, so that a projector which cannot reach the log leaves the lead to one that can.
         let mut head = self.log.head().await?;
-        let Some(mut leader) = Leader::take_over(&self.analytics.db, &self.log, self.id, &self.stats).await?
+        let Some(mut leader) =
+            Leader::take_over(&self.analytics.db, &self.log, candidate, &self.stats).await?
         else {
             return Ok(());
         };
+        upkeep.resume(&leader);
         loop {
             leader.follow(head).await?;
             let next_poll = Instant::now() + POLL;
@@ -128,13 +130,13 @@ impl Projector {
 impl Analytics {
     /// Returns once all that is in the log now has been counted: by this call, unless a projector is running.
     pub async fn catch_up(&self, log: &ClickLog) -> Result<()> {
-        let (id, stats, head) = (Uuid::new_v4(), ProjectorStats::default(), log.head().await?);
+        let (mut candidate, stats, head) = (Candidate::new(), ProjectorStats::default(), log.head().await?);
         loop {
-            match self.lead_up_to(head, log, id, &stats).await {
+            match self.lead_up_to(head, log, &mut candidate, &stats).await {
                 Err(Error::Deposed) if Checkpoint::read(&self.db).await?.position < head.position => {
                     sleep(POLL).await
                 }
-                Ok(()) | Err(Error::Deposed) => return leader::resign(&self.db, id).await,
+                Ok(()) | Err(Error::Deposed) => return leader::resign(&self.db, candidate.id).await,
                 Err(error) => return Err(error),
             }
         }
@@ -144,10 +146,10 @@ impl Analytics {
         &self,
         head: ClickHead,
         log: &ClickLog,
-        id: Uuid,
+        candidate: &mut Candidate,
         stats: &ProjectorStats,
     ) -> Result<()> {
-        let mut leader = Leader::take_over(&self.db, log, id, stats).await?.ok_or(Error::Deposed)?;
+        let mut leader = Leader::take_over(&self.db, log, candidate, stats).await?.ok_or(Error::Deposed)?;
         leader.follow(head).await?;
         leader.flush().await?;
         while leader.has_runs() {

@@ -3,9 +3,9 @@
 //! The replay stops exactly at the live position. So the live checkpoint and applied ids stay true across the switch,
 //! and a late click for an hour before the horizon is neither lost nor counted twice.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use linkstone_event_store::click_log::ClickLog;
+use linkstone_event_store::click_log::{ClickBatch, ClickLog};
 use linkstone_sql::{Db, Hold, Tx, sql};
 use uuid::Uuid;
 
@@ -29,6 +29,18 @@ pub struct RebuildProgress {
     pub total: u64,
 }
 
+/// A dead letter that can be read again, and that a rebuild is to count.
+pub struct Revived<'a> {
+    pub position: u64,
+    pub batch: &'a ClickBatch,
+}
+
+struct Switched {
+    generation: u64,
+    /// How many clicks the links of a [`Revived`] batch have gained.
+    regained: u64,
+}
+
 struct Replay<'a, F> {
     db: &'a Db,
     log: &'a ClickLog,
@@ -43,21 +55,45 @@ impl Analytics {
     /// Returns the new generation. Until the last step nothing live changes, so the future may be dropped, or the
     /// process killed, at any time. Readers never wait; counting waits for the switch.
     pub async fn rebuild(&self, log: &ClickLog, report: impl FnMut(RebuildProgress)) -> Result<u64> {
-        let _hold = hold(&self.db).await?;
-        let rebuilt = self.replay_and_switch(log, report).await;
-        if let Err(Error::WouldLoseClicks { position, cause, .. }) = &rebuilt
-            && let Some(stored) = log.get(*position).await?
-        {
-            let (mut tx, _) = Checkpoint::lock(&self.db).await?;
-            dead_letters::set_aside(&mut tx, stored, cause).await?;
-            tx.commit().await?;
-        }
-        let generation = rebuilt?;
+        let generation = self.rebuild_with(log, None, report).await?.generation;
         self.catch_up(log).await?;
         Ok(generation)
     }
 
-    async fn replay_and_switch(&self, log: &ClickLog, report: impl FnMut(RebuildProgress)) -> Result<u64> {
+    /// Rebuilds with a dead letter's clicks and removes the letter. Returns how many of them the aggregates had lacked.
+    pub(crate) async fn recount_with(&self, log: &ClickLog, revived: Revived<'_>) -> Result<u64> {
+        Ok(self.rebuild_with(log, Some(revived), drop).await?.regained)
+    }
+
+    async fn rebuild_with(
+        &self,
+        log: &ClickLog,
+        revived: Option<Revived<'_>>,
+        report: impl FnMut(RebuildProgress),
+    ) -> Result<Switched> {
+        let _hold = hold(&self.db).await?;
+        let rebuilt = self.replay_and_switch(log, revived, report).await;
+        if let Err(Error::WouldLoseClicks { position, cause, .. }) = &rebuilt
+            && let Some(stored) = log.get(*position).await?
+        {
+            let now = log.now().await?;
+            let (mut tx, _) = Checkpoint::lock(&self.db).await?;
+            dead_letters::set_aside(&mut tx, stored, cause, now).await?;
+            tx.commit().await?;
+        }
+        rebuilt
+    }
+
+    async fn replay_and_switch(
+        &self,
+        log: &ClickLog,
+        revived: Option<Revived<'_>>,
+        report: impl FnMut(RebuildProgress),
+    ) -> Result<Switched> {
+        // The replay must not pass what has been counted, as it would with a position from another log.
+        if log.head().await?.position < Checkpoint::read(&self.db).await?.position {
+            self.catch_up(log).await?;
+        }
         let (db, patient) = (&self.db, self.db.patient());
         let id = Uuid::new_v4();
         let (mut tx, mut start) = Checkpoint::lock(&patient).await?;
@@ -68,6 +104,9 @@ impl Analytics {
         let progress = RebuildProgress { done: 0, total: log.backlog(0).await?.clicks };
         let (horizon_ms, intake) = (start.horizon_ms, Intake::default());
         let mut replay = Replay { db, log, horizon_ms, position: 0, intake, progress, report };
+        if let Some(revived) = &revived {
+            replay.intake.add(revived.batch, horizon_ms);
+        }
         let mut live_position = start.position;
         loop {
             let has_caught_up = replay.fill(live_position).await?;
@@ -87,11 +126,15 @@ impl Analytics {
             let run = replay.intake.fold.take_run().await;
             aggregates::add(&mut tx, Table::RebuiltHours, run.tallies()).await?;
         }
+        let regained = match revived {
+            Some(revived) => revive(&mut tx, revived, horizon_ms).await?,
+            None => 0,
+        };
         switch(&mut tx, horizon_ms).await?;
         forget(&mut tx, &mut live).await?;
         live.generation += 1;
         live.commit(tx).await?;
-        Ok(live.generation)
+        Ok(Switched { generation: live.generation, regained })
     }
 }
 
@@ -118,7 +161,7 @@ impl<F: FnMut(RebuildProgress)> Replay<'_, F> {
         while self.position < through && !self.intake.fold.is_full() {
             let batches = self.log.read(self.position, through, intake::READ_CLICKS).await?;
             let last = batches.last().map_or(through, |stored| stored.position);
-            // Their ids are not among the applied ones, so a later retry would count them again.
+            // A dead letter is counted by its retry only.
             let set_aside = dead_letters::positions(self.db, self.position, last).await?;
             for stored in batches {
                 self.progress.done += stored.clicks;
@@ -137,8 +180,25 @@ impl<F: FnMut(RebuildProgress)> Replay<'_, F> {
     }
 }
 
+/// Removes the letter, and returns how many more clicks its links have in the rebuilt hours than in the live ones.
+async fn revive(tx: &mut Tx, Revived { position, batch }: Revived<'_>, horizon_ms: i64) -> Result<u64> {
+    dead_letters::remove(tx, position).await?;
+    let unsettled = runs::list(tx).await?;
+    while !runs::settle_some(tx, &unsettled, i64::MAX).await? {}
+    let links: BTreeSet<Uuid> = batch.clicks.iter().map(|click| click.link).collect();
+    let count = |table| {
+        let select = sql(format!(
+            "SELECT CAST(sum(clicks + bots) AS BIGINT) FROM {table} WHERE link_id IN ($1) AND starts_at >= $2"
+        ));
+        select.bind_list(links.iter().copied()).bind(horizon_ms)
+    };
+    let rebuilt = tx.fetch_one(count("click_hours_rebuilt")).await?.count(0)?;
+    let live = tx.fetch_one(count("click_hours")).await?.count(0)?;
+    Ok(rebuilt.saturating_sub(live).min(batch.clicks.len() as u64))
+}
+
 async fn switch(tx: &mut Tx, horizon_ms: i64) -> Result<()> {
-    let unsettled: Vec<u64> = runs::list(tx).await?.into_iter().map(|run| run.0).collect();
+    let unsettled = runs::list(tx).await?;
     while !runs::settle_some(tx, &unsettled, horizon_ms).await? {}
     tx.execute(sql("DELETE FROM click_hours WHERE starts_at >= $1").bind(horizon_ms)).await?;
     tx.script(&format!(

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chrono::Utc;
 use chrono_tz::Tz;
 use linkstone_domain::Time;
 use linkstone_sql::sql;
@@ -42,7 +41,7 @@ pub struct BucketCount {
 
 impl Analytics {
     pub async fn report(&self, link: Uuid, range: Range, bucket: Bucket, tz: Tz) -> Result<Report> {
-        let edges = buckets::edges(range, bucket, tz, Utc::now())?;
+        let edges = buckets::edges(range, bucket, tz, self.clock.now().await?)?;
         let (from_ms, to_ms) = (edges[0].timestamp_millis(), edges[edges.len() - 1].timestamp_millis());
         let select = |table, margin_ms| {
             let select = format!(

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use linkstone_domain::Time;
 use linkstone_sql::sql;
 use uuid::Uuid;
 
@@ -10,7 +11,7 @@ use crate::{
     aggregates::{self, COLUMNS, Table},
     floor,
     leader::Leader,
-    now_ms, rebuild,
+    rebuild,
     tally::Tally,
 };
 
@@ -30,18 +31,25 @@ pub struct Retention {
 pub struct Upkeep {
     retention: Retention,
     next: Step,
+    /// `fresh_as_of` before this process first led.
+    last_seen: Option<Time>,
 }
 
 #[derive(Clone, Copy)]
 enum Step {
     Wait { until: Instant },
-    Prune,
+    Prune { settled: Time },
     RollUp { from: Uuid, before_ms: i64 },
 }
 
 impl Upkeep {
     pub fn new(retention: Retention) -> Self {
-        Self { retention, next: Step::Wait { until: Instant::now() } }
+        Self { retention, next: Step::Wait { until: Instant::now() }, last_seen: None }
+    }
+
+    /// Call it before a new leader moves `fresh_as_of`, which shows how far the clock had come before.
+    pub fn resume(&mut self, leader: &Leader) {
+        self.last_seen = self.last_seen.or(leader.checkpoint.fresh_as_of);
     }
 
     /// Returns false if nothing is due.
@@ -53,19 +61,23 @@ impl Upkeep {
         }
         self.next = match std::mem::replace(&mut self.next, wait) {
             Step::Wait { .. } => {
-                advance_horizon(leader, floor(ago_ms(self.retention.raw), HOUR_MS)).await?;
-                Step::Prune
+                let settled = leader.log.settled_time(self.last_seen).await?;
+                take_back_horizon(leader).await?;
+                advance_horizon(leader, floor(ago_ms(settled, self.retention.raw), HOUR_MS)).await?;
+                Step::Prune { settled }
             }
-            Step::Prune => {
+            Step::Prune { settled } => {
                 let checkpoint = &leader.checkpoint;
+                // A fast clock may have left the horizon too far ahead.
+                let horizon_ms = checkpoint.horizon_ms.min(ago_ms(settled, self.retention.raw));
                 // Days lie wholly before the horizon, so a rebuild never has to take one apart.
-                let before_ms = floor(ago_ms(self.retention.hourly).min(checkpoint.horizon_ms), DAY_MS);
-                match leader.log.prune(checkpoint.position, checkpoint.horizon_ms).await? {
+                let before_ms = floor(ago_ms(settled, self.retention.hourly).min(horizon_ms), DAY_MS);
+                match leader.log.prune(checkpoint.position, horizon_ms).await? {
                     0 if before_ms > checkpoint.rolled_up_to_ms => {
                         Step::RollUp { from: Uuid::nil(), before_ms }
                     }
                     0 => wait,
-                    _ => Step::Prune,
+                    _ => Step::Prune { settled },
                 }
             }
             Step::RollUp { from, before_ms } => {
@@ -76,8 +88,8 @@ impl Upkeep {
     }
 }
 
-fn ago_ms(age: Duration) -> i64 {
-    now_ms().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)).max(0)
+fn ago_ms(time: Time, age: Duration) -> i64 {
+    time.timestamp_millis().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)).max(0)
 }
 
 /// The horizon is committed before anything behind it is pruned, and stands still while a rebuild relies on it.
@@ -91,6 +103,28 @@ async fn advance_horizon(leader: &mut Leader<'_>, horizon_ms: i64) -> Result<()>
     let mut tx = leader.checkpoint.lock_unchanged(&leader.db.patient()).await?;
     rebuild::forget(&mut tx, &mut leader.checkpoint).await?;
     leader.checkpoint.horizon_ms = leader.checkpoint.horizon_ms.max(horizon_ms);
+    leader.commit(tx).await
+}
+
+/// Mends a horizon that a fast clock has put in the future, where it would keep rebuilds and rollups from working.
+///
+/// Only counted clicks are pruned, so none is missing after the last aggregate that lies before the horizon. Moving it
+/// there is safe even if it is the present clock that is wrong.
+async fn take_back_horizon(leader: &mut Leader<'_>) -> Result<()> {
+    let is_ahead = leader.checkpoint.horizon_ms > leader.log.now().await?.timestamp_millis() + DAY_MS;
+    if !is_ahead || leader.has_runs() || rebuild::is_running(leader.db, &leader.checkpoint).await? {
+        return Ok(());
+    }
+    let mut tx = leader.checkpoint.lock_unchanged(&leader.db.patient()).await?;
+    let checkpoint = &mut leader.checkpoint;
+    let mut end_ms = 0;
+    for (table, length_ms) in [("click_hours", HOUR_MS), ("click_days", DAY_MS)] {
+        let last = sql(format!("SELECT max(starts_at) FROM {table} WHERE starts_at < $1"));
+        let last_ms: Option<i64> = tx.fetch_one(last.bind(checkpoint.horizon_ms)).await?.get(0)?;
+        end_ms = end_ms.max(last_ms.map_or(0, |start_ms| start_ms + length_ms));
+    }
+    checkpoint.horizon_ms = checkpoint.horizon_ms.min(end_ms);
+    checkpoint.rolled_up_to_ms = checkpoint.rolled_up_to_ms.min(floor(checkpoint.horizon_ms, DAY_MS));
     leader.commit(tx).await
 }
 

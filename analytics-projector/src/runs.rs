@@ -4,6 +4,7 @@
 //! clicks. So it is stored as it is: a run of tallies, sorted by link and cut into pages. Readers add the runs to the
 //! tables, at one index probe a run. Later the runs are settled together, a range of links at a time.
 
+use linkstone_domain::Time;
 use linkstone_sql::{Result, Row, Rows, Tx, row, sql};
 use uuid::Uuid;
 
@@ -48,18 +49,18 @@ impl Run {
         self.pages.iter().flat_map(|(_, page)| decode(page)).collect()
     }
 
-    pub async fn store(self, tx: &mut Tx, number: u64) -> Result<()> {
+    pub async fn store(self, tx: &mut Tx, number: u64, now: Time) -> Result<()> {
         let insert = sql("INSERT INTO click_runs (run, written_at) VALUES ($1, $2)");
-        tx.execute(insert.bind(number).bind(crate::now_ms())).await?;
+        tx.execute(insert.bind(number).bind(now)).await?;
         let pages = self.pages.into_iter().map(|(last_link, page)| row![number, last_link, page]).collect();
         tx.with_rows("INSERT INTO click_run_pages (run, last_link, data) {rows}", pages).await.map(drop)
     }
 }
 
-/// The number of each stored run and when it was written, oldest first.
-pub async fn list(tx: &mut Tx) -> Result<Vec<(u64, i64)>> {
-    let rows = tx.fetch(sql("SELECT run, written_at FROM click_runs ORDER BY run")).await?;
-    rows.iter().map(|row| Ok((row.count(0)?, row.get(1)?))).collect()
+/// The number of each stored run, oldest first.
+pub async fn list(tx: &mut Tx) -> Result<Vec<u64>> {
+    let rows = tx.fetch(sql("SELECT run FROM click_runs ORDER BY run")).await?;
+    rows.iter().map(|row| row.count(0)).collect()
 }
 
 /// The pages that may hold tallies of some links.

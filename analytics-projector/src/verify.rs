@@ -40,7 +40,7 @@ impl Analytics {
         let mut scratch = scratch.patient().begin().await?;
         let clicks = recount(log, &mut live, &checkpoint, &mut scratch, progress).await?;
         // Retention may have moved on meanwhile, and pruned clicks that the recount had not reached.
-        let horizon_ms = Checkpoint::read(&self.db).await?.horizon_ms;
+        let horizon_ms = Checkpoint::read(&self.db).await?.horizon_ms.max(checkpoint.horizon_ms);
         copy_hours(&mut live, horizon_ms, &mut scratch).await?;
         compare_hours(&mut scratch, horizon_ms, &mut found).await?;
         compare_totals(&mut live, &mut found).await?;
@@ -93,7 +93,7 @@ async fn copy_hours(live: &mut Tx, horizon_ms: i64, scratch: &mut Tx) -> Result<
         after = (last.link, last.starts_at_ms);
         aggregates::add(scratch, Table::Hours, tallies).await?;
     }
-    for (run, _) in runs::list(live).await? {
+    for run in runs::list(live).await? {
         let pages = live.fetch(sql("SELECT data FROM click_run_pages WHERE run = $1").bind(run)).await?;
         let pages = pages.iter().map(|page| page.get(0)).collect::<Result<Vec<&[u8]>, _>>()?;
         aggregates::add(scratch, Table::Hours, pages.into_iter().flat_map(runs::decode).collect()).await?;

@@ -5,10 +5,9 @@
 
 use std::io::Write;
 
-use chrono::{SubsecRound, Utc};
 use linkstone_analytics_projector::Analytics;
 use linkstone_domain::Time;
-use linkstone_event_store::{LinkLog, Mark, Position};
+use linkstone_event_store::{Clock, LinkLog, Mark, Position};
 use linkstone_migrations::Schema;
 use linkstone_sql::{Tx, Value, sql};
 use serde::Serialize;
@@ -40,7 +39,8 @@ pub struct Contents {
 
 /// Writes an archive. The calling thread blocks on `file`.
 pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
-    let mut contents = Contents { created_at: Utc::now().trunc_subsecs(3), ..Contents::default() };
+    let created_at = Clock::new(sources.primary.clone()).now().await?;
+    let mut contents = Contents { created_at, ..Contents::default() };
     // While the checkpoint and the horizon stand still, no raw click is pruned that the first snapshot has yet to count,
     // or that a rebuild from it would need.
     let stillness = Analytics::new(sources.analytics.clone()).hold_still().await?;

@@ -80,7 +80,7 @@ async fn retry(stores: &Stores, letters: Vec<DeadLetter>, as_json: bool) -> Resu
     for letter in letters {
         match stores.analytics.retry_dead_letter(&stores.click_log, letter.position).await {
             Ok(clicks) => (applied, counted) = (applied + 1, counted + clicks),
-            Err(error @ Error::StillUnreadable { .. }) => {
+            Err(error @ (Error::StillUnreadable { .. } | Error::TooOldToRecount { .. })) => {
                 output::note(error);
                 failed += 1;
             }

@@ -3,13 +3,15 @@
 //! Delivery is at least once, so the log may hold a click twice. Its reader tells copies apart by their ids.
 
 mod batch;
+mod time;
 
 use std::time::Duration;
 
 pub use batch::{ClickBatch, EncodedBatch, UnreadableBatch};
-use chrono::Utc;
 use linkstone_sql::{Db, Result, Row, Rows, row, sql};
 use uuid::Uuid;
+
+use crate::Clock;
 
 /// One read looks at this many batches at most.
 const READ_BATCHES: u64 = 512;
@@ -21,6 +23,7 @@ const FIRST_REPORT_MS: i64 = 2000;
 #[derive(Clone)]
 pub struct ClickLog {
     db: Db,
+    clock: Clock,
 }
 
 /// A producer's word that every click it served before `watermark_ms` is in the log or counted in `dropped`.
@@ -60,18 +63,18 @@ pub struct ClickBacklog {
 
 impl ClickLog {
     pub fn new(db: Db) -> Self {
-        Self { db }
+        Self { clock: Clock::new(db.clone()), db }
     }
 
     /// Stores the batches and the watermark behind them, all or nothing. After an error either may be the case.
     pub async fn append(&self, batches: &[EncodedBatch], watermark: Option<Watermark>) -> Result<()> {
+        let now = self.now().await?;
         // The lock lasts until the commit is visible, so a reader never sees a position before a lower one.
         let mut tx = self.db.begin_locked("click log").await?;
         if !batches.is_empty() {
             // Positions start from the clock, in microseconds, and not from 1: a log that was emptied, pruned or
             // restored then gives out no position that its reader has passed already.
             let head = tx.fetch_one(sql("SELECT max(position) FROM click_batches")).await?.count(0)?;
-            let now = Utc::now();
             let first = (head + 1).max(now.timestamp_micros().try_into().unwrap_or(0));
             let rows: Rows = (first..)
                 .zip(batches)
@@ -103,12 +106,13 @@ impl ClickLog {
     }
 
     pub async fn head(&self) -> Result<ClickHead> {
-        let now_ms = Utc::now().timestamp_millis();
+        let now_ms = self.now().await?.timestamp_millis();
         // One statement, so that each watermark is seen together with the batches before it.
         let query = sql("SELECT (SELECT max(position) FROM click_batches),
             (SELECT min(watermark) FROM click_producers WHERE open_until > $1)");
         let row = self.db.fetch_one(query.bind(now_ms)).await?;
-        let lowest: Option<i64> = row.get(1)?;
+        // A watermark from a fast clock says nothing about the present.
+        let lowest = row.get::<Option<i64>>(1)?.filter(|&lowest| lowest <= now_ms + FIRST_REPORT_MS);
         Ok(ClickHead {
             position: row.count(0)?,
             complete_before_ms: lowest.unwrap_or(now_ms - FIRST_REPORT_MS).min(now_ms),
@@ -140,7 +144,8 @@ impl ClickLog {
     pub async fn backlog(&self, after: u64) -> Result<ClickBacklog> {
         let query = "SELECT count(*), CAST(sum(clicks) AS BIGINT), min(stored_at) FROM click_batches WHERE position > $1";
         let row = self.db.fetch_one(sql(query).bind(after)).await?;
-        let age = row.optional_time(2)?.and_then(|oldest| (Utc::now() - oldest).to_std().ok());
+        let now = self.now().await?;
+        let age = row.optional_time(2)?.and_then(|oldest| (now - oldest).to_std().ok());
         Ok(ClickBacklog { batches: row.count(0)?, clicks: row.count(1)?, age: age.unwrap_or_default() })
     }
 

@@ -21,6 +21,7 @@ use super::{
 };
 
 mod upkeep;
+mod wrong_clocks;
 
 on_both_databases!(
     a_report_splits_the_clicks_of_its_range,

@@ -10,6 +10,8 @@ on_every_back_end!(
     a_second_rebuild_is_refused_and_an_interrupted_one_changes_nothing,
     an_unreadable_batch_is_set_aside_and_a_retry_counts_nothing_twice,
     a_rebuild_stops_before_it_loses_counted_clicks,
+    a_retry_brings_back_exactly_what_rebuilds_left_out,
+    a_retry_that_cannot_tell_what_was_left_out_fails,
 );
 
 async fn pruning_rollup_and_a_rebuild_keep_every_total(stores: &Stores) {
@@ -122,6 +124,44 @@ async fn a_rebuild_stops_before_it_loses_counted_clicks(stores: &Stores) {
     until(async || !clicks.status().await.rebuilding).await;
     clicks.analytics.rebuild(&clicks.log, drop).await.unwrap();
     assert_eq!(clicks.total().await, 2);
+}
+
+/// Counts three clicks, and makes their batch a dead letter by damaging it for a rebuild. Returns its position.
+async fn count_and_damage_for_a_rebuild(stores: &Stores, clicks: &Clicks, age: Duration) -> (u64, Vec<u8>) {
+    clicks.count([ago(age); 3]).await;
+    let stored = clicks.log.get(clicks.status().await.position).await.unwrap().unwrap();
+    clicks.count([ago(DAY); 2]).await;
+    overwrite(stores, stored.position, b"rotten".into()).await;
+    clicks.analytics.rebuild(&clicks.log, drop).await.unwrap_err();
+    until(async || !clicks.status().await.rebuilding).await;
+    (stored.position, stored.bytes)
+}
+
+async fn a_retry_brings_back_exactly_what_rebuilds_left_out(stores: &Stores) {
+    let clicks = Clicks::open(stores).await;
+    for (round, (further_rebuilds, left_out)) in (1..).zip([(0, 0), (1, 3), (2, 3), (0, 0)]) {
+        let (position, bytes) = count_and_damage_for_a_rebuild(stores, &clicks, DAY).await;
+        for _ in 0..further_rebuilds {
+            clicks.analytics.rebuild(&clicks.log, drop).await.unwrap();
+        }
+        assert_eq!(clicks.total().await, 5 * round - left_out);
+        overwrite(stores, position, bytes).await;
+        assert_eq!(clicks.analytics.retry_dead_letter(&clicks.log, position).await.unwrap(), left_out);
+        assert_eq!((clicks.total().await, clicks.status().await.dead_letters), (5 * round, 0));
+    }
+}
+
+async fn a_retry_that_cannot_tell_what_was_left_out_fails(stores: &Stores) {
+    let clicks = Clicks::open(stores).await;
+    let (position, bytes) = count_and_damage_for_a_rebuild(stores, &clicks, 5 * DAY).await;
+    clicks.analytics.rebuild(&clicks.log, drop).await.unwrap();
+    overwrite(stores, position, bytes).await;
+    let horizon = sql("UPDATE click_checkpoint SET horizon = $1").bind(ago(2 * DAY).at_ms);
+    clicks.db.execute(horizon).await.unwrap();
+
+    let refused = clicks.analytics.retry_dead_letter(&clicks.log, position).await;
+    assert!(matches!(refused, Err(Error::TooOldToRecount { clicks: 3, .. })), "{refused:?}");
+    assert_eq!((clicks.total().await, clicks.status().await.dead_letters), (2, 1));
 }
 
 async fn overwrite(stores: &Stores, position: u64, bytes: Vec<u8>) {
