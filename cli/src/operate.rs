@@ -6,6 +6,7 @@ mod dead_letter;
 mod domain;
 mod node;
 mod projection;
+mod scratch;
 mod token;
 
 use anyhow::Result;

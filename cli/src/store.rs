@@ -76,6 +76,7 @@ pub struct Databases {
 }
 
 pub struct Stores {
+    pub data_dir: PathBuf,
     pub databases: Databases,
     pub store: EventStore,
     pub links: Links,
@@ -128,6 +129,7 @@ impl StoreFlags {
         let (click_log, analytics) =
             (ClickLog::new(databases.clicks.clone()), Analytics::new(databases.analytics.clone()));
         Ok(Stores {
+            data_dir: self.data_dir.clone(),
             databases,
             store,
             links,

@@ -17,7 +17,9 @@ use linkstone_event_store::LinkLog;
 use linkstone_migrations::Schema;
 use linkstone_sql::Db;
 pub use restore::{check_archive, ensure_whole, restore};
-pub use verify::{Difference, Model, Observer, VerifiedLinks, verify_clicks, verify_links, verify_redis};
+pub use verify::{
+    Difference, Model, Observer, VerifiedLinks, verify_clicks, verify_clicks_in, verify_links, verify_redis,
+};
 
 /// Where the things that cannot be derived are kept.
 #[derive(Clone)]
@@ -59,7 +61,7 @@ pub enum Error {
     RestoreUnfinished,
     #[error("cannot write the archive: {0}")]
     Write(std::io::Error),
-    #[error("cannot make a scratch directory (TMPDIR chooses where): {0}")]
+    #[error("cannot make a scratch directory (--data-dir chooses where): {0}")]
     Scratch(std::io::Error),
     #[error(transparent)]
     Archive(#[from] ArchiveError),

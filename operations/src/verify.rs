@@ -186,14 +186,24 @@ pub async fn verify_redis(
     Ok(compared)
 }
 
-/// Compares the hours since the horizon with the raw clicks, and lifetime totals with all hours and days. Returns the
-/// number of raw clicks. The recount is kept in a temporary file.
+/// [`verify_clicks_in`] the system's temporary directory.
 pub async fn verify_clicks(
     analytics: &Analytics,
     log: &ClickLog,
     observer: &mut impl Observer,
 ) -> Result<u64> {
-    let dir = tempfile::tempdir().map_err(Error::Scratch)?;
+    verify_clicks_in(&std::env::temp_dir(), analytics, log, observer).await
+}
+
+/// Compares the hours since the horizon with the raw clicks, and lifetime totals with all hours and days. Returns the
+/// number of raw clicks. The recount is kept in a temporary directory inside `parent`.
+pub async fn verify_clicks_in(
+    parent: &std::path::Path,
+    analytics: &Analytics,
+    log: &ClickLog,
+    observer: &mut impl Observer,
+) -> Result<u64> {
+    let dir = tempfile::TempDir::with_prefix_in("verify-", parent).map_err(Error::Scratch)?;
     let scratch = Db::sqlite(&dir.path().join("recount.db"), Durability::Relaxed).await?;
     migrate(&scratch, Schema::Analytics).await?;
     let observer = std::cell::RefCell::new(observer);

@@ -84,9 +84,16 @@ impl Pools {
                 sqlx::raw_sql(AssertSqlSafe(pragma)).execute(connection).await.map(drop)
             })
         });
+        let writer = writer.connect_with(writing).await?;
+        // Large sorts spill to files, and with a read-only root the data directory is the only place for them. The
+        // setting is the whole process's.
+        if let Some(dir) = path.parent().and_then(Path::to_str) {
+            let pragma = format!("PRAGMA temp_store_directory = '{}'", dir.replace('\'', "''"));
+            sqlx::raw_sql(AssertSqlSafe(pragma)).execute(&writer).await?;
+        }
         Ok(Self {
             path: path.to_owned(),
-            writer: writer.connect_with(writing).await?,
+            writer,
             readers: pool(READERS).connect_lazy_with(options.pragma("query_only", "true")),
         })
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use linkstone_operations::{Contents, Sources, backup, check_archive, is_archive, restore};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::projection::rebuild_links;
+use super::{projection::rebuild_links, scratch::scratch_dir};
 use crate::{
     logging::LogFlags,
     output::{self, count},
@@ -98,10 +98,14 @@ async fn write_file(sources: &Sources, path: &Path) -> Result<Contents> {
 impl RestoreCommand {
     pub async fn run(self) -> Result<()> {
         LogFlags::WARNINGS.start();
-        let mut file =
-            rereadable(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
-        let bytes = file.metadata()?.len();
-        let bar = |message| output::progress(Some(bytes)).with_message(message);
+        let mut file = open(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
+        if !file.metadata()?.is_file() && !self.dry_run {
+            let dir = scratch_dir(&self.store.data_dir);
+            file = copy_into(&dir, file)
+                .with_context(|| format!("cannot copy the archive to {}", dir.display()))?;
+        }
+        let bytes = Some(file.metadata()?).filter(|file| file.is_file()).map(|file| file.len());
+        let bar = |message| output::progress(bytes).with_message(message);
         // Before the store is opened, which would make its files.
         let contents = check_archive(bar("checking").wrap_read(&file)).context("nothing was restored")?;
         if self.dry_run {
@@ -119,15 +123,17 @@ impl RestoreCommand {
     }
 }
 
-/// An archive is read twice, so one from a pipe goes through a temporary file.
-fn rereadable(path: &Path) -> io::Result<File> {
-    let is_stdin = path == Path::new(STANDARD_STREAM);
-    let mut source =
-        if is_stdin { io::stdin().as_fd().try_clone_to_owned()?.into() } else { File::open(path)? };
-    if source.metadata()?.is_file() {
-        return Ok(source);
+fn open(path: &Path) -> io::Result<File> {
+    if path == Path::new(STANDARD_STREAM) {
+        Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+    } else {
+        File::open(path)
     }
-    let mut copy = tempfile::tempfile()?;
+}
+
+/// An archive is read twice, so one from a pipe goes through a file without a name.
+fn copy_into(dir: &Path, mut source: File) -> io::Result<File> {
+    let mut copy = tempfile::tempfile_in(dir)?;
     io::copy(&mut source, &mut output::progress(None).wrap_write(&copy))?;
     copy.rewind().map(|()| copy)
 }

@@ -3,6 +3,7 @@
 mod audit;
 mod backup;
 mod monitoring;
+mod read_only_root;
 mod rebuild;
 mod stored_data;
 mod verify;
