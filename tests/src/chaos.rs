@@ -4,6 +4,7 @@
 //! saved [`History`], which [`check`] judges without any server.
 
 mod check;
+mod databases;
 mod fleet;
 mod history;
 mod schedule;
@@ -31,12 +32,13 @@ impl Run {
     pub fn record(self) -> (History, String) {
         let mut fleet = Fleet::start(self);
         let workload = Workload::new(fleet.owner_clients(), fleet.visitor_clients(), self.duration);
-        let faults = thread::scope(|scope| {
+        let mut history = History::default();
+        thread::scope(|scope| {
             workload.start_clients(scope, self.seed);
-            fleet.suffer(&schedule::draw(self))
+            fleet.suffer(&schedule::draw(self), &mut history);
         });
-        let mut history = History { faults, ..History::default() };
         let settled = settle::settle(&mut fleet, &workload, &mut history);
+        history.ended = Some(history::now());
         let logs = fleet.logs();
         let panics = logs.lines().filter(|line| line.contains("panicked at")).map(str::to_owned);
         history.failures.extend(settled.err().into_iter().chain(panics));

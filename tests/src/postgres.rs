@@ -71,7 +71,7 @@ impl Postgres {
 
     /// A streaming replica of this server, on the true clock.
     pub fn replica(&self) -> Self {
-        Self::launch(self.base_backup(), &[])
+        Self::launch(self.base_backup(), &["wal_retrieve_retry_interval=100ms"])
     }
 
     /// A replica on the true clock, for which every commit of this server waits from now on, also while it is down.

@@ -5,12 +5,13 @@ use std::time::Duration;
 use linkstone_tests::chaos::{Run, check};
 
 #[test]
+#[ignore = "needs libfaketime"]
 fn embedded() {
     keeps_its_promises(Run { seed: 1, duration: Duration::from_secs(15), embedded: true });
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and Redis"]
+#[ignore = "needs PostgreSQL, Redis and libfaketime"]
 fn cluster() {
     keeps_its_promises(Run { seed: 2, duration: Duration::from_secs(20), embedded: false });
 }

@@ -1,12 +1,16 @@
 //! Judges a history against the promises. It shares no code with the service.
 
+mod clocks;
 mod commands;
+mod failovers;
 mod model;
 mod visits;
 
 use std::{collections::BTreeMap, fmt};
 
-use super::history::{Answer, Call, Command, History, Seen, StoredLink, Visit};
+use self::clocks::{Clocks, LARGEST_BELIEVED};
+pub use self::failovers::without_lost_commits;
+use super::history::{Answer, Call, Command, History, Micros, Seen, StoredLink, Visit};
 
 #[derive(Clone, Debug)]
 pub struct Violation {
@@ -20,6 +24,7 @@ pub enum Rule {
     LostWrite,
     UnaskedWrite,
     KeyMadeTwoLinks,
+    EarlyLapse,
     WrongDestination,
     ForbiddenRedirect,
     FalseNotFound,
@@ -38,6 +43,7 @@ struct Story<'h> {
 }
 
 pub fn check(history: &History) -> Vec<Violation> {
+    let (history, clocks) = (&without_lost_commits(history), Clocks(&history.jumps));
     let mut found: Vec<_> = history.failures.iter().map(|failure| Rule::NoRecovery.broken(failure)).collect();
     let calls = history.calls.iter().filter(|call| matches!(call.answer, Answer::Unexpected(_)));
     found.extend(calls.map(|call| Rule::UnexpectedAnswer.broken(format!("{call:?}"))));
@@ -72,9 +78,10 @@ pub fn check(history: &History) -> Vec<Violation> {
 
     let owed = clicks_owed(history);
     for (alias, story) in &stories {
-        let violations = commands::check(story)
+        let violations = commands::check(story, clocks)
             .into_iter()
-            .chain(visits::check(story))
+            .chain(visits::check(story, clocks))
+            .chain(check_lapse(story, history.ended))
             .chain(check_clicks(story, owed.get(alias).copied().unwrap_or(0)));
         found.extend(violations.map(|Violation { rule, detail }| rule.broken(format!("{alias}: {detail}"))));
     }
@@ -92,6 +99,20 @@ pub fn clicks_owed(history: &History) -> BTreeMap<&str, u64> {
         }
     }
     owed
+}
+
+/// A lapse is for good, so it must not rest on a clock that was far ahead.
+fn check_lapse(story: &Story, run_ended: Option<Micros>) -> Option<Violation> {
+    let mut link = model::Link::default();
+    for &(at, command) in story.events() {
+        let is_early = link.expires.is_none_or(|expires| at < expires)
+            || run_ended.is_some_and(|ended| at > ended + LARGEST_BELIEVED);
+        if command == Command::Lapse && is_early {
+            return Some(Rule::EarlyLapse.broken(format!("{link:?} lapsed at {at}")));
+        }
+        link = link.after(command);
+    }
+    None
 }
 
 fn check_clicks(story: &Story, owed: u64) -> Option<Violation> {

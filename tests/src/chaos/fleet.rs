@@ -6,14 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
+use chrono::TimeDelta;
 use rustix::process::Signal;
 
 use super::{
     Run,
-    history::{Injected, now},
+    databases::Followers,
+    history::{History, Injected, Jump, now},
     schedule::{Kind, Step, Target},
 };
-use crate::{ADMIN_TOKEN, Client, Deployment, Fault, Postgres, Process, Proxy, Server};
+use crate::{ADMIN_TOKEN, Client, Deployment, FakeClock, Fault, Postgres, Process, Proxy, Redis, Server};
 
 pub const CLUSTER_ROLES: [&str; 6] =
     ["command", "command", "redirect", "redirect", "projector,analytics", "projector,analytics"];
@@ -29,7 +31,9 @@ pub struct Fleet {
     nodes: Vec<Node>,
     rebuild: Option<Process>,
     proxies: HashMap<Target, Proxy>,
+    followers: Option<Followers>,
     pub deployment: Deployment,
+    clocks: HashMap<Target, FakeClock>,
 }
 
 struct Node {
@@ -40,20 +44,37 @@ struct Node {
 
 impl Fleet {
     pub fn start(run: Run) -> Self {
-        let deployment = if run.embedded { Deployment::embedded() } else { Deployment::cluster() };
+        let store_clock = FakeClock::new();
+        let deployment = if run.embedded {
+            Deployment::embedded()
+        } else {
+            Deployment::on(Some(Postgres::start_with_clock(&store_clock)), Some(Redis::start()))
+        };
+        let followers = (!run.embedded).then(|| Followers::of(deployment.postgres(), &store_clock));
+        let mut clocks = HashMap::from([(Target::StoreClock, store_clock)]);
         let (mut nodes, mut proxies) = (Vec::new(), HashMap::new());
         let roles: &[&str] = if run.embedded { &[ALL_ROLES] } else { &CLUSTER_ROLES };
         for (n, &roles) in roles.iter().enumerate() {
             let mut proxy = |link, to| proxies.entry(link).or_insert(Proxy::to(to)).address();
             let [cache, changes] = MEMORIES[(n + (run.seed / 2 % 2) as usize) % 2];
+            let clock =
+                clocks.entry(if run.embedded { Target::StoreClock } else { Target::ClockOf(n) }).or_default();
             let mut serve = deployment
                 .linkstone(&["serve", "--roles", roles, "--max-stale", MAX_STALE])
-                .args(&["--cache-size", cache, "--change-memory", changes]);
-            if !run.embedded {
+                .args(&["--cache-size", cache, "--change-memory", changes])
+                .with_clock(clock);
+            if let Some(followers) = &followers {
                 let postgres = proxy(Target::LinkToPostgres(n), deployment.postgres().address());
                 let redis = proxy(Target::LinkToRedis(n), deployment.redis().address());
+                // One process of each role follows a failover by its address, and the other by a list of hosts.
+                let url = if n % 2 == 0 {
+                    Postgres::url_at(postgres)
+                } else {
+                    followers.url_with_standby(postgres)
+                };
                 serve = serve
-                    .env("LINKSTONE_DATABASE_URL", Postgres::url_at(postgres))
+                    .env("LINKSTONE_DATABASE_URL", url)
+                    .env("LINKSTONE_REPLICA_URL", followers.replica_url())
                     .env("LINKSTONE_REDIS_URL", format!("redis://{redis}"));
             }
             let server = serve.start();
@@ -62,7 +83,7 @@ impl Fleet {
             }
             nodes.push(Node { roles, server, stays_down: false });
         }
-        Self { nodes, rebuild: None, proxies, deployment }
+        Self { nodes, rebuild: None, proxies, followers, deployment, clocks }
     }
 
     pub fn owner_clients(&self) -> Vec<Client> {
@@ -76,28 +97,36 @@ impl Fleet {
         nodes.map(|(n, node)| (n, node.server.visitor.clone())).collect()
     }
 
-    pub fn suffer(&mut self, schedule: &[Step]) -> Vec<Injected> {
-        let (started, mut injected) = (Instant::now(), Vec::new());
-        for &Step { at, kind, target, begins } in schedule {
+    /// Injects the faults, and records them in the history.
+    pub fn suffer(&mut self, schedule: &[Step], history: &mut History) {
+        let (started, mut began) = (Instant::now(), HashMap::new());
+        for &Step { at, kind, target, jump, begins } in schedule {
             while let Some(left) = at.checked_sub(started.elapsed()) {
                 self.supervise();
                 thread::sleep(left.min(SUPERVISE_EVERY));
             }
-            if !begins {
-                self.end(kind, target);
+            let process = if let Target::Process(n) | Target::ClockOf(n) = target { Some(n) } else { None };
+            if begins {
+                began.insert(target, now());
+                self.begin(kind, target, jump);
+                history.faults.push(Injected {
+                    at: now(),
+                    kind: format!("{kind:?}"),
+                    target: format!("{target:?}"),
+                    killed_node: process.filter(|_| kind == Kind::Kill),
+                });
                 continue;
             }
-            self.begin(kind, target);
-            let killed_node =
-                if let (Kind::Kill, Target::Process(n)) = (kind, target) { Some(n) } else { None };
-            injected.push(Injected {
-                at: now(),
-                kind: format!("{kind:?}"),
-                target: format!("{target:?}"),
-                killed_node,
-            });
+            self.end(kind, target);
+            let (start, end) = (began[&target], now());
+            match kind {
+                Kind::JumpClock => {
+                    history.jumps.push(Jump { start, end, offset: jump.num_milliseconds() * 1000, process });
+                }
+                Kind::Failover | Kind::FailoverAfterStandbyDown => history.failovers.push((start, end)),
+                _ => {}
+            }
         }
-        injected
     }
 
     /// Starts what has ended, as a service manager does: after SIGTERM, or a start while the database was away.
@@ -122,7 +151,7 @@ impl Fleet {
         self.nodes.iter().enumerate().map(log).collect()
     }
 
-    fn begin(&mut self, kind: Kind, target: Target) {
+    fn begin(&mut self, kind: Kind, target: Target, jump: TimeDelta) {
         match (kind, target) {
             (Kind::Kill, Target::Process(n)) => {
                 self.nodes[n].stays_down = true;
@@ -136,7 +165,10 @@ impl Fleet {
             (Kind::Slow, _) => self.proxies[&target].inject(Fault::Delay(SLOW_LINK)),
             (Kind::LoseReplies, _) => self.proxies[&target].inject(Fault::LoseReplies),
             (Kind::LoseCommitReply, _) => self.proxies[&target].lose_reply_to(b"COMMIT\0"),
-            (Kind::Crash, _) => self.deployment.postgres().crash(),
+            (Kind::JumpClock, _) => self.clocks[&target].set_offset(jump),
+            (Kind::PauseReplay, _) => self.followers().replica.pause_replay(),
+            (Kind::StandbyDown | Kind::FailoverAfterStandbyDown, _) => self.followers().standby.crash(),
+            (Kind::Crash | Kind::Failover, _) => self.deployment.postgres().crash(),
             (Kind::Flush, _) => drop(self.deployment.redis().command(&["FLUSHALL"])),
             (Kind::RollBack, _) => self.deployment.redis().snapshot(),
             (Kind::RebuildLinks, _) => self.start_rebuild("links"),
@@ -149,6 +181,15 @@ impl Fleet {
             (Kind::Kill, Target::Process(n)) => self.nodes[n].stays_down = false,
             (Kind::Pause, Target::Process(n)) => self.nodes[n].server.resume(),
             (Kind::Crash, _) => self.deployment.postgres_mut().restart(),
+            (Kind::JumpClock, _) => self.clocks[&target].set_offset(TimeDelta::zero()),
+            (Kind::PauseReplay, _) => self.followers().replica.resume_replay(),
+            (Kind::StandbyDown, _) => self.followers().standby.restart(),
+            (Kind::Failover, _) => self.fail_over(),
+            (Kind::FailoverAfterStandbyDown, _) => {
+                self.deployment.postgres().crash();
+                self.followers().standby.restart();
+                self.fail_over();
+            }
             (Kind::RollBack, _) => self.deployment.redis_mut().restart(),
             // One that has not finished is killed in mid-flight.
             (_, Target::Operator) => self.rebuild = None,
@@ -156,8 +197,22 @@ impl Fleet {
         }
     }
 
+    fn followers(&mut self) -> &mut Followers {
+        self.followers.as_mut().expect("a cluster")
+    }
+
+    fn fail_over(&mut self) {
+        let primary = self.deployment.postgres_mut();
+        self.followers.as_mut().expect("a cluster").fail_over(primary);
+        let links = self.proxies.iter().filter(|(link, _)| matches!(link, Target::LinkToPostgres(_)));
+        links.for_each(|(_, proxy)| proxy.retarget(primary.address()));
+    }
+
+    /// It runs on the machine of the first process.
     fn start_rebuild(&mut self, projection: &str) {
-        let mut command = self.deployment.linkstone(&["projection", "rebuild", projection]).command;
+        let clock = self.clocks.get(&Target::ClockOf(0)).unwrap_or(&self.clocks[&Target::StoreClock]);
+        let mut command =
+            self.deployment.linkstone(&["projection", "rebuild", projection]).with_clock(clock).command;
         // Its own working directory does not outlive this call.
         command.current_dir(self.nodes[0].server.working_dir());
         self.rebuild = Some(Process::spawn(command));

@@ -1,4 +1,4 @@
-//! The record of a run. Times are Unix microseconds on the one clock that all processes of a run share.
+//! The record of a run. Times are Unix microseconds on the true clock, but for those that the service has named.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -12,6 +12,14 @@ pub struct History {
     pub calls: Vec<Call>,
     pub visits: Vec<Visit>,
     pub faults: Vec<Injected>,
+    #[serde(default)]
+    pub jumps: Vec<Jump>,
+    /// For each failover, from when the standby may have lacked a commit until it had taken over.
+    #[serde(default)]
+    pub failovers: Vec<(Micros, Micros)>,
+    /// When the links had been read for the last time.
+    #[serde(default)]
+    pub ended: Option<Micros>,
     /// Every link after the faults, by alias. `None` if the system never became well enough to say.
     pub links: Option<BTreeMap<String, StoredLink>>,
     /// What did not recover.
@@ -112,6 +120,16 @@ pub struct Injected {
     pub target: String,
     /// The redirect node whose unsent clicks died with it.
     pub killed_node: Option<usize>,
+}
+
+/// A time during which a clock was wrong.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Jump {
+    pub start: Micros,
+    pub end: Micros,
+    pub offset: Micros,
+    /// `None` for the store's clock: the primary's, or that of an embedded run's one machine.
+    pub process: Option<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,12 +2,15 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::{Run, fleet::CLUSTER_ROLES};
 
 /// The longest outlast a lease.
 const LASTS_MS: [u64; 6] = [200, 500, 1000, 1500, 2500, 4500];
+/// How far a clock jumps, in either direction.
+const JUMPS_SECONDS: [i64; 4] = [3, 40, 3 * 3600, 365 * 86_400];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -24,6 +27,12 @@ pub enum Kind {
     RollBack,
     RebuildLinks,
     RebuildClicks,
+    JumpClock,
+    PauseReplay,
+    StandbyDown,
+    Failover,
+    /// The standby is down, and takes over with what it had then.
+    FailoverAfterStandbyDown,
 }
 
 /// Numbers name processes.
@@ -33,7 +42,11 @@ pub enum Target {
     LinkToPostgres(usize),
     LinkToRedis(usize),
     LinkFromOwners(usize),
+    ClockOf(usize),
+    StoreClock,
+    /// The primary and its standby.
     Postgres,
+    Replica,
     Redis,
     Operator,
 }
@@ -43,6 +56,8 @@ pub struct Step {
     pub at: Duration,
     pub kind: Kind,
     pub target: Target,
+    /// For [`Kind::JumpClock`].
+    pub jump: TimeDelta,
     /// Whether the fault begins here, or ends.
     pub begins: bool,
 }
@@ -59,9 +74,17 @@ pub fn draw(run: Run) -> Vec<Step> {
         }
         let &(_, kind, target) = menu.choose_weighted(&mut random, |choice| choice.0).expect("a menu");
         let end = run.duration.min(at + Duration::from_millis(*LASTS_MS.choose(&mut random).expect("times")));
+        let sign = if random.random_bool(0.5) { 1 } else { -1 };
+        let jump = TimeDelta::seconds(sign * JUMPS_SECONDS.choose(&mut random).expect("sizes"));
         if busy_until.get(&target).is_none_or(|&busy| busy < at) {
             busy_until.insert(target, end);
-            steps.extend([(at, true), (end, false)].map(|(at, begins)| Step { at, kind, target, begins }));
+            steps.extend([(at, true), (end, false)].map(|(at, begins)| Step {
+                at,
+                kind,
+                target,
+                jump,
+                begins,
+            }));
         }
     }
 }
@@ -72,6 +95,7 @@ fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
     let roles: &[&str] = if run.embedded { &["command,redirect"] } else { &CLUSTER_ROLES };
     let rebuilds = if run.embedded { 2 } else { 6 };
     let mut menu = vec![(rebuilds, RebuildLinks, Operator), (rebuilds, RebuildClicks, Operator)];
+    menu.push((if run.embedded { 4 } else { 7 }, JumpClock, StoreClock));
     for (n, roles) in roles.iter().enumerate() {
         // Even seeds kill no redirect node, so that every click has to be counted.
         let spared = roles.contains("redirect") && run.seed.is_multiple_of(2);
@@ -83,6 +107,7 @@ fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
         if !run.embedded {
             let weights = [(2, Cut), (2, BlackHole), (3, Slow), (1, LoseReplies), (5, LoseCommitReply)];
             menu.extend(weights.map(|(weight, kind)| (weight, kind, LinkToPostgres(n))));
+            menu.push((2, JumpClock, ClockOf(n)));
             if *roles != "command" {
                 menu.extend([Cut, BlackHole, Slow].map(|kind| (1, kind, LinkToRedis(n))));
             }
@@ -90,6 +115,8 @@ fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
     }
     if !run.embedded {
         menu.extend([(4, Crash, Postgres), (5, Flush, Redis), (7, RollBack, Redis)]);
+        menu.extend([(6, PauseReplay, Replica), (2, StandbyDown, Postgres)]);
+        menu.extend([(1, Failover, Postgres), (2, FailoverAfterStandbyDown, Postgres)]);
     }
     menu
 }

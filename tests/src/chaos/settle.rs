@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    check::clicks_owed,
+    check::{clicks_owed, without_lost_commits},
     fleet::Fleet,
     history::{Command, History, Micros, Seen, StoredLink, now},
     workload::Workload,
@@ -48,7 +48,8 @@ pub fn settle(fleet: &mut Fleet, workload: &Workload, history: &mut History) -> 
     let last_visit = now();
     wait("analytics are fresh", &mut || (fresh_as_of(api)? > last_visit).then_some(()))?;
     // A stopped run's spool is sent late. If clicks stay missing, the checker says which.
-    let owed = clicks_owed(history);
+    let certain = without_lost_commits(history);
+    let owed = clicks_owed(&certain);
     let is_counted = |link: &Link| link.json["clicks"].as_u64() >= owed.get(link.alias.as_str()).copied();
     wait("every click is counted", &mut || list(api)?.iter().all(is_counted).then_some(())).ok();
     wait("every link's history can be read", &mut || {

@@ -6,11 +6,14 @@ use porcupine_rs::{CheckResult, Model, Operation, check_operations_timeout};
 
 use super::{
     Rule, Story, Violation,
+    clocks::{Clocks, Skew},
     model::{Link, Step},
 };
 use crate::chaos::history::{Answer, Call, Command, Micros};
 
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(60);
+/// A call that its client gave up on may still be on its way, through a silent link and a paused process.
+const TAKES_EFFECT_WITHIN: Micros = 15_000_000;
 
 #[derive(Clone)]
 struct OneLink;
@@ -29,7 +32,7 @@ impl Model for OneLink {
     }
 }
 
-pub(super) fn check(story: &Story) -> Vec<Violation> {
+pub(super) fn check(story: &Story, clocks: Clocks) -> Vec<Violation> {
     let lost = story.calls.iter().filter(|call| is_lost(call, story));
     let mut found: Vec<_> = lost.map(|call| Rule::LostWrite.broken(format!("{call:?}"))).collect();
 
@@ -37,7 +40,8 @@ pub(super) fn check(story: &Story) -> Vec<Violation> {
     for (&(at, command), version) in story.events().iter().zip(1..) {
         if command == Command::Lapse {
             steps.push(Step {
-                start: at,
+                start: clocks.lapse_time(at),
+                skew: Skew::default(),
                 end: Micros::MAX,
                 command,
                 answer: Answer::Unknown,
@@ -51,13 +55,15 @@ pub(super) fn check(story: &Story) -> Vec<Violation> {
     }
     for (&call, logged) in story.calls.iter().zip(logged) {
         let Call { start, end, command, answer, .. } = call.clone();
+        let skew =
+            clocks.skew(start, if answer == Answer::Unknown { end + TAKES_EFFECT_WITHIN } else { end });
         match answer {
             // It may have taken effect at any time after it was sent. If the log lacks it, it did nothing.
             Answer::Unknown if logged.is_some() => {
-                steps.push(Step { start, end: Micros::MAX, command, answer, logged })
+                steps.push(Step { start, end: Micros::MAX, skew, command, answer, logged })
             }
             Answer::Unknown | Answer::ExpiryInThePast | Answer::Unexpected(_) => {}
-            _ => steps.push(Step { start, end, command, answer, logged }),
+            _ => steps.push(Step { start, end, skew, command, answer, logged }),
         }
     }
 

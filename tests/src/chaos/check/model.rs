@@ -1,5 +1,6 @@
 //! One link, as a single machine that takes one command at a time would keep it.
 
+use super::clocks::Skew;
 use crate::chaos::history::{Answer, Command, Micros, State};
 
 /// A command node carries a reading of the primary's clock forward, and so may be this far behind it.
@@ -19,10 +20,21 @@ pub struct Link {
 pub struct Step {
     pub start: Micros,
     pub end: Micros,
+    pub skew: Skew,
     pub command: Command,
     pub answer: Answer,
     /// The version under which the log has this call's event.
     pub logged: Option<u64>,
+}
+
+/// What the service made of a link's expiry time.
+#[derive(Clone, Copy, PartialEq)]
+enum Expiry {
+    NotReached,
+    /// The clock has passed it, but may just have jumped.
+    Shown,
+    /// It has certainly passed.
+    Settled,
 }
 
 impl Link {
@@ -53,21 +65,29 @@ impl Link {
             };
         }
         // The service read its clock at some moment of the call.
-        let may_be =
-            |expired| self.is_expired_at(if expired { step.end } else { step.start - CLOCK_LAG }) == expired;
-        [false, true]
+        let Skew { behind, ahead, believed_ahead } = step.skew;
+        let may_be = |expiry| match expiry {
+            Expiry::NotReached => !self.is_expired_at(step.start - CLOCK_LAG - behind),
+            Expiry::Shown => !self.expired && self.is_expired_at(step.end.saturating_add(ahead)),
+            Expiry::Settled => self.is_expired_at(step.end.saturating_add(believed_ahead)),
+        };
+        [Expiry::NotReached, Expiry::Settled, Expiry::Shown]
             .into_iter()
-            .filter(|&expired| self.version > 0 && may_be(expired))
-            .find_map(|expired| self.judge(step, expired))
+            .filter(|&expiry| self.version > 0 && may_be(expiry))
+            .filter_map(|expiry| self.judge(step, expiry))
+            // Where either explains the step, the one that binds later steps less.
+            .min_by_key(|next| next.expired)
     }
 
-    fn judge(self, step: &Step, expired: bool) -> Option<Self> {
+    fn judge(self, step: &Step, expiry: Expiry) -> Option<Self> {
+        let (expired, settled) = (expiry != Expiry::NotReached, expiry == Expiry::Settled);
+        // A stop must hold when a fast clock is right again, so only a settled expiry can stand in for it.
         let (appends, refuses) = match step.command {
-            Command::Disable { .. } => (!expired && !self.disabled, false),
+            Command::Disable { .. } => (!settled && !self.disabled, false),
             Command::Enable { .. } => (!expired && self.disabled, expired),
-            Command::Expire { .. } => (!expired, false),
+            Command::Expire { .. } => (!settled, false),
             Command::SetExpiry { .. } => (!expired, expired),
-            Command::Lapse => (expired, false),
+            Command::Lapse => (settled, false),
             Command::Read | Command::Create { .. } => (false, false),
         };
         let mut next = if appends { self.after(step.command) } else { self };
@@ -77,7 +97,7 @@ impl Link {
             _ => State::Active,
         };
         // Once a command has relied on the expiry, nothing may move it.
-        next.expired |= expired && step.command != Command::Read;
+        next.expired |= settled && step.command != Command::Read;
         let answered_so = match step.answer {
             Answer::Link { version, state: shown, .. } => {
                 !refuses && (version, shown) == (next.version, state)

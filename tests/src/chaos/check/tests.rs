@@ -1,9 +1,10 @@
 //! Made-up histories of one link, `a`. Times are in seconds.
 
 use super::{Rule::*, *};
-use crate::chaos::history::{Injected, Micros, State, destination};
+use crate::chaos::history::{Injected, Jump, Micros, State, destination};
 
 const SECOND: Micros = 1_000_000;
+const DAY: Micros = 86_400;
 const CREATE: Command = Command::Create { key: 1, expires: None };
 const DISABLE: Command = Command::Disable { tag: 2 };
 const ENABLE: Command = Command::Enable { tag: 3 };
@@ -52,6 +53,15 @@ impl History {
     fn redirect(mut self, start: Micros) -> Self {
         self.link().clicks += 1;
         self.visit(start, Seen::Redirect(destination(1)))
+    }
+
+    fn jump(mut self, start: Micros, end: Micros, offset: Micros, process: Option<usize>) -> Self {
+        self.jumps.push(Jump { start: start * SECOND, end: end * SECOND, offset: offset * SECOND, process });
+        Self { ended: Some(100 * SECOND), ..self }
+    }
+
+    fn failover(self, start: Micros, end: Micros) -> Self {
+        Self { failovers: vec![(start * SECOND, end * SECOND)], ..self }
     }
 
     fn clicks(mut self, clicks: u64) -> Self {
@@ -161,4 +171,60 @@ fn clicks_equal_redirects_unless_an_answer_or_a_node_was_lost() {
 fn strange_answers_and_a_failure_to_recover_are_violations() {
     created(None).call(2, 3, DISABLE, Answer::Unexpected("500".into())).breaks(&[UnexpectedAnswer]);
     History { failures: vec!["stuck".into()], ..History::default() }.breaks(&[NoRecovery]);
+}
+
+#[test]
+fn a_fast_clock_may_hide_an_expiring_link_but_not_end_it() {
+    let fast = |process| created(Some(DAY)).jump(9, 14, 2 * DAY, process);
+    fast(None).visit(10, Seen::NotFound).redirect(30).breaks(&[]);
+    fast(Some(0)).visit(10, Seen::NotFound).breaks(&[]);
+    fast(Some(1)).visit(10, Seen::NotFound).breaks(&[FalseNotFound]);
+    fast(None).visit(30, Seen::NotFound).breaks(&[FalseNotFound]);
+    created(None).jump(9, 14, 2 * DAY, None).visit(10, Seen::NotFound).breaks(&[FalseNotFound]);
+    fast(None).event(2 * DAY + 10, Command::Lapse).breaks(&[EarlyLapse]);
+    fast(None).event(10, Command::Lapse).breaks(&[EarlyLapse]);
+}
+
+#[test]
+fn a_disable_holds_although_a_fast_clock_shows_the_link_as_expired() {
+    let answered = |version| {
+        created(Some(DAY)).jump(9, 14, 2 * DAY, None).call(
+            10,
+            11,
+            DISABLE,
+            shows(version, State::Expired, 11),
+        )
+    };
+    answered(2).event(2 * DAY + 10, DISABLE).visit(30, Seen::NotFound).breaks(&[]);
+    answered(2).event(2 * DAY + 10, DISABLE).redirect(12).breaks(&[ForbiddenRedirect]);
+    answered(1).breaks(&[NotLinearizable]);
+}
+
+#[test]
+fn only_a_slow_store_prolongs_a_link() {
+    created(Some(10)).jump(9, 14, -DAY, None).redirect(12).breaks(&[]);
+    created(Some(10)).jump(9, 14, -DAY, None).redirect(30).breaks(&[ForbiddenRedirect]);
+    created(Some(10)).jump(9, 14, -DAY, Some(0)).redirect(12).breaks(&[ForbiddenRedirect]);
+}
+
+#[test]
+fn enforced_by_is_read_by_the_primarys_clock() {
+    for offset in [DAY, -DAY, 3, -3] {
+        let pending = || disabled(15 + offset).jump(9, 14, offset, None);
+        pending().redirect(14).breaks(&[]);
+        pending().redirect(16).breaks(&[ForbiddenRedirect]);
+    }
+}
+
+#[test]
+fn a_failover_may_lose_what_was_seen_but_not_what_was_acknowledged() {
+    let enabled_unanswered = || disabled(11).call(20, 21, ENABLE, Answer::Unknown).failover(19, 25);
+    enabled_unanswered().redirect(22).call(22, 23, Command::Read, shows(3, State::Active, 99)).breaks(&[]);
+    enabled_unanswered().redirect(40).breaks(&[ForbiddenRedirect]);
+    disabled(11).failover(19, 25).redirect(22).breaks(&[ForbiddenRedirect]);
+
+    let again = Command::Enable { tag: 9 };
+    enabled_unanswered()
+        .call(22, 23, again, shows(3, State::Active, 23))
+        .breaks(&[LostWrite, NotLinearizable]);
 }
