@@ -41,7 +41,7 @@ pub struct BucketCount {
 
 impl Analytics {
     pub async fn report(&self, link: Uuid, range: Range, bucket: Bucket, tz: Tz) -> Result<Report> {
-        let edges = buckets::edges(range, bucket, tz, self.clock.now().await?)?;
+        let edges = buckets::edges(range, bucket, tz, self.clock.agreed().await?)?;
         let (from_ms, to_ms) = (edges[0].timestamp_millis(), edges[edges.len() - 1].timestamp_millis());
         let select = |table, margin_ms| {
             let select = format!(

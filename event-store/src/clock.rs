@@ -74,6 +74,15 @@ impl Clock {
         self.readings.lock().since_start.as_ref().map(|timeline| timeline.at(Instant::now()))
     }
 
+    /// [`Clock::now`], but a recent jump counts only if this machine's clock has made it too. So neither clock alone
+    /// can move the result.
+    pub async fn agreed(&self) -> Result<Time> {
+        let shown = self.now().await?;
+        let mut votes = [shown, self.steady().unwrap_or(shown), Utc::now()];
+        votes.sort_unstable();
+        Ok(votes[1])
+    }
+
     /// An SQL expression for the clock of this database, in Unix milliseconds.
     pub fn now_in_sql(db: &Db) -> &'static str {
         db.dialect().pick(

@@ -13,13 +13,9 @@ const MAX_CLICK_AHEAD_MS: i64 = 5 * 60_000;
 const SETTLED_TIME_ROW: Uuid = Uuid::nil();
 
 impl ClickLog {
-    /// The time by the log's database. A recent jump of that clock counts only if this machine's clock has made it too,
-    /// so neither clock alone can move the result. Use [`Self::settled_time`] for what cannot be undone.
+    /// [`crate::Clock::agreed`] on the log's database. Use [`Self::settled_time`] for what cannot be undone.
     pub async fn now(&self) -> Result<Time> {
-        let shown = self.clock.now().await.map_err(unavailable)?;
-        let mut votes = [shown, self.clock.steady().unwrap_or(shown), Utc::now()];
-        votes.sort_unstable();
-        Ok(votes[1])
+        self.clock.agreed().await.map_err(unavailable)
     }
 
     /// A time that has certainly come. It is stored, so that a jump of the clock is noticed across a restart too.

@@ -8,10 +8,11 @@ const YEAR: TimeDelta = TimeDelta::days(365);
 /// Each click is counted before the next is made, so each has a batch of its own, and a new leader has
 /// had its turn at upkeep by the second.
 fn count_two_more(server: &Server, link: &Link) {
+    let clicks = || server.admin.get(&link.route("")).expect(200).json()["clicks"].as_u64().unwrap();
     for _ in 0..2 {
-        let before = server.admin.clicks(link);
+        let before = clicks();
         server.visitor.visit(&link.alias).expect_redirect(link);
-        eventually_eq(|| server.admin.clicks(link), before + 1);
+        eventually_eq(clicks, before + 1);
     }
 }
 
