@@ -6,10 +6,13 @@ use linkstone_domain::{Alias, Destination, Host, InvalidText, RedirectStatus, St
 use percent_encoding::percent_decode_str;
 
 use crate::{
-    Layout, Problem,
+    Layout, MAX_ALIASES_PER_ROW, Problem,
     columns::{Field, Record},
     values::{self, excerpt, is_nothing, keyword, trim},
 };
+
+/// Of a longer list, the rest is not looked at. A link has far fewer.
+const MAX_TAGS_READ: usize = 100;
 
 type Name = (Option<Host>, Option<Alias>);
 
@@ -33,7 +36,11 @@ impl<'a> Cells<'a> {
 
     /// Never empty: a row without an alias still is a link.
     pub fn names(&self) -> Vec<Result<Name, Problem>> {
-        let custom = values::list(self.get(Field::CustomUrls), &['|', ',', ';', '\n', ' ']);
+        let custom = custom_urls(self.record);
+        if custom.len() > MAX_ALIASES_PER_ROW {
+            let detail = format!("the row has more than {MAX_ALIASES_PER_ROW} custom links; split it");
+            return vec![Err(Problem::new(self.record.line, "invalid_row", detail))];
+        }
         let mut names: Vec<_> = custom.iter().map(|url| self.name("", url)).collect();
         let (alias, short_url) = (self.get(Field::Alias), self.get(Field::ShortUrl));
         if names.is_empty() || !alias.is_empty() || !short_url.is_empty() {
@@ -129,14 +136,26 @@ impl<'a> Cells<'a> {
             Layout::Dub => &[','],
             _ => &['|', ',', ';'],
         };
-        let given = values::list(self.record.get(Field::Tags), separators);
-        let given: Vec<_> = given.iter().map(|tag| self.label(tag)).filter(|tag| !tag.is_empty()).collect();
-        Tags::parse(&given).unwrap_or_else(|why| {
-            self.warn("invalid_tags", format!("the link {why}; the tags that fit were kept"));
-            given.iter().fold(Tags::default(), |kept, tag| {
-                Tags::parse(kept.as_slice().iter().map(String::as_str).chain([&**tag])).unwrap_or(kept)
-            })
-        })
+        let listed = values::list(self.record.get(Field::Tags), separators, MAX_TAGS_READ + 1);
+        let given: Vec<_> = listed.iter().map(|tag| self.label(tag)).filter(|tag| !tag.is_empty()).collect();
+        let why = match Tags::parse(&given) {
+            Ok(tags) if listed.len() <= MAX_TAGS_READ => return tags,
+            Ok(_) => InvalidText::TooManyTags,
+            Err(why) => why,
+        };
+        self.warn("invalid_tags", format!("the link {why}; the tags that fit were kept"));
+        let mut kept = Tags::default();
+        for tag in &given {
+            if kept.as_slice().iter().any(|other| other == tag) {
+                continue;
+            }
+            match Tags::parse(kept.as_slice().iter().map(String::as_str).chain([&**tag])) {
+                Ok(more) => kept = more,
+                Err(InvalidText::TooManyTags) => break,
+                Err(_) => {}
+            }
+        }
+        kept
     }
 
     pub fn clicks(&mut self) -> u64 {
@@ -175,6 +194,11 @@ impl<'a> Cells<'a> {
     pub fn warn(&mut self, code: &'static str, detail: String) {
         self.warnings.push(Problem::new(self.record.line, code, detail));
     }
+}
+
+/// A row's further short URLs, up to one more than it may have.
+pub(crate) fn custom_urls<'a>(record: &Record<'a>) -> Vec<std::borrow::Cow<'a, str>> {
+    values::list(trim(record.get(Field::CustomUrls)), &['|', ',', ';', '\n', ' '], MAX_ALIASES_PER_ROW + 1)
 }
 
 fn describe(name: &str, text: &str, why: impl Display) -> String {

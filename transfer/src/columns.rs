@@ -136,6 +136,8 @@ impl Columns {
         let names: Vec<_> =
             names.iter().map(|name| keyword(name.as_ref().split('(').next().unwrap_or(""))).collect();
         let find = |wanted: &str| names.iter().position(|name| name == wanted);
+        // Most rows and objects that get here are no header, and this tells so at a fraction of the cost.
+        NAMES[Field::Destination as usize].1.split(' ').find_map(find)?;
         let signature = SIGNATURES.iter().find(|(_, all)| all.split(' ').all(|name| find(name).is_some()));
         let layout = signature.map_or(Layout::Other, |(layout, _)| *layout);
 

@@ -11,6 +11,7 @@ use std::{
 use crate::{
     MAX_ROW_BYTES, Unreadable,
     columns::Found,
+    skipped::Skipped,
     table::{HEAD_ROWS, HeadRow, Table},
     text::{Text, line_ends},
     values::is_url,
@@ -43,18 +44,26 @@ pub(crate) fn walk<E: From<Unreadable>>(
     table: &Table,
     mut each: impl FnMut(Found) -> Result<(), E>,
 ) -> Result<(), E> {
+    let mut skipped = Skipped::default();
     loop {
         let line = text.line();
         let window = text.window()?;
         if window.is_empty() {
             return Ok(());
         }
+        let blank = window.bytes().take_while(|&byte| byte == b' ' || Some(byte) == delimiter).count();
+        if window[blank..].starts_with('\n') {
+            skipped.item(blank + 1)?;
+            text.advance(blank + 1);
+            continue;
+        }
         let (cells, length) = split_row(window, delimiter);
         if length > MAX_ROW_BYTES {
             return Err(Unreadable::RowTooLong(line).into());
         }
-        if let Some(found) = table.record(line, &cells) {
-            each(found)?;
+        match table.record(line, &cells) {
+            Some(found) => each(found)?,
+            None => skipped.item(length)?,
         }
         text.advance(length);
     }

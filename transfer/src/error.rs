@@ -1,6 +1,6 @@
 //! Why a file is refused as a whole.
 
-use crate::{MAX_FILE_BYTES, MAX_ROW_BYTES, MAX_ROWS, MAX_UNPACKED_BYTES, MAX_UNPACKED_TEXT_BYTES};
+use crate::{MAX_FILE_BYTES, MAX_ROW_BYTES, MAX_ROWS, values::excerpt};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
@@ -13,10 +13,11 @@ pub enum Unreadable {
     #[error("the row on line {0} is longer than {max} KiB", max = MAX_ROW_BYTES >> 10)]
     RowTooLong(u64),
     #[error(
-        "the workbook unpacks to more than {} MiB, or holds more than {} MiB of text or {} KiB in one cell; save it as CSV",
-        MAX_UNPACKED_BYTES >> 20, MAX_UNPACKED_TEXT_BYTES >> 20, MAX_ROW_BYTES >> 10
+        "the workbook unpacks to more than 512 MiB, or to more than 8 MiB plus 100 times its size; save it as CSV"
     )]
     WorkbookTooLarge,
+    #[error("the file has more than {limit} {what}")]
+    PastLimit { limit: usize, what: &'static str },
     #[error("the file is {0}; import CSV, JSON, JSON Lines, xlsx or a list of URLs")]
     Unsupported(&'static str),
     #[error(
@@ -38,6 +39,21 @@ pub enum Unreadable {
 impl Unreadable {
     /// Whether the file is past a limit, and not wrong in itself.
     pub fn is_too_large(&self) -> bool {
-        matches!(self, Self::TooLarge | Self::TooManyRows | Self::RowTooLong(_) | Self::WorkbookTooLarge)
+        matches!(
+            self,
+            Self::TooLarge
+                | Self::TooManyRows
+                | Self::RowTooLong(_)
+                | Self::WorkbookTooLarge
+                | Self::PastLimit { .. }
+        )
+    }
+
+    pub(crate) fn past_limit(limit: usize, what: &'static str) -> Self {
+        Self::PastLimit { limit, what }
+    }
+
+    pub(crate) fn broken_workbook(cause: impl ToString) -> Self {
+        Self::Workbook(excerpt(&cause.to_string()))
     }
 }

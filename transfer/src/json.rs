@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use crate::{
     MAX_ROW_BYTES, Problem, Unreadable,
     columns::{Columns, Found},
+    skipped::Skipped,
     table::HEAD_ROWS,
     text::Text,
     values::keyword,
@@ -22,6 +23,8 @@ use crate::{
 const LIST_KEYS: [&str; 7] = ["links", "data", "shorturls", "urls", "items", "results", "result"];
 const MAX_DEPTH: usize = 8;
 const MAX_KEYS: usize = 256;
+/// The key of a nested object is repeated for each of its members, and no known one is nearly this long.
+const MAX_OUTER_KEY_BYTES: usize = 32;
 
 /// Whether a file is JSON, and not a table under a title such as "[Draft] Links".
 pub(crate) fn begins(head: &str) -> bool {
@@ -34,7 +37,7 @@ pub(crate) fn walk<E: From<Unreadable>>(
     text: Text<impl Read + Seek>,
     each: impl FnMut(Found) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut walker = Walker { text, each, keys: Vec::new(), columns: None };
+    let mut walker = Walker { text, each, keys: Vec::new(), columns: None, skipped: Skipped::default() };
     if is_lines(walker.text.window()?) {
         return walker.lines();
     }
@@ -64,6 +67,7 @@ struct Walker<'f, F, C> {
     /// The keys of the previous link and their meaning, which the next one nearly always shares.
     keys: Vec<String>,
     columns: Option<Columns>,
+    skipped: Skipped,
 }
 
 impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walker<'_, F, C> {
@@ -93,6 +97,7 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walk
     fn container(&mut self, depth: usize, keyed: bool) -> Result<bool, E> {
         let line = self.text.line();
         if self.eat(b'[')? {
+            self.skipped.item(0)?;
             while !self.eat(b']')? {
                 self.item()?;
                 self.end_item(b']')?;
@@ -101,11 +106,16 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walk
         }
         self.expect(b'{', "expected `[` or `{`")?;
         let (mut members, mut kept_bytes, mut understood) = (Map::new(), 0, false);
+        let mut other_members = 0;
         while !self.eat(b'}')? {
             let Value::String(key) = self.value()? else { return Err(self.broken("expected a key").into()) };
             self.expect(b':', "expected `:`")?;
             let (name, next) = (keyword(&key), self.peek()?);
             let is_list = LIST_KEYS.contains(&&*name) && matches!(next, Some(b'[' | b'{'));
+            if is_list {
+                // Telling whether this object is a link reads all its members again.
+                self.skipped.bytes(kept_bytes)?;
+            }
             if is_list && depth < MAX_DEPTH && !is_link(&members) {
                 understood |= self.container(depth + 1, name == "links")?;
             } else if keyed && next == Some(b'{') {
@@ -115,7 +125,11 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walk
                 // YOURLS leaves its list out when it is empty.
                 understood |= name == "stats";
                 let value = self.value()?;
-                kept_bytes += key.len() + value.to_string().len();
+                let bytes = key.len() + value.to_string().len();
+                (kept_bytes, other_members) = (kept_bytes + bytes, other_members + 1);
+                if other_members > MAX_KEYS {
+                    self.skipped.item(bytes)?;
+                }
                 if members.len() < MAX_KEYS && kept_bytes <= MAX_ROW_BYTES {
                     members.insert(key, value);
                 }
@@ -127,8 +141,10 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walk
                 return Err(Unreadable::RowTooLong(line).into());
             }
             self.link(line, &Value::Object(members))?;
-            understood = true;
+            return Ok(true);
         }
+        (0..=other_members.min(MAX_KEYS)).try_for_each(|_| self.skipped.item(0))?;
+        self.skipped.bytes(kept_bytes)?;
         Ok(understood)
     }
 
@@ -202,7 +218,10 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walk
             let window = self.text.window()?;
             match filler(window) {
                 0 => return Ok(window.bytes().next()),
-                length => self.text.advance(length),
+                length => {
+                    self.skipped.bytes(length)?;
+                    self.text.advance(length);
+                }
             }
         }
     }
@@ -227,7 +246,7 @@ fn filler(text: &str) -> usize {
 /// An object's values as cells. Those of an object inside it are named by both keys.
 fn flatten(object: &Map<String, Value>) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
     object.iter().flat_map(|(key, value)| {
-        let inner = value.as_object().into_iter().flatten();
+        let inner = value.as_object().filter(|_| key.len() <= MAX_OUTER_KEY_BYTES).into_iter().flatten();
         let inner = inner.map(move |(inner, value)| (format!("{key}.{inner}").into(), cell(value)));
         (!value.is_object()).then(|| (key.into(), cell(value))).into_iter().chain(inner)
     })

@@ -14,6 +14,7 @@ mod error;
 mod export;
 mod json;
 mod row;
+mod skipped;
 mod source;
 mod table;
 #[cfg(test)]
@@ -31,6 +32,5 @@ pub use source::Source;
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
 const MAX_ROWS: u64 = 2_000_000;
 const MAX_ROW_BYTES: usize = 256 << 10;
-const MAX_UNPACKED_BYTES: u64 = 512 << 20;
-/// The parts of a workbook beside its sheets. They include the table of all its texts, which is held in memory.
-const MAX_UNPACKED_TEXT_BYTES: u64 = 128 << 20;
+/// Short URLs in one row's cell of custom links.
+const MAX_ALIASES_PER_ROW: usize = 100;

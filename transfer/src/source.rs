@@ -7,6 +7,7 @@ use linkstone_domain::Time;
 
 use crate::{
     Layout, MAX_FILE_BYTES, MAX_ROWS, Row, Unreadable,
+    cells::custom_urls,
     columns::Found,
     delimited, json,
     row::Reader,
@@ -39,14 +40,15 @@ impl<F: Read + Seek> Source<F> {
     pub(crate) fn open_up_to(max_rows: u64, mut file: F, now: Time) -> Result<Self, Unreadable> {
         let container = Container::recognise(&mut file)?;
         let mut layout = container.table().map(Table::layout);
-        let (mut reader, mut rows) = (Reader::new(now), 0);
+        let (mut reader, mut rows, mut further_links) = (Reader::new(now), 0, 0);
         container.walk(&mut file, |found| {
             if let Ok(record) = found {
                 layout.get_or_insert(record.layout);
                 reader.survey(&record);
+                further_links += custom_urls(&record).len().saturating_sub(1) as u64;
             }
             rows += 1;
-            if rows > max_rows { Err(Unreadable::TooManyRows) } else { Ok(()) }
+            if rows + further_links > max_rows { Err(Unreadable::TooManyRows) } else { Ok(()) }
         })?;
         Ok(Self { file, container, reader, layout: layout.unwrap_or(Layout::Other), rows })
     }

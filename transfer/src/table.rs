@@ -9,6 +9,8 @@ use crate::{
 
 /// How many rows that are not empty are searched for the header.
 pub(crate) const HEAD_ROWS: usize = 50;
+/// Of a workbook, cells further right are not read. In any table, a total is not looked for there.
+pub(crate) const MAX_COLUMNS: usize = 256;
 const MAX_NOTED_COLUMNS: usize = 10;
 
 pub(crate) struct Table {
@@ -73,8 +75,8 @@ impl Table {
         let is_remark = cell(0).starts_with("```") || self.header.is_empty() && cell(0).starts_with('#');
         let says_total =
             |index| matches!(&*keyword(cell(index)), "total" | "totals" | "sum" | "summe" | "gesamt");
-        let is_total = !cell(at).contains('.') && (0..cells.len()).any(says_total);
-        if line < self.first_line || record.is_empty() || is_header || is_remark || is_total {
+        let is_total = || !cell(at).contains('.') && (0..cells.len().min(MAX_COLUMNS)).any(says_total);
+        if line < self.first_line || record.is_empty() || is_header || is_remark || is_total() {
             return None;
         }
         let width = self.header.len().max(at + 1);

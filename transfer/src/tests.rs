@@ -190,3 +190,34 @@ fn columns_that_are_left_out_are_noted() {
         "{notes:?}"
     );
 }
+
+#[test]
+fn a_file_that_is_mostly_not_links_is_refused() {
+    let link = r#"{"url": "https://x.test/"}"#;
+    let rereads = format!(r#"{{"{}": 1{}}}"#, "k".repeat(200_000), r#", "data": []"#.repeat(1000));
+    for file in [format!("url\nhttps://x.test/{}", "\n".repeat(2_600_000)), format!("[{link}]\n{rereads}")] {
+        let refusal = open(file).err().unwrap();
+        assert!(refusal.is_too_large() && refusal.to_string().contains("blank rows"), "{refusal}");
+    }
+    let trailing_rows = format!("url,title\nhttps://x.test/,\n{}", " ,\n".repeat(1_048_576));
+    assert_eq!(open(trailing_rows).unwrap().rows(), 1);
+}
+
+#[test]
+fn of_a_row_with_thousands_of_tags_the_first_are_kept() {
+    let tags = |count: usize| (0..count).map(|n| n.to_string()).collect::<Vec<_>>().join("|");
+    let summary_of = |tags: String| summary(format!("url,tags\nhttps://x.test/,{tags}\n"));
+    assert_eq!(summary_of(tags(30_000)), [format!("2: /? https://x.test/ [{}] !invalid_tags", tags(32))]);
+    assert_eq!(summary_of("a|".repeat(30_000) + "b"), ["2: /? https://x.test/ [a] !invalid_tags"]);
+}
+
+#[test]
+fn custom_links_are_bounded_in_a_row_and_count_as_rows() {
+    let file = |count: usize| {
+        let custom: Vec<_> = (0..count).map(|n| format!("go.test/a{n}")).collect();
+        format!("url,custom links\nhttps://x.test/,{}\n", custom.join("|"))
+    };
+    assert_eq!(read(file(100)).unwrap().len(), 100);
+    assert_eq!(summary(file(101)), ["2: invalid_row"]);
+    assert!(matches!(Source::open_up_to(2, Cursor::new(file(3)), now()), Err(Unreadable::TooManyRows)));
+}

@@ -91,8 +91,8 @@ pub(crate) fn label<'a>(text: &'a str) -> Cow<'a, str> {
     pieces.collect::<Vec<_>>().join(" ").nfc().collect::<String>().into()
 }
 
-/// The items of a JSON array, or else the text split at the first of `separators` that it contains.
-pub(crate) fn list<'a>(text: &'a str, separators: &[char]) -> Vec<Cow<'a, str>> {
+/// The first `max` items of a JSON array, or else of the text split at the first of `separators` that it contains.
+pub(crate) fn list<'a>(text: &'a str, separators: &[char], max: usize) -> Vec<Cow<'a, str>> {
     use serde_json::Value;
     if text.starts_with('[')
         && let Ok(items) = serde_json::from_str::<Vec<Value>>(text)
@@ -102,12 +102,13 @@ pub(crate) fn list<'a>(text: &'a str, separators: &[char]) -> Vec<Cow<'a, str>> 
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
-        return items.iter().filter(|item| !item.is_null()).map(|item| text(item).into()).collect();
+        return items.iter().filter(|item| !item.is_null()).take(max).map(|item| text(item).into()).collect();
     }
     let separator = separators.iter().copied().find(|&separator| text.contains(separator));
     text.split(|c| Some(c) == separator)
         .map(str::trim)
         .filter(|item| !item.is_empty())
+        .take(max)
         .map(Cow::from)
         .collect()
 }

@@ -1,48 +1,55 @@
 //! xlsx workbooks, a row at a time.
 
+mod limits;
+
 use std::{
+    collections::HashSet,
     io::{BufReader, Read, Seek},
     ops::ControlFlow,
 };
 
 use calamine::{DataRef, Reader, SheetType, Xlsx};
+use limits::Allowance;
 
 use crate::{
-    MAX_ROW_BYTES, MAX_UNPACKED_BYTES, MAX_UNPACKED_TEXT_BYTES, Unreadable,
+    MAX_ROW_BYTES, Unreadable,
     columns::Found,
-    table::{HEAD_ROWS, HeadRow, Table},
+    skipped::Skipped,
+    table::{HEAD_ROWS, HeadRow, MAX_COLUMNS, Table},
     values::excerpt,
 };
-
-/// Cells further right are not read.
-const MAX_COLUMNS: usize = 256;
 
 /// The sheet that holds the links.
 pub(crate) struct Sheet {
     name: String,
     has_siblings: bool,
+    /// For the text of its cells. A shared string counts each time that a cell uses it.
+    allowance: Allowance,
     pub table: Table,
 }
 
 impl Sheet {
     /// The first sheet with a header, or else the first that lists URLs.
     pub fn find(file: &mut (impl Read + Seek)) -> Result<Self, Unreadable> {
-        check_unpacked_size(file, MAX_UNPACKED_BYTES, MAX_UNPACKED_TEXT_BYTES)?;
+        let allowance = limits::check(file)?;
         let mut workbook = open(file)?;
         let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-        let names: Vec<_> = sheets.map(|sheet| sheet.name.clone()).collect();
+        let mut names: Vec<_> = sheets.map(|sheet| sheet.name.clone()).collect();
+        // A name that is used twice leads to the same sheet.
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
         let has_siblings = names.len() > 1;
-        let mut list = None;
+        let (mut list, mut left_for_heads) = (None, allowance);
         for name in names {
             let mut head = Vec::new();
-            rows(&mut workbook, &name, |line, cells| {
+            rows(&mut workbook, &name, MAX_COLUMNS, &mut left_for_heads, |line, cells| {
                 head.extend(HeadRow::new(line, cells));
                 if head.len() < HEAD_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
             if let Some(table) = Table::with_header(&head) {
-                return Ok(Self { name, has_siblings, table });
+                return Ok(Self { name, has_siblings, allowance, table });
             }
-            list = list.or(Table::of_urls(&head).map(|table| Self { name, has_siblings, table }));
+            list = list.or(Table::of_urls(&head).map(|table| Self { name, has_siblings, allowance, table }));
         }
         list.ok_or(Unreadable::NoHeader)
     }
@@ -54,11 +61,13 @@ impl Sheet {
     ) -> Result<(), E> {
         // A cell beyond the header is a remark in the margin: here no separator can have split it off.
         let width = Some(self.table.width()).filter(|&width| width > 0).unwrap_or(MAX_COLUMNS);
-        let failure = rows(&mut open(file)?, &self.name, |line, cells| {
-            match self.table.record(line, &cells[..width.min(cells.len())]).map(&mut each) {
-                Some(Err(error)) => ControlFlow::Break(error),
-                _ => ControlFlow::Continue(()),
-            }
+        let (mut allowance, mut skipped) = (self.allowance, Skipped::default());
+        let failure = rows(&mut open(file)?, &self.name, width, &mut allowance, |line, cells| {
+            let outcome = match self.table.record(line, cells) {
+                Some(found) => each(found),
+                None => skipped.item(0).map_err(E::from),
+            };
+            outcome.err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
         })?;
         failure.map_or(Ok(()), Err)
     }
@@ -70,33 +79,39 @@ impl Sheet {
 
 fn open<F: Read + Seek>(file: &mut F) -> Result<Xlsx<BufReader<&mut F>>, Unreadable> {
     file.rewind()?;
-    Xlsx::new(BufReader::new(file)).map_err(broken)
+    Xlsx::new(BufReader::new(file)).map_err(Unreadable::broken_workbook)
 }
 
-/// Hands over each row that has cells, and returns what `each` broke off with.
+/// Hands over each row that has a value in its first `width` columns, and returns what `each` broke off with.
 fn rows<B>(
     workbook: &mut Xlsx<impl Read + Seek>,
     sheet: &str,
+    width: usize,
+    allowance: &mut Allowance,
     mut each: impl FnMut(u64, &[String]) -> ControlFlow<B>,
 ) -> Result<Option<B>, Unreadable> {
-    let mut reader = workbook.worksheet_cells_reader(sheet).map_err(broken)?;
-    let (mut line, mut cells) = (0, Vec::new());
-    while let Some(cell) = reader.next_cell().map_err(broken)? {
-        let (row, column) = cell.get_position();
-        if u64::from(row) + 1 != line {
+    let mut reader = workbook.worksheet_cells_reader(sheet).map_err(Unreadable::broken_workbook)?;
+    let (mut line, mut cells, mut row_bytes) = (0, Vec::new(), 0);
+    while let Some(cell) = reader.next_cell().map_err(Unreadable::broken_workbook)? {
+        let (row, column) = (u64::from(cell.get_position().0) + 1, cell.get_position().1 as usize);
+        if column >= width || matches!(cell.get_value(), DataRef::Empty) {
+            continue;
+        }
+        if row != line {
             if let ControlFlow::Break(stop) = each(line, &cells) {
                 return Ok(Some(stop));
             }
-            line = u64::from(row) + 1;
+            (line, row_bytes) = (row, 0);
             cells.clear();
         }
-        if let column @ ..MAX_COLUMNS = column as usize {
-            cells.resize(cells.len().max(column + 1), String::new());
-            cells[column] = text(cell.get_value());
-            if cells.iter().map(String::len).sum::<usize>() > MAX_ROW_BYTES {
-                return Err(Unreadable::RowTooLong(line));
-            }
+        let (text, new_cells) = (text(cell.get_value()), (column + 1).saturating_sub(cells.len()));
+        allowance.spend((text.len() + new_cells) as u64)?;
+        row_bytes += text.len();
+        if row_bytes > MAX_ROW_BYTES {
+            return Err(Unreadable::RowTooLong(line));
         }
+        cells.resize(cells.len() + new_cells, String::new());
+        cells[column] = text;
     }
     Ok(each(line, &cells).break_value())
 }
@@ -117,40 +132,4 @@ fn text(value: &DataRef) -> String {
         }
         DataRef::DateTime(time) => time.as_f64().to_string(),
     }
-}
-
-/// Unpacks every part without keeping it, since the sizes that an archive declares can be false.
-pub(crate) fn check_unpacked_size(
-    file: &mut (impl Read + Seek),
-    max_bytes: u64,
-    max_text_bytes: u64,
-) -> Result<(), Unreadable> {
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(broken)?;
-    if archive.decompressed_size().is_some_and(|declared| declared > max_bytes.into()) {
-        return Err(Unreadable::WorkbookTooLarge);
-    }
-    let (mut total, mut in_memory, mut buffer) = (0, 0, vec![0; 64 << 10]);
-    for index in 0..archive.len() {
-        let name =
-            archive.name_for_index(index).and_then(Result::ok).unwrap_or_default().to_ascii_lowercase();
-        let is_xml = name.ends_with(".xml") || name.ends_with(".rels");
-        let is_sheet = name.contains("worksheets/");
-        let mut part = archive.by_index(index).map_err(broken)?;
-        let mut since_tag = 0;
-        while let length @ 1.. = part.read(&mut buffer).map_err(broken)? {
-            total += length as u64;
-            if is_xml {
-                in_memory += if is_sheet { 0 } else { length as u64 };
-                since_tag = if buffer[..length].contains(&b'<') { 0 } else { since_tag + length };
-            }
-            if total > max_bytes || in_memory > max_text_bytes || since_tag > MAX_ROW_BYTES {
-                return Err(Unreadable::WorkbookTooLarge);
-            }
-        }
-    }
-    Ok(())
-}
-
-fn broken(error: impl ToString) -> Unreadable {
-    Unreadable::Workbook(excerpt(&error.to_string()))
 }

@@ -5,16 +5,25 @@ use std::io::{Cursor, Write};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use super::{open, summary};
-use crate::{MAX_ROW_BYTES, Unreadable, workbook::check_unpacked_size};
+use crate::{MAX_ROW_BYTES, Unreadable};
 
 const RELATIONSHIPS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 
 /// Style 1 is a date, and the shared text 0 is "URL".
 fn workbook(sheets: &[&str]) -> Vec<u8> {
+    edited_workbook(sheets, |xml| xml.to_owned())
+}
+
+/// A workbook in which `more` follows the first `marker` of any part.
+fn workbook_with(sheets: &[&str], marker: &str, more: &str) -> Vec<u8> {
+    edited_workbook(sheets, |xml| xml.replacen(marker, &format!("{marker}{more}"), 1))
+}
+
+fn edited_workbook(sheets: &[&str], edit: impl Fn(&str) -> String) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     let mut add = |name: &str, xml: &str| {
         zip.start_file(name, SimpleFileOptions::default()).unwrap();
-        zip.write_all(xml.as_bytes()).unwrap();
+        zip.write_all(edit(xml).as_bytes()).unwrap();
     };
     let relation = |id: usize, kind: &str, target: &str| {
         format!(r#"<Relationship Id="r{id}" Type="{RELATIONSHIPS}/{kind}" Target="{target}"/>"#)
@@ -66,27 +75,86 @@ fn the_sheet_with_links_is_read_with_its_numbers_and_dates() {
     assert_eq!(open(&file).unwrap().notes(), ["only the sheet \"Sheet 1\" was read"]);
 }
 
-#[test]
-fn a_huge_cell_is_refused_before_it_is_parsed() {
-    let file = workbook(&[&format!("<row>{}</row>", text("A1", &"x".repeat(2 * MAX_ROW_BYTES)))]);
-    assert!(matches!(open(file), Err(Unreadable::WorkbookTooLarge)));
+#[track_caller]
+fn assert_refused(file: Vec<u8>, cause: &str) {
+    let refusal = open(file).err().expect("a refusal").to_string();
+    assert!(refusal.contains(cause), "{refusal}");
 }
 
 #[test]
-fn a_workbook_that_unpacks_past_a_limit_is_refused_whatever_sizes_it_declares() {
-    let honest = workbook(&[&"<row/>".repeat(20_000)]);
+fn markup_that_would_fill_memory_is_refused_by_its_cause() {
+    let runs = "<r><t>x</t></r>".repeat(80_000);
+    for (rows, cause) in [
+        (format!("<row>{}</row>", text("A1", &"x".repeat(2 * MAX_ROW_BYTES))), "256 KiB in one cell"),
+        (
+            format!("<row><c><v><![CDATA[{}]]></v></c></row>", "<".repeat(2 * MAX_ROW_BYTES)),
+            "256 KiB in one cell",
+        ),
+        (format!("<row a=\"{}", "<".repeat(2 * MAX_ROW_BYTES)), "256 KiB in one cell or tag"),
+        (format!("<row><c><is>{runs}</is></c></row>"), "1 MiB in one formatted cell"),
+        ("<a>".repeat(100_000), "64 XML tags inside one another"),
+        ("<row><c><is><t></x></x></x>".to_owned(), "not a readable xlsx workbook"),
+    ] {
+        assert_refused(workbook(&[&rows]), cause);
+    }
+    let long_format =
+        format!(r#"<numFmts><numFmt numFmtId="200" formatCode="{}"/></numFmts>"#, "0".repeat(200_000));
+    for (marker, more, cause) in [
+        ("<sst>", "<si/>".repeat(100_000), "shared strings"),
+        ("<sst>", format!("<si>{runs}</si>"), "1 MiB in one formatted cell"),
+        ("<styleSheet>", format!("<fonts>{}</fonts>", "<font/>".repeat(250_001)), "styles and defined names"),
+        ("<cellXfs>", long_format + &r#"<xf numFmtId="200"/>"#.repeat(1000), "shared text and styles"),
+        ("<sheets>", r#"<sheet name="Again" r:id="r0"/>"#.to_owned(), "two sheets share a part"),
+    ] {
+        assert_refused(workbook_with(&[""], marker, &more), cause);
+    }
+}
+
+#[test]
+fn a_sheet_is_checked_whatever_its_part_is_called() {
+    let file = edited_workbook(&[""], |xml| {
+        xml.replace("worksheets/0.xml", "Logo.PNG").replace("<sheetData>", &"<a>".repeat(100))
+    });
+    let mut zip = ZipWriter::new_append(Cursor::new(file)).unwrap();
+    zip.deep_copy_file("xl/worksheets/0.xml", "xl/logo.png").unwrap();
+    assert_refused(zip.finish().unwrap().into_inner(), "inside one another");
+}
+
+#[test]
+fn a_thousand_sheets_are_read_and_one_more_is_refused() {
+    let links = format!("<row>{}</row>", text("A1", "https://x.test/"));
+    let mut sheets = vec![""; 999];
+    sheets.push(&links);
+    assert_eq!(summary(workbook(&sheets)), ["1: /? https://x.test/"]);
+    sheets.push("");
+    assert_refused(workbook(&sheets), "more than 1000 sheets");
+}
+
+#[test]
+fn a_workbook_may_unpack_only_in_proportion_to_its_size_whatever_it_declares() {
+    let honest = workbook(&[&format!("<row>{}</row>", " ".repeat(100_000)).repeat(120)]);
     let mut lying = honest.clone();
     for entry in (0..honest.len()).filter(|&at| honest[at..].starts_with(b"PK\x01\x02")) {
         lying[entry + 24..][..4].copy_from_slice(&1_u32.to_le_bytes());
     }
-    let check = |file, max_bytes, max_text_bytes| {
-        check_unpacked_size(&mut Cursor::new(file), max_bytes, max_text_bytes)
-    };
+    assert!(matches!(open(honest), Err(Unreadable::WorkbookTooLarge)));
+    assert!(open(lying).is_err());
+}
 
-    assert!(check(&honest, 200_000, 2000).is_ok(), "a sheet is not held in memory, and so is no text");
-    assert!(matches!(check(&honest, 100_000, 2000), Err(Unreadable::WorkbookTooLarge)));
-    assert!(matches!(check(&honest, 200_000, 100), Err(Unreadable::WorkbookTooLarge)));
-    assert!(check(&lying, 100_000, 2000).is_err());
+#[test]
+fn a_shared_string_counts_each_time_that_it_is_used() {
+    let row = |string: u8| format!(r#"<row><c t="s"><v>{string}</v></c></row>"#);
+    let long = format!("<si><t>https://x.test/{}</t></si>", "x".repeat(100_000));
+    let file = |uses| workbook_with(&[&(row(0) + &row(1).repeat(uses))], "</si>", &long);
+    assert_eq!(open(file(10)).unwrap().rows(), 10);
+    assert!(matches!(open(file(1000)), Err(Unreadable::WorkbookTooLarge)));
+}
+
+#[test]
+fn an_archive_with_a_huge_list_of_parts_is_refused() {
+    let mut zip = ZipWriter::new_append(Cursor::new(workbook(&[""]))).unwrap();
+    (0..100).for_each(|n| zip.start_file(format!("{n:x<50000}"), SimpleFileOptions::default()).unwrap());
+    assert_refused(zip.finish().unwrap().into_inner(), "list of parts");
 }
 
 #[test]
