@@ -10,7 +10,7 @@ use std::{
 use linkstone_tests::{ADMIN_TOKEN, Client, Linkstone, Server, scratch_dir};
 
 /// As many as one import takes.
-const ROWS_PER_FILE: usize = 1_000_000;
+pub const ROWS_PER_FILE: usize = 1_000_000;
 const TOPICS: [&str; 7] =
     ["pricing", "release-notes", "spring-sale", "careers", "webinar", "handbook", "podcast"];
 

@@ -6,6 +6,7 @@ mod growth;
 mod hostile;
 mod links;
 mod machine;
+mod neighbours;
 mod redirects;
 mod report;
 mod visits;
@@ -25,7 +26,7 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `bulk`, and of the full one for `creates`
+    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The sizes of the store for `growth`
@@ -53,8 +54,10 @@ enum Benchmark {
     Analytics,
     /// An import and a links rebuild, on SQLite and PostgreSQL
     Bulk,
-    /// Start, memory, queries and disk as the store grows
+    /// Start, memory, queries and disk as the store grows, and then `neighbours`
     Growth,
+    /// An owner's queries before and after other owners' links grow tenfold, on SQLite and PostgreSQL
+    Neighbours,
 }
 
 fn main() {
@@ -71,7 +74,11 @@ fn main() {
             Benchmark::Hostile => hostile::run(&options),
             Benchmark::Analytics => bulk::analytics(&options),
             Benchmark::Bulk => bulk::import_and_rebuild(&options),
-            Benchmark::Growth => growth::run(&options),
+            Benchmark::Growth => {
+                growth::run(&options);
+                neighbours::run(&options);
+            }
+            Benchmark::Neighbours => neighbours::run(&options),
         }
     }
 }

@@ -1,18 +1,22 @@
 //! The links table and its checkpoint.
 
 mod checkpoint;
+mod filter;
 mod list;
 mod lookup;
+mod route;
 mod row;
 mod search;
+mod search_index;
 mod stored;
 pub(crate) mod tables;
 
 pub use checkpoint::Checkpoint;
+pub use filter::Filter;
 use linkstone_domain::{LinkKey, Time};
-use linkstone_event_store::{Epoch, Position};
-use linkstone_sql::{Db, Dialect, Hold, Tx, sql};
-pub use list::{Cursor, Filter};
+use linkstone_event_store::Epoch;
+use linkstone_sql::{CancellableRead, Db, Dialect, Hold, Tx, sql};
+pub use list::Cursor;
 pub use lookup::Answers;
 pub use row::LinkRow;
 pub(crate) use row::Replacement;
@@ -31,19 +35,9 @@ impl Links {
         Self { db }
     }
 
-    /// Up to `limit` links in the order that they arrived, after the one with this `seq`, and of one owner if given.
-    pub async fn scan(&self, after: Position, limit: usize, owner: Option<&str>) -> Result<Vec<LinkRow>> {
-        let mut query = sql(format!("SELECT {} FROM links WHERE seq > $1", row::COLUMNS)).bind(after);
-        if let Some(owner) = owner {
-            // The concatenation keeps the planner off the owner's index, which would sort all their links for each page.
-            query = query.and("AND owner || '' = ?", [owner.into()]);
-        }
-        self.db
-            .fetch(query.and("ORDER BY seq LIMIT ?", [limit.into()]))
-            .await?
-            .iter()
-            .map(row::decode)
-            .collect()
+    /// How many statements can read the table at the same time.
+    pub fn read_connections(&self) -> usize {
+        self.db.read_connections()
     }
 
     /// Links whose expiry time has passed without the log saying so yet.
@@ -66,6 +60,11 @@ impl Links {
         Ok(tx)
     }
 
+    /// The same for an owner's query, which stops when its client has left.
+    async fn cancellable_read(&self) -> Result<CancellableRead> {
+        Ok(self.db.cancellable_read("links, link_tags").await?)
+    }
+
     /// Writes rows and moves the checkpoint, together. Returns false, and writes nothing, if the checkpoint is no
     /// longer `from`: another projector or a rebuild has taken over.
     pub(crate) async fn apply(&self, from: &Checkpoint, epoch: Epoch, batch: &Batch) -> Result<bool> {
@@ -76,7 +75,7 @@ impl Links {
         for rows in &batch.pages {
             Replacement::new(rows).write(&mut tx, tables::LIVE).await?;
             let indexed = rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable);
-            search::update(&mut tx, indexed.collect()).await?;
+            search_index::update(&mut tx, indexed.collect()).await?;
         }
         tx.commit().await?;
         Ok(true)

@@ -7,6 +7,7 @@
 //! Whatever calls sqlx returns a boxed future. An `async fn` is compiled anew in each crate that awaits it, and the
 //! drivers' are large enough to double the binary and its build time.
 
+mod cancellable;
 mod connection;
 mod db;
 mod hold;
@@ -18,6 +19,7 @@ mod sqlite;
 mod transaction;
 mod value;
 
+pub use cancellable::CancellableRead;
 pub use db::{Db, Dialect};
 pub use hold::Hold;
 pub use query::{Query, sql};

@@ -112,6 +112,10 @@ impl Pool {
         Self { behind_pooler, kept: None, choice, pools, handed_out: AtomicU64::new(0) }
     }
 
+    pub fn size(&self) -> usize {
+        self.pools[0].options().get_max_connections() as usize
+    }
+
     /// The start of a transaction, up to its first statement.
     pub fn begin(&self, characteristics: &str, timeout: Duration) -> String {
         // A pooler can move a connection to another server. A standby refuses READ WRITE.

@@ -13,7 +13,8 @@ use sqlx::{
 use crate::Result;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
-const READERS: u32 = 4;
+/// Opened on demand. Owners' queries may use half of them.
+pub(crate) const READERS: u32 = 8;
 
 /// An update or upsert of many rows keeps a copy of each page that it changes. Short transactions keep those in memory,
 /// which saves a write for each; long ones, whose copies and sorts grow with the store, use files.

@@ -68,3 +68,27 @@ async fn a_hold_is_exclusive_until_dropped() {
     drop(hold);
     assert!(db.try_hold("job").await.unwrap().is_some());
 }
+
+#[tokio::test]
+async fn an_abandoned_read_stops_and_harms_no_later_one() {
+    let (_directory, db) = database().await;
+    db.execute(sql("INSERT INTO t (n) VALUES (1)")).await.unwrap();
+    let count_to = |end: u64| {
+        sql("WITH RECURSIVE c (n) AS (SELECT n FROM t UNION ALL SELECT n + 1 FROM c WHERE n < $1) SELECT max(n) FROM c")
+            .bind(end)
+    };
+    let mut read = db.cancellable_read("t").await.unwrap();
+    read.fetch(count_to(1)).await.unwrap();
+    let endless = tokio::time::timeout(std::time::Duration::from_millis(50), read.fetch(count_to(u64::MAX)));
+    assert!(endless.await.is_err());
+    drop(read);
+
+    // The write-ahead log can be emptied only when no statement reads any more.
+    let checkpoint =
+        db.begin().await.unwrap().fetch_one(sql("COMMIT; PRAGMA wal_checkpoint(TRUNCATE)")).await;
+    assert!(!checkpoint.unwrap().flag(0).unwrap(), "the statement still runs");
+    for _ in 0..2 * db.read_connections() {
+        drop(db.cancellable_read("t").await.unwrap());
+        assert_eq!(db.fetch_one(count_to(10_000)).await.unwrap().count(0).unwrap(), 10_000);
+    }
+}

@@ -1,25 +1,21 @@
-//! Owners' lists. A page costs the same wherever it is in the list.
+//! Owners' lists and exports. A page costs the same wherever it is in the list.
+//!
+//! Each filter has an index in the list's order. With several filters, the list is read a window at a time, each through
+//! the index that has the fewest entries there. So the cost follows the narrowest filter, and is never much more than
+//! that of reading the owner's own links.
 
-use linkstone_domain::{Host, LinkKey, State, Time};
+use linkstone_domain::Time;
 use linkstone_event_store::Position;
-use linkstone_sql::{Query, sql};
+use linkstone_sql::{CancellableRead, Query, Row};
 
-use super::row::{self, COLUMNS};
-use crate::{LinkRow, Links, Result};
+use super::{
+    filter::Filter,
+    route::{FIRST_WINDOW, Route, WINDOW_GROWTH},
+    row::{self, COLUMNS, LinkRow},
+};
+use crate::{Links, Result};
 
-/// Conditions that must all hold.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub owner: Option<String>,
-    pub state: Option<State>,
-    pub tag: Option<String>,
-    /// `Some(None)` is the default domain.
-    pub domain: Option<Option<Host>>,
-    pub destination_host: Option<Host>,
-    pub keys: Option<Vec<LinkKey>>,
-    /// Any part of the alias, title or destination, in any case.
-    pub text: Option<String>,
-}
+const ORDER: [&str; 2] = ["created_at", "seq"];
 
 /// The last link of the page before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,72 +33,86 @@ impl Links {
         limit: usize,
         now: Time,
     ) -> Result<Vec<LinkRow>> {
-        if let Some(text) = &filter.text {
-            return self.search(text, filter, after.map(|cursor| cursor.seq), limit, now).await;
-        }
-        let (mut query, order) = match &filter.tag {
-            Some(tag) => {
-                let join = format!(
-                    "SELECT {COLUMNS} FROM link_tags JOIN links ON links.seq = link_tags.seq WHERE tag = $1"
-                );
-                (sql(join).bind(tag.as_str()), "link_tags")
+        let mut read = self.cancellable_read().await?;
+        let rows = match (&filter.text, filter.select_by_keys()) {
+            (Some(text), _) => {
+                super::search::find(&mut read, text, filter, after.map(|cursor| cursor.seq), limit, now)
+                    .await?
             }
-            None => (sql(format!("SELECT {COLUMNS} FROM links WHERE true")), "links"),
+            (None, Some(select)) => {
+                // The sum keeps the planner on the index of keys.
+                let query = bound(filter.restrict(select, Route::All, now), "0 + links", "<", after);
+                read.fetch(query.and("ORDER BY 0 + created_at DESC, seq DESC LIMIT ?", [limit.into()]))
+                    .await?
+            }
+            (None, None) => walk(&mut read, filter, after, limit, now).await?,
         };
-        query = Filter { tag: None, ..filter.clone() }.restrict(query, now, filter.tag.is_none());
-        if let Some(Cursor { created_at, seq }) = after {
-            query = query.and(
-                &format!("AND ({order}.created_at, {order}.seq) < (?, ?)"),
-                [created_at.into(), seq.into()],
-            );
-        }
-        query =
-            query.and(&format!("ORDER BY {order}.created_at DESC, {order}.seq DESC LIMIT ?"), [limit.into()]);
-        self.db.fetch(query.unprepared()).await?.iter().map(row::decode).collect()
+        read.finish().await?;
+        rows.iter().map(row::decode).collect()
+    }
+
+    /// Up to `limit` links in the order that they arrived, after the one with this `seq`, and of one owner if given.
+    pub async fn scan(&self, after: Position, limit: usize, owner: Option<&str>) -> Result<Vec<LinkRow>> {
+        let (mut read, route) = (self.cancellable_read().await?, owner.map_or(Route::All, Route::Owner));
+        let page = format!("AND seq > ? {} LIMIT ?", route.order_by(&["seq"], "ASC"));
+        let query = route.select_links(COLUMNS, read.dialect()).and(&page, [after.into(), limit.into()]);
+        let rows = read.fetch(query).await?;
+        read.finish().await?;
+        rows.iter().map(row::decode).collect()
     }
 }
 
-impl Filter {
-    /// Adds every condition but `text`.
-    ///
-    /// SQLite has no statistics to choose an index by. So conditions stand here with the narrowest first, and all but
-    /// the first are hidden from their indexes, or all of them if the query has a better way in.
-    pub(super) fn restrict(&self, mut query: Query, now: Time, mut may_use_index: bool) -> Query {
-        if let Some(keys) = &self.keys {
-            let marks = if keys.is_empty() { "NULL".to_owned() } else { vec!["?"; keys.len()].join(", ") };
-            query = query.and(&format!("AND key IN ({marks})"), keys.iter().map(|key| key.as_str().into()));
-            may_use_index = false;
+async fn walk(
+    read: &mut CancellableRead,
+    filter: &Filter,
+    mut after: Option<Cursor>,
+    limit: usize,
+    now: Time,
+) -> Result<Vec<Row>> {
+    let (routes, mut rows, mut window) = (filter.routes(), Vec::new(), FIRST_WINDOW);
+    loop {
+        let (route, end) = sparsest(read, &routes, after, window).await?;
+        let query = filter.restrict(route.select_links(COLUMNS, read.dialect()), route, now);
+        let query = bound(bound(query, route.table(), "<", after), route.table(), ">=", end);
+        let page = format!("{} LIMIT ?", route.order_by(&ORDER, "DESC"));
+        rows.extend(read.fetch(query.and(&page, [(limit - rows.len()).into()])).await?);
+        if rows.len() >= limit || end.is_none() {
+            return Ok(rows);
         }
-        let rare_state = matches!(self.state, Some(State::Disabled | State::Expired));
-        let equalities = [
-            ("destination_host", self.destination_host.as_ref().map(Host::as_str), true),
-            ("owner", self.owner.as_deref(), !rare_state),
-            (
-                "domain",
-                self.domain.as_ref().and_then(|domain| domain.as_ref().map(Host::as_str)),
-                !rare_state,
-            ),
-        ];
-        for (column, value, narrowest) in equalities {
-            if let Some(value) = value {
-                let hide = if std::mem::take(&mut may_use_index) && narrowest { "" } else { " || ''" };
-                query = query.and(&format!("AND {column}{hide} = ?"), [value.into()]);
-            }
-        }
-        if let Some(None) = self.domain {
-            query = query.and("AND domain IS NULL", []);
-        }
-        if let Some(tag) = &self.tag {
-            let tagged = "AND EXISTS (SELECT 1 FROM link_tags WHERE link_tags.seq = links.seq AND tag = ?)";
-            query = query.and(tagged, [tag.as_str().into()]);
-        }
-        let unexpired = "expiry_recorded = 0 AND (expires_at IS NULL OR expires_at > ?)";
-        let state = match self.state {
-            None => return query,
-            Some(State::Active) => format!("AND disabled = 0 AND {unexpired}"),
-            Some(State::Disabled) => format!("AND disabled > 0 AND {unexpired}"),
-            Some(State::Expired) => format!("AND expires_at IS NOT NULL AND NOT ({unexpired})"),
-        };
-        query.and(&state, [now.into()])
+        (after, window) = (end, window.saturating_mul(WINDOW_GROWTH));
     }
+}
+
+/// The route that gets furthest with `window` entries, and the last of them unless the list ends before.
+async fn sparsest<'a>(
+    read: &mut CancellableRead,
+    routes: &[Route<'a>],
+    after: Option<Cursor>,
+    window: usize,
+) -> Result<(Route<'a>, Option<Cursor>)> {
+    let mut best = (routes.first().copied().unwrap_or(Route::All), None::<Cursor>);
+    if routes.len() < 2 {
+        return Ok(best);
+    }
+    for &route in routes {
+        let entries =
+            bound(route.select_entries("created_at, seq", read.dialect()), route.table(), "<", after);
+        let last = format!("{} LIMIT 1 OFFSET ?", route.order_by(&ORDER, "DESC"));
+        let Some(last) = read.fetch(entries.and(&last, [window.into()])).await?.pop() else {
+            return Ok((route, None));
+        };
+        let end = Cursor { created_at: last.time(0)?, seq: last.count(1)? };
+        if best.1.is_none_or(|best| (end.created_at, end.seq) < (best.created_at, best.seq)) {
+            best = (route, Some(end));
+        }
+    }
+    Ok(best)
+}
+
+fn bound(query: Query, table: &str, operator: &str, cursor: Option<Cursor>) -> Query {
+    let Some(Cursor { created_at, seq }) = cursor else { return query };
+    query.and(
+        &format!("AND ({table}.created_at, {table}.seq) {operator} (?, ?)"),
+        [created_at.into(), seq.into()],
+    )
 }

@@ -1,149 +1,182 @@
 //! Search by any part of an alias, title or destination.
 //!
-//! A trigram index finds candidates among the links up to `searchable`; newer ones are scanned. The index trails on
-//! purpose. It is far cheaper to fill in blocks, it holds up neither the projection nor a rebuild, and a common word
-//! fills its page from the scan alone.
+//! The trigram index finds candidates among the links that it holds. Newer links are scanned, and a common word fills
+//! its page from that scan alone. The index is shared by all owners, so an owner's search uses it only where it has
+//! fewer candidates than the owner has links.
 
 use linkstone_domain::Time;
 use linkstone_event_store::Position;
-use linkstone_sql::{Dialect, Query, Tx, sql};
+use linkstone_sql::{CancellableRead, Dialect, Query, Row, Value, sql};
 
-use super::row::{self, COLUMNS};
-use crate::{Filter, LinkRow, Links, Result};
+use super::{
+    filter::Filter,
+    route::{FIRST_WINDOW, Route, WINDOW_GROWTH},
+    row::COLUMNS,
+    search_index::TEXT,
+};
+use crate::Result;
 
-/// The index leaves out this many of the newest links, and is extended when it lacks twice as many.
-const TRAILING_LINKS: usize = 1024;
-/// A block ends at either bound. Large ones cost less for each link.
-const BLOCK_LINKS: usize = 8192;
-const BLOCK_CHARS: usize = 1 << 20;
-const TEXT: &str = "folded_names || '\n' || lower(destination)";
+/// So many of an owner's links are scanned before the index is asked, which is costly for a common word.
+const OWN_LINKS_SCANNED_FIRST: usize = 1024;
 
-impl Links {
-    pub(super) async fn search(
-        &self,
-        text: &str,
-        filter: &Filter,
-        before: Option<Position>,
-        limit: usize,
-        now: Time,
-    ) -> Result<Vec<LinkRow>> {
-        let (text, before, dialect) =
-            (text.to_lowercase(), before.unwrap_or(Position::MAX), self.db.dialect());
-        let narrow = |query: Query, order: &str, limit: usize| {
-            let contains = format!("AND {}({TEXT}, ?) > 0 AND {order} < ?", dialect.pick("instr", "strpos"));
-            let query =
-                filter.restrict(query.and(&contains, [text.as_str().into(), before.into()]), now, false);
-            query.and(&format!("ORDER BY {order} DESC LIMIT ?"), [limit.into()]).unprepared()
+/// Up to `limit` matching links with a `seq` below `before`, highest first.
+pub(super) async fn find(
+    read: &mut CancellableRead,
+    text: &str,
+    filter: &Filter,
+    before: Option<Position>,
+    limit: usize,
+    now: Time,
+) -> Result<Vec<Row>> {
+    let (text, before) = (text.to_lowercase(), before.unwrap_or(Position::MAX));
+    let trigrams = trigram_pattern(&text, read.dialect());
+    let route = filter.owner.as_deref().map_or(Route::All, Route::Owner);
+    let mut search = Search { read, text, filter, route, now, before, limit, rows: Vec::new() };
+    match (filter.select_by_keys(), trigrams) {
+        (Some(select), _) => search.take(select, Route::All, "0 + seq", "ORDER BY 0 + seq DESC", 0).await?,
+        (None, None) => search.scan_down_to(0).await?,
+        (None, Some(trigrams)) if route == Route::All => search.among_all(&trigrams).await?,
+        (None, Some(trigrams)) => search.among_own(&trigrams).await?,
+    }
+    Ok(search.rows)
+}
+
+/// A search under way, from newer links to older ones.
+struct Search<'a> {
+    read: &'a mut CancellableRead,
+    text: String,
+    filter: &'a Filter,
+    /// What a scan reads: the owner's links, or all.
+    route: Route<'a>,
+    now: Time,
+    /// The links from this `seq` up have been searched.
+    before: Position,
+    limit: usize,
+    rows: Vec<Row>,
+}
+
+impl Search<'_> {
+    async fn among_all(&mut self, trigrams: &str) -> Result<()> {
+        let first_unindexed = self.first_unindexed().await?;
+        self.scan_down_to(first_unindexed).await?;
+        self.look_up_down_to(trigrams, 0).await
+    }
+
+    async fn among_own(&mut self, trigrams: &str) -> Result<()> {
+        if self.own_window_end(FIRST_WINDOW).await? == 0 {
+            return self.scan_down_to(0).await;
+        }
+        let end = self.own_window_end(OWN_LINKS_SCANNED_FIRST).await?.min(self.first_unindexed().await?);
+        self.scan_down_to(end).await?;
+        let mut window = FIRST_WINDOW;
+        while !self.is_done() {
+            let index_end = self.index_window_end(trigrams, window).await?;
+            let own_end = if index_end == 0 { self.before } else { self.own_window_end(window).await? };
+            if index_end < own_end {
+                self.look_up_down_to(trigrams, index_end).await?;
+            } else {
+                self.scan_down_to(own_end).await?;
+            }
+            window = window.saturating_mul(WINDOW_GROWTH);
+        }
+        Ok(())
+    }
+
+    fn is_done(&self) -> bool {
+        self.rows.len() >= self.limit || self.before <= 1
+    }
+
+    async fn first_unindexed(&mut self) -> Result<Position> {
+        Ok(self.position(sql("SELECT searchable FROM links_checkpoint")).await? + 1)
+    }
+
+    /// The `seq` that a scan reaches after so many of the owner's links, or 0 if fewer are left.
+    async fn own_window_end(&mut self, window: usize) -> Result<Position> {
+        let last = format!("AND seq < ? {} LIMIT 1 OFFSET ?", self.route.order_by(&["seq"], "DESC"));
+        let entries = self.route.select_entries("seq", self.read.dialect());
+        self.position(entries.and(&last, [self.before.into(), window.into()])).await
+    }
+
+    /// The same for the index's candidates. PostgreSQL's come in no order, so they are of use only if they all fit the
+    /// window, and otherwise count as getting nowhere.
+    async fn index_window_end(&mut self, trigrams: &str, window: usize) -> Result<Position> {
+        let select = sql(self.read.dialect().pick(
+            "SELECT rowid FROM link_search WHERE link_search MATCH $1 AND rowid < $2 ORDER BY rowid DESC LIMIT 1 OFFSET $3",
+            "SELECT $2 FROM link_search WHERE text LIKE $1 AND 0 + seq < $2 LIMIT 1 OFFSET $3",
+        ));
+        self.position(select.bind(trigrams).bind(self.before).bind(window).unprepared()).await
+    }
+
+    async fn scan_down_to(&mut self, end: Position) -> Result<()> {
+        let select = self.route.select_links(COLUMNS, self.read.dialect());
+        self.take(select, self.route, "links.seq", &self.route.order_by(&["seq"], "DESC"), end).await
+    }
+
+    async fn look_up_down_to(&mut self, trigrams: &str, end: Position) -> Result<()> {
+        let (from, seq) = match (self.read.dialect(), self.route) {
+            (Dialect::Sqlite, _) => (
+                "link_search CROSS JOIN links ON seq = link_search.rowid WHERE link_search MATCH $1",
+                "link_search.rowid",
+            ),
+            (Dialect::Postgres, Route::All) => (
+                "link_search JOIN links ON links.seq = link_search.seq WHERE text LIKE $1",
+                "link_search.seq",
+            ),
+            // The candidates are known to be few. Left to its estimate, the planner might walk the whole table.
+            (Dialect::Postgres, _) => {
+                ("links WHERE seq = ANY(ARRAY(SELECT seq FROM link_search WHERE text LIKE $1))", "0 + seq")
+            }
         };
-
-        let mut tx = self.snapshot().await?;
-        let indexed = candidates(&text, dialect);
-        let scan_after = if indexed.is_some() { searchable(&mut tx).await? } else { 0 };
-        let scan = sql(format!("SELECT {COLUMNS} FROM links WHERE seq > $1")).bind(scan_after);
-        let mut rows = tx.fetch(narrow(scan, "links.seq", limit)).await?;
-        if let Some((query, order)) = indexed.filter(|_| rows.len() < limit && scan_after > 0) {
-            rows.extend(tx.fetch(narrow(query, order, limit - rows.len())).await?);
-        }
-        tx.commit().await?;
-        rows.iter().map(row::decode).collect()
+        let select = sql(format!("SELECT {COLUMNS} FROM {from}")).bind(trigrams).unprepared();
+        self.take(select, Route::All, seq, &format!("ORDER BY {seq} DESC"), end).await
     }
 
-    /// Indexes the next block if it is due, and says whether it did.
-    pub(crate) async fn extend_search_index(&self) -> Result<bool> {
-        let is_due = sql(
-            "SELECT 1 FROM links WHERE seq > (SELECT searchable FROM links_checkpoint) ORDER BY seq LIMIT 1 OFFSET $1",
-        );
-        if self.db.fetch_optional(is_due.bind(2 * TRAILING_LINKS - 1)).await?.is_none() {
-            return Ok(false);
+    /// Adds the matches among what `select` finds through `route`, down to and including the `seq` of `end`.
+    async fn take(
+        &mut self,
+        select: Query,
+        route: Route<'_>,
+        seq: &str,
+        order_by: &str,
+        end: Position,
+    ) -> Result<()> {
+        if self.is_done() || end >= self.before {
+            return Ok(());
         }
-        let mut tx = self.db.begin().await?;
-        // An update, to lock out title changes and other projectors while the block is read.
-        let lock = sql("UPDATE links_checkpoint SET searchable = searchable RETURNING searchable");
-        let after = tx.fetch_one(lock).await?.count(0)?;
-        let last @ 1.. = end_of_block(&mut tx, after).await? else { return Ok(false) };
+        let position_in = self.read.dialect().pick("instr", "strpos");
+        let rest =
+            format!("AND {position_in}({TEXT}, ?) > 0 AND {seq} >= ? AND {seq} < ? {order_by} LIMIT ?");
+        let values: [Value; 4] = [
+            self.text.as_str().into(),
+            end.into(),
+            self.before.into(),
+            (self.limit - self.rows.len()).into(),
+        ];
+        self.rows
+            .extend(self.read.fetch(self.filter.restrict(select, route, self.now).and(&rest, values)).await?);
+        self.before = end;
+        Ok(())
+    }
 
-        let is_postgres = tx.dialect() == Dialect::Postgres;
-        // PostgreSQL gathers new entries in a list. Merging that once for the block is far cheaper than whenever it fills.
-        if is_postgres {
-            tx.script("SET LOCAL gin_pending_list_limit = '64MB'").await?;
-        }
-        tx.execute(index(tx.dialect(), "seq > $1 AND seq <= $2").bind(after).bind(last)).await?;
-        if is_postgres {
-            tx.script("SELECT gin_clean_pending_list('link_search_text_idx')").await?;
-        }
-        tx.execute(sql("UPDATE links_checkpoint SET searchable = $1").bind(last)).await?;
-        tx.commit().await?;
-        Ok(true)
+    /// The one number that a query answers, or 0 if it has no row.
+    async fn position(&mut self, query: Query) -> Result<Position> {
+        Ok(self.read.fetch(query).await?.first().map_or(Ok(0), |row| row.count(0))?)
     }
 }
 
-/// The `seq` of the last link of the block after `after`, or 0 if there is none.
-async fn end_of_block(tx: &mut Tx, after: Position) -> Result<Position> {
-    let select = sql("SELECT max(seq) FROM (
-            SELECT seq, sum(chars) OVER (ORDER BY seq) AS so_far FROM (
-                SELECT seq, length(folded_names) + length(destination) AS chars FROM links
-                WHERE seq > $1 AND seq <= (SELECT seq FROM links ORDER BY seq DESC LIMIT 1 OFFSET $2)
-                ORDER BY seq LIMIT $3
-            ) AS upcoming
-        ) AS counted WHERE so_far <= $4");
-    let select = select.bind(after).bind(TRAILING_LINKS).bind(BLOCK_LINKS).bind(BLOCK_CHARS);
-    Ok(tx.fetch_one(select).await?.count(0)?)
-}
-
-/// Indexes links anew whose rows have changed.
-pub(super) async fn update(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
-    if !seqs.is_empty() {
-        tx.execute(index(tx.dialect(), "seq IN ($1)").bind_list(seqs)).await?;
-    }
-    Ok(())
-}
-
-pub(super) async fn reset(tx: &mut Tx) -> Result<()> {
-    let create = tx.dialect().pick(
-        "CREATE VIRTUAL TABLE link_search USING fts5(
-             text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1, detail = none)",
-        "CREATE TABLE link_search (seq BIGINT PRIMARY KEY, text TEXT NOT NULL);
-         CREATE INDEX link_search_text_idx ON link_search USING gin (text gin_trgm_ops)",
-    );
-    Ok(tx.script(&format!("DROP TABLE IF EXISTS link_search; {create}")).await?)
-}
-
-async fn searchable(tx: &mut Tx) -> Result<Position> {
-    Ok(tx.fetch_one(sql("SELECT searchable FROM links_checkpoint")).await?.count(0)?)
-}
-
-fn index(dialect: Dialect, selection: &str) -> Query {
-    let rows = format!("SELECT seq, {TEXT} FROM links WHERE {selection}");
-    sql(match dialect {
-        Dialect::Sqlite => format!("INSERT OR REPLACE INTO link_search (rowid, text) {rows}"),
-        Dialect::Postgres => {
-            format!("INSERT INTO link_search {rows} ON CONFLICT (seq) DO UPDATE SET text = excluded.text")
-        }
-    })
-}
-
-/// The links that have every trigram of the text, and the column to order them by. `None` if it has no trigram.
-fn candidates(text: &str, dialect: Dialect) -> Option<(Query, &'static str)> {
+/// What asks the index for the links that have every trigram of the text. `None` if it has no trigram.
+fn trigram_pattern(text: &str, dialect: Dialect) -> Option<String> {
     let characters: Vec<char> = text.chars().collect();
-    if characters.len() < 3 {
-        return None;
-    }
-    Some(match dialect {
+    match dialect {
+        _ if characters.len() < 3 => None,
         Dialect::Sqlite => {
             let quoted =
                 |trigram: &[char]| format!("\"{}\"", String::from_iter(trigram).replace('"', "\"\""));
-            let trigrams = characters.windows(3).map(quoted).collect::<Vec<_>>().join(" ");
-            let select = format!(
-                "SELECT {COLUMNS} FROM link_search CROSS JOIN links ON seq = link_search.rowid WHERE link_search MATCH $1"
-            );
-            (sql(select).bind(trigrams), "link_search.rowid")
+            Some(characters.windows(3).map(quoted).collect::<Vec<_>>().join(" "))
         }
-        Dialect::Postgres => {
-            let pattern = format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"));
-            let select = format!(
-                "SELECT {COLUMNS} FROM link_search JOIN links ON links.seq = link_search.seq WHERE text LIKE $1"
-            );
-            (sql(select).bind(pattern), "link_search.seq")
-        }
-    })
+        // PostgreSQL makes trigrams of letters and digits only.
+        Dialect::Postgres => text
+            .contains(char::is_alphanumeric)
+            .then(|| format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))),
+    }
 }

@@ -14,10 +14,11 @@ const SWITCH_LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
 const SWITCH_ATTEMPTS: usize = 100;
 
 /// These have an entry for every row. Building them after a load is about three times faster than keeping them up.
-const FULL_INDEXES: [(&str, &str); 5] = [
+const FULL_INDEXES: [(&str, &str); 6] = [
     ("key", "links_next (key)"),
     ("age", "links_next (created_at, seq)"),
     ("owner", "links_next (owner, created_at, seq)"),
+    ("owner_seq", "links_next (owner, seq)"),
     ("destination_host", "links_next (destination_host, created_at, seq)"),
     ("tag", "link_tags_next (tag, created_at, seq)"),
 ];
@@ -159,5 +160,5 @@ async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Resul
          ALTER TABLE links_next RENAME TO links;
          ALTER TABLE link_tags_next RENAME TO link_tags";
     tx.script(renames).await?;
-    super::search::reset(tx).await
+    super::search_index::reset(tx).await
 }

@@ -1,0 +1,87 @@
+//! The trigram index behind search.
+//!
+//! It holds the links up to `searchable`, and trails the table on purpose. It is far cheaper to fill in blocks, and it
+//! holds up neither the projection nor a rebuild.
+
+use linkstone_event_store::Position;
+use linkstone_sql::{Dialect, Query, Tx, sql};
+
+use crate::{Links, Result};
+
+/// The index leaves out this many of the newest links, and is extended when it lacks twice as many.
+const TRAILING_LINKS: usize = 1024;
+/// A block ends at either bound. Large ones cost less for each link.
+const BLOCK_LINKS: usize = 8192;
+const BLOCK_CHARS: usize = 1 << 20;
+pub(super) const TEXT: &str = "folded_names || '\n' || lower(destination)";
+
+impl Links {
+    /// Indexes the next block if it is due, and says whether it did.
+    pub(crate) async fn extend_search_index(&self) -> Result<bool> {
+        let is_due = sql(
+            "SELECT 1 FROM links WHERE seq > (SELECT searchable FROM links_checkpoint) ORDER BY seq LIMIT 1 OFFSET $1",
+        );
+        if self.db.fetch_optional(is_due.bind(2 * TRAILING_LINKS - 1)).await?.is_none() {
+            return Ok(false);
+        }
+        let mut tx = self.db.begin().await?;
+        // An update, to lock out title changes and other projectors while the block is read.
+        let lock = sql("UPDATE links_checkpoint SET searchable = searchable RETURNING searchable");
+        let after = tx.fetch_one(lock).await?.count(0)?;
+        let last @ 1.. = end_of_block(&mut tx, after).await? else { return Ok(false) };
+
+        let is_postgres = tx.dialect() == Dialect::Postgres;
+        // PostgreSQL gathers new entries in a list. Merging that once for the block is far cheaper than whenever it fills.
+        if is_postgres {
+            tx.script("SET LOCAL gin_pending_list_limit = '64MB'").await?;
+        }
+        tx.execute(index(tx.dialect(), "seq > $1 AND seq <= $2").bind(after).bind(last)).await?;
+        if is_postgres {
+            tx.script("SELECT gin_clean_pending_list('link_search_text_idx')").await?;
+        }
+        tx.execute(sql("UPDATE links_checkpoint SET searchable = $1").bind(last)).await?;
+        tx.commit().await?;
+        Ok(true)
+    }
+}
+
+/// The `seq` of the last link of the block after `after`, or 0 if there is none.
+async fn end_of_block(tx: &mut Tx, after: Position) -> Result<Position> {
+    let select = sql("SELECT max(seq) FROM (
+            SELECT seq, sum(chars) OVER (ORDER BY seq) AS so_far FROM (
+                SELECT seq, length(folded_names) + length(destination) AS chars FROM links
+                WHERE seq > $1 AND seq <= (SELECT seq FROM links ORDER BY seq DESC LIMIT 1 OFFSET $2)
+                ORDER BY seq LIMIT $3
+            ) AS upcoming
+        ) AS counted WHERE so_far <= $4");
+    let select = select.bind(after).bind(TRAILING_LINKS).bind(BLOCK_LINKS).bind(BLOCK_CHARS);
+    Ok(tx.fetch_one(select).await?.count(0)?)
+}
+
+/// Indexes links anew whose rows have changed.
+pub(super) async fn update(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
+    if !seqs.is_empty() {
+        tx.execute(index(tx.dialect(), "seq IN ($1)").bind_list(seqs)).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn reset(tx: &mut Tx) -> Result<()> {
+    let create = tx.dialect().pick(
+        "CREATE VIRTUAL TABLE link_search USING fts5(
+             text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1, detail = none)",
+        "CREATE TABLE link_search (seq BIGINT PRIMARY KEY, text TEXT NOT NULL);
+         CREATE INDEX link_search_text_idx ON link_search USING gin (text gin_trgm_ops)",
+    );
+    Ok(tx.script(&format!("DROP TABLE IF EXISTS link_search; {create}")).await?)
+}
+
+fn index(dialect: Dialect, selection: &str) -> Query {
+    let rows = format!("SELECT seq, {TEXT} FROM links WHERE {selection}");
+    sql(match dialect {
+        Dialect::Sqlite => format!("INSERT OR REPLACE INTO link_search (rowid, text) {rows}"),
+        Dialect::Postgres => {
+            format!("INSERT INTO link_search {rows} ON CONFLICT (seq) DO UPDATE SET text = excluded.text")
+        }
+    })
+}
