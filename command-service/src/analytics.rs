@@ -69,6 +69,15 @@ impl Service {
         id: Uuid,
         query: &AnalyticsQuery,
     ) -> Result<AnalyticsView> {
+        self.query_limit.run(caller, self.report_clicks(caller, id, query)).await
+    }
+
+    async fn report_clicks(
+        &self,
+        caller: &Caller,
+        id: Uuid,
+        query: &AnalyticsQuery,
+    ) -> Result<AnalyticsView> {
         self.find(caller, id).await?;
         let range = Range { from: parsed("from", &query.from)?, to: parsed("to", &query.to)? };
         let bucket = parsed("bucket", &query.bucket)?.unwrap_or_default();

@@ -2,21 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::http::StatusCode;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use linkstone_event_store::{Position, Scope};
 use linkstone_transfer::{Exported, Format};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 
-use crate::{Caller, Problem, Result, Service, within_deadline};
+use crate::{Caller, Problem, Result, Service};
 
 const PAGE_LINKS: usize = 500;
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
-const PROJECTOR_POLL: Duration = Duration::from_millis(20);
-/// How long the projector may stand still, and how long it may take in all, as it may after a large import.
-const PROJECTOR_STALL: Duration = Duration::from_secs(10);
-const PROJECTOR_DEADLINE: Duration = Duration::from_secs(300);
 
 impl Service {
     /// Every link that the caller can see and that existed at the call, oldest first.
@@ -25,7 +20,7 @@ impl Service {
         caller: &Caller,
         format: Format,
     ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
-        let head = self.projected_head().await?;
+        let head = self.projection.until_caught_up().await?;
         let (service, caller) = (self.clone(), caller.clone());
         // The first page is read before the answer begins, while a failure can still be told properly.
         let (first, next) = service.export_page(&caller, format, 0, head).await?;
@@ -49,6 +44,9 @@ impl Service {
     ) -> Result<(Bytes, Option<Position>)> {
         let owner = (!caller.may(Scope::Admin)).then(|| caller.owner());
         let read = async {
+            // A slot is held for one page, and so never while the client is slow to read.
+            let _slot = self.query_limit.wait_for_slot(caller).await;
+            self.check_not_revoked(caller).await?;
             let mut rows = self.stores.links.scan(after, PAGE_LINKS, owner).await?;
             rows.retain(|row| row.seq <= head);
             let ids: Vec<_> = rows.iter().map(|row| row.link.id).collect();
@@ -65,26 +63,5 @@ impl Service {
         let mut lines = Vec::new();
         format.write(&mut lines, &links.collect::<Vec<_>>(), now).map_err(Problem::unavailable)?;
         Ok((lines.into(), next))
-    }
-
-    /// The head of the log, once the read model has reached it.
-    async fn projected_head(&self) -> Result<Position> {
-        let head = within_deadline(async { Ok(self.stores.store.log.head().await?.position) }).await?;
-        let (began, mut moved, mut last) = (Instant::now(), Instant::now(), 0);
-        while moved.elapsed() < PROJECTOR_STALL && began.elapsed() < PROJECTOR_DEADLINE {
-            let position =
-                within_deadline(async { Ok(self.stores.links.checkpoint().await?.mark.position) }).await?;
-            if position >= head {
-                return Ok(head);
-            } else if position != last {
-                (moved, last) = (Instant::now(), position);
-            }
-            sleep(PROJECTOR_POLL).await;
-        }
-        let detail = "the list of links is behind the log, so an export would miss some; see `linkstone projection status`";
-        Err(Problem {
-            retry_after: Some(PROJECTOR_STALL),
-            ..Problem::new(StatusCode::SERVICE_UNAVAILABLE, "projection_behind", detail)
-        })
     }
 }

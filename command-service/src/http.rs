@@ -9,7 +9,12 @@ mod transfer;
 
 use std::sync::Arc;
 
-use axum::{Router, http::StatusCode};
+use axum::{
+    Router,
+    http::{HeaderValue, StatusCode, header},
+    middleware::map_response,
+    response::Response,
+};
 pub use extract::ClientAddress;
 pub use openapi::document as openapi;
 use utoipa::OpenApi;
@@ -30,7 +35,14 @@ pub fn router(service: Arc<Service>) -> Router {
                 "this route does not take this method",
             )
         })
+        .layer(map_response(forbid_caching))
         .with_state(service)
+}
+
+/// Some CDNs store an answer that says only `no-store`, and would give one owner's links to the next client.
+async fn forbid_caching(mut response: Response) -> Response {
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("private, no-store"));
+    response
 }
 
 fn routes() -> OpenApiRouter<Arc<Service>> {

@@ -15,19 +15,21 @@ use linkstone_transfer::{Source, Unreadable};
 use plan::{Plan, Step};
 pub use report::{ImportReport, Placement, PreviewedLink, RowProblem};
 use serde::Serialize;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 pub use upload::Upload;
 use write::Writer;
 
-use crate::{Caller, Problem, Result, Service, input, within_deadline};
+use crate::{Caller, Problem, Result, Service, input, slots::Slots, within_deadline};
 
 /// An import has one batch in the log's queue at a time, so this is the most that a disable waits for.
 const BATCH_ROWS: usize = 400;
 const BATCH_DEADLINE: Duration = Duration::from_secs(60);
 /// Each holds up to about 100 bytes a row in memory. Further imports wait their turn.
 const RUNNING_IMPORTS: usize = 2;
+const RUNNING_IMPORTS_PER_OWNER: usize = 1;
 /// Files on disk, arriving or waiting.
 const UPLOADS: usize = 16;
+const UPLOADS_PER_OWNER: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct ImportOptions {
@@ -45,8 +47,8 @@ pub struct ImportProgress {
 }
 
 pub(crate) struct ImportSlots {
-    uploads: Arc<Semaphore>,
-    running: Arc<Semaphore>,
+    uploads: Slots,
+    running: Slots,
 }
 
 /// What the thread that reads the file tells the task that writes.
@@ -56,7 +58,7 @@ enum Read {
 }
 
 impl Service {
-    /// Dropping the future stops the import after its current batch.
+    /// Dropping the future, or revoking the caller's token, stops the import after its current batch.
     pub async fn import(
         &self,
         caller: &Caller,
@@ -65,14 +67,15 @@ impl Service {
         progress: Option<&watch::Sender<ImportProgress>>,
     ) -> Result<ImportReport> {
         caller.require(Scope::Write)?;
-        let turn = self.imports.running.clone().acquire_owned().await.map_err(Problem::unavailable)?;
+        let slot = self.imports.running.acquire(caller.owner()).await;
+        self.check_not_revoked(caller).await?;
         let plan = Arc::new(within_deadline(self.plan(caller, options)).await?);
 
         let (sender, mut reads) = mpsc::channel(1);
         let reader = tokio::task::spawn_blocking({
             let plan = plan.clone();
             move || {
-                let _turn = turn;
+                let _slot = slot;
                 read(&upload, &plan, &sender)
             }
         });
@@ -82,6 +85,7 @@ impl Service {
             match read {
                 Read::Checked { report, rows, uses_default_domain } => {
                     if uses_default_domain && !options.dry_run {
+                        self.check_not_revoked(caller).await?;
                         within_deadline(self.keep_default_case(&plan)).await?;
                     }
                     (writer.report, state.total) = (*report, Some(rows));
@@ -160,6 +164,9 @@ impl From<Unreadable> for Problem {
 
 impl ImportSlots {
     pub(crate) fn new() -> Self {
-        Self { uploads: Semaphore::new(UPLOADS).into(), running: Semaphore::new(RUNNING_IMPORTS).into() }
+        Self {
+            uploads: Slots::new(UPLOADS, UPLOADS_PER_OWNER),
+            running: Slots::new(RUNNING_IMPORTS, RUNNING_IMPORTS_PER_OWNER),
+        }
     }
 }

@@ -14,9 +14,12 @@ mod import;
 mod input;
 mod list;
 mod problem;
+mod projection_wait;
 mod qr;
 mod queries;
+mod query_limit;
 mod rate_limit;
+mod slots;
 mod sweeper;
 mod view;
 
@@ -75,8 +78,8 @@ pub struct Service {
     domains: domains::DomainCache,
     turns: commands::Turns,
     imports: import::ImportSlots,
-    /// The checkpoint at which a list last gave up waiting for the projector.
-    stalled_checkpoint: AtomicU64,
+    query_limit: query_limit::QueryLimit,
+    projection: projection_wait::ProjectionWait,
     pub stats: Stats,
 }
 
@@ -103,7 +106,8 @@ impl Service {
             domains: domains::DomainCache::default(),
             turns: commands::Turns::new(),
             imports: import::ImportSlots::new(),
-            stalled_checkpoint: u64::MAX.into(),
+            query_limit: query_limit::QueryLimit::new(stores.links.read_connections()),
+            projection: projection_wait::ProjectionWait::new(stores.store.log.clone(), stores.links.clone()),
             stats: Stats::default(),
             settings,
             stores,

@@ -1,21 +1,16 @@
 //! Listing and searching links, from the read model.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Duration};
-
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use linkstone_domain::{Alias, LinkKey, State, Time};
 use linkstone_event_store::Scope;
 use linkstone_projector::{Cursor, Filter};
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, sleep};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{Caller, LinkView, Problem, Result, Service, input::parameter};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1000;
-const PROJECTOR_WAIT: Duration = Duration::from_secs(1);
-const PROJECTOR_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -72,10 +67,14 @@ impl Service {
         }
 
         if cursor.is_none() {
-            self.await_projector().await?;
+            self.projection.briefly().await?;
         }
+        self.query_limit.run(caller, self.page(&filter, cursor, limit)).await
+    }
+
+    async fn page(&self, filter: &Filter, cursor: Option<Cursor>, limit: usize) -> Result<LinkPage> {
         let now = self.stores.store.clock.now().await?;
-        let mut rows = self.stores.links.list(&filter, cursor, limit + 1, now).await?;
+        let mut rows = self.stores.links.list(filter, cursor, limit + 1, now).await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         let last = rows
@@ -84,24 +83,6 @@ impl Service {
             .map(|row| Cursor { created_at: row.link.created_at, seq: row.seq });
         let links = self.views(rows.into_iter().map(|row| row.link).collect(), now).await;
         Ok(LinkPage { links, next_cursor: last.map(encode_cursor) })
-    }
-
-    /// Gives the projector a moment to reach the head, so that a list shows what was just written. It does not wait
-    /// twice for a projector that has not moved.
-    async fn await_projector(&self) -> Result<()> {
-        let (head, deadline) =
-            (self.stores.store.log.head().await?.position, Instant::now() + PROJECTOR_WAIT);
-        loop {
-            let position = self.stores.links.checkpoint().await?.mark.position;
-            if position >= head || position == self.stalled_checkpoint.load(Relaxed) {
-                return Ok(());
-            }
-            if Instant::now() >= deadline {
-                self.stalled_checkpoint.store(position, Relaxed);
-                return Ok(());
-            }
-            sleep(PROJECTOR_POLL).await;
-        }
     }
 
     async fn filter(&self, query: &ListQuery) -> Result<Filter> {

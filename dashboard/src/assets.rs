@@ -26,7 +26,10 @@ pub(crate) async fn serve(Path(name): Path<String>, RawQuery(version): RawQuery)
         return StatusCode::NOT_FOUND.into_response();
     };
     // During a rolling upgrade, one version's page may ask a node of the other.
-    let caching =
-        if version.as_ref() == Some(&VERSION) { "public, max-age=31536000, immutable" } else { "no-store" };
+    let caching = if version.as_ref() == Some(&VERSION) {
+        "public, max-age=31536000, immutable"
+    } else {
+        "private, no-store"
+    };
     ([(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, caching)], content).into_response()
 }

@@ -1,6 +1,6 @@
 //! What was typed into a form or a query string, kept so that the form can be shown again with its problem.
 
-use std::{convert::Infallible, str::FromStr, time::Duration};
+use std::{convert::Infallible, str::FromStr, sync::Arc, time::Duration};
 
 use axum::{
     body::to_bytes,
@@ -10,7 +10,7 @@ use axum::{
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{Datelike, NaiveDateTime};
 use chrono_tz::Tz;
-use linkstone_command_service::Problem;
+use linkstone_command_service::{Problem, Service};
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
@@ -100,6 +100,13 @@ impl Form {
         form
     }
 
+    /// The form with every field of `other` in place of its own.
+    pub fn overlaid_with(mut self, other: &Self) -> Self {
+        self.fields.retain(|(name, _)| other.all(name).next().is_none());
+        self.fields.extend(other.fields.iter().cloned());
+        self
+    }
+
     /// `path` with the fields that are not empty as its query.
     pub fn url(&self, path: &str) -> String {
         let filled = self.fields.iter().filter(|(_, value)| !value.is_empty());
@@ -136,13 +143,15 @@ impl<S: Sync> FromRequestParts<S> for Form {
     }
 }
 
-impl<S: Sync> FromRequest<S> for Posted {
+impl FromRequest<Arc<Service>> for Posted {
     type Rejection = Failure;
 
-    async fn from_request(mut request: Request, _: &S) -> Reply<Self> {
+    async fn from_request(mut request: Request, service: &Arc<Service>) -> Reply<Self> {
         let page: Page = request.extensions_mut().remove().ok_or_else(Failure::not_found)?;
         let form = Form::from_body(request).await?;
         session::check_csrf(&page, form.get("csrf"))?;
+        // The client chooses when its body ends, which may be after its token was revoked.
+        service.check_not_revoked(page.caller()?).await?;
         Ok(Self(form))
     }
 }

@@ -20,6 +20,9 @@ use crate::{
 
 /// Enough for print.
 const QR_PIXELS: &str = "1024";
+/// Each field of the details form, and the hidden field that holds its value as the page first showed it.
+const DETAILS: [(&str, &str); 3] =
+    [("title", "shown_title"), ("tags", "shown_tags"), ("expires_at", "shown_expires_at")];
 
 #[derive(Template)]
 #[template(path = "link.html")]
@@ -55,13 +58,15 @@ pub(crate) async fn edit(State(service): App, page: Page, Id(id): Id<Uuid>, Post
     let caller = page.caller()?;
     let link = service.link(caller, id).await?;
     let version = IfMatch::OneOf(form.get("version").parse().into_iter().collect());
-    let outcome = async { service.change(caller, id, changes(&form, &link, page.zone)?, &version).await };
+    let current = details_of(&link, page.zone);
+    let edits = edits(&form, &current);
+    let outcome = async { service.change(caller, id, change_of(&edits, page.zone)?, &version).await };
     match outcome.await {
         Ok(_) => Ok(page.redirect(&format!("links/{id}?done=saved"))),
         Err(problem) => {
-            // Having been told of the other change, the owner may overrule it.
-            let told = problem.status == StatusCode::PRECONDITION_FAILED;
-            let form = if told { form.with("version", link.version) } else { form };
+            // After a conflict the form shows the link as it is now with this person's edits on top, to be sent again.
+            let is_conflict = problem.status == StatusCode::PRECONDITION_FAILED;
+            let form = current.overlaid_with(if is_conflict { &edits } else { &form });
             draw(&service, &page, id, Form::default(), Refused::Details(form.failed(problem))).await
         }
     }
@@ -152,21 +157,32 @@ async fn draw(service: &Service, page: &Page, id: Uuid, query: Form, refused: Re
 
 fn details_of(link: &LinkView, zone: Tz) -> Form {
     let expiry = link.expires_at.map(|time| time.with_timezone(&zone).format(LOCAL_TIME).to_string());
-    Form::default()
+    let form = Form::default()
         .with("version", link.version)
         .with("title", link.title.as_deref().unwrap_or_default())
         .with("tags", link.tags.join(", "))
-        .with("expires_at", expiry.unwrap_or_default())
+        .with("expires_at", expiry.unwrap_or_default());
+    DETAILS.into_iter().fold(form, |form, (name, shown)| form.with(shown, form.get(name)))
 }
 
-/// Only the fields that were edited. The form cannot show an expiry's seconds or a tag with a comma, and saving the
-/// title must not spoil them.
-fn changes(form: &Form, link: &LinkView, zone: Tz) -> Result<LinkChange, Problem> {
-    let shown = details_of(link, zone);
-    let edited = |name| form.all(name).any(|typed| typed != shown.get(name));
+/// Only the fields that the person edited. Sending the others would undo what someone else has changed since, and would
+/// spoil what the form cannot show: an expiry's seconds, or a tag with a comma.
+fn edits(form: &Form, current: &Form) -> Form {
+    DETAILS.into_iter().fold(Form::default(), |edits, (name, shown)| {
+        // A page that an earlier release drew has no hidden fields.
+        let shown = form.all(shown).next().unwrap_or(current.get(name));
+        match form.all(name).next() {
+            Some(typed) if typed != shown => edits.with(name, typed),
+            _ => edits,
+        }
+    })
+}
+
+fn change_of(edits: &Form, zone: Tz) -> Result<LinkChange, Problem> {
+    let is_edited = |name| edits.all(name).next().is_some();
     Ok(LinkChange {
-        title: edited("title").then(|| form.filled("title")),
-        tags: edited("tags").then(|| Some(form.tags())),
-        expires_at: edited("expires_at").then(|| form.expiry(zone)).transpose()?,
+        title: is_edited("title").then(|| edits.filled("title")),
+        tags: is_edited("tags").then(|| Some(edits.tags())),
+        expires_at: is_edited("expires_at").then(|| edits.expiry(zone)).transpose()?,
     })
 }

@@ -81,7 +81,7 @@ pub(crate) async fn sign_in(State(service): App, page: Page, request: Request) -
 }
 
 pub(crate) async fn sign_out(State(service): App, page: Page, request: Request) -> Reply {
-    Posted::from_request(request, &()).await?;
+    Posted::from_request(request, &service).await?;
     Ok(set_cookie(&service, &page, "", 0, "sign-in"))
 }
 

@@ -94,10 +94,11 @@ impl Takedown<'_> {
         query.url(&format!("{}takedown", self.page.root))
     }
 
-    /// At first every active link is, and after a refusal those that were.
+    /// At first every link that could redirect again is ticked, since an owner can undo their own disable. After a
+    /// refusal, those that were sent are.
     fn is_ticked(&self, id: &Uuid, state: &str) -> bool {
         if self.form.status().is_success() {
-            state == "active"
+            state != "expired"
         } else {
             self.form.all("id").any(|sent| sent.parse() == Ok(*id))
         }

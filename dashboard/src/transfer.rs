@@ -1,14 +1,22 @@
 //! Moving in and out: an upload with a preview, and exports.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use askama::Template;
 use axum::{
     Extension,
     body::Body,
-    extract::{Multipart, State, multipart::Field},
+    extract::{FromRequest, Multipart, Request, State, multipart::Field},
     http::StatusCode,
 };
+use futures_util::StreamExt;
 use linkstone_command_service::{
     Caller, ImportOptions, ImportReport, Problem, RowProblem, Scope, Service, Upload,
 };
@@ -28,10 +36,13 @@ use crate::{
 pub(crate) const MAX_BODY_BYTES: usize = MAX_FILE_BYTES as usize + (1 << 20);
 /// Each takes one of the service's few places for uploads.
 const MAX_PREVIEWS: usize = 4;
+const MAX_PREVIEWS_PER_OWNER: usize = 2;
 const PREVIEW_LASTS: Duration = Duration::from_secs(15 * 60);
 /// The fields before the file, in the order of the form.
 const FIELDS: usize = 2;
 const MAX_FIELD_BYTES: usize = 1024;
+/// The parser holds all that comes before the file in memory. This leaves room for what it reads ahead.
+const MAX_BYTES_BEFORE_FILE: usize = 4 << 20;
 const SHOWN_PROBLEMS: usize = 200;
 
 /// Files whose preview is on someone's screen, so that confirming need not send them again. Only this process has them.
@@ -40,7 +51,7 @@ pub(crate) struct Previews(Arc<Mutex<VecDeque<Preview>>>);
 
 struct Preview {
     id: Uuid,
-    token_id: String,
+    caller: Caller,
     upload: Upload,
 }
 
@@ -73,11 +84,14 @@ pub(crate) async fn upload(
     page: Page,
     Extension(previews): Extension<Previews>,
     query: Form,
-    mut parts: Multipart,
+    request: Request,
 ) -> Reply {
     let caller = page.caller()?;
     // Before a byte of the body is buffered.
     caller.require(Scope::Write)?;
+    let file_has_begun = Arc::new(AtomicBool::new(false));
+    let request = request.map(|body| limited_until(file_has_begun.clone(), body));
+    let mut parts = Multipart::from_request(request, &()).await.map_err(|_| not_this_form())?;
     let (form, file) = tokio::time::timeout(BODY_TIMEOUT, async {
         let mut form = Form::default();
         for _ in 0..FIELDS {
@@ -90,9 +104,8 @@ pub(crate) async fn upload(
     .await
     .ok()
     .flatten()
-    .ok_or_else(|| {
-        Failure::new(StatusCode::BAD_REQUEST, "the upload broke off, or did not come from this page's form")
-    })?;
+    .ok_or_else(not_this_form)?;
+    file_has_begun.store(true, Relaxed);
     session::check_csrf(&page, form.get("csrf"))?;
 
     let form = form.with("name", file.file_name().unwrap_or_default());
@@ -102,7 +115,7 @@ pub(crate) async fn upload(
         let report = import(&service, caller, upload.clone(), &form, dry_run).await?;
         let preview = dry_run.then(Uuid::new_v4);
         if let Some(id) = preview.filter(|_| report.created > 0) {
-            previews.keep(Preview { id, token_id: caller.token_id().to_owned(), upload });
+            previews.keep(Preview { id, caller: caller.clone(), upload });
         }
         Ok((report, preview))
     };
@@ -173,6 +186,23 @@ fn shown(problems: &[RowProblem]) -> &[RowProblem] {
     &problems[..problems.len().min(SHOWN_PROBLEMS)]
 }
 
+fn not_this_form() -> Failure {
+    Failure::new(StatusCode::BAD_REQUEST, "the upload broke off, or did not come from this page's form")
+}
+
+/// The body, which fails if too much of it comes before the file has begun.
+fn limited_until(file_has_begun: Arc<AtomicBool>, body: Body) -> Body {
+    let mut bytes = 0;
+    Body::from_stream(body.into_data_stream().map(move |chunk| {
+        let chunk = chunk?;
+        bytes += chunk.len();
+        if bytes > MAX_BYTES_BEFORE_FILE && !file_has_begun.load(Relaxed) {
+            return Err(axum::Error::new("too much comes before the file"));
+        }
+        Ok(chunk)
+    }))
+}
+
 async fn text(mut field: Field<'_>) -> Option<String> {
     let mut bytes = Vec::new();
     while let Some(chunk) = field.chunk().await.ok()? {
@@ -185,11 +215,18 @@ async fn text(mut field: Field<'_>) -> Option<String> {
 }
 
 impl Previews {
-    /// A token has one preview at a time, and the oldest makes room for a new one.
+    /// A token has one preview at a time, and the oldest makes room for a new one: the owner's own, if they have
+    /// their share.
     fn keep(&self, preview: Preview) {
         let (previews, id) = (self.clone(), preview.id);
         let mut kept = self.0.lock();
-        kept.retain(|other| other.token_id != preview.token_id);
+        kept.retain(|other| other.caller.token_id() != preview.caller.token_id());
+        let mut own = 0;
+        kept.retain(|other| {
+            let is_own = other.caller.owner() == preview.caller.owner();
+            own += usize::from(is_own);
+            !is_own || own < MAX_PREVIEWS_PER_OWNER
+        });
         kept.push_front(preview);
         kept.truncate(MAX_PREVIEWS);
         tokio::spawn(async move {
@@ -202,7 +239,7 @@ impl Previews {
         let id: Uuid = id.parse().ok()?;
         let kept = self.0.lock();
         kept.iter()
-            .find(|kept| kept.id == id && kept.token_id == caller.token_id())
+            .find(|kept| kept.id == id && kept.caller.token_id() == caller.token_id())
             .map(|kept| (id, kept.upload.clone()))
     }
 

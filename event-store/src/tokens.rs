@@ -88,6 +88,12 @@ impl Tokens {
         self.db.fetch_optional(query.bind(hash(secret))).await?.as_ref().map(token).transpose()
     }
 
+    /// Whether the token with this id exists and is not revoked.
+    pub async fn is_valid(&self, id: &str) -> Result<bool> {
+        let query = sql("SELECT 1 FROM tokens WHERE id = $1 AND revoked_at IS NULL");
+        Ok(self.db.fetch_optional(query.bind(id)).await?.is_some())
+    }
+
     /// Every token, oldest first.
     pub async fn list(&self) -> Result<Vec<Token>> {
         self.db

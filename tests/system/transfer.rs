@@ -2,6 +2,8 @@
 
 mod export;
 mod import;
+mod limits;
+mod revocation;
 
 use std::fs;
 

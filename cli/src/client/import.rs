@@ -111,15 +111,20 @@ impl Import {
 
 /// The file and its size, which a pipe does not have.
 fn open(path: &Path) -> anyhow::Result<(Box<dyn Read>, Option<u64>)> {
-    if path == Path::new("-") {
-        return Ok((Box::new(io::stdin()), None));
-    }
-    let file = File::open(path)?;
-    match file.metadata()? {
-        about if about.is_dir() => bail!("it is a directory"),
-        about if about.len() > MAX_FILE_BYTES => bail!(Unreadable::TooLarge),
-        about => Ok((Box::new(file), about.is_file().then_some(about.len()))),
-    }
+    let (input, size): (Box<dyn Read>, _) = if path == Path::new("-") {
+        (Box::new(io::stdin()), None)
+    } else {
+        let file = File::open(path)?;
+        match file.metadata()? {
+            about if about.is_dir() => bail!("it is a directory"),
+            about if about.len() > MAX_FILE_BYTES => bail!(Unreadable::TooLarge),
+            about => (Box::new(file), about.is_file().then_some(about.len())),
+        }
+    };
+    // A pipe may be slow to start, and the server waits only briefly for an upload to begin.
+    let mut input = BufReader::new(input);
+    input.fill_buf()?;
+    Ok((Box::new(input), size))
 }
 
 /// Shows the server's progress until its report comes.

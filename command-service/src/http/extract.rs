@@ -53,6 +53,7 @@ impl FromRequestParts<Arc<Service>> for Caller {
         if !request.method.is_safe() {
             caller.require(Scope::Write)?;
         }
+        request.extensions.insert(caller.clone());
         Ok(caller)
     }
 }
@@ -106,13 +107,18 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
     }
 }
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Body<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self> {
+    async fn from_request(mut request: Request, service: &Arc<Service>) -> Result<Self> {
+        let caller = request.extensions_mut().remove::<Caller>();
         let read =
             tokio::time::timeout(BODY_TIMEOUT, Limited::new(request.into_body(), MAX_JSON_BYTES).collect())
                 .await;
+        // The client chooses when its body ends, which may be after its token was revoked.
+        if let Some(caller) = caller {
+            service.check_not_revoked(&caller).await?;
+        }
         match read {
             Ok(Ok(body)) => parse(&body.to_bytes()).map(Self),
             Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(Problem::new(

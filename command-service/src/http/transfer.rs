@@ -59,7 +59,7 @@ pub(super) struct ExportQuery {
         (status = 200, description = "What became of the rows. Some may have failed. With `progress`, JSON Lines.",
             content((ImportReport = "application/json"), (String = "application/x-ndjson"))),
         (status = 400, description = "`invalid_body`: the upload broke off."),
-        (status = 408, description = "`body_too_slow`: the upload stood still for a minute, or took an hour."),
+        (status = 408, description = "`body_too_slow`: the upload did not begin within 4 s, stood still for a minute, or took an hour."),
         (status = 413, description = "`file_too_large`: the file is past a limit, such as 512 MiB or 2,000,000 rows."),
         (status = 415, description = "`unsupported_media_type`: the file came in a form, and not as the body."),
         (status = 422, description = "`invalid_file`: the file cannot be read as a whole. `alias_case_conflict`: aliases \

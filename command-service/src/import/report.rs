@@ -129,8 +129,9 @@ impl ImportReport {
 
     /// The problem that ends an import halfway.
     pub(super) fn stopped(&self, cause: Problem) -> Problem {
+        let why = if cause.status.is_server_error() { "a store is not available" } else { &cause.detail };
         let detail = format!(
-            "a store is not available, and the import stopped after {} links; run it again, which makes no link twice",
+            "{why}, and the import stopped after {} links; run it again, which makes no link twice",
             self.created + self.unchanged
         );
         Problem { detail, ..cause }

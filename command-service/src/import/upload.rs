@@ -10,20 +10,21 @@ use linkstone_transfer::{MAX_FILE_BYTES, Unreadable};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     io::{AsyncWriteExt, BufWriter},
-    sync::OwnedSemaphorePermit,
     time::{Instant, timeout_at},
 };
 
-use crate::{Caller, Problem, Result, Service};
+use crate::{Caller, Problem, Result, Service, slots::Slot};
 
+const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(4);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const UPLOAD_DEADLINE: Duration = Duration::from_secs(3600);
+const TOKEN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// A received file. It has no name, so not even a crash leaves it behind. Clones share it, and one of the few places
 /// for uploads: a preview may keep one for the import that follows, but not for long.
 #[derive(Clone)]
-pub struct Upload(Arc<(Mutex<File>, OwnedSemaphorePermit)>);
+pub struct Upload(Arc<(Mutex<File>, Slot)>);
 
 impl Service {
     pub async fn receive<E: Display>(
@@ -32,12 +33,12 @@ impl Service {
         body: impl Stream<Item = Result<Bytes, E>>,
     ) -> Result<Upload> {
         caller.require(Scope::Write)?;
-        let place = self.imports.uploads.clone().try_acquire_owned().map_err(|_| Problem {
+        let place = self.imports.uploads.try_acquire(caller.owner()).ok_or_else(|| Problem {
             retry_after: Some(IDLE_TIMEOUT),
             ..Problem::new(
                 StatusCode::TOO_MANY_REQUESTS,
                 "too_many_imports",
-                "too many imports are under way",
+                "too many imports are under way, of this owner or in all",
             )
         })?;
         let dir = &self.settings.upload_dir;
@@ -47,15 +48,16 @@ impl Service {
 
         let (mut file, mut body) = (BufWriter::with_capacity(BUFFER_BYTES, file), pin!(body));
         let (mut bytes, deadline) = (0, Instant::now() + UPLOAD_DEADLINE);
+        let (mut patience, mut token_checked) = (FIRST_BYTE_TIMEOUT, Instant::now());
         let too_slow = |_| {
             Problem::new(
                 StatusCode::REQUEST_TIMEOUT,
                 "body_too_slow",
-                "the upload stood still for a minute, or took an hour",
+                "the upload did not begin within 4 s, stood still for a minute, or took an hour",
             )
         };
         while let Some(chunk) =
-            timeout_at(deadline.min(Instant::now() + IDLE_TIMEOUT), body.next()).await.map_err(too_slow)?
+            timeout_at(deadline.min(Instant::now() + patience), body.next()).await.map_err(too_slow)?
         {
             let chunk = chunk.map_err(|cause| {
                 Problem::new(
@@ -66,6 +68,13 @@ impl Service {
             })?;
             bytes += chunk.len() as u64;
             Upload::check_size(bytes)?;
+            if bytes > 0 {
+                patience = IDLE_TIMEOUT;
+            }
+            if token_checked.elapsed() > TOKEN_CHECK_INTERVAL {
+                self.check_not_revoked(caller).await?;
+                token_checked = Instant::now();
+            }
             file.write_all(&chunk).await.map_err(no_room)?;
         }
         file.flush().await.map_err(no_room)?;

@@ -56,6 +56,7 @@ impl<'a> Writer<'a> {
             if pending.is_empty() {
                 break;
             }
+            self.service.check_not_revoked(self.caller).await?;
             let holders = self.claim(&pending, now).await?;
             for (mut planned, holder) in std::mem::take(&mut pending).into_iter().zip(holders) {
                 match self.judge(&planned, holder) {

@@ -83,3 +83,19 @@ fn a_token_is_stored_only_as_a_hash(deployment: &Deployment) {
     assert!(!deployment.linkstone(&["token", "list"]).run().contains(secret));
     deployment.linkstone(&["token", "revoke", NO_SUCH_ID]).fails_with(1);
 }
+
+#[test]
+fn no_answer_may_be_stored_by_a_cache() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let link = server.admin.link("promo");
+    let of_link = ["", "/history", "/analytics", "/qr.svg", "/qr.png"].map(|rest| link.route(rest));
+    let others = ["/v1/links", "/v1/links?limit=0", "/v1/links/1", "/v1/exports", "/v1/unknown", "/v1"];
+    for route in of_link.iter().map(String::as_str).chain(others) {
+        for (client, method) in [(&server.admin, "GET"), (&server.admin, "DELETE"), (&server.visitor, "GET")]
+        {
+            let answer = client.request(method, route).send();
+            assert_eq!(answer.header("cache-control"), Some("private, no-store"), "{method} {route}");
+        }
+    }
+}

@@ -33,6 +33,7 @@ fn requests_without_a_valid_token_are_limited_by_address() {
     };
 
     let direct = deployment.serve(&LIMIT);
+    direct.admin.get("/v1/links").expect(200);
     requests_until_limited(|n| guess(&direct, n, &format!("2001:db8:{n}::1")));
     direct.admin.get("/v1/links").expect(200);
     direct.terminate();
@@ -40,6 +41,21 @@ fn requests_without_a_valid_token_are_limited_by_address() {
     let proxied = deployment.linkstone(&["serve", "--trusted-proxies", "127.0.0.0/8"]).args(&LIMIT).start();
     requests_until_limited(|n| guess(&proxied, n, "192.0.2.1"));
     guess(&proxied, 0, "192.0.2.2").expect(401);
+}
+
+#[test]
+fn an_address_over_its_limit_causes_no_token_lookups() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&LIMIT);
+    let guess = |n: usize| server.visitor.with_token(&format!("guess-{n}")).get("/v1/links");
+    let sign_in = |n: usize| {
+        let request = server.visitor.request("POST", "/-/sign-in");
+        request.body("application/x-www-form-urlencoded", format!("token=guess-{n}")).send()
+    };
+    // Every lookup now fails with 503, so a 429 shows that none was made.
+    deployment.sql("links.db", "ALTER TABLE tokens RENAME TO hidden");
+    assert_one_burst(|n| Some(guess(n)).filter(|answer| matches!(answer.status, 429 | 503)).unwrap());
+    eventually_eq(|| sign_in(0).status, 429);
 }
 
 #[test]

@@ -134,3 +134,17 @@ fn a_token_gets_no_further_than_in_the_api() {
         assert_eq!(server.admin.get(&link.route("")).json()["version"], 1);
     }
 }
+
+#[test]
+fn no_page_may_be_stored_by_a_cache() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let (link, session) = (server.admin.link("promo"), Session::of(&server, ADMIN_TOKEN));
+    let of_link = ["", "/qr.svg", "/clicks.csv"].map(|rest| path(&link, rest));
+    for path in of_link.iter().map(String::as_str).chain(["", "export", "tokens", "sign-in", "unknown"]) {
+        let as_stranger = server.visitor.get(&format!("/-/{path}"));
+        for answer in [session.get(path), session.request("DELETE", path).send(), as_stranger] {
+            assert_eq!(answer.header("cache-control"), Some("private, no-store"), "{path}: {answer:?}");
+        }
+    }
+}

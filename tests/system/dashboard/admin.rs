@@ -39,6 +39,26 @@ fn links_are_found_and_taken_down(deployment: &Deployment) {
 }
 
 #[test]
+fn a_takedown_includes_links_that_their_owner_had_disabled() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let owner = server.visitor.with_token(&deployment.token("spammer", "write"));
+    let links = ["live", "dormant"].map(|alias| owner.link(alias));
+    owner.enforce(&links[1], "disable");
+    eventually_eq(|| server.admin.list("state=disabled"), ["dormant"]);
+
+    let (admin, search) = (Session::of(&server, ADMIN_TOKEN), "takedown?by=host&find=example.com");
+    let page = admin.page(search);
+    let ticked = page.lines().filter(|line| line.contains(" checked>"));
+    let ids: Vec<_> = ticked.map(|line| super::value_of(line, "id")).collect();
+    let form: Vec<_> = ids.iter().map(|id| ("id", id.as_str())).chain([("reason", "Phishing")]).collect();
+    assert_has(&admin.submit(search, &form), "Took down 2 links.");
+    for link in &links {
+        owner.command(link, "enable").expect_problem(403, "disabled_by_admin");
+    }
+}
+
+#[test]
 fn the_system_page_shows_lag_and_settles_dead_letters() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&["--roles", "command,analytics"]);

@@ -115,6 +115,38 @@ fn pages_work_without_scripts() {
     eventually_eq(|| server.admin.list("state=active"), ["moved"]);
 }
 
+#[test]
+#[ignore = "needs Chromium"]
+fn saving_after_someone_elses_change_sends_only_what_was_edited() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let link = server.admin.link_with("promo", json!({"title": "Old", "tags": ["old"]}));
+    let tabs = [(); 2].map(|()| Browser::start("UTC"));
+    for tab in &tabs {
+        sign_in(tab, &server.url());
+        tab.open(&format!("{}/-/links/{}", server.url(), link.id));
+    }
+    tabs[0].fill("#tags", "theirs");
+    tabs[0].script("document.querySelector('#expires_at').value = '2090-01-01T09:00'");
+    tabs[0].follow(".fields button");
+
+    tabs[1].fill("#title", "Mine");
+    tabs[1].follow(".fields button");
+    assert!(tabs[1].text("[role=alert]").contains("changed while this page was open"));
+    let fields = "return ['title', 'tags', 'expires_at'].map(id => document.getElementById(id).value)";
+    assert_eq!(tabs[1].script(fields), json!(["Mine", "theirs", "2090-01-01T09:00"]));
+
+    // Yet another change comes before the second attempt.
+    server.admin.patch(&link.route(""), json!({"tags": ["a, b"]})).expect(200);
+    tabs[1].follow(".fields button");
+    tabs[1].follow(".fields button");
+    let saved = server.admin.get(&link.route("")).json();
+    assert_eq!(
+        json!([saved["title"], saved["tags"], saved["expires_at"]]),
+        json!(["Mine", ["a, b"], "2090-01-01T09:00:00Z"])
+    );
+}
+
 fn sign_in(browser: &Browser, base: &str) {
     browser.open(&format!("{base}/"));
     browser.fill("#token", ADMIN_TOKEN);

@@ -44,6 +44,22 @@ fn a_preview_writes_nothing_until_its_owner_confirms_it() {
 }
 
 #[test]
+fn what_comes_before_the_file_is_bounded() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let session = Session::of(&server, ADMIN_TOKEN);
+    let parts = [("csrf", &*session.csrf), ("domain", ""), ("file", FILE)].map(|(name, value)| {
+        format!("--cut\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n")
+    });
+    let send = |preamble_bytes| {
+        let body = format!("{}\r\n{}--cut--\r\n", "x".repeat(preamble_bytes), parts.concat());
+        session.request("POST", "import").body("multipart/form-data; boundary=cut", body).send()
+    };
+    send(10).expect(200);
+    send(4 << 20).expect(400);
+}
+
+#[test]
 fn an_upload_is_checked_like_any_form_and_may_be_large() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);

@@ -94,11 +94,12 @@ fn an_import_that_crashed_is_finished_by_running_it_again(deployment: &Deploymen
     const LINKS: u64 = 20_000;
     let mut server = deployment.serve(&[]);
     let victim = server.admin.link("victim");
+    let other_admin = server.visitor.with_token(&deployment.token("other", "admin"));
     let file = many_links(LINKS as usize);
     thread::scope(|scope| {
         scope.spawn(|| server.admin.request("POST", "/v1/imports").body("text/csv", &*file).try_send());
         // Asked of the log, since a redirect node may remember a miss for longer than the import takes.
-        let first_row = || counts(&import(&server.admin, "dry_run=true", many_links(1)));
+        let first_row = || counts(&import(&other_admin, "dry_run=true", many_links(1)));
         eventually("the import has begun", || first_row() == [0, 1, 0]);
         assert_eq!(server.admin.command(&victim, "disable").json()["state"], "disabled");
         server.kill();
