@@ -7,12 +7,12 @@ use linkstone_tests::{Client, Deployment, Postgres, Server, scratch_dir};
 use crate::{
     Options, bulk, links,
     machine::{self, BOTH_CORES},
-    report::{self, median},
+    report,
 };
 
 const MAX_RATIO: f64 = 2.0;
 /// Most answers take a millisecond or two, which one request does not measure well.
-const REQUESTS_PER_ROUND: usize = 5;
+const REQUESTS_PER_ROUND: usize = 10;
 /// Each owner has one in so many of the first links. The tiny one has the first three.
 const OWNERS: [(&str, usize); 3] = [("tiny", usize::MAX), ("medium", 100), ("large", 3)];
 /// Up to this many links, an owner's queries read nobody else's, and must keep to the ratio.
@@ -113,7 +113,9 @@ fn fill(server: &Server, numbers: Range<usize>) -> usize {
     rows.len()
 }
 
+/// The fastest answer counts. The two sizes cannot take turns, so a median would compare the machine's noise at two times.
 fn milliseconds(owner: &Client, route: &str, rounds: usize) -> f64 {
     let ask = |_| report::milliseconds(|| owner.get(&format!("/v1/{route}")).expect(200));
-    median((0..if route == "exports" { rounds } else { rounds * REQUESTS_PER_ROUND }).map(ask))
+    let requests = if route == "exports" { rounds } else { rounds * REQUESTS_PER_ROUND };
+    (0..requests).map(ask).fold(f64::INFINITY, f64::min)
 }

@@ -70,8 +70,8 @@ impl Search<'_> {
         self.scan_down_to(end).await?;
         let mut window = FIRST_WINDOW;
         while !self.is_done() {
-            let index_end = self.index_window_end(trigrams, window).await?;
-            let own_end = if index_end == 0 { self.before } else { self.own_window_end(window).await? };
+            let own_end = self.own_window_end(window).await?;
+            let index_end = if own_end == 0 { 0 } else { self.index_window_end(trigrams, window).await? };
             if index_end < own_end {
                 self.look_up_down_to(trigrams, index_end).await?;
             } else {
