@@ -25,7 +25,7 @@ impl Baseline {
                      listen {address} backlog=4096 {spread};
                      access_log access.log combined buffer=256k flush=1s;
                      if ($destination = \"\") {{ return 404; }}
-                     add_header Cache-Control no-store;
+                     add_header Cache-Control 'private, no-store';
                      return 302 $destination;
                  }}"
             )

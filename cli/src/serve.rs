@@ -42,6 +42,7 @@ pub async fn run(flags: ServeFlags) -> Result<()> {
     let metrics_address = metrics_listener.as_ref().map(|listener| listener.local_addr()).transpose()?;
     let local_url = local_url(address)?;
     let base_url = flags.base_url.as_ref().unwrap_or(&local_url);
+    first_run::store_base_host(&stores.store, &flags, base_url).await?;
     warn_of_likely_mistakes(&flags, base_url);
 
     let (mut serving, mut background) = (Tasks::default(), Tasks::default());

@@ -104,16 +104,21 @@ impl Service {
         let _turn = self.turns.0[id.as_u128() as usize % TURNS].lock().await;
         for _ in 0..ATTEMPTS {
             let Found { key, history, link, now } = self.find(caller, id).await?;
-            let decision = decide(Some(&link), command.clone(), now);
+            let (log, settled) = (&self.stores.store.log, self.stores.store.settled_time().await?);
+            // If the clock has just jumped, the link may only seem expired. A stop must hold when the clock is back.
+            let stops = matches!(command, Command::Disable { .. } | Command::Expire { .. });
+            let decision = decide(Some(&link), command.clone(), if stops { settled } else { now });
+            let is_repeat = decision.as_ref().is_ok_and(Vec::is_empty);
             // A change of the expiry may be in flight, decided before the time passed. An answer that appends nothing
             // would not conflict with it, and the link would come back after a disable's 200. Recording the expiry does.
-            if !decision.as_ref().is_ok_and(|events| !events.is_empty())
-                && let Some(lapse) = lapse(&key, &link, now)
-                && self.stores.store.log.append(lapse).await? == Appended::Conflict
+            if (is_repeat || decision.is_err())
+                && let Some(lapse) = lapse(&key, &link, settled)
             {
+                log.append(lapse).await?;
                 continue;
             }
-            if decision.as_ref().is_ok_and(Vec::is_empty) {
+            if is_repeat {
+                log.confirm_durable(history.last_mark()).await?;
                 return Ok(Done { link, last_change: history.last_change(), at: now });
             }
             if_match.check(link.version)?;
@@ -122,7 +127,7 @@ impl Service {
                 self.check_policy(&link.destination).await?;
             }
             let append = Append::new(&key, link.version, &events, now, &caller.actor());
-            if let Appended::At(end) = self.stores.store.log.append(append).await? {
+            if let Appended::At(end) = log.append(append).await? {
                 let last_change =
                     if events.iter().any(Event::affects_redirects) { end } else { history.last_change() };
                 return Ok(Done { link: evolve_all(Some(link), events, now)?, last_change, at: now });

@@ -142,10 +142,13 @@ impl Service {
         let events =
             decide(None, Command::Create(wanted.to_created(id, alias.clone(), caller.owner())), now)?;
 
+        self.check_not_hidden(wanted.domain.as_ref(), &alias, &wanted.destination).await?;
         let stream = self.key_for_new(wanted.domain.as_ref(), &alias).await?;
         let claim = unfinished.or_else(|| {
             let (owner, key) = (caller.owner().to_owned(), key?.to_owned());
-            Some(Claim { owner, key, fingerprint: wanted.fingerprint(), link_id: id, alias, created_at: now })
+            // Dated by a clock that has just been set back, the record would be pruned too soon.
+            let created_at = self.stores.store.clock.steady().unwrap_or(now).max(now);
+            Some(Claim { owner, key, fingerprint: wanted.fingerprint(), link_id: id, alias, created_at })
         });
         match self
             .stores
@@ -169,8 +172,10 @@ impl Service {
 
     /// The link as its first event made it, which is what the first answer showed.
     async fn as_created(&self, id: Uuid) -> Result<Option<Link>> {
-        let Some((_, mut history)) = self.stores.store.log.history_by_id(id).await? else { return Ok(None) };
+        let log = &self.stores.store.log;
+        let Some((_, mut history)) = log.history_by_id(id).await? else { return Ok(None) };
         history.events.truncate(1);
+        log.confirm_durable(history.last_mark()).await?;
         Ok(history.link()?)
     }
 

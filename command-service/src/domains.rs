@@ -5,13 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use linkstone_domain::{Actor, Alias, AliasCase, DomainAdded, Domains, Host, LinkKey};
+use linkstone_domain::{Actor, Alias, AliasCase, Destination, DomainAdded, Domains, Host, LinkKey, Refusal};
 use linkstone_event_store::Coalesced;
 use parking_lot::Mutex;
 
 use crate::{Problem, Result, Service};
 
-/// The list only grows, so an old copy is never wrong about a domain that it has.
+/// An old copy does no harm: a link that is created on a removed domain puts the domain back.
 const REREAD_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -39,22 +39,53 @@ impl Service {
         self.domains.rereads.read(read).await
     }
 
-    /// The domain that a request names. The base URL's own host, unless it was added, means the default one.
+    /// The domain that a request names: the one that a visitor of that host would reach, if the host is the service's.
     pub(crate) async fn domain_named(&self, name: Option<&str>) -> Result<Option<Host>> {
         let Some(name) = name else { return Ok(None) };
         let host: Host = name.parse().map_err(|cause| Problem::invalid("domain", cause))?;
-        let is_added = |domains: Arc<Domains>| domains.alias_case(Some(&host)).is_some();
-        if is_added(self.domains().await?) || is_added(self.reread_domains().await?) {
-            Ok(Some(host))
-        } else if Host::of(self.base_url()).as_ref() == Some(&host) {
-            Ok(None)
-        } else {
-            Err(Problem::invalid(
+        if self.domains().await?.alias_case(Some(&host)).is_some() {
+            return Ok(Some(host));
+        }
+        let domains = self.reread_domains().await?;
+        let is_base = domains.is_base_host(&host)
+            || Host::of(self.base_url()).is_some_and(|base| base.is_named_by(&host));
+        match domains.pick(host.as_str()) {
+            None if !is_base => Err(Problem::invalid(
                 "domain",
                 format_args!(
                     "{host} has not been added; the operator adds it with `linkstone domain add {host}`"
                 ),
-            ))
+            )),
+            domain => Ok(domain.cloned()),
+        }
+    }
+
+    /// An earlier release let the base URL's host be added as a domain, which hides the default domain's links. While
+    /// that lasts, no short URL is published that would not work, and none that was published gets another destination.
+    pub(crate) async fn check_not_hidden(
+        &self,
+        domain: Option<&Host>,
+        alias: &Alias,
+        destination: &Destination,
+    ) -> Result<()> {
+        let domains = self.domains().await?;
+        let Some(host) = domain else {
+            let hides = |(host, _): &(&Host, _)| {
+                self.base_url().host_str().is_some_and(|base| base.trim_end_matches('.') == host.as_str())
+            };
+            return domains.added().find(hides).map_or(Ok(()), |(host, _)| {
+                let cause = format_args!(
+                    "must be given: the base URL's host {host} was added as a domain, and hides the default one"
+                );
+                Err(Problem::invalid("domain", cause))
+            });
+        };
+        let Some(hidden) = domains.key(None, alias).filter(|_| domains.hides_default(host)) else {
+            return Ok(());
+        };
+        match self.stores.store.log.history(&hidden).await?.link()? {
+            Some(link) if link.destination != *destination => Err(Refusal::AliasTaken.into()),
+            _ => Ok(()),
         }
     }
 

@@ -12,6 +12,9 @@ use uuid::Uuid;
 
 use crate::{Caller, LinkView, Problem, Result, Service, input};
 
+/// An event that is further ahead of the clock than this was dated by a clock that had jumped.
+const READING_ERROR: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = History)]
 pub struct HistoryView {
@@ -64,7 +67,7 @@ pub(crate) struct Found {
     pub(crate) key: LinkKey,
     pub(crate) history: History,
     pub(crate) link: Link,
-    /// The primary's time, and never before the last event: a stream's times do not go back.
+    /// The primary's time.
     pub(crate) now: Time,
 }
 
@@ -78,8 +81,7 @@ impl Service {
     pub async fn history(&self, caller: &Caller, id: Uuid, at: Option<&str>) -> Result<HistoryView> {
         let at = at.map(|at| input::time("at", at)).transpose()?;
         let Found { history, now, .. } = self.find(caller, id).await?;
-        let at = at.unwrap_or(now);
-        let history = history.until(at);
+        let (history, at) = (history.until(at.unwrap_or(Time::MAX_UTC)), at.unwrap_or(now));
         let link = match history.link()? {
             Some(link) => Some(self.view(link, at).await),
             None => None,
@@ -116,11 +118,10 @@ impl Service {
         let store = &self.stores.store;
         let (key, history) = store.log.history_by_id(id).await?.ok_or_else(Problem::no_such_link)?;
         let link = history.link()?.filter(|link| caller.sees(link)).ok_or_else(Problem::no_such_link)?;
-        let now = history
-            .events
-            .iter()
-            .map(|recorded| recorded.stored.at)
-            .fold(store.clock.now().await?, Time::max);
+        // Two processes' readings of the clock differ a little, and a stream's times should not go back for that.
+        let now = store.clock.now().await?;
+        let last = history.events.last().map(|recorded| recorded.stored.at);
+        let now = last.filter(|&last| last > now && last < now + READING_ERROR).unwrap_or(now);
         Ok(Found { key, history, link, now })
     }
 }
@@ -134,11 +135,13 @@ fn key_of_short_url(text: &str, base_url: &Url, domains: &Domains) -> Option<Lin
     let url =
         if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) }.ok()?;
     let host = Host::of(&url)?;
-    if domains.alias_case(Some(&host)).is_some() {
-        return domains.key(Some(&host), &Alias::from_path(url.path().strip_prefix('/')?)?);
+    if let Some(domain) = domains.pick(host.as_str()) {
+        return domains.key(Some(domain), &Alias::from_path(url.path().strip_prefix('/')?)?);
     }
     let path = url.path().strip_prefix(base_url.path().trim_end_matches('/'))?.strip_prefix('/')?;
-    domains.key(None, &Alias::from_path(path)?).filter(|_| Host::of(base_url) == Some(host))
+    let is_base =
+        domains.is_base_host(&host) || Host::of(base_url).is_some_and(|base| base.is_named_by(&host));
+    domains.key(None, &Alias::from_path(path)?).filter(|_| is_base)
 }
 
 impl From<Recorded> for EventView {
@@ -168,7 +171,10 @@ mod tests {
         for text in ["Promo", "example.com/s/promo", "http://EXAMPLE.com:8080/s/Promo/?fbclid=x#top"] {
             assert_eq!(key(text).unwrap().as_str(), "/promo", "{text}");
         }
-        assert_eq!(key("go.example/Promo").unwrap().as_str(), "go.example/Promo");
+        assert_eq!(key("www.example.com/s/Promo").unwrap().as_str(), "/promo");
+        for text in ["go.example/Promo", "www.go.example/Promo"] {
+            assert_eq!(key(text).unwrap().as_str(), "go.example/Promo");
+        }
         for text in
             ["https://other.example/s/promo", "example.com/promo", "example.com/spromo", "go.example/", ""]
         {

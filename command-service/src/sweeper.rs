@@ -1,9 +1,12 @@
 //! Housekeeping. No promise waits for it: redirects and commands check expiry against the clock themselves.
+//!
+//! Nothing that it does can be undone, so it goes by the settled time, which ignores a clock that has just jumped.
 
 use std::time::{Duration, Instant};
 
 use linkstone_domain::{Actor, Command, Link, LinkKey, Time, decide};
-use linkstone_event_store::Append;
+use linkstone_event_store::{Append, Position};
+use linkstone_projector::{Due, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::Service;
@@ -12,59 +15,81 @@ const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const SWEEP_LINKS: usize = 500;
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
+/// How far the sweeper has come through the links that are due. It does not wait for the table to show what it has
+/// recorded, so neither a stopped projector nor a link that cannot be read holds up the others.
+#[derive(Default)]
+struct Pass {
+    after: Option<Due>,
+    /// The projector's position when the pass began.
+    began_at: Position,
+}
+
 impl Service {
     /// Records expiries in the log, and drops old idempotency records and ended leases. Any number of processes may run
     /// it: the appends are conditional.
     pub async fn sweep(&self, shutdown: CancellationToken) {
-        let (mut prune_due, mut failing) = (Instant::now(), false);
+        let (mut pass, mut prune_due, mut failing) = (Pass::default(), Instant::now(), false);
         let rounds = async {
             loop {
-                let mut result = self.record_expiries().await;
-                if result.is_ok() && Instant::now() >= prune_due {
-                    prune_due = Instant::now() + PRUNE_EVERY;
-                    result = self.prune().await.map(|()| false);
-                }
+                let pruned = self.prune(&mut prune_due).await;
+                let result = self.record_expiries(&mut pass).await.and_then(|more| pruned.map(|()| more));
                 if let (Err(error), false) = (&result, failing) {
                     tracing::warn!(%error, "the sweeper failed, and retries every second");
                 }
                 failing = result.is_err();
-                // A full round is followed by the next as soon as the projector can have seen it.
-                tokio::time::sleep(if result.unwrap_or(false) { SWEEP_EVERY / 20 } else { SWEEP_EVERY })
-                    .await;
+                if !result.unwrap_or(false) {
+                    tokio::time::sleep(SWEEP_EVERY).await;
+                }
             }
         };
         shutdown.run_until_cancelled(rounds).await;
     }
 
     /// Says whether more may be due.
-    async fn record_expiries(&self) -> linkstone_projector::Result<bool> {
-        let store = &self.stores.store;
-        let now = store.clock.now().await?;
-        let due = self.stores.links.due_to_lapse(now, SWEEP_LINKS).await?;
-        if due.is_empty() {
-            return Ok(false);
-        }
-        let (mut histories, mut appends) = (store.log.histories(&due).await?, Vec::new());
-        for key in &due {
-            let history = histories.take(key)?;
-            if let Some(link) = history.link()?
-                && history.events.iter().all(|recorded| recorded.stored.at <= now)
-            {
-                appends.extend(lapse(key, &link, now));
+    async fn record_expiries(&self, pass: &mut Pass) -> Result<bool> {
+        let (store, links) = (&self.stores.store, &self.stores.links);
+        let settled = store.settled_time().await?;
+        let due = links.due_after(pass.after.as_ref(), settled, SWEEP_LINKS).await?;
+        if !due.is_empty() {
+            let (mut histories, mut appends) =
+                (store.log.histories(due.iter().map(|due| &due.key)).await?, Vec::new());
+            for Due { key, .. } in &due {
+                match histories.take(key).and_then(|history| history.link()) {
+                    Ok(link) => appends.extend(link.and_then(|link| lapse(key, &link, settled))),
+                    Err(error) => tracing::warn!(%error, "cannot record the expiry of a link"),
+                }
+            }
+            if !appends.is_empty() {
+                store.log.append_all(appends).await?;
             }
         }
-        Ok(!appends.is_empty() && store.log.append_all(appends).await?.len() == SWEEP_LINKS)
+        let is_full = due.len() == SWEEP_LINKS;
+        pass.after = due.into_iter().next_back().or(pass.after.take());
+        if !is_full && pass.after.is_some() {
+            // Rows that are new since the pass began may lie behind it.
+            let position = links.checkpoint().await?.mark.position;
+            if position != pass.began_at {
+                *pass = Pass { after: None, began_at: position };
+            }
+        }
+        Ok(is_full)
     }
 
-    async fn prune(&self) -> linkstone_projector::Result<()> {
+    async fn prune(&self, due: &mut Instant) -> Result<()> {
         let store = &self.stores.store;
         store.leases.prune_ended().await?;
-        Ok(store.log.prune_claims(store.clock.now().await?).await?)
+        if Instant::now() >= *due {
+            *due = Instant::now() + PRUNE_EVERY;
+            let settled = store.settled_time().await?;
+            store.settings.set_settled_time(settled).await?;
+            store.log.prune_claims(settled).await?;
+        }
+        Ok(())
     }
 }
 
 /// The append that records a link's expiry, if its time has passed and the log does not say so yet.
-pub(crate) fn lapse(key: &LinkKey, link: &Link, now: Time) -> Option<Append> {
-    let events = decide(Some(link), Command::Sweep, now).ok().filter(|events| !events.is_empty())?;
-    Some(Append::new(key, link.version, &events, now, &Actor::system("sweeper")))
+pub(crate) fn lapse(key: &LinkKey, link: &Link, settled: Time) -> Option<Append> {
+    let events = decide(Some(link), Command::Sweep, settled).ok().filter(|events| !events.is_empty())?;
+    Some(Append::new(key, link.version, &events, settled, &Actor::system("sweeper")))
 }

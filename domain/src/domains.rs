@@ -1,46 +1,70 @@
-//! Short domains, and the identity of a link within one.
+//! The short domains, and which of them a host name means.
 
-use std::{borrow::Borrow, collections::BTreeMap, fmt, str::FromStr};
+use std::collections::{BTreeMap, BTreeSet};
 
-use compact_str::CompactString;
+use crate::{Alias, AliasCase, Host, LinkKey};
 
-use crate::{Alias, AliasCase};
-
-/// A host name or address in the form that is compared: lower case, Punycode, no port and no final dot.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Host(String);
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not a host name; write it like go.example, without scheme, port or path")]
-pub struct InvalidHost(String);
-
-/// What makes a link unique: `host/alias` under the domain's case rule, with an empty host for the default domain.
-///
-/// A short one is held inline, which spares each lookup in a cache a wait for memory.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LinkKey(CompactString);
-
-/// The one event of the domain list. A domain is never removed and its case rule never changes, or aliases would
-/// change their meaning. The default domain (`host: None`) is added just before its first link.
+/// A domain's case rule never changes, and a domain with links is never removed, or aliases would change their
+/// meaning. The default domain (`host: None`) is added just before its first link.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DomainAdded {
     pub host: Option<Host>,
     pub alias_case: AliasCase,
 }
 
-/// The fold of all [`DomainAdded`] events.
+/// The fold of the domain list's events.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Domains {
     default: Option<AliasCase>,
     added: BTreeMap<Host, AliasCase>,
+    removed: BTreeMap<Host, AliasCase>,
+    /// The hosts under which the default domain's links are published, or once were.
+    base_hosts: BTreeSet<Host>,
+}
+
+/// One host cannot serve two domains.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HostConflict {
+    #[error(
+        "{0} is or was the host of --base-url, so it serves the default domain; adding it would take the links that \
+         are published there away. To create or import links on it, name no domain"
+    )]
+    BaseHost(Host),
+    #[error(
+        "the default domain has links, and this store does not know yet which host they are published on; give the \
+         server's --base-url, or start the server first"
+    )]
+    BaseHostUnknown,
+    #[error(
+        "--base-url has the host {host}, which serves the added domain {domain}, so the default domain's short URLs \
+         would lead to other links; choose another host, or run `linkstone domain remove {domain}` if it has no links"
+    )]
+    AddedDomain { host: Host, domain: Host },
 }
 
 impl Domains {
     pub fn evolve(&mut self, event: DomainAdded) {
         match event.host {
             None => self.default = Some(event.alias_case),
-            Some(host) => drop(self.added.insert(host, event.alias_case)),
+            Some(host) => {
+                self.removed.remove(&host);
+                self.added.insert(host, event.alias_case);
+            }
         }
+    }
+
+    pub fn remove(&mut self, host: &Host) {
+        self.removed.extend(self.added.remove_entry(host));
+    }
+
+    /// The event that would bring a removed domain back as it was.
+    pub fn removed(&self, host: &Host) -> Option<DomainAdded> {
+        self.removed.get(host).map(|&alias_case| DomainAdded { host: Some(host.clone()), alias_case })
+    }
+
+    pub fn with_base_hosts(mut self, hosts: impl IntoIterator<Item = Host>) -> Self {
+        self.base_hosts.extend(hosts);
+        self
     }
 
     /// The case rule of a domain, or `None` if it has not been added and so has no links.
@@ -53,109 +77,62 @@ impl Domains {
         Some(LinkKey::new(domain, alias, self.alias_case(domain)?))
     }
 
-    /// The domain that a `Host` header picks. A host that was never added means the default one.
+    /// The domain that a `Host` header picks. A host that was never added means the default one, and `www.` before
+    /// one of the service's hosts means that host.
     pub fn pick(&self, authority: &str) -> Option<&Host> {
         if self.added.is_empty() {
             return None;
         }
         let port_at = authority.rfind(':').filter(|&colon| !authority[colon..].contains(']'));
         let name = authority[..port_at.unwrap_or(authority.len())].trim_end_matches('.');
-        let found =
-            self.added.get_key_value(name).or_else(|| self.added.get_key_value(&*name.to_ascii_lowercase()));
-        found.map(|(host, _)| host)
+        let added = |name: &str| self.added.get_key_value(name).map(|(host, _)| host);
+        added(name).or_else(|| {
+            let name = name.to_ascii_lowercase();
+            added(&name)
+                .or_else(|| added(name.strip_prefix("www.").filter(|_| !self.base_hosts.contains(&*name))?))
+        })
     }
 
     /// The domains beside the default one, by name.
     pub fn added(&self) -> impl Iterator<Item = (&Host, AliasCase)> {
         self.added.iter().map(|(host, case)| (host, *case))
     }
-}
 
-impl LinkKey {
-    pub fn new(domain: Option<&Host>, alias: &Alias, case: AliasCase) -> Self {
-        let (host, alias) = (domain.map_or("", Host::as_str), alias.as_str());
-        let mut key = [host, "/", alias].concat();
-        match case {
-            AliasCase::Sensitive => {}
-            AliasCase::Insensitive if alias.is_ascii() => key.make_ascii_lowercase(),
-            // Character by character: `str::to_lowercase` spells sigma by its place in the word.
-            AliasCase::Insensitive => {
-                key = key.chars().flat_map(char::to_lowercase).collect::<String>().replace('ς', "σ")
-            }
-        }
-        Self(key.into())
+    /// Whether the default domain's links are or were published on this host, with or without `www.` before it.
+    pub fn is_base_host(&self, host: &Host) -> bool {
+        self.base_hosts.iter().any(|base| base.is_named_by(host))
     }
 
-    /// A key read back from storage.
-    pub fn from_stored(text: impl AsRef<str>) -> Self {
-        Self(text.as_ref().into())
+    /// An added domain that is also a base host, which an earlier release allowed. Its links hide the default domain's.
+    pub fn hides_default(&self, host: &Host) -> bool {
+        self.added.contains_key(host) && self.base_hosts.contains(host)
     }
 
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl Host {
-    /// The host of a URL.
-    pub fn of(url: &url::Url) -> Option<Self> {
-        url.host_str().map(|host| Self(host.trim_end_matches('.').to_owned()))
-    }
-
-    /// A host read back from storage.
-    pub fn from_stored(text: String) -> Self {
-        Self(text)
-    }
-
-    /// Whether `other` is this host or one of its subdomains.
-    pub fn covers(&self, other: &Self) -> bool {
-        other.0.strip_suffix(&self.0).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl FromStr for Host {
-    type Err = InvalidHost;
-
-    fn from_str(text: &str) -> Result<Self, InvalidHost> {
-        const MAX_BYTES: usize = 253;
-        let is_label = |label: &str| {
-            !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
-        };
-        match url::Host::parse(text.trim().trim_end_matches('.')) {
-            Ok(url::Host::Domain(name)) if name.len() <= MAX_BYTES && name.split('.').all(is_label) => {
-                Ok(Self(name))
-            }
-            Ok(url::Host::Domain(_)) | Err(_) => Err(InvalidHost(text.chars().take(MAX_BYTES).collect())),
-            Ok(address) => Ok(Self(address.to_string())),
+    /// Refuses a new domain that would take published links away.
+    pub fn check_addition(&self, host: &Host) -> Result<(), HostConflict> {
+        let has_links = self.default.is_some();
+        if self.base_hosts.contains(host) {
+            Err(HostConflict::BaseHost(host.clone()))
+        } else if self.added.contains_key(host) || !has_links {
+            Ok(())
+        } else if self.is_base_host(host) {
+            Err(HostConflict::BaseHost(host.clone()))
+        } else if self.base_hosts.is_empty() {
+            Err(HostConflict::BaseHostUnknown)
+        } else {
+            Ok(())
         }
     }
-}
 
-impl Borrow<str> for Host {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-impl Borrow<str> for LinkKey {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-impl fmt::Display for LinkKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
+    /// Refuses a change of the base URL to a host that serves an added domain. A store's first known base host is
+    /// taken as it is, since links may have been published on it already.
+    pub fn check_base_host(&self, host: &Host) -> Result<(), HostConflict> {
+        match self.pick(host.as_str()) {
+            Some(domain) if !self.base_hosts.is_empty() && !self.base_hosts.contains(host) => {
+                Err(HostConflict::AddedDomain { host: host.clone(), domain: domain.clone() })
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -167,14 +144,20 @@ mod tests {
         name.parse().unwrap()
     }
 
+    fn with_links(base: &str, added: &[&str]) -> Domains {
+        let mut domains = Domains::default().with_base_hosts([host(base)]);
+        domains.evolve(DomainAdded { host: None, alias_case: AliasCase::Insensitive });
+        for name in added {
+            domains.evolve(DomainAdded { host: Some(host(name)), alias_case: AliasCase::Sensitive });
+        }
+        domains
+    }
+
     #[test]
     fn each_domain_has_its_own_case_rule() {
-        let mut domains = Domains::default();
-        let alias = Alias::parse("SpringSale").unwrap();
-        assert_eq!(domains.key(None, &alias), None);
-
-        domains.evolve(DomainAdded { host: None, alias_case: AliasCase::Insensitive });
-        domains.evolve(DomainAdded { host: Some(host("Go.Example")), alias_case: AliasCase::Sensitive });
+        let (domains, alias) =
+            (with_links("s.example", &["Go.Example"]), Alias::parse("SpringSale").unwrap());
+        assert_eq!(Domains::default().key(None, &alias), None);
 
         let key = |authority| domains.key(domains.pick(authority), &alias).unwrap().to_string();
         assert_eq!(key("GO.example.:8080"), "go.example/SpringSale");
@@ -183,19 +166,27 @@ mod tests {
     }
 
     #[test]
-    fn other_scripts_fold_too() {
-        let key = |text| LinkKey::new(None, &Alias::parse_imported(text).unwrap(), AliasCase::Insensitive);
-        assert_eq!(key("MENÜ"), key("menü"));
-        assert_eq!(key("ΟΔΟΣ"), key("οδος"));
+    fn www_means_the_host_behind_it_unless_it_is_a_host_of_the_service_itself() {
+        let domains =
+            with_links("www.s.example", &["s.example", "go.example", "to.example", "www.to.example"]);
+        let picked = |authority| domains.pick(authority).map(Host::as_str);
+        assert_eq!(picked("WWW.go.example.:443"), Some("go.example"));
+        assert_eq!(picked("www.to.example"), Some("www.to.example"));
+        assert_eq!(picked("www.s.example"), None);
+        assert_eq!(picked("www.www.go.example"), None);
     }
 
     #[test]
-    fn hosts_are_normalised_or_refused() {
-        assert_eq!(host("Bücher.example.").as_str(), "xn--bcher-kva.example");
-        for bad in ["", "https://go.example", "go.example:80", "go.example/a", "*.example", "a..b"] {
-            assert!(bad.parse::<Host>().is_err(), "{bad}");
+    fn no_host_comes_to_serve_two_domains() {
+        let domains = with_links("s.example", &["go.example"]).with_base_hosts([host("old.example")]);
+        for name in ["S.example.", "www.s.example", "old.example"] {
+            assert_eq!(domains.check_addition(&host(name)), Err(HostConflict::BaseHost(host(name))));
         }
-        assert!(host("example.com").covers(&host("a.example.com")));
-        assert!(!host("example.com").covers(&host("badexample.com")));
+        assert_eq!(domains.check_addition(&host("a.s.example")), Ok(()));
+        for name in ["go.example", "www.go.example"] {
+            let conflict = HostConflict::AddedDomain { host: host(name), domain: host("go.example") };
+            assert_eq!(domains.check_base_host(&host(name)), Err(conflict));
+        }
+        assert_eq!(domains.check_base_host(&host("new.example")), Ok(()));
     }
 }

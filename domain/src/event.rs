@@ -19,7 +19,7 @@ pub enum Event {
     Expired {
         reason: Option<Reason>,
     },
-    /// The sweeper's record that the expiry time has passed. Redirects had already stopped.
+    /// The record that the expiry time has passed. From here on the link is expired whatever any clock says.
     Lapsed,
     ExpiryChanged {
         expires_at: Option<Time>,
@@ -77,8 +77,9 @@ impl Event {
             Self::Disabled { .. }
             | Self::Enabled { .. }
             | Self::Expired { .. }
+            | Self::Lapsed
             | Self::ExpiryChanged { .. } => true,
-            Self::Created(_) | Self::Lapsed | Self::TitleChanged { .. } | Self::TagsChanged { .. } => false,
+            Self::Created(_) | Self::TitleChanged { .. } | Self::TagsChanged { .. } => false,
         }
     }
 }

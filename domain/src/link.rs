@@ -82,7 +82,10 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
         Event::Created(_) => return Err(OutOfOrder),
         Event::Disabled { by_admin, .. } => link.disabled = Some(DisabledBy::of(by_admin)),
         Event::Enabled { .. } => link.disabled = None,
-        Event::Expired { .. } => (link.expiry_recorded, link.expires_at) = (true, Some(at)),
+        Event::Expired { .. } => {
+            link.expiry_recorded = true;
+            link.expires_at = Some(link.expires_at.map_or(at, |expiry| expiry.min(at)));
+        }
         Event::Lapsed => link.expiry_recorded = true,
         Event::ExpiryChanged { expires_at } => link.expires_at = expires_at,
         Event::TitleChanged { title } => link.title = title,

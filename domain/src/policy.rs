@@ -50,10 +50,10 @@ impl DestinationPolicy {
     }
 
     fn is_short_url(&self, destination: &Destination, host: &Host, domains: &Domains) -> bool {
-        if domains.alias_case(Some(host)).is_some() {
+        if domains.pick(host.as_str()).is_some() {
             return true;
         }
-        if Host::of(&self.base_url).as_ref() != Some(host) {
+        if !Host::of(&self.base_url).is_some_and(|base| base.is_named_by(host)) {
             return false;
         }
         let Ok(url) = Url::parse(destination.as_str()) else { return false };
@@ -130,9 +130,14 @@ mod tests {
 
     #[test]
     fn a_link_to_this_service_is_refused() {
-        for url in
-            ["https://S.example./a", "http://s.example/a", "https://s.example:443/a", "https://go.example/a"]
-        {
+        for url in [
+            "https://S.example./a",
+            "http://s.example/a",
+            "https://s.example:443/a",
+            "https://go.example/a",
+            "https://www.s.example/loop",
+            "https://WWW.go.example/a",
+        ] {
             assert_eq!(check(&policy("https://s.example"), url), Err(PolicyViolation::ShortUrl), "{url}");
         }
         let under_a_path = policy("https://example.com/s");

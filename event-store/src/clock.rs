@@ -30,7 +30,8 @@ pub struct Clock {
 
 #[derive(Default)]
 struct Readings {
-    last: Option<(Time, Instant)>,
+    /// With the time by both of this machine's clocks: the monotonic one misses a suspension.
+    last: Option<(Time, Instant, Time)>,
     since_start: Option<Timeline>,
     /// Begins at the time that an earlier run stored, so that a jump across a restart counts too.
     since_earlier_run: Option<Timeline>,
@@ -49,7 +50,10 @@ impl Clock {
             return Ok(time);
         }
         let last = self.readings.lock().last;
-        if let Some((time, taken)) = last.filter(|(_, taken)| taken.elapsed() < READING_LASTS) {
+        if let Some((time, taken, taken_by_wall)) = last
+            && taken.elapsed() < READING_LASTS
+            && Utc::now() < taken_by_wall + READING_LASTS
+        {
             return Ok((time + taken.elapsed()).trunc_subsecs(3));
         }
         self.reads.read(self.read()).await
@@ -101,7 +105,7 @@ impl Clock {
         let mut readings = self.readings.lock();
         readings.observe(time, Instant::now());
         if asked.elapsed() < SLOW_READING {
-            readings.last = Some((time, Instant::now()));
+            readings.last = Some((time, Instant::now(), Utc::now()));
         }
         Ok(time)
     }

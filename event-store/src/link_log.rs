@@ -3,6 +3,7 @@
 mod append;
 mod claims;
 mod domains;
+mod durability;
 #[cfg(feature = "eventstore")]
 mod esdb;
 mod event;
@@ -14,28 +15,35 @@ mod restore;
 mod sql_read;
 mod sql_write;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use append::{Append, Appended};
 pub use claims::Claim;
 pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
 pub use history::{Histories, History};
-use linkstone_domain::LinkKey;
+use linkstone_domain::{Domains, LinkKey};
 use linkstone_sql::Db;
 pub use open::OpenError;
 use tokio::sync::watch;
 
 use self::group_commit::GroupCommit;
-use crate::Result;
+use crate::{Coalesced, Result};
 
 const CHANGES_CHANNEL: &str = "linkstone_changes";
+/// An operator may cancel a commit that is stuck waiting for its standby, and PostgreSQL then reports success. So a
+/// commit that took this long is confirmed.
+const SUSPICIOUSLY_SLOW: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct LinkLog {
     /// Holds the idempotency records and the index by id, whichever back end holds the streams.
     db: Db,
     streams: Streams,
-    signals: Arc<Signals>,
+    shared: Arc<Shared>,
 }
 
 /// Where the streams are kept. Every back end passes the same conformance suite.
@@ -46,11 +54,13 @@ enum Streams {
     Esdb(Arc<esdb::Esdb>),
 }
 
-/// Hints that spare readers the wait for their next poll.
 #[derive(Default)]
-struct Signals {
+struct Shared {
+    /// These two are hints that spare readers the wait for their next poll.
     commits: watch::Sender<LocalCommits>,
     changes: watch::Sender<()>,
+    confirmations: Coalesced<Result<()>>,
+    domains: Coalesced<Result<Domains>>,
 }
 
 /// What this process has appended.
@@ -89,6 +99,22 @@ pub struct Change {
 impl LinkLog {
     /// Appends to several streams, with an outcome for each. When this returns, they are durable.
     pub async fn append_all(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
+        let placements: Vec<_> = appends.iter().map(|append| append.placement.clone()).collect();
+        let began = Instant::now();
+        let outcomes = self.commit(appends).await?;
+        if began.elapsed() >= SUSPICIOUSLY_SLOW {
+            self.confirm_durable(Mark::START).await?;
+        }
+        let created =
+            placements.into_iter().zip(&outcomes).filter(|(_, outcome)| outcome.position().is_some());
+        let created: Vec<_> = created.filter_map(|(placement, _)| placement).collect();
+        if !created.is_empty() {
+            self.keep_domains_of(created).await?;
+        }
+        Ok(outcomes)
+    }
+
+    async fn commit(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
         let affects_redirects = appends.iter().any(Append::affects_redirects);
         let outcomes = match &self.streams {
             Streams::Sql(writer) => writer.commit(appends).await?,
@@ -96,11 +122,11 @@ impl LinkLog {
             Streams::Esdb(esdb) => esdb.append(appends).await?,
         };
         if let Some(last) = outcomes.iter().filter_map(Appended::position).max() {
-            self.signals
+            self.shared
                 .commits
                 .send_modify(|commits| *commits = LocalCommits { count: commits.count + 1, last });
             if affects_redirects {
-                self.signals.changes.send_replace(());
+                self.shared.changes.send_replace(());
             }
         }
         Ok(outcomes)
@@ -170,17 +196,17 @@ impl LinkLog {
 
     /// Changes whenever this process appends.
     pub fn local_commits(&self) -> watch::Receiver<LocalCommits> {
-        self.signals.commits.subscribe()
+        self.shared.commits.subscribe()
     }
 
     /// Changes when [`LinkLog::changes`] probably has news. Only a hint: poll as well.
     pub fn change_hints(&self) -> watch::Receiver<()> {
-        self.signals.changes.subscribe()
+        self.shared.changes.subscribe()
     }
 
     /// Passes other processes' appends on to [`LinkLog::change_hints`] for as long as it is polled.
     pub async fn relay_hints(&self) -> Infallible {
-        let hint = || self.signals.changes.send_replace(());
+        let hint = || self.shared.changes.send_replace(());
         match &self.streams {
             Streams::Sql(_) => self.db.listen(CHANGES_CHANNEL, hint).await,
             #[cfg(feature = "eventstore")]

@@ -1,6 +1,6 @@
 //! The few values that all processes of an installation share.
 
-use linkstone_domain::{AliasCase, Time};
+use linkstone_domain::{AliasCase, Host, Time};
 use linkstone_sql::{Db, sql};
 
 use crate::Result;
@@ -8,6 +8,9 @@ use crate::Result;
 /// Names one unbroken history of the log. When the log is found rewound, a new epoch starts, and whatever was derived
 /// in an older one is dropped.
 pub type Epoch = u64;
+
+/// Each base host is a setting of its own, with this before its name.
+const BASE_HOST: &str = "base_host ";
 
 #[derive(Clone)]
 pub struct Settings {
@@ -44,6 +47,23 @@ impl Settings {
 
     pub async fn set_alias_case(&self, case: AliasCase) -> Result<()> {
         self.set("alias_case", case.as_str()).await
+    }
+
+    /// Notes that the default domain's links are published on this host.
+    pub async fn add_base_host(&self, host: &Host) -> Result<()> {
+        self.set_once(&format!("{BASE_HOST}{host}"), host.as_str()).await.map(drop)
+    }
+
+    /// Forgets the other base hosts. Only for a default domain that has no links.
+    pub async fn keep_only_base_host(&self, host: &Host) -> Result<()> {
+        let delete = sql(format!("DELETE FROM settings WHERE name LIKE '{BASE_HOST}%' AND value <> $1"));
+        Ok(self.db.execute(delete.bind(host.as_str())).await.map(drop)?)
+    }
+
+    pub(crate) async fn base_hosts(&self) -> Result<Vec<Host>> {
+        let rows =
+            self.db.fetch(sql(format!("SELECT value FROM settings WHERE name LIKE '{BASE_HOST}%'"))).await?;
+        rows.iter().map(|row| Ok(Host::from_stored(row.get("value")?))).collect()
     }
 
     /// Stores a time that has certainly come, by which the next run can tell that the clock has jumped.

@@ -30,6 +30,10 @@ impl Breaker {
         due
     }
 
+    pub fn is_open(&self) -> bool {
+        self.0.lock().in_a_row >= FAILURES_TO_OPEN
+    }
+
     /// Notes how a call ended. Returns true if that opened the breaker, which is the moment to log.
     pub fn record(&self, succeeded: bool) -> bool {
         let mut failures = self.0.lock();

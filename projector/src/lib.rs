@@ -8,7 +8,7 @@ mod rebuild;
 mod redis;
 
 pub use breaker::Breaker;
-pub use links::{Answers, Checkpoint, Cursor, Filter, LinkRow, Links, StoredLink, Stretch};
+pub use links::{Answers, Checkpoint, Cursor, Due, Filter, LinkRow, Links, StoredLink, Stretch};
 pub use projector::{Projector, Status};
 pub use rebuild::{RebuildPhase, RebuildProgress, Rebuilt};
 

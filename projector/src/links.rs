@@ -1,6 +1,7 @@
 //! The links table and its checkpoint.
 
 mod checkpoint;
+mod due;
 mod filter;
 mod list;
 mod lookup;
@@ -12,8 +13,8 @@ mod stored;
 pub(crate) mod tables;
 
 pub use checkpoint::Checkpoint;
+pub use due::Due;
 pub use filter::Filter;
-use linkstone_domain::{LinkKey, Time};
 use linkstone_event_store::Epoch;
 use linkstone_sql::{CancellableRead, Db, Dialect, Hold, Tx, sql};
 pub use list::Cursor;
@@ -38,15 +39,6 @@ impl Links {
     /// How many statements can read the table at the same time.
     pub fn read_connections(&self) -> usize {
         self.db.read_connections()
-    }
-
-    /// Links whose expiry time has passed without the log saying so yet.
-    pub async fn due_to_lapse(&self, now: Time, limit: usize) -> Result<Vec<LinkKey>> {
-        let query = sql(
-            "SELECT key FROM links WHERE expiry_recorded = 0 AND expires_at <= $1 ORDER BY expires_at LIMIT $2",
-        );
-        let rows = self.db.fetch(query.bind(now).bind(limit)).await?;
-        rows.iter().map(|row| Ok(LinkKey::from_stored(row.get::<&str>(0)?))).collect()
     }
 
     /// A transaction that sees the tables and the checkpoint of one generation.

@@ -1,15 +1,11 @@
 //! Follows the link log and keeps the lease. The node does this itself, so a stalled projector cannot delay a disable.
 
-use std::{
-    convert::Infallible,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use linkstone_event_store::{Epoch, Error, Mark, Result};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
-use crate::{Node, lease::Moment};
+use crate::{Node, clock::Moment};
 
 /// Hints usually come sooner.
 const POLL: Duration = Duration::from_millis(100);
@@ -89,7 +85,7 @@ impl Node {
         if self.stores.store.settings.epoch().await? != following.epoch {
             return Err(Error::Rewound(following.applied.position));
         }
-        self.lease.set_primary_time(self.stores.store.clock.now().await?);
+        self.set_clock().await?;
         self.lease.extend(noted, self.settings.max_stale);
         following.renewal_due = noted.instant + self.renew_every();
         Ok(())

@@ -8,6 +8,7 @@ mod base_path;
 mod cache;
 mod changes;
 pub mod clicks;
+mod clock;
 mod fill;
 mod follower;
 mod lease;

@@ -15,8 +15,9 @@ use crate::{
     CachePolicy, Outcome, Response, Stats, Tier, after_base,
     cache::Entry,
     clicks::Recorder,
+    clock::Moment,
     fill::{Fills, Found},
-    lease::{Lease, Moment},
+    lease::Lease,
     response::{self, Responses},
     tiers::{STREAM_TIMEOUT, StoreTier, Tiers},
 };
@@ -206,6 +207,7 @@ impl Node {
         let log = &self.stores.store.log;
         let _turn = tokio::time::timeout(STREAM_TIMEOUT, self.direct_reads.acquire()).await.ok()?;
         let read = async {
+            self.set_clock().await?;
             let domains = log.domains().await?;
             let Some(key) = domains.key(pick(&domains, &visit.request), &visit.alias) else {
                 return Ok(None);
@@ -217,6 +219,12 @@ impl Node {
         link.map_or(Some(None), |link| Entry::new(&link.redirect()).map(Some))
     }
 
+    pub(crate) async fn set_clock(&self) -> linkstone_event_store::Result<()> {
+        let primary = &self.stores.store.clock;
+        self.clicks.clock().set(primary.now().await?, primary.steady(), Moment::now());
+        Ok(())
+    }
+
     fn respond(
         &self,
         entry: Option<Entry>,
@@ -225,11 +233,11 @@ impl Node {
         arrived: Moment,
         now: Moment,
     ) -> Response {
-        let now_ms = self.lease.time_ms(now);
+        let now_ms = self.clicks.clock().latest_ms(now);
         let Some(entry) = entry.filter(|entry| now_ms < entry.ends_ms) else {
             return self.count(Outcome::NotFound, arrived, self.responses.not_found());
         };
-        self.clicks.record(entry.id, now_ms, &request, peer);
+        self.clicks.record(entry.id, self.clicks.clock().time_ms(now), &request, peer);
         self.count(
             Outcome::Redirected,
             arrived,

@@ -10,7 +10,8 @@ use crate::cache::Entry;
 
 /// How long an edge may keep a 404, which is how long it can hide a new link.
 const MAX_EDGE_404_SECONDS: u64 = 5;
-const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+/// Some CDNs store an answer that says only `no-store`.
+const NO_STORE: HeaderValue = HeaderValue::from_static("private, no-store");
 
 pub type Response = http::Response<Bytes>;
 
@@ -155,11 +156,11 @@ mod tests {
             edge_max_age: Duration::from_secs(edge),
         };
         for (edge, status, seconds_left, expected) in [
-            (0, Temporary, u64::MAX, "no-store"),
+            (0, Temporary, u64::MAX, "private, no-store"),
             (0, Permanent, u64::MAX, "private, max-age=90"),
             (0, Permanent, 7, "private, max-age=7"),
             (30, Temporary, u64::MAX, "public, max-age=0, s-maxage=30"),
-            (30, Temporary, 0, "no-store"),
+            (30, Temporary, 0, "private, no-store"),
             (30, Permanent, u64::MAX, "public, max-age=90, s-maxage=30"),
             (30, Permanent, 40, "public, max-age=10, s-maxage=30"),
         ] {

@@ -33,6 +33,7 @@ const TABLE_TIMEOUT: Duration = Duration::from_millis(500);
 pub(crate) const STREAM_TIMEOUT: Duration = Duration::from_millis(1500);
 const REDIS_WRITES_WAITING: usize = 64;
 const VOUCH_EVERY: Duration = Duration::from_secs(1);
+const PROBE_EVERY: Duration = Duration::from_millis(500);
 const NO_EPOCH: u64 = u64::MAX;
 
 type Redirects = Vec<(LinkKey, Redirect)>;
@@ -100,6 +101,12 @@ impl Node {
     }
 
     fn ask(&self, tier: StoreTier, key: LinkKey) {
+        let is_down = |tier| self.tiers.stage(tier).breaker.is_open();
+        let tier = match tier {
+            StoreTier::Redis if is_down(tier) => return self.ask(StoreTier::Table, key),
+            StoreTier::Table if is_down(tier) => StoreTier::Stream,
+            tier => tier,
+        };
         if let Err(full) = self.tiers.stage(tier).keys.0.try_send(key) {
             self.fills.close_as_unknown(&full.into_inner());
         }
@@ -110,7 +117,9 @@ impl Node {
         tokio::join!(
             join_all(readers.map(|tier| self.read_queue(tier))),
             self.rewrite_redis(),
-            self.vouch_for_redis()
+            self.vouch_for_redis(),
+            self.probe(StoreTier::Redis),
+            self.probe(StoreTier::Table),
         );
         std::future::pending().await
     }
@@ -146,6 +155,24 @@ impl Node {
         result.ok()
     }
 
+    /// Finds out when a store that is down answers again, so that no visitor has to wait for the attempt.
+    async fn probe(&self, tier: StoreTier) {
+        loop {
+            sleep(PROBE_EVERY).await;
+            if let Some(epoch) = self.fills.epoch().filter(|_| self.tiers.stage(tier).breaker.is_open()) {
+                self.read(tier, epoch, &mut vec![LinkKey::from_stored("")]).await;
+            }
+        }
+    }
+
+    async fn read(&self, tier: StoreTier, epoch: Epoch, keys: &mut Vec<LinkKey>) {
+        match tier {
+            StoreTier::Redis => self.read_redis(epoch, keys).await,
+            StoreTier::Table => self.read_table(keys).await,
+            StoreTier::Stream => self.read_streams(epoch, keys).await,
+        };
+    }
+
     async fn read_queue(&self, tier: StoreTier) {
         loop {
             let mut keys = Vec::new();
@@ -162,11 +189,7 @@ impl Node {
 
             if let Some(epoch) = self.fills.epoch() {
                 let asked = keys.len();
-                match tier {
-                    StoreTier::Redis => self.read_redis(epoch, &mut keys).await,
-                    StoreTier::Table => self.read_table(&mut keys).await,
-                    StoreTier::Stream => self.read_streams(epoch, &mut keys).await,
-                };
+                self.read(tier, epoch, &mut keys).await;
                 self.stats.tier(tier.among_all()).answers.fetch_add((asked - keys.len()) as u64, Relaxed);
             }
             for key in keys {

@@ -16,7 +16,7 @@ fn an_alias_is_found_however_it_is_spelled(deployment: &Deployment) {
         ["SpringSale", "springsale", "SPRINGSALE/", "SpringSale?fbclid=x", "springsale/?a=b", "%53pringSale"]
     {
         let answer = server.visitor.visit(spelling).expect_redirect(&link);
-        assert_eq!(answer.header("cache-control"), Some("no-store"));
+        assert_eq!(answer.header("cache-control"), Some("private, no-store"));
     }
     server.visitor.request("HEAD", "/springsale").send().expect_redirect(&link);
     server
@@ -43,7 +43,7 @@ fn every_dead_end_looks_the_same(deployment: &Deployment) {
         answer
     };
     let unknown = answer("unknown").expect(404);
-    assert_eq!(unknown.header("cache-control"), Some("no-store"));
+    assert_eq!(unknown.header("cache-control"), Some("private, no-store"));
     let too_long = "x".repeat(300);
     for alias in
         ["disabled", "expired", "alive//", "alive/more", "/alive", "a%00b", "%FF", "%", "a%20b", &too_long]

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use linkstone_domain::AliasCase;
+use linkstone_domain::{AliasCase, Host};
 use linkstone_event_store::{EventStore, Tokens};
 use url::Url;
 
@@ -59,6 +59,28 @@ pub async fn store_alias_case(store: &EventStore, wanted: Option<AliasCase>) -> 
         fixed.as_str()
     );
     Ok(store.settings.set_alias_case(wanted).await?)
+}
+
+/// Notes the host of the base URL in the store, so that no operator's command adds it as a domain.
+pub async fn store_base_host(store: &EventStore, flags: &ServeFlags, base_url: &Url) -> Result<()> {
+    // Only command nodes publish short URLs, so the others are often started without the flag.
+    let publishes = flags.roles.contains(&Role::Command);
+    let Some(host) = Host::of(base_url).filter(|_| publishes || flags.base_url.is_some()) else {
+        return Ok(());
+    };
+    let domains = store.log.domains().await?;
+    domains.check_base_host(&host)?;
+    store.settings.add_base_host(&host).await?;
+    if publishes && domains.alias_case(None).is_none() {
+        store.settings.keep_only_base_host(&host).await?;
+    }
+    if domains.alias_case(Some(&host)).is_some() {
+        tracing::warn!(
+            "{host} is the host of --base-url and also an added domain, so the default domain's links cannot be \
+             reached; run `linkstone domain remove {host}`, or if it has links, see \"Domains\" in docs/operations.md"
+        );
+    }
+    Ok(())
 }
 
 /// Prints the greeting, and leaves the server's address where `linkstone link` finds it.

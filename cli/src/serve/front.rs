@@ -118,7 +118,7 @@ impl Front {
     }
 }
 
-const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+const NO_STORE: HeaderValue = HeaderValue::from_static("private, no-store");
 
 fn text(status: StatusCode, text: &'static str) -> Response<Body> {
     (status, [(header::CACHE_CONTROL, NO_STORE)], text).into_response()

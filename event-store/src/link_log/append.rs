@@ -1,6 +1,6 @@
 //! A conditional write to one stream.
 
-use linkstone_domain::{Actor, Event, LinkKey, Time};
+use linkstone_domain::{Actor, Alias, Event, Host, LinkKey, Time};
 use uuid::Uuid;
 
 use super::{Claim, Position, StoredEvent, event::stream_of, format};
@@ -15,6 +15,16 @@ pub struct Append {
     /// The id of the link that this creates, for the index by id.
     pub(super) creates: Option<Uuid>,
     pub(super) claim: Option<Claim>,
+    pub(super) placement: Option<Placement>,
+}
+
+/// A link that an append creates on an added domain.
+#[derive(Clone, Debug)]
+pub(super) struct Placement {
+    pub key: LinkKey,
+    pub host: Host,
+    pub alias: Alias,
+    pub at: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,9 +40,13 @@ pub enum Appended {
 impl Append {
     /// `expected_version` is 0 for a stream that must not exist yet.
     pub fn new(key: &LinkKey, expected_version: u64, events: &[Event], at: Time, actor: &Actor) -> Self {
-        let creates = if let Some(Event::Created(link)) = events.first() { Some(link.id) } else { None };
+        let created = if let Some(Event::Created(link)) = events.first() { Some(link) } else { None };
+        let placement = created.and_then(|link| {
+            Some(Placement { host: link.domain.clone()?, key: key.clone(), alias: link.alias.clone(), at })
+        });
+        let creates = created.map(|link| link.id);
         let encoded = events.iter().map(|event| (format::encode(event), event.affects_redirects()));
-        Self { creates, ..Self::encoded(stream_of(key), expected_version, encoded, at, actor) }
+        Self { creates, placement, ..Self::encoded(stream_of(key), expected_version, encoded, at, actor) }
     }
 
     /// Records an idempotency key together with a creation.
@@ -61,7 +75,7 @@ impl Append {
                 affects_redirects,
             };
         let events = events.into_iter().zip(expected_version + 1..).map(stored).collect();
-        Self { stream, expected_version, events, creates: None, claim: None }
+        Self { stream, expected_version, events, creates: None, claim: None, placement: None }
     }
 
     /// The owner and the idempotency key.

@@ -1,15 +1,23 @@
 //! The stream that lists the short domains.
 
-use linkstone_domain::{Actor, DomainAdded, Domains, Time};
+use linkstone_domain::{Actor, DomainAdded, Domains, Host, LinkKey, Time};
+use linkstone_sql::sql;
 
-use super::{Append, Appended, DOMAINS_STREAM, LinkLog, Position, StoredEvent, format};
-use crate::{Error, Result};
+use super::{
+    Append, Appended, DOMAINS_STREAM, LinkLog, Position, StoredEvent, Streams,
+    append::Placement,
+    event::stream_of,
+    format::{self, DomainEvent},
+};
+use crate::{Error, Result, Settings};
 
 const ATTEMPTS: usize = 8;
 
 impl LinkLog {
     pub async fn domains(&self) -> Result<Domains> {
-        fold(&self.streams(vec![DOMAINS_STREAM.to_owned()]).await?.events)
+        let settings = Settings::new(self.db.clone());
+        let (events, base_hosts) = tokio::try_join!(self.domain_events(), settings.base_hosts())?;
+        Ok(fold(&events)?.with_base_hosts(base_hosts))
     }
 
     /// Adds a domain unless it is there, under whichever case rule. Returns the list, and the position that redirect
@@ -20,27 +28,103 @@ impl LinkLog {
         at: Time,
         actor: &Actor,
     ) -> Result<(Domains, Position)> {
-        for _ in 0..ATTEMPTS {
-            let events = self.streams(vec![DOMAINS_STREAM.to_owned()]).await?.events;
-            let mut domains = fold(&events)?;
-            if domains.alias_case(domain.host.as_ref()).is_some() {
-                return Ok((domains, events.last().map_or(0, |event| event.position)));
+        let host = domain.host.clone();
+        let is_there = |domains: &Domains| domains.alias_case(host.as_ref()).is_some();
+        self.change_domains(DomainEvent::Added(domain), is_there, at, actor).await
+    }
+
+    /// Removes a domain, and returns the position that redirect nodes must reach, or `None` if the domain has links.
+    ///
+    /// A link may be created at the same moment. This looks for links after its append, and a creation looks at the
+    /// list after its own, so at least one of the two sees the other and puts the domain back.
+    pub async fn remove_domain(&self, host: &Host, at: Time, actor: &Actor) -> Result<Option<Position>> {
+        if self.has_links(host).await? {
+            return Ok(None);
+        }
+        let is_gone = |domains: &Domains| domains.alias_case(Some(host)).is_none();
+        let (domains, position) =
+            self.change_domains(DomainEvent::Removed(host.clone()), is_gone, at, actor).await?;
+        match domains.removed(host) {
+            Some(domain) if self.has_links(host).await? => {
+                self.add_domain(domain, at, actor).await.map(|_| None)
             }
-            let event = (format::encode_domain(&domain), true);
-            let append = Append::encoded(DOMAINS_STREAM.to_owned(), events.len() as u64, [event], at, actor);
-            if let Appended::At(position) = self.append(append).await? {
-                domains.evolve(domain);
+            _ => Ok(Some(position)),
+        }
+    }
+
+    /// Whether any alias on this domain is taken.
+    pub async fn has_links(&self, host: &Host) -> Result<bool> {
+        let prefix = stream_of(&LinkKey::from_stored(format!("{host}/")));
+        let query = match self.streams {
+            // `0` follows `/`.
+            Streams::Sql(_) => sql("SELECT 1 FROM events WHERE stream > $1 AND stream < $2 LIMIT 1")
+                .bind(prefix.as_str())
+                .bind(format!("{}0", prefix.trim_end_matches('/'))),
+            #[cfg(feature = "eventstore")]
+            Streams::Esdb(_) => {
+                sql("SELECT 1 FROM link_ids WHERE substr(stream, 1, length($1)) = $1 LIMIT 1").bind(prefix)
+            }
+        };
+        Ok(self.db.with_long_timeout().fetch_optional(query).await?.is_some())
+    }
+
+    /// The creation's half of the race that [`LinkLog::remove_domain`] describes.
+    pub(super) async fn keep_domains_of(&self, created: Vec<Placement>) -> Result<()> {
+        let mut domains = self.shared.domains.read(async { fold(&self.domain_events().await?) }).await?;
+        for Placement { key, host, alias, at } in created {
+            if let Some(domain) = domains.removed(&host) {
+                (domains, _) = self.add_domain(domain, at, &Actor::system("service")).await?;
+            }
+            if domains.key(Some(&host), &alias).is_some_and(|current| current != key) {
+                return Err(Error::unavailable(format!(
+                    "{host} got another case rule while a link was created"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    async fn change_domains(
+        &self,
+        event: DomainEvent,
+        is_done: impl Fn(&Domains) -> bool,
+        at: Time,
+        actor: &Actor,
+    ) -> Result<(Domains, Position)> {
+        for _ in 0..ATTEMPTS {
+            let events = self.domain_events().await?;
+            let mut domains = fold(&events)?;
+            if is_done(&domains) {
+                let last = events.last().map(StoredEvent::mark).unwrap_or_default();
+                return self.confirm_durable(last).await.map(|()| (domains, last.position));
+            }
+            let encoded = (format::encode_domain(&event), true);
+            let append =
+                Append::encoded(DOMAINS_STREAM.to_owned(), events.len() as u64, [encoded], at, actor);
+            if let [Appended::At(position)] = self.commit(vec![append]).await?[..] {
+                apply(&mut domains, event);
                 return Ok((domains, position));
             }
         }
-        Err(Error::unavailable("too many domains are being added at once"))
+        Err(Error::unavailable("the domains are being changed too often at once"))
+    }
+
+    async fn domain_events(&self) -> Result<Vec<StoredEvent>> {
+        Ok(self.streams(vec![DOMAINS_STREAM.to_owned()]).await?.events)
     }
 }
 
 fn fold(events: &[StoredEvent]) -> Result<Domains> {
     let mut domains = Domains::default();
     for stored in events {
-        domains.evolve(format::decode_domain(stored).map_err(|cause| stored.bad(cause))?);
+        apply(&mut domains, format::decode_domain(stored).map_err(|cause| stored.bad(cause))?);
     }
     Ok(domains)
+}
+
+fn apply(domains: &mut Domains, event: DomainEvent) {
+    match event {
+        DomainEvent::Added(domain) => domains.evolve(domain),
+        DomainEvent::Removed(host) => domains.remove(&host),
+    }
 }

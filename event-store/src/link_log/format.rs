@@ -81,6 +81,18 @@ struct DomainAddedV1 {
     alias_case: String,
 }
 
+#[derive(Serialize, Deserialize)]
+struct DomainRemovedV1 {
+    host: String,
+}
+
+/// An event of the domain list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum DomainEvent {
+    Added(DomainAdded),
+    Removed(Host),
+}
+
 pub(super) fn encode(event: &Event) -> Encoded {
     let reason = |reason: &Option<Reason>| reason.as_ref().map(|reason| reason.as_str().to_owned());
     let title = |title: &Option<Title>| title.as_ref().map(|title| title.as_str().to_owned());
@@ -158,17 +170,28 @@ pub(super) fn decode(stored: &StoredEvent) -> Result<Event, String> {
     })
 }
 
-pub(super) fn encode_domain(event: &DomainAdded) -> Encoded {
-    let host = event.host.as_ref().map(Host::to_string);
-    json("domain_added", DomainAddedV1 { host, alias_case: event.alias_case.as_str().to_owned() })
+pub(super) fn encode_domain(event: &DomainEvent) -> Encoded {
+    match event {
+        DomainEvent::Added(DomainAdded { host, alias_case }) => {
+            let host = host.as_ref().map(Host::to_string);
+            json("domain_added", DomainAddedV1 { host, alias_case: alias_case.as_str().to_owned() })
+        }
+        DomainEvent::Removed(host) => json("domain_removed", DomainRemovedV1 { host: host.to_string() }),
+    }
 }
 
-pub(super) fn decode_domain(stored: &StoredEvent) -> Result<DomainAdded, String> {
-    if stored.kind != "domain_added" {
-        return Err(unknown(stored));
-    }
-    let DomainAddedV1 { host, alias_case } = data(stored)?;
-    Ok(DomainAdded { host: host.map(Host::from_stored), alias_case: alias_case.parse()? })
+pub(super) fn decode_domain(stored: &StoredEvent) -> Result<DomainEvent, String> {
+    Ok(match stored.kind.as_str() {
+        "domain_added" => {
+            let DomainAddedV1 { host, alias_case } = data(stored)?;
+            DomainEvent::Added(DomainAdded {
+                host: host.map(Host::from_stored),
+                alias_case: alias_case.parse()?,
+            })
+        }
+        "domain_removed" => DomainEvent::Removed(Host::from_stored(data::<DomainRemovedV1>(stored)?.host)),
+        _ => return Err(unknown(stored)),
+    })
 }
 
 fn json(kind: &'static str, data: impl Serialize) -> Encoded {
@@ -216,7 +239,7 @@ mod tests {
             let (kind, data): (&str, &serde_json::value::RawValue) = serde_json::from_str(line).unwrap();
             let stored = stored(kind, data.get());
             let encoded = match kind {
-                "domain_added" => encode_domain(&decode_domain(&stored).unwrap()),
+                "domain_added" | "domain_removed" => encode_domain(&decode_domain(&stored).unwrap()),
                 _ => encode(&decode(&stored).unwrap()),
             };
             assert_eq!(encoded, (kind, stored.data));

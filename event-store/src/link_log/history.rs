@@ -61,9 +61,10 @@ impl History {
         })
     }
 
-    /// The history as it stood at a time.
+    /// The history as it stood at a time. An event that a wrong clock dated too late is kept if an earlier time follows it.
     pub fn until(mut self, time: Time) -> Self {
-        self.events.truncate(self.events.partition_point(|recorded| recorded.stored.at <= time));
+        let last = self.events.iter().rposition(|recorded| recorded.stored.at <= time);
+        self.events.truncate(last.map_or(0, |index| index + 1));
         self
     }
 
@@ -71,6 +72,11 @@ impl History {
     pub fn through(mut self, position: Position) -> Self {
         self.events.truncate(self.events.partition_point(|recorded| recorded.stored.position <= position));
         self
+    }
+
+    /// Where the last event is in the log.
+    pub fn last_mark(&self) -> Mark {
+        self.events.last().map_or(Mark::START, |recorded| recorded.stored.mark())
     }
 
     /// The position of the last event that affects redirects, or 0.

@@ -49,7 +49,7 @@ impl LinkLog {
             }
             None => return Err(OpenError::StreamsInEventStoreDb),
         };
-        Ok(Self { db, streams, signals: Default::default() })
+        Ok(Self { db, streams, shared: Default::default() })
     }
 }
 

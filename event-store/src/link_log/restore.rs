@@ -67,5 +67,6 @@ fn as_append(event: &StoredEvent) -> Append {
         events: vec![event.clone()],
         creates: event.created_link(),
         claim: None,
+        placement: None,
     }
 }

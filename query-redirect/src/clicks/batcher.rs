@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use chrono::Utc;
 use tokio::{sync::mpsc, time::sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -10,6 +9,8 @@ use super::{
     sealer::Sealer,
     shipper::{Parcel, Shipper},
 };
+
+use crate::clock::Moment;
 
 /// How long a batch gathers clicks. Longer means fewer commits; shorter, briefer pauses for requests on the same core.
 const GATHER: Duration = Duration::from_millis(50);
@@ -37,7 +38,7 @@ async fn seal_until(mut sealer: Sealer, queue: mpsc::Sender<Parcel>, shutdown: C
         let Ok(place) = queue.reserve().await else { return };
         let is_last = shutdown.is_cancelled();
         // The time comes first: a click that was served before it is in the buffers by now.
-        let watermark_ms = Utc::now().timestamp_millis();
+        let watermark_ms = sealer.recorder.clock().time_ms(Moment::now());
         place.send(Parcel { batches: sealer.seal(), watermark_ms, is_last });
         if is_last {
             return;

@@ -18,7 +18,7 @@ use super::{
     ClickStats,
     visits::{Visit, Visits},
 };
-use crate::proxies::TrustedProxies;
+use crate::{clock::NodeClock, proxies::TrustedProxies};
 
 /// Threads take a shard each, in turn.
 const SHARDS: usize = 16;
@@ -32,6 +32,8 @@ pub struct Recorder(Arc<Shared>);
 struct Shared {
     shards: [Shard; SHARDS],
     first_visit: Notify,
+    /// Clicks and the watermarks behind them are dated by the same clock.
+    clock: NodeClock,
     proxies: TrustedProxies,
     country_header: Option<HeaderName>,
     needs_address: bool,
@@ -51,7 +53,15 @@ impl Recorder {
         stats: Arc<ClickStats>,
     ) -> Self {
         let (shards, first_visit) = Default::default();
-        Self(Arc::new(Shared { shards, first_visit, proxies, country_header, needs_address, stats }))
+        Self(Arc::new(Shared {
+            shards,
+            first_visit,
+            clock: NodeClock::new(),
+            proxies,
+            country_header,
+            needs_address,
+            stats,
+        }))
     }
 
     /// Counts a redirect. Call it before the answer is sent: watermarks rely on that. It never waits for I/O, and
@@ -81,6 +91,10 @@ impl Recorder {
 
     pub fn stats(&self) -> &ClickStats {
         &self.0.stats
+    }
+
+    pub(crate) fn clock(&self) -> &NodeClock {
+        &self.0.clock
     }
 
     /// Returns once there may be visits to take.

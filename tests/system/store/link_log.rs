@@ -189,7 +189,7 @@ async fn three_changes(log: &LinkLog) -> Vec<Change> {
         commit(log, create(alias)).await;
         let position = commit(log, to(alias, 1, &[disabled()])).await;
         changes.push(Change { key: Some(key(alias)), position });
-        commit(log, to(alias, 2, &[retitled("x"), Event::Lapsed])).await;
+        commit(log, to(alias, 2, &[retitled("x"), retitled("y")])).await;
     }
     changes
 }

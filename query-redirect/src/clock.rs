@@ -1,0 +1,94 @@
+//! The time by which a node judges expiry and dates clicks. It is the primary's, so that nodes agree with the log.
+
+use std::{
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    time::SystemTime,
+};
+
+use linkstone_domain::Time;
+use tokio::time::Instant;
+
+/// A reading of both of this machine's clocks. The monotonic one may stand still while the machine is suspended, and
+/// the wall clock may be set to anything.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moment {
+    pub(crate) instant: Instant,
+    pub(crate) wall_ms: i64,
+}
+
+/// Carries the last reading of the primary's clock forward. Until the first, it shows this machine's time.
+#[derive(Debug)]
+pub(crate) struct NodeClock {
+    started: Instant,
+    time_at_start_ms: AtomicI64,
+    ahead_of_wall_ms: AtomicI64,
+}
+
+impl Moment {
+    pub(crate) fn now() -> Self {
+        let wall = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        Self { instant: Instant::now(), wall_ms: wall.as_millis() as i64 }
+    }
+
+    pub(crate) fn ms_since(self, earlier: Instant) -> i64 {
+        self.instant.saturating_duration_since(earlier).as_millis() as i64
+    }
+}
+
+impl NodeClock {
+    pub(crate) fn new() -> Self {
+        let now = Moment::now();
+        Self { started: now.instant, time_at_start_ms: now.wall_ms.into(), ahead_of_wall_ms: 0.into() }
+    }
+
+    /// `steady` is the primary's time without its recent jumps. The middle of the three clocks is taken: the primary's,
+    /// unless it has just jumped and this machine's clock has not.
+    pub(crate) fn set(&self, primary: Time, steady: Option<Time>, now: Moment) {
+        let mut votes =
+            [primary.timestamp_millis(), steady.unwrap_or(primary).timestamp_millis(), now.wall_ms];
+        votes.sort_unstable();
+        self.time_at_start_ms.store(votes[1] - now.ms_since(self.started), Relaxed);
+        self.ahead_of_wall_ms.store(votes[1] - now.wall_ms, Relaxed);
+    }
+
+    /// Unix milliseconds. Setting this machine's clock does not change them.
+    pub(crate) fn time_ms(&self, moment: Moment) -> i64 {
+        self.time_at_start_ms.load(Relaxed) + moment.ms_since(self.started)
+    }
+
+    /// The latest that it may be, for expiry: only the wall clock counts the time that the machine was suspended.
+    pub(crate) fn latest_ms(&self, moment: Moment) -> i64 {
+        self.time_ms(moment).max(moment.wall_ms + self.ahead_of_wall_ms.load(Relaxed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RIGHT: i64 = 1_800_000_000_000;
+    const YEAR: i64 = 365 * 86_400_000;
+
+    fn set(primary: i64, steady: i64, wall_ms: i64) -> (NodeClock, Moment) {
+        let (clock, now) = (NodeClock::new(), Moment { wall_ms, ..Moment::now() });
+        clock.set(Time::from_timestamp_millis(primary).unwrap(), Time::from_timestamp_millis(steady), now);
+        (clock, now)
+    }
+
+    #[test]
+    fn one_wrong_clock_is_outvoted() {
+        for wrong in [RIGHT - YEAR, RIGHT + YEAR] {
+            for (clock, now) in [set(wrong, RIGHT, RIGHT), set(RIGHT, wrong, RIGHT), set(RIGHT, RIGHT, wrong)]
+            {
+                assert_eq!((clock.time_ms(now), clock.latest_ms(now)), (RIGHT, RIGHT));
+            }
+        }
+    }
+
+    #[test]
+    fn time_spent_suspended_counts_towards_expiry() {
+        let (clock, now) = set(RIGHT, RIGHT, RIGHT - YEAR);
+        let woken = Moment { wall_ms: now.wall_ms + 60_000, ..now };
+        assert_eq!((clock.time_ms(woken), clock.latest_ms(woken)), (RIGHT, RIGHT + 60_000));
+    }
+}
