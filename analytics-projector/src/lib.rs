@@ -49,6 +49,13 @@ impl Analytics {
         Self { clock: Clock::new(db.clone()), db }
     }
 
+    /// Puts the hours that end by `time` beyond the reach of a rebuild, for when their raw clicks are gone.
+    pub async fn keep_hours_before(&self, time: linkstone_domain::Time) -> Result<()> {
+        let (tx, mut checkpoint) = checkpoint::Checkpoint::lock(&self.db).await?;
+        checkpoint.horizon_ms = checkpoint.horizon_ms.max(floor(time.timestamp_millis(), HOUR_MS));
+        checkpoint.commit(tx).await
+    }
+
     /// Keeps the aggregates, their checkpoint and the horizon as they are until the result is dropped.
     pub async fn hold_still(&self) -> Result<Tx> {
         Ok(checkpoint::Checkpoint::lock(&self.db.patient()).await?.0)

@@ -1,4 +1,4 @@
-//! The `linkstone` binary: flags and wiring.
+//! The `linkstone` binary: flags, the API's client and the operators' commands.
 
 mod client;
 mod completions;
@@ -7,7 +7,6 @@ mod operate;
 mod output;
 mod serve;
 mod store;
-mod tls;
 mod when;
 
 use std::process::ExitCode;
@@ -63,14 +62,14 @@ fn main() -> ExitCode {
         Cli::Link(command) => command.run(),
         Cli::Import(command) => command.run(),
         Cli::Export(command) => command.run(),
-        Cli::Token(command) => block_on(command.run(operate::TokenCommand::run)),
-        Cli::Domain(command) => block_on(command.run(operate::DomainCommand::run)),
+        Cli::Token(command) => block_on(command.run_on_link_side(operate::TokenCommand::run)),
+        Cli::Domain(command) => block_on(command.run_on_link_side(operate::DomainCommand::run)),
         Cli::DeadLetter(command) => block_on(command.run(operate::DeadLetterCommand::run)),
         Cli::Projection(command) => block_on(command.run(operate::ProjectionCommand::run)),
         Cli::Audit(command) => block_on(command.run()),
         Cli::Backup(command) => block_on(command.run()),
         Cli::Restore(command) => block_on(command.run()),
-        Cli::Node(command) => block_on(command.run(operate::NodeCommand::run)),
+        Cli::Node(command) => block_on(command.run_on_link_side(operate::NodeCommand::run)),
         Cli::Health(command) => command.run(),
         Cli::Completions(command) => command.run(Cli::command()),
     })

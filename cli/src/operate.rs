@@ -39,12 +39,22 @@ impl<C: clap::Subcommand> Operator<C> {
     /// Runs the subcommand on the open store, with the value of `--json`.
     pub async fn run(self, run: impl AsyncFnOnce(C, &Stores, bool) -> Result<()>) -> Result<()> {
         LogFlags::WARNINGS.start();
-        let stores = self.store.open_link_side(Opening::Existing).await?;
-        // Tokens, domains and nodes stay within reach while a separate click server is down.
-        match stores.databases.migrate_click_side().await {
-            Err(error) if self.store.has_own_click_server() => tracing::warn!("{error:#}"),
-            migrated => migrated?,
+        let settings = self.store.settings();
+        let stores = Stores::open_link_side(&settings, Opening::Existing).await?;
+        match stores.open_click_side().await {
+            // The command itself says so if it cannot do without a separate click server that is down.
+            Err(error) if settings.analytics_url.is_some() && error.is_outage() => {
+                tracing::warn!("{}", error.with_cause())
+            }
+            opened => opened?,
         }
+        run(self.command, &stores, self.json).await
+    }
+
+    /// For commands that work whatever has become of the clicks.
+    pub async fn run_on_link_side(self, run: impl AsyncFnOnce(C, &Stores, bool) -> Result<()>) -> Result<()> {
+        LogFlags::WARNINGS.start();
+        let stores = Stores::open_link_side(&self.store.settings(), Opening::Existing).await?;
         run(self.command, &stores, self.json).await
     }
 }

@@ -175,7 +175,7 @@ impl Service {
         let log = &self.stores.store.log;
         let Some((_, mut history)) = log.history_by_id(id).await? else { return Ok(None) };
         history.events.truncate(1);
-        log.confirm_durable(history.last_mark()).await?;
+        Box::pin(log.confirm_durable(history.last_mark())).await?;
         Ok(history.link()?)
     }
 

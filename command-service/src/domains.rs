@@ -26,7 +26,7 @@ impl Service {
         let cached = self.domains.last.lock().clone();
         match cached {
             Some((domains, read)) if read.elapsed() < REREAD_AFTER => Ok(domains),
-            _ => self.reread_domains().await,
+            _ => Box::pin(self.reread_domains()).await,
         }
     }
 
@@ -83,7 +83,7 @@ impl Service {
         let Some(hidden) = domains.key(None, alias).filter(|_| domains.hides_default(host)) else {
             return Ok(());
         };
-        match self.stores.store.log.history(&hidden).await?.link()? {
+        match Box::pin(self.stores.store.log.history(&hidden)).await?.link()? {
             Some(link) if link.destination != *destination => Err(Refusal::AliasTaken.into()),
             _ => Ok(()),
         }

@@ -103,13 +103,13 @@ impl LinkLog {
         let began = Instant::now();
         let outcomes = self.commit(appends).await?;
         if began.elapsed() >= SUSPICIOUSLY_SLOW {
-            self.confirm_durable(Mark::START).await?;
+            Box::pin(self.confirm_durable(Mark::START)).await?;
         }
         let created =
             placements.into_iter().zip(&outcomes).filter(|(_, outcome)| outcome.position().is_some());
         let created: Vec<_> = created.filter_map(|(placement, _)| placement).collect();
         if !created.is_empty() {
-            self.keep_domains_of(created).await?;
+            Box::pin(self.keep_domains_of(created)).await?;
         }
         Ok(outcomes)
     }

@@ -2,6 +2,9 @@
 //!
 //! A schema's version is the number of its migrations that have run. A released migration is never edited: add the
 //! next file in both dialects, and list it in [`Schema::migrations`].
+//!
+//! An older release refuses a schema version that it does not know. So a change that an older release can ignore, such
+//! as a new table or a column with a default, is an *addition* instead. Additions are counted apart from the version.
 
 use linkstone_sql::{Db, Dialect, Tx, sql};
 
@@ -32,40 +35,52 @@ pub enum Error {
 /// Brings a schema up to date. Safe when several processes start at once: they take turns under a lock, and each
 /// upgrade is one transaction.
 pub async fn migrate(db: &Db, schema: Schema) -> Result<(), Error> {
-    let migrations = schema.migrations(db.dialect());
-    if version(db, schema).await? == migrations.len() {
+    let (migrations, additions) = (schema.migrations(db.dialect()), schema.additions());
+    let (version, added) = stored_state(db, schema).await?;
+    if version == migrations.len() && added >= additions.len() {
         return Ok(());
     }
-    let mut tx = db.patient().begin_locked("migrations").await?;
+    let mut tx = db.with_long_timeout().begin_locked("migrations").await?;
     tx.script("CREATE TABLE IF NOT EXISTS schema_versions (name TEXT PRIMARY KEY, version BIGINT NOT NULL)")
         .await?;
-    for migration in &migrations[read_version(&mut tx, schema).await?..] {
-        tx.script(migration).await?;
+    let (version, added) = read_state(&mut tx, schema).await?;
+    for script in migrations[version..].iter().chain(additions.iter().skip(added)) {
+        tx.script(script).await?;
     }
-    let record = "INSERT INTO schema_versions VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET version = excluded.version";
-    tx.execute(sql(record).bind(schema.name()).bind(migrations.len())).await?;
+    let record = "INSERT INTO schema_versions VALUES ($1, $2), ($3, $4)
+                  ON CONFLICT (name) DO UPDATE SET version = excluded.version";
+    let record = sql(record).bind(schema.name()).bind(migrations.len());
+    tx.execute(record.bind(schema.additions_name()).bind(added.max(additions.len()))).await?;
     Ok(tx.commit().await?)
 }
 
 /// The stored version of a schema, 0 if it is absent. Writes nothing, and refuses a version that it does not know.
 pub async fn version(db: &Db, schema: Schema) -> Result<usize, Error> {
-    let mut tx = db.snapshot().await?;
-    let table = db.dialect().pick(
-        "SELECT 1 FROM sqlite_schema WHERE name = 'schema_versions'",
-        "SELECT 1 FROM pg_tables WHERE tablename = 'schema_versions' AND schemaname = current_schema()",
-    );
-    let version =
-        if tx.fetch(sql(table)).await?.is_empty() { 0 } else { read_version(&mut tx, schema).await? };
-    tx.commit().await?;
-    Ok(version)
+    Ok(stored_state(db, schema).await?.0)
 }
 
-async fn read_version(tx: &mut Tx, schema: Schema) -> Result<usize, Error> {
-    let row = tx
-        .fetch_one(sql("SELECT max(version) FROM schema_versions WHERE name = $1").bind(schema.name()))
-        .await?;
-    let (found, known) = (row.count(0)? as usize, schema.migrations(tx.dialect()).len());
-    if found > known { Err(Error::Newer { schema: schema.name(), found, known }) } else { Ok(found) }
+async fn stored_state(db: &Db, schema: Schema) -> Result<(usize, usize), Error> {
+    if !db.has_table("schema_versions").await? {
+        return Ok((0, 0));
+    }
+    let mut tx = db.snapshot().await?;
+    let state = read_state(&mut tx, schema).await?;
+    tx.commit().await?;
+    Ok(state)
+}
+
+/// The version, and the number of additions.
+async fn read_state(tx: &mut Tx, schema: Schema) -> Result<(usize, usize), Error> {
+    let select = sql("SELECT (SELECT version FROM schema_versions WHERE name = $1) AS version,
+                             (SELECT version FROM schema_versions WHERE name = $2) AS additions");
+    let row = tx.fetch_one(select.bind(schema.name()).bind(schema.additions_name())).await?;
+    let (found, known) = (row.count("version")? as usize, schema.migrations(tx.dialect()).len());
+    match found {
+        // A read model that an operator has removed is made anew, with all its additions.
+        0 => Ok((0, 0)),
+        _ if found > known => Err(Error::Newer { schema: schema.name(), found, known }),
+        _ => Ok((found, row.count("additions")? as usize)),
+    }
 }
 
 impl Schema {
@@ -76,6 +91,16 @@ impl Schema {
             Self::Clicks => "clicks",
             Self::Analytics => "analytics",
         }
+    }
+
+    fn additions_name(self) -> String {
+        format!("{} additions", self.name())
+    }
+
+    /// Each is valid in both dialects.
+    fn additions(self) -> &'static [&'static str] {
+        const STORE_IDS: &str = include_str!("../additions/store_ids.sql");
+        &[STORE_IDS]
     }
 
     fn migrations(self, dialect: Dialect) -> &'static [&'static str] {

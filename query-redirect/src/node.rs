@@ -149,7 +149,9 @@ impl Node {
             }
         };
         let work = async {
-            tokio::join!(self.follow(), self.serve_misses(), self.stores.store.log.relay_hints(), warm)
+            // Boxed, as together they are too large for the stack of a debug build.
+            let hints = Box::pin(self.stores.store.log.relay_hints());
+            tokio::join!(Box::pin(self.follow()), Box::pin(self.serve_misses()), hints, Box::pin(warm))
         };
         shutdown.run_until_cancelled(work).await;
         self.lease.end();

@@ -118,8 +118,7 @@ impl Node {
             join_all(readers.map(|tier| self.read_queue(tier))),
             self.rewrite_redis(),
             self.vouch_for_redis(),
-            self.probe(StoreTier::Redis),
-            self.probe(StoreTier::Table),
+            join_all([StoreTier::Redis, StoreTier::Table].map(|tier| self.probe(tier))),
         );
         std::future::pending().await
     }

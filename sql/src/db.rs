@@ -109,6 +109,14 @@ impl Db {
         self.fetch_optional(query).await?.ok_or(sqlx::Error::RowNotFound.into())
     }
 
+    pub async fn has_table(&self, name: &str) -> Result<bool> {
+        let select = self.dialect().pick(
+            "SELECT 1 FROM sqlite_schema WHERE name = $1",
+            "SELECT 1 FROM pg_tables WHERE tablename = $1 AND schemaname = current_schema()",
+        );
+        Ok(self.fetch_optional(sql(select).bind(name)).await?.is_some())
+    }
+
     /// Runs one statement that writes, and returns the number of rows changed.
     pub async fn execute(&self, query: Query) -> Result<u64> {
         Ok(self.run(query, true).await?.changed)

@@ -3,7 +3,11 @@
 use linkstone_tests::{Deployment, Link, Response, Server, eventually_eq, on_every_deployment};
 use serde_json::json;
 
-on_every_deployment!(one_alias_on_two_domains_is_two_links, each_domain_has_its_own_case_rule);
+on_every_deployment!(
+    one_alias_on_two_domains_is_two_links,
+    each_domain_has_its_own_case_rule,
+    only_a_domain_without_links_is_removed
+);
 
 fn visit(server: &Server, host: &str, alias: &str) -> Response {
     server.visitor.visit_request(alias).header("Host", host).send()
@@ -98,4 +102,119 @@ fn every_node_knows_a_domain_that_was_added_while_it_ran() {
         || visit(&node, "go.example", "promo").header("location").map(str::to_owned),
         Some(link.destination),
     );
+}
+
+fn only_a_domain_without_links_is_removed(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    let default = server.admin.link("promo");
+    let domain = |arguments: &[&str]| deployment.linkstone(&["domain"]).args(arguments);
+    assert!(domain(&["remove", "go.example"]).fails_with(1).contains("not an added domain"));
+    domain(&["add", "go.example"]).run();
+    domain(&["add", "go.example.org"]).run();
+    create(&server, "go.example.org", "neighbour");
+
+    assert_eq!(domain(&["remove", "GO.example"]).json()["removed"], true);
+    visit(&server, "go.example", "promo").expect_redirect(&default);
+    let body = json!({"domain": "go.example", "destination": "https://example.com/"});
+    server.admin.post("/v1/links", body).expect_problem(422, "invalid_domain");
+
+    domain(&["add", "go.example", "--alias-case", "sensitive"]).run();
+    let link = create(&server, "go.example", "Promo");
+    visit(&server, "go.example", "promo").expect(404);
+    server.admin.enforce(&link, "expire");
+    assert!(domain(&["remove", "go.example"]).fails_with(1).contains("has links"));
+}
+
+#[test]
+fn a_host_that_links_were_published_on_never_becomes_another_domain() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--base-url", "https://bücher.example:8443/s"]);
+    let link = server.admin.link("promo");
+    let assert_refused = |host| {
+        let refusal = deployment.linkstone(&["domain", "add", host]).fails_with(1);
+        assert!(refusal.contains("--base-url"), "{refusal}");
+    };
+    for host in ["bücher.example", "BÜCHER.example.", "xn--bcher-kva.example", "www.bücher.example"] {
+        assert_refused(host);
+    }
+    deployment.linkstone(&["domain", "add", "go.example"]).run();
+    server.terminate();
+
+    for taken in ["https://go.example", "https://www.go.example"] {
+        let refusal = deployment.linkstone(&["serve", "--base-url", taken]).fails_with(1);
+        assert!(refusal.contains("domain remove go.example"), "{refusal}");
+    }
+    let server = deployment.serve(&["--base-url", "https://new.example"]);
+    assert_refused("new.example");
+    assert_refused("bücher.example");
+    visit(&server, "xn--bcher-kva.example", "promo").expect_redirect(&link);
+}
+
+/// An earlier release noted no base host, and let that host be added.
+fn hide_the_default_domain(deployment: &Deployment) -> (Server, Link) {
+    let server = deployment.serve(&["--base-url", "https://s.example"]);
+    let link = server.admin.link("promo");
+    server.terminate();
+    deployment.sql("links.db", "DELETE FROM settings WHERE name LIKE 'base_host%'");
+    let add = || deployment.linkstone(&["domain", "add", "s.example"]);
+    assert!(add().fails_with(1).contains("does not know yet"));
+    add().args(&["--base-url", "https://elsewhere.example"]).run();
+
+    let server = deployment.serve(&["--base-url", "https://s.example"]);
+    assert!(server.log().contains("domain remove s.example"), "{}", server.log());
+    visit(&server, "s.example", "promo").expect(404);
+    (server, link)
+}
+
+#[test]
+fn a_domain_that_hides_the_default_one_is_removed_to_bring_its_links_back() {
+    let deployment = Deployment::embedded();
+    let (server, link) = hide_the_default_domain(&deployment);
+    deployment.linkstone(&["domain", "remove", "s.example"]).run();
+    visit(&server, "s.example", "promo").expect_redirect(&link);
+}
+
+#[test]
+fn hidden_links_keep_their_meaning_and_can_be_copied_to_the_domain_that_hides_them() {
+    let deployment = Deployment::embedded();
+    let (server, link) = hide_the_default_domain(&deployment);
+    let other =
+        |domain| json!({"domain": domain, "alias": "promo", "destination": "https://example.org/other"});
+    server.admin.post("/v1/links", other(Some("s.example"))).expect_problem(409, "alias_taken");
+    server.admin.post("/v1/links", other(None)).expect_problem(422, "invalid_domain");
+    let import = |file: Vec<u8>| {
+        server
+            .admin
+            .request("POST", "/v1/imports?domain=s.example")
+            .body("text/csv", file)
+            .send()
+            .expect(200)
+            .json()
+    };
+    assert_eq!(
+        import(b"alias,destination\npromo,https://example.org/other".into())["problems"][0]["code"],
+        "alias_taken"
+    );
+
+    assert_eq!(import(server.admin.get("/v1/exports").text().into())["created"], 1);
+    visit(&server, "s.example", "promo").expect_redirect(&link);
+}
+
+#[test]
+fn www_before_a_host_of_the_service_means_that_host() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--base-url", "https://s.example"]);
+    deployment.linkstone(&["domain", "add", "go.example"]).run();
+    let (default, other) = (server.admin.link("menu"), create(&server, "go.example", "menu"));
+    visit(&server, "www.go.example", "menu").expect_redirect(&other);
+    visit(&server, "www.s.example", "menu").expect_redirect(&default);
+    for destination in ["https://www.s.example/loop", "https://www.go.example/loop"] {
+        server
+            .admin
+            .post("/v1/links", json!({"destination": destination}))
+            .expect_problem(422, "invalid_destination");
+    }
+
+    deployment.linkstone(&["domain", "add", "www.go.example"]).run();
+    visit(&server, "www.go.example", "menu").expect(404);
 }

@@ -51,7 +51,7 @@ impl Api {
             config = config.proxy(None);
         }
         if url.scheme() == "https" {
-            crate::tls::ensure_provider();
+            linkstone_server::ensure_tls_provider();
             config = config.tls_config(TlsConfig::builder().root_certs(trusted_roots()).build());
         }
         Self { agent: config.build().into(), server: url.as_str().trim_end_matches('/').to_owned(), token }

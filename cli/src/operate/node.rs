@@ -1,6 +1,6 @@
 //! `linkstone node`.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use linkstone_event_store::{Eviction, Lease};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -56,7 +56,13 @@ impl NodeCommand {
                     Eviction::Unknown => {
                         bail!("no node {id} holds a lease; `linkstone node list` shows those that do")
                     }
-                    Eviction::Evicted => stores.click_log.close_producer(id).await?,
+                    Eviction::Evicted => {
+                        stores
+                            .open_click_side()
+                            .await
+                            .context("the node was evicted, but analytics still waits for it")?;
+                        stores.click_log.close_producer(id).await?
+                    }
                 }
                 if as_json {
                     return Ok(output::json(&json!({ "id": id, "evicted": true }))?);

@@ -168,7 +168,7 @@ async fn verify(stores: &Stores, only: Option<Projection>, as_json: bool) -> Res
     }
     if only != Some(Projection::Links) {
         findings.bar = output::phase("Counting clicks");
-        let scratch = scratch_dir(&stores.data_dir);
+        let scratch = scratch_dir(stores.data_dir());
         let clicks = verify_clicks_in(&scratch, &stores.analytics, &stores.click_log, &mut findings).await;
         let clicks = clicks.context("cannot verify the click aggregates")?;
         report["raw_clicks"] = clicks.into();

@@ -11,10 +11,13 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use linkstone_domain::{AliasCase, Destination, Host};
+use linkstone_server::{Role, Settings};
 use url::Url;
 
 use crate::{logging::LogFlags, store::StoreFlags};
 
+/// It has no flag, since other users of a machine can read a command line.
+pub const TOKEN_VARIABLE: &str = "LINKSTONE_ADMIN_TOKEN";
 const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 
 #[derive(clap::Args)]
@@ -26,7 +29,7 @@ pub struct ServeFlags {
         value_delimiter = ',',
         default_value = "command,projector,redirect,analytics"
     )]
-    pub roles: Vec<Role>,
+    pub roles: Vec<RoleName>,
     #[arg(long, env = "LINKSTONE_LISTEN", default_value = "127.0.0.1:8080", value_parser = address, value_name = "ADDRESS")]
     pub listen: SocketAddr,
     /// The prefix of short URLs on the default domain; may have a path [default: from --listen]
@@ -106,6 +109,10 @@ pub struct ServeFlags {
     #[arg(help_heading = "Clicks")]
     #[arg(long, env = "LINKSTONE_HOURLY_RETENTION", default_value = "90d", value_parser = duration, value_name = "DURATION")]
     pub hourly_retention: Duration,
+    /// Go on with an empty or another click log, after the store's own was lost or moved. Aggregates are kept
+    #[arg(help_heading = "Clicks")]
+    #[arg(long, env = "LINKSTONE_NEW_CLICK_LOG", value_parser = BoolishValueParser::new())]
+    pub new_click_log: bool,
 
     #[command(flatten)]
     pub store: StoreFlags,
@@ -114,7 +121,7 @@ pub struct ServeFlags {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Role {
+pub enum RoleName {
     /// The API, the dashboard and the expiry sweeper
     Command,
     /// Keeps the links read model
@@ -123,6 +130,44 @@ pub enum Role {
     Redirect,
     /// Turns clicks into aggregates
     Analytics,
+}
+
+impl ServeFlags {
+    pub fn into_settings(self) -> Settings {
+        let role = |name| match name {
+            RoleName::Command => Role::Command,
+            RoleName::Projector => Role::Projector,
+            RoleName::Redirect => Role::Redirect,
+            RoleName::Analytics => Role::Analytics,
+        };
+        let token = std::env::var(TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned());
+        let mut settings = Settings::default();
+        settings.roles = self.roles.into_iter().map(role).collect();
+        settings.store = self.store.settings();
+        settings.admin_token = token.filter(|token| !token.is_empty());
+        settings.cache_bytes = self.cache_size.as_u64();
+        settings.change_memory = self.change_memory as usize;
+        settings.base_url = self.base_url;
+        settings.root_redirect = self.root_redirect;
+        settings.metrics_listen = self.metrics_listen;
+        settings.trusted_proxies = self.trusted_proxies;
+        settings.header_timeout = self.header_timeout;
+        settings.idle_timeout = self.idle_timeout;
+        settings.max_stale = self.max_stale;
+        settings.permanent_max_age = self.permanent_max_age;
+        settings.edge_max_age = self.edge_max_age;
+        settings.rate_limit = self.rate_limit;
+        settings.allow_hosts = self.allow_hosts;
+        settings.deny_hosts = self.deny_hosts;
+        settings.allow_private_destinations = self.allow_private_destinations;
+        settings.alias_case = self.alias_case;
+        settings.geoip_db = self.geoip_db;
+        settings.country_header = self.country_header;
+        settings.click_retention = self.click_retention;
+        settings.hourly_retention = self.hourly_retention;
+        settings.store.new_click_log = self.new_click_log;
+        settings
+    }
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
@@ -159,5 +204,21 @@ fn base_url(text: &str) -> Result<Url, String> {
         Err(format!("its path cannot start with {first_segment}, which is one of the service's own routes"))
     } else {
         Ok(url)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn the_flags_have_the_librarys_defaults() {
+        let command = ServeFlags::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
+        let mut settings =
+            ServeFlags::from_arg_matches(&command.get_matches_from(["serve"])).unwrap().into_settings();
+        settings.admin_token = None;
+        assert!(settings == Settings::default());
     }
 }

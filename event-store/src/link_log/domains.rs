@@ -16,7 +16,8 @@ const ATTEMPTS: usize = 8;
 impl LinkLog {
     pub async fn domains(&self) -> Result<Domains> {
         let settings = Settings::new(self.db.clone());
-        let (events, base_hosts) = tokio::try_join!(self.domain_events(), settings.base_hosts())?;
+        let (events, base_hosts) =
+            tokio::try_join!(Box::pin(self.domain_events()), Box::pin(settings.base_hosts()))?;
         Ok(fold(&events)?.with_base_hosts(base_hosts))
     }
 

@@ -180,3 +180,32 @@ fn clicks_can_have_a_database_of_their_own() {
     server.admin.enforce(&link, "disable");
     server.visitor.get("/readyz").expect(200);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and OpenSSL"]
+fn sslrootcert_system_trusts_the_systems_authorities_and_no_others() {
+    let (certificates, strangers) = (Certificates::generate(), Certificates::generate());
+    let deployment = Deployment::on(Some(Postgres::start_with_tls(&certificates)), None);
+    let url = format!("{}?sslrootcert=system", deployment.postgres().url());
+    let serve = |trusted: &Certificates| {
+        let serve = deployment.linkstone(&["serve", "--database-url", &url]);
+        serve.env("SSL_CERT_FILE", trusted.authority()).without_env("SSL_CERT_DIR")
+    };
+    let refusal = serve(&strangers).fails_with(1);
+    assert!(refusal.contains("certificate"), "{refusal}");
+    serve(&certificates).start().admin.link("promo");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn pg_trgm_may_be_installed_in_another_schema() {
+    let deployment = Deployment::on(Some(Postgres::start()), None);
+    deployment.postgres().sql(
+        r#"CREATE SCHEMA "Extensions"; CREATE EXTENSION pg_trgm SCHEMA "Extensions";
+           GRANT USAGE ON SCHEMA "Extensions" TO linkstone"#,
+    );
+    let server = deployment.serve(&[]);
+    server.admin.link("promo");
+    deployment.linkstone(&["projection", "rebuild", "links"]).run();
+    eventually_eq(|| server.admin.list("q=romo"), ["promo"]);
+}

@@ -2,6 +2,7 @@
 
 mod cooperation;
 mod epochs;
+mod failover;
 mod managed_services;
 pub mod outages;
 mod races;

@@ -2,6 +2,7 @@
 
 mod clients;
 #[cfg(target_os = "linux")]
+mod mismatches;
 mod resources;
 mod scan;
 mod stores;

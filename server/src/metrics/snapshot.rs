@@ -17,7 +17,7 @@ use prometheus_client::{
 type Label = (&'static str, &'static str);
 
 #[derive(Debug, Default)]
-pub struct Sheet(Vec<Metric>);
+pub struct MetricsSnapshot(Vec<Metric>);
 
 #[derive(Debug)]
 pub struct Metric {
@@ -34,7 +34,7 @@ pub enum Sample {
     Buckets { sum: f64, buckets: Vec<(f64, u64)> },
 }
 
-impl Sheet {
+impl MetricsSnapshot {
     /// The name gets `linkstone_` in front, and `_total` behind.
     pub fn counter(&mut self, name: &'static str, help: &'static str) -> &mut Metric {
         self.add(name, help, MetricType::Counter)
@@ -61,12 +61,12 @@ impl Sheet {
 
 impl Metric {
     /// The one series of a metric without labels.
-    pub fn is(&mut self, sample: impl Into<Sample>) {
+    pub fn set(&mut self, sample: impl Into<Sample>) {
         self.series.push((None, sample.into()));
     }
 
     /// A series for each value of a label.
-    pub fn by<S: Into<Sample>>(
+    pub fn set_by<S: Into<Sample>>(
         &mut self,
         label: &'static str,
         series: impl IntoIterator<Item = (&'static str, S)>,
@@ -75,7 +75,7 @@ impl Metric {
     }
 }
 
-impl Collector for Sheet {
+impl Collector for MetricsSnapshot {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         for Metric { name, help, kind, series } in self.0.iter().filter(|metric| !metric.series.is_empty()) {
             let mut metric = encoder.encode_descriptor(name, help, None, *kind)?;

@@ -7,7 +7,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::serve::tasks::Tasks;
+use crate::tasks::Tasks;
 
 /// After this, a scrape makes do with the reading before.
 const SCRAPE_WAIT: Duration = Duration::from_millis(500);

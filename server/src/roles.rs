@@ -1,8 +1,7 @@
-//! Builds each role from the flags and the stores, and starts its background work.
+//! Builds each role from the settings and the stores, and starts its background work.
 
 use std::{net::SocketAddr, sync::Arc};
 
-use anyhow::Result;
 use linkstone_analytics_projector::{Projector as ClickProjector, ProjectorStats, Retention};
 use linkstone_command_service::{Service, ServiceSettings};
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
@@ -15,11 +14,7 @@ use linkstone_query_redirect::{
 use url::Url;
 use uuid::Uuid;
 
-use super::{
-    flags::{Role, ServeFlags},
-    tasks::Tasks,
-};
-use crate::store::Stores;
+use crate::{Result, Role, Settings, Stores, tasks::Tasks};
 
 /// The running roles. One that this process does not have is `None`.
 pub struct Roles {
@@ -29,22 +24,22 @@ pub struct Roles {
 }
 
 pub fn start(
-    flags: &ServeFlags,
+    settings: &Settings,
     stores: &Stores,
     base_url: &Url,
     address: SocketAddr,
     tasks: &mut Tasks,
 ) -> Result<Roles> {
-    let has = |role| flags.roles.contains(&role);
+    let has = |role| settings.has(role);
     let redirect =
-        has(Role::Redirect).then(|| redirect(flags, stores, base_url, address, tasks)).transpose()?;
+        has(Role::Redirect).then(|| redirect(settings, stores, base_url, address, tasks)).transpose()?;
     if has(Role::Projector) {
         tasks.spawn("links projector", |shutdown| stores.links_projector().run(shutdown));
     }
     Ok(Roles {
         redirect,
-        service: has(Role::Command).then(|| command(flags, stores, base_url, tasks)),
-        analytics: has(Role::Analytics).then(|| analytics(flags, stores, tasks)),
+        service: has(Role::Command).then(|| command(settings, stores, base_url, tasks)),
+        analytics: has(Role::Analytics).then(|| analytics(settings, stores, tasks)),
     })
 }
 
@@ -52,18 +47,18 @@ pub fn base_path(base_url: &Url) -> String {
     base_url.path().trim_end_matches('/').to_owned()
 }
 
-fn command(flags: &ServeFlags, stores: &Stores, base_url: &Url, tasks: &mut Tasks) -> Arc<Service> {
-    let settings = ServiceSettings {
+fn command(settings: &Settings, stores: &Stores, base_url: &Url, tasks: &mut Tasks) -> Arc<Service> {
+    let service_settings = ServiceSettings {
         policy: DestinationPolicy {
             base_url: base_url.clone(),
-            allow_hosts: flags.allow_hosts.clone(),
-            deny_hosts: flags.deny_hosts.clone(),
-            allow_private: flags.allow_private_destinations,
+            allow_hosts: settings.allow_hosts.clone(),
+            deny_hosts: settings.deny_hosts.clone(),
+            allow_private: settings.allow_private_destinations,
         },
-        rate_limit: flags.rate_limit,
-        upload_dir: flags.store.data_dir.clone(),
-        permanent_copies_last: cache_policy(flags).longest_copy(RedirectStatus::Permanent),
-        temporary_copies_last: cache_policy(flags).longest_copy(RedirectStatus::Temporary),
+        rate_limit: settings.rate_limit,
+        upload_dir: settings.store.data_dir.clone(),
+        permanent_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Permanent),
+        temporary_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Temporary),
     };
     let stores = linkstone_command_service::Stores {
         store: stores.store.clone(),
@@ -72,14 +67,14 @@ fn command(flags: &ServeFlags, stores: &Stores, base_url: &Url, tasks: &mut Task
         click_log: stores.click_log.clone(),
         redis: stores.redis.clone(),
     };
-    let service = Service::new(settings, stores);
+    let service = Service::new(service_settings, stores);
     let sweeper = service.clone();
     tasks.spawn("sweeper", async move |shutdown| sweeper.sweep(shutdown).await);
     service
 }
 
 fn redirect(
-    flags: &ServeFlags,
+    settings: &Settings,
     stores: &Stores,
     base_url: &Url,
     address: SocketAddr,
@@ -88,20 +83,20 @@ fn redirect(
     let id = Uuid::now_v7();
     let click_settings = ClickSettings {
         producer: id,
-        spool_dir: flags.store.data_dir.join("spool"),
-        proxies: TrustedProxies::new(flags.trusted_proxies.clone()),
-        geoip_db: flags.geoip_db.clone(),
-        country_header: flags.country_header.clone(),
-        max_stale: flags.max_stale,
+        spool_dir: settings.store.data_dir.join("spool"),
+        proxies: TrustedProxies::new(settings.trusted_proxies.clone()),
+        geoip_db: settings.geoip_db.clone(),
+        country_header: settings.country_header.clone(),
+        max_stale: settings.max_stale,
     };
     let (recorder, batcher) = clicks::pipeline(click_settings, stores.click_log.clone())?;
-    let settings = NodeSettings {
+    let node_settings = NodeSettings {
         id,
         name: format!("{} {address}", host_name()),
-        max_stale: flags.max_stale,
-        cache_bytes: flags.cache_size.as_u64(),
-        remembered_changes: flags.change_memory as usize,
-        cache_policy: cache_policy(flags),
+        max_stale: settings.max_stale,
+        cache_bytes: settings.cache_bytes,
+        remembered_changes: settings.change_memory,
+        cache_policy: cache_policy(settings),
         base_path: base_path(base_url),
     };
     let stores = linkstone_query_redirect::Stores {
@@ -109,23 +104,23 @@ fn redirect(
         links: stores.replica.as_ref().unwrap_or(&stores.links).clone(),
         redis: stores.redis.clone().map(RedisModel::new),
     };
-    let node = Arc::new(Node::new(settings, stores, recorder.clone()));
+    let node = Arc::new(Node::new(node_settings, stores, recorder.clone()));
     let follower = node.clone();
     tasks.spawn("redirect node", async move |shutdown| follower.run(shutdown).await);
     tasks.spawn("click batcher", |shutdown| batcher.run(shutdown));
     Ok((node, recorder))
 }
 
-fn analytics(flags: &ServeFlags, stores: &Stores, tasks: &mut Tasks) -> Arc<ProjectorStats> {
-    let retention = Retention { raw: flags.click_retention, hourly: flags.hourly_retention };
+fn analytics(settings: &Settings, stores: &Stores, tasks: &mut Tasks) -> Arc<ProjectorStats> {
+    let retention = Retention { raw: settings.click_retention, hourly: settings.hourly_retention };
     let projector = ClickProjector::new(stores.click_log.clone(), stores.analytics.clone(), retention);
     let stats = projector.stats();
     tasks.spawn("clicks projector", |shutdown| projector.run(shutdown));
     stats
 }
 
-fn cache_policy(flags: &ServeFlags) -> CachePolicy {
-    CachePolicy { permanent_max_age: flags.permanent_max_age, edge_max_age: flags.edge_max_age }
+fn cache_policy(settings: &Settings) -> CachePolicy {
+    CachePolicy { permanent_max_age: settings.permanent_max_age, edge_max_age: settings.edge_max_age }
 }
 
 fn host_name() -> String {

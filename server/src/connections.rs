@@ -7,7 +7,6 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
 use axum::http::Request;
 use futures_util::future::Either;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
@@ -21,7 +20,8 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
+use crate::{
+    Error, Result,
     front::Reply,
     watchdog::{Activity, Timeouts, Watched},
 };
@@ -49,12 +49,12 @@ impl Port {
             socket.set_nodelay(true)?;
             socket.bind(address).map(|()| Self(socket, address))
         };
-        bind().with_context(|| format!("cannot listen on {address}"))
+        bind().map_err(|cause| Error::Listen(address, cause))
     }
 
     pub fn listen(self) -> Result<TcpListener> {
         let Self(socket, address) = self;
-        socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))
+        socket.listen(BACKLOG).map_err(|cause| Error::Listen(address, cause))
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::anyhow;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+
+use crate::Error;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -28,10 +29,10 @@ impl Tasks {
     }
 
     /// Waits for a task to end or panic.
-    pub async fn failure(&mut self) -> anyhow::Error {
+    pub async fn failure(&mut self) -> Error {
         match self.running.join_next().await {
-            Some(Ok(name)) => anyhow!("the {name} stopped by itself"),
-            Some(Err(panic)) => anyhow!(panic),
+            Some(Ok(name)) => Error::TaskEnded(name),
+            Some(Err(panic)) => Error::TaskPanicked(panic),
             None => std::future::pending().await,
         }
     }

@@ -1,5 +1,5 @@
 //! Header and idle timeouts. A timer for each request would be a visible part of a redirect's cost, so a connection
-//! only sets flags, and one slow timer looks at them.
+//! only sets flags, and one slow timer checks them.
 
 use std::{
     io,
@@ -17,9 +17,9 @@ use tokio::{
     net::TcpStream,
 };
 
-/// A connection is closed up to two looks later than its timeout, never sooner.
-const LOOKS_PER_TIMEOUT: u32 = 8;
-const SHORTEST_LOOK: Duration = Duration::from_millis(50);
+/// A connection is closed up to two checks later than its timeout, never sooner.
+const CHECKS_PER_TIMEOUT: u32 = 8;
+const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub struct Timeouts {
@@ -30,7 +30,7 @@ pub struct Timeouts {
 
 #[derive(Default)]
 pub struct Activity {
-    /// Something was sent since the last look.
+    /// Something was sent since the last check.
     wrote: AtomicBool,
     /// The last thing that happened was a write: no next request has begun.
     resting: AtomicBool,
@@ -46,14 +46,14 @@ pub struct Watched {
 impl Activity {
     /// Ends when the connection has been stalled for too long. Reading a request drop by drop is no progress.
     pub async fn stalled(&self, timeouts: Timeouts) {
-        let look = (timeouts.header.min(timeouts.idle) / LOOKS_PER_TIMEOUT).max(SHORTEST_LOOK);
+        let interval = (timeouts.header.min(timeouts.idle) / CHECKS_PER_TIMEOUT).max(SHORTEST_CHECK_INTERVAL);
         let (mut quiet, mut was_resting) = (Duration::ZERO, false);
         loop {
-            tokio::time::sleep(look).await;
+            tokio::time::sleep(interval).await;
             let resting = self.resting.load(Relaxed);
             let progressed =
                 self.wrote.swap(false, Relaxed) || self.busy.load(Relaxed) || resting != was_resting;
-            (quiet, was_resting) = (if progressed { Duration::ZERO } else { quiet + look }, resting);
+            (quiet, was_resting) = (if progressed { Duration::ZERO } else { quiet + interval }, resting);
             if !progressed && quiet >= if resting { timeouts.idle } else { timeouts.header } {
                 return;
             }

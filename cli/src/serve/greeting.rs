@@ -1,0 +1,49 @@
+//! What a new user is told.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result};
+use linkstone_server::{ADMIN_TOKEN_FILE, Role, Server, Settings};
+
+use super::flags::TOKEN_VARIABLE;
+use crate::output;
+
+/// Prints the greeting, and leaves the server's address where `linkstone link` finds it.
+pub fn greet(server: &Server, settings: &Settings) -> Result<()> {
+    let Server { address, metrics_address: metrics, local_url, .. } = server;
+    let mut lines = vec![format!("Linkstone is listening on http://{address}")];
+    lines.extend(metrics.map(|address| format!("Metrics are at http://{address}/metrics")));
+
+    if settings.has(Role::Command) {
+        let local = local_url.origin().ascii_serialization();
+        fs::write(settings.store.data_dir.join("url"), format!("{local}\n"))
+            .context("cannot write to the data directory")?;
+        let file = settings.store.data_dir.join(ADMIN_TOKEN_FILE);
+        let (token, source) = match settings.admin_token {
+            Some(_) => (format!("${TOKEN_VARIABLE}"), format!("the token in {TOKEN_VARIABLE}")),
+            None if file.exists() => {
+                (format!("$(cat {})", shell_word(&file)), format!("the token in {}", file.display()))
+            }
+            None => ("$LINKSTONE_TOKEN".to_owned(), "a token from `linkstone token create`".to_owned()),
+        };
+        let base = settings.base_url.as_ref().unwrap_or(local_url).as_str().trim_end_matches('/');
+        lines.extend([
+            String::new(),
+            "Make a link:".to_owned(),
+            format!(
+                r#"  curl {local}/v1/links -H "Authorization: Bearer {token}" -H 'Content-Type: application/json' -d '{{"destination": "https://example.com/"}}'"#
+            ),
+            String::new(),
+            format!("Or open the dashboard at {base}/-/ and sign in with {source}."),
+        ]);
+    }
+    // A server whose stdout is closed still serves.
+    lines.into_iter().try_for_each(output::line).ok();
+    Ok(())
+}
+
+fn shell_word(path: &Path) -> String {
+    let text = path.display().to_string();
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

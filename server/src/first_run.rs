@@ -1,0 +1,80 @@
+//! What a server notes in its store when it starts: the first admin, the case rule and the base URL's host.
+
+use std::{
+    fs::{self, OpenOptions},
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+};
+
+use linkstone_domain::{AliasCase, Host};
+use linkstone_event_store::{EventStore, Tokens};
+use url::Url;
+
+use crate::{Error, Result, Role, Settings};
+
+/// In the data directory, unless [`Settings::admin_token`] was given.
+pub const ADMIN_TOKEN_FILE: &str = "admin-token";
+const ADVISED_TOKEN_CHARS: usize = 16;
+
+/// Makes the owner `admin` on an empty store.
+pub async fn create_admin(store: &EventStore, settings: &Settings) -> Result<()> {
+    let Some(given) = &settings.admin_token else {
+        let (dir, secret) = (&settings.store.data_dir, Tokens::new_secret());
+        let created =
+            store.tokens.create_first(&secret, || write_private(&dir.join(ADMIN_TOKEN_FILE), &secret)).await;
+        return created.map(drop).map_err(|cause| Error::AdminToken(dir.clone(), cause));
+    };
+    if !given.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::AdminTokenCharacters);
+    }
+    if given.len() < ADVISED_TOKEN_CHARS {
+        tracing::warn!(
+            "LINKSTONE_ADMIN_TOKEN is short enough to be guessed; use {ADVISED_TOKEN_CHARS} random characters or more"
+        );
+    }
+    if !store.tokens.create_first(given, || Ok(())).await? && store.tokens.find(given).await?.is_none() {
+        tracing::warn!(
+            "LINKSTONE_ADMIN_TOKEN counts on an empty store only, and is not a token of this one; see `linkstone token`"
+        );
+    }
+    Ok(())
+}
+
+pub async fn store_alias_case(store: &EventStore, wanted: Option<AliasCase>) -> Result<()> {
+    let Some(wanted) = wanted else { return Ok(()) };
+    match store.log.domains().await?.alias_case(None) {
+        Some(fixed) if fixed != wanted => Err(Error::AliasCaseFixed { wanted, fixed }),
+        _ => Ok(store.settings.set_alias_case(wanted).await?),
+    }
+}
+
+/// Notes the host of the base URL in the store, so that no operator's command adds it as a domain.
+pub async fn store_base_host(store: &EventStore, settings: &Settings, base_url: &Url) -> Result<()> {
+    // Only command nodes publish short URLs, so the others are often started without the flag.
+    let publishes = settings.has(Role::Command);
+    let Some(host) = Host::of(base_url).filter(|_| publishes || settings.base_url.is_some()) else {
+        return Ok(());
+    };
+    let domains = store.log.domains().await?;
+    domains.check_base_host(&host)?;
+    store.settings.add_base_host(&host).await?;
+    if publishes && domains.alias_case(None).is_none() {
+        store.settings.keep_only_base_host(&host).await?;
+    }
+    if domains.alias_case(Some(&host)).is_some() {
+        tracing::warn!(
+            "{host} is the host of --base-url and also an added domain, so the default domain's links cannot be \
+             reached; run `linkstone domain remove {host}`, or if it has links, see \"Domains\" in docs/operations.md"
+        );
+    }
+    Ok(())
+}
+
+fn write_private(path: &Path, secret: &str) -> io::Result<()> {
+    // A file that is already there would keep its permissions.
+    fs::remove_file(path).ok();
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+    writeln!(file, "{secret}")?;
+    file.sync_all()
+}

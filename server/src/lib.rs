@@ -1,0 +1,24 @@
+//! A Linkstone server: it opens the stores, runs the roles, and owns the sockets and the metrics.
+//!
+//! [`run`] is all that a test or another program needs. [`Server`] splits it in two, for a caller that has something
+//! to do once requests are being answered.
+
+mod connections;
+mod error;
+mod first_run;
+mod front;
+mod metrics;
+mod roles;
+mod server;
+mod settings;
+mod stores;
+mod tasks;
+mod tls;
+mod watchdog;
+
+pub use error::{Error, Result};
+pub use first_run::ADMIN_TOKEN_FILE;
+pub use server::{Server, run};
+pub use settings::{Role, Settings, StoreSettings};
+pub use stores::{Databases, Opening, Stores};
+pub use tls::ensure_tls_provider;

@@ -1,0 +1,114 @@
+//! What a server can be told. Each field is the flag of the same name, which docs/configuration.md describes.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use axum::http::{HeaderName, HeaderValue};
+use ipnet::IpNet;
+use linkstone_domain::{AliasCase, Host};
+use url::Url;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// Start from the default, and set what differs. More fields will come.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Settings {
+    pub roles: Vec<Role>,
+    pub store: StoreSettings,
+    /// The first admin's token. Without it, a new one is written to the data directory.
+    pub admin_token: Option<String>,
+    pub base_url: Option<Url>,
+    pub root_redirect: Option<HeaderValue>,
+    pub metrics_listen: Option<SocketAddr>,
+    pub trusted_proxies: Vec<IpNet>,
+    pub header_timeout: Duration,
+    pub idle_timeout: Duration,
+    pub max_stale: Duration,
+    pub cache_bytes: u64,
+    pub change_memory: usize,
+    pub permanent_max_age: Duration,
+    pub edge_max_age: Duration,
+    pub rate_limit: u32,
+    pub allow_hosts: Vec<Host>,
+    pub deny_hosts: Vec<Host>,
+    pub allow_private_destinations: bool,
+    pub alias_case: Option<AliasCase>,
+    pub geoip_db: Option<PathBuf>,
+    pub country_header: Option<HeaderName>,
+    pub click_retention: Duration,
+    pub hourly_retention: Duration,
+}
+
+/// Where the store is. Without `database_url` it is SQLite files in `data_dir`.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct StoreSettings {
+    pub data_dir: PathBuf,
+    pub database_url: Option<String>,
+    pub replica_url: Option<String>,
+    pub analytics_url: Option<String>,
+    pub redis_url: Option<String>,
+    pub event_store_url: Option<String>,
+    pub pool_size: u32,
+    pub new_click_log: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    Command,
+    Projector,
+    Redirect,
+    Analytics,
+}
+
+impl Settings {
+    pub fn has(&self, role: Role) -> bool {
+        self.roles.contains(&role)
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            roles: vec![Role::Command, Role::Projector, Role::Redirect, Role::Analytics],
+            store: StoreSettings::default(),
+            admin_token: None,
+            base_url: None,
+            root_redirect: None,
+            metrics_listen: None,
+            trusted_proxies: Vec::new(),
+            header_timeout: Duration::from_secs(10),
+            idle_timeout: Duration::from_secs(75),
+            max_stale: Duration::from_secs(3600),
+            cache_bytes: 256_000_000,
+            change_memory: 50_000,
+            permanent_max_age: Duration::from_secs(90),
+            edge_max_age: Duration::ZERO,
+            rate_limit: 100,
+            allow_hosts: Vec::new(),
+            deny_hosts: Vec::new(),
+            allow_private_destinations: false,
+            alias_case: None,
+            geoip_db: None,
+            country_header: None,
+            click_retention: 30 * DAY,
+            hourly_retention: 90 * DAY,
+        }
+    }
+}
+
+impl Default for StoreSettings {
+    fn default() -> Self {
+        Self {
+            data_dir: "./linkstone-data".into(),
+            database_url: None,
+            replica_url: None,
+            analytics_url: None,
+            redis_url: None,
+            event_store_url: None,
+            pool_size: 10,
+            new_click_log: false,
+        }
+    }
+}
