@@ -4,7 +4,7 @@ mod timeline;
 
 use std::{sync::Arc, time::Duration};
 
-use chrono::{SubsecRound, Utc};
+use chrono::{SubsecRound, TimeDelta, Utc};
 use linkstone_domain::Time;
 use linkstone_sql::{Db, Dialect, sql};
 use parking_lot::Mutex;
@@ -103,6 +103,10 @@ impl Clock {
         let asked = Instant::now();
         let time = self.db.fetch_one(sql(format!("SELECT {}", Self::now_in_sql(&self.db)))).await?.time(0)?;
         let mut readings = self.readings.lock();
+        // A clock that jumps ahead to this machine's time was behind when the process started, and is right now.
+        if (time - Utc::now()).abs() <= TimeDelta::seconds(1) {
+            readings.since_start.take_if(|timeline| timeline.at(Instant::now()) < time);
+        }
         readings.observe(time, Instant::now());
         if asked.elapsed() < SLOW_READING {
             readings.last = Some((time, Instant::now(), Utc::now()));

@@ -8,6 +8,8 @@ use std::{
 use linkstone_domain::Time;
 use tokio::time::Instant;
 
+const AGREEMENT_MS: i64 = 2000;
+
 /// A reading of both of this machine's clocks. The monotonic one may stand still while the machine is suspended, and
 /// the wall clock may be set to anything.
 #[derive(Clone, Copy, Debug)]
@@ -41,14 +43,14 @@ impl NodeClock {
         Self { started: now.instant, time_at_start_ms: now.wall_ms.into(), ahead_of_wall_ms: 0.into() }
     }
 
-    /// `steady` is the primary's time without its recent jumps. The middle of the three clocks is taken: the primary's,
-    /// unless it has just jumped and this machine's clock has not.
-    pub(crate) fn set(&self, primary: Time, steady: Option<Time>, now: Moment) {
-        let mut votes =
-            [primary.timestamp_millis(), steady.unwrap_or(primary).timestamp_millis(), now.wall_ms];
-        votes.sort_unstable();
-        self.time_at_start_ms.store(votes[1] - now.ms_since(self.started), Relaxed);
-        self.ahead_of_wall_ms.store(votes[1] - now.wall_ms, Relaxed);
+    pub(crate) fn set(&self, time: Time, now: Moment) {
+        // A reading is behind by the time that its answer took. Where this machine's clock agrees with it, and is a
+        // little later, that is the better time: no redirect may outlive its link's expiry.
+        let read_ms = time.timestamp_millis();
+        let time_ms =
+            if (0..AGREEMENT_MS).contains(&(now.wall_ms - read_ms)) { now.wall_ms } else { read_ms };
+        self.time_at_start_ms.store(time_ms - now.ms_since(self.started), Relaxed);
+        self.ahead_of_wall_ms.store(time_ms - now.wall_ms, Relaxed);
     }
 
     /// Unix milliseconds. Setting this machine's clock does not change them.
@@ -69,25 +71,22 @@ mod tests {
     const RIGHT: i64 = 1_800_000_000_000;
     const YEAR: i64 = 365 * 86_400_000;
 
-    fn set(primary: i64, steady: i64, wall_ms: i64) -> (NodeClock, Moment) {
+    fn set(read_ms: i64, wall_ms: i64) -> (NodeClock, Moment) {
         let (clock, now) = (NodeClock::new(), Moment { wall_ms, ..Moment::now() });
-        clock.set(Time::from_timestamp_millis(primary).unwrap(), Time::from_timestamp_millis(steady), now);
+        clock.set(Time::from_timestamp_millis(read_ms).unwrap(), now);
         (clock, now)
     }
 
     #[test]
-    fn one_wrong_clock_is_outvoted() {
-        for wrong in [RIGHT - YEAR, RIGHT + YEAR] {
-            for (clock, now) in [set(wrong, RIGHT, RIGHT), set(RIGHT, wrong, RIGHT), set(RIGHT, RIGHT, wrong)]
-            {
-                assert_eq!((clock.time_ms(now), clock.latest_ms(now)), (RIGHT, RIGHT));
-            }
+    fn neither_a_wrong_machine_clock_nor_a_slow_answer_moves_the_time() {
+        for (clock, now) in [set(RIGHT, RIGHT - YEAR), set(RIGHT, RIGHT + YEAR), set(RIGHT - 7, RIGHT)] {
+            assert_eq!((clock.time_ms(now), clock.latest_ms(now)), (RIGHT, RIGHT));
         }
     }
 
     #[test]
     fn time_spent_suspended_counts_towards_expiry() {
-        let (clock, now) = set(RIGHT, RIGHT, RIGHT - YEAR);
+        let (clock, now) = set(RIGHT, RIGHT - YEAR);
         let woken = Moment { wall_ms: now.wall_ms + 60_000, ..now };
         assert_eq!((clock.time_ms(woken), clock.latest_ms(woken)), (RIGHT, RIGHT + 60_000));
     }

@@ -222,8 +222,7 @@ impl Node {
     }
 
     pub(crate) async fn set_clock(&self) -> linkstone_event_store::Result<()> {
-        let primary = &self.stores.store.clock;
-        self.clicks.clock().set(primary.now().await?, primary.steady(), Moment::now());
+        self.clicks.clock().set(self.stores.store.clock.agreed().await?, Moment::now());
         Ok(())
     }
 

@@ -14,7 +14,8 @@ use axum::{
 };
 use chrono::Utc;
 use linkstone_analytics_projector::{ProjectorStats, Status as ClicksStatus};
-use linkstone_event_store::Lease;
+use linkstone_domain::Time;
+use linkstone_event_store::{Clock, Lease};
 use linkstone_projector::{Projector, Status as LinksStatus};
 use linkstone_query_redirect::{Node, Outcome, Tier, clicks::ClickStats};
 use tokio::net::TcpListener;
@@ -26,6 +27,7 @@ const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset
 
 struct Metrics {
     roles: Roles,
+    clock: Clock,
     started: Instant,
     max_stale: Duration,
     links: Probe<LinksStatus>,
@@ -52,6 +54,7 @@ pub fn start(
     let leases = has(Role::Command).then(|| stores.store.leases.clone());
     let metrics = Arc::new(Metrics {
         roles,
+        clock: stores.store.clock.clone(),
         started: Instant::now(),
         max_stale: settings.max_stale,
         links: Probe::start(tasks, links, |links| async move { links.status().await.ok() }),
@@ -94,7 +97,12 @@ impl Metrics {
         snapshot
             .gauge("store_up", "Whether a store gave its status when last asked")
             .set_by("store", answers);
-        projections(&mut snapshot, links.flatten(), clicks.flatten());
+        projections(
+            &mut snapshot,
+            links.flatten(),
+            clicks.flatten(),
+            self.clock.steady().unwrap_or_else(Utc::now),
+        );
         if let Some(replica) = replica.flatten() {
             let help = "Age of the oldest link event that the replica's links table lacks";
             snapshot.gauge("replica_lag_seconds", help).set(replica.lag);
@@ -164,7 +172,12 @@ fn clicks_counted(snapshot: &mut MetricsSnapshot, stats: &ProjectorStats) {
     snapshot.counter("click_batches_set_aside", "Batches that became dead letters").set(&stats.dead_letters);
 }
 
-fn projections(snapshot: &mut MetricsSnapshot, links: Option<LinksStatus>, clicks: Option<ClicksStatus>) {
+fn projections(
+    snapshot: &mut MetricsSnapshot,
+    links: Option<LinksStatus>,
+    clicks: Option<ClicksStatus>,
+    now: Time,
+) {
     let both = [
         links.map(|it| ("links", it.lag_events, it.lag.as_secs_f64(), it.checkpoint.last_error.is_some())),
         clicks.as_ref().map(|it| ("clicks", it.lag_clicks, it.lag_seconds, it.last_error.is_some())),
@@ -187,7 +200,7 @@ fn projections(snapshot: &mut MetricsSnapshot, links: Option<LinksStatus>, click
         .set(clicks.lag_batches);
     snapshot.gauge("dead_letters", "Click batches that wait for an operator").set(clicks.dead_letters);
     if let Some(fresh_as_of) = clicks.fresh_as_of {
-        let age = (Utc::now() - fresh_as_of).to_std().unwrap_or_default();
+        let age = (now - fresh_as_of).to_std().unwrap_or_default();
         snapshot.gauge("aggregate_age_seconds", "Time since the fresh_as_of of analytics").set(age);
     }
 }

@@ -63,7 +63,9 @@ impl Stores {
         pairing::pair(log, links, Schema::Links).await?;
 
         let store = EventStore::open(log.clone(), settings.event_store_url.as_deref()).await?;
-        ensure_tls_provider();
+        if redis.is_some() {
+            ensure_tls_provider();
+        }
         let links = Links::new(links.clone());
         links.prepare(store.settings.epoch().await?).await?;
         Ok(Self {

@@ -159,7 +159,10 @@ impl Plan {
                 imported: Some(Imported { created_at: row.created_at, clicks: row.clicks }),
             }),
             disabled: row.disabled.map(|by| if is_admin { by } else { DisabledBy::Owner }),
-            from: row.domain,
+            // The base URL's host is the default domain, which the report must not present as one to add.
+            from: row
+                .domain
+                .filter(|host| self.domains.hides_default(host) || !self.domains.is_base_host(host)),
             warnings: row.warnings,
             seed,
         })

@@ -48,7 +48,10 @@ impl<'a> Writer<'a> {
         let (mut pending, mut problems) = (Vec::new(), Vec::new());
         for step in steps {
             match step {
-                Ok(planned) => pending.push(planned),
+                Ok(planned) => match self.refusal_as_hidden(&planned).await? {
+                    None => pending.push(planned),
+                    Some(problem) => problems.push(problem),
+                },
                 Err(problem) => problems.push(problem),
             }
         }
@@ -74,6 +77,13 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    async fn refusal_as_hidden(&self, Planned { line, link, .. }: &Planned) -> Result<Option<BadRow>> {
+        match self.service.check_not_hidden(link.domain.as_ref(), &link.alias, &link.destination).await {
+            Err(problem) if problem.retry_after.is_some() => Err(problem),
+            checked => Ok(checked.err().map(|problem| BadRow::new(*line, problem.code, problem.detail))),
+        }
+    }
+
     /// Creates each link whose alias is free. For each of the others, returns the link that has the alias.
     async fn claim(&self, batch: &[Planned], now: Time) -> Result<Vec<Option<Link>>> {
         let log = &self.service.stores.store.log;
@@ -91,6 +101,10 @@ impl<'a> Writer<'a> {
             let mut histories = log.histories(keys().flatten().collect::<Vec<_>>()).await?;
             for key in keys().flatten() {
                 holders.extend(histories.take(key)?.link()?.map(|link| (key, link)));
+            }
+            // The report vouches for the links that it calls unchanged.
+            if !self.dry_run {
+                log.confirm_durable(histories.as_of).await?;
             }
         }
         Ok(keys().map(|key| holders.get(key?).cloned()).collect())

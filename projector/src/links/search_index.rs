@@ -67,12 +67,20 @@ pub(super) async fn update(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
 }
 
 pub(super) async fn reset(tx: &mut Tx) -> Result<()> {
-    let create = tx.dialect().pick(
+    let create = if tx.dialect() == Dialect::Sqlite {
         "CREATE VIRTUAL TABLE link_search USING fts5(
-             text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1, detail = none)",
-        "CREATE TABLE link_search (seq BIGINT PRIMARY KEY, text TEXT NOT NULL);
-         CREATE INDEX link_search_text_idx ON link_search USING gin (text gin_trgm_ops)",
-    );
+             text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1, detail = none)"
+            .to_owned()
+    } else {
+        // Managed services keep extensions in a schema of their own, which need not be on the search path.
+        let select =
+            "SELECT extnamespace::regnamespace::text AS quoted FROM pg_extension WHERE extname = 'pg_trgm'";
+        let schema: String = tx.fetch_one(sql(select)).await?.get("quoted")?;
+        format!(
+            "CREATE TABLE link_search (seq BIGINT PRIMARY KEY, text TEXT NOT NULL);
+             CREATE INDEX link_search_text_idx ON link_search USING gin (text {schema}.gin_trgm_ops)"
+        )
+    };
     Ok(tx.script(&format!("DROP TABLE IF EXISTS link_search; {create}")).await?)
 }
 
