@@ -9,7 +9,7 @@ pub const COLUMNS: &str = "link_id, starts_at, clicks, bots, cells, referrers";
 const CHUNK_ROWS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Table {
+pub enum TallyTable {
     /// Takes clicks that are new, so the lifetime totals grow with it.
     Hours,
     Days,
@@ -17,14 +17,14 @@ pub enum Table {
 }
 
 /// Adds `tallies`, in any order and with any repeats. The caller holds the checkpoint's lock.
-pub async fn add(tx: &mut Tx, table: Table, mut tallies: Vec<Tally<'_>>) -> Result<()> {
+pub async fn add(tx: &mut Tx, table: TallyTable, mut tallies: Vec<Tally<'_>>) -> Result<()> {
     // The stable sort merges runs that are sorted already.
     tallies.sort_by_key(Tally::key);
     let groups: Vec<&[Tally]> = tallies.chunk_by(|a, b| a.key() == b.key()).collect();
     for groups in groups.chunks(CHUNK_ROWS) {
         add_groups(tx, table, groups).await?;
     }
-    if table == Table::Hours {
+    if table == TallyTable::Hours {
         let total = |link: &[Tally]| row![link[0].link, link.iter().map(|tally| tally.clicks).sum::<u64>()];
         let totals: Rows = tallies.chunk_by(|a, b| a.link == b.link).map(total).collect();
         let upsert = "INSERT INTO click_totals (link_id, clicks) {rows}
@@ -34,11 +34,11 @@ pub async fn add(tx: &mut Tx, table: Table, mut tallies: Vec<Tally<'_>>) -> Resu
     Ok(())
 }
 
-async fn add_groups(tx: &mut Tx, table: Table, groups: &[&[Tally<'_>]]) -> Result<()> {
+async fn add_groups(tx: &mut Tx, table: TallyTable, groups: &[&[Tally<'_>]]) -> Result<()> {
     let table = match table {
-        Table::Hours => "click_hours",
-        Table::Days => "click_days",
-        Table::RebuiltHours => "click_hours_rebuilt",
+        TallyTable::Hours => "click_hours",
+        TallyTable::Days => "click_days",
+        TallyTable::RebuiltHours => "click_hours_rebuilt",
     };
     let keys: Rows = groups.iter().map(|group| row![group[0].link, group[0].starts_at_ms]).collect();
     let select = format!(
@@ -72,12 +72,12 @@ pub fn read(rows: &[Row]) -> Result<Vec<Tally<'_>>> {
     let mut tallies = Vec::with_capacity(rows.len());
     for row in rows {
         tallies.push(Tally {
-            link: row.get(0)?,
-            starts_at_ms: row.get(1)?,
-            clicks: row.count(2)?,
-            bots: row.count(3)?,
-            cells: row.get::<&str>(4)?.as_bytes(),
-            referrers: row.get::<&str>(5)?.as_bytes(),
+            link: row.get("link_id")?,
+            starts_at_ms: row.get("starts_at")?,
+            clicks: row.count("clicks")?,
+            bots: row.count("bots")?,
+            cells: row.get::<&str>("cells")?.as_bytes(),
+            referrers: row.get::<&str>("referrers")?.as_bytes(),
         });
     }
     Ok(tallies)

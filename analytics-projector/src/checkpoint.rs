@@ -1,6 +1,7 @@
 //! The one row that says how far the aggregates reach, and the lock under which they change.
 
 use linkstone_domain::Time;
+use linkstone_event_store::consumer::Lead;
 use linkstone_sql::{Db, Row, Tx, sql};
 use uuid::Uuid;
 
@@ -12,7 +13,7 @@ const SELECT: &str =
 
 /// The columns are described in the schema. Before the first write there is no row, which reads as the default.
 #[derive(Clone, Debug, Default)]
-pub struct Checkpoint {
+pub struct ClickCheckpoint {
     pub revision: u64,
     pub position: u64,
     pub fresh_as_of: Option<Time>,
@@ -25,13 +26,19 @@ pub struct Checkpoint {
     pub last_error: Option<String>,
 }
 
-impl Checkpoint {
+impl ClickCheckpoint {
     pub async fn read(db: &Db) -> Result<Self> {
         Self::from_row(db.fetch_optional(sql(SELECT)).await?)
     }
 
     pub async fn read_in(tx: &mut Tx) -> Result<Self> {
         Self::from_row(tx.fetch_optional(sql(SELECT)).await?)
+    }
+
+    /// The lead as the projector `id` sees it, at the log's time `now`.
+    pub fn lead(&self, id: Uuid, now: Time) -> Lead {
+        let is_vacant = self.leader == Some(id) || now.timestamp_millis() >= self.leader_until_ms;
+        Lead { progress: self.revision, is_vacant }
     }
 
     /// Starts the only kind of transaction that may write aggregates.
@@ -41,7 +48,7 @@ impl Checkpoint {
         Ok((tx, checkpoint))
     }
 
-    /// Locks, unless anyone has written since `self` was read. What was worked out from it may then count twice.
+    /// Locks, and fails if the checkpoint has changed since `self` was read: clicks could then be counted twice.
     pub async fn lock_unchanged(&self, db: &Db) -> Result<Tx> {
         let (tx, stored) = Self::lock(db).await?;
         if stored.revision == self.revision { Ok(tx) } else { Err(Error::Deposed) }
@@ -68,16 +75,16 @@ impl Checkpoint {
     fn from_row(row: Option<Row>) -> Result<Self> {
         let Some(row) = row else { return Ok(Self { generation: 1, ..Self::default() }) };
         Ok(Self {
-            revision: row.count(0)?,
-            position: row.count(1)?,
-            fresh_as_of: row.optional_time(2)?,
-            horizon_ms: row.get(3)?,
-            rolled_up_to_ms: row.get(4)?,
-            generation: row.count(5)?,
-            rebuild: row.get(6)?,
-            leader: row.get(7)?,
-            leader_until_ms: row.get(8)?,
-            last_error: row.get(9)?,
+            revision: row.count("revision")?,
+            position: row.count("position")?,
+            fresh_as_of: row.optional_time("fresh_as_of")?,
+            horizon_ms: row.get("horizon")?,
+            rolled_up_to_ms: row.get("rolled_up_to")?,
+            generation: row.count("generation")?,
+            rebuild: row.get("rebuild")?,
+            leader: row.get("leader")?,
+            leader_until_ms: row.get("leader_until")?,
+            last_error: row.get("last_error")?,
         })
     }
 }

@@ -26,11 +26,11 @@ impl Analytics {
             WHERE discarded = 0 AND position > $1 ORDER BY position LIMIT $2");
         let letter = |row: &Row| {
             Ok(DeadLetter {
-                position: row.count(0)?,
-                set_aside_at: row.time(1)?,
-                clicks: row.count(2)?,
-                attempts: row.count(3)?,
-                error: row.get(4)?,
+                position: row.count("position")?,
+                set_aside_at: row.time("set_aside_at")?,
+                clicks: row.count("clicks")?,
+                attempts: row.count("attempts")?,
+                error: row.get("error")?,
             })
         };
         self.db.fetch(select.bind(after).bind(PAGE_LETTERS)).await?.iter().map(letter).collect()
@@ -68,5 +68,5 @@ pub async fn remove(tx: &mut Tx, position: u64) -> Result<()> {
 /// The positions set aside after `after` and up to `through`, discarded ones included.
 pub async fn positions(db: &Db, after: u64, through: u64) -> Result<Vec<u64>> {
     let select = sql("SELECT position FROM click_dead_letters WHERE position > $1 AND position <= $2");
-    db.fetch(select.bind(after).bind(through)).await?.iter().map(|row| Ok(row.count(0)?)).collect()
+    db.fetch(select.bind(after).bind(through)).await?.iter().map(|row| Ok(row.count("position")?)).collect()
 }

@@ -40,7 +40,7 @@ impl Intake {
             let select = sql("SELECT first_sequence, end_sequence FROM click_applied WHERE producer = $1");
             let mut applied = Applied::default();
             for range in db.fetch(select.bind(batch.producer)).await? {
-                applied.claim(range.count(0)?..range.count(1)?);
+                applied.claim(range.count("first_sequence")?..range.count("end_sequence")?);
             }
             unknown.insert(applied);
         }

@@ -9,20 +9,24 @@ use std::{
 
 use chrono::TimeDelta;
 use linkstone_domain::Time;
-use linkstone_event_store::click_log::{ClickHead, ClickLog, StoredBatch, UnreadableBatch};
+use linkstone_event_store::{
+    click_log::{ClickHead, ClickLog, StoredBatch, UnreadableBatch},
+    consumer::Lead,
+};
 use linkstone_sql::{Db, Tx, sql};
 use uuid::Uuid;
 
 use crate::{
-    ProjectorStats, Result,
-    aggregates::{self, Table},
-    checkpoint::Checkpoint,
+    Error, ProjectorStats, Result,
+    aggregates::{self, TallyTable},
+    checkpoint::ClickCheckpoint,
     dead_letters,
-    election::{Candidate, LEAD},
     intake::{self, Intake},
     runs,
 };
 
+/// How long the lead lasts after each write of the checkpoint.
+pub const LEAD_LASTS: Duration = Duration::from_secs(5);
 /// Up to this many clicks are flushed as soon as they are read.
 const LIGHT_CLICKS: usize = 500;
 /// More are gathered for this long, so that a link's clicks share a tally.
@@ -33,7 +37,7 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const MAX_FRESHNESS_AHEAD: TimeDelta = TimeDelta::seconds(1);
 /// A flush with more tallies than this is stored as a run.
 const MAX_DIRECT_TALLIES: usize = 2000;
-/// Settling starts at this many runs, at this age of the oldest, or at this age of the newest.
+/// Runs are settled, that is added to the tables, once there are this many or the oldest or newest has this age.
 const SETTLE_AT_RUNS: usize = 20;
 const SETTLE_OLDEST: Duration = Duration::from_secs(60);
 const SETTLE_NEWEST: Duration = Duration::from_secs(5);
@@ -44,7 +48,7 @@ pub struct Leader<'a> {
     pub db: &'a Db,
     pub log: &'a ClickLog,
     /// As last committed.
-    pub checkpoint: Checkpoint,
+    pub checkpoint: ClickCheckpoint,
     id: Uuid,
     stats: &'a ProjectorStats,
     intake: Intake,
@@ -60,29 +64,28 @@ pub struct Leader<'a> {
     flushed_at: Instant,
     /// The number of each unsettled run, and since when this leader has known it.
     runs: Vec<(u64, Instant)>,
-    /// The oldest this many runs are being settled.
+    /// How many of the oldest runs are being settled.
     settling: usize,
 }
 
 impl<'a> Leader<'a> {
-    /// Returns `None` while another projector leads.
+    /// Fails with [`Error::Deposed`] if the checkpoint has been written since the lead was `seen`.
     pub async fn take_over(
         db: &'a Db,
         log: &'a ClickLog,
-        candidate: &mut Candidate,
+        id: Uuid,
+        seen: Lead,
         stats: &'a ProjectorStats,
-    ) -> Result<Option<Self>> {
-        let mut checkpoint = Checkpoint::read(db).await?;
-        stats.note_freshness(checkpoint.fresh_as_of);
-        let (id, now) = (candidate.id, log.now().await?);
-        if !candidate.may_lead(&checkpoint, now) {
-            return Ok(None);
+    ) -> Result<Self> {
+        let (mut checkpoint, now) = (ClickCheckpoint::read(db).await?, log.now().await?);
+        if checkpoint.revision != seen.progress {
+            return Err(Error::Deposed);
         }
         let mut tx = checkpoint.lock_unchanged(db).await?;
         let runs = runs::list(&mut tx).await?.into_iter().map(|run| (run, Instant::now())).collect();
-        (checkpoint.leader, checkpoint.leader_until_ms) = (Some(id), (now + LEAD).timestamp_millis());
+        (checkpoint.leader, checkpoint.leader_until_ms) = (Some(id), (now + LEAD_LASTS).timestamp_millis());
         checkpoint.commit(tx).await?;
-        Ok(Some(Self {
+        Ok(Self {
             db,
             log,
             id,
@@ -97,13 +100,13 @@ impl<'a> Leader<'a> {
             runs,
             settling: 0,
             checkpoint,
-        }))
+        })
     }
 
     /// Reads the log up to `head`, and flushes whenever that is due.
     pub async fn follow(&mut self, head: ClickHead) -> Result<()> {
         self.polled = (self.log.now().await?, Instant::now());
-        if self.has_lost_its_place(head).await? {
+        if self.was_rewound(head).await? {
             tracing::warn!(
                 "the click log was replaced after a fast clock had numbered it; reading it from its start"
             );
@@ -142,7 +145,7 @@ impl<'a> Leader<'a> {
 
     /// Positions start from the clock, so a log that was emptied or restored goes on after the checkpoint, unless a fast
     /// clock had put that in the future. Reading the log again is safe, because a click's id counts once.
-    async fn has_lost_its_place(&self, head: ClickHead) -> Result<bool> {
+    async fn was_rewound(&self, head: ClickHead) -> Result<bool> {
         let is_ahead = self.position > self.now().timestamp_micros().try_into().unwrap_or(0);
         // `head` may be older than the checkpoint that another leader has left.
         Ok(is_ahead && head.position < self.position && self.log.head().await?.position < self.position)
@@ -182,7 +185,7 @@ impl<'a> Leader<'a> {
             run.store(&mut tx, self.checkpoint.revision, self.now()).await?;
             self.runs.push((self.checkpoint.revision, Instant::now()));
         } else {
-            aggregates::add(&mut tx, Table::Hours, run.tallies()).await?;
+            aggregates::add(&mut tx, TallyTable::Hours, run.tallies()).await?;
         }
         intake.store_applied(&mut tx).await?;
         let set_aside = u64::from(self.unreadable.is_some());
@@ -233,7 +236,7 @@ impl<'a> Leader<'a> {
     /// Commits with the checkpoint, which renews the lead.
     pub async fn commit(&mut self, tx: Tx) -> Result<()> {
         (self.checkpoint.leader, self.checkpoint.leader_until_ms) =
-            (Some(self.id), (self.now() + LEAD).timestamp_millis());
+            (Some(self.id), (self.now() + LEAD_LASTS).timestamp_millis());
         self.checkpoint.commit(tx).await
     }
 }

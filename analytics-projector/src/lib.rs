@@ -1,6 +1,6 @@
 //! Clicks into aggregates, and the readers of those.
 //!
-//! The [`Projector`] folds the click log in memory. It commits the counts together with its position and the ids it has
+//! The [`ClickProjector`] folds the click log in memory. It commits the counts together with its position and the ids it has
 //! applied, so a click counts once however often it is delivered. [`Analytics`] reads the result, and is the
 //! operator's handle on it.
 
@@ -8,7 +8,6 @@ mod aggregates;
 mod buckets;
 mod checkpoint;
 mod dead_letters;
-mod election;
 mod fold;
 mod intake;
 mod leader;
@@ -17,7 +16,9 @@ mod rebuild;
 mod report;
 mod retention;
 mod retry;
+mod run_page;
 mod runs;
+mod stats;
 mod status;
 mod tally;
 mod verify;
@@ -27,12 +28,20 @@ pub use chrono_tz::Tz;
 pub use dead_letters::DeadLetter;
 use linkstone_event_store::{Clock, click_log::UnreadableBatch};
 use linkstone_sql::{Db, Tx};
-pub use projector::{Projector, ProjectorStats};
-pub use rebuild::RebuildProgress;
+pub use projector::ClickProjector;
+pub use rebuild::RecountProgress;
 pub use report::{BucketCount, Report};
 pub use retention::Retention;
-pub use status::Status;
+pub use stats::ProjectorStats;
+pub use status::ClicksStatus;
 pub use verify::Miscount;
+
+#[deprecated = "renamed to `ClickProjector`"]
+pub type Projector = ClickProjector;
+#[deprecated = "renamed to `ClicksStatus`"]
+pub type Status = ClicksStatus;
+#[deprecated = "renamed to `RecountProgress`"]
+pub type RebuildProgress = RecountProgress;
 
 const HOUR_MS: i64 = 3_600_000;
 const DAY_MS: i64 = 24 * HOUR_MS;
@@ -51,14 +60,14 @@ impl Analytics {
 
     /// Puts the hours that end by `time` beyond the reach of a rebuild, for when their raw clicks are gone.
     pub async fn keep_hours_before(&self, time: linkstone_domain::Time) -> Result<()> {
-        let (tx, mut checkpoint) = checkpoint::Checkpoint::lock(&self.db).await?;
+        let (tx, mut checkpoint) = checkpoint::ClickCheckpoint::lock(&self.db).await?;
         checkpoint.horizon_ms = checkpoint.horizon_ms.max(floor(time.timestamp_millis(), HOUR_MS));
         checkpoint.commit(tx).await
     }
 
     /// Keeps the aggregates, their checkpoint and the horizon as they are until the result is dropped.
     pub async fn hold_still(&self) -> Result<Tx> {
-        Ok(checkpoint::Checkpoint::lock(&self.db.patient()).await?.0)
+        Ok(checkpoint::ClickCheckpoint::lock(&self.db.with_long_timeout()).await?.0)
     }
 }
 
@@ -86,6 +95,10 @@ pub enum Error {
          were not added, and `linkstone dead-letter discard {position}` removes the letter"
     )]
     TooOldToRecount { position: u64, clicks: u64 },
+    #[error(
+        "some click counts are stored in format {0}, which this release does not know; upgrade this process"
+    )]
+    RunPageFormat(u8),
     #[error(transparent)]
     Clock(#[from] linkstone_event_store::Error),
     #[error(transparent)]

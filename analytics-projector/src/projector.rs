@@ -1,63 +1,38 @@
 //! The analytics role: lead or stand by, and share the time between new clicks and upkeep.
 
 use std::{
-    convert::Infallible,
-    sync::{
-        Arc,
-        atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
-use linkstone_domain::Time;
-use linkstone_event_store::click_log::{ClickHead, ClickLog};
+use linkstone_event_store::{
+    click_log::{ClickHead, ClickLog},
+    consumer::{self, Consumer, Election, Lead, Next},
+};
 use linkstone_sql::sql;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
 
 use crate::{
-    Analytics, Error, Result, Retention,
-    checkpoint::Checkpoint,
-    election::Candidate,
-    leader::{self, Leader},
+    Analytics, Error, ProjectorStats, Result, Retention,
+    checkpoint::ClickCheckpoint,
+    leader::{self, LEAD_LASTS, Leader},
     retention::Upkeep,
 };
 
 const POLL: Duration = Duration::from_millis(200);
-const STANDBY_POLL: Duration = Duration::from_millis(500);
-/// A database that fails is tried again for ever: no batch is to blame for it.
-const RETRY_AFTER: Duration = Duration::from_secs(1);
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Any number may run on one store. One leads, and the others take over within seconds of its last write.
-pub struct Projector {
+pub struct ClickProjector {
     log: ClickLog,
     analytics: Analytics,
     retention: Retention,
     stats: Arc<ProjectorStats>,
 }
 
-/// What this process has done since it started. [`Analytics::status`] has the figures that all projectors share.
-#[derive(Debug, Default)]
-pub struct ProjectorStats {
-    /// Clicks added to the aggregates, bots included.
-    pub counted: AtomicU64,
-    /// Clicks that were delivered again, and ignored.
-    pub duplicates: AtomicU64,
-    /// Repeats, after a database error or a batch that could not be read.
-    pub retries: AtomicU64,
-    pub dead_letters: AtomicU64,
-    /// As last seen, also by a standby. 0 until it is known.
-    pub fresh_as_of_ms: AtomicI64,
-}
-
-impl ProjectorStats {
-    pub(crate) fn note_freshness(&self, fresh_as_of: Option<Time>) {
-        self.fresh_as_of_ms.store(fresh_as_of.map_or(0, |time| time.timestamp_millis()), Relaxed);
-    }
-}
-
-impl Projector {
+impl ClickProjector {
     pub fn new(log: ClickLog, analytics: Analytics, retention: Retention) -> Self {
         Self { log, analytics, retention, stats: Arc::default() }
     }
@@ -68,75 +43,95 @@ impl Projector {
 
     /// Runs until `shutdown`. Clicks that were read but not flushed are still in the log for the next run.
     pub async fn run(self, shutdown: CancellationToken) {
-        let mut candidate = Candidate::new();
-        shutdown.run_until_cancelled(self.keep_leading(&mut candidate)).await;
+        let upkeep = Upkeep::new(self.retention);
+        let mut clicks = ClicksConsumer { projector: &self, id: Uuid::new_v4(), leader: None, upkeep };
+        shutdown.run_until_cancelled(consumer::follow(&mut clicks, None)).await;
         // If this fails, the lead runs out by itself.
-        let _ = timeout(RESIGN_TIMEOUT, leader::resign(&self.analytics.db, candidate.id)).await;
+        let _ = timeout(RESIGN_TIMEOUT, leader::resign(&self.analytics.db, clicks.id)).await;
     }
+}
 
-    async fn keep_leading(&self, candidate: &mut Candidate) -> Infallible {
-        let (mut upkeep, mut last_error) = (Upkeep::new(self.retention), String::new());
-        loop {
-            let counted = self.stats.counted.load(Relaxed);
-            let error = match self.lead(candidate, &mut upkeep).await {
-                Ok(()) => {
-                    sleep(STANDBY_POLL).await;
-                    continue;
-                }
-                Err(Error::Deposed) => continue,
-                Err(error) => error.to_string(),
-            };
-            self.stats.retries.fetch_add(1, Relaxed);
-            if error != last_error || counted != self.stats.counted.load(Relaxed) {
-                tracing::warn!(error, "the clicks projection is stalled, and keeps trying");
+/// A projector while it runs.
+struct ClicksConsumer<'a> {
+    projector: &'a ClickProjector,
+    id: Uuid,
+    /// `None` while standing by.
+    leader: Option<Leader<'a>>,
+    upkeep: Upkeep,
+}
+
+impl Consumer for ClicksConsumer<'_> {
+    const NAME: &'static str = "the clicks projection";
+    const TAKEOVER_AFTER: Duration = LEAD_LASTS;
+    type Error = Error;
+
+    async fn step(&mut self) -> Result<Next> {
+        // Taken, so that an error drops the leader with all that it has not committed.
+        let Some(mut leader) = self.leader.take() else { return Ok(Next::StandBy) };
+        match count_and_keep_up(&mut leader, &mut self.upkeep).await {
+            Ok(pause) => {
+                self.leader = Some(leader);
+                Ok(Next::Pause(pause))
             }
-            // For `projection status`, if it was not the aggregates' database that failed.
-            let note = sql("UPDATE click_checkpoint SET last_error = $1").bind(error.as_str());
-            let _ = self.analytics.db.execute(note).await;
-            last_error = error;
-            sleep(RETRY_AFTER).await;
+            Err(Error::Deposed) => Ok(Next::StandBy),
+            Err(error) => Err(error),
         }
     }
 
-    /// Returns `Ok` only if another projector leads.
-    async fn lead(&self, candidate: &mut Candidate, upkeep: &mut Upkeep) -> Result<()> {
-        // First, so that a projector which cannot reach the log leaves the lead to one that can.
-        let mut head = self.log.head().await?;
-        let Some(mut leader) =
-            Leader::take_over(&self.analytics.db, &self.log, candidate, &self.stats).await?
-        else {
-            return Ok(());
-        };
-        upkeep.resume(&leader);
-        loop {
-            leader.follow(head).await?;
-            let next_poll = Instant::now() + POLL;
-            while Instant::now() < next_poll {
-                let started = Instant::now();
-                if leader.is_settling_due() {
-                    leader.settle_some().await?;
-                } else if !upkeep.step(&mut leader).await? {
-                    break;
-                }
-                // Half the time at most: redirects may share the core.
-                sleep_until(next_poll.min(Instant::now() + started.elapsed())).await;
-            }
-            sleep_until(next_poll).await;
-            head = self.log.head().await?;
-        }
+    async fn lead(&mut self) -> Result<Lead> {
+        let ClickProjector { log, analytics, stats, .. } = self.projector;
+        // A projector that cannot reach the log fails here, and leaves the lead to one that can.
+        log.head().await?;
+        let checkpoint = ClickCheckpoint::read(&analytics.db).await?;
+        stats.note_freshness(checkpoint.fresh_as_of);
+        Ok(checkpoint.lead(self.id, log.now().await?))
     }
+
+    async fn take_over(&mut self, seen: Lead) -> Result<()> {
+        let ClickProjector { log, analytics, stats, .. } = self.projector;
+        match Leader::take_over(&analytics.db, log, self.id, seen, stats).await {
+            Ok(leader) => self.upkeep.resume(self.leader.insert(leader)),
+            Err(Error::Deposed) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    async fn record_error(&mut self, error: &str) {
+        self.projector.stats.retries.fetch_add(1, Relaxed);
+        let note = sql("UPDATE click_checkpoint SET last_error = $1").bind(error);
+        self.projector.analytics.db.execute(note).await.ok();
+    }
+}
+
+/// Counts the new clicks, then does upkeep until the next poll at most. Returns the time that is left until then.
+async fn count_and_keep_up(leader: &mut Leader<'_>, upkeep: &mut Upkeep) -> Result<Duration> {
+    let head = leader.log.head().await?;
+    leader.follow(head).await?;
+    let next_poll = Instant::now() + POLL;
+    while Instant::now() < next_poll {
+        let started = Instant::now();
+        if leader.is_settling_due() {
+            leader.settle_some().await?;
+        } else if !upkeep.step(leader).await? {
+            break;
+        }
+        // Upkeep takes half the time at most, because redirects may share the core.
+        sleep_until(next_poll.min(Instant::now() + started.elapsed())).await;
+    }
+    Ok(next_poll.saturating_duration_since(Instant::now()))
 }
 
 impl Analytics {
     /// Returns once all that is in the log now has been counted: by this call, unless a projector is running.
     pub async fn catch_up(&self, log: &ClickLog) -> Result<()> {
-        let (mut candidate, stats, head) = (Candidate::new(), ProjectorStats::default(), log.head().await?);
+        let (id, mut election, head) = (Uuid::new_v4(), Election::new(LEAD_LASTS), log.head().await?);
         loop {
-            match self.lead_up_to(head, log, &mut candidate, &stats).await {
-                Err(Error::Deposed) if Checkpoint::read(&self.db).await?.position < head.position => {
+            match self.lead_up_to(head, log, id, &mut election).await {
+                Err(Error::Deposed) if ClickCheckpoint::read(&self.db).await?.position < head.position => {
                     sleep(POLL).await
                 }
-                Ok(()) | Err(Error::Deposed) => return leader::resign(&self.db, candidate.id).await,
+                Ok(()) | Err(Error::Deposed) => return leader::resign(&self.db, id).await,
                 Err(error) => return Err(error),
             }
         }
@@ -146,10 +141,15 @@ impl Analytics {
         &self,
         head: ClickHead,
         log: &ClickLog,
-        candidate: &mut Candidate,
-        stats: &ProjectorStats,
+        id: Uuid,
+        election: &mut Election,
     ) -> Result<()> {
-        let mut leader = Leader::take_over(&self.db, log, candidate, stats).await?.ok_or(Error::Deposed)?;
+        let lead = ClickCheckpoint::read(&self.db).await?.lead(id, log.now().await?);
+        if !election.may_take_over(lead) {
+            return Err(Error::Deposed);
+        }
+        let stats = ProjectorStats::default();
+        let mut leader = Leader::take_over(&self.db, log, id, lead, &stats).await?;
         leader.follow(head).await?;
         leader.flush().await?;
         while leader.has_runs() {

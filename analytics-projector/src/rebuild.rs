@@ -11,8 +11,8 @@ use uuid::Uuid;
 
 use crate::{
     Analytics, Error, Result,
-    aggregates::{self, COLUMNS, Table},
-    checkpoint::Checkpoint,
+    aggregates::{self, COLUMNS, TallyTable},
+    checkpoint::ClickCheckpoint,
     dead_letters,
     intake::{self, Intake},
     runs,
@@ -24,7 +24,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(100);
 
 /// Clicks read from the log so far, out of all that it holds. `total` grows as new clicks arrive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RebuildProgress {
+pub struct RecountProgress {
     pub done: u64,
     pub total: u64,
 }
@@ -47,14 +47,14 @@ struct Replay<'a, F> {
     horizon_ms: i64,
     position: u64,
     intake: Intake,
-    progress: RebuildProgress,
+    progress: RecountProgress,
     report: F,
 }
 
 impl Analytics {
     /// Returns the new generation. Until the last step nothing live changes, so the future may be dropped, or the
     /// process killed, at any time. Readers never wait; counting waits for the switch.
-    pub async fn rebuild(&self, log: &ClickLog, report: impl FnMut(RebuildProgress)) -> Result<u64> {
+    pub async fn rebuild(&self, log: &ClickLog, report: impl FnMut(RecountProgress)) -> Result<u64> {
         let generation = self.rebuild_with(log, None, report).await?.generation;
         self.catch_up(log).await?;
         Ok(generation)
@@ -69,7 +69,7 @@ impl Analytics {
         &self,
         log: &ClickLog,
         revived: Option<Revived<'_>>,
-        report: impl FnMut(RebuildProgress),
+        report: impl FnMut(RecountProgress),
     ) -> Result<Switched> {
         let _hold = hold(&self.db).await?;
         let rebuilt = self.replay_and_switch(log, revived, report).await;
@@ -77,7 +77,7 @@ impl Analytics {
             && let Some(stored) = log.get(*position).await?
         {
             let now = log.now().await?;
-            let (mut tx, _) = Checkpoint::lock(&self.db).await?;
+            let (mut tx, _) = ClickCheckpoint::lock(&self.db).await?;
             dead_letters::set_aside(&mut tx, stored, cause, now).await?;
             tx.commit().await?;
         }
@@ -88,20 +88,20 @@ impl Analytics {
         &self,
         log: &ClickLog,
         revived: Option<Revived<'_>>,
-        report: impl FnMut(RebuildProgress),
+        report: impl FnMut(RecountProgress),
     ) -> Result<Switched> {
         // The replay must not pass what has been counted, as it would with a position from another log.
-        if log.head().await?.position < Checkpoint::read(&self.db).await?.position {
+        if log.head().await?.position < ClickCheckpoint::read(&self.db).await?.position {
             self.catch_up(log).await?;
         }
-        let (db, patient) = (&self.db, self.db.patient());
+        let (db, long_running) = (&self.db, self.db.with_long_timeout());
         let id = Uuid::new_v4();
-        let (mut tx, mut start) = Checkpoint::lock(&patient).await?;
+        let (mut tx, mut start) = ClickCheckpoint::lock(&long_running).await?;
         forget(&mut tx, &mut start).await?;
         start.rebuild = Some(id);
         start.commit(tx).await?;
 
-        let progress = RebuildProgress { done: 0, total: log.backlog(0).await?.clicks };
+        let progress = RecountProgress { done: 0, total: log.backlog(0).await?.clicks };
         let (horizon_ms, intake) = (start.horizon_ms, Intake::default());
         let mut replay = Replay { db, log, horizon_ms, position: 0, intake, progress, report };
         if let Some(revived) = &revived {
@@ -112,7 +112,7 @@ impl Analytics {
             let has_caught_up = replay.fill(live_position).await?;
             let run = replay.intake.fold.take_run().await;
             let (mut tx, live) = lock(db, id).await?;
-            aggregates::add(&mut tx, Table::RebuiltHours, run.tallies()).await?;
+            aggregates::add(&mut tx, TallyTable::RebuiltHours, run.tallies()).await?;
             tx.commit().await?;
             live_position = live.position;
             if has_caught_up {
@@ -120,11 +120,11 @@ impl Analytics {
             }
         }
 
-        let (mut tx, mut live) = lock(&patient, id).await?;
+        let (mut tx, mut live) = lock(&long_running, id).await?;
         while replay.position < live.position {
             replay.fill(live.position).await?;
             let run = replay.intake.fold.take_run().await;
-            aggregates::add(&mut tx, Table::RebuiltHours, run.tallies()).await?;
+            aggregates::add(&mut tx, TallyTable::RebuiltHours, run.tallies()).await?;
         }
         let regained = match revived {
             Some(revived) => revive(&mut tx, revived, horizon_ms).await?,
@@ -150,12 +150,12 @@ async fn hold(db: &Db) -> Result<Hold> {
 }
 
 /// A hold can be lost with its connection. The id, checked at each write, keeps two rebuilds from mixing.
-async fn lock(db: &Db, id: Uuid) -> Result<(Tx, Checkpoint)> {
-    let (tx, checkpoint) = Checkpoint::lock(db).await?;
+async fn lock(db: &Db, id: Uuid) -> Result<(Tx, ClickCheckpoint)> {
+    let (tx, checkpoint) = ClickCheckpoint::lock(db).await?;
     if checkpoint.rebuild == Some(id) { Ok((tx, checkpoint)) } else { Err(Error::Deposed) }
 }
 
-impl<F: FnMut(RebuildProgress)> Replay<'_, F> {
+impl<F: FnMut(RecountProgress)> Replay<'_, F> {
     /// Reads until the fold is full, or else up to `through`, in which case it returns true.
     async fn fill(&mut self, through: u64) -> Result<bool> {
         while self.position < through && !self.intake.fold.is_full() {
@@ -215,12 +215,12 @@ async fn switch(tx: &mut Tx, horizon_ms: i64) -> Result<()> {
 }
 
 /// The checkpoint still names a rebuild that was interrupted, but nobody holds its lock.
-pub async fn is_running(db: &Db, checkpoint: &Checkpoint) -> Result<bool> {
+pub async fn is_running(db: &Db, checkpoint: &ClickCheckpoint) -> Result<bool> {
     Ok(checkpoint.rebuild.is_some() && db.try_hold(LOCK).await?.is_none())
 }
 
 /// Clears what a rebuild has left. The caller commits the checkpoint.
-pub async fn forget(tx: &mut Tx, checkpoint: &mut Checkpoint) -> Result<()> {
+pub async fn forget(tx: &mut Tx, checkpoint: &mut ClickCheckpoint) -> Result<()> {
     if checkpoint.rebuild.take().is_some() {
         tx.script("DELETE FROM click_hours_rebuilt").await?;
     }

@@ -12,7 +12,7 @@ use crate::{
     Analytics, Bucket, DAY_MS, Range, Result,
     aggregates::{self, COLUMNS},
     buckets,
-    checkpoint::Checkpoint,
+    checkpoint::ClickCheckpoint,
     runs::Unsettled,
     tally::{self, Cell, Split, Tally},
 };
@@ -51,7 +51,7 @@ impl Analytics {
         };
         // One snapshot, because counts move from runs to hours to days.
         let mut tx = self.db.snapshot().await?;
-        let fresh_as_of = Checkpoint::read_in(&mut tx).await?.fresh_as_of;
+        let fresh_as_of = ClickCheckpoint::read_in(&mut tx).await?.fresh_as_of;
         let unsettled = Unsettled::fetch(&mut tx, &[link]).await?;
         let hours = tx.fetch(select("click_hours", 0)).await?;
         let days = tx.fetch(select("click_days", DAY_MS)).await?;
@@ -77,7 +77,7 @@ impl Analytics {
         let select = sql("SELECT link_id, clicks FROM click_totals WHERE link_id IN ($1)");
         let mut totals = HashMap::new();
         for row in tx.fetch(select.bind_list(links.iter().copied())).await? {
-            totals.insert(row.get(0)?, row.count(1)?);
+            totals.insert(row.get("link_id")?, row.count("clicks")?);
         }
         for links in links.chunks(TOTALS_CHUNK_LINKS) {
             for tally in Unsettled::fetch(&mut tx, links).await?.tallies()? {

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::{
     DAY_MS, HOUR_MS, Result,
-    aggregates::{self, COLUMNS, Table},
+    aggregates::{self, COLUMNS, TallyTable},
     floor,
     leader::Leader,
     rebuild,
@@ -30,13 +30,13 @@ pub struct Retention {
 /// A round of upkeep, in steps short enough to fit between reads of the log.
 pub struct Upkeep {
     retention: Retention,
-    next: Step,
+    next: UpkeepStep,
     /// `fresh_as_of` before this process first led.
     last_seen: Option<Time>,
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum UpkeepStep {
     Wait { until: Instant },
     Prune { settled: Time },
     RollUp { from: Uuid, before_ms: i64 },
@@ -44,7 +44,7 @@ enum Step {
 
 impl Upkeep {
     pub fn new(retention: Retention) -> Self {
-        Self { retention, next: Step::Wait { until: Instant::now() }, last_seen: None }
+        Self { retention, next: UpkeepStep::Wait { until: Instant::now() }, last_seen: None }
     }
 
     /// Call it before a new leader moves `fresh_as_of`, which shows how far the clock had come before.
@@ -55,18 +55,18 @@ impl Upkeep {
     /// Returns false if nothing is due.
     pub async fn step(&mut self, leader: &mut Leader<'_>) -> Result<bool> {
         // A step that fails waits for the next round, so that it cannot keep new clicks from being counted.
-        let wait = Step::Wait { until: Instant::now() + UPKEEP_EVERY };
-        if matches!(self.next, Step::Wait { until } if Instant::now() < until) {
+        let wait = UpkeepStep::Wait { until: Instant::now() + UPKEEP_EVERY };
+        if matches!(self.next, UpkeepStep::Wait { until } if Instant::now() < until) {
             return Ok(false);
         }
         self.next = match std::mem::replace(&mut self.next, wait) {
-            Step::Wait { .. } => {
+            UpkeepStep::Wait { .. } => {
                 let settled = leader.log.settled_time(self.last_seen).await?;
                 take_back_horizon(leader).await?;
                 advance_horizon(leader, floor(ago_ms(settled, self.retention.raw), HOUR_MS)).await?;
-                Step::Prune { settled }
+                UpkeepStep::Prune { settled }
             }
-            Step::Prune { settled } => {
+            UpkeepStep::Prune { settled } => {
                 let checkpoint = &leader.checkpoint;
                 // A fast clock may have left the horizon too far ahead.
                 let horizon_ms = checkpoint.horizon_ms.min(ago_ms(settled, self.retention.raw));
@@ -74,15 +74,15 @@ impl Upkeep {
                 let before_ms = floor(ago_ms(settled, self.retention.hourly).min(horizon_ms), DAY_MS);
                 match leader.log.prune(checkpoint.position, horizon_ms).await? {
                     0 if before_ms > checkpoint.rolled_up_to_ms => {
-                        Step::RollUp { from: Uuid::nil(), before_ms }
+                        UpkeepStep::RollUp { from: Uuid::nil(), before_ms }
                     }
                     0 => wait,
-                    _ => Step::Prune { settled },
+                    _ => UpkeepStep::Prune { settled },
                 }
             }
-            Step::RollUp { from, before_ms } => {
-                roll_up(leader, from, before_ms).await?.map_or(wait, |from| Step::RollUp { from, before_ms })
-            }
+            UpkeepStep::RollUp { from, before_ms } => roll_up(leader, from, before_ms)
+                .await?
+                .map_or(wait, |from| UpkeepStep::RollUp { from, before_ms }),
         };
         Ok(true)
     }
@@ -100,7 +100,7 @@ async fn advance_horizon(leader: &mut Leader<'_>, horizon_ms: i64) -> Result<()>
     if rebuild::is_running(leader.db, &leader.checkpoint).await? {
         return Ok(());
     }
-    let mut tx = leader.checkpoint.lock_unchanged(&leader.db.patient()).await?;
+    let mut tx = leader.checkpoint.lock_unchanged(&leader.db.with_long_timeout()).await?;
     rebuild::forget(&mut tx, &mut leader.checkpoint).await?;
     leader.checkpoint.horizon_ms = leader.checkpoint.horizon_ms.max(horizon_ms);
     leader.commit(tx).await
@@ -115,7 +115,7 @@ async fn take_back_horizon(leader: &mut Leader<'_>) -> Result<()> {
     if !is_ahead || leader.has_runs() || rebuild::is_running(leader.db, &leader.checkpoint).await? {
         return Ok(());
     }
-    let mut tx = leader.checkpoint.lock_unchanged(&leader.db.patient()).await?;
+    let mut tx = leader.checkpoint.lock_unchanged(&leader.db.with_long_timeout()).await?;
     let checkpoint = &mut leader.checkpoint;
     let mut end_ms = 0;
     for (table, length_ms) in [("click_hours", HOUR_MS), ("click_days", DAY_MS)] {
@@ -142,7 +142,7 @@ async fn roll_up(leader: &mut Leader<'_>, from: Uuid, before_ms: i64) -> Result<
     let days = aggregates::read(&hours)?
         .into_iter()
         .map(|hour| Tally { starts_at_ms: floor(hour.starts_at_ms, DAY_MS), ..hour });
-    aggregates::add(&mut tx, Table::Days, days.collect()).await?;
+    aggregates::add(&mut tx, TallyTable::Days, days.collect()).await?;
 
     let next = through.as_u128().checked_add(1).map(Uuid::from_u128);
     if next.is_none() {

@@ -5,8 +5,8 @@ use linkstone_sql::sql;
 
 use crate::{
     Analytics, Error, Result,
-    aggregates::{self, Table},
-    checkpoint::Checkpoint,
+    aggregates::{self, TallyTable},
+    checkpoint::ClickCheckpoint,
     dead_letters,
     intake::Intake,
     rebuild::{self, Revived},
@@ -19,14 +19,16 @@ impl Analytics {
     /// them as uncounted. So after a rebuild an applied id proves nothing, and such a batch takes another rebuild.
     pub async fn retry_dead_letter(&self, log: &ClickLog, position: u64) -> Result<u64> {
         let in_log = log.get(position).await?;
-        let (mut tx, mut checkpoint) = Checkpoint::lock(&self.db).await?;
+        let (mut tx, mut checkpoint) = ClickCheckpoint::lock(&self.db).await?;
         // A rebuild that has passed this position would leave the clicks out.
         if rebuild::is_running(&self.db, &checkpoint).await? {
             return Err(Error::Rebuilding);
         }
         let select = sql("SELECT data FROM click_dead_letters WHERE position = $1 AND discarded = 0");
         let letter = tx.fetch_optional(select.bind(position)).await?.ok_or(Error::NoDeadLetter(position))?;
-        let batch = match ClickBatch::decode(in_log.as_ref().map_or(letter.get(0)?, |stored| &stored.bytes)) {
+        let batch = match ClickBatch::decode(
+            in_log.as_ref().map_or(letter.get("data")?, |stored| &stored.bytes),
+        ) {
             Ok(batch) => batch,
             Err(cause) => {
                 let note = sql(
@@ -41,7 +43,7 @@ impl Analytics {
         let mut intake = Intake::default();
         intake.add_uncounted(&self.db, &batch).await?;
         let counted = intake.fold.clicks() as u64;
-        aggregates::add(&mut tx, Table::Hours, intake.fold.take_run().await.tallies()).await?;
+        aggregates::add(&mut tx, TallyTable::Hours, intake.fold.take_run().await.tallies()).await?;
         intake.store_applied(&mut tx).await?;
         let is_in_doubt = intake.duplicates > 0 && checkpoint.generation > 1;
         if !is_in_doubt {

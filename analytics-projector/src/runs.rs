@@ -5,24 +5,23 @@
 //! tables, at one index probe a run. Later the runs are settled together, a range of links at a time.
 
 use linkstone_domain::Time;
-use linkstone_sql::{Result, Row, Rows, Tx, row, sql};
+use linkstone_sql::{Row, Rows, Tx, row, sql};
 use uuid::Uuid;
 
 use crate::{
-    HOUR_MS,
-    aggregates::{self, Table},
+    Result,
+    aggregates::{self, TallyTable},
+    run_page::{self, TALLY_HEADER_BYTES, decode, decode_one, encode},
     tally::Tally,
 };
 
 /// Small enough for SQLite to keep a page inside its B-tree. All of one link's tallies share a page, whatever their size.
 const PAGE_BYTES: usize = 900;
 const SETTLE_PAGES_PER_RUN: usize = 64;
-/// Link 16 bytes, hour u32, clicks u32, bots u32, and the lengths of both splits as u16. The splits follow.
-const TALLY_HEADER_BYTES: usize = 32;
 
 #[derive(Default)]
 pub struct Run {
-    /// Each with its last link.
+    /// The last link and the encoded tallies of each page.
     pages: Vec<(Uuid, Vec<u8>)>,
     tallies: usize,
 }
@@ -52,15 +51,20 @@ impl Run {
     pub async fn store(self, tx: &mut Tx, number: u64, now: Time) -> Result<()> {
         let insert = sql("INSERT INTO click_runs (run, written_at) VALUES ($1, $2)");
         tx.execute(insert.bind(number).bind(now)).await?;
-        let pages = self.pages.into_iter().map(|(last_link, page)| row![number, last_link, page]).collect();
-        tx.with_rows("INSERT INTO click_run_pages (run, last_link, data) {rows}", pages).await.map(drop)
+        let pages = self
+            .pages
+            .into_iter()
+            .map(|(last_link, page)| row![number, last_link, run_page::seal(page)])
+            .collect();
+        tx.with_rows("INSERT INTO click_run_pages (run, last_link, data) {rows}", pages).await?;
+        Ok(())
     }
 }
 
 /// The number of each stored run, oldest first.
 pub async fn list(tx: &mut Tx) -> Result<Vec<u64>> {
     let rows = tx.fetch(sql("SELECT run FROM click_runs ORDER BY run")).await?;
-    rows.iter().map(|row| row.count(0)).collect()
+    rows.iter().map(|row| Ok(row.count("run")?)).collect()
 }
 
 /// The pages that may hold tallies of some links.
@@ -69,24 +73,24 @@ pub struct Unsettled(Vec<Row>);
 impl Unsettled {
     /// `links` are distinct.
     pub async fn fetch(tx: &mut Tx, links: &[Uuid]) -> Result<Self> {
-        let select = "SELECT column1, (SELECT data FROM click_run_pages AS page
-                WHERE page.run = click_runs.run AND last_link >= column1 ORDER BY last_link LIMIT 1)
+        let select = "SELECT column1 AS link_id, (SELECT data FROM click_run_pages AS page
+                WHERE page.run = click_runs.run AND last_link >= column1 ORDER BY last_link LIMIT 1) AS data
             FROM ({rows}) AS wanted CROSS JOIN click_runs";
-        tx.with_rows(select, links.iter().map(|&link| row![link]).collect()).await.map(Self)
+        Ok(Self(tx.with_rows(select, links.iter().map(|&link| row![link]).collect()).await?))
     }
 
     pub fn tallies(&self) -> Result<Vec<Tally<'_>>> {
         let mut tallies = Vec::new();
         for row in &self.0 {
-            let (link, page): (Uuid, Option<&[u8]>) = (row.get(0)?, row.get(1)?);
-            tallies.extend(decode(page.unwrap_or_default()).filter(|tally| tally.link == link));
+            let (link, page): (Uuid, Option<&[u8]>) = (row.get("link_id")?, row.get("data")?);
+            tallies.extend(run_page::tallies(page.unwrap_or_default())?.filter(|tally| tally.link == link));
         }
         Ok(tallies)
     }
 }
 
-/// Moves the lowest links of `runs` into the tables, but for hours from `discard_from_ms` on. Returns true once the
-/// runs are gone. The caller holds the checkpoint's lock.
+/// Moves the lowest links of `runs` into the tables, and drops their hours from `discard_from_ms` on.
+/// Returns true once the runs are gone. The caller holds the checkpoint's lock.
 pub async fn settle_some(tx: &mut Tx, runs: &[u64], discard_from_ms: i64) -> Result<bool> {
     let (mut pages, mut through) = (Vec::new(), Uuid::max());
     for &run in runs {
@@ -95,24 +99,28 @@ pub async fn settle_some(tx: &mut Tx, runs: &[u64], discard_from_ms: i64) -> Res
         );
         let mut read = tx.fetch(select.bind(run).bind(SETTLE_PAGES_PER_RUN)).await?;
         if let Some(last) = read.get(SETTLE_PAGES_PER_RUN - 1) {
-            through = through.min(last.get(1)?);
+            through = through.min(last.get("last_link")?);
         }
         pages.append(&mut read);
     }
 
     let (mut tallies, mut trimmed) = (Vec::new(), Rows::default());
     for page in &pages {
-        let mut rest: &[u8] = page.get(2)?;
+        let mut rest = run_page::open(page.get("data")?)?;
         let whole = rest.len();
         while let Some((tally, after)) = decode_one(rest).filter(|(tally, _)| tally.link <= through) {
             tallies.extend((tally.starts_at_ms < discard_from_ms).then_some(tally));
             rest = after;
         }
         if !rest.is_empty() && rest.len() < whole {
-            trimmed.push(row![page.count(0)?, page.get::<Uuid>(1)?, rest.to_vec()]);
+            trimmed.push(row![
+                page.count("run")?,
+                page.get::<Uuid>("last_link")?,
+                run_page::seal(rest.to_vec())
+            ]);
         }
     }
-    aggregates::add(tx, Table::Hours, tallies).await?;
+    aggregates::add(tx, TallyTable::Hours, tallies).await?;
     let trim = "INSERT INTO click_run_pages (run, last_link, data) {rows}
         ON CONFLICT (run, last_link) DO UPDATE SET data = excluded.data";
     tx.with_rows(trim, trimmed).await?;
@@ -122,65 +130,4 @@ pub async fn settle_some(tx: &mut Tx, runs: &[u64], discard_from_ms: i64) -> Res
         tx.execute(sql("DELETE FROM click_runs WHERE run IN ($1)").bind_list(runs.iter().copied())).await?;
     }
     Ok(through.is_max())
-}
-
-/// The counts fit, because a fold is bounded; the lengths, because there are 2,704 cells and few referrers.
-fn encode(tally: &Tally, page: &mut Vec<u8>) {
-    page.extend_from_slice(tally.link.as_bytes());
-    for number in [(tally.starts_at_ms / HOUR_MS) as u32, tally.clicks as u32, tally.bots as u32] {
-        page.extend_from_slice(&number.to_le_bytes());
-    }
-    for split in [tally.cells, tally.referrers] {
-        page.extend_from_slice(&(split.len() as u16).to_le_bytes());
-    }
-    page.extend_from_slice(tally.cells);
-    page.extend_from_slice(tally.referrers);
-}
-
-pub fn decode(mut page: &[u8]) -> impl Iterator<Item = Tally<'_>> {
-    std::iter::from_fn(move || {
-        let tally;
-        (tally, page) = decode_one(page)?;
-        Some(tally)
-    })
-}
-
-fn decode_one(page: &[u8]) -> Option<(Tally<'_>, &[u8])> {
-    let (header, rest) = page.split_first_chunk::<TALLY_HEADER_BYTES>()?;
-    let (&link, numbers) = header.split_first_chunk()?;
-    let &[hour, clicks, bots, [c0, c1, r0, r1]] = numbers.as_chunks().0 else { return None };
-    let (cells, rest) = rest.split_at_checked(u16::from_le_bytes([c0, c1]).into())?;
-    let (referrers, rest) = rest.split_at_checked(u16::from_le_bytes([r0, r1]).into())?;
-    let tally = Tally {
-        link: Uuid::from_bytes(link),
-        starts_at_ms: i64::from(u32::from_le_bytes(hour)) * HOUR_MS,
-        clicks: u32::from_le_bytes(clicks).into(),
-        bots: u32::from_le_bytes(bots).into(),
-        cells,
-        referrers,
-    };
-    Some((tally, rest))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// An upgrade or a backup may find pages that an older release wrote.
-    #[test]
-    fn the_page_format_is_pinned() {
-        let page = b"0123456789abcdef\x02\x01\0\0\x03\0\0\0\x04\0\0\0\x09\0\x07\0{\"DEm\":3}{\"a\":3}";
-        let tally = Tally {
-            link: Uuid::from_bytes(*b"0123456789abcdef"),
-            starts_at_ms: 258 * HOUR_MS,
-            clicks: 3,
-            bots: 4,
-            cells: br#"{"DEm":3}"#,
-            referrers: br#"{"a":3}"#,
-        };
-        let mut run = Run::default();
-        run.push(&tally);
-        assert_eq!((&run.pages[0].1[..], run.tallies()), (&page[..], vec![tally]));
-        assert!((0..page.len()).all(|cut| decode_one(&page[..cut]).is_none()));
-    }
 }

@@ -3,11 +3,11 @@ use linkstone_event_store::click_log::ClickLog;
 use linkstone_sql::sql;
 use serde::Serialize;
 
-use crate::{Analytics, Result, checkpoint::Checkpoint, rebuild};
+use crate::{Analytics, Result, checkpoint::ClickCheckpoint, rebuild};
 
 /// The state of the clicks projection, read from the stores, so it is the same from any process.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Status {
+pub struct ClicksStatus {
     /// The last batch counted. Positions rise, in steps of any size.
     pub position: u64,
     pub lag_batches: u64,
@@ -28,12 +28,13 @@ pub struct Status {
 }
 
 impl Analytics {
-    pub async fn status(&self, log: &ClickLog) -> Result<Status> {
-        let checkpoint = Checkpoint::read(&self.db).await?;
+    pub async fn status(&self, log: &ClickLog) -> Result<ClicksStatus> {
+        let checkpoint = ClickCheckpoint::read(&self.db).await?;
         let backlog = log.backlog(checkpoint.position).await?;
-        let counts = "SELECT (SELECT count(*) FROM click_runs), (SELECT count(*) FROM click_dead_letters WHERE discarded = 0)";
+        let counts = "SELECT (SELECT count(*) FROM click_runs) AS runs,
+            (SELECT count(*) FROM click_dead_letters WHERE discarded = 0) AS dead_letters";
         let counts = self.db.fetch_one(sql(counts)).await?;
-        Ok(Status {
+        Ok(ClicksStatus {
             position: checkpoint.position,
             lag_batches: backlog.batches,
             lag_clicks: backlog.clicks,
@@ -42,8 +43,8 @@ impl Analytics {
             rebuilding: rebuild::is_running(&self.db, &checkpoint).await?,
             fresh_as_of: checkpoint.fresh_as_of,
             horizon: Time::from_timestamp_millis(checkpoint.horizon_ms).unwrap_or_default(),
-            unsettled_flushes: counts.count(0)?,
-            dead_letters: counts.count(1)?,
+            unsettled_flushes: counts.count("runs")?,
+            dead_letters: counts.count("dead_letters")?,
             dropped_clicks: log.dropped().await?,
             last_error: checkpoint.last_error,
         })

@@ -8,11 +8,11 @@ use linkstone_sql::{Db, Tx, sql};
 use uuid::Uuid;
 
 use crate::{
-    Analytics, RebuildProgress, Result,
-    aggregates::{self, COLUMNS, Table},
-    checkpoint::Checkpoint,
+    Analytics, RecountProgress, Result,
+    aggregates::{self, COLUMNS, TallyTable},
+    checkpoint::ClickCheckpoint,
     intake::{self, Intake},
-    runs,
+    run_page, runs,
 };
 
 const PAGE_ROWS: usize = 2000;
@@ -32,15 +32,15 @@ impl Analytics {
         &self,
         log: &ClickLog,
         scratch: &Db,
-        progress: impl FnMut(RebuildProgress),
+        progress: impl FnMut(RecountProgress),
         mut found: impl FnMut(Miscount),
     ) -> Result<u64> {
-        let mut live = self.db.patient().snapshot().await?;
-        let checkpoint = Checkpoint::read_in(&mut live).await?;
-        let mut scratch = scratch.patient().begin().await?;
+        let mut live = self.db.with_long_timeout().snapshot().await?;
+        let checkpoint = ClickCheckpoint::read_in(&mut live).await?;
+        let mut scratch = scratch.with_long_timeout().begin().await?;
         let clicks = recount(log, &mut live, &checkpoint, &mut scratch, progress).await?;
         // Retention may have moved on meanwhile, and pruned clicks that the recount had not reached.
-        let horizon_ms = Checkpoint::read(&self.db).await?.horizon_ms.max(checkpoint.horizon_ms);
+        let horizon_ms = ClickCheckpoint::read(&self.db).await?.horizon_ms.max(checkpoint.horizon_ms);
         copy_hours(&mut live, horizon_ms, &mut scratch).await?;
         compare_hours(&mut scratch, horizon_ms, &mut found).await?;
         compare_totals(&mut live, &mut found).await?;
@@ -52,21 +52,22 @@ impl Analytics {
 async fn recount(
     log: &ClickLog,
     live: &mut Tx,
-    checkpoint: &Checkpoint,
+    checkpoint: &ClickCheckpoint,
     scratch: &mut Tx,
-    mut report: impl FnMut(RebuildProgress),
+    mut report: impl FnMut(RecountProgress),
 ) -> Result<u64> {
     let (mut intake, mut position) = (Intake::default(), 0);
-    let mut progress = RebuildProgress { done: 0, total: log.backlog(0).await?.clicks };
+    let mut progress = RecountProgress { done: 0, total: log.backlog(0).await?.clicks };
     loop {
         let batches = log.read(position, checkpoint.position, intake::READ_CLICKS).await?;
         if batches.is_empty() || intake.fold.is_full() {
-            aggregates::add(scratch, Table::RebuiltHours, intake.fold.take_run().await.tallies()).await?;
+            aggregates::add(scratch, TallyTable::RebuiltHours, intake.fold.take_run().await.tallies())
+                .await?;
         }
         let Some(last) = batches.last().map(|stored| stored.position) else { return Ok(progress.done) };
         let letters = sql("SELECT position FROM click_dead_letters WHERE position > $1 AND position <= $2");
         let letters = live.fetch(letters.bind(position).bind(last)).await?;
-        let set_aside = letters.iter().map(|row| row.count(0)).collect::<Result<Vec<_>, _>>()?;
+        let set_aside = letters.iter().map(|row| row.count("position")).collect::<Result<Vec<_>, _>>()?;
         for stored in batches.iter().filter(|stored| !set_aside.contains(&stored.position)) {
             // A batch that was damaged after it was counted shows as a miscount of its links.
             if let Ok(batch) = ClickBatch::decode(&stored.bytes) {
@@ -91,12 +92,15 @@ async fn copy_hours(live: &mut Tx, horizon_ms: i64, scratch: &mut Tx) -> Result<
         let tallies = aggregates::read(&rows)?;
         let Some(last) = tallies.last() else { break };
         after = (last.link, last.starts_at_ms);
-        aggregates::add(scratch, Table::Hours, tallies).await?;
+        aggregates::add(scratch, TallyTable::Hours, tallies).await?;
     }
     for run in runs::list(live).await? {
         let pages = live.fetch(sql("SELECT data FROM click_run_pages WHERE run = $1").bind(run)).await?;
-        let pages = pages.iter().map(|page| page.get(0)).collect::<Result<Vec<&[u8]>, _>>()?;
-        aggregates::add(scratch, Table::Hours, pages.into_iter().flat_map(runs::decode).collect()).await?;
+        let mut tallies = Vec::new();
+        for page in &pages {
+            tallies.extend(run_page::tallies(page.get("data")?)?);
+        }
+        aggregates::add(scratch, TallyTable::Hours, tallies).await?;
     }
     Ok(())
 }
@@ -116,7 +120,11 @@ async fn compare_hours(scratch: &mut Tx, horizon_ms: i64, found: &mut impl FnMut
             sql("SELECT link_id, hours, earliest FROM differences WHERE rowid > $1 ORDER BY rowid LIMIT $2");
         let rows = scratch.fetch(page.bind(after).bind(PAGE_ROWS)).await?;
         for row in &rows {
-            found(Miscount::Hours { link: row.get(0)?, hours: row.count(1)?, first: row.time(2)? });
+            found(Miscount::Hours {
+                link: row.get("link_id")?,
+                hours: row.count("hours")?,
+                first: row.time("earliest")?,
+            });
         }
         if rows.len() < PAGE_ROWS {
             break;
@@ -134,16 +142,22 @@ async fn compare_totals(live: &mut Tx, found: &mut impl FnMut(Miscount)) -> Resu
                 "SELECT link_id FROM {table} WHERE link_id >= $1 ORDER BY link_id LIMIT 1 OFFSET $2"
             ));
             if let Some(row) = live.fetch_optional(cut.bind(from).bind(PAGE_ROWS)).await? {
-                through = through.min(row.get(0)?);
+                through = through.min(row.get("link_id")?);
             }
         }
-        let select = sql("SELECT link_id, CAST(sum(total) AS BIGINT), CAST(sum(part) AS BIGINT) FROM (
+        let select =
+            sql("SELECT link_id, CAST(sum(total) AS BIGINT) AS stored, CAST(sum(part) AS BIGINT) AS summed
+            FROM (
                 SELECT link_id, clicks AS total, 0 AS part FROM click_totals WHERE link_id BETWEEN $1 AND $2
                 UNION ALL SELECT link_id, 0, clicks FROM click_hours WHERE link_id BETWEEN $1 AND $2
                 UNION ALL SELECT link_id, 0, clicks FROM click_days WHERE link_id BETWEEN $1 AND $2
             ) AS counts GROUP BY link_id HAVING sum(total) <> sum(part) ORDER BY link_id");
         for row in live.fetch(select.bind(from).bind(through)).await? {
-            found(Miscount::Total { link: row.get(0)?, stored: row.get(1)?, sum: row.get(2)? });
+            found(Miscount::Total {
+                link: row.get("link_id")?,
+                stored: row.get("stored")?,
+                sum: row.get("summed")?,
+            });
         }
         next = through.as_u128().checked_add(1).map(Uuid::from_u128);
     }

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use linkstone_analytics_projector::Error as ClicksError;
-pub use linkstone_analytics_projector::{DeadLetter, Status as ClicksStatus};
+pub use linkstone_analytics_projector::{ClicksStatus, DeadLetter};
 use linkstone_event_store::Scope;
 pub use linkstone_event_store::{Lease as Node, Token};
 use linkstone_projector::Projector;

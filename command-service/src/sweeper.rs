@@ -5,8 +5,11 @@
 use std::time::{Duration, Instant};
 
 use linkstone_domain::{Actor, Command, Link, LinkKey, Time, decide};
-use linkstone_event_store::{Append, Position};
-use linkstone_projector::{Due, Result};
+use linkstone_event_store::{
+    Append, Position,
+    consumer::{self, Consumer, Next},
+};
+use linkstone_projector::{Due, Error, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::Service;
@@ -24,25 +27,31 @@ struct Pass {
     began_at: Position,
 }
 
+struct Sweeper<'a> {
+    service: &'a Service,
+    pass: Pass,
+    prune_due: Instant,
+}
+
+impl Consumer for Sweeper<'_> {
+    const NAME: &'static str = "the sweeper";
+    type Error = Error;
+
+    /// Each job runs even if another fails.
+    async fn step(&mut self) -> Result<Next> {
+        let pruned = self.service.prune(&mut self.prune_due).await;
+        let more_is_due = self.service.record_expiries(&mut self.pass).await?;
+        pruned?;
+        Ok(if more_is_due { Next::Continue } else { Next::Pause(SWEEP_EVERY) })
+    }
+}
+
 impl Service {
     /// Records expiries in the log, and drops old idempotency records and ended leases. Any number of processes may run
     /// it: the appends are conditional.
     pub async fn sweep(&self, shutdown: CancellationToken) {
-        let (mut pass, mut prune_due, mut failing) = (Pass::default(), Instant::now(), false);
-        let rounds = async {
-            loop {
-                let pruned = self.prune(&mut prune_due).await;
-                let result = self.record_expiries(&mut pass).await.and_then(|more| pruned.map(|()| more));
-                if let (Err(error), false) = (&result, failing) {
-                    tracing::warn!(%error, "the sweeper failed, and retries every second");
-                }
-                failing = result.is_err();
-                if !result.unwrap_or(false) {
-                    tokio::time::sleep(SWEEP_EVERY).await;
-                }
-            }
-        };
-        shutdown.run_until_cancelled(rounds).await;
+        let mut sweeper = Sweeper { service: self, pass: Pass::default(), prune_due: Instant::now() };
+        shutdown.run_until_cancelled(consumer::follow(&mut sweeper, None)).await;
     }
 
     /// Says whether more may be due.

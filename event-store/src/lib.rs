@@ -5,6 +5,7 @@
 pub mod click_log;
 mod clock;
 mod coalesced;
+pub mod consumer;
 mod enforcement;
 mod leases;
 mod link_log;

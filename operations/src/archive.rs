@@ -14,9 +14,10 @@ mod writer;
 
 use std::io::{self, Read};
 
-pub use reader::Reader;
-pub use writer::Writer;
+pub use reader::ArchiveReader;
+pub use writer::ArchiveWriter;
 
+/// The format that is written. Every earlier one is read too, with the tables that [`crate::tables::in_format`] lists.
 const FORMAT: u32 = 1;
 /// A skippable frame of 20 bytes, up to the format.
 const HEADER: &[u8; 24] = b"\x50\x2a\x4d\x18\x14\0\0\0Linkstone backup";
@@ -32,7 +33,7 @@ pub enum ArchiveError {
     #[error("the file is not a Linkstone backup")]
     Foreign,
     #[error(
-        "the archive has format {0}, and this release reads only format {FORMAT}; use the release that made it, or a newer one"
+        "the archive has format {0}, and this release reads formats 1 to {FORMAT}; use the release that made it, or a newer one"
     )]
     Format(u32),
     #[error("the archive is cut short")]
@@ -55,7 +56,7 @@ struct Preface {
     release: String,
 }
 
-fn heading(table: &crate::tables::Table) -> serde_json::Value {
+fn heading(table: &crate::tables::ArchivedTable) -> serde_json::Value {
     serde_json::json!({ "table": table.name, "columns": table.column_names() })
 }
 

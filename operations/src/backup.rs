@@ -14,9 +14,10 @@ use serde::Serialize;
 
 use crate::{
     Error, Result, Sources,
-    archive::{Checksum, Writer},
+    archive::{ArchiveWriter, Checksum},
     tables::{
-        self, CLICK_BATCHES, EVENTS, IDEMPOTENCY_RECORDS, LOCAL_SETTINGS, SETTINGS, TABLES, TOKENS, Table,
+        self, ArchivedTable, CLICK_BATCHES, EVENTS, IDEMPOTENCY_RECORDS, LOCAL_SETTINGS, SETTINGS, TABLES,
+        TOKENS,
     },
 };
 
@@ -43,14 +44,14 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
     let mut contents = Contents { created_at, ..Contents::default() };
     // While the checkpoint and the horizon stand still, no raw click is pruned that the first snapshot has yet to count,
     // or that a rebuild from it would need.
-    let stillness = Analytics::new(sources.analytics.clone()).hold_still().await?;
+    let freeze = Analytics::new(sources.analytics.clone()).hold_still().await?;
     let aggregates = snapshot(sources, Schema::Analytics).await?;
     let clicks = snapshot(sources, Schema::Clicks).await?;
-    stillness.commit().await?;
+    freeze.commit().await?;
     let head = sources.log.head().await?.position;
     let primary = snapshot(sources, Schema::Log).await?;
 
-    let mut writer = Writer::start(file, contents.created_at).map_err(Error::Write)?;
+    let mut writer = ArchiveWriter::start(file, contents.created_at).map_err(Error::Write)?;
     for (schema, mut tx) in
         [(Schema::Analytics, aggregates), (Schema::Clicks, clicks), (Schema::Log, primary)]
     {
@@ -73,7 +74,7 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
 
 async fn snapshot(sources: &Sources, schema: Schema) -> Result<Tx> {
     let mut tx = sources.db(schema).snapshot().await?;
-    // A snapshot is of the moment of its first read.
+    // The database takes the snapshot at the first read, not at the start of the transaction.
     tx.fetch(sql("SELECT 1 FROM schema_versions")).await?;
     Ok(tx)
 }
@@ -99,7 +100,7 @@ async fn copy_events(
 
 async fn copy_rows(
     tx: &mut Tx,
-    table: &Table,
+    table: &ArchivedTable,
     log: &LinkLog,
     head: Position,
     mut write: impl FnMut(&[Value]) -> Result<()>,
@@ -131,7 +132,7 @@ async fn copy_rows(
 }
 
 impl Contents {
-    pub(crate) fn count(&mut self, table: &Table, row: &[Value]) {
+    pub(crate) fn count(&mut self, table: &ArchivedTable, row: &[Value]) {
         if table.name == EVENTS.name {
             self.events += 1;
             self.links += u64::from(matches!(&row[3], Value::Text(Some(kind)) if kind == "created"));

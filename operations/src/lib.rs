@@ -38,7 +38,7 @@ impl Sources {
             Schema::Clicks => &self.clicks,
             Schema::Analytics => &self.analytics,
         }
-        .patient()
+        .with_long_timeout()
     }
 }
 

@@ -11,8 +11,8 @@ use linkstone_sql::{Db, Rows, Value, sql};
 
 use crate::{
     ArchiveError, Contents, Error, Result, Sources,
-    archive::Reader,
-    tables::{self, EVENTS, SETTINGS, TABLES, Table},
+    archive::ArchiveReader,
+    tables::{self, ArchivedTable, EVENTS, SETTINGS, TABLES},
 };
 
 /// The name of the mark. Its value is the archive's checksum.
@@ -20,7 +20,7 @@ const RESTORING: &str = "restoring";
 
 /// Reads a whole archive and checks every row of it.
 pub fn check_archive(file: impl Read) -> Result<Contents, ArchiveError> {
-    let mut reader = Reader::open(file)?;
+    let mut reader = ArchiveReader::open(file)?;
     let mut contents = Contents { created_at: reader.created_at, ..Contents::default() };
     while let Some((table, rows)) = reader.page()? {
         rows.iter().for_each(|row| contents.count(table, row));
@@ -51,7 +51,7 @@ pub async fn restore<T>(
         }
     }
 
-    let mut reader = Reader::open(file)?;
+    let mut reader = ArchiveReader::open(file)?;
     while let Some((table, rows)) = reader.page()? {
         if *table == EVENTS {
             sources.log.restore(&events(rows)?).await?;
@@ -62,7 +62,7 @@ pub async fn restore<T>(
     if checked.clone().sealed(reader.finish()?) != *checked {
         return Err(ArchiveError::Damaged("it changed while it was being restored".into()).into());
     }
-    // Or a power cut could take the last aggregates from a store that passes for whole.
+    // Without this, a power cut could lose the last aggregates after the store was marked as whole.
     sources.analytics.sync().await?;
     let derived = derive.await;
     primary.execute(sql("DELETE FROM settings WHERE name = $1").bind(RESTORING)).await?;
@@ -93,7 +93,7 @@ async fn ensure_empty(sources: &Sources) -> Result<()> {
     Ok(())
 }
 
-async fn insert(db: &Db, table: &Table, rows: Vec<Vec<Value>>) -> Result<()> {
+async fn insert(db: &Db, table: &ArchivedTable, rows: Vec<Vec<Value>>) -> Result<()> {
     let columns = [&table.column_names()[..], table.zeroed].concat().join(", ");
     // Settings are the one thing that an empty store may have.
     let conflict =

@@ -1,25 +1,28 @@
-//! What an archive holds, table by table. Format 1 is this list: a change to it needs a new format number.
+//! What an archive holds, table by table. A released format never changes: a new table names the first format that
+//! has it.
 
 use linkstone_domain::{Actor, Time};
 use linkstone_event_store::StoredEvent;
 use linkstone_migrations::Schema;
 use linkstone_sql::{Row, Value, row};
 
-use self::Kind::{Bytes, Id, Int, OptionalInt, OptionalText, Text};
+use self::ColumnKind::{Bytes, Id, Int, OptionalInt, OptionalText, Text};
 
 #[derive(Debug, PartialEq)]
-pub struct Table {
+pub struct ArchivedTable {
     pub name: &'static str,
     pub schema: Schema,
     /// The primary key comes first.
-    pub columns: &'static [(&'static str, Kind)],
+    pub columns: &'static [(&'static str, ColumnKind)],
     pub key_columns: usize,
     /// Columns about running processes, which are not archived and are restored as 0.
     pub zeroed: &'static [&'static str],
+    /// The first archive format that has this table.
+    pub since_format: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ColumnKind {
     Int,
     OptionalInt,
     Text,
@@ -30,32 +33,33 @@ pub enum Kind {
 
 /// Read and written through the link log, whichever back end has it. The order of the rows stands for positions.
 #[rustfmt::skip]
-pub const EVENTS: Table = Table::new("events", Schema::Log, 0, &[
+pub const EVENTS: ArchivedTable = ArchivedTable::new("events", Schema::Log, 0, &[
     ("id", Id), ("stream", Text), ("version", Int), ("type", Text), ("schema_version", Int), ("at", Int),
     ("actor", Text), ("token_id", OptionalText), ("data", Text), ("affects_redirects", Int),
 ]);
 
 #[rustfmt::skip]
-pub const IDEMPOTENCY_RECORDS: Table = Table::new("idempotency_records", Schema::Log, 2, &[
+pub const IDEMPOTENCY_RECORDS: ArchivedTable = ArchivedTable::new("idempotency_records", Schema::Log, 2, &[
     ("owner", Text), ("key", Text), ("link_id", Id), ("fingerprint", Bytes), ("alias", Text), ("created_at", Int),
 ]);
 
 #[rustfmt::skip]
-pub const TOKENS: Table = Table::new("tokens", Schema::Log, 1, &[
+pub const TOKENS: ArchivedTable = ArchivedTable::new("tokens", Schema::Log, 1, &[
     ("id", Text), ("hash", Bytes), ("owner", Text), ("scope", Text), ("created_at", Int), ("revoked_at", OptionalInt),
 ]);
 
-pub const SETTINGS: Table = Table::new("settings", Schema::Log, 1, &[("name", Text), ("value", Text)]);
+pub const SETTINGS: ArchivedTable =
+    ArchivedTable::new("settings", Schema::Log, 1, &[("name", Text), ("value", Text)]);
 
 /// Settings that describe one store and its back end, and so stay behind.
 pub const LOCAL_SETTINGS: [&str; 2] = ["streams", "store_id"];
 
 #[rustfmt::skip]
-pub const CLICK_BATCHES: Table = Table::new("click_batches", Schema::Clicks, 1, &[
+pub const CLICK_BATCHES: ArchivedTable = ArchivedTable::new("click_batches", Schema::Clicks, 1, &[
     ("position", Int), ("clicks", Int), ("stored_at", Int), ("latest_click_at", Int), ("data", Bytes),
 ]);
 
-const TALLY: &[(&str, Kind)] = &[
+const TALLY: &[(&str, ColumnKind)] = &[
     ("link_id", Id),
     ("starts_at", Int),
     ("clicks", Int),
@@ -66,28 +70,28 @@ const TALLY: &[(&str, Kind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [Table; 14] = [
-    Table {
+pub static TABLES: [ArchivedTable; 14] = [
+    ArchivedTable {
         zeroed: &["leader_until"],
-        ..Table::new("click_checkpoint", Schema::Analytics, 1, &[
+        ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
             ("id", Int), ("revision", Int), ("position", Int), ("fresh_as_of", OptionalInt), ("horizon", Int),
             ("rolled_up_to", Int), ("generation", Int),
         ])
     },
-    Table::new("click_applied", Schema::Analytics, 2, &[("producer", Id), ("first_sequence", Int), ("end_sequence", Int)]),
-    Table::new("click_hours", Schema::Analytics, 2, TALLY),
-    Table::new("click_days", Schema::Analytics, 2, TALLY),
-    Table::new("click_totals", Schema::Analytics, 1, &[("link_id", Id), ("clicks", Int)]),
-    Table::new("click_runs", Schema::Analytics, 1, &[("run", Int), ("written_at", Int)]),
-    Table::new("click_run_pages", Schema::Analytics, 2, &[("run", Int), ("last_link", Id), ("data", Bytes)]),
-    Table::new("click_dead_letters", Schema::Analytics, 1, &[
+    ArchivedTable::new("click_applied", Schema::Analytics, 2, &[("producer", Id), ("first_sequence", Int), ("end_sequence", Int)]),
+    ArchivedTable::new("click_hours", Schema::Analytics, 2, TALLY),
+    ArchivedTable::new("click_days", Schema::Analytics, 2, TALLY),
+    ArchivedTable::new("click_totals", Schema::Analytics, 1, &[("link_id", Id), ("clicks", Int)]),
+    ArchivedTable::new("click_runs", Schema::Analytics, 1, &[("run", Int), ("written_at", Int)]),
+    ArchivedTable::new("click_run_pages", Schema::Analytics, 2, &[("run", Int), ("last_link", Id), ("data", Bytes)]),
+    ArchivedTable::new("click_dead_letters", Schema::Analytics, 1, &[
         ("position", Int), ("set_aside_at", Int), ("clicks", Int), ("attempts", Int), ("error", Text),
         ("discarded", Int), ("data", Bytes),
     ]),
     CLICK_BATCHES,
-    Table {
+    ArchivedTable {
         zeroed: &["open_until"],
-        ..Table::new("click_producers", Schema::Clicks, 1, &[("id", Id), ("watermark", Int), ("dropped", Int)])
+        ..ArchivedTable::new("click_producers", Schema::Clicks, 1, &[("id", Id), ("watermark", Int), ("dropped", Int)])
     },
     EVENTS,
     IDEMPOTENCY_RECORDS,
@@ -95,29 +99,34 @@ pub static TABLES: [Table; 14] = [
     SETTINGS,
 ];
 
-impl Table {
+/// The tables that an archive of this format holds, in order.
+pub fn in_format(format: u32) -> Vec<&'static ArchivedTable> {
+    TABLES.iter().filter(|table| table.since_format <= format).collect()
+}
+
+impl ArchivedTable {
     const fn new(
         name: &'static str,
         schema: Schema,
         key_columns: usize,
-        columns: &'static [(&'static str, Kind)],
+        columns: &'static [(&'static str, ColumnKind)],
     ) -> Self {
-        Self { name, schema, columns, key_columns, zeroed: &[] }
+        Self { name, schema, columns, key_columns, zeroed: &[], since_format: 1 }
     }
 
     pub fn column_names(&self) -> Vec<&'static str> {
         self.columns.iter().map(|(name, _)| *name).collect()
     }
 
-    /// The values in a row of [`Table::column_names`].
+    /// The values in a row of [`ArchivedTable::column_names`].
     pub fn read(&self, row: &Row) -> linkstone_sql::Result<Vec<Value>> {
-        let value = |(column, (_, kind)): (usize, &(_, Kind))| match kind {
+        let value = |&(column, kind): &(&str, ColumnKind)| match kind {
             Int | OptionalInt => row.get(column).map(Value::Int),
             Text | OptionalText => row.get(column).map(Value::Text),
             Bytes => row.get(column).map(Value::Blob),
             Id => row.get(column).map(Value::Uuid),
         };
-        self.columns.iter().enumerate().map(value).collect()
+        self.columns.iter().map(value).collect()
     }
 }
 

@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use chrono::Utc;
-use linkstone_analytics_projector::{ProjectorStats, Status as ClicksStatus};
+use linkstone_analytics_projector::{ClicksStatus, ProjectorStats};
 use linkstone_domain::Time;
 use linkstone_event_store::{Clock, Lease};
 use linkstone_projector::{Projector, Status as LinksStatus};

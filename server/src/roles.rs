@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use linkstone_analytics_projector::{Projector as ClickProjector, ProjectorStats, Retention};
+use linkstone_analytics_projector::{ClickProjector, ProjectorStats, Retention};
 use linkstone_command_service::{Service, ServiceSettings};
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
 use linkstone_projector::RedisModel;

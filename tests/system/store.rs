@@ -210,6 +210,15 @@ async fn follow(log: &LinkLog, count: usize) -> Vec<StoredEvent> {
     .await
 }
 
+async fn until(mut holds: impl AsyncFnMut() -> bool) {
+    in_time(async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    })
+    .await;
+}
+
 async fn in_time<T>(work: impl Future<Output = T>) -> T {
     tokio::time::timeout(PATIENCE, work).await.expect("it ends in time")
 }

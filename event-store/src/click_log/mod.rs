@@ -26,7 +26,7 @@ pub struct ClickLog {
     clock: Clock,
 }
 
-/// A producer's word that every click it served before `watermark_ms` is in the log or counted in `dropped`.
+/// A producer's report that every click it served before `watermark_ms` is in the log or counted in `dropped`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Watermark {
     pub producer: Uuid,
@@ -108,13 +108,14 @@ impl ClickLog {
     pub async fn head(&self) -> Result<ClickHead> {
         let now_ms = self.now().await?.timestamp_millis();
         // One statement, so that each watermark is seen together with the batches before it.
-        let query = sql("SELECT (SELECT max(position) FROM click_batches),
-            (SELECT min(watermark) FROM click_producers WHERE open_until > $1)");
+        let query = sql("SELECT (SELECT max(position) FROM click_batches) AS position,
+            (SELECT min(watermark) FROM click_producers WHERE open_until > $1) AS watermark");
         let row = self.db.fetch_one(query.bind(now_ms)).await?;
         // A watermark from a fast clock says nothing about the present.
-        let lowest = row.get::<Option<i64>>(1)?.filter(|&lowest| lowest <= now_ms + FIRST_REPORT_MS);
+        let lowest =
+            row.get::<Option<i64>>("watermark")?.filter(|&lowest| lowest <= now_ms + FIRST_REPORT_MS);
         Ok(ClickHead {
-            position: row.count(0)?,
+            position: row.count("position")?,
             complete_before_ms: lowest.unwrap_or(now_ms - FIRST_REPORT_MS).min(now_ms),
         })
     }
@@ -132,7 +133,11 @@ impl ClickLog {
             ) ORDER BY position");
         let rows = self.db.fetch(query.bind(after).bind(through).bind(READ_BATCHES).bind(max_clicks)).await?;
         let batch = |row: &Row| {
-            Ok(StoredBatch { position: row.count(0)?, clicks: row.count(1)?, bytes: row.get(2)? })
+            Ok(StoredBatch {
+                position: row.count("position")?,
+                clicks: row.count("clicks")?,
+                bytes: row.get("data")?,
+            })
         };
         rows.iter().map(batch).collect()
     }
@@ -142,11 +147,17 @@ impl ClickLog {
     }
 
     pub async fn backlog(&self, after: u64) -> Result<ClickBacklog> {
-        let query = "SELECT count(*), CAST(sum(clicks) AS BIGINT), min(stored_at) FROM click_batches WHERE position > $1";
+        let query =
+            "SELECT count(*) AS batches, CAST(sum(clicks) AS BIGINT) AS clicks, min(stored_at) AS oldest
+            FROM click_batches WHERE position > $1";
         let row = self.db.fetch_one(sql(query).bind(after)).await?;
         let now = self.now().await?;
-        let age = row.optional_time(2)?.and_then(|oldest| (now - oldest).to_std().ok());
-        Ok(ClickBacklog { batches: row.count(0)?, clicks: row.count(1)?, age: age.unwrap_or_default() })
+        let age = row.optional_time("oldest")?.and_then(|oldest| (now - oldest).to_std().ok());
+        Ok(ClickBacklog {
+            batches: row.count("batches")?,
+            clicks: row.count("clicks")?,
+            age: age.unwrap_or_default(),
+        })
     }
 
     /// The clicks that all producers, past and present, have reported as lost.

@@ -16,16 +16,16 @@ mod write;
 
 use linkstone_sql::Db;
 
-use self::{claims::Creation, connection::Connection, record::Namespace, url::Url};
+use self::{claims::PendingLink, connection::EsdbConnection, record::Namespace, url::Url};
 use super::GroupCommit;
 use crate::{Coalesced, Mark, OpenError, Page, Result, Settings};
 
 pub(crate) struct Esdb {
-    connection: Connection,
+    connection: EsdbConnection,
     namespace: Namespace,
     settings: Settings,
-    claims: GroupCommit<Creation, bool>,
-    releases: GroupCommit<Creation, ()>,
+    claims: GroupCommit<PendingLink, bool>,
+    releases: GroupCommit<PendingLink, ()>,
     /// Nearly every command reads these two.
     head: Coalesced<Result<Mark>>,
     domains: Coalesced<Result<Page>>,
@@ -36,7 +36,7 @@ impl Esdb {
     pub(crate) async fn open(db: Db, url: &str, used_before: bool) -> Result<Self, OpenError> {
         let Url { settings, namespace, take_over } = Url::parse(url).map_err(OpenError::Url)?;
         let esdb = Self {
-            connection: Connection::new(settings),
+            connection: EsdbConnection::new(settings),
             namespace,
             settings: Settings::new(db.clone()),
             claims: GroupCommit::start(&db, claims::record)?,

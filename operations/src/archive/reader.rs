@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use super::{ArchiveError, Checksum, FORMAT, HEADER, MAX_LINE_BYTES, Preface, TRAILER, heading, is_archive};
-use crate::tables::{Kind, TABLES, Table};
+use crate::tables::{self, ArchivedTable, ColumnKind};
 
 const BUFFER_BYTES: usize = 128 << 10;
 /// A page ends with the row that takes it to either bound.
@@ -17,52 +17,61 @@ const PAGE_BYTES: usize = 4 << 20;
 type Result<T, E = ArchiveError> = std::result::Result<T, E>;
 
 /// Some rows of one table.
-pub type Page = (&'static Table, Vec<Vec<Value>>);
+pub type RowPage = (&'static ArchivedTable, Vec<Vec<Value>>);
 
-/// Nothing that it gives is known to be unaltered before [`Reader::finish`] has succeeded.
-pub struct Reader<R: Read> {
+/// Its rows may be damaged until [`ArchiveReader::finish`] has verified the checksum.
+pub struct ArchiveReader<R: Read> {
     pub created_at: Time,
-    body: BufReader<zstd::Decoder<'static, Hashed<R>>>,
+    body: BufReader<zstd::Decoder<'static, HashingReader<R>>>,
+    /// The tables of this archive's format.
+    tables: Vec<&'static ArchivedTable>,
     tables_begun: usize,
     line: Vec<u8>,
     line_number: u64,
 }
 
 /// Hashes what is consumed, not what is buffered, so the hash ends exactly where the body does.
-struct Hashed<R> {
+struct HashingReader<R> {
     file: BufReader<R>,
     hash: Sha256,
 }
 
-impl<R: Read> Reader<R> {
+impl<R: Read> ArchiveReader<R> {
     pub fn open(file: R) -> Result<Self> {
-        let mut file = Hashed { file: BufReader::with_capacity(BUFFER_BYTES, file), hash: Sha256::new() };
+        let mut file =
+            HashingReader { file: BufReader::with_capacity(BUFFER_BYTES, file), hash: Sha256::new() };
         let mut header = Vec::new();
         file.by_ref().take(HEADER.len() as u64 + 4).read_to_end(&mut header)?;
         if !is_archive(&header[..]) {
             return Err(ArchiveError::Foreign);
         }
-        match header[HEADER.len()..].try_into().map(u32::from_le_bytes) {
-            Ok(FORMAT) => {}
+        let tables = match header[HEADER.len()..].try_into().map(u32::from_le_bytes) {
+            Ok(format @ 1..=FORMAT) => tables::in_format(format),
             Ok(other) => return Err(ArchiveError::Format(other)),
             Err(_) => return Err(ArchiveError::Cut),
-        }
+        };
         let body = BufReader::with_capacity(BUFFER_BYTES, zstd::Decoder::with_buffer(file)?.single_frame());
-        let mut reader =
-            Self { created_at: Time::UNIX_EPOCH, body, tables_begun: 0, line: Vec::new(), line_number: 0 };
+        let mut reader = Self {
+            created_at: Time::UNIX_EPOCH,
+            body,
+            tables,
+            tables_begun: 0,
+            line: Vec::new(),
+            line_number: 0,
+        };
         let preface = reader.line()?.and_then(|line| serde_json::from_value::<Preface>(line).ok());
         reader.created_at = preface.ok_or_else(|| reader.damaged("is no preface"))?.created_at;
         Ok(reader)
     }
 
     /// The next rows, or `None` after the last table.
-    pub fn page(&mut self) -> Result<Option<Page>> {
+    pub fn page(&mut self) -> Result<Option<RowPage>> {
         loop {
-            let table = self.tables_begun.checked_sub(1).map(|index| &TABLES[index]);
+            let table = self.tables_begun.checked_sub(1).map(|index| self.tables[index]);
             let (mut rows, mut bytes) = (Vec::new(), 0);
             let has_ended = loop {
                 match (self.line()?, table) {
-                    (None, _) if self.tables_begun == TABLES.len() => break true,
+                    (None, _) if self.tables_begun == self.tables.len() => break true,
                     (Some(Json::Array(cells)), Some(table)) => {
                         rows.push(decode(table, cells).ok_or_else(|| self.damaged("is not a valid row"))?);
                         bytes += self.line.len();
@@ -71,7 +80,7 @@ impl<R: Read> Reader<R> {
                         }
                     }
                     (Some(line), _)
-                        if TABLES.get(self.tables_begun).is_some_and(|next| line == heading(next)) =>
+                        if self.tables.get(self.tables_begun).is_some_and(|next| line == heading(next)) =>
                     {
                         self.tables_begun += 1;
                         break false;
@@ -87,7 +96,7 @@ impl<R: Read> Reader<R> {
 
     /// Checks the trailer, once the pages have ended.
     pub fn finish(self) -> Result<Checksum> {
-        let Hashed { file, hash } = self.body.into_inner().into_inner();
+        let HashingReader { file, hash } = self.body.into_inner().into_inner();
         let checksum: Checksum = hash.finalize().into();
         let (expected, mut trailer) = ([&TRAILER[..], &checksum].concat(), Vec::new());
         file.take(expected.len() as u64 + 1).read_to_end(&mut trailer)?;
@@ -120,14 +129,14 @@ impl<R: Read> Reader<R> {
     }
 }
 
-fn decode(table: &Table, cells: Vec<Json>) -> Option<Vec<Value>> {
-    let value = |(cell, (_, kind)): (Json, &(_, Kind))| match (kind, cell) {
-        (Kind::OptionalInt, Json::Null) => Some(Value::Int(None)),
-        (Kind::OptionalText, Json::Null) => Some(Value::Text(None)),
-        (Kind::Int | Kind::OptionalInt, Json::Number(number)) => number.as_i64().map(Value::from),
-        (Kind::Text | Kind::OptionalText, Json::String(text)) => Some(text.into()),
-        (Kind::Bytes, Json::String(text)) => BASE64_STANDARD.decode(text).ok().map(Value::from),
-        (Kind::Id, Json::String(text)) => text.parse::<uuid::Uuid>().ok().map(Value::from),
+fn decode(table: &ArchivedTable, cells: Vec<Json>) -> Option<Vec<Value>> {
+    let value = |(cell, (_, kind)): (Json, &(_, ColumnKind))| match (kind, cell) {
+        (ColumnKind::OptionalInt, Json::Null) => Some(Value::Int(None)),
+        (ColumnKind::OptionalText, Json::Null) => Some(Value::Text(None)),
+        (ColumnKind::Int | ColumnKind::OptionalInt, Json::Number(number)) => number.as_i64().map(Value::from),
+        (ColumnKind::Text | ColumnKind::OptionalText, Json::String(text)) => Some(text.into()),
+        (ColumnKind::Bytes, Json::String(text)) => BASE64_STANDARD.decode(text).ok().map(Value::from),
+        (ColumnKind::Id, Json::String(text)) => text.parse::<uuid::Uuid>().ok().map(Value::from),
         _ => None,
     };
     (cells.len() == table.columns.len()).then(|| cells.into_iter().zip(table.columns).map(value).collect())?
@@ -144,7 +153,7 @@ impl From<io::Error> for ArchiveError {
     }
 }
 
-impl<R: Read> Read for Hashed<R> {
+impl<R: Read> Read for HashingReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);
@@ -152,7 +161,7 @@ impl<R: Read> Read for Hashed<R> {
     }
 }
 
-impl<R: Read> BufRead for Hashed<R> {
+impl<R: Read> BufRead for HashingReader<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.file.fill_buf()
     }

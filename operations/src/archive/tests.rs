@@ -4,26 +4,26 @@ use proptest::{collection::vec, option, prelude::*, sample::Index};
 use serde_json::json;
 
 use super::*;
-use crate::tables::{Kind, TABLES};
+use crate::tables::{ColumnKind, TABLES};
 
 /// The rows of each table.
 type Data = Vec<Vec<Vec<Value>>>;
 
 fn data() -> impl Strategy<Value = Data> {
-    let value = |&(_, kind): &(_, Kind)| match kind {
-        Kind::Int => any::<i64>().prop_map(Value::from).boxed(),
-        Kind::OptionalInt => option::of(any::<i64>()).prop_map(Value::from).boxed(),
-        Kind::Text => vec(any::<char>(), 0..8).prop_map(|text| String::from_iter(text).into()).boxed(),
-        Kind::OptionalText => option::of(Just("t\n\"")).prop_map(Value::from).boxed(),
-        Kind::Bytes => vec(any::<u8>(), 0..20).prop_map(Value::from).boxed(),
-        Kind::Id => any::<u128>().prop_map(|id| uuid::Uuid::from_u128(id).into()).boxed(),
+    let value = |&(_, kind): &(_, ColumnKind)| match kind {
+        ColumnKind::Int => any::<i64>().prop_map(Value::from).boxed(),
+        ColumnKind::OptionalInt => option::of(any::<i64>()).prop_map(Value::from).boxed(),
+        ColumnKind::Text => vec(any::<char>(), 0..8).prop_map(|text| String::from_iter(text).into()).boxed(),
+        ColumnKind::OptionalText => option::of(Just("t\n\"")).prop_map(Value::from).boxed(),
+        ColumnKind::Bytes => vec(any::<u8>(), 0..20).prop_map(Value::from).boxed(),
+        ColumnKind::Id => any::<u128>().prop_map(|id| uuid::Uuid::from_u128(id).into()).boxed(),
     };
     Vec::from_iter(TABLES.iter().map(|table| vec(Vec::from_iter(table.columns.iter().map(value)), 0..3)))
 }
 
-fn write_with(body: impl FnOnce(&mut Writer<&mut Vec<u8>>)) -> Vec<u8> {
+fn write_with(body: impl FnOnce(&mut ArchiveWriter<&mut Vec<u8>>)) -> Vec<u8> {
     let mut file = Vec::new();
-    let mut writer = Writer::start(&mut file, Time::UNIX_EPOCH).unwrap();
+    let mut writer = ArchiveWriter::start(&mut file, Time::UNIX_EPOCH).unwrap();
     body(&mut writer);
     writer.finish().unwrap();
     file
@@ -39,7 +39,7 @@ fn write(data: &Data) -> Vec<u8> {
 }
 
 fn read(file: impl Read) -> Result<Data, ArchiveError> {
-    let (mut reader, mut data) = (Reader::open(file)?, vec![Vec::new(); TABLES.len()]);
+    let (mut reader, mut data) = (ArchiveReader::open(file)?, vec![Vec::new(); TABLES.len()]);
     while let Some((table, rows)) = reader.page()? {
         data[TABLES.iter().position(|other| other == table).unwrap()].extend(rows);
     }
@@ -122,8 +122,8 @@ fn a_line_without_end_is_not_read_into_memory() {
 #[test]
 fn a_newer_format_and_another_kind_of_file_are_told_apart() {
     let mut file = empty();
-    file[HEADER.len()] = 2;
-    assert!(matches!(read(&file[..]), Err(ArchiveError::Format(2))));
+    file[HEADER.len()] = 99;
+    assert!(matches!(read(&file[..]), Err(ArchiveError::Format(99))));
     assert!(matches!(read(&b"alias,destination\n"[..]), Err(ArchiveError::Foreign)));
 }
 

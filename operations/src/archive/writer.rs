@@ -7,26 +7,26 @@ use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
 use super::{Checksum, FORMAT, HEADER, MAX_LINE_BYTES, Preface, TRAILER, heading};
-use crate::tables::Table;
+use crate::tables::ArchivedTable;
 
 const COMPRESSION_LEVEL: i32 = 3;
 
 /// Takes every table in order, each followed by its rows.
-pub struct Writer<W: Write> {
-    body: zstd::Encoder<'static, Hashed<W>>,
+pub struct ArchiveWriter<W: Write> {
+    body: zstd::Encoder<'static, HashingWriter<W>>,
     line: Vec<u8>,
 }
 
-struct Hashed<W> {
+struct HashingWriter<W> {
     file: W,
     hash: Sha256,
 }
 
-struct Cell<'a>(&'a Value);
+struct JsonCell<'a>(&'a Value);
 
-impl<W: Write> Writer<W> {
+impl<W: Write> ArchiveWriter<W> {
     pub fn start(file: W, created_at: Time) -> io::Result<Self> {
-        let mut file = Hashed { file, hash: Sha256::new() };
+        let mut file = HashingWriter { file, hash: Sha256::new() };
         file.write_all(HEADER)?;
         file.write_all(&FORMAT.to_le_bytes())?;
         let mut writer = Self { body: zstd::Encoder::new(file, COMPRESSION_LEVEL)?, line: Vec::new() };
@@ -34,16 +34,16 @@ impl<W: Write> Writer<W> {
         Ok(writer)
     }
 
-    pub fn table(&mut self, table: &Table) -> io::Result<()> {
+    pub fn table(&mut self, table: &ArchivedTable) -> io::Result<()> {
         self.line(&heading(table))
     }
 
     pub fn row(&mut self, row: &[Value]) -> io::Result<()> {
-        self.line(&row.iter().map(Cell).collect::<Vec<_>>())
+        self.line(&row.iter().map(JsonCell).collect::<Vec<_>>())
     }
 
     pub fn finish(self) -> io::Result<Checksum> {
-        let Hashed { mut file, hash } = self.body.finish()?;
+        let HashingWriter { mut file, hash } = self.body.finish()?;
         let checksum: Checksum = hash.finalize().into();
         file.write_all(TRAILER)?;
         file.write_all(&checksum)?;
@@ -63,7 +63,7 @@ impl<W: Write> Writer<W> {
     }
 }
 
-impl<W: Write> Write for Hashed<W> {
+impl<W: Write> Write for HashingWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.file.write(bytes)?;
         self.hash.update(&bytes[..written]);
@@ -75,7 +75,7 @@ impl<W: Write> Write for Hashed<W> {
     }
 }
 
-impl Serialize for Cell<'_> {
+impl Serialize for JsonCell<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Value::Int(number) => number.serialize(serializer),

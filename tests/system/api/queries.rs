@@ -1,8 +1,7 @@
 //! The list and a link's history.
 
-use std::{thread, time::Duration};
-
-use linkstone_tests::{Deployment, Link, eventually_eq, on_every_deployment};
+use chrono::TimeDelta;
+use linkstone_tests::{Deployment, Link, eventually_eq, on_every_deployment, sleep_until, time_of};
 use serde_json::{Value, json};
 
 on_every_deployment!(
@@ -84,9 +83,14 @@ fn history_says_who_did_what_and_replays_it(deployment: &Deployment) {
     let alice = server.visitor.with_token(&token);
     let link = alice.link("promo");
     // Each event gets a time of its own.
-    thread::sleep(Duration::from_millis(2));
+    let pass_last_event = || {
+        let history = alice.get(&link.route("/history")).json();
+        let last = history["events"].as_array().unwrap().last().unwrap();
+        sleep_until(time_of(&last["at"]) + TimeDelta::milliseconds(2));
+    };
+    pass_last_event();
     alice.post(&link.route("/disable"), json!({"reason": "Sent too early"}));
-    thread::sleep(Duration::from_millis(2));
+    pass_last_event();
     server.admin.enforce(&link, "enable");
 
     let answer = alice.get(&link.route("/history")).expect(200);

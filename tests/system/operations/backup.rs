@@ -253,7 +253,7 @@ fn a_restore_is_unfinished_until_its_links_are_listed(target: &Deployment) {
 
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         // The rebuild at the end cannot get past this write.
-        let mut obstacle = open(target, "projection.db").await.patient().begin().await.unwrap();
+        let mut obstacle = open(target, "projection.db").await.with_long_timeout().begin().await.unwrap();
         obstacle.script("UPDATE links_checkpoint SET last_error = NULL").await.unwrap();
         target.linkstone(&["restore", text(&archive)]).kill_when(|| match target.is_embedded() {
             true => target.data_dir().join("rebuild-links.lock").exists(),

@@ -2,7 +2,9 @@
 
 use std::{ops::Range as Sequences, time::Duration};
 
-use linkstone_analytics_projector::{Analytics, Bucket, Projector, Range, Report, Retention, Status, Tz};
+use linkstone_analytics_projector::{
+    Analytics, Bucket, ClickProjector, ClicksStatus, Range, Report, Retention, Tz,
+};
 use linkstone_domain::{
     Time,
     click::{Click, Country, Device, Referrer, Visitor},
@@ -17,7 +19,7 @@ use uuid::Uuid;
 use super::{
     Stores,
     click_log::{self, batch, click},
-    in_time, now,
+    in_time, now, until,
 };
 
 mod upkeep;
@@ -65,7 +67,9 @@ impl Clicks {
     /// Runs a projector until the result is dropped.
     fn project(&self, retention: Retention) -> DropGuard {
         let stop = CancellationToken::new();
-        tokio::spawn(Projector::new(self.log.clone(), self.analytics.clone(), retention).run(stop.clone()));
+        tokio::spawn(
+            ClickProjector::new(self.log.clone(), self.analytics.clone(), retention).run(stop.clone()),
+        );
         stop.drop_guard()
     }
 
@@ -79,7 +83,7 @@ impl Clicks {
         self.analytics.totals(&[LINK]).await.unwrap().get(&LINK).copied().unwrap_or(0)
     }
 
-    async fn status(&self) -> Status {
+    async fn status(&self) -> ClicksStatus {
         self.analytics.status(&self.log).await.unwrap()
     }
 
@@ -94,15 +98,6 @@ fn at(time: &str) -> Click {
 
 fn ago(age: Duration) -> Click {
     click(LINK, (now() - age).timestamp_millis())
-}
-
-async fn until(holds: impl AsyncFn() -> bool) {
-    in_time(async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    })
-    .await;
 }
 
 async fn a_report_splits_the_clicks_of_its_range(stores: &Stores) {
@@ -195,11 +190,13 @@ async fn projectors_that_all_think_they_lead_count_once(stores: &Stores) {
     let processes = [Clicks::open(stores).await, Clicks::open(stores).await, Clicks::open(stores).await];
     let _projectors = processes.each_ref().map(|process| process.project(FOR_EVER));
     let clicks = &processes[0];
-    for _ in 0..60 {
-        clicks.append([ago(Duration::ZERO); 5]).await;
+    let revision = async || clicks.number("SELECT max(revision) FROM click_checkpoint").await;
+    for _ in 0..12 {
+        let before = revision().await;
+        clicks.append([ago(Duration::ZERO); 25]).await;
         // As if the leader had been paused for too long.
         clicks.db.execute(sql("UPDATE click_checkpoint SET leader_until = 0")).await.unwrap();
-        tokio::time::sleep(Duration::from_millis(25)).await;
+        until(async || revision().await > before).await;
     }
     clicks.catch_up().await;
     assert_eq!(clicks.total().await, 300);

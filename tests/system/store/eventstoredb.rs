@@ -12,15 +12,6 @@ async fn open_at(url: &str) -> (Stores, LinkLog) {
     (stores, log)
 }
 
-async fn until(mut holds: impl AsyncFnMut() -> bool) {
-    in_time(async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    })
-    .await;
-}
-
 /// Stops a create between its claim and its append.
 async fn crash_during(server: &EventStoreServer, log: &LinkLog, claim: &Claim) {
     server.swallow_appends(true);

@@ -49,7 +49,7 @@ async fn a_lease_never_gets_shorter_and_ends_by_itself(stores: &Stores) {
     assert!(taken.ends_at >= taken.renewed_at + HOUR);
     report(&store, 0, applied, Duration::ZERO).await;
     report(&store, 1, applied, Duration::ZERO).await;
-    tokio::time::sleep(Duration::from_millis(10)).await;
+    until(async || store.leases.live().await.unwrap().len() == 1).await;
 
     let live = store.leases.live().await.unwrap();
     assert_eq!((live.len(), live[0].applied, live[0].ends_at), (1, applied, taken.ends_at));
@@ -79,7 +79,8 @@ async fn a_change_is_enforced_once_every_node_has_applied_it(stores: &Stores) {
     assert_eq!(at_a_glance(&store, change).await, pending_for(&store, 0).await);
 
     let late = async {
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        // This look takes as long as several of the polls that the wait below makes.
+        assert_eq!(at_a_glance(&store, change).await, pending_for(&store, 0).await);
         report(&store, 0, change, HOUR).await;
     };
     let (waited, ()) = tokio::join!(store.enforcement(change.position, PATIENCE), late);

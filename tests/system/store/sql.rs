@@ -61,7 +61,7 @@ async fn slow_writers_and_rollbacks_make_no_reader_skip() {
 async fn an_unrelated_long_transaction_stalls_no_reader() {
     let stores = Stores::postgres();
     let log = stores.log().await;
-    let mut unrelated = stores.db().await.patient().begin().await.unwrap();
+    let mut unrelated = stores.db().await.with_long_timeout().begin().await.unwrap();
     unrelated.script("CREATE TABLE unrelated AS SELECT 1").await.unwrap();
 
     commit(&log, create("promo")).await;
@@ -80,6 +80,7 @@ async fn a_writer_that_has_rested_notices_a_lost_connection_before_it_writes() {
     let end_all =
         "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE application_name = 'linkstone'";
     stores.postgres.as_ref().unwrap().sql(end_all);
+    // Idle time is the input here: only a connection that has been idle for 500 ms is checked before use.
     tokio::time::sleep(Duration::from_millis(600)).await;
     commit(&log, create("after")).await;
 }

@@ -13,13 +13,13 @@ use crate::{Append, Claim, Result, StoredEvent, link_log::claims::INSERT};
 const LOCK: &str = "claims";
 
 /// What SQL knows of a link that is to be created.
-pub(super) struct Creation {
+pub(super) struct PendingLink {
     id: Uuid,
     stream: String,
     claim: Option<Claim>,
 }
 
-impl Creation {
+impl PendingLink {
     pub(super) fn of(append: &Append) -> Option<Self> {
         Some(Self { id: append.creates?, stream: append.stream.clone(), claim: append.claim.clone() })
     }
@@ -31,17 +31,21 @@ impl Creation {
 
 /// Says of each creation whether it may go ahead: its key was free, or holds this very claim, left by an attempt that
 /// crashed or is still running.
-pub(super) async fn record(db: Db, creations: Vec<Creation>) -> Result<Vec<bool>> {
+pub(super) async fn record(db: Db, creations: Vec<PendingLink>) -> Result<Vec<bool>> {
     let claims = || creations.iter().filter_map(|creation| creation.claim.as_ref());
     let mut tx = db.begin_locked(LOCK).await?;
     tx.with_rows(&format!("{INSERT} ON CONFLICT DO NOTHING"), claims().map(Claim::row).collect()).await?;
-    let select = "SELECT * FROM ({rows}) AS wanted WHERE (column3, column4) =
+    let select = "SELECT column1 AS owner, column2 AS key, column3 AS link_id, column4 AS alias
+        FROM ({rows}) AS wanted WHERE (column3, column4) =
         (SELECT link_id, alias FROM idempotency_records WHERE owner = column1 AND key = column2)";
     let rows = tx.with_rows(select, identities(claims())).await?;
-    let stored = rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?)));
+    let stored = rows
+        .iter()
+        .map(|row| Ok((row.get("owner")?, row.get("key")?, row.get("link_id")?, row.get("alias")?)));
     let stored = stored.collect::<Result<HashSet<_>>>()?;
-    let may_go_ahead =
-        |creation: &Creation| creation.claim.as_ref().is_none_or(|claim| stored.contains(&identity(claim)));
+    let may_go_ahead = |creation: &PendingLink| {
+        creation.claim.as_ref().is_none_or(|claim| stored.contains(&identity(claim)))
+    };
 
     // An id that is tried on a second alias moves there. PostgreSQL wants each id once in a statement.
     let going_ahead = creations.iter().filter(|creation| may_go_ahead(creation));
@@ -54,7 +58,7 @@ pub(super) async fn record(db: Db, creations: Vec<Creation>) -> Result<Vec<bool>
 }
 
 /// Deletes only what names the alias that was lost: another attempt may have moved on to the next generated one.
-pub(super) async fn release(db: Db, lost: Vec<Creation>) -> Result<Vec<()>> {
+pub(super) async fn release(db: Db, lost: Vec<PendingLink>) -> Result<Vec<()>> {
     let claims = identities(lost.iter().filter_map(|creation| creation.claim.as_ref()));
     let ids: Rows = lost.iter().map(|creation| row![creation.id, &*creation.stream]).collect();
 

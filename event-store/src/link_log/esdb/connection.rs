@@ -30,15 +30,15 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// After a client has failed without ever getting an answer, requests fail at once for this long.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) struct Connection {
+pub(super) struct EsdbConnection {
     settings: ClientSettings,
-    session: Mutex<Option<Arc<Session>>>,
+    session: Mutex<Option<Arc<EsdbSession>>>,
     /// Whether the last request got an answer, so that an outage is logged once.
     up: AtomicBool,
     has_been_down: AtomicBool,
 }
 
-pub(super) struct Session {
+pub(super) struct EsdbSession {
     client: Client,
     /// Only one, since its gRPC stream stays open for as long as the connection.
     batches: OnceCell<BatchAppendClient>,
@@ -47,7 +47,7 @@ pub(super) struct Session {
     failure: OnceLock<(Instant, Error)>,
 }
 
-impl Connection {
+impl EsdbConnection {
     pub(super) fn new(settings: ClientSettings) -> Self {
         Self { settings, session: Mutex::default(), up: false.into(), has_been_down: false.into() }
     }
@@ -137,7 +137,7 @@ impl Connection {
         &self,
         after: Position,
         prefix: &str,
-    ) -> Result<(Subscription, Arc<Session>)> {
+    ) -> Result<(Subscription, Arc<EsdbSession>)> {
         let filter = SubscriptionFilter::on_stream_name().add_prefix(prefix);
         let options = SubscribeToAllOptions::default().position(offset(after)).filter(filter);
         let session = self.session().await?;
@@ -146,7 +146,7 @@ impl Connection {
 
     /// Sends a request, and once more if its connection broke or the leader has moved. Repeating an append is safe: the
     /// server knows its events by their ids.
-    async fn request<T, F>(&self, send: impl Fn(Arc<Session>) -> F) -> Result<T>
+    async fn request<T, F>(&self, send: impl Fn(Arc<EsdbSession>) -> F) -> Result<T>
     where
         F: Future<Output = eventstore::Result<T>>,
     {
@@ -184,7 +184,7 @@ impl Connection {
         }
     }
 
-    async fn session(&self) -> Result<Arc<Session>> {
+    async fn session(&self) -> Result<Arc<EsdbSession>> {
         let mut current = self.session.lock().await;
         if let Some(session) = &*current {
             match session.failure.get() {
@@ -197,7 +197,7 @@ impl Connection {
         }
         // Making a client reads the system's certificates.
         let settings = self.settings.clone();
-        let started = tokio::task::spawn_blocking(|| Session::start(settings)).await;
+        let started = tokio::task::spawn_blocking(|| EsdbSession::start(settings)).await;
         Ok(current.insert(Arc::new(started.map_err(Error::unavailable)??)).clone())
     }
 
@@ -224,7 +224,7 @@ impl Connection {
     }
 }
 
-impl Session {
+impl EsdbSession {
     fn start(settings: ClientSettings) -> Result<Self> {
         let runtime =
             Builder::new_multi_thread().worker_threads(1).thread_name("eventstore").enable_all().build();
@@ -245,7 +245,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for EsdbSession {
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();

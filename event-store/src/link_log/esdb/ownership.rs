@@ -5,7 +5,7 @@ use eventstore::{ExpectedRevision, RecordedEvent, StreamPosition};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Esdb, claims::Creation, record};
+use super::{Esdb, claims::PendingLink, record};
 use crate::{Error, Mark, OpenError, Position, Result};
 
 /// Its last event names the owner, and its first is the first of the namespace.
@@ -33,7 +33,7 @@ impl Esdb {
         let mut mark = Mark::START;
         loop {
             let page = self.page(mark, INDEX_PAGE_EVENTS, |event| event.version == 1).await?;
-            self.claim(page.events.iter().filter_map(Creation::past).collect()).await?;
+            self.claim(page.events.iter().filter_map(PendingLink::past).collect()).await?;
             if page.events.len() < INDEX_PAGE_EVENTS {
                 tracing::warn!(
                     "took over the streams in EventStoreDB; now remove takeOver=true from the URL"

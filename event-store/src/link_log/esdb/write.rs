@@ -4,7 +4,7 @@ use eventstore::ExpectedRevision;
 use foldhash::HashSet;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Esdb, claims::Creation, read::CONCURRENT_REQUESTS, record};
+use super::{Esdb, claims::PendingLink, read::CONCURRENT_REQUESTS, record};
 use crate::{Append, Appended, Error, Position, Result, StoredEvent};
 
 /// How many events of a restore are on their way at once.
@@ -17,7 +17,8 @@ impl Esdb {
         while !rest.is_empty() {
             let round;
             (round, rest) = rest.split_at(independent(rest));
-            let mut claimed = self.claim(round.iter().filter_map(Creation::of).collect()).await?.into_iter();
+            let mut claimed =
+                self.claim(round.iter().filter_map(PendingLink::of).collect()).await?.into_iter();
             let finishing: Vec<_> = round
                 .iter()
                 .map(|append| self.finish(append, append.creates.is_none() || claimed.next() == Some(true)))
@@ -30,7 +31,7 @@ impl Esdb {
 
     /// Writes events in their order. The server passes over those that it has.
     pub(crate) async fn restore(&self, events: &[StoredEvent]) -> Result<()> {
-        self.claim(events.iter().filter_map(Creation::past).collect()).await?;
+        self.claim(events.iter().filter_map(PendingLink::past).collect()).await?;
         for events in events.chunks(RESTORE_EVENTS) {
             let append = |event: &StoredEvent| {
                 Ok((
@@ -48,7 +49,7 @@ impl Esdb {
         Ok(())
     }
 
-    pub(super) async fn claim(&self, creations: Vec<Creation>) -> Result<Vec<bool>> {
+    pub(super) async fn claim(&self, creations: Vec<PendingLink>) -> Result<Vec<bool>> {
         if creations.is_empty() { Ok(Vec::new()) } else { self.claims.commit(creations).await }
     }
 
@@ -59,7 +60,7 @@ impl Esdb {
         if let Some(position) = self.write(append).await? {
             return Ok(Appended::At(position));
         }
-        let Some(creation) = Creation::of(append) else { return Ok(Appended::Conflict) };
+        let Some(creation) = PendingLink::of(append) else { return Ok(Appended::Conflict) };
         let Some(first) = self.events_of(&append.stream, 0, 1).await?.pop() else {
             return Err(Error::unavailable(format!("the stream {} was deleted or lost", append.stream)));
         };

@@ -53,9 +53,12 @@ async fn a_rebuild_mends_damage_while_clicks_arrive(stores: &Stores) {
     clicks.count((0..3000).map(|n| Click { link: Uuid::from_u128(n), ..visit })).await;
 
     let visitors = async {
-        for _ in 0..40 {
+        for sent in 1..=40 {
             clicks.append([visit]).await;
-            tokio::time::sleep(Duration::from_millis(15)).await;
+            // Spreads the clicks over several flushes.
+            if sent % 10 == 0 {
+                until(async || clicks.status().await.lag_batches == 0).await;
+            }
         }
     };
     let mut last_progress = None;
