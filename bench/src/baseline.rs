@@ -2,7 +2,10 @@
 
 use linkstone_tests::Nginx;
 
-use crate::{links, machine, redirects::LINKS};
+use crate::{
+    links::{self, LINKS},
+    machine,
+};
 
 /// nginx with the same links in a `map`, the same headers, and a buffered access log as its way to count clicks.
 pub struct Baseline {

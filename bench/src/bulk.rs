@@ -3,9 +3,10 @@
 use linkstone_tests::{Deployment, Postgres, scratch_dir};
 
 use crate::{
-    Options, links,
+    Options,
+    links::{self, LINKS},
     machine::{self, BOTH_CORES, LOAD_CORE, SERVER_CORE},
-    redirects::{self, LINKS},
+    redirects,
     report::{self, median, timed},
     visits::{self, Pattern},
 };

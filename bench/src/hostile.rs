@@ -5,10 +5,10 @@ use std::thread;
 use linkstone_tests::{Deployment, Server};
 
 use crate::{
-    Options, links,
+    Options,
+    links::{self, LINKS},
     machine::{self, LOAD_CORE, SERVER_CORE},
-    redirects::{self, LINKS},
-    report,
+    redirects, report,
     visits::{self, Pattern},
     wrk::Requests,
 };

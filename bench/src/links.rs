@@ -9,6 +9,9 @@ use std::{
 
 use linkstone_tests::{ADMIN_TOKEN, Client, Linkstone, Server, scratch_dir};
 
+/// How many links the redirect benchmarks serve.
+pub const LINKS: usize = 100_000;
+
 /// As many as one import takes.
 pub const ROWS_PER_FILE: usize = 1_000_000;
 const TOPICS: [&str; 7] =

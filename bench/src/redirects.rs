@@ -12,14 +12,13 @@ use linkstone_tests::{Client, Deployment, Postgres, Redis, Server, eventually, t
 use crate::{
     Options,
     baseline::Baseline,
-    links,
+    links::{self, LINKS},
     machine::{self, BOTH_CORES, LOAD_CORE, SERVER_CORE},
     report::{self, median},
     visits::{self, Pattern},
     wrk::{CONNECTIONS, Requests, Run},
 };
 
-pub const LINKS: usize = 100_000;
 const MAX_ANALYTICS_LAG: Duration = Duration::from_secs(6);
 /// The clicks projector merges its large flushes into the tables once they have rested for 5 s.
 const SETTLING_STARTS_WITHIN: Duration = Duration::from_millis(5000);

@@ -12,9 +12,10 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::{
-    Options, links,
+    Options,
+    links::{self, LINKS},
     machine::{self, BOTH_CORES},
-    redirects::{self, LINKS},
+    redirects,
     report::{self, median},
     visits::{self, Pattern},
     wrk::{CONNECTIONS, Requests, Run},

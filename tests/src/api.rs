@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{Client, Request, Response, at_once, eventually_some};
 
+/// The admin's token in every deployment.
+pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests";
 /// The user agent of a person at a desktop computer.
 pub const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
 

@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Row, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 
-use crate::{Linkstone, PATIENCE, Postgres, Redis, Server, scratch_dir};
-
-/// The admin's token in every [`Deployment`].
-pub const ADMIN_TOKEN: &str = "admin-token-of-the-tests";
+use crate::{ADMIN_TOKEN, Linkstone, PATIENCE, Postgres, Redis, Server, scratch_dir};
 
 /// Empty stores. Settings reach processes as variables, so a flag of the test's own overrides any of them.
 pub struct Deployment {
@@ -54,7 +51,12 @@ impl Deployment {
 
     /// Any command, pointed at these stores, and without a rate limit.
     pub fn linkstone(&self, arguments: &[&str]) -> Linkstone {
-        let linkstone = Linkstone::new(arguments)
+        self.linkstone_of(crate::binary(), arguments)
+    }
+
+    /// Like [`Self::linkstone`], with another build than the one under test.
+    pub fn linkstone_of(&self, binary: &Path, arguments: &[&str]) -> Linkstone {
+        let linkstone = Linkstone::of_binary(binary, arguments)
             .env("LINKSTONE_ADMIN_TOKEN", ADMIN_TOKEN)
             .env("LINKSTONE_RATE_LIMIT", "0");
         let linkstone = match &self.postgres {

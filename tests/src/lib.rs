@@ -29,12 +29,12 @@ mod time;
 #[cfg(feature = "eventstore")]
 pub use self::eventstoredb::{EventStoreDb, EventStoreServer};
 pub use self::{
-    api::{BROWSER, Link, once_available, race},
+    api::{ADMIN_TOKEN, BROWSER, Link, once_available, race},
     binary::{binary, repository},
     browser::Browser,
     certificates::Certificates,
     clock::FakeClock,
-    deployment::{ADMIN_TOKEN, Deployment},
+    deployment::Deployment,
     http::{Client, Request, Response},
     linkstone::{Linkstone, Measured, Output},
     load::Load,

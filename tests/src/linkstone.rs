@@ -3,6 +3,7 @@
 use std::{
     env,
     ffi::OsStr,
+    path::Path,
     process::Command,
     time::{Duration, Instant},
 };
@@ -10,7 +11,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{FakeClock, Process, Server, binary, memory_bytes, program, scratch_dir};
+use crate::{FakeClock, Process, binary, memory_bytes, program, scratch_dir};
 
 /// One invocation, in an empty working directory and with none of the caller's `LINKSTONE_*` variables.
 #[must_use]
@@ -36,8 +37,13 @@ pub struct Measured {
 
 impl Linkstone {
     pub fn new(arguments: &[&str]) -> Self {
+        Self::of_binary(binary(), arguments)
+    }
+
+    /// Runs another build than the one under test.
+    pub fn of_binary(binary: &Path, arguments: &[&str]) -> Self {
         let dir = scratch_dir();
-        let mut command = Command::new(binary());
+        let mut command = Command::new(binary);
         command.args(arguments).current_dir(&dir);
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LINKSTONE_"))
         {
@@ -134,19 +140,5 @@ impl Linkstone {
         let output = self.output();
         assert_eq!(output.code, Some(code), "{output:#?}");
         output.stderr
-    }
-
-    /// Starts a `serve` invocation and waits until it is ready.
-    #[track_caller]
-    pub fn start(self) -> Server {
-        let server = self.spawn();
-        server.wait_until_ready();
-        server
-    }
-
-    /// Starts a `serve` invocation and waits only until it listens.
-    #[track_caller]
-    pub fn spawn(self) -> Server {
-        Server::spawn(self)
     }
 }

@@ -23,9 +23,25 @@ pub struct Server {
     dir: TempDir,
 }
 
+impl Linkstone {
+    /// Starts a `serve` invocation and waits until it is ready.
+    #[track_caller]
+    pub fn start(self) -> Server {
+        let server = self.spawn();
+        server.wait_until_ready();
+        server
+    }
+
+    /// Starts a `serve` invocation and waits only until it listens.
+    #[track_caller]
+    pub fn spawn(self) -> Server {
+        Server::spawn(self)
+    }
+}
+
 impl Server {
     #[track_caller]
-    pub(crate) fn spawn(linkstone: Linkstone) -> Self {
+    fn spawn(linkstone: Linkstone) -> Self {
         let ports = [Port::reserve(), Port::reserve()];
         let Linkstone { command, dir } = linkstone
             .env("LINKSTONE_LISTEN", ports[0].address().to_string())

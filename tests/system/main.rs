@@ -24,4 +24,5 @@ mod qr;
 mod redirects;
 mod stopping;
 mod store;
+mod structure;
 mod transfer;

@@ -13,12 +13,10 @@ use super::{
     Run,
     databases::Followers,
     history::{History, Injected, Jump, now},
-    schedule::{Kind, Step, Target},
+    schedule::{CLUSTER_ROLES, Kind, Step, Target},
 };
 use crate::{ADMIN_TOKEN, Client, Deployment, FakeClock, Fault, Postgres, Process, Proxy, Redis, Server};
 
-pub const CLUSTER_ROLES: [&str; 6] =
-    ["command", "command", "redirect", "redirect", "projector,analytics", "projector,analytics"];
 const ALL_ROLES: &str = "command,projector,redirect,analytics";
 /// Shorter than some faults, so that leases do run out.
 const MAX_STALE: &str = "3s";

@@ -5,8 +5,10 @@ use std::{collections::HashMap, time::Duration};
 use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
-use super::{Run, fleet::CLUSTER_ROLES};
+use super::Run;
 
+pub const CLUSTER_ROLES: [&str; 6] =
+    ["command", "command", "redirect", "redirect", "projector,analytics", "projector,analytics"];
 /// The longest outlast a lease.
 const LASTS_MS: [u64; 6] = [200, 500, 1000, 1500, 2500, 4500];
 /// How far a clock jumps, in either direction.
