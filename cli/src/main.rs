@@ -34,7 +34,7 @@ enum Cli {
     Export(client::Export),
     /// Create, list and revoke API tokens
     Token(operate::Operator<operate::TokenCommand>),
-    /// Add, list and remove short domains
+    /// Add, set up, list and remove short domains
     Domain(operate::Operator<operate::DomainCommand>),
     /// List, retry and discard click batches that could not be counted
     DeadLetter(operate::Operator<operate::DeadLetterCommand>),

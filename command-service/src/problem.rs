@@ -82,13 +82,22 @@ impl From<Refusal> for Problem {
             Refusal::DisabledByAdmin => refused(StatusCode::FORBIDDEN, "disabled_by_admin"),
             Refusal::ExpiryInThePast => Self::invalid("expires_at", "is in the past"),
             Refusal::TooManyEvents => refused(StatusCode::CONFLICT, "too_many_events"),
+            Refusal::Fixed => Self::invalid("destination", format_args!("cannot change: {refusal}")),
+            Refusal::Started => refused(StatusCode::CONFLICT, "link_started"),
+            Refusal::Erased => refused(StatusCode::CONFLICT, "link_erased"),
+            Refusal::Contradiction(cause) => Self::invalid(cause.field(), cause),
         }
     }
 }
 
 impl From<linkstone_event_store::Error> for Problem {
     fn from(error: linkstone_event_store::Error) -> Self {
-        Self::unavailable(error)
+        match error {
+            linkstone_event_store::Error::OldNode(_) => {
+                Self::new(StatusCode::CONFLICT, "old_node", error.to_string())
+            }
+            error => Self::unavailable(error),
+        }
     }
 }
 

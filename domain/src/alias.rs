@@ -57,10 +57,14 @@ impl Alias {
         Ok(Self(text.to_owned()))
     }
 
-    /// An alias that another shortener has published: also `. + & ~ /` and other scripts, up to 255 bytes in NFC.
+    /// An alias that another shortener could have published, which an admin may create too: any text of up to 255 bytes
+    /// in NFC, but for control characters, white space and `? # % \`.
     pub fn parse_imported(text: &str) -> Result<Self, InvalidAlias> {
         let text: String = if text.is_ascii() { text.to_owned() } else { text.nfc().collect() };
-        check(&text, is_importable)?;
+        // Typed into a browser, the last four would end the path or change it.
+        check(&text, |c| {
+            !(c.is_control() || c.is_whitespace() || is_direction_mark(c) || "?#%\\".contains(c))
+        })?;
         if text.len() > MAX_IMPORTED_BYTES {
             return Err(InvalidAlias::TooLongToImport);
         }
@@ -97,8 +101,25 @@ impl Alias {
 
     /// The alias as it stands in a URL.
     pub fn to_path(&self) -> Cow<'_, str> {
-        const ONLY_NON_ASCII: &AsciiSet = CONTROLS;
-        utf8_percent_encode(&self.0, ONLY_NON_ASCII).into()
+        const NOT_IN_A_PATH: &AsciiSet = &CONTROLS
+            .add(b'"')
+            .add(b'<')
+            .add(b'>')
+            .add(b'[')
+            .add(b']')
+            .add(b'^')
+            .add(b'`')
+            .add(b'{')
+            .add(b'|')
+            .add(b'}');
+        utf8_percent_encode(&self.0, NOT_IN_A_PATH).into()
+    }
+
+    /// Whether it has only letters, digits, marks and `_ - . + & ~ /`. Nodes of the first release know no others.
+    pub fn is_narrow(&self) -> bool {
+        self.0
+            .chars()
+            .all(|c| is_plain(c) || ".+&~/".contains(c) || c.is_alphanumeric() || is_combining_mark(c))
     }
 }
 
@@ -128,8 +149,9 @@ fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
-fn is_importable(c: char) -> bool {
-    is_plain(c) || matches!(c, '.' | '+' | '&' | '~' | '/') || c.is_alphanumeric() || is_combining_mark(c)
+/// These reorder the text around them, so a link could look like another.
+pub(crate) fn is_direction_mark(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 impl AliasCase {
@@ -183,6 +205,17 @@ mod tests {
         assert_eq!(alias.as_str(), "docs/menü");
         assert_eq!(alias.to_path(), "docs/men%C3%BC");
         assert_eq!(Alias::parse("menü"), Err(InvalidAlias::Character('ü')));
+    }
+
+    #[test]
+    fn whatever_another_shortener_could_publish_is_an_alias() {
+        for text in ["🍕", "❤️", "👩\u{200d}💻", "wow!", "faq(1)", "k=v,w", "@team", "ann's"] {
+            let alias = Alias::parse_imported(text).unwrap();
+            assert_eq!((Alias::from_path(&alias.to_path()), alias.is_narrow()), (Some(alias), false));
+        }
+        for text in ["a\nb", "a b", "a?env=x", "50%", "a\u{202e}b", "a\u{a0}b"] {
+            assert!(Alias::parse_imported(text).is_err(), "{text:?}");
+        }
     }
 
     #[test]

@@ -1,8 +1,11 @@
 //! What owners can ask of a link, and the one function that judges it.
 
-use crate::{Created, DisabledBy, Event, Link, Reason, State, Tags, Time, Title, link::has_passed};
+use crate::{
+    Contradiction, Created, Destination, DisabledBy, Event, Link, PasswordHash, Reason, Rules, State, Tags,
+    Time, Title, evolve, link::has_passed,
+};
 
-/// Every command replays its link's stream, so its length is bounded. Disable and expire are never refused for it.
+/// Every command replays its link's stream, so its length is bounded. What stops a link is never refused for it.
 const MAX_EVENTS: u64 = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +23,10 @@ pub enum Command {
         reason: Option<Reason>,
     },
     Change(Change),
+    /// A [`Change`], and in the same append a change of the properties.
+    Edit(Change, Edit),
+    Freeze,
+    Erase,
     /// The sweeper asks to record an expiry time that has passed.
     Sweep,
 }
@@ -30,6 +37,16 @@ pub struct Change {
     pub expires_at: Option<Option<Time>>,
     pub title: Option<Option<Title>>,
     pub tags: Option<Tags>,
+}
+
+/// Like [`Change`], for where a link leads and on what terms.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Edit {
+    pub destination: Option<Destination>,
+    pub rules: Option<Rules>,
+    pub starts_at: Option<Option<Time>>,
+    pub password: Option<Option<PasswordHash>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,6 +63,14 @@ pub enum Refusal {
     ExpiryInThePast,
     #[error("the link has {MAX_EVENTS} events, and can only be disabled or expired")]
     TooManyEvents,
+    #[error("the link is fixed, so where it leads can never change; create a new link instead")]
+    Fixed,
+    #[error("the link has started, so its start time cannot change; disable it instead")]
+    Started,
+    #[error("the link has been erased, which is final")]
+    Erased,
+    #[error("{field} {0}", field = .0.field())]
+    Contradiction(Contradiction),
 }
 
 /// The events that a command adds to a link. None at all means that it is a repeat: the link is already as asked.
@@ -56,14 +81,26 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
             Command::Create(new) if new.imported.is_none() && has_passed(new.expires_at, now) => {
                 Err(Refusal::ExpiryInThePast)
             }
-            Command::Create(new) => Ok(vec![Event::Created(new)]),
+            Command::Create(new) => {
+                let checked =
+                    new.properties().check(&new.alias, &new.destination, new.status, new.expires_at);
+                checked.map(|()| vec![Event::Created(new)]).map_err(Refusal::Contradiction)
+            }
             _ => Err(Refusal::NoSuchLink),
         };
     };
-    let expired = link.state(now) == State::Expired;
+    let expired = matches!(link.state(now), State::Expired | State::Erased);
     match command {
         Command::Create(_) => Err(Refusal::AliasTaken),
-        Command::Enable { .. } | Command::Change(_) if link.version >= MAX_EVENTS => {
+        Command::Erase if link.is_erased() => Ok(vec![]),
+        Command::Erase => Ok(vec![Event::Erased]),
+        Command::Enable { .. } | Command::Change(_) | Command::Edit(..) | Command::Freeze
+            if link.is_erased() =>
+        {
+            Err(Refusal::Erased)
+        }
+        Command::Freeze => Ok(link.properties().editable.then_some(Event::Frozen).into_iter().collect()),
+        Command::Enable { .. } | Command::Change(_) | Command::Edit(..) if link.version >= MAX_EVENTS => {
             Err(Refusal::TooManyEvents)
         }
 
@@ -86,22 +123,45 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Sweep if expired && !link.expiry_recorded => Ok(vec![Event::Lapsed]),
         Command::Sweep => Ok(vec![]),
 
-        Command::Change(change) => {
-            let expires_at = change.expires_at.filter(|new| *new != link.expires_at);
-            match expires_at {
-                Some(_) if expired => return Err(Refusal::Expired),
-                Some(new) if has_passed(new, now) => return Err(Refusal::ExpiryInThePast),
-                _ => {}
-            }
-            let events = [
-                change.title.filter(|new| *new != link.title).map(|title| Event::TitleChanged { title }),
-                change.tags.filter(|new| *new != link.tags).map(|tags| Event::TagsChanged { tags }),
-                // Last, because the command waits for the nodes to report its last position, and they report changes only.
-                expires_at.map(|expires_at| Event::ExpiryChanged { expires_at }),
-            ];
-            Ok(events.into_iter().flatten().collect())
-        }
+        Command::Change(change) => edit(link, change, Edit::default(), now),
+        Command::Edit(change, properties) => edit(link, change, properties, now),
     }
+}
+
+fn edit(link: &Link, change: Change, edit: Edit, now: Time) -> Result<Vec<Event>, Refusal> {
+    let properties = link.properties();
+    if !properties.editable && (edit.destination.is_some() || edit.rules.is_some()) {
+        return Err(Refusal::Fixed);
+    }
+    let destination = edit.destination.filter(|new| new.as_str() != link.destination.as_str());
+    let expires_at = change.expires_at.filter(|new| *new != link.expires_at);
+    let starts_at = edit.starts_at.filter(|new| *new != properties.starts_at);
+    let events = [
+        change.title.filter(|new| *new != link.title).map(|title| Event::TitleChanged { title }),
+        change.tags.filter(|new| *new != link.tags).map(|tags| Event::TagsChanged { tags }),
+        // Those that affect redirects come last: the command waits for the nodes to report its last position, and they
+        // report no others. A new password comes before what it guards, and an old one goes after it.
+        edit.password.clone().flatten().map(|hash| Event::PasswordChanged { password: Some(hash) }),
+        destination.map(|destination| Event::DestinationChanged { destination }),
+        edit.rules.filter(|new| *new != properties.rules).map(|rules| Event::RulesChanged { rules }),
+        (edit.password == Some(None) && properties.password.is_some())
+            .then_some(Event::PasswordChanged { password: None }),
+        starts_at.map(|starts_at| Event::StartChanged { starts_at }),
+        expires_at.map(|expires_at| Event::ExpiryChanged { expires_at }),
+    ];
+    let events: Vec<Event> = events.into_iter().flatten().collect();
+
+    if link.state(now) == State::Expired && events.iter().any(Event::affects_redirects) {
+        return Err(Refusal::Expired);
+    } else if expires_at.is_some_and(|new| has_passed(new, now)) {
+        return Err(Refusal::ExpiryInThePast);
+    } else if starts_at.is_some() && properties.starts_at.is_none_or(|start| start <= now) {
+        return Err(Refusal::Started);
+    }
+    let after = events.iter().try_fold(link.clone(), |link, event| evolve(Some(link), event.clone(), now));
+    let after = after.map_err(|_| Refusal::NoSuchLink)?;
+    let checked = after.properties().check(&after.alias, &after.destination, after.status, after.expires_at);
+    checked.map(|()| events).map_err(Refusal::Contradiction)
 }
 
 #[cfg(test)]

@@ -1,16 +1,26 @@
 //! Where a link leads. It is only ever a string: nothing here or elsewhere fetches it.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use url::Url;
 
-use crate::Host;
+use crate::{Host, Properties, Scheme, properties::PLAIN};
 
 const MAX_BYTES: usize = 16 * 1024;
 
-/// An `http` or `https` URL in its WHATWG serialisation, which is ASCII and safe in a header.
+/// A URL in its WHATWG serialisation, which is ASCII without spaces, and safe in a header.
+///
+/// A link's main destination also holds the link's [`Properties`], which say on what terms it leads there. So they go
+/// wherever the destination goes, no struct in between has to know them, and none can drop a password on the way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Destination(String);
+pub struct Destination(Inner);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Inner {
+    Plain(Arc<str>),
+    WithProperties(Arc<(Box<str>, Properties)>),
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidDestination {
@@ -29,7 +39,12 @@ pub enum InvalidDestination {
 }
 
 impl Destination {
+    /// An `http` or `https` URL.
     pub fn parse(text: &str) -> Result<Self, InvalidDestination> {
+        Self::parse_allowing(text, &[])
+    }
+
+    pub fn parse_allowing(text: &str, more_schemes: &[Scheme]) -> Result<Self, InvalidDestination> {
         let text = text.trim();
         if text.is_empty() {
             return Err(InvalidDestination::Empty);
@@ -45,28 +60,66 @@ impl Destination {
             url::ParseError::RelativeUrlWithoutBase => InvalidDestination::Scheme,
             other => InvalidDestination::Malformed(other),
         })?;
-        if !matches!(url.scheme(), "http" | "https") {
+        if !matches!(url.scheme(), "http" | "https")
+            && !more_schemes.iter().any(|it| it.as_str() == url.scheme())
+        {
             return Err(InvalidDestination::Scheme);
         }
         if !url.username().is_empty() || url.password().is_some() {
             return Err(InvalidDestination::Credentials);
         }
-        if url.as_str().len() > MAX_BYTES {
+        // Only a URL without slashes, such as `tel:+1 555 0100`, keeps its spaces when it is serialised.
+        let url = url.as_str().replace(' ', "%20");
+        if url.len() > MAX_BYTES {
             return Err(InvalidDestination::TooLong);
         }
-        Ok(Self(url.into()))
+        Ok(Self::from_stored(url))
     }
 
     /// A destination read back from storage, which must be sent exactly as it was first published.
     pub fn from_stored(text: String) -> Self {
-        Self(text)
+        Self(Inner::Plain(text.into()))
     }
 
+    pub(crate) fn new(url: &str, properties: Properties) -> Self {
+        Self(if properties.is_plain() {
+            Inner::Plain(url.into())
+        } else {
+            Inner::WithProperties(Arc::new((url.into(), properties)))
+        })
+    }
+
+    pub(crate) fn properties(&self) -> &Properties {
+        match &self.0 {
+            Inner::Plain(_) => &PLAIN,
+            Inner::WithProperties(both) => &both.1,
+        }
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let Inner::WithProperties(both) = &self.0 else { return self.as_str().len() };
+        let (url, properties) = &**both;
+        // Their JSON grows with every text and list that the properties hold.
+        let rules = size_of_val(properties.rules.as_slice());
+        url.len()
+            + size_of::<Properties>()
+            + rules
+            + serde_json::to_string(properties).map_or(0, |json| json.len())
+    }
+
+    /// Whether its scheme is `http` or `https`.
+    pub fn is_web(&self) -> bool {
+        matches!(self.as_str().split(':').next(), Some("http" | "https"))
+    }
+
+    /// Empty for a URL that has none, such as `mailto:ada@example.com`.
     pub fn host(&self) -> Host {
-        let after_scheme = self.0.split_once("://").map_or("", |(_, rest)| rest);
-        let authority = after_scheme.split('/').next().unwrap_or("");
+        let after_scheme = self.as_str().split_once(':').and_then(|(_, rest)| rest.strip_prefix("//"));
+        let authority = after_scheme.and_then(|rest| rest.split(['/', '?', '#']).next()).unwrap_or("");
         let end = authority.find(']').map(|bracket| bracket + 1).or_else(|| authority.find(':'));
-        Host::from_stored(authority[..end.unwrap_or(authority.len())].trim_end_matches('.').to_owned())
+        Host::from_stored(
+            authority[..end.unwrap_or(authority.len())].trim_end_matches('.').to_ascii_lowercase(),
+        )
     }
 
     /// The destination with a visitor's query parameters appended as they came, before the fragment. A key that the
@@ -89,7 +142,23 @@ impl Destination {
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        match &self.0 {
+            Inner::Plain(url) => url,
+            Inner::WithProperties(both) => &both.0,
+        }
+    }
+}
+
+impl Serialize for Destination {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for Destination {
+    /// Like [`Destination::from_stored`], it checks nothing.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(Self::from_stored)
     }
 }
 
@@ -100,7 +169,7 @@ fn key(pair: &str) -> std::borrow::Cow<'_, str> {
 
 impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
+        f.pad(self.as_str())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Alias, AliasCase, Host, LinkKey};
+use crate::{Alias, AliasCase, Destination, Host, LinkKey};
 
 /// A domain's case rule never changes, and a domain with links is never removed, or aliases would change their
 /// meaning. The default domain (`host: None`) is added just before its first link.
@@ -18,8 +18,18 @@ pub struct Domains {
     default: Option<AliasCase>,
     added: BTreeMap<Host, AliasCase>,
     removed: BTreeMap<Host, AliasCase>,
+    /// By host name, which is empty for the default domain.
+    urls: BTreeMap<String, DomainUrls>,
     /// The hosts under which the default domain's links are published, or once were.
     base_hosts: BTreeSet<Host>,
+}
+
+/// Where a domain sends visitors who reach no link.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DomainUrls {
+    pub root: Option<Destination>,
+    pub not_found: Option<Destination>,
 }
 
 /// One host cannot serve two domains.
@@ -55,6 +65,26 @@ impl Domains {
 
     pub fn remove(&mut self, host: &Host) {
         self.removed.extend(self.added.remove_entry(host));
+        self.urls.remove(host.as_str());
+    }
+
+    pub fn set_urls(&mut self, domain: Option<&Host>, urls: DomainUrls) {
+        self.urls.insert(domain.map_or("", Host::as_str).to_owned(), urls);
+    }
+
+    pub fn urls(&self, domain: Option<&Host>) -> Option<&DomainUrls> {
+        self.urls.get(domain.map_or("", Host::as_str))
+    }
+
+    /// Where a visitor goes in place of a 404. A request for some domain's not-found URL itself gets the 404, or its
+    /// visitor would be sent round in a circle.
+    pub fn not_found_url(&self, authority: &str, path: &str) -> Option<&Destination> {
+        let url = self.urls(self.pick(authority))?.not_found.as_ref()?;
+        let is_this_request = |url: &Destination| {
+            let address = url.as_str().split_once("://").and_then(|(_, rest)| rest.split(['?', '#']).next());
+            address.and_then(|it| it.strip_suffix(path)).is_some_and(|it| it.eq_ignore_ascii_case(authority))
+        };
+        (!self.urls.values().filter_map(|urls| urls.not_found.as_ref()).any(is_this_request)).then_some(url)
     }
 
     /// The event that would bring a removed domain back as it was.

@@ -2,9 +2,11 @@
 
 use uuid::Uuid;
 
-use crate::{Alias, Destination, Host, Reason, Tags, Time, Title};
+use crate::{
+    Alias, Destination, Host, PasswordHash, Properties, Reason, RedirectStatus, Rules, Tags, Time, Title,
+};
 
-/// No event but the first names a destination or a redirect status, which is why an alias cannot change its meaning.
+/// Only a link that was created editable ever gets an event that changes where it leads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     Created(Box<Created>),
@@ -30,6 +32,22 @@ pub enum Event {
     TagsChanged {
         tags: Tags,
     },
+    DestinationChanged {
+        destination: Destination,
+    },
+    RulesChanged {
+        rules: Rules,
+    },
+    /// An editable link has become fixed for good.
+    Frozen,
+    StartChanged {
+        starts_at: Option<Time>,
+    },
+    PasswordChanged {
+        password: Option<PasswordHash>,
+    },
+    /// The link has ended, and all that its owner wrote is to go, from the earlier events too.
+    Erased,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,13 +73,6 @@ pub struct Imported {
     pub clicks: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum RedirectStatus {
-    Permanent,
-    #[default]
-    Temporary,
-}
-
 /// Who gave a command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Actor {
@@ -78,22 +89,33 @@ impl Event {
             | Self::Enabled { .. }
             | Self::Expired { .. }
             | Self::Lapsed
-            | Self::ExpiryChanged { .. } => true,
+            | Self::ExpiryChanged { .. }
+            | Self::DestinationChanged { .. }
+            | Self::RulesChanged { .. }
+            | Self::Frozen
+            | Self::StartChanged { .. }
+            | Self::PasswordChanged { .. }
+            | Self::Erased => true,
             Self::Created(_) | Self::TitleChanged { .. } | Self::TagsChanged { .. } => false,
         }
     }
 }
 
-impl RedirectStatus {
-    pub fn from_code(code: u16) -> Option<Self> {
-        [Self::Permanent, Self::Temporary].into_iter().find(|status| status.code() == code)
+impl Created {
+    pub fn properties(&self) -> &Properties {
+        self.destination.properties()
     }
 
-    pub fn code(self) -> u16 {
-        match self {
-            Self::Permanent => 301,
-            Self::Temporary => 302,
+    pub fn with_properties(self, properties: Properties) -> Self {
+        if properties == *self.properties() {
+            return self;
         }
+        Self { destination: Destination::new(self.destination.as_str(), properties), ..self }
+    }
+
+    /// The main destination, and those of the rules.
+    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
+        std::iter::once(&self.destination).chain(self.properties().rules.destinations())
     }
 }
 

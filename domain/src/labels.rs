@@ -3,6 +3,7 @@
 const MAX_TITLE_CHARS: usize = 512;
 const MAX_REASON_CHARS: usize = 1000;
 const MAX_TAG_CHARS: usize = 64;
+const MAX_EXTERNAL_ID_CHARS: usize = 255;
 const MAX_TAGS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -11,6 +12,10 @@ pub struct Title(String);
 /// Why a link was disabled, enabled or expired.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reason(String);
+
+/// The owner's own name for a link, such as an order number.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct ExternalId(String);
 
 /// Distinct tags in the order given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,35 +33,26 @@ pub enum InvalidText {
     TooManyTags,
 }
 
-impl Title {
-    /// Blank text is no title.
-    pub fn parse(text: &str) -> Result<Option<Self>, InvalidText> {
-        Ok(line(text, MAX_TITLE_CHARS)?.map(Self))
-    }
+macro_rules! one_line {
+    ($($name:ident: $max_chars:expr),+) => {$(
+        impl $name {
+            /// Blank text is none.
+            pub fn parse(text: &str) -> Result<Option<Self>, InvalidText> {
+                Ok(line(text, $max_chars)?.map(Self))
+            }
 
-    pub fn from_stored(text: String) -> Self {
-        Self(text)
-    }
+            pub fn from_stored(text: String) -> Self {
+                Self(text)
+            }
 
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+    )+};
 }
 
-impl Reason {
-    /// Blank text is no reason.
-    pub fn parse(text: &str) -> Result<Option<Self>, InvalidText> {
-        Ok(line(text, MAX_REASON_CHARS)?.map(Self))
-    }
-
-    pub fn from_stored(text: String) -> Self {
-        Self(text)
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
+one_line!(Title: MAX_TITLE_CHARS, Reason: MAX_REASON_CHARS, ExternalId: MAX_EXTERNAL_ID_CHARS);
 
 impl Tags {
     pub fn parse(given: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, InvalidText> {

@@ -1,7 +1,7 @@
 //! The rules of Linkstone as plain data and pure functions: no I/O, no async, no clock.
 //!
 //! A [`Link`] is the fold of its [`Event`]s by [`evolve`]. [`decide`] turns a [`Command`] into new events or a
-//! [`Refusal`]. Values that come from outside are checked once, by the constructor of their type.
+//! [`Refusal`]. A [`Redirect`] is what a visitor gets, and [`Target::resolve`] answers one visit with it. Values that come from outside are checked once, by the constructor of their type.
 
 mod alias;
 pub mod click;
@@ -12,17 +12,31 @@ mod event;
 mod host;
 mod labels;
 mod link;
+mod password;
+mod path;
 mod policy;
+mod properties;
+mod redirect;
+mod rules;
+mod schemes;
+mod status;
 
 pub use alias::{Alias, AliasCase, InvalidAlias, is_reserved};
-pub use command::{Change, Command, Refusal, decide};
+pub use command::{Change, Command, Edit, Refusal, decide};
 pub use destination::{Destination, InvalidDestination};
-pub use domains::{DomainAdded, Domains, HostConflict};
-pub use event::{Actor, Created, Event, Imported, RedirectStatus};
+pub use domains::{DomainAdded, DomainUrls, Domains, HostConflict};
+pub use event::{Actor, Created, Event, Imported};
 pub use host::{Host, InvalidHost, LinkKey};
-pub use labels::{InvalidText, Reason, Tags, Title};
-pub use link::{DisabledBy, Link, OutOfOrder, Redirect, State, evolve};
+pub use labels::{ExternalId, InvalidText, Reason, Tags, Title};
+pub use link::{DisabledBy, Link, OutOfOrder, State, evolve};
+pub use password::{InvalidPassword, PasswordHash};
+pub use path::{Candidate, Purpose, candidates};
 pub use policy::{DestinationPolicy, PolicyViolation};
+pub use properties::{Contradiction, MAX_FORWARDING_SEGMENTS, Properties};
+pub use redirect::{Redirect, Resolution, Target, UnreadableRedirect, Visit};
+pub use rules::{Conditions, InvalidRule, Profile, Rule, Rules, preferred_language};
+pub use schemes::{InvalidScheme, Scheme};
+pub use status::RedirectStatus;
 
 /// A moment in UTC. Stored times have millisecond precision.
 pub type Time = chrono::DateTime<chrono::Utc>;

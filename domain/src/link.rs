@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::{Alias, Destination, Event, Host, RedirectStatus, Tags, Time, Title};
+use crate::{Alias, Destination, Event, Host, Properties, Redirect, RedirectStatus, Tags, Time, Title};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Link {
@@ -36,19 +36,9 @@ pub enum State {
     Active,
     Disabled,
     Expired,
-}
-
-/// The part of a link that answers a visitor.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Redirect {
-    pub id: Uuid,
-    pub destination: Destination,
-    pub status: RedirectStatus,
-    pub forward_query: bool,
-    pub expires_at: Option<Time>,
-    /// Disabled, or recorded as expired.
-    pub stopped: bool,
-    pub version: u64,
+    /// Its start time has not come.
+    Scheduled,
+    Erased,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -90,6 +80,21 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
         Event::ExpiryChanged { expires_at } => link.expires_at = expires_at,
         Event::TitleChanged { title } => link.title = title,
         Event::TagsChanged { tags } => link.tags = tags,
+        Event::DestinationChanged { destination } => {
+            link.destination = Destination::new(destination.as_str(), link.properties().clone())
+        }
+        Event::RulesChanged { rules } => link.change_properties(|properties| properties.rules = rules),
+        Event::Frozen => link.change_properties(|properties| properties.editable = false),
+        Event::StartChanged { starts_at } => {
+            link.change_properties(|properties| properties.starts_at = starts_at)
+        }
+        Event::PasswordChanged { password } => {
+            link.change_properties(|properties| properties.password = password)
+        }
+        Event::Erased => {
+            link.destination = Destination::new("", Properties { erased: true, ..Properties::default() });
+            (link.title, link.tags, link.expiry_recorded) = (None, Tags::default(), true);
+        }
     }
     link.version += 1;
     Ok(link)
@@ -100,15 +105,38 @@ pub(crate) fn has_passed(expiry: Option<Time>, now: Time) -> bool {
 }
 
 impl Link {
-    /// Expired wins over disabled.
+    /// Erased wins over expired, that over disabled, and that over scheduled.
     pub fn state(&self, now: Time) -> State {
-        if self.expiry_recorded || has_passed(self.expires_at, now) {
+        if self.is_erased() {
+            State::Erased
+        } else if self.expiry_recorded || has_passed(self.expires_at, now) {
             State::Expired
         } else if self.disabled.is_some() {
             State::Disabled
+        } else if self.properties().starts_at.is_some_and(|start| now < start) {
+            State::Scheduled
         } else {
             State::Active
         }
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.properties().erased
+    }
+
+    pub fn properties(&self) -> &Properties {
+        self.destination.properties()
+    }
+
+    /// The main destination, and those of the rules.
+    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
+        std::iter::once(&self.destination).chain(self.properties().rules.destinations())
+    }
+
+    fn change_properties(&mut self, change: impl FnOnce(&mut Properties)) {
+        let mut properties = self.properties().clone();
+        change(&mut properties);
+        self.destination = Destination::new(self.destination.as_str(), properties);
     }
 
     pub fn redirect(&self) -> Redirect {
@@ -132,7 +160,9 @@ impl DisabledBy {
 
 impl State {
     pub fn parse(text: &str) -> Option<Self> {
-        [Self::Active, Self::Disabled, Self::Expired].into_iter().find(|state| state.as_str() == text)
+        [Self::Active, Self::Disabled, Self::Expired, Self::Scheduled, Self::Erased]
+            .into_iter()
+            .find(|state| state.as_str() == text)
     }
 
     pub fn as_str(self) -> &'static str {
@@ -140,6 +170,8 @@ impl State {
             Self::Active => "active",
             Self::Disabled => "disabled",
             Self::Expired => "expired",
+            Self::Scheduled => "scheduled",
+            Self::Erased => "erased",
         }
     }
 }

@@ -34,7 +34,12 @@ pub enum PolicyViolation {
 impl DestinationPolicy {
     pub fn check(&self, destination: &Destination, domains: &Domains) -> Result<(), PolicyViolation> {
         let host = destination.host();
-        if self.is_short_url(destination, &host, domains) {
+        // In an app's own scheme, as in `market://details`, what stands after the slashes is no host on any network.
+        let is_on_a_network =
+            ["http:", "https:", "ftp:", "ws:", "wss:"].iter().any(|it| destination.as_str().starts_with(it));
+        if !is_on_a_network && !host.as_str().contains(['.', ':']) && host.as_str() != "localhost" {
+            Ok(())
+        } else if destination.is_web() && self.is_short_url(destination, &host, domains) {
             Err(PolicyViolation::ShortUrl)
         } else if self.deny_hosts.iter().any(|denied| denied.covers(&host)) {
             Err(PolicyViolation::Denied(host))

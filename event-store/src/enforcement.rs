@@ -7,12 +7,12 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{Error, EventStore, Lease, Position, Result};
 
-/// The pause between two looks is this part of the wait so far, which is also about what polling adds to it.
-const PAUSES_PER_WAIT: u32 = 10;
+/// Poll less often as the wait grows: sleep the time elapsed, divided by this.
+const PAUSE_DIVISOR: u32 = 10;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
-/// How long one look at the leases may take beyond the wait itself.
-const LOOK_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long one read of the leases may take beyond the wait itself.
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Enforcement {
@@ -38,7 +38,7 @@ impl EventStore {
         let deadline = began + wait;
         let mut known = Err(Error::unavailable("the redirect nodes' leases could not be read in time"));
         loop {
-            match timeout_at(deadline + LOOK_TIMEOUT, self.unconfirmed(position)).await {
+            match timeout_at(deadline + READ_TIMEOUT, self.unconfirmed(position)).await {
                 Ok(Ok(nodes)) => {
                     let Some(by) = nodes.iter().map(|lease| lease.ends_at).max() else {
                         return Ok(Enforcement::Enforced);
@@ -54,7 +54,7 @@ impl EventStore {
             if Instant::now() >= deadline {
                 return known;
             }
-            sleep((began.elapsed() / PAUSES_PER_WAIT).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+            sleep((began.elapsed() / PAUSE_DIVISOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         }
     }
 

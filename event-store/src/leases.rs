@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use self::ages::Ages;
-use crate::{Clock, Epoch, Mark, Result};
+use crate::{Clock, Epoch, Mark, Result, link_log::FORMAT};
 
 /// Nodes renew every second. One that has not for this long is not waited for, and may be evicted.
 const SILENT_AFTER: Duration = Duration::from_secs(5);
@@ -52,7 +52,7 @@ impl Leases {
         Self { db, clock, ages: Arc::default() }
     }
 
-    /// Takes or renews a lease, and reports what the node has applied. A renewal never shortens the lease.
+    /// Takes or renews a lease, and reports what the node has applied and understands. A renewal never shortens the lease.
     pub async fn record(
         &self,
         id: Uuid,
@@ -65,8 +65,8 @@ impl Leases {
         // While the primary's clock is set back, a lease is dated by the time that it should show. Otherwise the lease
         // would seem long over once the clock is right again.
         let upsert = sql(format!(
-            "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at)
-             SELECT $1, $2, $3, $4, $5, at, at + $6 FROM (SELECT {greatest}({now}, $7) AS at) AS renewal WHERE true
+            "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at, understands)
+             SELECT $1, $2, $3, $4, $5, at, at + $6, {FORMAT} FROM (SELECT {greatest}({now}, $7) AS at) AS renewal WHERE true
              ON CONFLICT (id) DO UPDATE SET epoch = excluded.epoch, applied = excluded.applied, applied_id = excluded.applied_id,
                 renewed_at = excluded.renewed_at,
                 ends_at = CASE WHEN excluded.renewed_at < leases.renewed_at THEN excluded.ends_at

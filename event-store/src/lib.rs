@@ -65,6 +65,12 @@ pub enum Error {
     Rewound(Position),
     #[error("event {position} of stream {stream} cannot be applied: {cause}")]
     BadEvent { position: Position, stream: String, cause: String },
+    /// Nothing was written.
+    #[error(
+        "the redirect node {0} runs an older release, which does not understand this; upgrade or stop it, or if it is \
+         dead, run `linkstone node evict`"
+    )]
+    OldNode(String),
 }
 
 impl Error {

@@ -10,10 +10,12 @@ mod event;
 mod format;
 mod group_commit;
 mod history;
+mod mixed_fleet;
 mod open;
 mod restore;
 mod sql_read;
 mod sql_write;
+mod visits;
 
 use std::{
     convert::Infallible,
@@ -24,6 +26,7 @@ use std::{
 pub use append::{Append, Appended};
 pub use claims::Claim;
 pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
+pub(crate) use format::FORMAT;
 pub use history::{Histories, History};
 use linkstone_domain::{Domains, LinkKey};
 use linkstone_sql::Db;
@@ -61,6 +64,9 @@ struct Shared {
     changes: watch::Sender<()>,
     confirmations: Coalesced<Result<()>>,
     domains: Coalesced<Result<Domains>>,
+    oldest_node: Coalesced<Result<Option<(u64, String)>>>,
+    /// Started by the first visit that has to be counted.
+    visits: tokio::sync::OnceCell<GroupCommit<visits::VisitRequest, bool>>,
 }
 
 /// What this process has appended.
@@ -115,6 +121,7 @@ impl LinkLog {
     }
 
     async fn commit(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
+        self.check_understood(&appends).await?;
         let affects_redirects = appends.iter().any(Append::affects_redirects);
         let outcomes = match &self.streams {
             Streams::Sql(writer) => writer.commit(appends).await?,

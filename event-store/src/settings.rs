@@ -23,7 +23,7 @@ impl Settings {
     }
 
     pub async fn epoch(&self) -> Result<Epoch> {
-        Ok(self.db.fetch_one(sql("SELECT epoch FROM epoch")).await?.count(0)?)
+        Ok(self.db.fetch_one(sql("SELECT epoch FROM epoch")).await?.count("epoch")?)
     }
 
     /// Ends an epoch, unless another process that saw the same rewind already has.
@@ -85,7 +85,7 @@ impl Settings {
     pub(crate) async fn get(&self, name: &str) -> Result<Option<String>> {
         let row =
             self.db.fetch_optional(sql("SELECT value FROM settings WHERE name = $1").bind(name)).await?;
-        Ok(row.map(|row| row.get(0)).transpose()?)
+        Ok(row.map(|row| row.get("value")).transpose()?)
     }
 
     /// Gives a setting this value unless it has one, and returns the one that it has.

@@ -133,11 +133,11 @@ fn hash(secret: &str) -> Vec<u8> {
 
 fn token(row: &Row) -> Result<Token> {
     Ok(Token {
-        id: row.get(0)?,
-        owner: row.get(1)?,
-        scope: row.get::<&str>(2)?.parse().map_err(Error::unavailable)?,
-        created_at: row.time(3)?,
-        revoked_at: row.optional_time(4)?,
+        id: row.get("id")?,
+        owner: row.get("owner")?,
+        scope: row.get::<&str>("scope")?.parse().map_err(Error::unavailable)?,
+        created_at: row.time("created_at")?,
+        revoked_at: row.optional_time("revoked_at")?,
     })
 }
 

@@ -100,7 +100,14 @@ impl Schema {
     /// Each is valid in both dialects.
     fn additions(self) -> &'static [&'static str] {
         const STORE_IDS: &str = include_str!("../additions/store_ids.sql");
-        &[STORE_IDS]
+        match self {
+            Self::Log => &[
+                STORE_IDS,
+                include_str!("../additions/lease_formats.sql"),
+                include_str!("../additions/visit_counts.sql"),
+            ],
+            Self::Links | Self::Clicks | Self::Analytics => &[STORE_IDS],
+        }
     }
 
     fn migrations(self, dialect: Dialect) -> &'static [&'static str] {

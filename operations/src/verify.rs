@@ -228,17 +228,7 @@ fn link_at(histories: &mut Histories, key: &LinkKey, position: Position) -> Resu
 }
 
 fn redirect_differences(found: &Redirect, expected: &Redirect) -> Option<String> {
-    let Redirect { id, destination, status, forward_query, expires_at, stopped, version } = expected;
-    let fields = [
-        ("id", found.id == *id),
-        ("destination", found.destination == *destination),
-        ("status_code", found.status == *status),
-        ("forward_query", found.forward_query == *forward_query),
-        ("expires_at", found.expires_at == *expires_at),
-        ("state", found.stopped == *stopped),
-        ("version", found.version == *version),
-    ];
-    let different: Vec<_> = fields.into_iter().filter_map(|(name, same)| (!same).then_some(name)).collect();
+    let different = found.differences(expected);
     (!different.is_empty()).then(|| format!("differs in {}", different.join(", ")))
 }
 

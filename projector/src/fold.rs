@@ -34,7 +34,8 @@ pub(crate) async fn next_batch(log: &LinkLog, after: Mark, max_events: usize) ->
 
 fn text_bytes(link: &Link) -> usize {
     let tags: usize = link.tags.as_slice().iter().map(String::len).sum();
-    link.destination.as_str().len() + link.title.as_ref().map_or(0, |title| title.as_str().len()) + tags
+    let destinations: usize = link.destinations().map(|destination| destination.as_str().len()).sum();
+    destinations + link.title.as_ref().map_or(0, |title| title.as_str().len()) + tags
 }
 
 /// The state, at the end of the page, of every link that it touches.

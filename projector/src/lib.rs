@@ -30,4 +30,6 @@ pub enum Error {
     DamagedRow(&'static str),
     #[error("another rebuild of the links projection is running")]
     RebuildRunning,
+    #[error("the links table has layout {0}, from a newer release of Linkstone; run that release")]
+    NewerLayout(u64),
 }

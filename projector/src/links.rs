@@ -3,6 +3,7 @@
 mod checkpoint;
 mod due;
 mod filter;
+mod layout;
 mod list;
 mod lookup;
 mod route;
@@ -16,7 +17,7 @@ pub use checkpoint::Checkpoint;
 pub use due::Due;
 pub use filter::Filter;
 use linkstone_event_store::Epoch;
-use linkstone_sql::{CancellableRead, Db, Dialect, Hold, Tx, sql};
+use linkstone_sql::{CancellableRead, Db, Dialect, Hold, Tx};
 pub use list::Cursor;
 pub use lookup::Answers;
 pub use row::LinkRow;
@@ -75,7 +76,7 @@ impl Links {
 
     /// Adds rows to the generation that a rebuild is filling.
     pub(crate) async fn load(&self, hold: &mut Hold, pages: Vec<Replacement>) -> Result<()> {
-        let mut tx = self.db.patient().begin().await?;
+        let mut tx = self.db.with_long_timeout().begin().await?;
         for rows in pages {
             rows.write(&mut tx, tables::NEXT).await?;
         }

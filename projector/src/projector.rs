@@ -139,7 +139,7 @@ impl Projector {
 
     async fn publish(&self, epoch: Epoch, batch: Batch) -> Result<()> {
         let Some(redis) = &self.redis else { return Ok(()) };
-        redis.vouch(&self.store, epoch).await?;
+        redis.check_not_rewound(&self.store, epoch).await?;
         // Only a link's last row is true at the batch's end.
         let last: foldhash::HashMap<_, _> =
             batch.pages.into_iter().flatten().map(|row| (row.key, row.link.redirect())).collect();

@@ -1,6 +1,6 @@
 //! An online rebuild: fill a new generation beside the live one, catch up, switch.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use linkstone_event_store::{Epoch, Error as LogError, Mark, Position};
 use linkstone_sql::Hold;
@@ -9,6 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{Error, Projector, RedisModel, Result, fold::next_batch, links::Replacement};
 
 const BATCH_EVENTS: usize = 8192;
+const UPGRADE_RETRY_PAUSE: Duration = Duration::from_secs(60);
 const REDIS_PAGE_LINKS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,27 @@ impl Projector {
         Ok(Rebuilt { generation, position: mark.position, events: events + late_events })
     }
 
+    /// Rebuilds a table of an older layout, beside the running projector. It returns once the layout is today's.
+    pub async fn upgrade_layout(&self) {
+        loop {
+            let upgrade = async {
+                if self.links.has_old_layout().await? {
+                    tracing::info!("rebuilding the links table in this release's layout");
+                    self.rebuild(|_| {}).await?;
+                }
+                Ok(())
+            };
+            match upgrade.await {
+                Ok(()) => return,
+                Err(Error::RebuildRunning) => {}
+                Err(error) => {
+                    tracing::warn!(%error, "cannot rebuild the links table; trying again in a minute")
+                }
+            }
+            tokio::time::sleep(UPGRADE_RETRY_PAUSE).await;
+        }
+    }
+
     /// Loads the log from a mark to its head. A task of its own reads each batch while the one before is written.
     async fn replay(&self, hold: &mut Hold, after: Mark, progress: impl Fn(Position)) -> Result<(Mark, u64)> {
         let prepare = |after| {
@@ -79,7 +101,7 @@ impl Projector {
 
     async fn fill_redis(&self, epoch: Epoch, progress: impl Fn(Position)) -> Result<()> {
         let Some(redis) = &self.redis else { return Ok(()) };
-        redis.vouch(&self.store, epoch).await?;
+        redis.check_not_rewound(&self.store, epoch).await?;
         let mut page = self.links.newest_redirects(Position::MAX, REDIS_PAGE_LINKS).await?;
         while let Some(oldest) = page.oldest {
             let write = redis.overwrite(page.epoch, page.as_of, &page.found);

@@ -2,19 +2,20 @@
 
 use std::collections::hash_map;
 
-use linkstone_domain::LinkKey;
+use linkstone_domain::{LinkKey, Target};
 use linkstone_event_store::{Change, Changes, Epoch, Mark, Position};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::{
-    cache::{Caches, Entry, Miss},
+    cache::{Caches, Miss},
     changes::ChangeMemory,
 };
 
+/// How the wait for a key has ended.
 #[derive(Clone, Debug)]
-pub(crate) enum Found {
-    Link(Entry),
+pub(crate) enum Fill {
+    Link(Target),
     Nothing(Miss),
     /// No store could say.
     Unknown,
@@ -26,21 +27,21 @@ pub(crate) struct Fills {
     /// Checking an answer, caching it and closing its fill to joiners are one step under this lock, and applying a
     /// change is another. Otherwise a disable could be applied and confirmed between the check and the insert. Hits
     /// do not take it, and it is never held across I/O.
-    state: Mutex<State>,
+    state: Mutex<FillState>,
 }
 
-struct State {
+struct FillState {
     /// `None` while the node does not follow the log.
     epoch: Option<Epoch>,
     changes: ChangeMemory,
-    waiting: foldhash::HashMap<LinkKey, Vec<oneshot::Sender<Found>>>,
+    waiting: foldhash::HashMap<LinkKey, Vec<oneshot::Sender<Fill>>>,
     /// The newest event that a cached answer may reflect, until the follower has checked that the log holds it.
     furthest: Option<Mark>,
 }
 
 impl Fills {
     pub(crate) fn new(cache_bytes: u64, remembered_changes: usize) -> Self {
-        let state = State {
+        let state = FillState {
             epoch: None,
             changes: ChangeMemory::new(0, 0),
             waiting: Default::default(),
@@ -50,38 +51,38 @@ impl Fills {
     }
 
     /// Waits for a key. The flag is true for the one caller who must start the read.
-    pub(crate) fn join(&self, key: &LinkKey) -> (oneshot::Receiver<Found>, bool) {
-        let (reply, found) = oneshot::channel();
+    pub(crate) fn join(&self, key: &LinkKey) -> (oneshot::Receiver<Fill>, bool) {
+        let (reply, fill) = oneshot::channel();
         let mut state = self.state.lock();
         // A fill may have ended since the caller looked.
-        if let Some(entry) = self.caches.links.peek(key) {
-            reply.send(Found::Link(entry)).ok();
-            return (found, false);
+        if let Some(target) = self.caches.links.peek(key) {
+            reply.send(Fill::Link(target)).ok();
+            return (fill, false);
         }
         let waiters = state.waiting.entry(key.clone());
         let first = matches!(waiters, hash_map::Entry::Vacant(_));
         waiters.or_default().push(reply);
-        (found, first)
+        (fill, first)
     }
 
     /// Caches an answer and gives it to whoever waits, unless it is stale. Says whether it was taken.
-    pub(crate) fn offer(&self, key: &LinkKey, entry: Entry, epoch: Epoch, as_of: Position) -> bool {
+    pub(crate) fn offer(&self, key: &LinkKey, target: Target, epoch: Epoch, as_of: Position) -> bool {
         let mut state = self.state.lock();
         let current = state.epoch == Some(epoch) && state.changes.accepts(key, as_of);
         if current {
-            self.caches.links.insert(key.clone(), entry.clone());
-            state.close(key, Found::Link(entry));
+            self.caches.links.insert(key.clone(), target.clone());
+            state.close(key, Fill::Link(target));
         }
         current
     }
 
     pub(crate) fn close_as_missing(&self, key: &LinkKey, miss: Miss) {
         self.caches.misses.insert(key.clone(), miss);
-        self.state.lock().close(key, Found::Nothing(miss));
+        self.state.lock().close(key, Fill::Nothing(miss));
     }
 
     pub(crate) fn close_as_unknown(&self, key: &LinkKey) {
-        self.state.lock().close(key, Found::Unknown);
+        self.state.lock().close(key, Fill::Unknown);
     }
 
     /// Applies changes from the log. From here on, no request gets an answer from before them.
@@ -133,10 +134,10 @@ impl Fills {
     }
 }
 
-impl State {
-    fn close(&mut self, key: &LinkKey, found: Found) {
+impl FillState {
+    fn close(&mut self, key: &LinkKey, fill: Fill) {
         for waiter in self.waiting.remove(key).unwrap_or_default() {
-            waiter.send(found.clone()).ok();
+            waiter.send(fill.clone()).ok();
         }
     }
 }

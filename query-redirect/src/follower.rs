@@ -1,16 +1,35 @@
 //! Follows the link log and keeps the lease. The node does this itself, so a stalled projector cannot delay a disable.
 
+mod primary;
+#[cfg(test)]
+mod simulation;
+
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use linkstone_event_store::{Epoch, Error, Mark, Result};
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
+};
 
-use crate::{Node, clock::Moment};
+use self::primary::Primary;
+use crate::{
+    NodeSettings,
+    clock::{Moment, NodeClock},
+    memory::Memory,
+};
 
 /// Hints usually come sooner.
 const POLL: Duration = Duration::from_millis(100);
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 const PAGE_CHANGES: usize = 1024;
+
+pub(crate) struct Follower<'a, P> {
+    pub(crate) primary: &'a P,
+    pub(crate) settings: &'a NodeSettings,
+    pub(crate) memory: &'a Memory,
+    pub(crate) clock: &'a NodeClock,
+}
 
 struct Following {
     epoch: Epoch,
@@ -20,9 +39,8 @@ struct Following {
     unreported: bool,
 }
 
-impl Node {
-    pub(crate) async fn follow(&self) -> Infallible {
-        let mut hints = self.stores.store.log.change_hints();
+impl<P: Primary> Follower<'_, P> {
+    pub(crate) async fn run(self, mut hints: watch::Receiver<()>) -> Infallible {
         let (mut following, mut failing) = (None, false);
         loop {
             hints.mark_unchanged();
@@ -35,7 +53,7 @@ impl Node {
                 _ => {}
             }
             failing = result.is_err();
-            let pause = self.stores.store.log.poll_pause(POLL).min(self.renew_every());
+            let pause = self.primary.poll_pause(POLL).min(self.renew_every());
             timeout(pause, hints.changed()).await.ok();
         }
     }
@@ -52,9 +70,9 @@ impl Node {
         };
         if let Err(Error::Rewound(_)) = result {
             // The cache may hold what the log has lost. Until the epoch is ended this fails again, and comes back here.
-            self.lease.end();
-            self.fills.stop();
-            self.stores.store.settings.end_epoch(following.epoch).await?;
+            self.memory.lease.end();
+            self.memory.fills.stop();
+            self.primary.end_epoch(following.epoch).await?;
             *state = None;
             return result;
         }
@@ -66,13 +84,12 @@ impl Node {
     }
 
     async fn start(&self) -> Result<Following> {
-        let store = &self.stores.store;
-        let epoch = store.settings.epoch().await?;
-        let recent = store.log.recent_changes(self.settings.remembered_changes).await?;
-        self.domains.store(Arc::new(store.log.domains().await?));
+        let epoch = self.primary.epoch().await?;
+        let recent = self.primary.recent_changes(self.settings.remembered_changes).await?;
+        self.memory.domains.store(Arc::new(self.primary.domains().await?));
         let applied = recent.through;
-        self.fills.start(epoch, recent);
-        self.started.notify_one();
+        self.memory.fills.start(epoch, recent);
+        self.memory.started.notify_one();
         Ok(Following { epoch, applied, renewal_due: Instant::now(), unreported: false })
     }
 
@@ -82,30 +99,29 @@ impl Node {
         let noted = Moment::now();
         self.record(following).await?;
         self.catch_up(following).await?;
-        if self.stores.store.settings.epoch().await? != following.epoch {
+        if self.primary.epoch().await? != following.epoch {
             return Err(Error::Rewound(following.applied.position));
         }
-        self.set_clock().await?;
-        self.lease.extend(noted, self.settings.max_stale);
+        self.clock.set(self.primary.time().await?, Moment::now());
+        self.memory.lease.extend(noted, self.settings.max_stale);
         following.renewal_due = noted.instant + self.renew_every();
         Ok(())
     }
 
     async fn catch_up(&self, following: &mut Following) -> Result<()> {
-        let log = &self.stores.store.log;
-        if let Some(witness) = self.fills.unchecked_witness() {
-            if witness != following.applied && !log.holds(&[witness]).await? {
+        if let Some(witness) = self.memory.fills.unchecked_witness() {
+            if witness != following.applied && !self.primary.holds(witness).await? {
                 return Err(Error::Rewound(witness.position));
             }
-            self.fills.witness_checked(witness);
+            self.memory.fills.witness_checked(witness);
         }
         loop {
-            let page = log.changes(following.applied, PAGE_CHANGES).await?;
+            let page = self.primary.changes(following.applied, PAGE_CHANGES).await?;
             if page.changes.iter().any(|change| change.key.is_none()) {
-                self.domains.store(Arc::new(log.domains().await?));
+                self.memory.domains.store(Arc::new(self.primary.domains().await?));
             }
             following.unreported |= !page.changes.is_empty();
-            self.fills.apply(page.changes);
+            self.memory.fills.apply(page.changes);
             following.applied = page.through;
             if page.reached_head {
                 return Ok(());
@@ -114,10 +130,7 @@ impl Node {
     }
 
     async fn record(&self, following: &mut Following) -> Result<()> {
-        let (leases, settings) = (&self.stores.store.leases, &self.settings);
-        leases
-            .record(settings.id, &settings.name, following.epoch, following.applied, settings.max_stale)
-            .await?;
+        self.primary.record_lease(self.settings, following.epoch, following.applied).await?;
         following.unreported = false;
         Ok(())
     }

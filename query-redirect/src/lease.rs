@@ -11,14 +11,14 @@ use crate::clock::Moment;
 
 /// It ends by whichever of the machine's two clocks gets there first.
 #[derive(Debug)]
-pub(crate) struct Lease {
+pub(crate) struct LocalLease {
     started: Instant,
     ends_monotonic_ms: AtomicI64,
     ends_wall_ms: AtomicI64,
     renewed_monotonic_ms: AtomicI64,
 }
 
-impl Lease {
+impl LocalLease {
     pub(crate) fn new() -> Self {
         Self {
             started: Instant::now(),
@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn a_lease_ends_by_whichever_clock_gets_there_first() {
-        let (lease, noted, hour) = (Lease::new(), Moment::now(), Duration::from_secs(3600));
+        let (lease, noted, hour) = (LocalLease::new(), Moment::now(), Duration::from_secs(3600));
         assert!(!lease.covers(noted));
         lease.extend(noted, hour);
         assert!(lease.covers(noted));

@@ -2,7 +2,7 @@
 //!
 //! A hit is a look at the [`lease`], a read of the [`cache`] and a push of one click: no I/O, no log line. A miss
 //! waits for a [`fill`] from the stores. The [`follower`] keeps the cache true, and earns the lease that lets the node
-//! answer from it.
+//! answer from it. What a link answers is the domain's to say, in [`linkstone_domain::Target::resolve`].
 
 mod base_path;
 mod cache;
@@ -12,14 +12,25 @@ mod clock;
 mod fill;
 mod follower;
 mod lease;
+mod lookup;
+mod memory;
 mod node;
+mod pages;
+mod passwords;
 pub mod proxies;
 mod response;
+mod settings;
 mod stats;
 mod tiers;
 mod warm;
 
 pub use base_path::after_base;
-pub use node::{Answer, Node, NodeSettings, Stores, Visit};
+pub use node::{Answer, Node, PendingVisit};
 pub use response::{CachePolicy, Response, not_found_page};
+pub use settings::{NodeSettings, NodeStores};
 pub use stats::{Histogram, Outcome, Stats, Tier, TierStats};
+
+#[deprecated = "renamed to `NodeStores`"]
+pub type Stores = NodeStores;
+#[deprecated = "renamed to `PendingVisit`"]
+pub type Visit = PendingVisit;

@@ -1,67 +1,40 @@
 //! One redirect node: from a request to its answer.
 
-use std::{net::IpAddr, sync::atomic::Ordering::Relaxed, time::Duration};
-
-use arc_swap::ArcSwap;
-use http::{Method, header, request::Parts};
-use linkstone_domain::{Alias, Domains, Host, LinkKey};
-use linkstone_event_store::{EventStore, LocalCommits};
-use linkstone_projector::{Links, RedisModel};
-use tokio::sync::{Notify, Semaphore, watch};
-use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
-
-use crate::{
-    CachePolicy, Outcome, Response, Stats, Tier, after_base,
-    cache::Entry,
-    clicks::Recorder,
-    clock::Moment,
-    fill::{Fills, Found},
-    lease::Lease,
-    response::{self, Responses},
-    tiers::{STREAM_TIMEOUT, StoreTier, Tiers},
+use std::{
+    net::IpAddr,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
 };
 
-/// The concurrency limit for reads without a lease, which cannot be shared between requests.
-const DIRECT_READS: usize = 4;
+use http::{HeaderValue, Method, StatusCode, header, request::Parts};
+use linkstone_domain::{Alias, Domains, Host, Purpose, Resolution, Target, Visit, candidates};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    NodeSettings, NodeStores, Outcome, Response, Stats, Tier, after_base,
+    clicks::Recorder,
+    clock::Moment,
+    follower::Follower,
+    lookup::{CannotKnow, Lookups, Match},
+    memory::Memory,
+    pages,
+    passwords::{Passwords, Verdict},
+    response::{self, Responses},
+    tiers::Tiers,
+    warm::warm,
+};
+
 /// A node that renewed this recently can reach the log, and so can answer even with `max_stale` at zero.
 const IN_CONTACT_FOR: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Debug)]
-pub struct NodeSettings {
-    /// Names this run of the process: its lease, and the producer of its clicks.
-    pub id: Uuid,
-    /// For operators.
-    pub name: String,
-    pub max_stale: Duration,
-    pub cache_bytes: u64,
-    pub remembered_changes: usize,
-    pub cache_policy: CachePolicy,
-    /// The path of the base URL without its last slash, often empty.
-    pub base_path: String,
-}
-
-#[derive(Clone)]
-pub struct Stores {
-    /// On the primary, for heads, streams and the lease.
-    pub store: EventStore,
-    /// May be on a replica.
-    pub links: Links,
-    pub redis: Option<RedisModel>,
-}
+const TAKE_VISIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Node {
-    pub(crate) settings: NodeSettings,
-    pub(crate) stores: Stores,
-    pub(crate) lease: Lease,
-    pub(crate) domains: ArcSwap<Domains>,
-    pub(crate) fills: Fills,
-    pub(crate) tiers: Tiers,
-    pub(crate) stats: Stats,
-    pub(crate) local_commits: watch::Receiver<LocalCommits>,
-    /// Signalled when the follower has begun an epoch with an empty cache.
-    pub(crate) started: Notify,
-    direct_reads: Semaphore,
+    settings: NodeSettings,
+    stores: NodeStores,
+    memory: Arc<Memory>,
+    lookups: Lookups,
+    passwords: Passwords,
     responses: Responses,
     clicks: Recorder,
 }
@@ -69,30 +42,35 @@ pub struct Node {
 /// A response, or a request that has to wait for [`Node::look_up`].
 pub enum Answer {
     Ready(Response),
-    Missed(Box<Visit>),
+    Missed(Box<PendingVisit>),
 }
 
-pub struct Visit {
+pub struct PendingVisit {
     request: Parts,
     peer: IpAddr,
     arrived: Moment,
-    alias: Alias,
-    /// `None` if the node may not rely on what it knows.
-    key: Option<LinkKey>,
+    /// The domains that the node knew, if it held its lease when the request arrived.
+    leased: Option<Arc<Domains>>,
+    /// What the visitor typed into a link's password form.
+    guess: Option<String>,
+    /// Where the alias begins in the request's path.
+    alias_at: usize,
+}
+
+impl PendingVisit {
+    fn path(&self) -> &str {
+        self.request.uri.path().get(self.alias_at..).unwrap_or("")
+    }
 }
 
 impl Node {
-    pub fn new(settings: NodeSettings, stores: Stores, clicks: Recorder) -> Self {
+    pub fn new(settings: NodeSettings, stores: NodeStores, clicks: Recorder) -> Self {
+        let memory = Arc::new(Memory::new(settings.cache_bytes, settings.remembered_changes));
         Self {
-            lease: Lease::new(),
-            domains: ArcSwap::default(),
-            fills: Fills::new(settings.cache_bytes, settings.remembered_changes),
-            tiers: Tiers::new(),
-            stats: Stats::default(),
-            local_commits: stores.store.log.local_commits(),
-            started: Notify::new(),
-            direct_reads: Semaphore::new(DIRECT_READS),
+            lookups: Lookups::new(memory.clone(), Tiers::new(stores.clone(), memory.clone())),
+            passwords: Passwords::new(),
             responses: Responses::new(settings.cache_policy),
+            memory,
             clicks,
             settings,
             stores,
@@ -100,156 +78,248 @@ impl Node {
     }
 
     /// Answers from memory if it can.
-    pub fn answer(&self, request: Parts, peer: IpAddr) -> Answer {
+    pub fn answer(&self, mut request: Parts, peer: IpAddr) -> Answer {
         if !matches!(request.method, Method::GET | Method::HEAD) {
             return Answer::Ready(response::method_not_allowed());
         }
         let arrived = Moment::now();
-        let (leased, domains, links) =
-            (self.lease.covers(arrived), self.domains.load(), &self.fills.caches.links);
-        let domain = pick(&domains, &request);
-        let path = self.alias_path(domain, &request);
-
-        // On the default domain most paths are their own key, and need no parsing.
-        let mut entry = if leased && domain.is_none() { links.get(path) } else { None };
-        if entry.is_none() {
-            let Some(alias) = path.strip_prefix('/').and_then(Alias::from_path) else {
-                return Answer::Ready(self.count(Outcome::NotFound, arrived, self.responses.not_found()));
-            };
-            let key = domains.key(domain, &alias).filter(|_| leased);
-            entry = key.as_ref().filter(|key| key.as_str() != path).and_then(|key| links.get(key));
-            if entry.is_none() {
-                return Answer::Missed(Box::new(Visit { request, peer, arrived, alias, key }));
-            }
+        if self.memory.lease.covers(arrived)
+            && let Some(target) = self.cached(&self.memory.domains.load(), &request)
+            && target.max_visits().is_none()
+        {
+            self.stats().tier(Tier::Memory).answers.fetch_add(1, Relaxed);
+            let resolution =
+                target.resolve(&self.visit(&target, &request, peer), self.clicks.clock().latest_ms(arrived));
+            return Answer::Ready(self.respond(&target, resolution, &mut request, peer, arrived));
         }
-        self.stats.tier(Tier::Memory).answers.fetch_add(1, Relaxed);
-        Answer::Ready(self.respond(entry, request, peer, arrived, arrived))
+        Answer::Missed(self.pending(request, peer, arrived, None))
+    }
+
+    /// Answers a `POST` of a link's password form, whose body this is.
+    pub async fn submit(&self, request: Parts, peer: IpAddr, form: &[u8]) -> Response {
+        let field = form_urlencoded::parse(form).find(|(name, _)| name == "password");
+        let guess = field.map(|(_, value)| value.into_owned()).unwrap_or_default();
+        self.look_up(self.pending(request, peer, Moment::now(), Some(guess))).await
     }
 
     /// Answers from the stores.
-    pub async fn look_up(&self, visit: Box<Visit>) -> Response {
-        let found = match &visit.key {
-            Some(key) => self.fill(key).await,
-            None => self.read_directly(&visit).await,
+    pub async fn look_up(&self, mut visit: Box<PendingVisit>) -> Response {
+        let answer = match self.find(&visit).await {
+            Ok(Some(found)) => self.serve(found, &mut visit).await,
+            Ok(None) => Ok(self.not_found(&visit.request, visit.arrived)),
+            Err(cause) => Err(cause),
         };
-        match found {
-            Some(entry) => self.respond(entry, visit.request, visit.peer, visit.arrived, Moment::now()),
-            None => self.count(Outcome::Unavailable, visit.arrived, response::unavailable()),
-        }
+        answer.unwrap_or_else(|CannotKnow| {
+            self.count(Outcome::Unavailable, visit.arrived, response::unavailable())
+        })
     }
 
     /// Follows the log and serves misses. Cancel it after the last answer; it then gives the lease back.
     pub async fn run(&self, shutdown: CancellationToken) {
-        let warm = async {
+        let (store, memory) = (&self.stores.store, &*self.memory);
+        let follower =
+            Follower { primary: store, settings: &self.settings, memory, clock: self.clicks.clock() };
+        let keep_warm = async {
             loop {
-                self.started.notified().await;
-                if let Err(error) = self.warm().await {
+                memory.started.notified().await;
+                if let Err(error) = warm(&self.stores.links, &memory.fills).await {
                     tracing::warn!(%error, "could not warm the cache");
                 }
             }
         };
-        let work = async {
-            // Boxed, as together they are too large for the stack of a debug build.
-            let hints = Box::pin(self.stores.store.log.relay_hints());
-            tokio::join!(Box::pin(self.follow()), Box::pin(self.serve_misses()), hints, Box::pin(warm))
-        };
-        shutdown.run_until_cancelled(work).await;
-        self.lease.end();
-        if let Err(error) = self.stores.store.leases.release(self.settings.id).await {
+        // Boxed, as together they are too large for the stack of a debug build.
+        let (follow, hints) =
+            (Box::pin(follower.run(store.log.change_hints())), Box::pin(store.log.relay_hints()));
+        let (misses, keep_warm) = (Box::pin(self.lookups.tiers.serve_misses()), Box::pin(keep_warm));
+        shutdown.run_until_cancelled(async { tokio::join!(follow, misses, hints, keep_warm) }).await;
+        memory.lease.end();
+        if let Err(error) = store.leases.release(self.settings.id).await {
             tracing::warn!(%error, "could not give the lease back; end it with `linkstone node evict {}`", self.settings.id);
         }
     }
 
     pub fn is_ready(&self) -> bool {
-        self.lease.covers(Moment::now()) || self.lease.age().is_some_and(|age| age < IN_CONTACT_FOR)
+        self.memory.lease.covers(Moment::now()) || self.contact_age().is_some_and(|age| age < IN_CONTACT_FOR)
     }
 
     /// The time since the lease was last renewed, if it ever was.
     pub fn contact_age(&self) -> Option<Duration> {
-        self.lease.age()
+        self.memory.lease.age()
     }
 
     pub fn stats(&self) -> &Stats {
-        &self.stats
+        &self.lookups.tiers.stats
     }
 
     pub fn cached_bytes(&self) -> u64 {
-        self.fills.caches.links.weight()
+        self.memory.fills.caches.links.weight()
     }
 
     pub fn is_for_added_domain(&self, request: &Parts) -> bool {
-        pick(&self.domains.load(), request).is_some()
+        pick(&self.memory.domains.load(), request).is_some()
     }
 
-    /// The outer `None` means that the node cannot know, the inner that there is no such link.
-    async fn fill(&self, key: &LinkKey) -> Option<Option<Entry>> {
-        let request = self.miss_now();
-        if self.fills.caches.misses.get(key).is_some_and(|miss| miss.answers(&request)) {
-            self.stats.tier(Tier::Memory).answers.fetch_add(1, Relaxed);
-            return Some(None);
-        }
-        // A read that began before this request may be too old to deny a link. The next one begins after it.
-        for _ in 0..2 {
-            let (found, first) = self.fills.join(key);
-            if first {
-                self.ask_stores(key.clone());
-            }
-            match found.await.ok()? {
-                Found::Link(entry) => return Some(Some(entry)),
-                Found::Nothing(miss) if miss.answers(&request) => return Some(None),
-                Found::Nothing(_) => {}
-                Found::Unknown => break,
-            }
-        }
-        None
+    /// Where the operator has said that `/` leads on this request's domain.
+    pub fn root_url(&self, request: &Parts) -> Option<HeaderValue> {
+        let domains = self.memory.domains.load();
+        domains.urls(pick(&domains, request))?.root.as_ref()?.as_str().try_into().ok()
     }
 
-    /// Without a lease, only a read of the log that begins after the request arrived is safe, and nothing is kept.
-    async fn read_directly(&self, visit: &Visit) -> Option<Option<Entry>> {
-        let log = &self.stores.store.log;
-        let _turn = tokio::time::timeout(STREAM_TIMEOUT, self.direct_reads.acquire()).await.ok()?;
-        let read = async {
-            self.set_clock().await?;
-            let domains = log.domains().await?;
-            let Some(key) = domains.key(pick(&domains, &visit.request), &visit.alias) else {
-                return Ok(None);
-            };
-            Ok(log.history(&key).await?.link()?)
+    /// The link with exactly the request's path, if memory has it.
+    fn cached(&self, domains: &Domains, request: &Parts) -> Option<Target> {
+        let (domain, links) = (pick(domains, request), &self.memory.fills.caches.links);
+        let path = self.alias_path(domain, request);
+        // On the default domain most paths are their own key, and need no parsing.
+        if domain.is_none()
+            && let Some(target) = links.get(path)
+        {
+            return Some(target);
+        }
+        let key = domains.key(domain, &Alias::from_path(path.strip_prefix('/')?)?)?;
+        (key.as_str() != path).then(|| links.get(&key))?
+    }
+
+    async fn find(&self, visit: &PendingVisit) -> Result<Option<Match>, CannotKnow> {
+        let candidates = candidates(visit.path());
+        match visit.leased.as_deref().map(|domains| (domains, pick(domains, &visit.request))) {
+            _ if candidates.is_empty() => Ok(None),
+            // The default domain is added with its first link, which the node may not have heard of yet.
+            Some((domains, domain)) if domains.alias_case(domain).is_some() => {
+                self.lookups.find(domains, domain, &candidates).await
+            }
+            _ => {
+                let authority = authority(&visit.request);
+                let (found, time) = Box::pin(self.lookups.find_in_log(authority, &candidates)).await?;
+                self.clicks.clock().set(time, Moment::now());
+                Ok(found)
+            }
+        }
+    }
+
+    /// Takes the visitor through whatever the link asks for, until it has an answer.
+    async fn serve(
+        &self,
+        Match { key, target, purpose }: Match,
+        pending: &mut PendingVisit,
+    ) -> Result<Response, CannotKnow> {
+        let now_ms = || self.clicks.clock().latest_ms(Moment::now());
+        let (guess, peer, arrived) = (pending.guess.take(), pending.peer, pending.arrived);
+        let mut visit = self.visit(&target, &pending.request, peer);
+        if let Purpose::Forward(rest_at) = purpose {
+            visit.rest_of_path = &pending.path()[rest_at..];
+        }
+        let is_gone =
+            async || Ok(!target.is_live(now_ms()) || Box::pin(self.lookups.is_used_up(&target)).await?);
+        let resolution = loop {
+            match (target.resolve(&visit, now_ms()), &guess) {
+                (_, None) if purpose == Purpose::About && !is_gone().await? => {
+                    let history = Box::pin(self.lookups.history(&key)).await?;
+                    // The stream may be ahead of the cache, and may say that the link has just ended.
+                    match history.link().map_err(|_| CannotKnow)? {
+                        Some(link) if Target::new(&link.redirect()).is_live(now_ms()) => {
+                            return Ok(pages::about(&link, &history));
+                        }
+                        _ => break Resolution::NotFound,
+                    }
+                }
+                _ if purpose == Purpose::About => break Resolution::NotFound,
+                (Resolution::NeedsPassword(_) | Resolution::Withheld, _) if is_gone().await? => {
+                    break Resolution::NotFound;
+                }
+                (Resolution::NeedsPassword(hash), Some(guess)) => {
+                    let address = self.clicks.client_address(&pending.request, peer);
+                    match self.passwords.check(target.id(), address, hash, guess.clone()).await {
+                        Verdict::Right => visit.gave_password = true,
+                        Verdict::Wrong => return Ok(pages::wrong_password()),
+                        Verdict::TryAgainIn(wait) => return Ok(pages::too_many_guesses(wait)),
+                    }
+                }
+                (_, Some(_)) if !visit.gave_password => break Resolution::NotFound,
+                (Resolution::NeedsVisit(allowed), _) => {
+                    let take = Box::pin(self.stores.store.log.take_visit(&key, allowed));
+                    visit.holds_visit = timeout(TAKE_VISIT_TIMEOUT, take)
+                        .await
+                        .ok()
+                        .and_then(Result::ok)
+                        .ok_or(CannotKnow)?;
+                    if !visit.holds_visit {
+                        break Resolution::NotFound;
+                    }
+                }
+                (resolution, _) => break resolution,
+            }
         };
-        let link = self.guarded(StoreTier::Stream, STREAM_TIMEOUT, read).await?;
-        self.stats.tier(Tier::Stream).answers.fetch_add(1, Relaxed);
-        link.map_or(Some(None), |link| Entry::new(&link.redirect()).map(Some))
+        Ok(self.respond(&target, resolution, &mut pending.request, peer, arrived))
     }
 
-    pub(crate) async fn set_clock(&self) -> linkstone_event_store::Result<()> {
-        self.clicks.clock().set(self.stores.store.clock.agreed().await?, Moment::now());
-        Ok(())
+    fn visit<'r>(&self, target: &Target, request: &'r Parts, peer: IpAddr) -> Visit<'r> {
+        let mut visit = Visit::default();
+        visit.query = request.uri.query();
+        if target.depends_on_visitor() {
+            visit.profile = self.clicks.profile(request, peer);
+        }
+        visit
     }
 
     fn respond(
         &self,
-        entry: Option<Entry>,
-        request: Parts,
+        target: &Target,
+        resolution: Resolution,
+        request: &mut Parts,
         peer: IpAddr,
         arrived: Moment,
-        now: Moment,
     ) -> Response {
-        let now_ms = self.clicks.clock().latest_ms(now);
-        let Some(entry) = entry.filter(|entry| now_ms < entry.ends_ms) else {
-            return self.count(Outcome::NotFound, arrived, self.responses.not_found());
-        };
-        self.clicks.record(entry.id, self.clicks.clock().time_ms(now), &request, peer);
-        self.count(
-            Outcome::Redirected,
-            arrived,
-            self.responses.redirect(entry, now_ms, request.uri.query(), request.headers),
-        )
+        match resolution {
+            Resolution::Redirect { location, status, ms_left, is_shared } => {
+                self.clicks.record(target.id(), self.clicks.clock().time_ms(arrived), request, peer);
+                let headers = std::mem::take(&mut request.headers);
+                let mut response =
+                    self.responses.redirect(&location, status, ms_left / 1000, is_shared, headers);
+                if request.method == Method::POST && response.status().is_redirection() {
+                    *response.status_mut() = StatusCode::SEE_OTHER;
+                }
+                self.count(Outcome::Redirected, arrived, response)
+            }
+            Resolution::NeedsPassword(_) => pages::password_form(),
+            Resolution::Withheld => pages::withheld(),
+            Resolution::NotFound | Resolution::NeedsVisit(_) => self.not_found(request, arrived),
+        }
+    }
+
+    /// A `POST` gets the same whether its link is unknown or has no password, so that it gives no link away.
+    fn not_found(&self, request: &Parts, arrived: Moment) -> Response {
+        if request.method == Method::POST {
+            return response::method_not_allowed();
+        }
+        let domains = self.memory.domains.load();
+        let instead = domains.not_found_url(authority(request), request.uri.path());
+        self.count(Outcome::NotFound, arrived, self.responses.not_found(instead))
     }
 
     fn count(&self, outcome: Outcome, arrived: Moment, response: Response) -> Response {
-        self.stats.outcome(outcome).fetch_add(1, Relaxed);
-        self.stats.latency.observe(arrived.instant.elapsed());
+        self.stats().outcome(outcome).fetch_add(1, Relaxed);
+        self.stats().latency.observe(arrived.instant.elapsed());
         response
+    }
+
+    fn pending(
+        &self,
+        request: Parts,
+        peer: IpAddr,
+        arrived: Moment,
+        guess: Option<String>,
+    ) -> Box<PendingVisit> {
+        let (is_leased, domains) = (self.memory.lease.covers(arrived), self.memory.domains.load_full());
+        let alias_at =
+            request.uri.path().len() - self.alias_path(pick(&domains, &request), &request).len() + 1;
+        Box::new(PendingVisit {
+            request,
+            peer,
+            arrived,
+            leased: is_leased.then_some(domains),
+            guess,
+            alias_at,
+        })
     }
 
     /// The path below the base URL, which is the default domain's alone. A proxy may have cut the prefix already.
@@ -263,5 +333,9 @@ impl Node {
 
 fn pick<'d>(domains: &'d Domains, request: &Parts) -> Option<&'d Host> {
     domains.added().next()?;
-    domains.pick(request.uri.host().or_else(|| request.headers.get(header::HOST)?.to_str().ok())?)
+    domains.pick(authority(request))
+}
+
+fn authority(request: &Parts) -> &str {
+    request.uri.host().or_else(|| request.headers.get(header::HOST)?.to_str().ok()).unwrap_or("")
 }

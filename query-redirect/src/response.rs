@@ -6,8 +6,6 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use linkstone_domain::{Destination, RedirectStatus};
 
-use crate::cache::Entry;
-
 /// How long an edge may keep a 404, which is how long it can hide a new link.
 const MAX_EDGE_404_SECONDS: u64 = 5;
 /// Some CDNs store an answer that says only `no-store`.
@@ -64,29 +62,28 @@ impl Responses {
     /// `headers` is the request's map, whose memory is used again.
     pub(crate) fn redirect(
         &self,
-        entry: Entry,
-        now_ms: i64,
-        query: Option<&str>,
+        location: &str,
+        status: RedirectStatus,
+        seconds_left: u64,
+        is_shared: bool,
         mut headers: HeaderMap,
     ) -> Response {
-        let (code, usual) = match entry.status {
+        // Only a damaged store has a destination that cannot stand in a header.
+        let Ok(location) = HeaderValue::from_str(location) else { return unavailable() };
+        let (code, usual) = match status {
             RedirectStatus::Permanent => (StatusCode::MOVED_PERMANENTLY, &self.permanent),
             RedirectStatus::Temporary => (StatusCode::FOUND, &self.temporary),
         };
-        let seconds_left = entry.ends_ms.saturating_sub(now_ms).unsigned_abs() / 1000;
-        let ends_soon = seconds_left < self.policy.longest_copy(entry.status).as_secs();
-        let forwarded = query
-            .filter(|_| entry.forward_query)
-            .and_then(|query| HeaderValue::try_from(Destination::forwarding(&entry.location, query)).ok());
-        let Ok(location) = forwarded.map_or_else(|| HeaderValue::from_str(&entry.location), Ok) else {
-            return unavailable();
+        let cache_control = if !is_shared {
+            CachePolicy { edge_max_age: Duration::ZERO, ..self.policy }.header(status, seconds_left)
+        } else if seconds_left < self.policy.longest_copy(status).as_secs() {
+            self.policy.header(status, seconds_left)
+        } else {
+            usual.clone()
         };
         headers.clear();
         headers.insert(header::LOCATION, location);
-        headers.insert(
-            header::CACHE_CONTROL,
-            if ends_soon { self.policy.header(entry.status, seconds_left) } else { usual.clone() },
-        );
+        headers.insert(header::CACHE_CONTROL, cache_control);
 
         let mut response = Response::default();
         (*response.status_mut(), *response.headers_mut()) = (code, headers);
@@ -94,8 +91,12 @@ impl Responses {
     }
 
     /// The same bytes for an alias that is unknown, disabled, expired or malformed, so that none gives itself away.
-    pub(crate) fn not_found(&self) -> Response {
-        let mut response = not_found_page();
+    /// A domain may send all of them to a URL instead.
+    pub(crate) fn not_found(&self, instead: Option<&Destination>) -> Response {
+        let mut response = match instead {
+            Some(url) => self.redirect(url.as_str(), RedirectStatus::Temporary, 0, false, HeaderMap::new()),
+            None => not_found_page(),
+        };
         response.headers_mut().insert(header::CACHE_CONTROL, self.not_found.clone());
         response
     }
@@ -103,12 +104,12 @@ impl Responses {
 
 macro_rules! page {
     ($title:literal, $text:literal) => {
-        concat!(
+        Bytes::from_static(concat!(
             "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width\">",
             "<meta name=color-scheme content=\"light dark\"><title>", $title, "</title>",
             "<body style=\"font:1rem/1.5 system-ui;margin:30vh 1.5rem 0;text-align:center\">",
             "<h1 style=font-size:1.5rem>", $title, "</h1><p style=opacity:.7>", $text, "</p>\n"
-        )
+        ).as_bytes())
     };
 }
 
@@ -135,8 +136,8 @@ pub(crate) fn method_not_allowed() -> Response {
     response
 }
 
-fn html(status: StatusCode, page: &'static str) -> Response {
-    let mut response = Response::new(Bytes::from_static(page.as_bytes()));
+pub(crate) fn html(status: StatusCode, page: Bytes) -> Response {
+    let mut response = Response::new(page);
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
     response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);

@@ -5,23 +5,23 @@
 
 use std::{
     convert::Infallible,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use futures_util::future::join_all;
-use linkstone_domain::{LinkKey, Redirect};
-use linkstone_event_store::{Epoch, Mark};
+use linkstone_domain::{LinkKey, Redirect, Target};
+use linkstone_event_store::{Epoch, LocalCommits, Mark};
 use linkstone_projector::{Breaker, Error, RedisEntry};
 use tokio::{
-    sync::{Mutex, mpsc},
+    sync::{Mutex, mpsc, watch},
     time::{sleep, timeout},
 };
 
-use crate::{
-    Node, Tier,
-    cache::{Entry, Miss},
-};
+use crate::{NodeStores, Stats, Tier, cache::Miss, memory::Memory};
 
 const QUEUE_KEYS: usize = 8192;
 const READ_KEYS: usize = 256;
@@ -32,7 +32,7 @@ const REDIS_TIMEOUT: Duration = Duration::from_millis(250);
 const TABLE_TIMEOUT: Duration = Duration::from_millis(500);
 pub(crate) const STREAM_TIMEOUT: Duration = Duration::from_millis(1500);
 const REDIS_WRITES_WAITING: usize = 64;
-const VOUCH_EVERY: Duration = Duration::from_secs(1);
+const CHECK_REDIS_EVERY: Duration = Duration::from_secs(1);
 const PROBE_EVERY: Duration = Duration::from_millis(500);
 const NO_EPOCH: u64 = u64::MAX;
 
@@ -47,9 +47,13 @@ pub(crate) enum StoreTier {
 }
 
 pub(crate) struct Tiers {
+    pub(crate) stores: NodeStores,
+    pub(crate) stats: Stats,
+    memory: Arc<Memory>,
+    local_commits: watch::Receiver<LocalCommits>,
     stages: [Stage; StoreTier::ALL.len()],
     /// The epoch in which Redis was last found to hold nothing that the log has lost.
-    redis_vouched: AtomicU64,
+    redis_checked_in: AtomicU64,
     redis_writes: Queue<(Epoch, Mark, Redirects)>,
 }
 
@@ -63,27 +67,12 @@ struct Queue<T>(mpsc::Sender<T>, Mutex<mpsc::Receiver<T>>);
 impl StoreTier {
     const ALL: [Self; 3] = [Self::Redis, Self::Table, Self::Stream];
 
-    fn among_all(self) -> Tier {
+    fn as_tier(self) -> Tier {
         match self {
             Self::Redis => Tier::Redis,
             Self::Table => Tier::Table,
             Self::Stream => Tier::Stream,
         }
-    }
-}
-
-impl Tiers {
-    pub(crate) fn new() -> Self {
-        Self {
-            stages: StoreTier::ALL
-                .map(|_| Stage { keys: Queue::new(QUEUE_KEYS), breaker: Breaker::default() }),
-            redis_vouched: NO_EPOCH.into(),
-            redis_writes: Queue::new(REDIS_WRITES_WAITING),
-        }
-    }
-
-    fn stage(&self, tier: StoreTier) -> &Stage {
-        &self.stages[tier as usize]
     }
 }
 
@@ -94,21 +83,38 @@ impl<T> Queue<T> {
     }
 }
 
-impl Node {
+impl Tiers {
+    pub(crate) fn new(stores: NodeStores, memory: Arc<Memory>) -> Self {
+        Self {
+            local_commits: stores.store.log.local_commits(),
+            stores,
+            memory,
+            stats: Stats::default(),
+            stages: StoreTier::ALL
+                .map(|_| Stage { keys: Queue::new(QUEUE_KEYS), breaker: Breaker::default() }),
+            redis_checked_in: NO_EPOCH.into(),
+            redis_writes: Queue::new(REDIS_WRITES_WAITING),
+        }
+    }
+
+    fn stage(&self, tier: StoreTier) -> &Stage {
+        &self.stages[tier as usize]
+    }
+
     /// Starts a key on its way through the stores.
     pub(crate) fn ask_stores(&self, key: LinkKey) {
         self.ask(if self.stores.redis.is_some() { StoreTier::Redis } else { StoreTier::Table }, key);
     }
 
     fn ask(&self, tier: StoreTier, key: LinkKey) {
-        let is_down = |tier| self.tiers.stage(tier).breaker.is_open();
+        let is_down = |tier| self.stage(tier).breaker.is_open();
         let tier = match tier {
             StoreTier::Redis if is_down(tier) => return self.ask(StoreTier::Table, key),
             StoreTier::Table if is_down(tier) => StoreTier::Stream,
             tier => tier,
         };
-        if let Err(full) = self.tiers.stage(tier).keys.0.try_send(key) {
-            self.fills.close_as_unknown(&full.into_inner());
+        if let Err(full) = self.stage(tier).keys.0.try_send(key) {
+            self.memory.fills.close_as_unknown(&full.into_inner());
         }
     }
 
@@ -117,7 +123,7 @@ impl Node {
         tokio::join!(
             join_all(readers.map(|tier| self.read_queue(tier))),
             self.rewrite_redis(),
-            self.vouch_for_redis(),
+            self.keep_checking_redis(),
             join_all([StoreTier::Redis, StoreTier::Table].map(|tier| self.probe(tier))),
         );
         std::future::pending().await
@@ -131,7 +137,7 @@ impl Node {
         read: impl Future<Output = Result<T, Error>>,
     ) -> Option<T> {
         let (breaker, stats, began) =
-            (&self.tiers.stage(tier).breaker, self.stats.tier(tier.among_all()), Instant::now());
+            (&self.stage(tier).breaker, self.stats.tier(tier.as_tier()), Instant::now());
         if !breaker.admits(began) {
             return None;
         }
@@ -145,7 +151,7 @@ impl Node {
             counter.fetch_add(1, Relaxed);
             if opened {
                 tracing::warn!(
-                    tier = tier.among_all().as_str(),
+                    tier = tier.as_tier().as_str(),
                     error,
                     "a store is failing; lookups pass it by until it answers"
                 );
@@ -158,7 +164,7 @@ impl Node {
     async fn probe(&self, tier: StoreTier) {
         loop {
             sleep(PROBE_EVERY).await;
-            if let Some(epoch) = self.fills.epoch().filter(|_| self.tiers.stage(tier).breaker.is_open()) {
+            if let Some(epoch) = self.memory.fills.epoch().filter(|_| self.stage(tier).breaker.is_open()) {
                 self.read(tier, epoch, &mut vec![LinkKey::from_stored("")]).await;
             }
         }
@@ -175,7 +181,7 @@ impl Node {
     async fn read_queue(&self, tier: StoreTier) {
         loop {
             let mut keys = Vec::new();
-            let mut queue = self.tiers.stage(tier).keys.1.lock().await;
+            let mut queue = self.stage(tier).keys.1.lock().await;
             queue.recv_many(&mut keys, READ_KEYS).await;
             // Requests that are ready to run get their turn first, and share this read.
             tokio::task::yield_now().await;
@@ -186,16 +192,16 @@ impl Node {
             }
             drop(queue);
 
-            if let Some(epoch) = self.fills.epoch() {
+            if let Some(epoch) = self.memory.fills.epoch() {
                 let asked = keys.len();
                 self.read(tier, epoch, &mut keys).await;
-                self.stats.tier(tier.among_all()).answers.fetch_add((asked - keys.len()) as u64, Relaxed);
+                self.stats.tier(tier.as_tier()).answers.fetch_add((asked - keys.len()) as u64, Relaxed);
             }
             for key in keys {
                 match tier {
                     StoreTier::Redis => self.ask(StoreTier::Table, key),
                     StoreTier::Table => self.ask(StoreTier::Stream, key),
-                    StoreTier::Stream => self.fills.close_as_unknown(&key),
+                    StoreTier::Stream => self.memory.fills.close_as_unknown(&key),
                 }
             }
         }
@@ -203,7 +209,7 @@ impl Node {
 
     /// Each of these three removes from `keys` the ones that it settles.
     async fn read_redis(&self, epoch: Epoch, keys: &mut Vec<LinkKey>) -> Option<()> {
-        let redis = self.stores.redis.as_ref().filter(|_| self.tiers.redis_vouched.load(Relaxed) == epoch)?;
+        let redis = self.stores.redis.as_ref().filter(|_| self.redis_checked_in.load(Relaxed) == epoch)?;
         let mut entries =
             self.guarded(StoreTier::Redis, REDIS_TIMEOUT, redis.get(epoch, keys)).await?.into_iter();
         keys.retain(|key| match entries.next() {
@@ -230,8 +236,8 @@ impl Node {
                 let link = histories.take(key).and_then(|history| history.link());
                 match &link {
                     Ok(Some(link)) => found.push((key.clone(), link.redirect())),
-                    Ok(None) => self.fills.close_as_missing(key, miss),
-                    Err(_) => self.fills.close_as_unknown(key),
+                    Ok(None) => self.memory.fills.close_as_missing(key, miss),
+                    Err(_) => self.memory.fills.close_as_unknown(key),
                 }
                 matches!(link, Ok(Some(_)))
             });
@@ -244,17 +250,17 @@ impl Node {
     }
 
     fn settle(&self, mut found: Redirects, epoch: Epoch, as_of: Mark, keys: &mut Vec<LinkKey>) {
-        self.fills.witness(epoch, as_of);
+        self.memory.fills.witness(epoch, as_of);
         found.retain(|(key, redirect)| self.offer(key, redirect, epoch, as_of.position));
         let settled: foldhash::HashSet<&LinkKey> = found.iter().map(|(key, _)| key).collect();
         keys.retain(|key| !settled.contains(key));
-        if !found.is_empty() && self.tiers.redis_vouched.load(Relaxed) == epoch {
-            self.tiers.redis_writes.0.try_send((epoch, as_of, found)).ok();
+        if !found.is_empty() && self.redis_checked_in.load(Relaxed) == epoch {
+            self.redis_writes.0.try_send((epoch, as_of, found)).ok();
         }
     }
 
-    pub(crate) fn offer(&self, key: &LinkKey, redirect: &Redirect, epoch: Epoch, as_of: u64) -> bool {
-        Entry::new(redirect).is_some_and(|entry| self.fills.offer(key, entry, epoch, as_of))
+    fn offer(&self, key: &LinkKey, redirect: &Redirect, epoch: Epoch, as_of: u64) -> bool {
+        self.memory.fills.offer(key, Target::new(redirect), epoch, as_of)
     }
 
     pub(crate) fn miss_now(&self) -> Miss {
@@ -264,27 +270,27 @@ impl Node {
     /// Puts into Redis what it lacked or had too old, for the other nodes.
     async fn rewrite_redis(&self) {
         let Some(redis) = &self.stores.redis else { return };
-        let mut writes = self.tiers.redis_writes.1.lock().await;
+        let mut writes = self.redis_writes.1.lock().await;
         while let Some((epoch, as_of, redirects)) = writes.recv().await {
             redis.put(epoch, as_of, &redirects).await.ok();
         }
     }
 
-    async fn vouch_for_redis(&self) {
+    async fn keep_checking_redis(&self) {
         let Some(redis) = &self.stores.redis else { return };
         loop {
-            let epoch = self.fills.epoch();
+            let epoch = self.memory.fills.epoch();
             if let Some(epoch) = epoch {
-                match redis.vouch(&self.stores.store, epoch).await {
-                    Ok(()) => self.tiers.redis_vouched.store(epoch, Relaxed),
+                match redis.check_not_rewound(&self.stores.store, epoch).await {
+                    Ok(()) => self.redis_checked_in.store(epoch, Relaxed),
                     Err(Error::Log(linkstone_event_store::Error::Rewound(_))) => {
-                        self.tiers.redis_vouched.store(NO_EPOCH, Relaxed)
+                        self.redis_checked_in.store(NO_EPOCH, Relaxed)
                     }
                     // An outage of either store changes nothing about what Redis holds.
                     Err(_) => {}
                 }
             }
-            sleep(if epoch.is_some() { VOUCH_EVERY } else { VOUCH_EVERY / 100 }).await;
+            sleep(if epoch.is_some() { CHECK_REDIS_EVERY } else { CHECK_REDIS_EVERY / 100 }).await;
         }
     }
 }

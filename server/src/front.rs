@@ -11,18 +11,21 @@ use std::{
 use axum::{
     Router,
     body::Body,
-    http::{HeaderValue, Request, Response, StatusCode, Uri, header, request::Parts},
+    http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header, request::Parts},
     response::IntoResponse,
 };
 use bytes::Bytes;
 use futures_util::future::{BoxFuture, Either};
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use linkstone_command_service::http::ClientAddress;
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
 use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies};
 use tower_service::Service;
 
+/// A password form: room for the longest password, however it is encoded.
+const MAX_FORM_BYTES: usize = 4096;
+const FORM_TIMEOUT: Duration = Duration::from_secs(10);
 const READY_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Answered = Result<Response<http_body_util::Either<Full<Bytes>, Body>>, Infallible>;
@@ -53,11 +56,14 @@ impl Front {
             "healthz" => return now(text(StatusCode::OK, "running\n")),
             "readyz" => return later(self.clone().readiness()),
             "" if path.len() <= 1 && self.is_root(&request) => {
-                let headers =
-                    [(header::LOCATION, self.root_redirect.clone()), (header::CACHE_CONTROL, NO_STORE)];
+                let own = self.node.as_ref().and_then(|node| node.root_url(&request));
+                let headers = [
+                    (header::LOCATION, own.unwrap_or_else(|| self.root_redirect.clone())),
+                    (header::CACHE_CONTROL, NO_STORE),
+                ];
                 return now((StatusCode::FOUND, headers).into_response());
             }
-            _ => return self.redirect(request, peer),
+            _ => return self.redirect(request, body, peer),
         };
         let Some(mut router) = router.clone() else {
             return now(text(StatusCode::NOT_FOUND, "This process does not have the command role.\n"));
@@ -66,13 +72,26 @@ impl Front {
         later(async move { router.call(request).await.unwrap_or_else(|never| match never {}) })
     }
 
-    fn redirect(&self, request: Parts, peer: IpAddr) -> Reply {
+    fn redirect(&self, request: Parts, body: Incoming, peer: IpAddr) -> Reply {
         let Some(node) = &self.node else {
             return now(text(StatusCode::NOT_FOUND, "This process does not have the redirect role.\n"));
         };
         let answered = |response: Response<Bytes>| {
             Ok(response.map(|page| http_body_util::Either::Left(Full::new(page))))
         };
+        if request.method == Method::POST {
+            let node = node.clone();
+            return Either::Right(Box::pin(async move {
+                match tokio::time::timeout(FORM_TIMEOUT, Limited::new(body, MAX_FORM_BYTES).collect()).await {
+                    Ok(Ok(form)) => answered(node.submit(request, peer, &form.to_bytes()).await),
+                    _ => {
+                        let refusal =
+                            text(StatusCode::BAD_REQUEST, "The form is too large, or took too long.\n");
+                        Ok(refusal.map(http_body_util::Either::Right))
+                    }
+                }
+            }));
+        }
         match node.answer(request, peer) {
             Answer::Ready(response) => Either::Left(ready(answered(response))),
             Answer::Missed(visit) => {

@@ -35,6 +35,11 @@ pub fn start(
         has(Role::Redirect).then(|| redirect(settings, stores, base_url, address, tasks)).transpose()?;
     if has(Role::Projector) {
         tasks.spawn("links projector", |shutdown| stores.links_projector().run(shutdown));
+        let projector = stores.links_projector();
+        tasks.spawn("links table upgrade", async move |shutdown| {
+            shutdown.run_until_cancelled(Box::pin(projector.upgrade_layout())).await;
+            shutdown.cancelled().await;
+        });
     }
     Ok(Roles {
         redirect,
@@ -99,7 +104,7 @@ fn redirect(
         cache_policy: cache_policy(settings),
         base_path: base_path(base_url),
     };
-    let stores = linkstone_query_redirect::Stores {
+    let stores = linkstone_query_redirect::NodeStores {
         store: stores.store.clone(),
         links: stores.replica.as_ref().unwrap_or(&stores.links).clone(),
         redis: stores.redis.clone().map(RedisModel::new),

@@ -18,7 +18,6 @@ const KNOWN_CIRCLES: &[&str] = &[
     "event-store: link_log::append and link_log::claims",
     "event-store: link_log::esdb and link_log::open",
     "event-store: link_log::event and link_log::format",
-    "query-redirect: node and tiers",
     "sql: connection and db",
     "sql: db and transaction",
     "transfer: cells and row",

@@ -121,6 +121,18 @@ fn details(event: &Event) -> String {
         }
         Event::TagsChanged { tags } if tags.as_slice().is_empty() => vec![Some("no tags".to_owned())],
         Event::TagsChanged { tags } => vec![Some(tags.as_slice().join(", "))],
+        Event::DestinationChanged { destination } => vec![Some(format!("to {destination}"))],
+        Event::RulesChanged { rules } => vec![Some(output::count(rules.as_slice().len() as u64, "rule"))],
+        Event::StartChanged { starts_at } => {
+            vec![Some(
+                starts_at
+                    .map_or("starts at once".to_owned(), |time| format!("starts {}", output::time(time))),
+            )]
+        }
+        Event::PasswordChanged { password } => {
+            vec![Some(if password.is_some() { "new password" } else { "no password" }.to_owned())]
+        }
+        Event::Frozen | Event::Erased => Vec::new(),
     };
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }

@@ -1,5 +1,7 @@
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 /// An ISO 3166-1 alpha-2 code in upper case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Country([u8; 2]);
 
 impl Country {
@@ -14,6 +16,22 @@ impl Country {
 
     pub fn code(self) -> [u8; 2] {
         self.0
+    }
+
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or("ZZ")
+    }
+}
+
+impl Serialize for Country {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for Country {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(|code| Self::parse(code.as_bytes()))
     }
 }
 

@@ -8,7 +8,7 @@ mod user_agent;
 pub use applied::Applied;
 pub use country::Country;
 pub use referrer::Referrer;
-pub use user_agent::{Device, Visitor};
+pub use user_agent::{Device, Os, Visitor};
 
 /// One redirect. It holds nothing that identifies the visitor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

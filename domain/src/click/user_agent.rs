@@ -5,6 +5,7 @@
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visitor {
@@ -13,7 +14,8 @@ pub enum Visitor {
     Person(Device),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Device {
     Desktop,
     Mobile,
@@ -22,10 +24,61 @@ pub enum Device {
     Other,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Os {
+    Ios,
+    Android,
+    Windows,
+    Macos,
+    Linux,
+}
+
 impl Visitor {
     pub fn from_user_agent(user_agent: &[u8]) -> Self {
+        Self::with_os(user_agent).0
+    }
+
+    /// Also the operating system that the user agent names.
+    pub fn with_os(user_agent: &[u8]) -> (Self, Option<Os>) {
         let signs = Signs::of(user_agent);
-        if signs.is_bot() { Self::Bot } else { Self::Person(signs.device()) }
+        (if signs.is_bot() { Self::Bot } else { Self::Person(signs.device()) }, signs.os())
+    }
+}
+
+impl Device {
+    pub const ALL: [Self; 4] = [Self::Desktop, Self::Mobile, Self::Tablet, Self::Other];
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|device| device.as_str() == text)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Desktop => "desktop",
+            Self::Mobile => "mobile",
+            Self::Tablet => "tablet",
+            Self::Other => "other",
+        }
+    }
+}
+
+impl Os {
+    pub const ALL: [Self; 5] = [Self::Ios, Self::Android, Self::Windows, Self::Macos, Self::Linux];
+
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|os| os.as_str() == text)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ios => "ios",
+            Self::Android => "android",
+            Self::Windows => "windows",
+            Self::Macos => "macos",
+            Self::Linux => "linux",
+        }
     }
 }
 
@@ -102,12 +155,33 @@ const WORDS: &[(Sign, &str)] = &[
     ),
 ];
 
-static MATCHER: LazyLock<(AhoCorasick, Vec<Sign>)> = LazyLock::new(|| {
-    let (signs, words): (Vec<Sign>, Vec<&str>) =
-        WORDS.iter().flat_map(|&(sign, words)| words.split('|').map(move |word| (sign, word))).unzip();
+/// The words above that also name a system. Where several are found, the first here counts: iOS claims to be like a Mac,
+/// and Android is a Linux.
+const SYSTEM_WORDS: [(Os, &str); 5] = [
+    (Os::Android, "android|android tv|; adr |dalvik/"),
+    (Os::Ios, "iphone|ipod|ipad|(ios |; ios "),
+    (Os::Windows, "windows|win32|win64|(win"),
+    (Os::Macos, "macintosh|mac os|macbook|imac|macmini|macpro"),
+    (Os::Linux, "linux"),
+];
+/// A set has a bit for each sign, and from this one on a bit for each of [`SYSTEM_WORDS`].
+const FIRST_SYSTEM_BIT: usize = 24;
+
+/// With the set that each word stands for.
+static MATCHER: LazyLock<(AhoCorasick, Vec<u32>)> = LazyLock::new(|| {
+    let set = |sign: Sign, word: &str| {
+        let system = SYSTEM_WORDS.iter().position(|(_, words)| words.split('|').any(|known| known == word));
+        1 << sign as u32 | system.map_or(0, |index| 1 << (FIRST_SYSTEM_BIT + index))
+    };
+    let (sets, words): (Vec<u32>, Vec<&str>) = WORDS
+        .iter()
+        .flat_map(|&(sign, words)| words.split('|').map(move |word| (set(sign, word), word)))
+        .unzip();
     let mut matcher = AhoCorasick::builder();
     matcher.ascii_case_insensitive(true).match_kind(aho_corasick::MatchKind::LeftmostLongest);
-    (matcher.build(words).expect("a few hundred short words fit"), signs)
+    // A link with rules reads the user agent while its visitor waits, and this kind is the fastest.
+    matcher.kind(Some(aho_corasick::AhoCorasickKind::DFA));
+    (matcher.build(words).expect("a few hundred short words fit"), sets)
 });
 
 /// The set of signs found in one user agent.
@@ -115,8 +189,12 @@ struct Signs(u32);
 
 impl Signs {
     fn of(user_agent: &[u8]) -> Self {
-        let (matcher, signs) = &*MATCHER;
-        Self(matcher.find_iter(user_agent).fold(0, |set, word| set | 1 << signs[word.pattern()] as u32))
+        let (matcher, sets) = &*MATCHER;
+        Self(matcher.find_iter(user_agent).fold(0, |set, word| set | sets[word.pattern()]))
+    }
+
+    fn os(&self) -> Option<Os> {
+        SYSTEM_WORDS.get((self.0 >> FIRST_SYSTEM_BIT).trailing_zeros() as usize).map(|(os, _)| *os)
     }
 
     fn any(&self, signs: &[Sign]) -> bool {

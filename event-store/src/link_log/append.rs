@@ -12,6 +12,8 @@ pub struct Append {
     pub(super) stream: String,
     pub(super) expected_version: u64,
     pub(super) events: Vec<StoredEvent>,
+    /// The format that a redirect node must understand to read them.
+    pub(super) format: u64,
     /// The id of the link that this creates, for the index by id.
     pub(super) creates: Option<Uuid>,
     pub(super) claim: Option<Claim>,
@@ -61,21 +63,23 @@ impl Append {
         at: Time,
         actor: &Actor,
     ) -> Self {
-        let stored =
-            |(((kind, data), affects_redirects), version): ((format::Encoded, bool), u64)| StoredEvent {
+        let (mut stored, mut format) = (Vec::new(), 1);
+        for ((event, affects_redirects), version) in events.into_iter().zip(expected_version + 1..) {
+            format = format.max(event.format);
+            stored.push(StoredEvent {
                 position: 0,
                 id: Uuid::new_v4(),
                 stream: stream.clone(),
                 version,
-                kind: kind.to_owned(),
-                schema_version: format::SCHEMA_VERSION,
+                kind: event.kind.to_owned(),
+                schema_version: event.schema_version,
                 at,
                 actor: actor.clone(),
-                data,
+                data: event.data,
                 affects_redirects,
-            };
-        let events = events.into_iter().zip(expected_version + 1..).map(stored).collect();
-        Self { stream, expected_version, events, creates: None, claim: None, placement: None }
+            });
+        }
+        Self { stream, expected_version, events: stored, format, creates: None, claim: None, placement: None }
     }
 
     /// The owner and the idempotency key.

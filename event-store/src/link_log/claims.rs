@@ -50,10 +50,10 @@ impl LinkLog {
         Ok(Some(Claim {
             owner: owner.to_owned(),
             key: key.to_owned(),
-            fingerprint: row.get(0)?,
-            link_id: row.get(1)?,
-            alias: Alias::from_stored(row.get(2)?),
-            created_at: row.time(3)?,
+            fingerprint: row.get("fingerprint")?,
+            link_id: row.get("link_id")?,
+            alias: Alias::from_stored(row.get("alias")?),
+            created_at: row.time("created_at")?,
         }))
     }
 
@@ -69,7 +69,7 @@ impl LinkLog {
 
     pub(super) async fn key_by_id(&self, id: Uuid) -> Result<Option<LinkKey>> {
         let row = self.db.fetch_optional(sql("SELECT stream FROM link_ids WHERE id = $1").bind(id)).await?;
-        Ok(row.map(|row| row.get(0).map(key_of)).transpose()?.flatten())
+        Ok(row.map(|row| row.get("stream").map(key_of)).transpose()?.flatten())
     }
 }
 

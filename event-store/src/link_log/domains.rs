@@ -1,6 +1,6 @@
 //! The stream that lists the short domains.
 
-use linkstone_domain::{Actor, DomainAdded, Domains, Host, LinkKey, Time};
+use linkstone_domain::{Actor, DomainAdded, DomainUrls, Domains, Host, LinkKey, Time};
 use linkstone_sql::sql;
 
 use super::{
@@ -51,6 +51,19 @@ impl LinkLog {
             }
             _ => Ok(Some(position)),
         }
+    }
+
+    /// Replaces a domain's URLs, and returns the position that redirect nodes must reach.
+    pub async fn set_domain_urls(
+        &self,
+        host: Option<&Host>,
+        urls: DomainUrls,
+        at: Time,
+        actor: &Actor,
+    ) -> Result<Position> {
+        let event = DomainEvent::Set(host.cloned(), urls.clone());
+        let is_set = |domains: &Domains| domains.urls(host).cloned().unwrap_or_default() == urls;
+        Ok(self.change_domains(event, is_set, at, actor).await?.1)
     }
 
     /// Whether any alias on this domain is taken.
@@ -118,7 +131,11 @@ impl LinkLog {
 fn fold(events: &[StoredEvent]) -> Result<Domains> {
     let mut domains = Domains::default();
     for stored in events {
-        apply(&mut domains, format::decode_domain(stored).map_err(|cause| stored.bad(cause))?);
+        apply(
+            &mut domains,
+            format::decode_domain(&stored.kind, stored.schema_version, &stored.data)
+                .map_err(|cause| stored.bad(cause))?,
+        );
     }
     Ok(domains)
 }
@@ -127,5 +144,6 @@ fn apply(domains: &mut Domains, event: DomainEvent) {
     match event {
         DomainEvent::Added(domain) => domains.evolve(domain),
         DomainEvent::Removed(host) => domains.remove(&host),
+        DomainEvent::Set(host, urls) => domains.set_urls(host.as_ref(), urls),
     }
 }

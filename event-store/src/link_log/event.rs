@@ -60,7 +60,7 @@ impl StoredEvent {
 
     /// Decodes an event of a link.
     pub fn event(&self) -> Result<Event> {
-        format::decode(self).map_err(|cause| self.bad(cause))
+        format::decode(&self.kind, self.schema_version, &self.data).map_err(|cause| self.bad(cause))
     }
 
     /// The id of the link that this event creates.

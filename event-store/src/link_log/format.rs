@@ -1,89 +1,29 @@
-//! The stored JSON of events. These types are apart from the domain's, so that no refactoring changes what is on disk.
-//! A released shape is never edited: a new one gets a new type name or schema version. `format/golden.jsonl` pins them.
+//! Events to their stored JSON and back. The stored types are apart from the domain's, so that no refactoring changes
+//! what is on disk.
+//!
+//! Each event type has a schema version of its own. An event is written in the oldest version that can hold it, so that
+//! an older release goes on reading whatever it can understand. It refuses the rest.
+
+mod shapes;
 
 use linkstone_domain::{
-    Alias, Created, Destination, DomainAdded, Event, Host, Imported, Reason, RedirectStatus, Tags, Time,
-    Title,
+    Alias, Conditions, Created, Destination, DomainAdded, DomainUrls, Event, ExternalId, Host, Imported,
+    PasswordHash, Properties, Reason, RedirectStatus, Rule, Rules, Tags, Title,
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use uuid::Uuid;
+use serde::{Serialize, de::DeserializeOwned};
 
-use super::StoredEvent;
+use self::shapes::*;
 
-pub(super) const SCHEMA_VERSION: u64 = 1;
+/// The newest format that this release understands. A format is a set of event types, versions and properties; each
+/// includes those before it.
+pub(crate) const FORMAT: u64 = 2;
 
-/// An event's type name and data.
-pub(super) type Encoded = (&'static str, String);
-
-#[derive(Serialize, Deserialize)]
-struct CreatedV1 {
-    id: Uuid,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    domain: Option<String>,
-    alias: String,
-    destination: String,
-    status_code: u16,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    forward_query: bool,
-    owner: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    expires_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    title: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    tags: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    imported: Option<ImportedV1>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct ImportedV1 {
-    created_at: Option<Time>,
-    clicks: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-struct DisabledV1 {
-    by_admin: bool,
-    reason: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct EnabledV1 {
-    reason: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct ExpiredV1 {
-    /// True when the expiry time passed, false when a command ended the link.
-    scheduled: bool,
-    reason: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct ExpiryChangedV1 {
-    expires_at: Option<Time>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct TitleChangedV1 {
-    title: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct TagsChangedV1 {
-    tags: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct DomainAddedV1 {
-    host: Option<String>,
-    alias_case: String,
-}
-
-#[derive(Serialize, Deserialize)]
-struct DomainRemovedV1 {
-    host: String,
+pub(super) struct Encoded {
+    pub kind: &'static str,
+    pub schema_version: u64,
+    pub data: String,
+    /// The first format that has it.
+    pub format: u64,
 }
 
 /// An event of the domain list.
@@ -91,164 +31,266 @@ struct DomainRemovedV1 {
 pub(super) enum DomainEvent {
     Added(DomainAdded),
     Removed(Host),
+    Set(Option<Host>, DomainUrls),
 }
 
 pub(super) fn encode(event: &Event) -> Encoded {
     let reason = |reason: &Option<Reason>| reason.as_ref().map(|reason| reason.as_str().to_owned());
-    let title = |title: &Option<Title>| title.as_ref().map(|title| title.as_str().to_owned());
     match event {
+        Event::Created(link) if link.properties().is_plain() && link.alias.is_narrow() => {
+            json(1, "created", 1, encode_link(link))
+        }
         Event::Created(link) => json(
+            2,
             "created",
-            CreatedV1 {
-                id: link.id,
-                domain: link.domain.as_ref().map(Host::to_string),
-                alias: link.alias.to_string(),
-                destination: link.destination.to_string(),
-                status_code: link.status.code(),
-                forward_query: link.forward_query,
-                owner: link.owner.clone(),
-                expires_at: link.expires_at,
-                title: title(&link.title),
-                tags: link.tags.as_slice().to_vec(),
-                imported: link
-                    .imported
-                    .map(|from| ImportedV1 { created_at: from.created_at, clicks: from.clicks }),
-            },
+            2,
+            CreatedV2 { link: encode_link(link), properties: encode_properties(link.properties()) },
         ),
         Event::Disabled { by_admin, reason: why } => {
-            json("disabled", DisabledV1 { by_admin: *by_admin, reason: reason(why) })
+            json(1, "disabled", 1, DisabledV1 { by_admin: *by_admin, reason: reason(why) })
         }
-        Event::Enabled { reason: why } => json("enabled", EnabledV1 { reason: reason(why) }),
+        Event::Enabled { reason: why } => json(1, "enabled", 1, EnabledV1 { reason: reason(why) }),
         Event::Expired { reason: why } => {
-            json("expired", ExpiredV1 { scheduled: false, reason: reason(why) })
+            json(1, "expired", 1, ExpiredV1 { scheduled: false, reason: reason(why) })
         }
-        Event::Lapsed => json("expired", ExpiredV1 { scheduled: true, reason: None }),
+        Event::Lapsed => json(1, "expired", 1, ExpiredV1 { scheduled: true, reason: None }),
         Event::ExpiryChanged { expires_at } => {
-            json("expiry_changed", ExpiryChangedV1 { expires_at: *expires_at })
+            json(1, "expiry_changed", 1, ExpiryChangedV1 { expires_at: *expires_at })
         }
-        Event::TitleChanged { title: new } => json("title_changed", TitleChangedV1 { title: title(new) }),
-        Event::TagsChanged { tags } => json("tags_changed", TagsChangedV1 { tags: tags.as_slice().to_vec() }),
+        Event::TitleChanged { title } => {
+            json(1, "title_changed", 1, TitleChangedV1 { title: encode_title(title) })
+        }
+        Event::TagsChanged { tags } => {
+            json(1, "tags_changed", 1, TagsChangedV1 { tags: tags.as_slice().to_vec() })
+        }
+        Event::DestinationChanged { destination } => {
+            json(2, "destination_changed", 1, DestinationChangedV1 { destination: destination.to_string() })
+        }
+        Event::RulesChanged { rules } => {
+            json(2, "rules_changed", 1, RulesChangedV1 { rules: encode_rules(rules) })
+        }
+        Event::Frozen => json(2, "frozen", 1, NoData {}),
+        Event::StartChanged { starts_at } => {
+            json(2, "start_changed", 1, StartChangedV1 { starts_at: *starts_at })
+        }
+        Event::PasswordChanged { password } => {
+            let password_hash = password.as_ref().map(PasswordHash::to_stored);
+            json(2, "password_changed", 1, PasswordChangedV1 { password_hash })
+        }
+        Event::Erased => json(2, "erased", 1, NoData {}),
     }
 }
 
-pub(super) fn decode(stored: &StoredEvent) -> Result<Event, String> {
-    Ok(match stored.kind.as_str() {
-        "created" => {
-            let link: CreatedV1 = data(stored)?;
-            Event::Created(Box::new(Created {
-                id: link.id,
-                domain: link.domain.map(Host::from_stored),
-                alias: Alias::from_stored(link.alias),
-                destination: Destination::from_stored(link.destination),
-                status: RedirectStatus::from_code(link.status_code)
-                    .ok_or("its status code is neither 301 nor 302")?,
-                forward_query: link.forward_query,
-                owner: link.owner,
-                expires_at: link.expires_at,
-                title: link.title.map(Title::from_stored),
-                tags: Tags::from_stored(link.tags),
-                imported: link
-                    .imported
-                    .map(|from| Imported { created_at: from.created_at, clicks: from.clicks }),
-            }))
-        }
-        "disabled" => {
-            let DisabledV1 { by_admin, reason } = data(stored)?;
+pub(super) fn decode(kind: &str, schema_version: u64, data: &str) -> Result<Event, String> {
+    Ok(match (kind, schema_version) {
+        ("created", 1) => decode_creation(parse::<CreatedV1>(data)?.into())?,
+        ("created", 2) => decode_creation(parse(data)?)?,
+        ("disabled", 1) => {
+            let DisabledV1 { by_admin, reason } = parse(data)?;
             Event::Disabled { by_admin, reason: reason.map(Reason::from_stored) }
         }
-        "enabled" => Event::Enabled { reason: data::<EnabledV1>(stored)?.reason.map(Reason::from_stored) },
-        "expired" => match data(stored)? {
+        ("enabled", 1) => {
+            Event::Enabled { reason: parse::<EnabledV1>(data)?.reason.map(Reason::from_stored) }
+        }
+        ("expired", 1) => match parse(data)? {
             ExpiredV1 { scheduled: true, .. } => Event::Lapsed,
             ExpiredV1 { reason, .. } => Event::Expired { reason: reason.map(Reason::from_stored) },
         },
-        "expiry_changed" => Event::ExpiryChanged { expires_at: data::<ExpiryChangedV1>(stored)?.expires_at },
-        "title_changed" => {
-            Event::TitleChanged { title: data::<TitleChangedV1>(stored)?.title.map(Title::from_stored) }
+        ("expiry_changed", 1) => {
+            Event::ExpiryChanged { expires_at: parse::<ExpiryChangedV1>(data)?.expires_at }
         }
-        "tags_changed" => Event::TagsChanged { tags: Tags::from_stored(data::<TagsChangedV1>(stored)?.tags) },
-        _ => return Err(unknown(stored)),
+        ("title_changed", 1) => {
+            Event::TitleChanged { title: parse::<TitleChangedV1>(data)?.title.map(Title::from_stored) }
+        }
+        ("tags_changed", 1) => {
+            Event::TagsChanged { tags: Tags::from_stored(parse::<TagsChangedV1>(data)?.tags) }
+        }
+        ("destination_changed", 1) => Event::DestinationChanged {
+            destination: Destination::from_stored(parse::<DestinationChangedV1>(data)?.destination),
+        },
+        ("rules_changed", 1) => {
+            Event::RulesChanged { rules: decode_rules(parse::<RulesChangedV1>(data)?.rules)? }
+        }
+        ("frozen", 1) => Event::Frozen,
+        ("start_changed", 1) => Event::StartChanged { starts_at: parse::<StartChangedV1>(data)?.starts_at },
+        ("password_changed", 1) => Event::PasswordChanged {
+            password: parse::<PasswordChangedV1>(data)?.password_hash.map(PasswordHash::from_stored),
+        },
+        ("erased", 1) => Event::Erased,
+        _ => return Err(unknown(kind, schema_version)),
     })
 }
 
 pub(super) fn encode_domain(event: &DomainEvent) -> Encoded {
+    let name = |host: &Option<Host>| host.as_ref().map(Host::to_string);
+    let url = |url: &Option<Destination>| url.as_ref().map(Destination::to_string);
     match event {
-        DomainEvent::Added(DomainAdded { host, alias_case }) => {
-            let host = host.as_ref().map(Host::to_string);
-            json("domain_added", DomainAddedV1 { host, alias_case: alias_case.as_str().to_owned() })
+        DomainEvent::Added(DomainAdded { host, alias_case }) => json(
+            1,
+            "domain_added",
+            1,
+            DomainAddedV1 { host: name(host), alias_case: alias_case.as_str().to_owned() },
+        ),
+        DomainEvent::Removed(host) => {
+            json(2, "domain_removed", 1, DomainRemovedV1 { host: host.to_string() })
         }
-        DomainEvent::Removed(host) => json("domain_removed", DomainRemovedV1 { host: host.to_string() }),
+        DomainEvent::Set(host, urls) => {
+            let set = DomainSetV1 {
+                host: name(host),
+                root_url: url(&urls.root),
+                not_found_url: url(&urls.not_found),
+            };
+            json(2, "domain_set", 1, set)
+        }
     }
 }
 
-pub(super) fn decode_domain(stored: &StoredEvent) -> Result<DomainEvent, String> {
-    Ok(match stored.kind.as_str() {
-        "domain_added" => {
-            let DomainAddedV1 { host, alias_case } = data(stored)?;
+pub(super) fn decode_domain(kind: &str, schema_version: u64, data: &str) -> Result<DomainEvent, String> {
+    Ok(match (kind, schema_version) {
+        ("domain_added", 1) => {
+            let DomainAddedV1 { host, alias_case } = parse(data)?;
             DomainEvent::Added(DomainAdded {
                 host: host.map(Host::from_stored),
                 alias_case: alias_case.parse()?,
             })
         }
-        "domain_removed" => DomainEvent::Removed(Host::from_stored(data::<DomainRemovedV1>(stored)?.host)),
-        _ => return Err(unknown(stored)),
+        ("domain_removed", 1) => {
+            DomainEvent::Removed(Host::from_stored(parse::<DomainRemovedV1>(data)?.host))
+        }
+        ("domain_set", 1) => {
+            let (DomainSetV1 { host, root_url, not_found_url }, mut urls) =
+                (parse(data)?, DomainUrls::default());
+            urls.root = root_url.map(Destination::from_stored);
+            urls.not_found = not_found_url.map(Destination::from_stored);
+            DomainEvent::Set(host.map(Host::from_stored), urls)
+        }
+        _ => return Err(unknown(kind, schema_version)),
     })
 }
 
-fn json(kind: &'static str, data: impl Serialize) -> Encoded {
-    (kind, serde_json::to_string(&data).expect("plain structs always serialise"))
-}
-
-fn data<T: DeserializeOwned>(stored: &StoredEvent) -> Result<T, String> {
-    if stored.schema_version != SCHEMA_VERSION {
-        return Err(unknown(stored));
+fn encode_link(link: &Created) -> CreatedV1 {
+    CreatedV1 {
+        id: link.id,
+        domain: link.domain.as_ref().map(Host::to_string),
+        alias: link.alias.to_string(),
+        destination: link.destination.to_string(),
+        status_code: link.status.code(),
+        forward_query: link.forward_query,
+        owner: link.owner.clone(),
+        expires_at: link.expires_at,
+        title: encode_title(&link.title),
+        tags: link.tags.as_slice().to_vec(),
+        imported: link.imported.map(|from| ImportedV1 { created_at: from.created_at, clicks: from.clicks }),
     }
-    serde_json::from_str(&stored.data).map_err(|cause| cause.to_string())
 }
 
-fn unknown(stored: &StoredEvent) -> String {
-    format!(
-        "this release does not know the type {:?} in schema version {}",
-        stored.kind, stored.schema_version
-    )
+fn encode_properties(properties: &Properties) -> PropertiesV1 {
+    PropertiesV1 {
+        editable: properties.editable,
+        rules: encode_rules(&properties.rules),
+        starts_at: properties.starts_at,
+        password_hash: properties.password.as_ref().map(PasswordHash::to_stored),
+        max_visits: properties.max_visits,
+        forward_path: properties.forward_path,
+        external_id: properties.external_id.as_ref().map(|id| id.as_str().to_owned()),
+    }
+}
+
+fn decode_creation(CreatedV2 { link, properties: stored }: CreatedV2) -> Result<Event, String> {
+    let created = Created {
+        id: link.id,
+        domain: link.domain.map(Host::from_stored),
+        alias: Alias::from_stored(link.alias),
+        destination: Destination::from_stored(link.destination),
+        status: RedirectStatus::from_code(link.status_code)
+            .ok_or("its status code is neither 301 nor 302")?,
+        forward_query: link.forward_query,
+        owner: link.owner,
+        expires_at: link.expires_at,
+        title: link.title.map(Title::from_stored),
+        tags: Tags::from_stored(link.tags),
+        imported: link.imported.map(|from| Imported { created_at: from.created_at, clicks: from.clicks }),
+    };
+    let mut properties = Properties::default();
+    properties.editable = stored.editable;
+    properties.rules = decode_rules(stored.rules)?;
+    properties.starts_at = stored.starts_at;
+    properties.password = stored.password_hash.map(PasswordHash::from_stored);
+    properties.max_visits = stored.max_visits;
+    properties.forward_path = stored.forward_path;
+    properties.external_id = stored.external_id.map(ExternalId::from_stored);
+    Ok(Event::Created(Box::new(created.with_properties(properties))))
+}
+
+fn encode_rules(rules: &Rules) -> Vec<RuleV1> {
+    let encode = |Rule { conditions, destination }: &Rule| RuleV1 {
+        os: conditions.os.iter().map(|os| os.as_str().to_owned()).collect(),
+        device: conditions.device.iter().map(|device| device.as_str().to_owned()).collect(),
+        country: conditions.country.iter().map(|country| country.as_str().to_owned()).collect(),
+        language: conditions.language.clone(),
+        destination: destination.to_string(),
+    };
+    rules.as_slice().iter().map(encode).collect()
+}
+
+fn decode_rules(rules: Vec<RuleV1>) -> Result<Rules, String> {
+    let decode = |RuleV1 { os, device, country, language, destination }| {
+        let conditions = Conditions::parse(&os, &device, &country, &language)
+            .map_err(|cause| format!("a rule {cause}"))?;
+        Ok(Rule { conditions, destination: Destination::from_stored(destination) })
+    };
+    rules.into_iter().map(decode).collect::<Result<_, String>>().map(Rules::from_stored)
+}
+
+fn encode_title(title: &Option<Title>) -> Option<String> {
+    title.as_ref().map(|title| title.as_str().to_owned())
+}
+
+fn json(format: u64, kind: &'static str, schema_version: u64, data: impl Serialize) -> Encoded {
+    let data = serde_json::to_string(&data).expect("plain structs always serialise");
+    Encoded { kind, schema_version, data, format }
+}
+
+fn parse<T: DeserializeOwned>(data: &str) -> Result<T, String> {
+    serde_json::from_str(data).map_err(|cause| cause.to_string())
+}
+
+fn unknown(kind: &str, schema_version: u64) -> String {
+    format!("this release does not know the type {kind:?} in schema version {schema_version}")
 }
 
 #[cfg(test)]
 mod tests {
-    use linkstone_domain::Actor;
+    use serde_json::value::RawValue;
 
     use super::*;
 
-    fn stored(kind: &str, data: &str) -> StoredEvent {
-        StoredEvent {
-            position: 1,
-            id: Uuid::nil(),
-            stream: "link-/promo".into(),
-            version: 1,
-            kind: kind.into(),
-            schema_version: 1,
-            at: Time::UNIX_EPOCH,
-            actor: Actor::system("test"),
-            data: data.into(),
-            affects_redirects: false,
-        }
-    }
-
+    /// Each line is the format that has the event, its type, its schema version and its data.
     #[test]
     fn every_golden_event_is_read_and_written_unchanged() {
         for line in include_str!("format/golden.jsonl").lines() {
-            let (kind, data): (&str, &serde_json::value::RawValue) = serde_json::from_str(line).unwrap();
-            let stored = stored(kind, data.get());
-            let encoded = match kind {
-                "domain_added" | "domain_removed" => encode_domain(&decode_domain(&stored).unwrap()),
-                _ => encode(&decode(&stored).unwrap()),
+            let (format, kind, version, data): (u64, &str, u64, &RawValue) =
+                serde_json::from_str(line).unwrap();
+            let encoded = if kind.starts_with("domain_") {
+                encode_domain(&decode_domain(kind, version, data.get()).unwrap())
+            } else {
+                encode(&decode(kind, version, data.get()).unwrap())
             };
-            assert_eq!(encoded, (kind, stored.data));
+            assert_eq!(
+                (encoded.format, encoded.kind, encoded.schema_version, &*encoded.data),
+                (format, kind, version, data.get())
+            );
+            assert!(format <= FORMAT);
         }
     }
 
     #[test]
     fn an_event_from_a_newer_release_is_refused_not_skipped() {
-        assert!(decode(&stored("suspended", "{}")).unwrap_err().contains("\"suspended\""));
-        assert!(decode(&StoredEvent { schema_version: 2, ..stored("enabled", "{}") }).is_err());
+        assert!(decode("suspended", 1, "{}").unwrap_err().contains("\"suspended\""));
+        assert!(decode("enabled", 2, "{}").is_err());
+        let link = r#"{"id":"019b0000-0000-7000-8000-000000000001","alias":"a","destination":"https://example.com/","status_code":302,"owner":"ada"}"#;
+        let with =
+            |properties| decode("created", 2, &format!(r#"{{"link":{link},"properties":{properties}}}"#));
+        assert!(with("{}").is_ok() && with(r#"{"captcha":true}"#).unwrap_err().contains("captcha"));
     }
 }

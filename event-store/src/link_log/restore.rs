@@ -30,7 +30,7 @@ impl LinkLog {
     /// Those of these links that were created at or before a position.
     pub async fn created_through(&self, ids: Vec<Uuid>, position: Position) -> Result<HashSet<Uuid>> {
         let rows = self.db.fetch(sql("SELECT stream FROM link_ids WHERE id IN ($1)").bind_list(ids)).await?;
-        let names = rows.iter().map(|row| row.get(0)).collect::<Result<_, _>>()?;
+        let names = rows.iter().map(|row| row.get("stream")).collect::<Result<_, _>>()?;
         let events = self.streams(names).await?.events;
         Ok(events
             .iter()
@@ -66,6 +66,7 @@ fn as_append(event: &StoredEvent) -> Append {
         expected_version: event.version.saturating_sub(1),
         events: vec![event.clone()],
         creates: event.created_link(),
+        format: 1,
         claim: None,
         placement: None,
     }

@@ -33,7 +33,7 @@ pub(super) async fn streams(db: &Db, names: Vec<String>) -> Result<Page> {
 
 pub(super) async fn changes(db: &Db, after: Mark, limit: usize) -> Result<Changes> {
     let query = sql(format!(
-        "SELECT position, id, '' FROM events WHERE position = $1
+        "SELECT position, id, '' AS stream FROM events WHERE position = $1
          UNION ALL SELECT * FROM (SELECT position, id, stream FROM events WHERE affects_redirects = 1 AND position > $1
                                   ORDER BY position LIMIT $2) AS changes
          UNION ALL SELECT position, id, '' FROM events WHERE {AT_HEAD}
@@ -80,7 +80,7 @@ fn beyond(after: Mark, rows: &[Row]) -> Result<&[Row]> {
 fn split(rows: &[Row]) -> Result<(Vec<Mark>, Vec<Change>)> {
     let (mut marks, mut changes) = (Vec::new(), Vec::new());
     for row in rows {
-        let (mark, stream): (_, &str) = (mark(row)?, row.get(2)?);
+        let (mark, stream): (_, &str) = (mark(row)?, row.get("stream")?);
         marks.push(mark);
         changes.extend((!stream.is_empty()).then(|| Change { key: key_of(stream), position: mark.position }));
     }
@@ -88,20 +88,20 @@ fn split(rows: &[Row]) -> Result<(Vec<Mark>, Vec<Change>)> {
 }
 
 fn mark(row: &Row) -> Result<Mark> {
-    Ok(Mark { position: row.count(0)?, event_id: row.get(1)? })
+    Ok(Mark { position: row.count("position")?, event_id: row.get("id")? })
 }
 
 fn event(row: &Row) -> Result<StoredEvent> {
     Ok(StoredEvent {
-        position: row.count(0)?,
-        id: row.get(1)?,
-        stream: row.get(2)?,
-        version: row.count(3)?,
-        kind: row.get(4)?,
-        schema_version: row.count(5)?,
-        at: row.time(6)?,
-        actor: Actor { owner: row.get(7)?, token_id: row.get(8)? },
-        data: row.get(9)?,
-        affects_redirects: row.flag(10)?,
+        position: row.count("position")?,
+        id: row.get("id")?,
+        stream: row.get("stream")?,
+        version: row.count("version")?,
+        kind: row.get("type")?,
+        schema_version: row.count("schema_version")?,
+        at: row.time("at")?,
+        actor: Actor { owner: row.get("actor")?, token_id: row.get("token_id")? },
+        data: row.get("data")?,
+        affects_redirects: row.flag("affects_redirects")?,
     })
 }

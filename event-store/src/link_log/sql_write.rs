@@ -11,19 +11,20 @@ use parking_lot::Mutex;
 
 use super::{Append, Appended, CHANGES_CHANNEL, Position, StoredEvent, claims, sql_read::EVENT_COLUMNS};
 
-/// A smaller batch shows that the writer has time to look, and that keeps failed statements out of PostgreSQL's log.
-const PRESUME_FROM_APPENDS: usize = 4;
-/// So a stream of taken aliases or repeated keys wastes one transaction in this time, and not every other.
-const WARY_FOR: Duration = Duration::from_secs(1);
+/// A batch of at least this many creations is inserted without a look-up first. With fewer, the writer has time to
+/// look, which keeps failed statements out of PostgreSQL's log.
+const SKIP_LOOKUP_FROM_APPENDS: usize = 4;
+/// After a unique violation, look up before inserting for this long, so that repeated conflicts cost one rollback.
+const LOOK_UP_AFTER_VIOLATION_FOR: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
 pub(super) struct Writer {
-    last_wrong: Arc<Mutex<Option<Instant>>>,
+    last_violation: Arc<Mutex<Option<Instant>>>,
 }
 
 /// What a batch of appends finds in the log.
 #[derive(Default)]
-struct Found<'a> {
+struct Existing<'a> {
     /// Of the streams that exist.
     versions: HashMap<&'a str, u64>,
     taken_keys: HashSet<(&'a str, &'a str)>,
@@ -33,13 +34,13 @@ impl Writer {
     /// Under load, a batch of creations is presumed to find its streams and keys free. If one is not, a unique index
     /// refuses the whole transaction, and the second attempt looks first.
     pub(super) async fn commit(self, db: Db, appends: Vec<Append>) -> crate::Result<Vec<Appended>> {
-        if appends.len() >= PRESUME_FROM_APPENDS
+        if appends.len() >= SKIP_LOOKUP_FROM_APPENDS
             && appends.iter().all(|append| append.expected_version == 0)
-            && self.last_wrong.lock().is_none_or(|then| then.elapsed() >= WARY_FOR)
+            && self.last_violation.lock().is_none_or(|then| then.elapsed() >= LOOK_UP_AFTER_VIOLATION_FOR)
         {
             let (tx, head) = begin(&db).await?;
-            match write(tx, head, Found::default(), &appends).await {
-                Err(error) if error.is_duplicate() => *self.last_wrong.lock() = Some(Instant::now()),
+            match write(tx, head, Existing::default(), &appends).await {
+                Err(error) if error.is_duplicate() => *self.last_violation.lock() = Some(Instant::now()),
                 outcomes => return Ok(outcomes?),
             }
         }
@@ -52,26 +53,27 @@ impl Writer {
 /// Positions are given out under a lock that is held until the commit is visible. With a sequence, a slow transaction
 /// could commit a low position after a reader had passed it.
 async fn begin(db: &Db) -> Result<(Tx, Position)> {
-    let (tx, head) = db.begin_locked_and_fetch("link log", "SELECT max(position) FROM events").await?;
-    Ok((tx, head.count(0)?))
+    let (tx, head) =
+        db.begin_locked_and_fetch("link log", "SELECT max(position) AS head FROM events").await?;
+    Ok((tx, head.count("head")?))
 }
 
-async fn look_up<'a>(tx: &mut Tx, appends: &'a [Append]) -> Result<Found<'a>> {
+async fn look_up<'a>(tx: &mut Tx, appends: &'a [Append]) -> Result<Existing<'a>> {
     // A subquery for each row leaves the planner no choice but one probe of an index, whatever its statistics say.
-    let select = "SELECT column1, (SELECT max(version) FROM events WHERE stream = column2),
-            (SELECT count(*) FROM idempotency_records WHERE owner = column3 AND key = column4)
+    let select = "SELECT column1 AS n, (SELECT max(version) FROM events WHERE stream = column2) AS version,
+            (SELECT count(*) FROM idempotency_records WHERE owner = column3 AND key = column4) AS key_taken
         FROM ({rows}) AS wanted";
     let wanted = appends.iter().enumerate().map(|(n, append)| {
         let (owner, key) = append.claimed_key().unzip();
         row![n, append.stream.as_str(), owner, key]
     });
-    let mut found = Found::default();
+    let mut found = Existing::default();
     for row in tx.with_rows(select, wanted.collect()).await? {
-        let append = &appends[row.count(0)? as usize];
-        if let version @ 1.. = row.count(1)? {
+        let append = &appends[row.count("n")? as usize];
+        if let version @ 1.. = row.count("version")? {
             found.versions.insert(&append.stream, version);
         }
-        if row.flag(2)? {
+        if row.flag("key_taken")? {
             found.taken_keys.extend(append.claimed_key());
         }
     }
@@ -81,7 +83,7 @@ async fn look_up<'a>(tx: &mut Tx, appends: &'a [Append]) -> Result<Found<'a>> {
 async fn write<'a>(
     mut tx: Tx,
     mut head: Position,
-    mut found: Found<'a>,
+    mut found: Existing<'a>,
     appends: &'a [Append],
 ) -> Result<Vec<Appended>> {
     let (mut outcomes, mut accepted, mut events) = (Vec::new(), Vec::new(), Rows::default());

@@ -22,10 +22,10 @@ impl Links {
         let query = sql("SELECT epoch, position, event_id, generation, last_error FROM links_checkpoint");
         let row = self.db.fetch_one(query).await?;
         Ok(Checkpoint {
-            epoch: row.count(0)?,
+            epoch: row.count("epoch")?,
             mark: mark(&row)?,
-            generation: row.count(3)?,
-            last_error: row.get(4)?,
+            generation: row.count("generation")?,
+            last_error: row.get("last_error")?,
         })
     }
 
@@ -52,10 +52,13 @@ pub(super) async fn advance(
         .bind(from.generation)
         .bind(from.epoch)
         .bind(from.mark.position);
-    Ok(tx.fetch_optional(update).await?.map(|row| row.count(0)).transpose()?)
+    Ok(tx.fetch_optional(update).await?.map(|row| row.count("searchable")).transpose()?)
 }
 
-/// The mark in a row that starts with `epoch, position, event_id`.
+/// The mark in a row that has `position` and `event_id`.
 pub(super) fn mark(row: &Row) -> Result<Mark> {
-    Ok(Mark { position: row.count(1)?, event_id: row.get::<Option<Uuid>>(2)?.unwrap_or_default() })
+    Ok(Mark {
+        position: row.count("position")?,
+        event_id: row.get::<Option<Uuid>>("event_id")?.unwrap_or_default(),
+    })
 }

@@ -3,7 +3,10 @@
 use linkstone_domain::{Host, LinkKey, State, Time};
 use linkstone_sql::{Query, sql};
 
-use super::{route::Route, row::COLUMNS};
+use super::{
+    route::Route,
+    row::{self, COLUMNS},
+};
 
 /// Conditions that must all hold.
 #[derive(Clone, Debug, Default)]
@@ -13,29 +16,56 @@ pub struct Filter {
     pub tag: Option<String>,
     /// `Some(None)` is the default domain.
     pub domain: Option<Option<Host>>,
+    /// The host of the destination, or of a rule's.
     pub destination_host: Option<Host>,
     pub keys: Option<Vec<LinkKey>>,
     /// Any part of the alias, title or destination, in any case.
     pub text: Option<String>,
 }
 
-impl Filter {
+/// One pass over the table for a [`Filter`]. A host takes two: one through the main destinations, one through the rules'.
+pub(super) struct Selection<'a> {
+    pub filter: &'a Filter,
+    main_host: Option<&'a Host>,
+    /// What the links must have in `link_tags`, beside the filter's tag.
+    entries: Vec<String>,
+}
+
+impl<'a> Selection<'a> {
+    /// No link is in more than one of them.
+    pub(super) fn all_for(filter: &'a Filter, external_id: Option<&str>) -> Vec<Self> {
+        let mut entries = Vec::from_iter(external_id.map(row::external_id_entry));
+        match filter.state {
+            Some(State::Scheduled) => entries.push(row::HAS_START_ENTRY.to_owned()),
+            Some(State::Erased) => entries.push(row::ERASED_ENTRY.to_owned()),
+            _ => {}
+        }
+        let main_host = filter.destination_host.as_ref();
+        let by_rules = main_host.map(|host| Self {
+            filter,
+            main_host: None,
+            entries: [entries.clone(), vec![row::rule_host_entry(host)]].concat(),
+        });
+        [Self { filter, main_host, entries }].into_iter().chain(by_rules).collect()
+    }
+
     /// The indexes that each hold every matching link, the owner's first.
     pub(super) fn routes(&self) -> Vec<Route<'_>> {
+        let Filter { owner, state, tag, domain, .. } = self.filter;
         let routes = [
-            self.owner.as_deref().map(Route::Owner),
-            self.destination_host.as_ref().map(|host| Route::DestinationHost(host.as_str())),
-            self.tag.as_deref().map(Route::Tag),
-            (self.state == Some(State::Disabled)).then_some(Route::Disabled),
-            (self.state == Some(State::Expired)).then_some(Route::Expiring),
-            self.domain.iter().flatten().next().map(|host| Route::Domain(host.as_str())),
+            owner.as_deref().map(Route::Owner),
+            self.main_host.map(|host| Route::DestinationHost(host.as_str())),
+            tag.as_deref().map(Route::Tag),
+            (*state == Some(State::Disabled)).then_some(Route::Disabled),
+            (*state == Some(State::Expired)).then_some(Route::Expiring),
+            domain.iter().flatten().next().map(|host| Route::Domain(host.as_str())),
         ];
-        routes.into_iter().flatten().collect()
+        routes.into_iter().flatten().chain(self.entries.iter().map(|entry| Route::Tag(entry))).collect()
     }
 
     /// Selects the links with one of `keys`, if the filter has any, up to an open `WHERE` clause.
     pub(super) fn select_by_keys(&self) -> Option<Query> {
-        let keys = self.keys.as_ref()?;
+        let keys = self.filter.keys.as_ref()?;
         let marks = if keys.is_empty() { "NULL".to_owned() } else { vec!["?"; keys.len()].join(", ") };
         let select = sql(format!("SELECT {COLUMNS} FROM links WHERE")).unprepared();
         Some(select.and(&format!("key IN ({marks})"), keys.iter().map(|key| key.as_str().into())))
@@ -45,16 +75,21 @@ impl Filter {
     pub(super) fn restrict(&self, query: Query, taken: Route, now: Time) -> Query {
         let others = self.routes().into_iter().filter(|route| *route != taken);
         let mut query = others.fold(query, |query, route| route.check_each_row(query));
-        if let Some(None) = self.domain {
+        if let Some(None) = self.filter.domain {
             query = query.and("AND domain IS NULL", []);
         }
         let unexpired = "expiry_recorded = 0 AND (expires_at IS NULL OR expires_at > ?)";
-        let state = match self.state {
-            None => return query,
-            Some(State::Active) => format!("AND disabled = 0 AND {unexpired}"),
-            Some(State::Disabled) => format!("AND {unexpired}"),
-            Some(State::Expired) => format!("AND NOT ({unexpired})"),
+        let (state, times) = match self.filter.state {
+            // Erasure leaves no destination.
+            None => ("destination <> ''".to_owned(), 0),
+            Some(State::Active) => {
+                (format!("disabled = 0 AND {unexpired} AND (starts_at IS NULL OR starts_at <= ?)"), 2)
+            }
+            Some(State::Scheduled) => (format!("disabled = 0 AND {unexpired} AND starts_at > ?"), 2),
+            Some(State::Disabled) => (unexpired.to_owned(), 1),
+            Some(State::Expired) => (format!("destination <> '' AND NOT ({unexpired})"), 1),
+            Some(State::Erased) => return query,
         };
-        query.and(&state, [now.into()])
+        query.and(&format!("AND {state}"), vec![now.into(); times])
     }
 }

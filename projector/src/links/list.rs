@@ -9,7 +9,7 @@ use linkstone_event_store::Position;
 use linkstone_sql::{CancellableRead, Query, Row};
 
 use super::{
-    filter::Filter,
+    filter::{Filter, Selection},
     route::{FIRST_WINDOW, Route, WINDOW_GROWTH},
     row::{self, COLUMNS, LinkRow},
 };
@@ -33,28 +33,55 @@ impl Links {
         limit: usize,
         now: Time,
     ) -> Result<Vec<LinkRow>> {
-        let mut read = self.cancellable_read().await?;
-        let rows = match (&filter.text, filter.select_by_keys()) {
-            (Some(text), _) => {
-                super::search::find(&mut read, text, filter, after.map(|cursor| cursor.seq), limit, now)
+        self.list_by_external_id(filter, None, after, limit, now).await
+    }
+
+    /// Like [`Links::list`], but if an external id is given, only the links that have it.
+    pub async fn list_by_external_id(
+        &self,
+        filter: &Filter,
+        external_id: Option<&str>,
+        after: Option<Cursor>,
+        limit: usize,
+        now: Time,
+    ) -> Result<Vec<LinkRow>> {
+        let (mut read, mut rows) = (self.cancellable_read().await?, Vec::new());
+        for selection in &Selection::all_for(filter, external_id) {
+            rows.extend(match (&filter.text, selection.select_by_keys()) {
+                (Some(text), _) => {
+                    super::search::find(
+                        &mut read,
+                        text,
+                        selection,
+                        after.map(|cursor| cursor.seq),
+                        limit,
+                        now,
+                    )
                     .await?
-            }
-            (None, Some(select)) => {
-                // The sum keeps the planner on the index of keys.
-                let query = bound(filter.restrict(select, Route::All, now), "0 + links", "<", after);
-                read.fetch(query.and("ORDER BY 0 + created_at DESC, seq DESC LIMIT ?", [limit.into()]))
-                    .await?
-            }
-            (None, None) => walk(&mut read, filter, after, limit, now).await?,
-        };
+                }
+                (None, Some(select)) => {
+                    // The sum keeps the planner on the index of keys.
+                    let query = bound(selection.restrict(select, Route::All, now), "0 + links", "<", after);
+                    read.fetch(query.and("ORDER BY 0 + created_at DESC, seq DESC LIMIT ?", [limit.into()]))
+                        .await?
+                }
+                (None, None) => walk(&mut read, selection, after, limit, now).await?,
+            });
+        }
         read.finish().await?;
-        rows.iter().map(row::decode).collect()
+        let mut links: Vec<_> = rows.iter().map(row::decode).collect::<Result<_>>()?;
+        links.sort_by_key(|row| {
+            std::cmp::Reverse((filter.text.is_none().then_some(row.link.created_at), row.seq))
+        });
+        links.truncate(limit);
+        Ok(links)
     }
 
     /// Up to `limit` links in the order that they arrived, after the one with this `seq`, and of one owner if given.
+    /// Erased links are left out.
     pub async fn scan(&self, after: Position, limit: usize, owner: Option<&str>) -> Result<Vec<LinkRow>> {
         let (mut read, route) = (self.cancellable_read().await?, owner.map_or(Route::All, Route::Owner));
-        let page = format!("AND seq > ? {} LIMIT ?", route.order_by(&["seq"], "ASC"));
+        let page = format!("AND seq > ? AND destination <> '' {} LIMIT ?", route.order_by(&["seq"], "ASC"));
         let query = route.select_links(COLUMNS, read.dialect()).and(&page, [after.into(), limit.into()]);
         let rows = read.fetch(query).await?;
         read.finish().await?;
@@ -64,15 +91,15 @@ impl Links {
 
 async fn walk(
     read: &mut CancellableRead,
-    filter: &Filter,
+    selection: &Selection<'_>,
     mut after: Option<Cursor>,
     limit: usize,
     now: Time,
 ) -> Result<Vec<Row>> {
-    let (routes, mut rows, mut window) = (filter.routes(), Vec::new(), FIRST_WINDOW);
+    let (routes, mut rows, mut window) = (selection.routes(), Vec::new(), FIRST_WINDOW);
     loop {
         let (route, end) = sparsest(read, &routes, after, window).await?;
-        let query = filter.restrict(route.select_links(COLUMNS, read.dialect()), route, now);
+        let query = selection.restrict(route.select_links(COLUMNS, read.dialect()), route, now);
         let query = bound(bound(query, route.table(), "<", after), route.table(), ">=", end);
         let page = format!("{} LIMIT ?", route.order_by(&ORDER, "DESC"));
         rows.extend(read.fetch(query.and(&page, [(limit - rows.len()).into()])).await?);
@@ -101,7 +128,7 @@ async fn sparsest<'a>(
         let Some(last) = read.fetch(entries.and(&last, [window.into()])).await?.pop() else {
             return Ok((route, None));
         };
-        let end = Cursor { created_at: last.time(0)?, seq: last.count(1)? };
+        let end = Cursor { created_at: last.time("created_at")?, seq: last.count("seq")? };
         if best.1.is_none_or(|best| (end.created_at, end.seq) < (best.created_at, best.seq)) {
             best = (route, Some(end));
         }

@@ -1,10 +1,10 @@
 //! What redirect nodes read from the table.
 
-use linkstone_domain::{Destination, LinkKey, Redirect};
+use linkstone_domain::{LinkKey, Redirect};
 use linkstone_event_store::{Epoch, Mark, Position};
 use linkstone_sql::{Query, sql};
 
-use super::{checkpoint, row::status};
+use super::row::{self, REDIRECT_COLUMNS};
 use crate::{Error, Links, Result};
 
 /// Redirects, and the place in the log that they reflect.
@@ -32,21 +32,17 @@ impl Links {
     async fn answers(&self, query: Query) -> Result<Answers> {
         let (mut checkpoint, mut found, mut oldest) = (None, Vec::new(), None);
         for row in self.db.fetch(query).await? {
-            let Some(key) = row.get::<Option<&str>>(3)? else {
-                checkpoint = Some((row.count(0)?, checkpoint::mark(&row)?));
+            let Some(key) = row.get::<Option<&str>>("key")? else {
+                let mark = Mark {
+                    position: row.count("seq")?,
+                    event_id: row.get::<Option<_>>("id")?.unwrap_or_default(),
+                };
+                checkpoint = Some((row.count("version")?, mark));
                 continue;
             };
-            let redirect = Redirect {
-                version: row.count(0)?,
-                id: row.get(2)?,
-                destination: Destination::from_stored(row.get(4)?),
-                status: status(row.count(5)?)?,
-                forward_query: row.flag(6)?,
-                expires_at: row.optional_time(7)?,
-                stopped: row.flag(8)?,
-            };
-            oldest = Some(oldest.unwrap_or(Position::MAX).min(row.count(1)?));
-            found.push((LinkKey::from_stored(key), redirect));
+            oldest = Some(oldest.unwrap_or(Position::MAX).min(row.count("seq")?));
+            // A row that cannot be read is left to its stream, and spoils no other.
+            found.extend(row::redirect(&row).ok().map(|redirect| (LinkKey::from_stored(key), redirect)));
         }
         let (epoch, as_of) = checkpoint.ok_or(Error::DamagedRow("the checkpoint is missing"))?;
         Ok(Answers { epoch, as_of, found, oldest })
@@ -54,10 +50,10 @@ impl Links {
 }
 
 /// Rows and checkpoint in one statement. Read apart, a row could be older than the position that it is said to reflect.
+/// The checkpoint's row has no key; its position is under `seq`, its event under `id`, and its epoch under `version`.
 fn with_checkpoint(selection: &str) -> Query {
     sql(format!(
-        "SELECT * FROM (SELECT version, seq, id, key, destination, status_code, forward_query, expires_at,
-                               disabled + expiry_recorded FROM links {selection}) AS found
-         UNION ALL SELECT epoch, position, event_id, NULL, NULL, NULL, NULL, NULL, NULL FROM links_checkpoint"
+        "SELECT * FROM (SELECT key, seq, {REDIRECT_COLUMNS} FROM links {selection}) AS found
+         UNION ALL SELECT NULL, position, event_id, epoch, NULL, NULL FROM links_checkpoint"
     ))
 }

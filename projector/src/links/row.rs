@@ -1,35 +1,35 @@
 //! A link as a row.
 
-use linkstone_domain::{Alias, Destination, DisabledBy, Host, Link, LinkKey, RedirectStatus, Tags, Title};
+use linkstone_domain::{Alias, DisabledBy, Host, Link, LinkKey, Redirect, Tags, Title};
 use linkstone_event_store::Position;
-use linkstone_sql::{Row, Rows, Tx, row, sql};
+use linkstone_sql::{Row, Rows, Tx, Value, row, sql};
 
 use crate::{Error, Result};
 
-pub(super) const COLUMNS: &str = "links.seq, key, id, domain, alias, destination, status_code, forward_query, owner, \
-    links.created_at, expires_at, title, tags, imported_clicks, disabled, expiry_recorded, version";
+/// A row of layout 1 has no `terms`. This spells them from its columns, as version 1 of the encoding does.
+macro_rules! terms {
+    () => {
+        "coalesce(terms, status_code || ' ' || forward_query || CASE WHEN disabled + expiry_recorded > 0 THEN ' 1 ' ELSE ' 0 ' END \
+         || coalesce(CAST(expires_at AS TEXT), '-')) AS terms"
+    };
+}
 
-/// Every column, in the order of [`encode`].
-pub(super) const STORED_COLUMNS: [&str; 19] = [
-    "seq",
-    "key",
-    "id",
-    "domain",
-    "alias",
-    "destination",
-    "status_code",
-    "forward_query",
-    "owner",
-    "created_at",
-    "expires_at",
-    "title",
-    "tags",
-    "imported_clicks",
-    "disabled",
-    "expiry_recorded",
-    "version",
-    "destination_host",
-    "folded_names",
+pub(super) const TERMS: &str = terms!();
+/// What [`redirect`] reads.
+pub(super) const REDIRECT_COLUMNS: &str = concat!("id, version, destination, ", terms!());
+/// What [`decode`] reads.
+pub(super) const COLUMNS: &str = concat!(
+    "links.seq AS seq, key, domain, alias, owner, links.created_at AS created_at, title, tags, imported_clicks, disabled, \
+     expiry_recorded, id, version, destination, ",
+    terms!()
+);
+
+/// Every column, in the order of [`encode`] and of the table.
+#[rustfmt::skip]
+pub(super) const STORED_COLUMNS: [&str; 21] = [
+    "seq", "key", "id", "domain", "alias", "destination", "status_code", "forward_query", "owner", "created_at",
+    "expires_at", "title", "tags", "imported_clicks", "disabled", "expiry_recorded", "version", "destination_host",
+    "folded_names", "terms", "starts_at",
 ];
 
 /// Tags have no control characters, so a line each needs no escaping.
@@ -55,7 +55,7 @@ impl Replacement {
     pub(crate) fn new(rows: &[LinkRow]) -> Self {
         let mut tags = Rows::default();
         for LinkRow { seq, link, .. } in rows {
-            link.tags.as_slice().iter().for_each(|tag| tags.push(row![*seq, tag.as_str(), link.created_at]));
+            index_entries(link).into_iter().for_each(|tag| tags.push(row![*seq, tag, link.created_at]));
         }
         let changed = rows.iter().filter(|row| row.link.version > 1).map(|row| row.seq).collect();
         Self { changed, links: rows.iter().map(encode).collect(), tags }
@@ -75,8 +75,37 @@ impl Replacement {
     }
 }
 
-pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [linkstone_sql::Value; STORED_COLUMNS.len()] {
+/// A link's rows in `link_tags`: its tags, and entries for the other things that few links have. Those start with a
+/// line break, which no tag can.
+pub(super) fn index_entries(link: &Link) -> Vec<String> {
+    let (properties, main_host) = (link.properties(), link.destination.host());
+    let rule_hosts = properties.rules.destinations().map(|destination| destination.host());
+    let mut entries: Vec<_> =
+        rule_hosts.filter(|host| *host != main_host).map(|host| rule_host_entry(&host)).collect();
+    entries.sort_unstable();
+    entries.dedup();
+    entries.extend(properties.external_id.as_ref().map(|id| external_id_entry(id.as_str())));
+    entries.extend(properties.starts_at.map(|_| HAS_START_ENTRY.to_owned()));
+    entries.extend(link.is_erased().then(|| ERASED_ENTRY.to_owned()));
+    entries.extend_from_slice(link.tags.as_slice());
+    entries
+}
+
+pub(super) const HAS_START_ENTRY: &str = "\nstarts";
+pub(super) const ERASED_ENTRY: &str = "\nerased";
+
+pub(super) fn rule_host_entry(host: &Host) -> String {
+    format!("\nhost {host}")
+}
+
+pub(super) fn external_id_entry(id: &str) -> String {
+    format!("\nid {id}")
+}
+
+pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [Value; STORED_COLUMNS.len()] {
     let (title, tags) = (link.title.as_ref().map(Title::as_str), link.tags.as_slice());
+    let mut names = vec![link.alias.as_str(), title.unwrap_or("")];
+    names.extend(link.properties().rules.destinations().map(|destination| destination.as_str()));
     row![
         *seq,
         key.as_str(),
@@ -84,7 +113,9 @@ pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [linkstone_sql::Va
         link.domain.as_ref().map(Host::as_str),
         link.alias.as_str(),
         link.destination.as_str(),
-        u64::from(link.status.code()),
+        // These two are for the first release, which reads no terms. It takes a status of 0 for damage, and so never
+        // serves a link whose properties it would ignore.
+        if link.properties().is_plain() { u64::from(link.status.code()) } else { 0 },
         link.forward_query,
         link.owner.as_str(),
         link.created_at,
@@ -101,36 +132,45 @@ pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [linkstone_sql::Va
         link.version,
         link.destination.host().as_str(),
         // Folded here because SQL's `lower` knows only ASCII in SQLite, and depends on the locale in PostgreSQL.
-        [link.alias.as_str(), "\n", title.unwrap_or("")].concat().to_lowercase(),
+        names.join("\n").to_lowercase(),
+        link.redirect().terms(),
+        link.properties().starts_at,
     ]
 }
 
+pub(super) fn redirect(row: &Row) -> Result<Redirect> {
+    let read = Redirect::from_terms(
+        row.get("id")?,
+        row.count("version")?,
+        row.get("terms")?,
+        row.get("destination")?,
+    );
+    read.map_err(|_| Error::DamagedRow("its terms cannot be read, unless by a newer release"))
+}
+
 pub(super) fn decode(row: &Row) -> Result<LinkRow> {
-    let tags = row.get::<Option<&str>>(12)?.into_iter().flat_map(|tags| tags.split(TAG_SEPARATOR));
+    let Redirect { id, destination, status, forward_query, expires_at, version, stopped: _ } = redirect(row)?;
+    let tags = row.get::<Option<&str>>("tags")?.into_iter().flat_map(|tags| tags.split(TAG_SEPARATOR));
     let link = Link {
-        id: row.get(2)?,
-        domain: row.get::<Option<String>>(3)?.map(Host::from_stored),
-        alias: Alias::from_stored(row.get(4)?),
-        destination: Destination::from_stored(row.get(5)?),
-        status: status(row.count(6)?)?,
-        forward_query: row.flag(7)?,
-        owner: row.get(8)?,
-        created_at: row.time(9)?,
-        expires_at: row.optional_time(10)?,
-        title: row.get::<Option<String>>(11)?.map(Title::from_stored),
+        id,
+        destination,
+        status,
+        forward_query,
+        expires_at,
+        version,
+        domain: row.get::<Option<String>>("domain")?.map(Host::from_stored),
+        alias: Alias::from_stored(row.get("alias")?),
+        owner: row.get("owner")?,
+        created_at: row.time("created_at")?,
+        title: row.get::<Option<String>>("title")?.map(Title::from_stored),
         tags: Tags::from_stored(tags.map(str::to_owned).collect()),
-        imported_clicks: row.count(13)?,
-        disabled: match row.count(14)? {
+        imported_clicks: row.count("imported_clicks")?,
+        disabled: match row.count("disabled")? {
             0 => None,
             1 => Some(DisabledBy::Owner),
             _ => Some(DisabledBy::Admin),
         },
-        expiry_recorded: row.flag(15)?,
-        version: row.count(16)?,
+        expiry_recorded: row.flag("expiry_recorded")?,
     };
-    Ok(LinkRow { seq: row.count(0)?, key: LinkKey::from_stored(row.get::<&str>(1)?), link })
-}
-
-pub(super) fn status(code: u64) -> Result<RedirectStatus> {
-    u16::try_from(code).ok().and_then(RedirectStatus::from_code).ok_or(Error::DamagedRow("its status code"))
+    Ok(LinkRow { seq: row.count("seq")?, key: LinkKey::from_stored(row.get::<&str>("key")?), link })
 }

@@ -9,7 +9,7 @@ use linkstone_event_store::Position;
 use linkstone_sql::{CancellableRead, Dialect, Query, Row, Value, sql};
 
 use super::{
-    filter::Filter,
+    filter::Selection,
     route::{FIRST_WINDOW, Route, WINDOW_GROWTH},
     row::COLUMNS,
     search_index::TEXT,
@@ -23,16 +23,16 @@ const OWN_LINKS_SCANNED_FIRST: usize = 1024;
 pub(super) async fn find(
     read: &mut CancellableRead,
     text: &str,
-    filter: &Filter,
+    selection: &Selection<'_>,
     before: Option<Position>,
     limit: usize,
     now: Time,
 ) -> Result<Vec<Row>> {
     let (text, before) = (text.to_lowercase(), before.unwrap_or(Position::MAX));
     let trigrams = trigram_pattern(&text, read.dialect());
-    let route = filter.owner.as_deref().map_or(Route::All, Route::Owner);
-    let mut search = Search { read, text, filter, route, now, before, limit, rows: Vec::new() };
-    match (filter.select_by_keys(), trigrams) {
+    let route = selection.filter.owner.as_deref().map_or(Route::All, Route::Owner);
+    let mut search = Search { read, text, selection, route, now, before, limit, rows: Vec::new() };
+    match (selection.select_by_keys(), trigrams) {
         (Some(select), _) => search.take(select, Route::All, "0 + seq", "ORDER BY 0 + seq DESC", 0).await?,
         (None, None) => search.scan_down_to(0).await?,
         (None, Some(trigrams)) if route == Route::All => search.among_all(&trigrams).await?,
@@ -45,7 +45,7 @@ pub(super) async fn find(
 struct Search<'a> {
     read: &'a mut CancellableRead,
     text: String,
-    filter: &'a Filter,
+    selection: &'a Selection<'a>,
     /// What a scan reads: the owner's links, or all.
     route: Route<'a>,
     now: Time,
@@ -152,8 +152,9 @@ impl Search<'_> {
             self.before.into(),
             (self.limit - self.rows.len()).into(),
         ];
-        self.rows
-            .extend(self.read.fetch(self.filter.restrict(select, route, self.now).and(&rest, values)).await?);
+        self.rows.extend(
+            self.read.fetch(self.selection.restrict(select, route, self.now).and(&rest, values)).await?,
+        );
         self.before = end;
         Ok(())
     }

@@ -27,7 +27,7 @@ impl Links {
         let mut tx = self.db.begin().await?;
         // An update, to lock out title changes and other projectors while the block is read.
         let lock = sql("UPDATE links_checkpoint SET searchable = searchable RETURNING searchable");
-        let after = tx.fetch_one(lock).await?.count(0)?;
+        let after = tx.fetch_one(lock).await?.count("searchable")?;
         let last @ 1.. = end_of_block(&mut tx, after).await? else { return Ok(false) };
 
         let is_postgres = tx.dialect() == Dialect::Postgres;

@@ -8,7 +8,7 @@ use linkstone_sql::{Row, Value, sql};
 
 use super::{
     checkpoint,
-    row::{self, STORED_COLUMNS},
+    row::{self, STORED_COLUMNS, TERMS},
 };
 use crate::{LinkRow, Links, Result};
 
@@ -32,7 +32,7 @@ pub struct StoredLink {
 impl Links {
     pub async fn stretch(&self, seqs: RangeInclusive<i64>) -> Result<Stretch> {
         let (first, mut last_seq) = seqs.into_inner();
-        let mut tx = Links::new(self.db.patient()).snapshot().await?;
+        let mut tx = Links::new(self.db.with_long_timeout()).snapshot().await?;
         let as_of = sql("SELECT epoch, position, event_id FROM links_checkpoint");
         let as_of = checkpoint::mark(&tx.fetch_one(as_of).await?)?;
         let select = |columns: &str, table: &str, last: i64| {
@@ -41,16 +41,18 @@ impl Links {
         for table in ["links", "link_tags"] {
             let cut =
                 select("seq", table, last_seq).and("ORDER BY seq LIMIT 1 OFFSET ?", [STRETCH_ROWS.into()]);
-            last_seq = tx.fetch_optional(cut).await?.map_or(Ok(last_seq), |row| row.get(0))?;
+            last_seq = tx.fetch_optional(cut).await?.map_or(Ok(last_seq), |row| row.get("seq"))?;
         }
 
         let mut links = BTreeMap::<i64, StoredLink>::new();
-        for row in tx.fetch(select(&STORED_COLUMNS.join(", "), "links", last_seq)).await? {
-            let link = links.entry(row.get(0)?).or_default();
+        for row in
+            tx.fetch(select(&STORED_COLUMNS.join(", ").replace("terms", TERMS), "links", last_seq)).await?
+        {
+            let link = links.entry(row.get("seq")?).or_default();
             link.row = Some(row);
         }
         for tag in tx.fetch(select("seq, tag, created_at", "link_tags", last_seq)).await? {
-            links.entry(tag.get(0)?).or_default().tags.push(tag);
+            links.entry(tag.get("seq")?).or_default().tags.push(tag);
         }
         tx.commit().await?;
         Ok(Stretch { as_of, last_seq, links })
@@ -64,19 +66,20 @@ impl StoredLink {
     }
 
     pub fn key(&self) -> Option<LinkKey> {
-        self.row.as_ref()?.get::<&str>(1).ok().map(LinkKey::from_stored)
+        self.row.as_ref()?.get::<&str>("key").ok().map(LinkKey::from_stored)
     }
 
     /// The columns that are not what the projector writes for this link, and `link_tags` if its tag rows are not.
     pub fn differences(&self, expected: &LinkRow) -> Vec<&'static str> {
-        let differs =
-            |(column, value): &(usize, Value)| !self.row.iter().any(|row| holds(row, *column, value));
-        let columns = row::encode(expected).into_iter().enumerate().filter(differs);
-        let mut names: Vec<_> = columns.map(|(column, _)| STORED_COLUMNS[column]).collect();
+        let differs = |(column, value): &(&str, Value)| !self.row.iter().any(|row| holds(row, column, value));
+        let columns = STORED_COLUMNS.into_iter().zip(row::encode(expected)).filter(differs);
+        let mut names: Vec<_> = columns.map(|(column, _)| column).collect();
 
-        let (tags, created_at) = (expected.link.tags.as_slice(), Value::from(expected.link.created_at));
+        let (tags, created_at) = (row::index_entries(&expected.link), Value::from(expected.link.created_at));
         let has_tag = |tag: &String| {
-            self.tags.iter().any(|row| holds(row, 1, &tag.as_str().into()) && holds(row, 2, &created_at))
+            self.tags
+                .iter()
+                .any(|row| holds(row, "tag", &tag.as_str().into()) && holds(row, "created_at", &created_at))
         };
         if self.tags.len() != tags.len() || !tags.iter().all(has_tag) {
             names.push("link_tags");
@@ -85,7 +88,7 @@ impl StoredLink {
     }
 }
 
-fn holds(row: &Row, column: usize, value: &Value) -> bool {
+fn holds(row: &Row, column: &str, value: &Value) -> bool {
     let stored = match value {
         Value::Int(_) => row.get(column).map(Value::Int),
         Value::Text(_) => row.get(column).map(Value::Text),

@@ -3,6 +3,7 @@
 use linkstone_event_store::{Epoch, Mark};
 use linkstone_sql::{Dialect, Hold, Tx, sql};
 
+use super::layout;
 use crate::{Links, Result};
 
 /// Suffixes of the table names.
@@ -28,19 +29,19 @@ const PARTIAL_INDEXES: [(&str, &str); 4] = [
     ("domain", "links_next (domain, created_at, seq) WHERE domain IS NOT NULL"),
     ("disabled", "links_next (created_at, seq) WHERE disabled > 0"),
     ("expiring", "links_next (created_at, seq) WHERE expires_at IS NOT NULL"),
-    ("due", "links_next (expires_at) WHERE expiry_recorded = 0 AND expires_at IS NOT NULL"),
+    ("due", "links_next (expires_at, seq) WHERE expiry_recorded = 0 AND expires_at IS NOT NULL"),
 ];
 
 impl Links {
-    /// Makes the first, empty generation unless there is one.
+    /// Makes the first, empty generation unless there is one, and makes one of an older layout usable.
     pub async fn prepare(&self, epoch: Epoch) -> Result<()> {
         let generation = sql("SELECT generation FROM links_checkpoint");
         // Every command comes by here, and on SQLite the lock may be with a rebuild for as long as an index takes.
-        if self.db.fetch_one(generation.clone()).await?.count(0)? > 0 {
-            return Ok(());
+        if self.db.fetch_one(generation.clone()).await?.count("generation")? > 0 {
+            return self.adopt_first_layout().await;
         }
         let mut tx = self.db.begin_locked("first generation").await?;
-        if tx.fetch_one(generation).await?.count(0)? == 0 {
+        if tx.fetch_one(generation).await?.count("generation")? == 0 {
             create(&mut tx, 1).await?;
             for index in FULL_INDEXES {
                 create_index(&mut tx, 1, index).await?;
@@ -52,7 +53,7 @@ impl Links {
 
     /// Starts an empty next generation, in place of whatever an interrupted rebuild left.
     pub(crate) async fn start_next(&self, hold: &mut Hold, generation: u64) -> Result<()> {
-        let mut tx = self.db.patient().begin().await?;
+        let mut tx = self.db.with_long_timeout().begin().await?;
         create(&mut tx, generation).await?;
         commit_if_held(tx, hold).await
     }
@@ -60,12 +61,15 @@ impl Links {
     /// A transaction for each index, so that in SQLite the live projector gets its turn in between.
     pub(crate) async fn index_next(&self, generation: u64) -> Result<()> {
         for index in FULL_INDEXES {
-            let mut tx = self.db.patient().begin().await?;
+            let mut tx = self.db.with_long_timeout().begin().await?;
             create_index(&mut tx, generation, index).await?;
             tx.commit().await?;
         }
         if self.db.dialect() == Dialect::Postgres {
-            self.db.patient().execute(sql("ANALYZE links_next, link_tags_next").unprepared()).await?;
+            self.db
+                .with_long_timeout()
+                .execute(sql("ANALYZE links_next, link_tags_next").unprepared())
+                .await?;
         }
         Ok(())
     }
@@ -80,7 +84,7 @@ impl Links {
     ) -> Result<()> {
         let mut attempts_left = self.db.dialect().pick(1, SWITCH_ATTEMPTS);
         loop {
-            let mut tx = self.db.patient().begin().await?;
+            let mut tx = self.db.with_long_timeout().begin().await?;
             if tx.dialect() == Dialect::Postgres {
                 tx.script(SWITCH_LOCK_TIMEOUT).await?;
             }
@@ -129,7 +133,9 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
              expiry_recorded  {int} NOT NULL,
              version          {int} NOT NULL,
              destination_host {ordered_text} NOT NULL,
-             folded_names     TEXT NOT NULL
+             folded_names     TEXT NOT NULL,
+             terms            TEXT,
+             starts_at        {int}
          );
          CREATE TABLE link_tags_next (
              seq        {int} NOT NULL,
@@ -160,5 +166,6 @@ async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Resul
          ALTER TABLE links_next RENAME TO links;
          ALTER TABLE link_tags_next RENAME TO link_tags";
     tx.script(renames).await?;
+    layout::record(tx, generation, layout::CURRENT).await?;
     super::search_index::reset(tx).await
 }

@@ -4,7 +4,7 @@
 //! rolled back at any time, a write may be lost, and a missing key proves nothing. Readers judge by the position
 //! whether a value is recent enough.
 
-use linkstone_domain::{Destination, LinkKey, Redirect, RedirectStatus, Time};
+use linkstone_domain::{LinkKey, Redirect};
 use linkstone_event_store::{Epoch, EventStore, Mark, Position};
 use redis::Cmd;
 
@@ -87,7 +87,7 @@ impl RedisModel {
 
     /// Checks that Redis holds nothing from a history that the log has lost. If it does, ends the epoch and fails.
     /// Call it before the first use of an epoch's keys.
-    pub async fn vouch(&self, store: &EventStore, epoch: Epoch) -> Result<()> {
+    pub async fn check_not_rewound(&self, store: &EventStore, epoch: Epoch) -> Result<()> {
         let value: Option<Vec<u8>> = self.redis.call(&Cmd::get(witness_key(epoch))).await?;
         let Some(witness) = value.as_deref().and_then(decode_witness) else { return Ok(()) };
         if !store.log.holds(&[witness]).await? {
@@ -95,6 +95,11 @@ impl RedisModel {
             return Err(linkstone_event_store::Error::Rewound(witness.position).into());
         }
         Ok(())
+    }
+
+    #[deprecated = "renamed to `check_not_rewound`"]
+    pub async fn vouch(&self, store: &EventStore, epoch: Epoch) -> Result<()> {
+        self.check_not_rewound(store, epoch).await
     }
 
     async fn write(
@@ -105,7 +110,7 @@ impl RedisModel {
         set: fn(String, String) -> Cmd,
     ) -> Result<()> {
         for some in redirects.chunks(WRITES_PER_CALL) {
-            // The witness goes first: it is the newest event that any value may reflect, and what `vouch` looks for.
+            // The witness goes first: it is the newest event that any value may reflect, and what `check_not_rewound` looks for.
             self.redis
                 .call::<()>(&set_unless_newer(
                     witness_key(epoch),
@@ -149,39 +154,22 @@ fn decode_witness(value: &[u8]) -> Option<Mark> {
     Some(Mark { position: position.parse().ok()?, event_id: event_id.parse().ok()? })
 }
 
-/// `VERSION+POSITION ID STATUS FORWARD_QUERY STOPPED EXPIRY DESTINATION`, with the expiry in Unix milliseconds or `-`.
+/// 30 digits that order the values of a link, and then the redirect in its own encoding.
 fn encode(redirect: &Redirect, as_of: Position) -> String {
-    let Redirect { id, destination, status, forward_query, expires_at, stopped, version } = redirect;
-    let expiry = expires_at.map_or("-".to_owned(), |time| time.timestamp_millis().to_string());
-    let (status, forward_query, stopped) = (status.code(), u8::from(*forward_query), u8::from(*stopped));
-    format!(
-        "{version:010}{as_of:020} {} {status} {forward_query} {stopped} {expiry} {destination}",
-        id.simple()
-    )
+    format!("{:010}{as_of:020} {}", redirect.version, redirect.encode())
 }
 
 fn decode(value: &[u8]) -> Option<RedisEntry> {
-    let mut fields = str::from_utf8(value).ok()?.splitn(7, ' ');
-    let (version, as_of) = fields.next()?.split_at_checked(10)?;
-    let redirect = Redirect {
-        version: version.parse().ok()?,
-        id: fields.next()?.parse().ok()?,
-        status: RedirectStatus::from_code(fields.next()?.parse().ok()?)?,
-        forward_query: fields.next()? != "0",
-        stopped: fields.next()? != "0",
-        expires_at: match fields.next()? {
-            "-" => None,
-            unix_ms => Some(Time::from_timestamp_millis(unix_ms.parse().ok()?)?),
-        },
-        destination: Destination::from_stored(
-            fields.next().filter(|url| url.starts_with("http"))?.to_owned(),
-        ),
-    };
+    let (order, redirect) = str::from_utf8(value).ok()?.split_once(' ')?;
+    let (version, as_of) = order.split_at_checked(10)?;
+    let redirect = Redirect::decode(redirect, version.parse().ok()?).ok()?;
     Some(RedisEntry::Found { redirect, as_of: as_of.parse().ok()? })
 }
 
 #[cfg(test)]
 mod tests {
+    use linkstone_domain::{Destination, RedirectStatus, Time};
+
     use super::*;
 
     #[test]

@@ -71,7 +71,7 @@ pub fn pipeline(settings: ClickSettings, log: ClickLog) -> Result<(Recorder, Bat
     let spool = spool::Spool::create(&spool_dir, producer)
         .map_err(|cause| ClickSetupError::Spool(spool_dir, cause))?;
     let stats = Arc::<ClickStats>::default();
-    let recorder = Recorder::new(proxies, country_header, geoip.is_some(), stats.clone());
+    let recorder = Recorder::new(proxies, country_header, geoip.clone(), stats.clone());
     let batcher = Batcher {
         sealer: sealer::Sealer::new(producer, recorder.clone(), geoip),
         shipper: shipper::Shipper::new(log, spool, max_stale, stats),

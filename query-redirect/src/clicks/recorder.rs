@@ -8,15 +8,20 @@ use std::{
     },
 };
 
-use http::{HeaderName, Method, request::Parts};
-use linkstone_domain::click::{Country, Referrer};
+use http::{HeaderName, Method, header, request::Parts};
+use linkstone_domain::{
+    Profile,
+    click::{Country, Referrer, Visitor},
+    preferred_language,
+};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::{
     ClickStats,
-    visits::{Visit, Visits},
+    geoip::GeoIp,
+    visits::{RecordedVisit, Visits},
 };
 use crate::{clock::NodeClock, proxies::TrustedProxies};
 
@@ -36,7 +41,7 @@ struct Shared {
     clock: NodeClock,
     proxies: TrustedProxies,
     country_header: Option<HeaderName>,
-    needs_address: bool,
+    geoip: Option<GeoIp>,
     stats: Arc<ClickStats>,
 }
 
@@ -49,7 +54,7 @@ impl Recorder {
     pub(super) fn new(
         proxies: TrustedProxies,
         country_header: Option<HeaderName>,
-        needs_address: bool,
+        geoip: Option<GeoIp>,
         stats: Arc<ClickStats>,
     ) -> Self {
         let (shards, first_visit) = Default::default();
@@ -59,7 +64,7 @@ impl Recorder {
             clock: NodeClock::new(),
             proxies,
             country_header,
-            needs_address,
+            geoip,
             stats,
         }))
     }
@@ -69,11 +74,8 @@ impl Recorder {
     pub fn record(&self, link: Uuid, at_ms: i64, request: &Parts, peer: IpAddr) {
         let shared = &*self.0;
         let (user_agent, referrer) = user_agent_and_referrer(request);
-        let country = (shared.country_header.as_ref())
-            .filter(|_| shared.proxies.trusts(peer))
-            .and_then(|name| request.headers.get(name))
-            .map_or(Country::UNKNOWN, |code| Country::parse(code.as_bytes()));
-        let address = (shared.needs_address && country == Country::UNKNOWN)
+        let country = self.stated_country(request, peer);
+        let address = (shared.geoip.is_some() && country == Country::UNKNOWN)
             .then(|| shared.proxies.client_address(peer, &request.headers));
 
         let mut visits = shared.shards[shard_of_this_thread()].0.lock();
@@ -82,11 +84,39 @@ impl Recorder {
             return;
         }
         let (user_agent, origin) = (visits.user_agents.number(user_agent), visits.origins.number(referrer));
-        visits.list.push(Visit { link, at_ms, country, address, user_agent, origin });
+        visits.list.push(RecordedVisit { link, at_ms, country, address, user_agent, origin });
         if visits.list.len() == 1 {
             drop(visits);
             shared.first_visit.notify_one();
         }
+    }
+
+    /// What a link's rules can ask about a visitor. It is read just as the visitor's click will be.
+    pub(crate) fn profile<'r>(&self, request: &'r Parts, peer: IpAddr) -> Profile<'r> {
+        let mut profile = Profile::default();
+        let (visitor, os) = Visitor::with_os(user_agent(request));
+        // A prefetch may be shown later, so it is sent where its visitor would be, though it is no visit.
+        profile.is_person = visitor != Visitor::Bot && !user_agent_and_referrer(request).0.is_empty();
+        (profile.os, profile.device) =
+            (os, if let Visitor::Person(device) = visitor { Some(device) } else { None });
+        let languages = request.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
+        profile.language = preferred_language(languages.unwrap_or(""));
+        profile.country = match (self.stated_country(request, peer), &self.0.geoip) {
+            (Country::UNKNOWN, Some(geoip)) => geoip.country(self.client_address(request, peer)),
+            (country, _) => country,
+        };
+        profile
+    }
+
+    pub(crate) fn client_address(&self, request: &Parts, peer: IpAddr) -> IpAddr {
+        self.0.proxies.client_address(peer, &request.headers)
+    }
+
+    /// The country that a trusted proxy names.
+    fn stated_country(&self, request: &Parts, peer: IpAddr) -> Country {
+        let name = self.0.country_header.as_ref().filter(|_| self.0.proxies.trusts(peer));
+        name.and_then(|name| request.headers.get(name))
+            .map_or(Country::UNKNOWN, |code| Country::parse(code.as_bytes()))
     }
 
     pub fn stats(&self) -> &ClickStats {
@@ -143,6 +173,11 @@ fn user_agent_and_referrer(request: &Parts) -> (&[u8], &[u8]) {
         }
     }
     (&user_agent[..user_agent.len().min(MAX_USER_AGENT_BYTES)], Referrer::origin(referrer))
+}
+
+fn user_agent(request: &Parts) -> &[u8] {
+    let whole = request.headers.get(header::USER_AGENT).map_or(&[][..], |value| value.as_bytes());
+    &whole[..whole.len().min(MAX_USER_AGENT_BYTES)]
 }
 
 fn is_speculative(purpose: &[u8]) -> bool {

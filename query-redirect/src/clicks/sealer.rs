@@ -49,7 +49,9 @@ impl Sealer {
             for visit in &visits.list {
                 let (visitor, origin) = (visitors[visit.user_agent as usize], visit.origin as usize);
                 let country = match (visit.address, &mut *geoip) {
-                    (Some(address), Some(geoip)) if visitor != Visitor::Bot => geoip.country(address),
+                    (Some(address), Some(geoip)) if visitor != Visitor::Bot => {
+                        geoip.remembered_country(address)
+                    }
                     _ => visit.country,
                 };
                 let referrer = *places[origin].get_or_insert_with(|| {
@@ -112,7 +114,7 @@ mod tests {
     fn sealer() -> Sealer {
         let proxies = TrustedProxies::new(vec!["10.0.0.0/8".parse().unwrap()]);
         let header = Some(HeaderName::from_static("cf-ipcountry"));
-        Sealer::new(Uuid::nil(), Recorder::new(proxies, header, false, Arc::default()), None)
+        Sealer::new(Uuid::nil(), Recorder::new(proxies, header, None, Arc::default()), None)
     }
 
     fn record(sealer: &Sealer, request: Builder, peer: [u8; 4]) {

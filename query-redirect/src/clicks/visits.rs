@@ -14,12 +14,12 @@ const MAX_TEXT_BYTES: usize = 8 << 20;
 /// processor's cache.
 #[derive(Default)]
 pub(super) struct Visits {
-    pub list: Vec<Visit>,
+    pub list: Vec<RecordedVisit>,
     pub user_agents: Texts,
     pub origins: Texts,
 }
 
-pub(super) struct Visit {
+pub(super) struct RecordedVisit {
     pub link: Uuid,
     pub at_ms: i64,
     pub country: Country,

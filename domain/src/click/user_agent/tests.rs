@@ -144,3 +144,28 @@ fn crawlers_previews_and_scripts() {
         ],
     );
 }
+
+#[test]
+fn the_system_is_the_most_particular_one_that_is_named() {
+    for (user_agent, os) in [
+        (
+            "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148",
+            Some(Os::Ios),
+        ),
+        ("Mozilla/5.0 (iPad; CPU OS 17_5 like Mac OS X) AppleWebKit/605.1.15", Some(Os::Ios)),
+        (
+            "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 Chrome/126.0 Mobile Safari/537.36",
+            Some(Os::Android),
+        ),
+        ("Mozilla/5.0 (Windows NT 10.0; Win64; x64) Gecko/20100101 Firefox/128.0", Some(Os::Windows)),
+        (
+            "Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/605.1.15 Safari/605.1.15",
+            Some(Os::Macos),
+        ),
+        ("Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0", Some(Os::Linux)),
+        ("Mozilla/5.0 (X11; CrOS x86_64 14541.0.0) AppleWebKit/537.36 Chrome/126.0", None),
+        ("curl/8.5.0", None),
+    ] {
+        assert_eq!(Visitor::with_os(user_agent.as_bytes()).1, os, "{user_agent}");
+    }
+}

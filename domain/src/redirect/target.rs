@@ -1,0 +1,121 @@
+//! From a link and a visit to the answer, as a pure function.
+
+use std::borrow::Cow;
+
+use uuid::Uuid;
+
+use super::{Redirect, forwarding};
+use crate::{Destination, PasswordHash, Profile, RedirectStatus};
+
+/// A [`Redirect`] as a node keeps it in memory: in 48 bytes, and one allocation for a plain link.
+#[derive(Clone, Debug)]
+pub struct Target {
+    id: Uuid,
+    destination: Destination,
+    /// Unix milliseconds. `i64::MIN` for a link that is stopped.
+    ends_ms: i64,
+    status: RedirectStatus,
+    forward_query: bool,
+}
+
+/// What a visitor brings. The default is a bot that asks for the bare alias.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Visit<'a> {
+    pub query: Option<&'a str>,
+    /// What follows the alias in the path, from its slash on and still percent-encoded.
+    pub rest_of_path: &'a str,
+    /// Only looked at if [`Target::depends_on_visitor`].
+    pub profile: Profile<'a>,
+    /// Whether the visitor has just given the link's password.
+    pub gave_password: bool,
+    /// Whether one of the link's visits has been taken for this visitor.
+    pub holds_visit: bool,
+}
+
+/// The answer, or what the node must do before it asks again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Resolution<'a> {
+    /// Just as for an alias that no link has.
+    NotFound,
+    Redirect {
+        location: Cow<'a, str>,
+        status: RedirectStatus,
+        /// No copy of the answer may be kept for longer.
+        ms_left: u64,
+        /// Whether every visitor of this URL gets the same, so that a CDN may keep it.
+        is_shared: bool,
+    },
+    NeedsPassword(&'a PasswordHash),
+    /// The link has this many visits in all, and one must be taken first.
+    NeedsVisit(u32),
+    /// A bot, which gets neither a visit nor the destination.
+    Withheld,
+}
+
+impl Target {
+    pub fn new(redirect: &Redirect) -> Self {
+        let Redirect { id, ref destination, status, forward_query, expires_at, stopped, version: _ } =
+            *redirect;
+        let expiry_ms = expires_at.map_or(i64::MAX, |time| time.timestamp_millis());
+        // An empty URL is what erasure leaves.
+        let ends_ms = if stopped || destination.as_str().is_empty() { i64::MIN } else { expiry_ms };
+        Self { id, destination: destination.clone(), ends_ms, status, forward_query }
+    }
+
+    /// The link's id, under which its clicks are counted.
+    pub fn id(&self) -> Uuid {
+        self.id
+    }
+
+    /// About how much memory it takes beyond its own 48 bytes.
+    pub fn heap_bytes(&self) -> usize {
+        self.destination.heap_bytes()
+    }
+
+    pub fn depends_on_visitor(&self) -> bool {
+        self.destination.properties().depends_on_visitor()
+    }
+
+    pub fn forwards_paths(&self) -> bool {
+        self.destination.properties().forward_path
+    }
+
+    pub fn is_live(&self, now_ms: i64) -> bool {
+        let starts_at = self.destination.properties().starts_at;
+        now_ms < self.ends_ms && starts_at.is_none_or(|start| start.timestamp_millis() <= now_ms)
+    }
+
+    /// The limit on visits, for a node that must find out whether any are left.
+    pub fn max_visits(&self) -> Option<u32> {
+        self.destination.properties().max_visits
+    }
+
+    pub fn resolve(&self, visit: &Visit, now_ms: i64) -> Resolution<'_> {
+        let properties = self.destination.properties();
+        let is_path_allowed = visit.rest_of_path.is_empty()
+            || properties.forward_path && forwarding::stays_below(visit.rest_of_path);
+        if !self.is_live(now_ms) || !is_path_allowed {
+            return Resolution::NotFound;
+        }
+        match (&properties.password, properties.max_visits) {
+            (Some(hash), _) if !visit.gave_password => return Resolution::NeedsPassword(hash),
+            // Whoever has typed the password is a person, whatever their browser calls itself.
+            (None, Some(_)) if !visit.profile.is_person => return Resolution::Withheld,
+            (_, Some(limit)) if !visit.holds_visit => return Resolution::NeedsVisit(limit),
+            _ => {}
+        }
+
+        let rule =
+            properties.rules.first_match(&visit.profile).map(|index| &properties.rules.as_slice()[index]);
+        let mut location = Cow::from(rule.map_or(&self.destination, |rule| &rule.destination).as_str());
+        if !visit.rest_of_path.is_empty() {
+            location = forwarding::with_path(&location, visit.rest_of_path).into();
+        }
+        if let Some(query) = visit.query.filter(|_| self.forward_query) {
+            location = Destination::forwarding(&location, query).into();
+        }
+        let (status, ms_left) = (self.status, self.ends_ms.abs_diff(now_ms));
+        Resolution::Redirect { location, status, ms_left, is_shared: !properties.depends_on_visitor() }
+    }
+}

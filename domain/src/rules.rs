@@ -1,0 +1,261 @@
+//! Rules that send different visitors to different destinations.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Destination,
+    click::{Country, Device, Os},
+};
+
+const MAX_RULES: usize = 32;
+const MAX_VALUES: usize = 256;
+const MAX_LANGUAGE_BYTES: usize = 35;
+
+/// The first rule that matches wins.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rules(Vec<Rule>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub conditions: Conditions,
+    pub destination: Destination,
+}
+
+/// Each list that is not empty must hold the visitor's value. Values are in their normal spelling.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Conditions {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub os: Vec<Os>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub device: Vec<Device>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub country: Vec<Country>,
+    /// Language tags in lower case. `de` covers `de-at`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub language: Vec<String>,
+}
+
+/// What rules can ask about a visitor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Profile<'a> {
+    /// False for a bot, a prefetch or a `HEAD` request.
+    pub is_person: bool,
+    pub os: Option<Os>,
+    /// `None` for a bot.
+    pub device: Option<Device>,
+    pub country: Country,
+    /// The most preferred language tag, in any case, or empty.
+    pub language: &'a str,
+}
+
+/// Each message continues a sentence that starts with the rule or the list of rules.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidRule {
+    #[error("has more than {MAX_RULES} rules")]
+    TooMany,
+    #[error("has no condition; name an os, a device, a country or a language")]
+    NoCondition,
+    #[error("has more than {MAX_VALUES} values in one condition")]
+    TooManyValues,
+    #[error("has the os {0:?}; use ios, android, windows, macos or linux")]
+    Os(String),
+    #[error("has the device {0:?}; use desktop, mobile, tablet or other")]
+    Device(String),
+    #[error("has the country {0:?}; use a two-letter ISO code such as DE, or GB for the United Kingdom")]
+    Country(String),
+    #[error("has the language {0:?}; use a tag such as de or pt-BR")]
+    Language(String),
+}
+
+impl Rules {
+    pub(crate) const NONE: Self = Self(Vec::new());
+
+    pub fn new(rules: Vec<Rule>) -> Result<Self, InvalidRule> {
+        if rules.len() > MAX_RULES { Err(InvalidRule::TooMany) } else { Ok(Self(rules)) }
+    }
+
+    pub fn from_stored(rules: Vec<Rule>) -> Self {
+        Self(rules)
+    }
+
+    pub fn as_slice(&self) -> &[Rule] {
+        &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
+        self.0.iter().map(|rule| &rule.destination)
+    }
+
+    /// The index of the first rule that matches.
+    pub fn first_match(&self, profile: &Profile) -> Option<usize> {
+        self.0.iter().position(|rule| rule.conditions.hold_for(profile))
+    }
+}
+
+impl Conditions {
+    /// Values may be in any case, and may repeat.
+    pub fn parse<S: AsRef<str>>(
+        os: &[S],
+        device: &[S],
+        country: &[S],
+        language: &[S],
+    ) -> Result<Self, InvalidRule> {
+        // `UK` and `EU` look like codes, but no source of countries gives them.
+        let parse_country = |text: &str| {
+            let country = Country::parse(text.as_bytes());
+            (country.as_str().eq_ignore_ascii_case(text) && !matches!(text, "uk" | "eu")).then_some(country)
+        };
+        let conditions = Self {
+            os: values(os, Os::parse, InvalidRule::Os)?,
+            device: values(device, Device::parse, InvalidRule::Device)?,
+            country: values(country, parse_country, InvalidRule::Country)?,
+            language: values(language, parse_language, InvalidRule::Language)?,
+        };
+        if conditions == Self::default() { Err(InvalidRule::NoCondition) } else { Ok(conditions) }
+    }
+
+    fn hold_for(&self, profile: &Profile) -> bool {
+        fn allows<T: PartialEq>(list: &[T], value: Option<T>) -> bool {
+            list.is_empty() || value.is_some_and(|value| list.contains(&value))
+        }
+        let covers = |tag: &String| {
+            let parts = profile.language.split_at_checked(tag.len());
+            parts.is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(tag) && (rest.is_empty() || rest.starts_with('-'))
+            })
+        };
+        allows(&self.os, profile.os)
+            && allows(&self.device, profile.device)
+            && allows(&self.country, Some(profile.country))
+            && (self.language.is_empty() || self.language.iter().any(covers))
+    }
+}
+
+impl Default for Profile<'_> {
+    fn default() -> Self {
+        Self { is_person: false, os: None, device: None, country: Country::UNKNOWN, language: "" }
+    }
+}
+
+/// The tag with the highest weight in an `Accept-Language` header, the first among equals, or empty.
+pub fn preferred_language(header: &str) -> &str {
+    const MAX_TAGS: usize = 32;
+    let (mut best, mut best_weight) = ("", 0.0);
+    for item in header.split(',').take(MAX_TAGS) {
+        let (tag, parameter) = item.split_once(';').unwrap_or((item, "q=1"));
+        let weight =
+            parameter.trim().strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('=')?.parse().ok());
+        let (tag, weight) = (tag.trim(), weight.filter(|weight: &f32| *weight <= 1.0).unwrap_or(0.0));
+        if weight > best_weight && !matches!(tag, "" | "*") {
+            (best, best_weight) = (tag, weight);
+        }
+    }
+    best
+}
+
+fn values<T: PartialEq>(
+    given: &[impl AsRef<str>],
+    parse: impl Fn(&str) -> Option<T>,
+    invalid: fn(String) -> InvalidRule,
+) -> Result<Vec<T>, InvalidRule> {
+    if given.len() > MAX_VALUES {
+        return Err(InvalidRule::TooManyValues);
+    }
+    let mut values = Vec::new();
+    for text in given.iter().map(|text| text.as_ref().trim()) {
+        let value = parse(&text.to_ascii_lowercase());
+        let value = value.ok_or_else(|| invalid(text.chars().take(MAX_LANGUAGE_BYTES).collect()))?;
+        if !values.contains(&value) {
+            values.push(value);
+        }
+    }
+    Ok(values)
+}
+
+fn parse_language(text: &str) -> Option<String> {
+    let tag = text.replace('_', "-");
+    let mut parts = tag.split('-');
+    let is_language =
+        |part: &str| (2..=3).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_alphabetic());
+    let is_subtag =
+        |part: &str| (1..=8).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_alphanumeric());
+    let is_valid =
+        tag.len() <= MAX_LANGUAGE_BYTES && parts.next().is_some_and(is_language) && parts.all(is_subtag);
+    is_valid.then_some(tag)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn rule(os: &[&str], country: &[&str], language: &[&str]) -> Result<Rule, InvalidRule> {
+        let destination = Destination::parse("https://example.com/").unwrap();
+        Ok(Rule { conditions: Conditions::parse(os, &[], country, language)?, destination })
+    }
+
+    #[test]
+    fn the_first_rule_whose_conditions_all_hold_wins() {
+        let rules =
+            [rule(&["iOS"], &["de", "AT"], &[]), rule(&["ios"], &[], &[]), rule(&[], &[], &["de", "pt_BR"])];
+        let rules = Rules::new(rules.map(Result::unwrap).into()).unwrap();
+        let matched = |os, country: &str, language| {
+            rules.first_match(&Profile {
+                os,
+                country: Country::parse(country.as_bytes()),
+                language,
+                ..Profile::default()
+            })
+        };
+        assert_eq!(matched(Some(Os::Ios), "AT", "de"), Some(0));
+        assert_eq!(matched(Some(Os::Ios), "FR", "de"), Some(1));
+        for (language, expected) in
+            [("de-AT", Some(2)), ("PT-br", Some(2)), ("pt", None), ("den", None), ("", None)]
+        {
+            assert_eq!(matched(Some(Os::Android), "DE", language), expected, "{language}");
+        }
+    }
+
+    #[test]
+    fn a_condition_that_could_never_hold_is_refused() {
+        assert_eq!(rule(&[], &[], &[]), Err(InvalidRule::NoCondition));
+        assert_eq!(rule(&["iphone"], &[], &[]), Err(InvalidRule::Os("iphone".into())));
+        for country in ["UK", "Germany", "XX"] {
+            assert_eq!(rule(&[], &[country], &[]), Err(InvalidRule::Country(country.into())));
+        }
+        assert_eq!(rule(&[], &[], &["German"]), Err(InvalidRule::Language("German".into())));
+    }
+
+    #[test]
+    fn the_most_preferred_language_counts() {
+        for (header, expected) in [
+            ("de-AT,de;q=0.9,en;q=0.8", "de-AT"),
+            ("en;q=0.5, fr ; Q=0.8, de;q=0.8", "fr"),
+            ("*, de;q=0.1", "de"),
+            ("de;q=0, en;q=NaN, fr;q=7", ""),
+            ("", ""),
+        ] {
+            assert_eq!(preferred_language(header), expected, "{header}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_header_gives_a_part_of_itself(header in "[a-zé;,=q*.0-9 -]{0,40}") {
+            let profile = Profile { language: preferred_language(&header), ..Profile::default() };
+            prop_assert!(header.contains(profile.language));
+            let matches = rule(&[], &[], &["de"]).unwrap().conditions.hold_for(&profile);
+            prop_assert_eq!(matches, profile.language.split('-').next() == Some("de"));
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The JSON of each event type in each of its schema versions. A released shape is never edited, and `golden.jsonl`
+//! pins them all.
+
+use linkstone_domain::Time;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+#[derive(Serialize, Deserialize)]
+pub struct CreatedV1 {
+    pub id: Uuid,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<String>,
+    pub alias: String,
+    pub destination: String,
+    pub status_code: u16,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forward_query: bool,
+    pub owner: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<ImportedV1>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ImportedV1 {
+    pub created_at: Option<Time>,
+    pub clicks: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DisabledV1 {
+    pub by_admin: bool,
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EnabledV1 {
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ExpiredV1 {
+    /// True when the expiry time passed, false when a command ended the link.
+    pub scheduled: bool,
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ExpiryChangedV1 {
+    pub expires_at: Option<Time>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TitleChangedV1 {
+    pub title: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TagsChangedV1 {
+    pub tags: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DomainAddedV1 {
+    pub host: Option<String>,
+    pub alias_case: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DomainRemovedV1 {
+    pub host: String,
+}
+
+/// The first release ignores unknown fields of a creation, but refuses an unknown version. So the properties are in the
+/// creation itself, and no reader can ever see the link without them.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreatedV2 {
+    pub link: CreatedV1,
+    pub properties: PropertiesV1,
+}
+
+/// A new property is an optional field here. A release that lacks it refuses the links that use it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PropertiesV1 {
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub editable: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleV1>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub starts_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub password_hash: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_visits: Option<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forward_path: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RuleV1 {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub os: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub device: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub country: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub language: Vec<String>,
+    pub destination: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DestinationChangedV1 {
+    pub destination: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RulesChangedV1 {
+    pub rules: Vec<RuleV1>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StartChangedV1 {
+    pub starts_at: Option<Time>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PasswordChangedV1 {
+    pub password_hash: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoData {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DomainSetV1 {
+    pub host: Option<String>,
+    pub root_url: Option<String>,
+    pub not_found_url: Option<String>,
+}
+
+/// An upcaster: each old version becomes the next, so that only the newest is turned into the domain's types.
+impl From<CreatedV1> for CreatedV2 {
+    fn from(link: CreatedV1) -> Self {
+        Self { link, properties: PropertiesV1::default() }
+    }
+}

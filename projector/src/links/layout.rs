@@ -1,0 +1,73 @@
+//! Which layout the live generation has. The projector replaces an older one by an ordinary online rebuild, and until
+//! then readers and writers go on with it.
+//!
+//! | Layout | Has |
+//! | --- | --- |
+//! | 1 | A column for each part of a redirect. The first release records no layout |
+//! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags, and indexes for owners' searches and the sweeper |
+
+use std::time::Duration;
+
+use linkstone_sql::{Dialect, Tx, sql};
+
+use crate::{Error, Links, Result};
+
+pub(super) const CURRENT: u64 = 2;
+/// Adding a column needs PostgreSQL's exclusive lock, and readers queue behind its wait. So it waits briefly, many times.
+const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
+const LOCK_ATTEMPTS: usize = 100;
+const LOCK_PAUSE: Duration = Duration::from_millis(200);
+/// A rebuild by the first release leaves the record as it is, so the record names its generation.
+const SELECT: &str = "SELECT layout FROM links_layout JOIN links_checkpoint USING (generation)";
+
+impl Links {
+    pub(crate) async fn has_old_layout(&self) -> Result<bool> {
+        Ok(self.layout().await?.unwrap_or(1) < CURRENT)
+    }
+
+    /// Gives a generation of the first release the columns that today's statements name. Its rows are not touched.
+    pub(super) async fn adopt_first_layout(&self) -> Result<()> {
+        let mut attempts_left = LOCK_ATTEMPTS;
+        loop {
+            match self.layout().await? {
+                Some(layout) if layout > CURRENT => return Err(Error::NewerLayout(layout)),
+                Some(_) => return Ok(()),
+                None => attempts_left -= 1,
+            }
+            match self.add_columns().await {
+                Err(_) if attempts_left > 0 => tokio::time::sleep(LOCK_PAUSE).await,
+                added => return added,
+            }
+        }
+    }
+
+    async fn add_columns(&self) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        if tx.dialect() == Dialect::Postgres {
+            tx.script(LOCK_TIMEOUT).await?;
+        }
+        // The checkpoint first, as the projector does, or the two would deadlock.
+        let lock = sql("UPDATE links_checkpoint SET generation = generation RETURNING generation");
+        let generation = tx.fetch_one(lock).await?.count("generation")?;
+        tx.script("ALTER TABLE links ADD COLUMN terms TEXT; ALTER TABLE links ADD COLUMN starts_at BIGINT")
+            .await?;
+        record(&mut tx, generation, 1).await?;
+        Ok(tx.commit().await?)
+    }
+
+    async fn layout(&self) -> Result<Option<u64>> {
+        if !self.db.has_table("links_layout").await? {
+            return Ok(None);
+        }
+        Ok(self.db.fetch_optional(sql(SELECT)).await?.map(|row| row.count("layout")).transpose()?)
+    }
+}
+
+pub(super) async fn record(tx: &mut Tx, generation: u64, layout: u64) -> Result<()> {
+    let record = format!(
+        "CREATE TABLE IF NOT EXISTS links_layout (generation BIGINT NOT NULL, layout BIGINT NOT NULL);
+         DELETE FROM links_layout;
+         INSERT INTO links_layout VALUES ({generation}, {layout})"
+    );
+    Ok(tx.script(&record).await?)
+}

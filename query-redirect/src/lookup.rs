@@ -1,0 +1,142 @@
+//! From a path to the link that it means, through memory and the stores.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+use linkstone_domain::{Candidate, Domains, Host, LinkKey, Purpose, Target, Time};
+use linkstone_event_store::{EventStore, History};
+use tokio::{sync::Semaphore, time::timeout};
+
+use crate::{
+    Tier,
+    fill::Fill,
+    memory::Memory,
+    tiers::{STREAM_TIMEOUT, StoreTier, Tiers},
+};
+
+/// How many reads that no other request can share may run at once.
+const UNSHARED_READS: usize = 4;
+
+pub(crate) struct Lookups {
+    memory: Arc<Memory>,
+    pub(crate) tiers: Tiers,
+    reads_without_lease: Semaphore,
+    /// Apart from the others, so that a flood of pages keeps no visitor waiting.
+    reads_for_pages: Semaphore,
+}
+
+/// The link that a path means.
+pub(crate) struct Match {
+    pub(crate) key: LinkKey,
+    pub(crate) target: Target,
+    pub(crate) purpose: Purpose,
+}
+
+/// No store could say.
+pub(crate) struct CannotKnow;
+
+impl Lookups {
+    pub(crate) fn new(memory: Arc<Memory>, tiers: Tiers) -> Self {
+        let (reads_without_lease, reads_for_pages) =
+            (Semaphore::new(UNSHARED_READS), Semaphore::new(UNSHARED_READS / 2));
+        Self { memory, tiers, reads_without_lease, reads_for_pages }
+    }
+
+    /// For a request that arrived under the lease.
+    pub(crate) async fn find(
+        &self,
+        domains: &Domains,
+        domain: Option<&Host>,
+        candidates: &[Candidate],
+    ) -> Result<Option<Match>, CannotKnow> {
+        for Candidate { alias, purpose } in candidates {
+            let key = domains.key(domain, alias).ok_or(CannotKnow)?;
+            if let Some(found) = self.fill(&key).await?.and_then(|target| Match::new(key, target, *purpose)) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Without a lease, only a read of the log that begins after the request arrived is safe, and nothing is kept.
+    /// The time comes with it, as the node's may be as old as its lease.
+    pub(crate) async fn find_in_log(
+        &self,
+        authority: &str,
+        candidates: &[Candidate],
+    ) -> Result<(Option<Match>, Time), CannotKnow> {
+        let EventStore { log, clock, .. } = &self.tiers.stores.store;
+        let read = async {
+            let domains = log.domains().await?;
+            let key = |candidate: &Candidate| domains.key(domains.pick(authority), &candidate.alias);
+            let keys: Vec<_> = candidates.iter().filter_map(key).collect();
+            let mut histories = log.histories(&keys).await?;
+            for (key, Candidate { purpose, .. }) in keys.into_iter().zip(candidates) {
+                let target = histories.take(&key)?.link()?.map(|link| Target::new(&link.redirect()));
+                if let Some(found) = target.and_then(|target| Match::new(key, target, *purpose)) {
+                    return Ok((Some(found), clock.agreed().await?));
+                }
+            }
+            Ok((None, clock.agreed().await?))
+        };
+        let _turn =
+            timeout(STREAM_TIMEOUT, self.reads_without_lease.acquire()).await.map_err(|_| CannotKnow)?;
+        let found = self.tiers.guarded(StoreTier::Stream, STREAM_TIMEOUT, read).await.ok_or(CannotKnow)?;
+        self.tiers.stats.tier(Tier::Stream).answers.fetch_add(1, Relaxed);
+        Ok(found)
+    }
+
+    pub(crate) async fn history(&self, key: &LinkKey) -> Result<History, CannotKnow> {
+        self.read_for_page(self.tiers.stores.store.log.history(key)).await
+    }
+
+    /// Whether a link with a limit has given out all its visits, which its stream says only a moment later.
+    pub(crate) async fn is_used_up(&self, target: &Target) -> Result<bool, CannotKnow> {
+        let Some(allowed) = target.max_visits() else { return Ok(false) };
+        let used = self.read_for_page(self.tiers.stores.store.log.visits_used(&[target.id()])).await?;
+        Ok(used.values().any(|&used| used >= allowed.into()))
+    }
+
+    async fn read_for_page<T>(
+        &self,
+        read: impl Future<Output = linkstone_event_store::Result<T>>,
+    ) -> Result<T, CannotKnow> {
+        let in_turn = async {
+            let _turn = self.reads_for_pages.acquire().await;
+            Box::pin(read).await
+        };
+        timeout(STREAM_TIMEOUT, in_turn).await.ok().and_then(Result::ok).ok_or(CannotKnow)
+    }
+
+    async fn fill(&self, key: &LinkKey) -> Result<Option<Target>, CannotKnow> {
+        let (fills, request) = (&self.memory.fills, self.tiers.miss_now());
+        if fills.caches.misses.get(key).is_some_and(|miss| miss.answers(&request)) {
+            self.tiers.stats.tier(Tier::Memory).answers.fetch_add(1, Relaxed);
+            return Ok(None);
+        }
+        // A read that began before this request may be too old to deny a link. The next one begins after it.
+        for _ in 0..2 {
+            let (fill, is_first) = fills.join(key);
+            if is_first {
+                self.tiers.ask_stores(key.clone());
+            }
+            match fill.await.unwrap_or(Fill::Unknown) {
+                Fill::Link(target) => return Ok(Some(target)),
+                Fill::Nothing(miss) if miss.answers(&request) => return Ok(None),
+                Fill::Nothing(_) => {}
+                Fill::Unknown => break,
+            }
+        }
+        Err(CannotKnow)
+    }
+}
+
+impl Match {
+    /// `None` where a shorter alias may still forward the path.
+    fn new(key: LinkKey, target: Target, purpose: Purpose) -> Option<Self> {
+        (!matches!(purpose, Purpose::Forward(_)) || target.forwards_paths()).then_some(Self {
+            key,
+            target,
+            purpose,
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! The pages that a link can show in place of a redirect. They need no script, and no cache may keep them.
+
+use std::time::Duration;
+
+use askama::Template;
+use http::{HeaderValue, StatusCode, header};
+use linkstone_domain::{Event, Link, Rule, Time};
+use linkstone_event_store::History;
+
+use crate::response::{self, Response};
+
+/// It has no `form-action`, which browsers also apply to the redirect that follows the form.
+const CONTENT_POLICY: HeaderValue = HeaderValue::from_static(
+    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'",
+);
+
+#[derive(Template)]
+#[template(path = "password.html")]
+struct PasswordForm {
+    complaint: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "withheld.html")]
+struct WithheldPage;
+
+#[derive(Template)]
+#[template(path = "about.html")]
+struct AboutPage<'a> {
+    link: &'a Link,
+    changed_at: Time,
+    was_edited: bool,
+}
+
+pub(crate) fn password_form() -> Response {
+    render(StatusCode::OK, PasswordForm { complaint: None })
+}
+
+pub(crate) fn wrong_password() -> Response {
+    render(
+        StatusCode::FORBIDDEN,
+        PasswordForm { complaint: Some("That is not the password. Please try again.".into()) },
+    )
+}
+
+pub(crate) fn too_many_guesses(wait: Duration) -> Response {
+    let seconds = wait.as_secs() + 1;
+    let complaint =
+        Some(format!("There have been too many attempts. Please wait {seconds} s and try again."));
+    let mut response = render(StatusCode::TOO_MANY_REQUESTS, PasswordForm { complaint });
+    response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+    response
+}
+
+pub(crate) fn withheld() -> Response {
+    render(StatusCode::OK, WithheldPage)
+}
+
+pub(crate) fn about(link: &Link, history: &History) -> Response {
+    let moves =
+        |event: &Event| matches!(event, Event::DestinationChanged { .. } | Event::RulesChanged { .. });
+    let edited_at =
+        history.events.iter().rfind(|recorded| moves(&recorded.event)).map(|recorded| recorded.stored.at);
+    let changed_at = edited_at.unwrap_or(link.created_at);
+    render(StatusCode::OK, AboutPage { link, changed_at, was_edited: edited_at.is_some() })
+}
+
+impl AboutPage<'_> {
+    fn describe(Rule { conditions, .. }: &Rule) -> String {
+        let lists = [
+            ("system", conditions.os.iter().map(|os| os.as_str()).collect::<Vec<_>>()),
+            ("device", conditions.device.iter().map(|device| device.as_str()).collect()),
+            ("country", conditions.country.iter().map(|country| country.as_str()).collect()),
+            ("language", conditions.language.iter().map(String::as_str).collect()),
+        ];
+        let named = lists.iter().filter(|(_, values)| !values.is_empty());
+        named.map(|(name, values)| format!("{name} {}", values.join(" or "))).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn render(status: StatusCode, page: impl Template) -> Response {
+    let Ok(html) = page.render() else { return response::unavailable() };
+    let mut response = response::html(status, html.into());
+    response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY);
+    response
+}

@@ -1,0 +1,32 @@
+//! What a node is given.
+
+use std::time::Duration;
+
+use linkstone_event_store::EventStore;
+use linkstone_projector::{Links, RedisModel};
+use uuid::Uuid;
+
+use crate::CachePolicy;
+
+#[derive(Clone, Debug)]
+pub struct NodeSettings {
+    /// Names this run of the process: its lease, and the producer of its clicks.
+    pub id: Uuid,
+    /// For operators.
+    pub name: String,
+    pub max_stale: Duration,
+    pub cache_bytes: u64,
+    pub remembered_changes: usize,
+    pub cache_policy: CachePolicy,
+    /// The path of the base URL without its last slash, often empty.
+    pub base_path: String,
+}
+
+#[derive(Clone)]
+pub struct NodeStores {
+    /// On the primary, for heads, streams and the lease.
+    pub store: EventStore,
+    /// May be on a replica.
+    pub links: Links,
+    pub redis: Option<RedisModel>,
+}
