@@ -1,7 +1,8 @@
 //! A consistent archive of a store that is in use.
 //!
 //! No transaction spans the databases, so each part is taken no earlier than the parts that refer to it: aggregates,
-//! then raw clicks, then link events, then the tokens and idempotency records behind those.
+//! then raw clicks, then link events, then the tokens, idempotency records and visit counts behind those. So a
+//! restore never gives out a visit again that was used before the backup began.
 
 use std::io::Write;
 
@@ -17,7 +18,7 @@ use crate::{
     archive::{ArchiveWriter, Checksum},
     tables::{
         self, ArchivedTable, CLICK_BATCHES, EVENTS, IDEMPOTENCY_RECORDS, LOCAL_SETTINGS, SETTINGS, TABLES,
-        TOKENS,
+        TOKENS, VISIT_COUNTS,
     },
 };
 
@@ -126,6 +127,11 @@ async fn copy_rows(
             let link = |row: &Vec<Value>| if let Value::Uuid(id) = row[2] { id } else { None };
             let archived = log.created_through(rows.iter().filter_map(link).collect(), head).await?;
             rows.retain(|row| link(row).is_some_and(|id| archived.contains(&id)));
+        } else if *table == VISIT_COUNTS {
+            // The alias of a later link is free in the restored store, and its next link must not inherit the count.
+            let stream = |row: &Vec<Value>| if let Value::Text(name) = &row[0] { name.clone() } else { None };
+            let archived = log.streams_begun_through(rows.iter().filter_map(stream).collect(), head).await?;
+            rows.retain(|row| stream(row).is_some_and(|name| archived.contains(&name)));
         }
         rows.iter().try_for_each(|row| write(row))?;
     }

@@ -15,7 +15,7 @@ pub struct ArchivedTable {
     /// The primary key comes first.
     pub columns: &'static [(&'static str, ColumnKind)],
     pub key_columns: usize,
-    /// Columns about running processes, which are not archived and are restored as 0.
+    /// Columns about work in progress, which are not archived and are restored as 0.
     pub zeroed: &'static [&'static str],
     /// The first archive format that has this table.
     pub since_format: u32,
@@ -51,6 +51,14 @@ pub const TOKENS: ArchivedTable = ArchivedTable::new("tokens", Schema::Log, 1, &
 pub const SETTINGS: ArchivedTable =
     ArchivedTable::new("settings", Schema::Log, 1, &[("name", Text), ("value", Text)]);
 
+/// `recorded` may refer to an expiry that came after the archive's last event. So it is restored as 0, and the sweeper
+/// checks each used-up link again.
+pub const VISIT_COUNTS: ArchivedTable = ArchivedTable {
+    since_format: 2,
+    zeroed: &["recorded"],
+    ..ArchivedTable::new("visit_counts", Schema::Log, 1, &[("stream", Text), ("used", Int), ("allowed", Int)])
+};
+
 /// Settings that describe one store and its back end, and so stay behind.
 pub const LOCAL_SETTINGS: [&str; 2] = ["streams", "store_id"];
 
@@ -70,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 14] = [
+pub static TABLES: [ArchivedTable; 15] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -94,6 +102,7 @@ pub static TABLES: [ArchivedTable; 14] = [
         ..ArchivedTable::new("click_producers", Schema::Clicks, 1, &[("id", Id), ("watermark", Int), ("dropped", Int)])
     },
     EVENTS,
+    VISIT_COUNTS,
     IDEMPOTENCY_RECORDS,
     TOKENS,
     SETTINGS,

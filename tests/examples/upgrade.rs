@@ -53,6 +53,32 @@ fn main() {
     let released = Flags::parse().released_binary.canonicalize().expect("the released binary exists");
     upgrade("embedded", &Deployment::embedded(), &[ALL_ROLES], &released);
     upgrade("fleet", &Deployment::cluster(), &FLEET, &released);
+    go_back("embedded", &Deployment::embedded(), &released);
+    go_back("fleet", &Deployment::cluster(), &released);
+}
+
+/// The manual's way back from a store whose links table this release has rebuilt.
+fn go_back(name: &str, deployment: &Deployment, released: &Path) {
+    let old = |arguments| deployment.linkstone_of(released, arguments);
+    let link_and_stop = |server: Server, alias| {
+        let link = server.admin.link_with(alias, json!({"tags": ["kept"]}));
+        server.visitor.visit(alias).expect_redirect(&link);
+        assert!(server.terminate().success());
+        link
+    };
+    let before = link_and_stop(old(&["serve"]).start(), "before");
+    deployment.linkstone(&["projection", "rebuild", "links"]).run();
+    let after = link_and_stop(deployment.serve(&[]), "after");
+
+    old(&["projection", "rebuild", "links"]).run();
+    let server = old(&["serve"]).start();
+    for link in [before, after] {
+        server.visitor.visit(&link.alias).expect_redirect(&link);
+        eventually_eq(|| server.admin.clicks(&link), 2);
+    }
+    assert_eq!(server.admin.list("tag=kept"), ["after", "before"]);
+    assert_eq!(old(&["projection", "verify"]).json()["links"], 2);
+    println!("{name}: went back to the released binary, verified");
 }
 
 fn upgrade(name: &str, deployment: &Deployment, roles: &[&'static str], released: &Path) {

@@ -39,6 +39,16 @@ impl LinkLog {
             .collect())
     }
 
+    /// Those of these streams that have an event at or before a position.
+    pub async fn streams_begun_through(
+        &self,
+        names: Vec<String>,
+        position: Position,
+    ) -> Result<HashSet<String>> {
+        let events = self.streams(names).await?.events.into_iter();
+        Ok(events.filter(|event| event.position <= position).map(|event| event.stream).collect())
+    }
+
     async fn expect_present(&self, events: Vec<&StoredEvent>) -> Result<()> {
         self.first_missing(events).await?.map_or(Ok(()), |(event, _)| Err(event.bad(GAP)))
     }

@@ -2,9 +2,10 @@ use linkstone_domain::Time;
 use linkstone_sql::Value;
 use proptest::{collection::vec, option, prelude::*, sample::Index};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::*;
-use crate::tables::{ColumnKind, TABLES};
+use crate::tables::{ColumnKind, TABLES, in_format};
 
 /// The rows of each table.
 type Data = Vec<Vec<Vec<Value>>>;
@@ -125,6 +126,18 @@ fn a_newer_format_and_another_kind_of_file_are_told_apart() {
     file[HEADER.len()] = 99;
     assert!(matches!(read(&file[..]), Err(ArchiveError::Format(99))));
     assert!(matches!(read(&b"alias,destination\n"[..]), Err(ArchiveError::Foreign)));
+}
+
+#[test]
+fn each_format_is_read_with_its_own_tables() {
+    let read_as = |format: u32, tables_of: u32| {
+        let mut body = String::from("{\"created_at\":\"1970-01-01T00:00:00Z\",\"release\":\"0.1.0\"}\n");
+        body.extend(in_format(tables_of).into_iter().map(|table| format!("{}\n", heading(table))));
+        let body = zstd::encode_all(body.as_bytes(), 1).unwrap();
+        let hashed = [&HEADER[..], &format.to_le_bytes(), &body].concat();
+        read(&[&hashed[..], TRAILER, &Sha256::digest(&hashed)].concat()[..]).is_ok()
+    };
+    assert_eq!([read_as(1, 1), read_as(2, 2), read_as(1, 2), read_as(2, 1)], [true, true, false, false]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ on_both_deployments!(
     a_backup_under_load_is_consistent,
     a_store_of_many_pages_is_verified_and_restored_whole,
     a_store_that_is_not_empty_is_refused,
+    visits_that_were_given_out_stay_used_after_a_restore,
     an_interrupted_restore_blocks_the_store_until_it_is_run_again,
     a_restore_is_unfinished_until_its_links_are_listed,
 );
@@ -98,6 +99,20 @@ fn a_backup_under_load_is_consistent(deployment: &Deployment) {
     assert!(kept > 10);
     assert_eq!(contents["links"], kept);
     verify(&target);
+}
+
+fn visits_that_were_given_out_stay_used_after_a_restore(deployment: &Deployment) {
+    let (server, dir) = (deployment.serve(&[]), scratch_dir());
+    server.admin.link("limited");
+    // The second stands for a link that was created after the archive's last event.
+    deployment.sql(
+        "links.db",
+        "INSERT INTO visit_counts VALUES ('link-/limited', 3, 3, 1), ('link-/later', 1, 5, 0)",
+    );
+    let (archive, target) = (dir.path().join("archive"), Deployment::embedded());
+    backup(deployment, &archive);
+    target.linkstone(&["restore", text(&archive)]).run();
+    assert_eq!(target.sql("links.db", "SELECT * FROM visit_counts"), "link-/limited|3|3|0");
 }
 
 fn a_store_of_many_pages_is_verified_and_restored_whole(deployment: &Deployment) {

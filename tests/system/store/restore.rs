@@ -26,6 +26,9 @@ async fn a_restore_keeps_events_and_their_order_and_can_be_repeated(stores: &Sto
     assert_eq!(log.history_by_id(ids[19]).await.unwrap().unwrap().0, key("link-19"));
     let early = log.created_through(ids.to_vec(), restored[2].position).await.unwrap();
     assert_eq!(early, ids[..2].iter().copied().collect());
+    let streams = Vec::from_iter([0, 2, 4].map(|n| restored[n].stream.clone()));
+    let begun = log.streams_begun_through(streams.clone(), restored[2].position).await.unwrap();
+    assert_eq!(begun, streams[..2].iter().cloned().collect());
 
     let after_a_gap = StoredEvent { id: Uuid::new_v4(), version: 99, ..events[1].clone() };
     assert!(log.restore(&[after_a_gap]).await.unwrap_err().to_string().contains("does not follow"));
