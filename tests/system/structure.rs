@@ -10,7 +10,6 @@ use linkstone_tests::repository;
 
 /// Pairs of files that still import each other. Remove entries; never add one.
 const KNOWN_CIRCLES: &[&str] = &[
-    "cli: client::api and client::connection",
     "command-service: import::report and import::write",
     "dashboard: form and page",
     "dashboard: form and session",
@@ -20,8 +19,6 @@ const KNOWN_CIRCLES: &[&str] = &[
     "event-store: link_log::esdb and link_log::open",
     "sql: connection and db",
     "sql: db and transaction",
-    "transfer: cells and row",
-    "transfer: columns and row",
 ];
 
 #[test]

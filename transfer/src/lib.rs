@@ -13,6 +13,7 @@ mod delimited;
 mod error;
 mod export;
 mod json;
+mod problem;
 mod row;
 mod skipped;
 mod source;
@@ -26,7 +27,8 @@ mod workbook;
 pub use columns::Layout;
 pub use error::Unreadable;
 pub use export::{Exported, Format};
-pub use row::{Incoming, Problem, Row};
+pub use problem::Problem;
+pub use row::{Incoming, Row};
 pub use source::Source;
 
 pub const MAX_FILE_BYTES: u64 = 512 << 20;

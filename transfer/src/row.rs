@@ -6,7 +6,7 @@
 use linkstone_domain::{Alias, Destination, DisabledBy, Host, RedirectStatus, State, Tags, Time, Title};
 
 use crate::{
-    Layout,
+    Layout, Problem,
     cells::Cells,
     columns::{Field, Record},
     dates::DateOrder,
@@ -36,20 +36,6 @@ pub struct Incoming {
     pub owner: Option<String>,
     /// Where the link differs from the row.
     pub warnings: Vec<Problem>,
-}
-
-/// What is wrong with a row. In a workbook, the line is the row's number.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub line: u64,
-    pub code: &'static str,
-    pub detail: String,
-}
-
-impl Problem {
-    pub fn new(line: u64, code: &'static str, detail: impl Into<String>) -> Self {
-        Self { line, code, detail: detail.into() }
-    }
 }
 
 /// What is known of the whole file while one row is read.

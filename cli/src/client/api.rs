@@ -11,7 +11,7 @@ use ureq::{
 };
 use url::Url;
 
-use super::{connection::is_loopback, error::Error};
+use super::{error::Error, loopback::is_loopback};
 use crate::output;
 
 const MAX_ATTEMPTS: u32 = 5;

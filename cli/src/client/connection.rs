@@ -3,9 +3,9 @@
 use std::{fs, io::ErrorKind, path::PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use url::{Host, Url};
+use url::Url;
 
-use super::Api;
+use super::{Api, loopback::is_loopback};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 
@@ -73,15 +73,6 @@ impl Address {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error).with_context(|| format!("cannot read {}", file.display())),
         }
-    }
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

@@ -10,6 +10,7 @@ mod health;
 mod import;
 mod link;
 mod list;
+mod loopback;
 mod records;
 mod stats;
 
