@@ -9,20 +9,20 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 #[command(next_help_heading = "Logging")]
 pub struct LogFlags {
     #[arg(long, env = "LINKSTONE_LOG_FORMAT", default_value = "text")]
-    log_format: Format,
+    log_format: LogFormat,
     /// One of off, error, warn, info, debug
     #[arg(long, env = "LINKSTONE_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum LogFormat {
     Text,
     Json,
 }
 
 impl LogFlags {
-    pub const WARNINGS: Self = Self { log_format: Format::Text, log_level: LevelFilter::WARN };
+    pub const WARNINGS: Self = Self { log_format: LogFormat::Text, log_level: LevelFilter::WARN };
 
     pub fn start(&self) {
         // Libraries stay at errors: below that they may quote requests or URLs, which are never logged.
@@ -35,8 +35,8 @@ impl LogFlags {
             .with_target("linkstone", self.log_level);
         let lines = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
         let lines = match self.log_format {
-            Format::Text => lines.with_target(false).with_ansi(io::stderr().is_terminal()).boxed(),
-            Format::Json => lines.json().flatten_event(true).boxed(),
+            LogFormat::Text => lines.with_target(false).with_ansi(io::stderr().is_terminal()).boxed(),
+            LogFormat::Json => lines.json().flatten_event(true).boxed(),
         };
         tracing_subscriber::registry().with(lines.with_filter(filter)).init();
     }

@@ -1,57 +1,60 @@
 //! What admins see and do beyond links: the state of the pipeline, dead letters and tokens.
 
-use axum::http::StatusCode;
 use linkstone_analytics_projector::Error as ClicksError;
 pub use linkstone_analytics_projector::{ClicksStatus, DeadLetter};
-use linkstone_event_store::Scope;
-pub use linkstone_event_store::{Lease as Node, Token};
+use linkstone_event_store::{Lease, Token};
 use linkstone_projector::Projector;
 pub use linkstone_projector::Status as LinksStatus;
 
-use crate::{Caller, Problem, Result, Service, within_deadline};
+use crate::{Action, Caller, Problem, Result, Service, within_deadline};
 
 impl Service {
     pub async fn links_status(&self, caller: &Caller) -> Result<LinksStatus> {
         let projector =
             Projector { store: self.stores.store.clone(), links: self.stores.links.clone(), redis: None };
-        as_admin(caller, async { Ok(projector.status().await?) }).await
+        authorized(caller, Action::Operate, async { Ok(projector.status().await?) }).await
     }
 
     pub async fn clicks_status(&self, caller: &Caller) -> Result<ClicksStatus> {
-        as_admin(caller, async {
+        authorized(caller, Action::Operate, async {
             self.stores.analytics.status(&self.stores.click_log).await.map_err(refusal)
         })
         .await
     }
 
     /// The redirect nodes that hold a lease.
-    pub async fn nodes(&self, caller: &Caller) -> Result<Vec<Node>> {
-        as_admin(caller, async { Ok(self.stores.store.leases.live().await?) }).await
+    pub async fn nodes(&self, caller: &Caller) -> Result<Vec<Lease>> {
+        authorized(caller, Action::Operate, async { Ok(self.stores.store.leases.live().await?) }).await
     }
 
     /// The oldest dead letters, as many as one page holds.
     pub async fn dead_letters(&self, caller: &Caller) -> Result<Vec<DeadLetter>> {
-        as_admin(caller, async { self.stores.analytics.dead_letters(0).await.map_err(refusal) }).await
+        authorized(caller, Action::Operate, async {
+            self.stores.analytics.dead_letters(0).await.map_err(refusal)
+        })
+        .await
     }
 
     pub async fn retry_dead_letter(&self, caller: &Caller, position: u64) -> Result<()> {
         let retry = self.stores.analytics.retry_dead_letter(&self.stores.click_log, position);
-        as_admin(caller, async { retry.await.map(drop).map_err(refusal) }).await
+        authorized(caller, Action::Operate, async { retry.await.map(drop).map_err(refusal) }).await
     }
 
     pub async fn discard_dead_letter(&self, caller: &Caller, position: u64) -> Result<()> {
-        as_admin(caller, async { self.stores.analytics.discard_dead_letter(position).await.map_err(refusal) })
-            .await
+        authorized(caller, Action::Operate, async {
+            self.stores.analytics.discard_dead_letter(position).await.map_err(refusal)
+        })
+        .await
     }
 
     /// Every token, oldest first.
     pub async fn tokens(&self, caller: &Caller) -> Result<Vec<Token>> {
-        as_admin(caller, async { Ok(self.stores.store.tokens.list().await?) }).await
+        authorized(caller, Action::ManageTokens, async { Ok(self.stores.store.tokens.list().await?) }).await
     }
 
     /// Returns the token with its secret, which is not stored.
     pub async fn create_token(&self, caller: &Caller, owner: &str, scope: &str) -> Result<(Token, String)> {
-        as_admin(caller, async {
+        authorized(caller, Action::ManageTokens, async {
             let wrong_owner = |cause| Problem {
                 field: Some("owner"),
                 ..Problem::invalid("owner", format_args!("is not valid: {cause}"))
@@ -67,23 +70,28 @@ impl Service {
 
     /// When this returns, no process accepts the token.
     pub async fn revoke_token(&self, caller: &Caller, id: &str) -> Result<()> {
-        let found = as_admin(caller, async { Ok(self.stores.store.tokens.revoke(id).await?) }).await?;
-        found
-            .then_some(())
-            .ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no token with this id"))
+        let found = authorized(caller, Action::ManageTokens, async {
+            Ok(self.stores.store.tokens.revoke(id).await?)
+        })
+        .await?;
+        found.then_some(()).ok_or_else(|| Problem::not_found("there is no token with this id"))
     }
 }
 
-async fn as_admin<T>(caller: &Caller, work: impl Future<Output = Result<T>>) -> Result<T> {
-    caller.require(Scope::Admin)?;
+async fn authorized<T>(
+    caller: &Caller,
+    action: Action<'_>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    caller.authorize(action)?;
     within_deadline(work).await
 }
 
 fn refusal(error: ClicksError) -> Problem {
     match error {
-        ClicksError::NoDeadLetter(_) => Problem::new(StatusCode::NOT_FOUND, "not_found", error.to_string()),
+        ClicksError::NoDeadLetter(_) => Problem::not_found(error.to_string()),
         ClicksError::Rebuilding | ClicksError::StillUnreadable { .. } => {
-            Problem::new(StatusCode::CONFLICT, "conflict", error.to_string())
+            Problem::conflict("conflict", error.to_string())
         }
         error => Problem::unavailable(error),
     }

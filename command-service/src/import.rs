@@ -9,17 +9,15 @@ mod write;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::http::StatusCode;
-use linkstone_event_store::Scope;
-use linkstone_transfer::{Source, Unreadable};
-use plan::{Plan, Step};
+use linkstone_transfer::Source;
+use plan::{Plan, PlannedRow};
 pub use report::{ImportReport, Placement, PreviewedLink, RowProblem};
 use serde::Serialize;
 use tokio::sync::{mpsc, watch};
 pub use upload::Upload;
-use write::Writer;
+use write::ImportWriter;
 
-use crate::{Caller, Problem, Result, Service, input, slots::Slots, within_deadline};
+use crate::{Action, Caller, Problem, Result, Service, input, slots::Slots, within_deadline};
 
 /// An import has one batch in the log's queue at a time, so this is the most that a disable waits for.
 const BATCH_ROWS: usize = 400;
@@ -52,9 +50,9 @@ pub(crate) struct ImportSlots {
 }
 
 /// What the thread that reads the file tells the task that writes.
-enum Read {
+enum ReaderMessage {
     Checked { report: Box<ImportReport>, rows: u64, uses_default_domain: bool },
-    Batch(Vec<Step>),
+    Batch(Vec<PlannedRow>),
 }
 
 impl Service {
@@ -66,7 +64,7 @@ impl Service {
         options: &ImportOptions,
         progress: Option<&watch::Sender<ImportProgress>>,
     ) -> Result<ImportReport> {
-        caller.require(Scope::Write)?;
+        caller.authorize(Action::WriteLinks)?;
         let slot = self.imports.running.acquire(caller.owner()).await;
         self.check_not_revoked(caller).await?;
         let plan = Arc::new(within_deadline(self.plan(caller, options)).await?);
@@ -79,18 +77,18 @@ impl Service {
                 read(&upload, &plan, &sender)
             }
         });
-        let mut writer = Writer::new(self, caller, &plan, options.dry_run);
+        let mut writer = ImportWriter::new(self, caller, &plan, options.dry_run);
         let mut state = ImportProgress::default();
         while let Some(read) = reads.recv().await {
             match read {
-                Read::Checked { report, rows, uses_default_domain } => {
+                ReaderMessage::Checked { report, rows, uses_default_domain } => {
                     if uses_default_domain && !options.dry_run {
                         self.check_not_revoked(caller).await?;
                         within_deadline(self.keep_default_case(&plan)).await?;
                     }
                     (writer.report, state.total) = (*report, Some(rows));
                 }
-                Read::Batch(steps) => {
+                ReaderMessage::Batch(steps) => {
                     // A row with several aliases is several steps.
                     state.done = (state.done + steps.len() as u64).min(state.total.unwrap_or(0));
                     let written = tokio::time::timeout(BATCH_DEADLINE, writer.write(steps)).await;
@@ -127,39 +125,25 @@ impl Service {
 }
 
 /// Runs on a thread of its own, and ends when nobody listens any more.
-fn read(upload: &Upload, plan: &Plan, to_writer: &mpsc::Sender<Read>) -> Result<()> {
+fn read(upload: &Upload, plan: &Plan, to_writer: &mpsc::Sender<ReaderMessage>) -> Result<()> {
     let send = |read| to_writer.blocking_send(read).map_err(|_| abandoned());
     let mut file = upload.file();
     let mut source = Source::open(&mut *file, plan.now)?;
     let uses_default_domain =
         plan.check(&mut source, || if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) })?;
     let report = Box::new(ImportReport::new(source.layout().as_str(), source.notes()));
-    send(Read::Checked { report, rows: source.rows(), uses_default_domain })?;
+    send(ReaderMessage::Checked { report, rows: source.rows(), uses_default_domain })?;
 
     let mut batch = Vec::new();
     plan.steps(&mut source, |step| {
         batch.push(step);
-        if batch.len() < BATCH_ROWS { Ok(()) } else { send(Read::Batch(std::mem::take(&mut batch))) }
+        if batch.len() < BATCH_ROWS { Ok(()) } else { send(ReaderMessage::Batch(std::mem::take(&mut batch))) }
     })?;
-    send(Read::Batch(batch))
+    send(ReaderMessage::Batch(batch))
 }
 
 fn abandoned() -> Problem {
-    Problem::new(StatusCode::REQUEST_TIMEOUT, "import_abandoned", "nobody waits for the import any more")
-}
-
-impl From<Unreadable> for Problem {
-    fn from(cause: Unreadable) -> Self {
-        match cause {
-            Unreadable::Io(cause) => {
-                Self::unavailable(format_args!("an upload could not be read back: {cause}"))
-            }
-            _ if cause.is_too_large() => {
-                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "file_too_large", cause.to_string())
-            }
-            _ => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_file", cause.to_string()),
-        }
-    }
+    Problem::timed_out("import_abandoned", "nobody waits for the import any more")
 }
 
 impl ImportSlots {

@@ -1,27 +1,19 @@
 //! What owners can do: commands and queries as methods of [`Service`], and the `/v1` API over them.
 //!
-//! Scopes, ownership and validation live in the methods, so the API and the dashboard cannot differ in what they allow.
+//! The methods authorize and validate, so the API and the dashboard cannot differ in what they allow.
 
 mod admin;
-mod analytics;
-mod auth;
+mod caller;
 mod commands;
-mod create;
 mod domains;
-mod export;
 pub mod http;
 mod import;
 mod input;
-mod list;
 mod problem;
-mod projection_wait;
-mod qr;
 mod queries;
-mod query_limit;
-mod rate_limit;
+mod released;
 mod slots;
 mod sweeper;
-mod view;
 
 use std::{
     path::PathBuf,
@@ -29,22 +21,23 @@ use std::{
     time::Duration,
 };
 
-pub use admin::{ClicksStatus, DeadLetter, LinksStatus, Node, Token};
-pub use analytics::{AnalyticsQuery, AnalyticsView, BucketView};
-pub use auth::Caller;
-pub use commands::{IfMatch, LinkChange, Transition};
-pub use create::{Creation, NewLink};
+pub use admin::{ClicksStatus, DeadLetter, LinksStatus};
+pub use caller::Caller;
+pub use commands::{Creation, IfMatch, LinkChange, NewLink, Transition};
 pub use import::{ImportOptions, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem, Upload};
 use linkstone_analytics_projector::Analytics;
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
-pub use linkstone_event_store::Scope;
 use linkstone_event_store::{EventStore, click_log::ClickLog};
+pub use linkstone_event_store::{Lease, Scope, Token};
+pub use linkstone_identity::Action;
+use linkstone_identity::Authenticator;
 use linkstone_projector::{Links, Redis};
-pub use list::{LinkPage, ListQuery};
 pub use problem::{Problem, Result};
-pub use qr::QrFormat;
-pub use queries::{ActorView, EventView, HistoryView, InForce};
-pub use view::{EnforcementView, LinkView};
+pub use queries::{
+    ActorView, AnalyticsQuery, AnalyticsView, BucketView, EnforcementView, EventView, HistoryView, InForce,
+    LinkPage, LinkView, ListQuery, QrFormat,
+};
+pub use released::*;
 
 /// How long a command may wait for the stores before it is answered with 503.
 const STORE_DEADLINE: Duration = Duration::from_secs(5);
@@ -62,7 +55,7 @@ pub struct ServiceSettings {
 }
 
 #[derive(Clone)]
-pub struct Stores {
+pub struct ServiceStores {
     pub store: EventStore,
     pub links: Links,
     pub analytics: Analytics,
@@ -72,19 +65,18 @@ pub struct Stores {
 
 pub struct Service {
     settings: ServiceSettings,
-    stores: Stores,
-    tokens: auth::TokenCache,
-    limits: rate_limit::RateLimits,
+    stores: ServiceStores,
+    authenticator: Authenticator,
     domains: domains::DomainCache,
-    turns: commands::Turns,
+    link_locks: commands::LinkLocks,
     imports: import::ImportSlots,
-    query_limit: query_limit::QueryLimit,
-    projection: projection_wait::ProjectionWait,
-    pub stats: Stats,
+    query_limit: queries::QueryLimit,
+    projection: queries::ProjectionWait,
+    pub stats: ServiceStats,
 }
 
 #[derive(Debug, Default)]
-pub struct Stats {
+pub struct ServiceStats {
     /// Commands that were answered with 202.
     pub pending_enforcements: AtomicU64,
 }
@@ -99,16 +91,19 @@ impl ServiceSettings {
 }
 
 impl Service {
-    pub fn new(settings: ServiceSettings, stores: Stores) -> Arc<Self> {
+    pub fn new(settings: ServiceSettings, stores: ServiceStores) -> Arc<Self> {
         Arc::new(Self {
-            tokens: auth::TokenCache::new(),
-            limits: rate_limit::RateLimits::new(settings.rate_limit, stores.redis.clone()),
+            authenticator: Authenticator::new(
+                stores.store.tokens.clone(),
+                settings.rate_limit,
+                stores.redis.clone(),
+            ),
             domains: domains::DomainCache::default(),
-            turns: commands::Turns::new(),
+            link_locks: commands::LinkLocks::new(),
             imports: import::ImportSlots::new(),
-            query_limit: query_limit::QueryLimit::new(stores.links.read_connections()),
-            projection: projection_wait::ProjectionWait::new(stores.store.log.clone(), stores.links.clone()),
-            stats: Stats::default(),
+            query_limit: queries::QueryLimit::new(stores.links.read_connections()),
+            projection: queries::ProjectionWait::new(stores.store.log.clone(), stores.links.clone()),
+            stats: ServiceStats::default(),
             settings,
             stores,
         })

@@ -5,6 +5,8 @@ use std::{fmt::Display, num::NonZeroU32, sync::LazyLock, time::Duration};
 use axum::http::StatusCode;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use linkstone_domain::Refusal;
+use linkstone_identity::Denied;
+use linkstone_transfer::Unreadable;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -52,7 +54,53 @@ impl Problem {
 
     /// Also the answer for someone else's link.
     pub fn no_such_link() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "not_found", "there is no link with this id")
+        Self::not_found("there is no link with this id")
+    }
+
+    pub(crate) fn not_found(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found", detail)
+    }
+
+    /// The request is well formed, and what it acts on is in a state that forbids it.
+    pub(crate) fn conflict(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, code, detail)
+    }
+
+    /// The request is readable and wrong, though not in one field.
+    pub(crate) fn unprocessable(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, code, detail)
+    }
+
+    pub(crate) fn out_of_date(version: u64) -> Self {
+        let detail = format!("If-Match is out of date: the link is now at version {version}");
+        Self::new(StatusCode::PRECONDITION_FAILED, "precondition_failed", detail)
+    }
+
+    pub(crate) fn broken_upload(cause: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid_body", format!("the upload broke off: {cause}"))
+    }
+
+    /// The client was too slow, or has gone.
+    pub(crate) fn timed_out(code: &'static str, detail: &str) -> Self {
+        Self::new(StatusCode::REQUEST_TIMEOUT, code, detail)
+    }
+
+    /// The caller has used their share, and may try again after `wait`.
+    pub(crate) fn over_limit(code: &'static str, detail: impl Into<String>, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..Self::new(StatusCode::TOO_MANY_REQUESTS, code, detail) }
+    }
+
+    pub(crate) fn projection_behind(wait: Duration) -> Self {
+        let detail = "the list of links is behind the log, so an export would miss some; see `linkstone projection status`";
+        Self {
+            retry_after: Some(wait),
+            ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "projection_behind", detail)
+        }
+    }
+
+    /// Whether the service is at fault, and not the request.
+    pub(crate) fn is_outage(&self) -> bool {
+        self.status.is_server_error()
     }
 
     /// A store failed. The cause goes to the log, at most once a second, and never to the caller.
@@ -86,6 +134,35 @@ impl From<Refusal> for Problem {
             Refusal::Started => refused(StatusCode::CONFLICT, "link_started"),
             Refusal::Erased => refused(StatusCode::CONFLICT, "link_erased"),
             Refusal::Contradiction(cause) => Self::invalid(cause.field(), cause),
+        }
+    }
+}
+
+impl From<Denied> for Problem {
+    fn from(denied: Denied) -> Self {
+        let detail = denied.to_string();
+        match denied {
+            Denied::NoToken | Denied::UnknownToken | Denied::Revoked => {
+                Self::new(StatusCode::UNAUTHORIZED, "unauthorized", detail)
+            }
+            Denied::Scope { .. } => Self::new(StatusCode::FORBIDDEN, "insufficient_scope", detail),
+            Denied::OtherOwner => Self::no_such_link(),
+            Denied::RateLimited { wait, .. } => Self::over_limit("rate_limited", detail, wait),
+            Denied::Unavailable(_) => Self::unavailable(detail),
+        }
+    }
+}
+
+impl From<Unreadable> for Problem {
+    fn from(cause: Unreadable) -> Self {
+        match cause {
+            Unreadable::Io(cause) => {
+                Self::unavailable(format_args!("an upload could not be read back: {cause}"))
+            }
+            _ if cause.is_too_large() => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "file_too_large", cause.to_string())
+            }
+            _ => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_file", cause.to_string()),
         }
     }
 }

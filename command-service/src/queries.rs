@@ -1,184 +1,21 @@
-//! Reading one link. These go to its stream, so they work the moment it exists, however far the projector lags.
+//! What only reads. One link is read from its stream; lists, exports and reports come from the read models.
 
-use std::time::Duration;
+mod analytics;
+mod events;
+mod export;
+mod limit;
+mod link;
+mod list;
+mod projection_wait;
+mod qr;
+mod view;
 
-use chrono::{DateTime, Utc};
-use linkstone_domain::{Alias, Domains, Host, Link, LinkKey, Time};
-use linkstone_event_store::{Enforcement, History, Recorded};
-use serde::Serialize;
-use url::Url;
-use utoipa::ToSchema;
-use uuid::Uuid;
-
-use crate::{Caller, LinkView, Problem, Result, Service, input};
-
-/// An event that is further ahead of the clock than this was dated by a clock that had jumped.
-const READING_ERROR: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-#[schema(as = History)]
-pub struct HistoryView {
-    /// Oldest first.
-    pub events: Vec<EventView>,
-    /// The link after these events. `null` for a time before its creation.
-    #[schema(required)]
-    pub link: Option<LinkView>,
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-#[schema(as = Event)]
-pub struct EventView {
-    /// The link's version after this event.
-    #[schema(example = 2)]
-    pub version: u64,
-    /// `created`, `disabled`, `enabled`, `expired`, `expiry_changed`, `title_changed` or `tags_changed`. More may come.
-    #[serde(rename = "type")]
-    #[schema(example = "disabled")]
-    pub kind: String,
-    #[schema(example = "2027-01-05T10:00:00Z")]
-    pub at: DateTime<Utc>,
-    pub actor: ActorView,
-    /// What the event set, such as `reason` or `expires_at`.
-    #[schema(value_type = Object, example = json!({"by_admin": false, "reason": "The offer has ended"}))]
-    pub data: serde_json::Value,
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-#[schema(as = Actor)]
-pub struct ActorView {
-    /// In parentheses for the service itself.
-    #[schema(example = "marketing")]
-    pub owner: String,
-    /// `null` for the service and for operator commands.
-    #[schema(required)]
-    pub token_id: Option<String>,
-}
-
-/// How far a link's last change has spread.
-#[derive(Clone, Copy, Debug)]
-pub struct InForce {
-    /// While a redirect node has not confirmed: the time from which it is in force whatever happens.
-    pub pending_until: Option<Time>,
-    /// How much longer a browser or a CDN may hold the earlier answer.
-    pub copies_last: Duration,
-}
-
-pub(crate) struct Found {
-    pub(crate) key: LinkKey,
-    pub(crate) history: History,
-    pub(crate) link: Link,
-    /// The primary's time.
-    pub(crate) now: Time,
-}
-
-impl Service {
-    pub async fn link(&self, caller: &Caller, id: Uuid) -> Result<LinkView> {
-        let Found { link, now, .. } = self.find(caller, id).await?;
-        Ok(self.view(link, now).await)
-    }
-
-    /// The link's events, up to the RFC 3339 time `at` if given.
-    pub async fn history(&self, caller: &Caller, id: Uuid, at: Option<&str>) -> Result<HistoryView> {
-        let at = at.map(|at| input::time("at", at)).transpose()?;
-        let Found { history, now, .. } = self.find(caller, id).await?;
-        let (history, at) = (history.until(at.unwrap_or(Time::MAX_UTC)), at.unwrap_or(now));
-        let link = match history.link()? {
-            Some(link) => Some(self.view(link, at).await),
-            None => None,
-        };
-        Ok(HistoryView { events: history.events.into_iter().map(EventView::from).collect(), link })
-    }
-
-    /// Looks once, without waiting for the nodes.
-    pub async fn in_force(&self, caller: &Caller, id: Uuid) -> Result<InForce> {
-        let Found { history, link, .. } = self.find(caller, id).await?;
-        let pending_until = match self.stores.store.enforcement(history.last_change(), Duration::ZERO).await?
-        {
-            Enforcement::Enforced => None,
-            Enforcement::Pending { by } => Some(by),
-        };
-        Ok(InForce { pending_until, copies_last: self.settings.copies_last(link.status) })
-    }
-
-    /// The link that a visitor of this short URL would reach. The scheme may be left out, and a bare alias is on the
-    /// default domain.
-    pub async fn link_by_short_url(&self, caller: &Caller, text: &str) -> Result<Option<LinkView>> {
-        let Some(key) = key_of_short_url(text.trim(), self.base_url(), &*self.reread_domains().await?) else {
-            return Ok(None);
-        };
-        let Some(link) = self.stores.store.log.history(&key).await?.link()?.filter(|link| caller.sees(link))
-        else {
-            return Ok(None);
-        };
-        Ok(Some(self.view(link, self.stores.store.clock.now().await?).await))
-    }
-
-    /// The one place that checks ownership of a link with a known id.
-    pub(crate) async fn find(&self, caller: &Caller, id: Uuid) -> Result<Found> {
-        let store = &self.stores.store;
-        let (key, history) = store.log.history_by_id(id).await?.ok_or_else(Problem::no_such_link)?;
-        let link = history.link()?.filter(|link| caller.sees(link)).ok_or_else(Problem::no_such_link)?;
-        // Two processes' readings of the clock differ a little, and a stream's times should not go back for that.
-        let now = store.clock.now().await?;
-        let last = history.events.last().map(|recorded| recorded.stored.at);
-        let now = last.filter(|&last| last > now && last < now + READING_ERROR).unwrap_or(now);
-        Ok(Found { key, history, link, now })
-    }
-}
-
-/// A host that is neither the base URL's nor an added one gives nothing: it is more likely another shortener's than
-/// another name of this one, and the next step may be a takedown.
-fn key_of_short_url(text: &str, base_url: &Url, domains: &Domains) -> Option<LinkKey> {
-    if !text.contains('/') {
-        return domains.key(None, &Alias::from_path(text)?);
-    }
-    let url =
-        if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) }.ok()?;
-    let host = Host::of(&url)?;
-    if let Some(domain) = domains.pick(host.as_str()) {
-        return domains.key(Some(domain), &Alias::from_path(url.path().strip_prefix('/')?)?);
-    }
-    let path = url.path().strip_prefix(base_url.path().trim_end_matches('/'))?.strip_prefix('/')?;
-    let is_base =
-        domains.is_base_host(&host) || Host::of(base_url).is_some_and(|base| base.is_named_by(&host));
-    domains.key(None, &Alias::from_path(path)?).filter(|_| is_base)
-}
-
-impl From<Recorded> for EventView {
-    fn from(Recorded { stored, .. }: Recorded) -> Self {
-        Self {
-            version: stored.version,
-            kind: stored.kind,
-            at: stored.at,
-            actor: ActorView { owner: stored.actor.owner, token_id: stored.actor.token_id },
-            data: serde_json::from_str(&stored.data).unwrap_or_default(),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use linkstone_domain::{AliasCase, DomainAdded};
-
-    use super::*;
-
-    #[test]
-    fn a_short_url_is_read_as_people_paste_it() {
-        let mut domains = Domains::default();
-        domains.evolve(DomainAdded { host: None, alias_case: AliasCase::Insensitive });
-        domains.evolve(DomainAdded { host: "go.example".parse().ok(), alias_case: AliasCase::Sensitive });
-        let key = |text| key_of_short_url(text, &"https://example.com/s".parse().unwrap(), &domains);
-        for text in ["Promo", "example.com/s/promo", "http://EXAMPLE.com:8080/s/Promo/?fbclid=x#top"] {
-            assert_eq!(key(text).unwrap().as_str(), "/promo", "{text}");
-        }
-        assert_eq!(key("www.example.com/s/Promo").unwrap().as_str(), "/promo");
-        for text in ["go.example/Promo", "www.go.example/Promo"] {
-            assert_eq!(key(text).unwrap().as_str(), "go.example/Promo");
-        }
-        for text in
-            ["https://other.example/s/promo", "example.com/promo", "example.com/spromo", "go.example/", ""]
-        {
-            assert_eq!(key(text), None, "{text}");
-        }
-    }
-}
+pub use analytics::{AnalyticsQuery, AnalyticsView, BucketView};
+pub use events::{ActorView, EventView};
+pub(crate) use limit::QueryLimit;
+pub(crate) use link::LoadedLink;
+pub use link::{HistoryView, InForce};
+pub use list::{LinkPage, ListQuery};
+pub(crate) use projection_wait::ProjectionWait;
+pub use qr::QrFormat;
+pub use view::{EnforcementView, LinkView};

@@ -12,8 +12,10 @@ use uuid::Uuid;
 use crate::{
     App,
     chart::{Chart, Point},
-    form::{Form, Id},
-    page::{Page, Reply, attachment},
+    extract::Id,
+    failure::PageResult,
+    form::Form,
+    page::{PageContext, attachment},
     words,
 };
 
@@ -54,7 +56,12 @@ pub(crate) struct Share {
 }
 
 /// Every figure of the period, one to a row.
-pub(crate) async fn download(State(service): App, page: Page, Id(id): Id<Uuid>, query: Form) -> Reply {
+pub(crate) async fn download(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    query: Form,
+) -> PageResult {
     let (caller, period) = (page.caller()?, Period::chosen(&query, page.zone));
     let (link, report) = tokio::try_join!(service.link(caller, id), period.report(&service, caller, id))?;
     let start = |time: Time| time.with_timezone(&page.zone).format("%Y-%m-%d %H:%M").to_string();

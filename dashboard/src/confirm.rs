@@ -5,13 +5,13 @@ use axum::response::Response;
 
 use crate::{
     form::Form,
-    page::{Page, render},
+    page::{PageContext, render},
 };
 
 #[derive(Template)]
 #[template(path = "confirm.html")]
 pub(crate) struct Confirm<'a> {
-    pub page: &'a Page,
+    pub page: &'a PageContext,
     pub question: String,
     pub consequence: &'a str,
     pub button: &'a str,

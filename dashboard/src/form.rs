@@ -1,22 +1,22 @@
 //! What was typed into a form or a query string, kept so that the form can be shown again with its problem.
 
-use std::{convert::Infallible, str::FromStr, sync::Arc, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
 use axum::{
     body::to_bytes,
-    extract::{FromRequest, FromRequestParts, Path, Request},
+    extract::{FromRequestParts, Request},
     http::{StatusCode, request::Parts},
 };
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{Datelike, NaiveDateTime};
 use chrono_tz::Tz;
-use linkstone_command_service::{Problem, Service};
+use linkstone_command_service::Problem;
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
 use crate::{
-    page::{Failure, Page, Reply},
-    session, words,
+    failure::{Failure, PageResult},
+    words,
 };
 
 /// Room for the longest destination even if every character is escaped.
@@ -32,18 +32,12 @@ pub(crate) struct Form {
     problem: Option<Problem>,
 }
 
-/// The body of a form that a page of this session has sent.
-pub(crate) struct Posted(pub Form);
-
-/// The one variable part of the path. A malformed one is a page that does not exist.
-pub(crate) struct Id<T>(pub T);
-
 impl Form {
     fn parse(encoded: &[u8]) -> Self {
         Self { fields: form_urlencoded::parse(encoded).into_owned().collect(), problem: None }
     }
 
-    pub async fn from_body(request: Request) -> Reply<Self> {
+    pub async fn from_body(request: Request) -> PageResult<Self> {
         match tokio::time::timeout(BODY_TIMEOUT, to_bytes(request.into_body(), MAX_FORM_BYTES)).await {
             Ok(Ok(body)) => Ok(Self::parse(&body)),
             Ok(Err(_)) => {
@@ -140,28 +134,6 @@ impl<S: Sync> FromRequestParts<S> for Form {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {
         Ok(Self::parse(request.uri.query().unwrap_or_default().as_bytes()))
-    }
-}
-
-impl FromRequest<Arc<Service>> for Posted {
-    type Rejection = Failure;
-
-    async fn from_request(mut request: Request, service: &Arc<Service>) -> Reply<Self> {
-        let page: Page = request.extensions_mut().remove().ok_or_else(Failure::not_found)?;
-        let form = Form::from_body(request).await?;
-        session::check_csrf(&page, form.get("csrf"))?;
-        // The client chooses when its body ends, which may be after its token was revoked.
-        service.check_not_revoked(page.caller()?).await?;
-        Ok(Self(form))
-    }
-}
-
-impl<S: Send + Sync, T: FromStr> FromRequestParts<S> for Id<T> {
-    type Rejection = Failure;
-
-    async fn from_request_parts(request: &mut Parts, state: &S) -> Reply<Self> {
-        let text = Path::<String>::from_request_parts(request, state).await.ok();
-        text.and_then(|text| text.parse().ok()).map(Self).ok_or_else(Failure::not_found)
     }
 }
 

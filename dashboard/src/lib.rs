@@ -7,12 +7,15 @@ mod assets;
 mod chart;
 mod clicks;
 mod confirm;
+mod extract;
+mod failure;
 mod form;
 mod link;
 mod links;
 mod page;
 mod reference;
 mod session;
+mod sign_in;
 mod system;
 mod takedown;
 mod timeline;
@@ -30,17 +33,17 @@ use axum::{
 };
 use linkstone_command_service::Service;
 
-use crate::page::{Failure, Page};
+use crate::{failure::Failure, page::PageContext};
 
 type App = State<Arc<Service>>;
 
 /// The pages. A request must arrive without the base URL's path, and carry a `ClientAddress` extension.
 pub fn router(service: Arc<Service>) -> Router {
     Router::new()
-        .route("/-", get(async |page: Page| page.redirect("")))
+        .route("/-", get(async |page: PageContext| page.redirect("")))
         .route("/-/", get(links::list).post(links::create))
-        .route("/-/sign-in", get(session::ask).post(session::sign_in))
-        .route("/-/sign-out", post(session::sign_out))
+        .route("/-/sign-in", get(sign_in::ask).post(sign_in::sign_in))
+        .route("/-/sign-out", post(sign_in::sign_out))
         .route("/-/links/{id}", get(link::show).post(link::edit))
         .route("/-/links/{id}/state", post(link::switch))
         .route("/-/links/{id}/expire", get(link::ask_to_expire).post(link::expire))

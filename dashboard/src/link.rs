@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{extract::State, http::StatusCode};
 use chrono_tz::Tz;
 use linkstone_command_service::{
-    IfMatch, InForce, LinkChange, LinkView, Problem, QrFormat, Scope, Service, Transition,
+    Action, IfMatch, InForce, LinkChange, LinkView, Problem, QrFormat, Service, Transition,
 };
 use uuid::Uuid;
 
@@ -12,9 +12,11 @@ use crate::{
     App,
     clicks::{Clicks, Period},
     confirm::Confirm,
-    form::{Form, Id, LOCAL_TIME, Posted},
-    page::{Page, Reply, attachment, render},
-    timeline::Timeline,
+    extract::{Id, Posted},
+    failure::PageResult,
+    form::{Form, LOCAL_TIME},
+    page::{PageContext, attachment, render},
+    timeline::EventTimeline,
     words,
 };
 
@@ -26,15 +28,15 @@ const DETAILS: [(&str, &str); 3] =
 
 #[derive(Template)]
 #[template(path = "link.html")]
-struct LinkPage<'a> {
-    page: &'a Page,
+struct LinkTemplate<'a> {
+    page: &'a PageContext,
     /// The path of this page.
     here: String,
     link: LinkView,
     in_force: Option<InForce>,
     /// Only an admin can enable it.
     taken_down: bool,
-    timeline: Timeline,
+    timeline: EventTimeline,
     query: Form,
     period: Period,
     /// The click store may be away while the link can still be changed.
@@ -50,11 +52,21 @@ enum Refused {
     Switch(Form),
 }
 
-pub(crate) async fn show(State(service): App, page: Page, Id(id): Id<Uuid>, query: Form) -> Reply {
+pub(crate) async fn show(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    query: Form,
+) -> PageResult {
     draw(&service, &page, id, query, Refused::Nothing).await
 }
 
-pub(crate) async fn edit(State(service): App, page: Page, Id(id): Id<Uuid>, Posted(form): Posted) -> Reply {
+pub(crate) async fn edit(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    Posted(form): Posted,
+) -> PageResult {
     let caller = page.caller()?;
     let link = service.link(caller, id).await?;
     let version = IfMatch::OneOf(form.get("version").parse().into_iter().collect());
@@ -72,7 +84,12 @@ pub(crate) async fn edit(State(service): App, page: Page, Id(id): Id<Uuid>, Post
     }
 }
 
-pub(crate) async fn switch(State(service): App, page: Page, Id(id): Id<Uuid>, Posted(form): Posted) -> Reply {
+pub(crate) async fn switch(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    Posted(form): Posted,
+) -> PageResult {
     let transition = if form.get("to") == "enable" { Transition::Enable } else { Transition::Disable };
     match service.transition(page.caller()?, id, transition, Some(form.get("reason")), &IfMatch::Any).await {
         Ok(_) => Ok(page.redirect(&format!("links/{id}?done=switched"))),
@@ -84,11 +101,16 @@ pub(crate) async fn switch(State(service): App, page: Page, Id(id): Id<Uuid>, Po
     }
 }
 
-pub(crate) async fn ask_to_expire(State(service): App, page: Page, Id(id): Id<Uuid>) -> Reply {
+pub(crate) async fn ask_to_expire(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
     ask(&service, &page, id, &Form::default()).await
 }
 
-pub(crate) async fn expire(State(service): App, page: Page, Id(id): Id<Uuid>, Posted(form): Posted) -> Reply {
+pub(crate) async fn expire(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    Posted(form): Posted,
+) -> PageResult {
     match service
         .transition(page.caller()?, id, Transition::Expire, Some(form.get("reason")), &IfMatch::Any)
         .await
@@ -98,7 +120,7 @@ pub(crate) async fn expire(State(service): App, page: Page, Id(id): Id<Uuid>, Po
     }
 }
 
-pub(crate) async fn qr(State(service): App, page: Page, Id(id): Id<Uuid>) -> Reply {
+pub(crate) async fn qr(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
     let (format, extension) =
         if page.path.ends_with("png") { (QrFormat::Png, "png") } else { (QrFormat::Svg, "svg") };
     let caller = page.caller()?;
@@ -107,9 +129,9 @@ pub(crate) async fn qr(State(service): App, page: Page, Id(id): Id<Uuid>) -> Rep
     Ok(attachment(&format!("{}-qr.{extension}", link.alias), format.content_type(), picture))
 }
 
-async fn ask(service: &Service, page: &Page, id: Uuid, form: &Form) -> Reply {
+async fn ask(service: &Service, page: &PageContext, id: Uuid, form: &Form) -> PageResult {
     let caller = page.caller()?;
-    caller.require(Scope::Write)?;
+    caller.authorize(Action::WriteLinks)?;
     let link = service.link(caller, id).await?;
     let confirm = Confirm {
         page,
@@ -123,7 +145,7 @@ async fn ask(service: &Service, page: &Page, id: Uuid, form: &Form) -> Reply {
     Ok(confirm.show())
 }
 
-async fn draw(service: &Service, page: &Page, id: Uuid, query: Form, refused: Refused) -> Reply {
+async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refused: Refused) -> PageResult {
     let caller = page.caller()?;
     let period = Period::chosen(&query, page.zone);
     let (history, in_force, clicks) = tokio::join!(
@@ -139,12 +161,12 @@ async fn draw(service: &Service, page: &Page, id: Uuid, query: Form, refused: Re
         Refused::Switch(form) => (details_of(&link, page.zone), form),
     };
     let last_switch = history.events.iter().rfind(|event| matches!(&*event.kind, "disabled" | "enabled"));
-    let link_page = LinkPage {
+    let link_page = LinkTemplate {
         page,
         here: format!("{}links/{id}", page.root),
         in_force: in_force.ok(),
         taken_down: last_switch.is_some_and(|event| event.data["by_admin"] == true),
-        timeline: Timeline::new(&history.events, page, query.get("history") == "all"),
+        timeline: EventTimeline::new(&history.events, page, query.get("history") == "all"),
         clicks: clicks.map_err(|problem| words::problem(&problem)),
         link,
         query,

@@ -8,8 +8,10 @@ use uuid::Uuid;
 
 use crate::{
     App,
-    form::{Form, Posted, digest},
-    page::{Page, Reply, render},
+    extract::Posted,
+    failure::PageResult,
+    form::{Form, digest},
+    page::{PageContext, render},
     words,
 };
 
@@ -20,26 +22,26 @@ const OPTIONS: [&str; 7] = ["alias", "domain", "title", "tags", "expires_at", "s
 
 #[derive(Template)]
 #[template(path = "links.html")]
-struct Links<'a> {
-    page: &'a Page,
+struct LinksTemplate<'a> {
+    page: &'a PageContext,
     form: &'a Form,
     created: Option<LinkView>,
     query: Form,
     found: LinkPage,
-    domains: Domains,
+    domains: DomainChoices,
 }
 
 /// The short domains to choose from.
-pub(crate) struct Domains {
+pub(crate) struct DomainChoices {
     pub default: String,
     pub added: Vec<String>,
 }
 
-pub(crate) async fn list(State(service): App, page: Page, query: Form) -> Reply {
+pub(crate) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
     show(&service, &page, &Form::default().with("nonce", Uuid::new_v4()), query).await
 }
 
-pub(crate) async fn create(State(service): App, page: Page, Posted(form): Posted) -> Reply {
+pub(crate) async fn create(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
     match create_once(&service, &page, page.caller()?, &form).await {
         Ok(link) => Ok(page.redirect(&format!("?created={}", link.id))),
         Err(problem) => show(&service, &page, &form.failed(problem), Form::default()).await,
@@ -50,7 +52,7 @@ pub(crate) async fn create(State(service): App, page: Page, Posted(form): Posted
 /// to type something else makes another.
 async fn create_once(
     service: &Service,
-    page: &Page,
+    page: &PageContext,
     caller: &Caller,
     form: &Form,
 ) -> Result<LinkView, Problem> {
@@ -68,7 +70,7 @@ async fn create_once(
     Ok(service.create(caller, link, Some(&key)).await?.link)
 }
 
-async fn show(service: &Service, page: &Page, form: &Form, query: Form) -> Reply {
+async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -> PageResult {
     let caller = page.caller()?;
     let created = match query.get("created").parse() {
         Ok(id) => service.link(caller, id).await.ok(),
@@ -81,7 +83,10 @@ async fn show(service: &Service, page: &Page, form: &Form, query: Form) -> Reply
         Err(problem) => (LinkPage::default(), query.failed(Problem { field: None, ..problem })),
     };
     let status = if form.status().is_success() { query.status() } else { form.status() };
-    Ok(render(status, &Links { page, form, created, query, found, domains: Domains::of(service).await }))
+    Ok(render(
+        status,
+        &LinksTemplate { page, form, created, query, found, domains: DomainChoices::of(service).await },
+    ))
 }
 
 async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<LinkPage, Problem> {
@@ -103,7 +108,7 @@ async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<Link
     service.list(caller, &filters).await
 }
 
-impl Links<'_> {
+impl LinksTemplate<'_> {
     fn options_are_open(&self) -> bool {
         OPTIONS.iter().any(|name| self.form.has(name))
     }
@@ -114,7 +119,7 @@ impl Links<'_> {
     }
 }
 
-impl Domains {
+impl DomainChoices {
     /// While the store is away there is only the default one, and the request that follows says what is wrong.
     pub async fn of(service: &Service) -> Self {
         let domains = service.domains().await.unwrap_or_default();

@@ -8,13 +8,14 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use chrono_tz::Tz;
-use linkstone_command_service::{Caller, Problem, Scope};
+use linkstone_command_service::{Action, Caller, Problem};
 use linkstone_domain::Time;
 
 use crate::{
     App, assets,
-    form::Form,
-    session::{self, Session},
+    failure::{Failure, PageResult},
+    form::{Form, digest},
+    session::{self, BrowserSession},
     words,
 };
 
@@ -23,13 +24,11 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
 /// Set by the script.
 const ZONE_COOKIE: &str = "linkstone_zone";
 
-pub(crate) type Reply<T = Response> = Result<T, Failure>;
-
 #[derive(Clone)]
-pub(crate) struct Page {
+pub(crate) struct PageContext {
     /// The path that every URL of the dashboard starts with. It ends in `/-/`.
     pub root: String,
-    pub session: Option<Session>,
+    pub session: Option<BrowserSession>,
     pub zone: Tz,
     /// The path of this page after `root`.
     pub path: String,
@@ -37,22 +36,18 @@ pub(crate) struct Page {
     pub reloadable: bool,
 }
 
-/// A problem that takes the place of the page.
-#[derive(Clone)]
-pub(crate) struct Failure(Problem);
-
 #[derive(Template)]
 #[template(path = "failure.html")]
 struct FailurePage<'a> {
-    page: &'a Page,
+    page: &'a PageContext,
     heading: &'a str,
     detail: String,
 }
 
-/// Runs around every handler: gives it a [`Page`], and turns its [`Failure`] into one.
+/// Runs around every handler: gives it a [`PageContext`], and turns its [`Failure`] into one.
 pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> Response {
     let (mut request, body) = request.into_parts();
-    let mut page = Page {
+    let mut page = PageContext {
         root: format!("{}/-/", service.base_url().path().trim_end_matches('/')),
         session: None,
         zone: session::cookie(&request.headers, ZONE_COOKIE)
@@ -90,23 +85,51 @@ pub(crate) async fn harden(mut response: Response) -> Response {
     response
 }
 
-impl Page {
+impl PageContext {
     /// Whoever is signed in. Without anyone, the failure leads to the sign-in page.
-    pub fn caller(&self) -> Reply<&Caller> {
+    pub fn caller(&self) -> PageResult<&Caller> {
         let stranger = || Failure::new(StatusCode::UNAUTHORIZED, "sign in first");
         self.session.as_ref().map(|session| &session.caller).ok_or_else(stranger)
     }
 
-    pub fn may_write(&self) -> bool {
-        self.caller().is_ok_and(|caller| caller.may(Scope::Write))
+    pub fn can(&self, action: Action) -> bool {
+        self.caller().is_ok_and(|caller| caller.can(action))
     }
 
-    pub fn is_admin(&self) -> bool {
-        self.caller().is_ok_and(|caller| caller.may(Scope::Admin))
+    pub fn may_write(&self) -> bool {
+        self.can(Action::WriteLinks)
+    }
+
+    pub fn sees_all_owners(&self) -> bool {
+        self.can(Action::ReadAllLinks)
+    }
+
+    pub fn may_take_down(&self) -> bool {
+        self.can(Action::TakeDown)
+    }
+
+    pub fn may_manage_tokens(&self) -> bool {
+        self.can(Action::ManageTokens)
+    }
+
+    pub fn may_operate(&self) -> bool {
+        self.can(Action::Operate)
     }
 
     pub fn csrf(&self) -> &str {
         self.session.as_ref().map_or("", |session| &session.csrf)
+    }
+
+    pub fn check_csrf(&self, sent: &str) -> PageResult<()> {
+        self.caller()?;
+        // Compared as hashes, so that the time taken says nothing of the expected value.
+        if digest([sent]) == digest([self.csrf()]) {
+            return Ok(());
+        }
+        Err(Failure::new(
+            StatusCode::FORBIDDEN,
+            "this form belongs to another session; reload the page and send it again",
+        ))
     }
 
     /// Whether this page belongs to that entry of the navigation.
@@ -165,33 +188,10 @@ pub(crate) fn attachment(name: &str, media_type: &'static str, body: impl IntoRe
     ([(header::CONTENT_TYPE, media_type)], disposition, body).into_response()
 }
 
-impl<S: Sync> FromRequestParts<S> for Page {
+impl<S: Sync> FromRequestParts<S> for PageContext {
     type Rejection = StatusCode;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, StatusCode> {
         request.extensions.get().cloned().ok_or(StatusCode::INTERNAL_SERVER_ERROR)
-    }
-}
-
-impl Failure {
-    pub fn new(status: StatusCode, detail: &str) -> Self {
-        Self(Problem::new(status, "refused", detail))
-    }
-
-    pub fn not_found() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "there is no page at this address")
-    }
-}
-
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        Self(problem)
-    }
-}
-
-impl IntoResponse for Failure {
-    /// Only a carrier: [`frame`] draws the page.
-    fn into_response(self) -> Response {
-        (self.0.status, axum::Extension(self)).into_response()
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     App,
-    page::{Page, render},
+    page::{PageContext, render},
 };
 
 const JSON: &str = "application/json";
@@ -16,7 +16,7 @@ const MAX_EXAMPLE_DEPTH: usize = 8;
 #[derive(Template)]
 #[template(path = "reference.html")]
 struct Reference<'a> {
-    page: &'a Page,
+    page: &'a PageContext,
     document: Document<'a>,
 }
 
@@ -59,7 +59,7 @@ struct Member<'a> {
     description: &'a str,
 }
 
-pub(crate) async fn show(State(service): App, page: Page) -> Response {
+pub(crate) async fn show(State(service): App, page: PageContext) -> Response {
     let document = linkstone_command_service::http::openapi(service.base_url());
     render(StatusCode::OK, &Reference { page: &page, document: Document(&document) })
 }

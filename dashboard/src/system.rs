@@ -2,13 +2,15 @@
 
 use askama::Template;
 use axum::extract::State;
-use linkstone_command_service::{ClicksStatus, DeadLetter, LinksStatus, Node, Problem, Scope, Service};
+use linkstone_command_service::{Action, ClicksStatus, DeadLetter, Lease, LinksStatus, Problem, Service};
 
 use crate::{
     App,
     confirm::Confirm,
-    form::{Form, Id, Posted},
-    page::{Page, Reply, render},
+    extract::{Id, Posted},
+    failure::PageResult,
+    form::Form,
+    page::{PageContext, render},
     words,
 };
 
@@ -19,32 +21,32 @@ const BEHIND_AFTER_SECONDS: u64 = 10;
 #[derive(Template)]
 #[template(path = "system.html")]
 struct System<'a> {
-    page: &'a Page,
+    page: &'a PageContext,
     form: &'a Form,
     links: Result<LinksStatus, Problem>,
     clicks: Result<ClicksStatus, Problem>,
-    nodes: Result<Vec<Node>, Problem>,
+    nodes: Result<Vec<Lease>, Problem>,
     dead_letters: Result<Vec<DeadLetter>, Problem>,
 }
 
-pub(crate) async fn show(State(service): App, page: Page, query: Form) -> Reply {
+pub(crate) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
     draw(&service, &page, &query).await
 }
 
 pub(crate) async fn retry(
     State(service): App,
-    page: Page,
+    page: PageContext,
     Id(position): Id<u64>,
     Posted(form): Posted,
-) -> Reply {
+) -> PageResult {
     match service.retry_dead_letter(page.caller()?, position).await {
         Ok(()) => Ok(page.redirect("system?done=retried")),
         Err(problem) => draw(&service, &page, &form.failed(problem)).await,
     }
 }
 
-pub(crate) async fn ask_to_discard(page: Page, Id(position): Id<u64>) -> Reply {
-    page.caller()?.require(Scope::Admin)?;
+pub(crate) async fn ask_to_discard(page: PageContext, Id(position): Id<u64>) -> PageResult {
+    page.caller()?.authorize(Action::Operate)?;
     let confirm = Confirm {
         page: &page,
         question: format!("Discard the dead letter {position}?"),
@@ -56,14 +58,19 @@ pub(crate) async fn ask_to_discard(page: Page, Id(position): Id<u64>) -> Reply {
     Ok(confirm.show())
 }
 
-pub(crate) async fn discard(State(service): App, page: Page, Id(position): Id<u64>, _: Posted) -> Reply {
+pub(crate) async fn discard(
+    State(service): App,
+    page: PageContext,
+    Id(position): Id<u64>,
+    _: Posted,
+) -> PageResult {
     service.discard_dead_letter(page.caller()?, position).await?;
     Ok(page.redirect("system?done=discarded"))
 }
 
-async fn draw(service: &Service, page: &Page, form: &Form) -> Reply {
+async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult {
     let caller = page.caller()?;
-    caller.require(Scope::Admin)?;
+    caller.authorize(Action::Operate)?;
     let (links, clicks, nodes, dead_letters) = tokio::join!(
         service.links_status(caller),
         service.clicks_status(caller),

@@ -3,14 +3,16 @@
 use askama::Template;
 use axum::extract::State;
 use futures_util::future::join_all;
-use linkstone_command_service::{Caller, IfMatch, LinkPage, ListQuery, Problem, Scope, Service, Transition};
+use linkstone_command_service::{Action, Caller, IfMatch, LinkPage, ListQuery, Problem, Service, Transition};
 use linkstone_domain::{Host, Time};
 use uuid::Uuid;
 
 use crate::{
     App,
-    form::{Form, Posted},
-    page::{Page, Reply, render},
+    extract::Posted,
+    failure::PageResult,
+    form::Form,
+    page::{PageContext, render},
     words,
 };
 
@@ -20,19 +22,24 @@ const MAX_LINKS: usize = 50;
 #[derive(Template)]
 #[template(path = "takedown.html")]
 struct Takedown<'a> {
-    page: &'a Page,
+    page: &'a PageContext,
     query: Form,
     form: &'a Form,
     found: LinkPage,
 }
 
-pub(crate) async fn find(State(service): App, page: Page, query: Form) -> Reply {
+pub(crate) async fn find(State(service): App, page: PageContext, query: Form) -> PageResult {
     show(&service, &page, query, &Form::default()).await
 }
 
-pub(crate) async fn take_down(State(service): App, page: Page, query: Form, Posted(form): Posted) -> Reply {
+pub(crate) async fn take_down(
+    State(service): App,
+    page: PageContext,
+    query: Form,
+    Posted(form): Posted,
+) -> PageResult {
     let caller = page.caller()?;
-    caller.require(Scope::Admin)?;
+    caller.authorize(Action::TakeDown)?;
     match disable(&service, caller, &form).await {
         Ok((count, pending)) => {
             let pending = pending.map(|time| time.to_rfc3339()).unwrap_or_default();
@@ -56,9 +63,9 @@ async fn disable(service: &Service, caller: &Caller, form: &Form) -> Result<(usi
     Ok((links.len(), links.iter().filter_map(|link| link.enforcement.as_ref()?.enforced_by).max()))
 }
 
-async fn show(service: &Service, page: &Page, query: Form, form: &Form) -> Reply {
+async fn show(service: &Service, page: &PageContext, query: Form, form: &Form) -> PageResult {
     let caller = page.caller()?;
-    caller.require(Scope::Admin)?;
+    caller.authorize(Action::TakeDown)?;
     let (found, query) = match search(service, caller, &query).await {
         Ok(found) => (found, query),
         Err(problem) => (LinkPage::default(), query.failed(Problem { field: Some("find"), ..problem })),

@@ -3,18 +3,18 @@
 use linkstone_command_service::EventView;
 use serde_json::Value;
 
-use crate::{page::Page, words};
+use crate::{page::PageContext, words};
 
 const RECENT_EVENTS: usize = 12;
 
-pub(crate) struct Timeline {
+pub(crate) struct EventTimeline {
     /// Newest first.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TimelineEntry>,
     /// How many older events were left out.
     pub older: u64,
 }
 
-pub(crate) struct Entry {
+pub(crate) struct TimelineEntry {
     pub kind: String,
     pub headline: String,
     /// The reason, or the new value.
@@ -25,8 +25,8 @@ pub(crate) struct Entry {
     pub token_id: String,
 }
 
-impl Timeline {
-    pub fn new(events: &[EventView], page: &Page, whole: bool) -> Self {
+impl EventTimeline {
+    pub fn new(events: &[EventView], page: &PageContext, whole: bool) -> Self {
         let older = if whole { 0 } else { events.len().saturating_sub(RECENT_EVENTS) };
         Self {
             entries: events[older..].iter().rev().map(|event| entry(event, page)).collect(),
@@ -35,7 +35,7 @@ impl Timeline {
     }
 }
 
-fn entry(event: &EventView, page: &Page) -> Entry {
+fn entry(event: &EventView, page: &PageContext) -> TimelineEntry {
     let data = &event.data;
     let text = |field: &str| data[field].as_str().map(str::to_owned);
     let set_or_removed = |what, value: Option<String>| {
@@ -59,7 +59,7 @@ fn entry(event: &EventView, page: &Page) -> Entry {
         }
         kind => (words::capital(&kind.replace('_', " ")), text("reason")),
     };
-    Entry {
+    TimelineEntry {
         kind: event.kind.clone(),
         headline,
         detail,

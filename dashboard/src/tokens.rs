@@ -7,16 +7,18 @@ use linkstone_command_service::{Service, Token};
 use crate::{
     App,
     confirm::Confirm,
-    form::{Form, Id, Posted},
-    page::{Failure, Page, Reply, render},
+    extract::{Id, Posted},
+    failure::{Failure, PageResult},
+    form::Form,
+    page::{PageContext, render},
 };
 
 const PAGE_TOKENS: usize = 100;
 
 #[derive(Template)]
 #[template(path = "tokens.html")]
-struct Tokens<'a> {
-    page: &'a Page,
+struct TokensTemplate<'a> {
+    page: &'a PageContext,
     form: &'a Form,
     /// With its secret.
     created: Option<(Token, String)>,
@@ -26,19 +28,19 @@ struct Tokens<'a> {
     own_id: &'a str,
 }
 
-pub(crate) async fn list(State(service): App, page: Page, query: Form) -> Reply {
+pub(crate) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
     show(&service, &page, &query, None).await
 }
 
 /// Answers with the page itself, since a redirect would have to carry the secret.
-pub(crate) async fn create(State(service): App, page: Page, Posted(form): Posted) -> Reply {
+pub(crate) async fn create(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
     match service.create_token(page.caller()?, form.get("owner"), form.get("scope")).await {
         Ok(created) => show(&service, &page, &Form::default(), Some(created)).await,
         Err(problem) => show(&service, &page, &form.failed(problem), None).await,
     }
 }
 
-pub(crate) async fn ask_to_revoke(State(service): App, page: Page, Id(id): Id<String>) -> Reply {
+pub(crate) async fn ask_to_revoke(State(service): App, page: PageContext, Id(id): Id<String>) -> PageResult {
     let caller = page.caller()?;
     let token = service
         .tokens(caller)
@@ -64,12 +66,22 @@ pub(crate) async fn ask_to_revoke(State(service): App, page: Page, Id(id): Id<St
     .show())
 }
 
-pub(crate) async fn revoke(State(service): App, page: Page, Id(id): Id<String>, _: Posted) -> Reply {
+pub(crate) async fn revoke(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    _: Posted,
+) -> PageResult {
     service.revoke_token(page.caller()?, &id).await?;
     Ok(page.redirect("tokens?done=revoked"))
 }
 
-async fn show(service: &Service, page: &Page, form: &Form, created: Option<(Token, String)>) -> Reply {
+async fn show(
+    service: &Service,
+    page: &PageContext,
+    form: &Form,
+    created: Option<(Token, String)>,
+) -> PageResult {
     let caller = page.caller()?;
     let mut all = service.tokens(caller).await?;
     all.reverse();
@@ -77,5 +89,8 @@ async fn show(service: &Service, page: &Page, form: &Form, created: Option<(Toke
     let skip: usize = form.get("skip").parse().unwrap_or(0);
     let next = Some(skip.saturating_add(PAGE_TOKENS)).filter(|next| *next < all.len());
     let tokens = all.into_iter().skip(skip).take(PAGE_TOKENS).collect();
-    Ok(render(form.status(), &Tokens { page, form, created, tokens, next, own_id: caller.token_id() }))
+    Ok(render(
+        form.status(),
+        &TokensTemplate { page, form, created, tokens, next, own_id: caller.token_id() },
+    ))
 }

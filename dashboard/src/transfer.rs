@@ -18,7 +18,7 @@ use axum::{
 };
 use futures_util::StreamExt;
 use linkstone_command_service::{
-    Caller, ImportOptions, ImportReport, Problem, RowProblem, Scope, Service, Upload,
+    Action, Caller, ImportOptions, ImportReport, Problem, RowProblem, Service, Upload,
 };
 use linkstone_transfer::{Format, MAX_FILE_BYTES};
 use parking_lot::Mutex;
@@ -26,10 +26,12 @@ use uuid::Uuid;
 
 use crate::{
     App,
-    form::{BODY_TIMEOUT, Form, Posted},
-    links::Domains,
-    page::{Failure, Page, Reply, attachment, render},
-    session, words,
+    extract::Posted,
+    failure::{Failure, PageResult},
+    form::{BODY_TIMEOUT, Form},
+    links::DomainChoices,
+    page::{PageContext, attachment, render},
+    words,
 };
 
 /// A little more than a file may have, so that the service is the one to say what is too large.
@@ -58,37 +60,37 @@ struct Preview {
 #[derive(Template)]
 #[template(path = "transfer.html")]
 struct Transfer<'a> {
-    page: &'a Page,
+    page: &'a PageContext,
     form: &'a Form,
-    domains: Domains,
+    domains: DomainChoices,
 }
 
 #[derive(Template)]
 #[template(path = "import_report.html")]
-struct Report<'a> {
-    page: &'a Page,
+struct ReportTemplate<'a> {
+    page: &'a PageContext,
     form: &'a Form,
     report: ImportReport,
     /// Present if nothing was written yet.
     preview: Option<Uuid>,
-    domains: Domains,
+    domains: DomainChoices,
 }
 
-pub(crate) async fn show(State(service): App, page: Page) -> Reply {
+pub(crate) async fn show(State(service): App, page: PageContext) -> PageResult {
     ask(&service, &page, &Form::default()).await
 }
 
 /// Previews the file, or with `?now` imports it at once.
 pub(crate) async fn upload(
     State(service): App,
-    page: Page,
+    page: PageContext,
     Extension(previews): Extension<Previews>,
     query: Form,
     request: Request,
-) -> Reply {
+) -> PageResult {
     let caller = page.caller()?;
     // Before a byte of the body is buffered.
-    caller.require(Scope::Write)?;
+    caller.authorize(Action::WriteLinks)?;
     let file_has_begun = Arc::new(AtomicBool::new(false));
     let request = request.map(|body| limited_until(file_has_begun.clone(), body));
     let mut parts = Multipart::from_request(request, &()).await.map_err(|_| not_this_form())?;
@@ -106,7 +108,7 @@ pub(crate) async fn upload(
     .flatten()
     .ok_or_else(not_this_form)?;
     file_has_begun.store(true, Relaxed);
-    session::check_csrf(&page, form.get("csrf"))?;
+    page.check_csrf(form.get("csrf"))?;
 
     let form = form.with("name", file.file_name().unwrap_or_default());
     let dry_run = !query.has("now");
@@ -125,10 +127,10 @@ pub(crate) async fn upload(
 
 pub(crate) async fn confirm(
     State(service): App,
-    page: Page,
+    page: PageContext,
     Extension(previews): Extension<Previews>,
     Posted(form): Posted,
-) -> Reply {
+) -> PageResult {
     let caller = page.caller()?;
     let outcome = async {
         let gone = "the previewed file is no longer on this server; choose it again, and import it without a preview";
@@ -143,7 +145,7 @@ pub(crate) async fn confirm(
     answer(&service, &page, form, outcome).await
 }
 
-pub(crate) async fn export(State(service): App, page: Page, query: Form) -> Reply {
+pub(crate) async fn export(State(service): App, page: PageContext, query: Form) -> PageResult {
     let format = Format::parse(query.get("format")).unwrap_or_default();
     let lines = service.export(page.caller()?, format).await?;
     Ok(attachment(&format!("links.{}", format.extension()), format.media_type(), Body::from_stream(lines)))
@@ -161,14 +163,14 @@ async fn import(
 
 async fn answer(
     service: &Service,
-    page: &Page,
+    page: &PageContext,
     form: Form,
     outcome: Result<(ImportReport, Option<Uuid>), Problem>,
-) -> Reply {
+) -> PageResult {
     match outcome {
         Ok((report, preview)) => Ok(render(
             StatusCode::OK,
-            &Report { page, form: &form, report, preview, domains: Domains::of(service).await },
+            &ReportTemplate { page, form: &form, report, preview, domains: DomainChoices::of(service).await },
         )),
         Err(problem) => {
             let field = if problem.field == Some("domain") { "domain" } else { "file" };
@@ -177,9 +179,9 @@ async fn answer(
     }
 }
 
-async fn ask(service: &Service, page: &Page, form: &Form) -> Reply {
+async fn ask(service: &Service, page: &PageContext, form: &Form) -> PageResult {
     page.caller()?;
-    Ok(render(form.status(), &Transfer { page, form, domains: Domains::of(service).await }))
+    Ok(render(form.status(), &Transfer { page, form, domains: DomainChoices::of(service).await }))
 }
 
 fn shown(problems: &[RowProblem]) -> &[RowProblem] {

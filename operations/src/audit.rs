@@ -8,14 +8,14 @@ use crate::{Error, Result};
 /// What had happened to an alias by some time. No steps means that it was free.
 #[derive(Clone, Debug)]
 pub struct Audit {
-    pub steps: Vec<Step>,
+    pub steps: Vec<AuditStep>,
     /// Events after that time.
     pub later_events: usize,
 }
 
 /// An event, and the link after it.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct AuditStep {
     pub recorded: Recorded,
     pub link: Link,
 }
@@ -34,11 +34,11 @@ pub async fn audit(
         (None, None) => Default::default(),
     };
     let all_events = history.events.len();
-    let mut steps = Vec::<Step>::new();
+    let mut steps = Vec::<AuditStep>::new();
     for recorded in history.until(until.unwrap_or(Time::MAX_UTC)).events {
         let before = steps.last().map(|step| step.link.clone());
         let link = evolve(before, recorded.event.clone(), recorded.stored.at);
-        steps.push(Step { link: link.map_err(|cause| recorded.stored.bad(cause))?, recorded });
+        steps.push(AuditStep { link: link.map_err(|cause| recorded.stored.bad(cause))?, recorded });
     }
     Ok(Audit { later_events: all_events - steps.len(), steps })
 }

@@ -11,7 +11,7 @@ mod tables;
 mod verify;
 
 pub use archive::{ArchiveError, is_archive};
-pub use audit::{Audit, Step, audit};
+pub use audit::{Audit, AuditStep, audit};
 pub use backup::{Contents, backup};
 use linkstone_event_store::LinkLog;
 use linkstone_migrations::Schema;
@@ -20,6 +20,9 @@ pub use restore::{check_archive, ensure_whole, restore};
 pub use verify::{
     Difference, Model, Observer, VerifiedLinks, verify_clicks, verify_clicks_in, verify_links, verify_redis,
 };
+
+#[deprecated(note = "use `AuditStep`")]
+pub type Step = AuditStep;
 
 /// Where the things that cannot be derived are kept.
 #[derive(Clone)]

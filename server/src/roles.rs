@@ -65,7 +65,7 @@ fn command(settings: &Settings, stores: &Stores, base_url: &Url, tasks: &mut Tas
         permanent_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Permanent),
         temporary_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Temporary),
     };
-    let stores = linkstone_command_service::Stores {
+    let stores = linkstone_command_service::ServiceStores {
         store: stores.store.clone(),
         links: stores.links.clone(),
         analytics: stores.analytics.clone(),

@@ -10,10 +10,6 @@ use linkstone_tests::repository;
 
 /// Pairs of files that still import each other. Remove entries; never add one.
 const KNOWN_CIRCLES: &[&str] = &[
-    "command-service: import::report and import::write",
-    "dashboard: form and page",
-    "dashboard: form and session",
-    "dashboard: page and session",
     "domain: destination and properties",
     "event-store: link_log::append and link_log::claims",
     "event-store: link_log::esdb and link_log::open",

@@ -6,7 +6,7 @@ use linkstone_domain::{Alias, Destination, Host, InvalidText, RedirectStatus, St
 use percent_encoding::percent_decode_str;
 
 use crate::{
-    Layout, MAX_ALIASES_PER_ROW, Problem,
+    BadRow, Layout, MAX_ALIASES_PER_ROW,
     columns::{Field, Record},
     values::{self, excerpt, is_nothing, keyword, trim},
 };
@@ -18,11 +18,11 @@ type Name = (Option<Host>, Option<Alias>);
 
 pub(crate) struct Cells<'a> {
     pub record: &'a Record<'a>,
-    pub warnings: Vec<Problem>,
+    pub warnings: Vec<BadRow>,
 }
 
 impl<'a> Cells<'a> {
-    pub fn destination(&self) -> Result<Destination, Problem> {
+    pub fn destination(&self) -> Result<Destination, BadRow> {
         let text = self.get(Field::Destination);
         let bad = |why: &dyn Display| self.bad(Field::Destination, "invalid_destination", "destination", why);
         if text.contains(char::REPLACEMENT_CHARACTER) {
@@ -35,11 +35,11 @@ impl<'a> Cells<'a> {
     }
 
     /// Never empty: a row without an alias still is a link.
-    pub fn names(&self) -> Vec<Result<Name, Problem>> {
+    pub fn names(&self) -> Vec<Result<Name, BadRow>> {
         let custom = custom_urls(self.record);
         if custom.len() > MAX_ALIASES_PER_ROW {
             let detail = format!("the row has more than {MAX_ALIASES_PER_ROW} custom links; split it");
-            return vec![Err(Problem::new(self.record.line, "invalid_row", detail))];
+            return vec![Err(BadRow::new(self.record.line, "invalid_row", detail))];
         }
         let mut names: Vec<_> = custom.iter().map(|url| self.name("", url)).collect();
         let (alias, short_url) = (self.get(Field::Alias), self.get(Field::ShortUrl));
@@ -52,7 +52,7 @@ impl<'a> Cells<'a> {
         names
     }
 
-    fn name(&self, alias: &str, short_url: &str) -> Result<Name, Problem> {
+    fn name(&self, alias: &str, short_url: &str) -> Result<Name, BadRow> {
         let layout = self.record.layout;
         let (host, path) = match layout {
             // Its short URLs name the default domain of the instance that is being left.
@@ -67,7 +67,7 @@ impl<'a> Cells<'a> {
         let domain = match host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()) {
             _ if host.is_empty() => None,
             with_port => Some(with_port.map_or(host, |(name, _)| name).parse().map_err(|_| {
-                Problem::new(
+                BadRow::new(
                     self.record.line,
                     "invalid_domain",
                     format!("domain {} is not a host name", excerpt(host)),
@@ -82,11 +82,11 @@ impl<'a> Cells<'a> {
             path => path,
         };
         let alias = Alias::parse_imported(&percent_decode_str(text.trim_matches('/')).decode_utf8_lossy());
-        let bad = |why| Problem::new(self.record.line, "invalid_alias", describe("alias", text, why));
+        let bad = |why| BadRow::new(self.record.line, "invalid_alias", describe("alias", text, why));
         Ok((domain, Some(alias.map_err(bad)?)))
     }
 
-    pub fn state(&mut self) -> Result<State, Problem> {
+    pub fn state(&mut self) -> Result<State, BadRow> {
         let Some(text) = self.filled(Field::State) else { return Ok(State::Active) };
         match &*keyword(text) {
             "active" | "enabled" | "live" | "aktiv" | "archived" | "hidden" => Ok(State::Active),
@@ -109,7 +109,7 @@ impl<'a> Cells<'a> {
         }
     }
 
-    pub fn status(&self) -> Result<RedirectStatus, Problem> {
+    pub fn status(&self) -> Result<RedirectStatus, BadRow> {
         match self.filled(Field::StatusCode) {
             Some(text) => redirect_status(text).ok_or_else(|| {
                 self.bad(Field::StatusCode, "invalid_status_code", "status code", "is not 301 or 302")
@@ -172,7 +172,7 @@ impl<'a> Cells<'a> {
         if is_own { text.into() } else { values::label(text) }
     }
 
-    pub fn flag(&self, field: Field, name: &str) -> Result<Option<bool>, Problem> {
+    pub fn flag(&self, field: Field, name: &str) -> Result<Option<bool>, BadRow> {
         let read = |text| {
             values::flag(text).ok_or_else(|| self.bad(field, "invalid_row", name, "is not true or false"))
         };
@@ -187,12 +187,12 @@ impl<'a> Cells<'a> {
         Some(self.get(field)).filter(|text| !is_nothing(text))
     }
 
-    pub fn bad(&self, field: Field, code: &'static str, name: &str, why: impl Display) -> Problem {
-        Problem::new(self.record.line, code, describe(name, self.get(field), why))
+    pub fn bad(&self, field: Field, code: &'static str, name: &str, why: impl Display) -> BadRow {
+        BadRow::new(self.record.line, code, describe(name, self.get(field), why))
     }
 
     pub fn warn(&mut self, code: &'static str, detail: String) {
-        self.warnings.push(Problem::new(self.record.line, code, detail));
+        self.warnings.push(BadRow::new(self.record.line, code, detail));
     }
 }
 

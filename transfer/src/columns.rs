@@ -1,6 +1,6 @@
 //! What the names of columns and JSON keys mean, and which tool they give away.
 
-use crate::{Problem, values::keyword};
+use crate::{BadRow, values::keyword};
 
 /// The tool that wrote a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +127,7 @@ pub(crate) struct Record<'a> {
 }
 
 /// What a container finds: a row's cells, or why it could not be taken apart.
-pub(crate) type Found<'a> = Result<Record<'a>, Problem>;
+pub(crate) type RawRow<'a> = Result<Record<'a>, BadRow>;
 
 impl Columns {
     /// `None` if no name stands for a destination.

@@ -10,9 +10,9 @@ use std::{
 
 use crate::{
     MAX_ROW_BYTES, Unreadable,
-    columns::Found,
+    columns::RawRow,
     skipped::Skipped,
-    table::{HEAD_ROWS, HeadRow, Table},
+    table::{HEAD_ROWS, HeadRow, HeadedTable},
     text::{Text, line_ends},
     values::is_url,
 };
@@ -21,9 +21,9 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// The delimiter under which the header makes most sense, and the table that it gives. A single column has no
 /// delimiter, so that a comma stays part of its URL.
-pub(crate) fn recognise(head: &str) -> Result<(Option<u8>, Table), Unreadable> {
+pub(crate) fn recognise(head: &str) -> Result<(Option<u8>, HeadedTable), Unreadable> {
     let candidates = DELIMITERS.into_iter().rev().filter_map(|delimiter| {
-        Table::with_header(&head_rows(head, Some(delimiter))).map(|table| (delimiter, table))
+        HeadedTable::with_header(&head_rows(head, Some(delimiter))).map(|table| (delimiter, table))
     });
     if let Some((delimiter, table)) =
         candidates.max_by_key(|(_, table)| (table.known_columns(), table.width()))
@@ -35,14 +35,14 @@ pub(crate) fn recognise(head: &str) -> Result<(Option<u8>, Table), Unreadable> {
         head.lines().filter(|line| is_url(line.trim_start_matches('"'))).take(HEAD_ROWS).collect();
     let on_every_line = |delimiter: &u8| urls.iter().all(|url| url.as_bytes().contains(delimiter));
     let delimiter = DELIMITERS.into_iter().find(on_every_line).filter(|_| urls.len() > 1);
-    Ok((delimiter, Table::of_urls(&head_rows(head, delimiter)).ok_or(Unreadable::NoHeader)?))
+    Ok((delimiter, HeadedTable::of_urls(&head_rows(head, delimiter)).ok_or(Unreadable::NoHeader)?))
 }
 
 pub(crate) fn walk<E: From<Unreadable>>(
     mut text: Text<impl Read + Seek>,
     delimiter: Option<u8>,
-    table: &Table,
-    mut each: impl FnMut(Found) -> Result<(), E>,
+    table: &HeadedTable,
+    mut each: impl FnMut(RawRow) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut skipped = Skipped::default();
     loop {

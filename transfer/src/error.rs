@@ -1,4 +1,4 @@
-//! Why a file is refused as a whole.
+//! Why a file is refused as a whole, or one of its rows.
 
 use crate::{MAX_FILE_BYTES, MAX_ROW_BYTES, MAX_ROWS, values::excerpt};
 
@@ -55,5 +55,19 @@ impl Unreadable {
 
     pub(crate) fn broken_workbook(cause: impl ToString) -> Self {
         Self::Workbook(excerpt(&cause.to_string()))
+    }
+}
+
+/// What is wrong with a row. In a workbook, the line is the row's number.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BadRow {
+    pub line: u64,
+    pub code: &'static str,
+    pub detail: String,
+}
+
+impl BadRow {
+    pub fn new(line: u64, code: &'static str, detail: impl Into<String>) -> Self {
+        Self { line, code, detail: detail.into() }
     }
 }

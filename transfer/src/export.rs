@@ -25,7 +25,7 @@ const CSV_HEADER: &str = "\u{feff}id,alias,domain,short_url,destination,status_c
                           disabled_by,created_at,expires_at,owner,title,tags,clicks\r\n";
 
 #[derive(Serialize)]
-struct Line<'a, T> {
+struct ExportLine<'a, T> {
     id: String,
     alias: Cow<'a, str>,
     domain: Option<Cow<'a, str>>,
@@ -79,12 +79,12 @@ impl Format {
                 let mut csv = builder.has_headers(false).terminator(csv::Terminator::CRLF).from_writer(out);
                 for exported in links {
                     let tags = join(exported.link.tags.as_slice())?;
-                    csv.serialize(Line::new(exported, now, guard, guard(&tags)))?;
+                    csv.serialize(ExportLine::new(exported, now, guard, guard(&tags)))?;
                 }
                 csv.flush()
             }
             Self::JsonLines => links.iter().try_for_each(|exported| {
-                let line = Line::new(exported, now, Cow::Borrowed, exported.link.tags.as_slice());
+                let line = ExportLine::new(exported, now, Cow::Borrowed, exported.link.tags.as_slice());
                 serde_json::to_writer(&mut out, &line)?;
                 out.write_all(b"\n")
             }),
@@ -92,7 +92,7 @@ impl Format {
     }
 }
 
-impl<'a, T> Line<'a, T> {
+impl<'a, T> ExportLine<'a, T> {
     fn new(exported: &'a Exported, now: Time, text: fn(&'a str) -> Cow<'a, str>, tags: T) -> Self {
         let link = &exported.link;
         let time = |time: Time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true);

@@ -11,8 +11,8 @@ use std::{
 use serde_json::{Map, Value};
 
 use crate::{
-    MAX_ROW_BYTES, Problem, Unreadable,
-    columns::{Columns, Found},
+    BadRow, MAX_ROW_BYTES, Unreadable,
+    columns::{Columns, RawRow},
     skipped::Skipped,
     table::HEAD_ROWS,
     text::Text,
@@ -35,7 +35,7 @@ pub(crate) fn begins(head: &str) -> bool {
 
 pub(crate) fn walk<E: From<Unreadable>>(
     text: Text<impl Read + Seek>,
-    each: impl FnMut(Found) -> Result<(), E>,
+    each: impl FnMut(RawRow) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut walker = Walker { text, each, keys: Vec::new(), columns: None, skipped: Skipped::default() };
     if is_lines(walker.text.window()?) {
@@ -70,7 +70,7 @@ struct Walker<'f, F, C> {
     skipped: Skipped,
 }
 
-impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walker<'_, F, C> {
+impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(RawRow) -> Result<(), E>> Walker<'_, F, C> {
     /// Unlike in a document, a broken line costs only itself.
     fn lines(&mut self) -> Result<(), E> {
         while self.peek()?.is_some() {
@@ -84,7 +84,7 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walk
                 Ok(value) => self.link(line, &value)?,
                 Err(error) => {
                     let detail = format!("the line is not valid JSON: {}", cause(&error));
-                    (self.each)(Err(Problem::new(line, "invalid_row", detail)))?;
+                    (self.each)(Err(BadRow::new(line, "invalid_row", detail)))?;
                 }
             }
             self.text.advance(length);
@@ -166,7 +166,7 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(Found) -> Result<(), E>> Walk
         }
         (self.each)(match &self.columns {
             Some(columns) => Ok(columns.record(line, |index| cells[index].trim())),
-            None => Err(Problem::new(
+            None => Err(BadRow::new(
                 line,
                 "invalid_row",
                 "the item has no key such as \"url\" or \"destination\"",

@@ -13,7 +13,6 @@ mod delimited;
 mod error;
 mod export;
 mod json;
-mod problem;
 mod row;
 mod skipped;
 mod source;
@@ -25,11 +24,15 @@ mod values;
 mod workbook;
 
 pub use columns::Layout;
-pub use error::Unreadable;
+pub use error::{BadRow, Unreadable};
 pub use export::{Exported, Format};
-pub use problem::Problem;
-pub use row::{Incoming, Row};
+pub use row::{Incoming, ParsedRow};
 pub use source::Source;
+
+#[deprecated(note = "use `BadRow`")]
+pub type Problem = BadRow;
+#[deprecated(note = "use `ParsedRow`")]
+pub type Row = ParsedRow;
 
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
 const MAX_ROWS: u64 = 2_000_000;

@@ -6,14 +6,14 @@
 use linkstone_domain::{Alias, Destination, DisabledBy, Host, RedirectStatus, State, Tags, Time, Title};
 
 use crate::{
-    Layout, Problem,
+    BadRow, Layout,
     cells::Cells,
     columns::{Field, Record},
     dates::DateOrder,
     values::{self, trim},
 };
 
-pub type Row = Result<Incoming, Problem>;
+pub type ParsedRow = Result<Incoming, BadRow>;
 
 /// A link as a file describes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,18 +35,18 @@ pub struct Incoming {
     /// Only Linkstone's own exports name one.
     pub owner: Option<String>,
     /// Where the link differs from the row.
-    pub warnings: Vec<Problem>,
+    pub warnings: Vec<BadRow>,
 }
 
 /// What is known of the whole file while one row is read.
-pub(crate) struct Reader {
+pub(crate) struct RowReader {
     now: Time,
     created: DateOrder,
     expires: DateOrder,
     starts: DateOrder,
 }
 
-impl Reader {
+impl RowReader {
     pub fn new(now: Time) -> Self {
         Self {
             now,
@@ -63,7 +63,11 @@ impl Reader {
     }
 
     /// One row for each of the record's aliases. Its clicks and warnings go with the first.
-    pub fn rows<E>(&self, record: &Record, mut each: impl FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+    pub fn rows<E>(
+        &self,
+        record: &Record,
+        mut each: impl FnMut(ParsedRow) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut cells = Cells { record, warnings: Vec::new() };
         let mut link = match self.link(&mut cells) {
             Ok(link) => link,
@@ -81,7 +85,7 @@ impl Reader {
         last.map_or(Ok(()), |name| each(name.map(|(domain, alias)| Incoming { domain, alias, ..link })))
     }
 
-    fn link(&self, cells: &mut Cells) -> Row {
+    fn link(&self, cells: &mut Cells) -> ParsedRow {
         let destination = cells.destination()?;
         let state = cells.state()?;
         let expires_at = self.expires.read(cells.get(Field::Expires));
@@ -115,7 +119,7 @@ impl Reader {
     }
 
     /// A link that the other tool guarded in a way that Linkstone cannot must not arrive open to everyone.
-    fn disabled(&self, cells: &mut Cells, state: State) -> Result<Option<DisabledBy>, Problem> {
+    fn disabled(&self, cells: &mut Cells, state: State) -> Result<Option<DisabledBy>, BadRow> {
         let is_set = |field| cells.filled(field).is_some_and(|text| values::flag(text) != Some(false));
         let starts = self.starts.read(cells.get(Field::Starts));
         let guards = [

@@ -6,12 +6,12 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use linkstone_domain::Time;
 
 use crate::{
-    Layout, MAX_FILE_BYTES, MAX_ROWS, Row, Unreadable,
+    Layout, MAX_FILE_BYTES, MAX_ROWS, ParsedRow, Unreadable,
     cells::custom_urls,
-    columns::Found,
+    columns::RawRow,
     delimited, json,
-    row::Reader,
-    table::Table,
+    row::RowReader,
+    table::HeadedTable,
     text::{self, Text},
     workbook,
 };
@@ -20,13 +20,13 @@ use crate::{
 pub struct Source<F> {
     file: F,
     container: Container,
-    reader: Reader,
+    reader: RowReader,
     layout: Layout,
     rows: u64,
 }
 
 enum Container {
-    Delimited { encoding: &'static Encoding, delimiter: Option<u8>, table: Table },
+    Delimited { encoding: &'static Encoding, delimiter: Option<u8>, table: HeadedTable },
     Json { encoding: &'static Encoding },
     Workbook(workbook::Sheet),
 }
@@ -39,8 +39,8 @@ impl<F: Read + Seek> Source<F> {
 
     pub(crate) fn open_up_to(max_rows: u64, mut file: F, now: Time) -> Result<Self, Unreadable> {
         let container = Container::recognise(&mut file)?;
-        let mut layout = container.table().map(Table::layout);
-        let (mut reader, mut rows, mut further_links) = (Reader::new(now), 0, 0);
+        let mut layout = container.table().map(HeadedTable::layout);
+        let (mut reader, mut rows, mut further_links) = (RowReader::new(now), 0, 0);
         container.walk(&mut file, |found| {
             if let Ok(record) = found {
                 layout.get_or_insert(record.layout);
@@ -54,7 +54,10 @@ impl<F: Read + Seek> Source<F> {
     }
 
     /// Hands over every row in the file's order, until `each` fails. A row with several aliases comes once for each.
-    pub fn read<E: From<Unreadable>>(&mut self, mut each: impl FnMut(Row) -> Result<(), E>) -> Result<(), E> {
+    pub fn read<E: From<Unreadable>>(
+        &mut self,
+        mut each: impl FnMut(ParsedRow) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.container.walk(&mut self.file, |found| match found {
             Ok(record) => self.reader.rows(&record, &mut each),
             Err(problem) => each(Err(problem)),
@@ -84,7 +87,7 @@ impl<F: Read + Seek> Source<F> {
             }
             Container::Workbook(sheet) => notes.extend(sheet.note()),
         }
-        notes.extend(self.container.table().into_iter().flat_map(Table::notes));
+        notes.extend(self.container.table().into_iter().flat_map(HeadedTable::notes));
         notes
     }
 }
@@ -122,7 +125,7 @@ impl Container {
         }
     }
 
-    fn table(&self) -> Option<&Table> {
+    fn table(&self) -> Option<&HeadedTable> {
         match self {
             Self::Delimited { table, .. } | Self::Workbook(workbook::Sheet { table, .. }) => Some(table),
             Self::Json { .. } => None,
@@ -132,7 +135,7 @@ impl Container {
     fn walk<E: From<Unreadable>>(
         &self,
         file: &mut (impl Read + Seek),
-        each: impl FnMut(Found) -> Result<(), E>,
+        each: impl FnMut(RawRow) -> Result<(), E>,
     ) -> Result<(), E> {
         match self {
             Self::Delimited { encoding, delimiter, table } => {

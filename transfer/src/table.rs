@@ -1,8 +1,8 @@
 //! Rows of cells, from text or a workbook: where the header is, and which rows below it hold links.
 
 use crate::{
-    Layout, Problem,
-    columns::{Columns, Field, Found},
+    BadRow, Layout,
+    columns::{Columns, Field, RawRow},
     export::unguard,
     values::{excerpt, is_url, keyword, trim},
 };
@@ -13,7 +13,7 @@ pub(crate) const HEAD_ROWS: usize = 50;
 pub(crate) const MAX_COLUMNS: usize = 256;
 const MAX_NOTED_COLUMNS: usize = 10;
 
-pub(crate) struct Table {
+pub(crate) struct HeadedTable {
     /// Empty for a list of URLs.
     header: Vec<String>,
     columns: Columns,
@@ -41,7 +41,7 @@ impl HeadRow {
     }
 }
 
-impl Table {
+impl HeadedTable {
     /// The header is the first of the rows that name most columns, which passes over titles and group names.
     pub fn with_header(head: &[HeadRow]) -> Option<Self> {
         let candidates = head.iter().rev().filter(|row| !row.has_url()).filter_map(|row| {
@@ -66,7 +66,7 @@ impl Table {
     }
 
     /// What a row holds, or `None` for one that is not meant as a link.
-    pub fn record<'a>(&self, line: u64, cells: &'a [impl AsRef<str>]) -> Option<Found<'a>> {
+    pub fn record<'a>(&self, line: u64, cells: &'a [impl AsRef<str>]) -> Option<RawRow<'a>> {
         let cell = |index: usize| cells.get(index).map_or("", |cell| cell.as_ref());
         let record = self.columns.record(line, |index| unguard(cell(index).trim()));
         // Files that were joined repeat their header, and text from a chat comes in a code fence.
@@ -83,7 +83,7 @@ impl Table {
         if (width..cells.len()).any(|index| !trim(cell(index)).is_empty()) {
             let detail =
                 "the row has more cells than the header; put quotes around a cell that holds the separator";
-            return Some(Err(Problem::new(line, "invalid_row", detail)));
+            return Some(Err(BadRow::new(line, "invalid_row", detail)));
         }
         Some(Ok(record))
     }

@@ -8,7 +8,7 @@ use std::io::Cursor;
 
 use linkstone_domain::Time;
 
-use crate::{Incoming, Layout, MAX_ROW_BYTES, Row, Source, Unreadable};
+use crate::{Incoming, Layout, MAX_ROW_BYTES, ParsedRow, Source, Unreadable};
 
 fn now() -> Time {
     "2030-01-01T00:00:00Z".parse().unwrap()
@@ -18,7 +18,7 @@ fn open(file: impl AsRef<[u8]>) -> Result<Source<Cursor<Vec<u8>>>, Unreadable> {
     Source::open(Cursor::new(file.as_ref().to_vec()), now())
 }
 
-fn read(file: impl AsRef<[u8]>) -> Result<Vec<Row>, Unreadable> {
+fn read(file: impl AsRef<[u8]>) -> Result<Vec<ParsedRow>, Unreadable> {
     let mut rows = Vec::new();
     open(file)?.read(|row| {
         rows.push(row);
@@ -29,7 +29,7 @@ fn read(file: impl AsRef<[u8]>) -> Result<Vec<Row>, Unreadable> {
 
 /// Each row on one line: its line number, and what differs from a bare link.
 fn summary(file: impl AsRef<[u8]>) -> Vec<String> {
-    let describe = |row: Row| match row {
+    let describe = |row: ParsedRow| match row {
         Ok(link) => format!("{}: {}", link.line, describe(&link)),
         Err(problem) => format!("{}: {}", problem.line, problem.code),
     };

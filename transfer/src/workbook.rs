@@ -13,9 +13,9 @@ use limits::Allowance;
 
 use crate::{
     MAX_ROW_BYTES, Unreadable,
-    columns::Found,
+    columns::RawRow,
     skipped::Skipped,
-    table::{HEAD_ROWS, HeadRow, MAX_COLUMNS, Table},
+    table::{HEAD_ROWS, HeadRow, HeadedTable, MAX_COLUMNS},
     values::excerpt,
 };
 
@@ -25,7 +25,7 @@ pub(crate) struct Sheet {
     has_siblings: bool,
     /// For the text of its cells. A shared string counts each time that a cell uses it.
     allowance: Allowance,
-    pub table: Table,
+    pub table: HeadedTable,
 }
 
 impl Sheet {
@@ -46,10 +46,15 @@ impl Sheet {
                 head.extend(HeadRow::new(line, cells));
                 if head.len() < HEAD_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
-            if let Some(table) = Table::with_header(&head) {
+            if let Some(table) = HeadedTable::with_header(&head) {
                 return Ok(Self { name, has_siblings, allowance, table });
             }
-            list = list.or(Table::of_urls(&head).map(|table| Self { name, has_siblings, allowance, table }));
+            list = list.or(HeadedTable::of_urls(&head).map(|table| Self {
+                name,
+                has_siblings,
+                allowance,
+                table,
+            }));
         }
         list.ok_or(Unreadable::NoHeader)
     }
@@ -57,7 +62,7 @@ impl Sheet {
     pub fn walk<E: From<Unreadable>>(
         &self,
         file: &mut (impl Read + Seek),
-        mut each: impl FnMut(Found) -> Result<(), E>,
+        mut each: impl FnMut(RawRow) -> Result<(), E>,
     ) -> Result<(), E> {
         // A cell beyond the header is a remark in the margin: here no separator can have split it off.
         let width = Some(self.table.width()).filter(|&width| width > 0).unwrap_or(MAX_COLUMNS);

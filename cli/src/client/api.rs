@@ -9,9 +9,9 @@ use ureq::{
     http::{Method, Request, Response, header, request},
     tls::{Certificate, RootCerts, TlsConfig},
 };
-use url::Url;
+use url::{Host, Url};
 
-use super::{error::Error, loopback::is_loopback};
+use super::error::Error;
 use crate::output;
 
 const MAX_ATTEMPTS: u32 = 5;
@@ -28,7 +28,7 @@ const STREAM_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_JSON_BYTES: u64 = 64 * 1024 * 1024;
 
 /// Names and values. A pair without a value is left out.
-pub type Query<'a> = [(&'a str, Option<&'a str>)];
+pub type QueryPairs<'a> = [(&'a str, Option<&'a str>)];
 
 pub struct Api {
     agent: Agent,
@@ -57,7 +57,7 @@ impl Api {
         Self { agent: config.build().into(), server: url.as_str().trim_end_matches('/').to_owned(), token }
     }
 
-    pub fn get<T: DeserializeOwned>(&self, path: &str, query: &Query) -> Result<T, Error> {
+    pub fn get<T: DeserializeOwned>(&self, path: &str, query: &QueryPairs) -> Result<T, Error> {
         retrying(|| self.json(self.run(self.request(Method::GET, path, query), (), Some(CALL_TIMEOUT))?))
     }
 
@@ -80,7 +80,12 @@ impl Api {
     }
 
     /// Streams a file to the server and its answer back. A reader cannot be read twice, so there is no retry.
-    pub fn upload(&self, path: &str, query: &Query, file: &mut dyn Read) -> Result<impl Read + use<>, Error> {
+    pub fn upload(
+        &self,
+        path: &str,
+        query: &QueryPairs,
+        file: &mut dyn Read,
+    ) -> Result<impl Read + use<>, Error> {
         // Waiting for the go-ahead turns a wrong token into a 401, not a connection reset in mid-file.
         let request = self
             .request(Method::POST, path, query)
@@ -90,7 +95,7 @@ impl Api {
     }
 
     /// Streams an answer of any length. Reading fails if the server breaks off before the end.
-    pub fn download(&self, path: &str, query: &Query) -> Result<impl Read + use<>, Error> {
+    pub fn download(&self, path: &str, query: &QueryPairs) -> Result<impl Read + use<>, Error> {
         retrying(|| self.run(self.request(Method::GET, path, query), (), None))
             .map(|response| response.into_body().into_reader())
     }
@@ -106,7 +111,7 @@ impl Api {
         }
     }
 
-    fn request(&self, method: Method, path: &str, query: &Query) -> request::Builder {
+    fn request(&self, method: Method, path: &str, query: &QueryPairs) -> request::Builder {
         let pairs = query.iter().filter_map(|&(name, value)| Some((name, value?)));
         let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
         let mark = if query.is_empty() { "" } else { "?" };
@@ -183,4 +188,13 @@ fn trusted_roots() -> RootCerts {
     let found = rustls_native_certs::load_native_certs().certs;
     let roots: Vec<_> = found.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
     if roots.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&roots) }
+}
+
+pub(super) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }

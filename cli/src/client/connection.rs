@@ -5,12 +5,12 @@ use std::{fs, io::ErrorKind, path::PathBuf};
 use anyhow::{Context, anyhow, bail};
 use url::Url;
 
-use super::{Api, loopback::is_loopback};
+use super::{Api, api::is_loopback};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 
 #[derive(clap::Args)]
-pub struct Connection {
+pub struct ServerFlags {
     #[command(flatten)]
     address: Address,
     /// API token [default: admin-token in the data directory, for a server on this machine]
@@ -29,7 +29,7 @@ pub(super) struct Address {
     data_dir: PathBuf,
 }
 
-impl Connection {
+impl ServerFlags {
     /// Sends nothing yet.
     pub fn connect(&self) -> anyhow::Result<Api> {
         let url = self.address.url()?;
@@ -96,7 +96,7 @@ mod tests {
         let token_for = |text| {
             let url = parse_url(text).unwrap();
             let address = Address { url: Some(url.clone()), data_dir: dir.path().into() };
-            Connection { address, token: None }.token(&url).ok()
+            ServerFlags { address, token: None }.token(&url).ok()
         };
         for local in ["http://127.0.0.1:9000", "http://localhost", "https://[::1]/s"] {
             assert_eq!(token_for(local).as_deref(), Some("secret"), "{local}");

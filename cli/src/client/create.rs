@@ -7,8 +7,8 @@ use ureq::http::Method;
 use uuid::Uuid;
 
 use super::{
-    Connection,
-    records::{self, Link},
+    ServerFlags,
+    records::{self, LinkRecord},
 };
 use crate::{output, when};
 
@@ -47,7 +47,7 @@ pub struct Create {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    connection: Connection,
+    connection: ServerFlags,
 }
 
 impl Create {
@@ -67,7 +67,7 @@ impl Create {
             fields.retain(|_, value| !value.is_null());
         }
         match self.connection.connect()?.send(Method::POST, "/v1/links", &body, Some(&key)) {
-            Ok(link) => records::print(link, self.json, |link: Link| output::line(link.short_url)),
+            Ok(link) => records::print(link, self.json, |link: LinkRecord| output::line(link.short_url)),
             Err(error) if error.is_in_doubt() => {
                 // A duration would give another time on the next run, and so another request.
                 let expires = self.expires.map(|time| format!(" --expires {time:?}")).unwrap_or_default();

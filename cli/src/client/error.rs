@@ -17,14 +17,14 @@ pub enum Error {
     #[error("no answer from {server}: {cause}\n{}", transport_advice(.cause))]
     Transport { server: String, cause: ureq::Error },
     #[error("{} ({}){}", printable(&.problem.detail), printable(&.problem.code), advice(*.status, &.problem.code))]
-    Refused { status: StatusCode, problem: Problem, retry_after: Option<Duration> },
+    Refused { status: StatusCode, problem: ProblemRecord, retry_after: Option<Duration> },
     /// An answer that the API never gives: from a proxy, or from another program.
     #[error("{server} answered {what}\nCheck that --url is Linkstone's address, and that the server is up.")]
     Foreign { server: String, status: StatusCode, what: String, retry_after: Option<Duration> },
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Problem {
+pub struct ProblemRecord {
     code: String,
     detail: String,
 }

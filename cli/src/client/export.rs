@@ -6,7 +6,7 @@ use anyhow::Context;
 use indicatif::ProgressBar;
 use rustix::fs::FileType;
 
-use super::Connection;
+use super::ServerFlags;
 use crate::output;
 
 const BROKE_OFF: &str = "the export broke off and is incomplete; run it again";
@@ -17,7 +17,7 @@ pub struct Export {
     #[arg(long, default_value = "csv", value_parser = ["csv", "jsonl"])]
     format: String,
     #[command(flatten)]
-    connection: Connection,
+    connection: ServerFlags,
 }
 
 impl Export {

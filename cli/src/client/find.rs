@@ -6,8 +6,8 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    Api, Connection,
-    records::{Link, Page},
+    Api, ServerFlags,
+    records::{LinkRecord, PageRecord},
 };
 
 /// How many leading segments of a short URL's path may belong to the base URL.
@@ -15,7 +15,7 @@ const MAX_BASE_SEGMENTS: usize = 4;
 
 /// The arguments of every command about one link.
 #[derive(clap::Args)]
-pub struct Target {
+pub struct LinkSelector {
     /// The link's alias or its short URL
     #[arg(required_unless_present = "id", conflicts_with = "id")]
     link: Option<String>,
@@ -29,10 +29,10 @@ pub struct Target {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    connection: Connection,
+    connection: ServerFlags,
 }
 
-impl Target {
+impl LinkSelector {
     /// The client, and the link's path in the API.
     pub fn find(&self) -> anyhow::Result<(Api, String)> {
         let api = self.connection.connect()?;
@@ -68,7 +68,7 @@ fn by_short_url(api: &Api, url: &Url) -> anyhow::Result<Uuid> {
     for (slash, _) in path.match_indices('/').take(MAX_BASE_SEGMENTS + 1) {
         let (base, rest) = path.split_at(slash + 1);
         let Some(alias) = Alias::from_path(rest) else { continue };
-        let is_at_url = |link: &Link| {
+        let is_at_url = |link: &LinkRecord| {
             Url::parse(&link.short_url).is_ok_and(|short| {
                 let alias_there = short.path().strip_prefix(base).and_then(Alias::from_path);
                 (short.host(), short.port()) == (url.host(), url.port())
@@ -83,11 +83,11 @@ fn by_short_url(api: &Api, url: &Url) -> anyhow::Result<Uuid> {
     bail!("no link has the short URL {url}\n`linkstone link list` shows the links you can see.")
 }
 
-fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Vec<Link>> {
+fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Vec<LinkRecord>> {
     // The server reads an empty filter as none, and would answer with the newest link.
     if alias.trim().is_empty() {
         bail!("the alias is empty");
     }
     let query = [("alias", Some(alias)), ("domain", domain), ("limit", Some("1000"))];
-    Ok(api.get::<Page>("/v1/links", &query)?.links)
+    Ok(api.get::<PageRecord>("/v1/links", &query)?.links)
 }

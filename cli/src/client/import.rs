@@ -12,7 +12,7 @@ use linkstone_transfer::{MAX_FILE_BYTES, Unreadable};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Connection;
+use super::ServerFlags;
 use crate::output::{self, count};
 
 /// The rest is in `--json`.
@@ -33,15 +33,15 @@ pub struct Import {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    connection: Connection,
+    connection: ServerFlags,
 }
 
 /// A line of the server's answer. It may come to have others.
 #[derive(Deserialize)]
-struct Line {
+struct AnswerLine {
     progress: Option<Progress>,
     report: Option<Value>,
-    problem: Option<Problem>,
+    problem: Option<RowRecord>,
 }
 
 #[derive(Deserialize)]
@@ -51,20 +51,20 @@ struct Progress {
 }
 
 #[derive(Deserialize)]
-struct Report {
+struct ImportRecord {
     layout: String,
     created: u64,
     unchanged: u64,
     failed: u64,
-    problems: Vec<Problem>,
+    problems: Vec<RowRecord>,
     warned: u64,
-    warnings: Vec<Problem>,
+    warnings: Vec<RowRecord>,
     notes: Vec<String>,
-    domains: Vec<Placement>,
+    domains: Vec<PlacementRecord>,
 }
 
 #[derive(Deserialize)]
-struct Problem {
+struct RowRecord {
     #[serde(default)]
     line: u64,
     code: String,
@@ -72,7 +72,7 @@ struct Problem {
 }
 
 #[derive(Deserialize)]
-struct Placement {
+struct PlacementRecord {
     from: Option<String>,
     to: Option<String>,
     links: u64,
@@ -92,7 +92,7 @@ impl Import {
         let answer = api.upload("/v1/imports", &query, &mut bar.wrap_read(file))?;
         let json = follow(answer, bar)?;
 
-        let report = Report::deserialize(&json).context("the server's report is not as expected")?;
+        let report = ImportRecord::deserialize(&json).context("the server's report is not as expected")?;
         if self.json {
             output::json(&json)?;
         } else {
@@ -132,10 +132,10 @@ fn follow(answer: impl Read, bar: ProgressBar) -> anyhow::Result<Value> {
     bar.set_message("checking the file");
     let mut is_checked = false;
     for line in BufReader::new(answer).lines() {
-        let line: Line = serde_json::from_str(&line.context(BROKE_OFF)?).context(BROKE_OFF)?;
+        let line: AnswerLine = serde_json::from_str(&line.context(BROKE_OFF)?).context(BROKE_OFF)?;
         if let Some(report) = line.report {
             return Ok(report);
-        } else if let Some(Problem { code, detail, .. }) = line.problem {
+        } else if let Some(RowRecord { code, detail, .. }) = line.problem {
             bail!("{} ({})", output::printable(&detail), output::printable(&code));
         } else if let Some(Progress { done, total: Some(total) }) = line.progress {
             if !std::mem::replace(&mut is_checked, true) {
@@ -149,14 +149,14 @@ fn follow(answer: impl Read, bar: ProgressBar) -> anyhow::Result<Value> {
     bail!(BROKE_OFF)
 }
 
-impl Report {
+impl ImportRecord {
     fn print(&self, dry_run: bool) -> io::Result<()> {
         list("warning", &self.warnings[..self.warnings.len().min(SHOWN_WARNINGS)], self.warned)?;
         list("failed", &self.problems, self.failed)?;
         for note in &self.notes {
             output::line(format_args!("note: {note}"))?;
         }
-        for Placement { from, to, links } in &self.domains {
+        for PlacementRecord { from, to, links } in &self.domains {
             let (links, place) = (count(*links, "link"), to.as_deref().unwrap_or("the default domain"));
             match from {
                 Some(from) if from != place => {
@@ -173,8 +173,8 @@ impl Report {
     }
 }
 
-fn list(kind: &str, shown: &[Problem], all: u64) -> io::Result<()> {
-    for Problem { line, code, detail } in shown {
+fn list(kind: &str, shown: &[RowRecord], all: u64) -> io::Result<()> {
+    for RowRecord { line, code, detail } in shown {
         output::line(format_args!("{kind}: line {line}: {detail} ({code})"))?;
     }
     match all.saturating_sub(shown.len() as u64) {

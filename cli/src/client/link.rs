@@ -10,10 +10,10 @@ use ureq::http::Method;
 use super::{
     Api,
     create::Create,
-    find::Target,
+    find::LinkSelector,
     list::List,
-    records::{self, History, Link},
-    stats::Stats,
+    records::{self, HistoryRecord, LinkRecord},
+    stats::StatsCommand,
 };
 use crate::{output, when};
 
@@ -24,9 +24,9 @@ pub enum LinkCommand {
     /// List links, newest first
     List(List),
     /// Show one link
-    Show(Target),
+    Show(LinkSelector),
     /// Change a link's title, tags or expiry
-    Edit(Edit),
+    Edit(EditCommand),
     /// Stop a link from redirecting until it is enabled again
     Disable(Switch),
     /// Let a disabled link redirect again
@@ -42,19 +42,19 @@ pub enum LinkCommand {
     /// List everything that happened to a link
     History {
         #[command(flatten)]
-        target: Target,
+        target: LinkSelector,
         /// Stop at this point: 2h (ago), a date or a time
         #[arg(long, value_name = "WHEN", value_parser = when::ago)]
         at: Option<DateTime<Utc>>,
     },
     /// Chart a link's clicks, with their countries, devices and referrers
-    Stats(Stats),
+    Stats(StatsCommand),
 }
 
 #[derive(clap::Args)]
 pub struct Switch {
     #[command(flatten)]
-    target: Target,
+    target: LinkSelector,
     /// Why, for the link's history
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -62,9 +62,9 @@ pub struct Switch {
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
-pub struct Edit {
+pub struct EditCommand {
     #[command(flatten)]
-    target: Target,
+    target: LinkSelector,
     /// The new title; an empty one removes it
     #[arg(long, group = "change")]
     title: Option<String>,
@@ -89,7 +89,7 @@ impl LinkCommand {
             Self::List(list) => list.run(),
             Self::Show(target) => {
                 let (api, link) = target.find()?;
-                records::print(api.get(&link, &[])?, target.json, Link::print)
+                records::print(api.get(&link, &[])?, target.json, LinkRecord::print)
             }
             Self::Edit(edit) => edit.run(),
             Self::Disable(switch) => switch.run("disable", false),
@@ -101,7 +101,7 @@ impl LinkCommand {
                 let (api, link) = target.find()?;
                 let at = at.map(|time| time.to_rfc3339());
                 let history = api.get(&format!("{link}/history"), &[("at", at.as_deref())])?;
-                records::print(history, target.json, History::print)
+                records::print(history, target.json, HistoryRecord::print)
             }
             Self::Stats(stats) => stats.run(),
         }
@@ -116,11 +116,11 @@ impl Switch {
         }
         let body = self.reason.map_or(json!({}), |reason| json!({"reason": reason}));
         let answer = api.send(Method::POST, &format!("{link}/{command}"), &body, None)?;
-        records::print(answer, self.target.json, Link::print_state)
+        records::print(answer, self.target.json, LinkRecord::print_state)
     }
 }
 
-impl Edit {
+impl EditCommand {
     fn run(self) -> anyhow::Result<()> {
         let changes = [
             self.title.map(|title| ("title", json!(title))),
@@ -133,13 +133,13 @@ impl Edit {
         records::print(
             api.send(Method::PATCH, &link, &Value::Object(body), None)?,
             self.target.json,
-            Link::print,
+            LinkRecord::print,
         )
     }
 }
 
 fn confirm_expiry(api: &Api, link: &str) -> anyhow::Result<()> {
-    let link: Link = api.get(link, &[])?;
+    let link: LinkRecord = api.get(link, &[])?;
     output::note(format_args!(
         "Expire {}? It can never redirect again, nor be reused. [y/N]",
         link.short_url

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Connection,
-    records::{self, Link, Page},
+    ServerFlags,
+    records::{self, LinkRecord, PageRecord},
 };
 use crate::output::{self, Table};
 
@@ -38,7 +38,7 @@ pub struct List {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    connection: Connection,
+    connection: ServerFlags,
 }
 
 impl List {
@@ -55,7 +55,7 @@ impl List {
         ];
         let query = [&filters[..], &[("limit", Some(&limit))]].concat();
         let page: Value = self.connection.connect()?.get("/v1/links", &query)?;
-        records::print(page, self.json, |page: Page| {
+        records::print(page, self.json, |page: PageRecord| {
             if !page.links.is_empty() {
                 table(page.links).print()?;
             } else if filters.iter().all(|(_, value)| value.is_none()) {
@@ -71,7 +71,7 @@ impl List {
     }
 }
 
-fn table(links: Vec<Link>) -> Table {
+fn table(links: Vec<LinkRecord>) -> Table {
     let mut table = Table::new(&["SHORT URL", "STATE", "CLICKS", "CREATED", "DESTINATION"])
         .right_align(&[2])
         .cut_to_fit();

@@ -10,9 +10,8 @@ mod health;
 mod import;
 mod link;
 mod list;
-mod loopback;
 mod records;
 mod stats;
 
-use self::{api::Api, connection::Connection};
+use self::{api::Api, connection::ServerFlags};
 pub use self::{export::Export, health::Health, import::Import, link::LinkCommand};

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use crate::output::{self, Table};
 
 #[derive(Deserialize)]
-pub struct Link {
+pub struct LinkRecord {
     pub id: Uuid,
     pub domain: Option<String>,
     pub short_url: String,
@@ -25,37 +25,37 @@ pub struct Link {
     pub tags: Vec<String>,
     pub forward_query: bool,
     pub clicks: u64,
-    pub enforcement: Option<Enforcement>,
+    pub enforcement: Option<EnforcementRecord>,
 }
 
 #[derive(Deserialize)]
-pub struct Enforcement {
+pub struct EnforcementRecord {
     pub enforced_by: Option<DateTime<Utc>>,
     pub cached_until: Option<DateTime<Utc>>,
 }
 
 #[derive(Deserialize)]
-pub struct Page {
-    pub links: Vec<Link>,
+pub struct PageRecord {
+    pub links: Vec<LinkRecord>,
     pub next_cursor: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub struct History {
-    pub events: Vec<Event>,
+pub struct HistoryRecord {
+    pub events: Vec<EventRecord>,
 }
 
 #[derive(Deserialize)]
-pub struct Event {
+pub struct EventRecord {
     version: u64,
     r#type: String,
     at: DateTime<Utc>,
-    actor: Actor,
+    actor: ActorRecord,
     data: Option<BTreeMap<String, Value>>,
 }
 
 #[derive(Deserialize)]
-struct Actor {
+struct ActorRecord {
     owner: String,
 }
 
@@ -73,7 +73,7 @@ pub fn print<T: DeserializeOwned>(
     Ok(for_people(record)?)
 }
 
-impl Link {
+impl LinkRecord {
     pub fn print(self) -> io::Result<()> {
         let kind = if self.status_code == 301 { "permanent" } else { "temporary" };
         let forwards = if self.forward_query { ", forwards the query string" } else { "" };
@@ -95,18 +95,18 @@ impl Link {
             table.row([*name, value]);
         }
         table.print()?;
-        self.enforcement.inspect(Enforcement::note);
+        self.enforcement.inspect(EnforcementRecord::note);
         Ok(())
     }
 
     pub fn print_state(self) -> io::Result<()> {
         output::line(format_args!("{} is {}", self.short_url, self.state))?;
-        self.enforcement.inspect(Enforcement::note);
+        self.enforcement.inspect(EnforcementRecord::note);
         Ok(())
     }
 }
 
-impl Enforcement {
+impl EnforcementRecord {
     fn note(&self) {
         match self.enforced_by.map(output::time) {
             None => output::note("In force on every redirect node."),
@@ -120,7 +120,7 @@ impl Enforcement {
     }
 }
 
-impl History {
+impl HistoryRecord {
     pub fn print(self) -> io::Result<()> {
         let mut table = Table::new(&["VERSION", "TIME", "EVENT", "BY", "DETAILS"]).right_align(&[0]);
         for event in self.events {
@@ -137,7 +137,7 @@ impl History {
     }
 }
 
-impl Event {
+impl EventRecord {
     /// The values that say something. An event that only clears one says so.
     fn details(&self) -> String {
         let fields = self.data.iter().flatten();

@@ -6,7 +6,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use chrono_tz::Tz;
 use serde::Deserialize;
 
-use super::{find::Target, records};
+use super::{find::LinkSelector, records};
 use crate::{
     output::{self, Table},
     when::{Direction, When},
@@ -17,9 +17,9 @@ const BAR_CELLS: u128 = 40;
 const TOP_ROWS: usize = 5;
 
 #[derive(clap::Args)]
-pub struct Stats {
+pub struct StatsCommand {
     #[command(flatten)]
-    target: Target,
+    target: LinkSelector,
     /// Start of the range: 30d (ago), a date or a time [default: 7 days before its end]
     #[arg(long, value_name = "WHEN", value_parser = When::parse)]
     from: Option<When>,
@@ -35,23 +35,23 @@ pub struct Stats {
 }
 
 #[derive(Deserialize)]
-struct Report {
+struct ClicksRecord {
     total: u64,
     bots: u64,
     fresh_as_of: Option<DateTime<Utc>>,
-    buckets: Vec<Bucket>,
+    buckets: Vec<BucketRecord>,
     countries: BTreeMap<String, u64>,
     devices: BTreeMap<String, u64>,
     referrers: BTreeMap<String, u64>,
 }
 
 #[derive(Deserialize)]
-struct Bucket {
+struct BucketRecord {
     start: DateTime<Utc>,
     clicks: u64,
 }
 
-impl Stats {
+impl StatsCommand {
     pub fn run(self) -> anyhow::Result<()> {
         let zone = self.tz.unwrap_or_else(machine_zone);
         let [from, to] = [self.from, self.to].map(|when| {
@@ -68,11 +68,11 @@ impl Stats {
         ];
         let (api, link) = self.target.find()?;
         let report = api.get(&format!("{link}/analytics"), &query)?;
-        records::print(report, self.target.json, |report: Report| report.print(&self.bucket, zone))
+        records::print(report, self.target.json, |report: ClicksRecord| report.print(&self.bucket, zone))
     }
 }
 
-impl Report {
+impl ClicksRecord {
     fn print(self, bucket: &str, zone: Tz) -> io::Result<()> {
         output::line(format_args!(
             "{}, and {} by bots ({zone})",
@@ -86,7 +86,7 @@ impl Report {
         };
         let most = self.buckets.iter().map(|bucket| bucket.clicks).max().unwrap_or(0);
         let mut chart = Table::default().right_align(&[1]);
-        for Bucket { start, clicks } in self.buckets {
+        for BucketRecord { start, clicks } in self.buckets {
             chart.row([
                 start.with_timezone(&zone).format(format).to_string(),
                 clicks.to_string(),

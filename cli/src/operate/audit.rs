@@ -1,9 +1,10 @@
 //! `linkstone audit`.
 
 use anyhow::{Context, Result, ensure};
+use linkstone_command_service::EventView;
 use linkstone_domain::{Alias, Event, Host, Link, Reason, State, Time};
 use linkstone_event_store::Recorded;
-use linkstone_operations::{Audit, Step, audit};
+use linkstone_operations::{Audit, AuditStep, audit};
 use serde_json::{Value, json};
 
 use crate::{
@@ -60,7 +61,7 @@ impl AuditCommand {
             "alias": audit.steps.first().map_or(&alias, |step| &step.link.alias).as_str(),
             "domain": domain,
             "at": at,
-            "events": audit.steps.iter().map(event_record).collect::<Result<Value>>()?,
+            "events": audit.steps.iter().map(event_record).collect::<Value>(),
             "later_events": audit.later_events,
             "link": audit.steps.last().map(|step| link_record(&step.link, at)),
             "visitor": {
@@ -75,7 +76,7 @@ fn print(audit: &Audit, at: Time, served: Option<&Link>) -> Result<()> {
     if !audit.steps.is_empty() {
         let mut table = Table::new(&["VERSION", "AT", "BY", "TOKEN", "EVENT", "STATE AFTER", "DETAILS"])
             .right_align(&[0]);
-        for Step { recorded: Recorded { event, stored }, link } in &audit.steps {
+        for AuditStep { recorded: Recorded { event, stored }, link } in &audit.steps {
             table.row([
                 &stored.version.to_string(),
                 &output::time(stored.at),
@@ -137,17 +138,13 @@ fn details(event: &Event) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
 
-fn event_record(Step { recorded: Recorded { stored, .. }, link }: &Step) -> Result<Value> {
-    Ok(json!({
-        "id": stored.id,
-        "position": stored.position,
-        "version": stored.version,
-        "type": stored.kind,
-        "at": stored.at,
-        "actor": { "owner": stored.actor.owner, "token_id": stored.actor.token_id },
-        "data": serde_json::from_str::<Value>(&stored.data)?,
-        "link": link_record(link, stored.at),
-    }))
+/// The event as the API shows it, with its place in the log and the link after it.
+fn event_record(AuditStep { recorded, link }: &AuditStep) -> Value {
+    let mut record = json!(EventView::from(recorded.clone()));
+    record["id"] = json!(recorded.stored.id);
+    record["position"] = json!(recorded.stored.position);
+    record["link"] = link_record(link, recorded.stored.at);
+    record
 }
 
 /// The API's fields, as far as the log alone gives them.

@@ -14,7 +14,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use uuid::Uuid;
 
-use crate::{Caller, IfMatch, Problem, Result, Scope, Service};
+use crate::{Action, Caller, IfMatch, Problem, Result, Service};
 
 /// Room for the longest destination even if every character is escaped.
 const MAX_JSON_BYTES: usize = 128 * 1024;
@@ -51,7 +51,7 @@ impl FromRequestParts<Arc<Service>> for Caller {
         let caller = service.authenticate(secret, ClientAddress::of(request)).await?;
         // Every command checks this too. Here it comes before any complaint about a body that could never be accepted.
         if !request.method.is_safe() {
-            caller.require(Scope::Write)?;
+            caller.authorize(Action::WriteLinks)?;
         }
         request.extensions.insert(caller.clone());
         Ok(caller)

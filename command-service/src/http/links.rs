@@ -21,12 +21,12 @@ const ENFORCED: &str = "The link. The change is in force on every redirect node.
 const PENDING: &str = "The link. The change is committed, and in force by `enforcement.enforced_by`.";
 const BAD_REASON: &str = "`invalid_reason`, `unknown_field`, `invalid_body`: the body is wrong.";
 
-type Api = State<Arc<Service>>;
+type ServiceState = State<Arc<Service>>;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Reason)]
-pub(super) struct Why {
+pub(super) struct ReasonBody {
     /// Kept in the link's history.
     #[schema(max_length = 1000, example = "The offer has ended")]
     reason: Option<String>,
@@ -62,7 +62,7 @@ pub(super) struct HistoryQuery {
     ),
 )]
 pub(super) async fn create(
-    State(service): Api,
+    State(service): ServiceState,
     caller: Caller,
     key: IdempotencyKey,
     Body(link): Body<NewLink>,
@@ -90,7 +90,7 @@ pub(super) async fn create(
     ),
 )]
 pub(super) async fn list(
-    State(service): Api,
+    State(service): ServiceState,
     caller: Caller,
     Parameters(query): Parameters<ListQuery>,
 ) -> Result<Json<LinkPage>> {
@@ -102,7 +102,11 @@ pub(super) async fn list(
     get, path = "/v1/links/{id}", operation_id = "getLink", tag = "Links",
     responses((status = 200, description = "The link.", body = LinkView)),
 )]
-pub(super) async fn show(State(service): Api, caller: Caller, LinkId(id): LinkId) -> Result<LinkView> {
+pub(super) async fn show(
+    State(service): ServiceState,
+    caller: Caller,
+    LinkId(id): LinkId,
+) -> Result<LinkView> {
     service.link(&caller, id).await
 }
 
@@ -120,7 +124,7 @@ pub(super) async fn show(State(service): Api, caller: Caller, LinkId(id): LinkId
     ),
 )]
 pub(super) async fn change(
-    State(service): Api,
+    State(service): ServiceState,
     caller: Caller,
     LinkId(id): LinkId,
     if_match: IfMatch,
@@ -134,7 +138,7 @@ pub(super) async fn change(
 /// Visitors get the same 404 as for an unknown alias. A repeat changes nothing, and reports enforcement afresh.
 #[utoipa::path(
     post, path = "/v1/links/{id}/disable", operation_id = "disableLink", tag = "States",
-    request_body = Option<Why>,
+    request_body = Option<ReasonBody>,
     responses(
         (status = 200, description = ENFORCED, body = LinkView),
         (status = 202, description = PENDING, body = LinkView),
@@ -142,11 +146,11 @@ pub(super) async fn change(
     ),
 )]
 pub(super) async fn disable(
-    State(service): Api,
+    State(service): ServiceState,
     caller: Caller,
     id: LinkId,
     if_match: IfMatch,
-    Body(why): Body<Why>,
+    Body(why): Body<ReasonBody>,
 ) -> Result<LinkView> {
     service.transition(&caller, id.0, Transition::Disable, why.reason.as_deref(), &if_match).await
 }
@@ -156,7 +160,7 @@ pub(super) async fn disable(
 /// Its destination must pass today's destination policy.
 #[utoipa::path(
     post, path = "/v1/links/{id}/enable", operation_id = "enableLink", tag = "States",
-    request_body = Option<Why>,
+    request_body = Option<ReasonBody>,
     responses(
         (status = 200, description = ENFORCED, body = LinkView),
         (status = 202, description = PENDING, body = LinkView),
@@ -167,11 +171,11 @@ pub(super) async fn disable(
     ),
 )]
 pub(super) async fn enable(
-    State(service): Api,
+    State(service): ServiceState,
     caller: Caller,
     id: LinkId,
     if_match: IfMatch,
-    Body(why): Body<Why>,
+    Body(why): Body<ReasonBody>,
 ) -> Result<LinkView> {
     service.transition(&caller, id.0, Transition::Enable, why.reason.as_deref(), &if_match).await
 }
@@ -181,7 +185,7 @@ pub(super) async fn enable(
 /// It never redirects again, and its alias stays taken.
 #[utoipa::path(
     post, path = "/v1/links/{id}/expire", operation_id = "expireLink", tag = "States",
-    request_body = Option<Why>,
+    request_body = Option<ReasonBody>,
     responses(
         (status = 200, description = ENFORCED, body = LinkView),
         (status = 202, description = PENDING, body = LinkView),
@@ -189,11 +193,11 @@ pub(super) async fn enable(
     ),
 )]
 pub(super) async fn expire(
-    State(service): Api,
+    State(service): ServiceState,
     caller: Caller,
     id: LinkId,
     if_match: IfMatch,
-    Body(why): Body<Why>,
+    Body(why): Body<ReasonBody>,
 ) -> Result<LinkView> {
     service.transition(&caller, id.0, Transition::Expire, why.reason.as_deref(), &if_match).await
 }
@@ -204,7 +208,7 @@ pub(super) async fn expire(
     responses((status = 200, description = "The events, and the link that they add up to.", body = HistoryView)),
 )]
 pub(super) async fn history(
-    State(service): Api,
+    State(service): ServiceState,
     caller: Caller,
     LinkId(id): LinkId,
     Parameters(query): Parameters<HistoryQuery>,
@@ -224,7 +228,7 @@ pub(super) async fn history(
     ),
 )]
 pub(super) async fn analytics(
-    State(service): Api,
+    State(service): ServiceState,
     caller: Caller,
     LinkId(id): LinkId,
     Parameters(query): Parameters<AnalyticsQuery>,

@@ -32,16 +32,16 @@ use crate::{Problem, Service};
 pub(super) struct Outline;
 
 /// An error status: its usual code, the routes that give it without saying so themselves, and a typical `detail`.
-struct Failure {
+struct ErrorStatus {
     status: StatusCode,
     code: &'static str,
-    applies: fn(&Route) -> bool,
+    applies: fn(&RouteTraits) -> bool,
     meaning: &'static str,
     detail: &'static str,
 }
 
 /// What decides which failures a route can have.
-struct Route {
+struct RouteTraits {
     has_token: bool,
     is_command: bool,
     names_link: bool,
@@ -49,85 +49,85 @@ struct Route {
     has_parameters: bool,
 }
 
-const FAILURES: [Failure; 12] = [
-    Failure {
+const ERROR_STATUSES: [ErrorStatus; 12] = [
+    ErrorStatus {
         status: StatusCode::BAD_REQUEST,
         code: "invalid_json",
         applies: |route| route.has_json_body,
         meaning: "the body is not readable JSON.",
         detail: "the body is not readable JSON: it is empty",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::UNAUTHORIZED,
         code: "unauthorized",
         applies: |route| route.has_token,
         meaning: "the token is missing, unknown or revoked.",
         detail: "the token is unknown or has been revoked",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::FORBIDDEN,
         code: "insufficient_scope",
         applies: |route| route.is_command,
         meaning: "the token may only read.",
         detail: "this needs a token with the scope 'write', and yours has 'read'",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::NOT_FOUND,
         code: "not_found",
         applies: |route| route.names_link,
         meaning: "there is no such link, or it is someone else's.",
         detail: "there is no link with this id",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::REQUEST_TIMEOUT,
         code: "body_too_slow",
         applies: |route| route.has_json_body,
         meaning: "the body did not arrive in time.",
         detail: "the body took longer than 15 s",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::CONFLICT,
         code: "too_many_events",
         applies: |route| route.is_command && route.names_link,
         meaning: "the link has been changed too often.",
         detail: "the link has been changed too often",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::PRECONDITION_FAILED,
         code: "precondition_failed",
         applies: |route| route.is_command && route.names_link,
         meaning: "`If-Match` names another version than the link's.",
         detail: "If-Match is out of date: the link is now at version 3",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::PAYLOAD_TOO_LARGE,
         code: "body_too_large",
         applies: |route| route.has_json_body,
         meaning: "the body is too large.",
         detail: "the body is larger than 128 KiB",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::UNSUPPORTED_MEDIA_TYPE,
         code: "unsupported_media_type",
         applies: |_| false,
         meaning: "the body is of a kind that the route does not take.",
         detail: "send the file itself as the body",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::UNPROCESSABLE_ENTITY,
         code: "invalid_parameter",
         applies: |route| route.has_parameters,
         meaning: "a parameter is wrong, and `detail` names it.",
         detail: "limit must be a number from 1 to 1000",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::TOO_MANY_REQUESTS,
         code: "rate_limited",
         applies: |route| route.has_token,
         meaning: "too many requests. Wait for `Retry-After` seconds.",
         detail: "too many requests",
     },
-    Failure {
+    ErrorStatus {
         status: StatusCode::SERVICE_UNAVAILABLE,
         code: "unavailable",
         applies: |route| route.has_token,
@@ -150,7 +150,7 @@ pub fn document(base_url: &Url) -> Value {
             `admin` may act on every owner's links.",
     });
     document["components"]["responses"] =
-        FAILURES.iter().map(|failure| (failure.name(), failure.response())).collect();
+        ERROR_STATUSES.iter().map(|failure| (failure.name(), failure.response())).collect();
     for (path, methods) in members(&mut document["paths"]) {
         for (method, operation) in members(methods) {
             complete(path, method, operation);
@@ -170,7 +170,7 @@ pub(super) async fn serve(State(service): State<Arc<Service>>) -> Json<Value> {
 
 fn complete(path: &str, method: &str, operation: &mut Value) {
     let own_parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
-    let route = Route {
+    let route = RouteTraits {
         has_token: operation.get("security").is_none(),
         is_command: method != "get",
         names_link: path.contains("{id}"),
@@ -202,7 +202,7 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
             response["headers"]["ETag"] = header("string", "The link's version, as `W/\"1\"`.");
         }
     }
-    for failure in &FAILURES {
+    for failure in &ERROR_STATUSES {
         let own = responses[failure.status.as_str()]["description"].as_str().map(str::to_owned);
         let shared = (failure.applies)(&route).then(|| failure.description());
         let causes: Vec<String> = own.into_iter().chain(shared).collect();
@@ -213,7 +213,7 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     }
 }
 
-impl Failure {
+impl ErrorStatus {
     fn name(&self) -> String {
         self.status.canonical_reason().unwrap_or(self.code).replace(' ', "")
     }

@@ -18,7 +18,7 @@ use utoipa::IntoParams;
 
 use super::extract::Parameters;
 use crate::{
-    Caller, ImportOptions, ImportProgress, ImportReport, Problem, Result, Scope, Service, Upload, input,
+    Action, Caller, ImportOptions, ImportProgress, ImportReport, Problem, Result, Service, Upload, input,
 };
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -75,7 +75,7 @@ pub(super) async fn import(
     body: Body,
 ) -> Result<Response> {
     // Whatever can be refused without the file is, so that nobody sends it in vain.
-    caller.require(Scope::Write)?;
+    caller.authorize(Action::WriteLinks)?;
     let options = ImportOptions { dry_run: switch("dry_run", &query.dry_run)?, domain: query.domain };
     let with_progress = switch("progress", &query.progress)?;
     service.domain_named(input::parameter("domain", &options.domain)?).await?;

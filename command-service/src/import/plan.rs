@@ -7,17 +7,16 @@ use std::{
     sync::Arc,
 };
 
-use axum::http::StatusCode;
 use linkstone_domain::{
-    Alias, AliasCase, Created, Destination, DestinationPolicy, DisabledBy, Domains, Host, Imported, LinkKey,
-    Time,
+    Alias, AliasCase, Command, Created, Destination, DestinationPolicy, DisabledBy, Domains, Event, Host,
+    Imported, LinkKey, Reason, Time, decide,
 };
-use linkstone_event_store::{Owner, Scope};
-use linkstone_transfer::{Incoming, Problem as BadRow, Source};
+use linkstone_event_store::Owner;
+use linkstone_transfer::{BadRow, Incoming, Source};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::{Caller, Problem, Result};
+use crate::{Action, Caller, Problem, Result, commands::evolve_all};
 
 const NAMED_CLASHES: usize = 5;
 
@@ -31,7 +30,7 @@ pub(super) struct Plan {
     pub now: Time,
 }
 
-pub(super) type Step = Result<Planned, BadRow>;
+pub(super) type PlannedRow = Result<Planned, BadRow>;
 
 pub(super) struct Planned {
     pub line: u64,
@@ -96,7 +95,7 @@ impl Plan {
     pub fn steps(
         &self,
         source: &mut Source<impl Read + Seek>,
-        mut each: impl FnMut(Step) -> Result<()>,
+        mut each: impl FnMut(PlannedRow) -> Result<()>,
     ) -> Result<()> {
         let mut repeats = Repeats::default();
         source.read(|row| each(row.and_then(|row| self.step(row, &mut repeats))))
@@ -111,13 +110,13 @@ impl Plan {
         }
     }
 
-    fn step(&self, row: Incoming, repeats: &mut Repeats) -> Step {
+    fn step(&self, row: Incoming, repeats: &mut Repeats) -> PlannedRow {
         let bad = |code, detail| BadRow::new(row.line, code, detail);
-        let is_admin = self.caller.may(Scope::Admin);
+
         if let Err(cause) = self.policy.check(&row.destination, &self.domains) {
             return Err(bad("invalid_destination", format!("destination {cause}")));
         }
-        let owner = match row.owner.filter(|_| is_admin) {
+        let owner = match row.owner.filter(|owner| self.caller.can(Action::WriteLinksOf(owner))) {
             Some(name) => name
                 .parse::<Owner>()
                 .map(|_| name)
@@ -125,7 +124,7 @@ impl Plan {
             None => self.caller.owner().to_owned(),
         };
         let (alias, seed) = match row.alias {
-            Some(alias) if is_admin => (alias, None),
+            Some(alias) if self.caller.can(Action::UseWideAlias) => (alias, None),
             Some(alias) => match Alias::parse(alias.as_str()) {
                 Ok(plain) => (plain, None),
                 Err(cause) => {
@@ -158,7 +157,9 @@ impl Plan {
                 tags: row.tags,
                 imported: Some(Imported { created_at: row.created_at, clicks: row.clicks }),
             }),
-            disabled: row.disabled.map(|by| if is_admin { by } else { DisabledBy::Owner }),
+            disabled: row
+                .disabled
+                .map(|by| if self.caller.can(Action::TakeDown) { by } else { DisabledBy::Owner }),
             // The base URL's host is the default domain, which the report must not present as one to add.
             from: row
                 .domain
@@ -183,7 +184,23 @@ impl Plan {
              `--domain HOST` after `linkstone domain add HOST --alias-case sensitive`, or remove one row of each pair",
             domain.map_or("the default domain", Host::as_str),
         );
-        Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "alias_case_conflict", detail)
+        Problem::unprocessable("alias_case_conflict", detail)
+    }
+}
+
+impl Planned {
+    /// A disable goes into the same append as the creation, so that the link never redirects in between.
+    pub fn events(&self, now: Time) -> Result<Vec<Event>> {
+        let mut events = decide(None, Command::Create(self.link.clone()), now)?;
+        if let Some(by) = self.disabled {
+            let warning = self.warnings.iter().find(|warning| warning.code == "arrives_disabled");
+            let reason = Reason::from_stored(
+                warning.map_or("imported as disabled", |warning| &warning.detail).to_owned(),
+            );
+            let disable = Command::Disable { by_admin: by == DisabledBy::Admin, reason: Some(reason) };
+            events.extend(decide(Some(&evolve_all(None, events.clone(), now)?), disable, now)?);
+        }
+        Ok(events)
     }
 }
 

@@ -1,11 +1,11 @@
 //! What an import did, or would do. The counts are complete, and every list is bounded.
 
 use linkstone_domain::{Host, Time};
-use linkstone_transfer::Problem as BadRow;
+use linkstone_transfer::BadRow;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{plan::Planned, write::events};
+use super::plan::Planned;
 use crate::{Problem, Result, Service, commands::evolve_all};
 
 const MAX_LISTED_ROWS: usize = 10_000;
@@ -80,7 +80,7 @@ pub struct PreviewedLink {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Outcome {
+pub(super) enum RowOutcome {
     Created,
     Unchanged,
 }
@@ -94,17 +94,17 @@ impl ImportReport {
         &mut self,
         service: &Service,
         planned: Planned,
-        outcome: Outcome,
+        outcome: RowOutcome,
         now: Time,
     ) -> Result<()> {
         self.place(planned.from.as_ref(), planned.link.domain.as_ref());
         if self.preview.len() < PREVIEW_LINKS {
-            let link = evolve_all(None, events(&planned, now)?, now)?;
+            let link = evolve_all(None, planned.events(now)?, now)?;
             self.preview.push(PreviewedLink {
                 line: planned.line,
                 outcome: match outcome {
-                    Outcome::Created => "created",
-                    Outcome::Unchanged => "unchanged",
+                    RowOutcome::Created => "created",
+                    RowOutcome::Unchanged => "unchanged",
                 },
                 short_url: service.short_url(&link),
                 destination: link.destination.to_string(),
@@ -114,11 +114,11 @@ impl ImportReport {
             });
         }
         match outcome {
-            Outcome::Created => {
+            RowOutcome::Created => {
                 self.created += 1;
                 list(&mut self.warnings, &mut self.warned, planned.warnings);
             }
-            Outcome::Unchanged => self.unchanged += 1,
+            RowOutcome::Unchanged => self.unchanged += 1,
         }
         Ok(())
     }
@@ -129,7 +129,7 @@ impl ImportReport {
 
     /// The problem that ends an import halfway.
     pub(super) fn stopped(&self, cause: Problem) -> Problem {
-        let why = if cause.status.is_server_error() { "a store is not available" } else { &cause.detail };
+        let why = if cause.is_outage() { "a store is not available" } else { &cause.detail };
         let detail = format!(
             "{why}, and the import stopped after {} links; run it again, which makes no link twice",
             self.created + self.unchanged

@@ -2,10 +2,8 @@
 
 use std::{fmt::Display, fs::File, pin::pin, sync::Arc, time::Duration};
 
-use axum::http::StatusCode;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use linkstone_event_store::Scope;
 use linkstone_transfer::{MAX_FILE_BYTES, Unreadable};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
@@ -13,7 +11,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Caller, Problem, Result, Service, slots::Slot};
+use crate::{Action, Caller, Problem, Result, Service, slots::Slot};
 
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(4);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -32,13 +30,12 @@ impl Service {
         caller: &Caller,
         body: impl Stream<Item = Result<Bytes, E>>,
     ) -> Result<Upload> {
-        caller.require(Scope::Write)?;
-        let place = self.imports.uploads.try_acquire(caller.owner()).ok_or_else(|| Problem {
-            retry_after: Some(IDLE_TIMEOUT),
-            ..Problem::new(
-                StatusCode::TOO_MANY_REQUESTS,
+        caller.authorize(Action::WriteLinks)?;
+        let place = self.imports.uploads.try_acquire(caller.owner()).ok_or_else(|| {
+            Problem::over_limit(
                 "too_many_imports",
                 "too many imports are under way, of this owner or in all",
+                IDLE_TIMEOUT,
             )
         })?;
         let dir = &self.settings.upload_dir;
@@ -50,8 +47,7 @@ impl Service {
         let (mut bytes, deadline) = (0, Instant::now() + UPLOAD_DEADLINE);
         let (mut patience, mut token_checked) = (FIRST_BYTE_TIMEOUT, Instant::now());
         let too_slow = |_| {
-            Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
+            Problem::timed_out(
                 "body_too_slow",
                 "the upload did not begin within 4 s, stood still for a minute, or took an hour",
             )
@@ -59,13 +55,7 @@ impl Service {
         while let Some(chunk) =
             timeout_at(deadline.min(Instant::now() + patience), body.next()).await.map_err(too_slow)?
         {
-            let chunk = chunk.map_err(|cause| {
-                Problem::new(
-                    StatusCode::BAD_REQUEST,
-                    "invalid_body",
-                    format!("the upload broke off: {cause}"),
-                )
-            })?;
+            let chunk = chunk.map_err(Problem::broken_upload)?;
             bytes += chunk.len() as u64;
             Upload::check_size(bytes)?;
             if bytes > 0 {

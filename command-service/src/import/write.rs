@@ -5,21 +5,21 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use linkstone_domain::{Command, DisabledBy, Event, Link, LinkKey, Reason, Time, decide};
+use linkstone_domain::{Link, LinkKey, Time};
 use linkstone_event_store::{Append, Appended};
-use linkstone_transfer::Problem as BadRow;
+use linkstone_transfer::BadRow;
 
 use super::{
     ImportReport,
-    plan::{Plan, Planned, Step},
-    report::Outcome,
+    plan::{Plan, Planned, PlannedRow},
+    report::RowOutcome,
 };
-use crate::{Caller, Result, Service, commands::evolve_all};
+use crate::{Action, Caller, Result, Service};
 
 /// How many aliases are derived for a row before it fails.
 const ATTEMPTS: usize = 8;
 
-pub(super) struct Writer<'a> {
+pub(super) struct ImportWriter<'a> {
     service: &'a Service,
     caller: &'a Caller,
     plan: &'a Plan,
@@ -37,13 +37,13 @@ struct Made {
     destination: u32,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> ImportWriter<'a> {
     pub fn new(service: &'a Service, caller: &'a Caller, plan: &'a Plan, dry_run: bool) -> Self {
         let (made, hasher, report) = Default::default();
         Self { service, caller, plan, dry_run, made, hasher, report }
     }
 
-    pub async fn write(&mut self, steps: Vec<Step>) -> Result<()> {
+    pub async fn write(&mut self, steps: Vec<PlannedRow>) -> Result<()> {
         let now = self.service.stores.store.clock.now().await?;
         let (mut pending, mut problems) = (Vec::new(), Vec::new());
         for step in steps {
@@ -79,7 +79,7 @@ impl<'a> Writer<'a> {
 
     async fn refusal_as_hidden(&self, Planned { line, link, .. }: &Planned) -> Result<Option<BadRow>> {
         match self.service.check_not_hidden(link.domain.as_ref(), &link.alias, &link.destination).await {
-            Err(problem) if problem.retry_after.is_some() => Err(problem),
+            Err(problem) if problem.is_outage() => Err(problem),
             checked => Ok(checked.err().map(|problem| BadRow::new(*line, problem.code, problem.detail))),
         }
     }
@@ -91,7 +91,7 @@ impl<'a> Writer<'a> {
         if !self.dry_run {
             let actor = self.caller.actor();
             let append =
-                |planned: &Planned| Ok(Append::new(&planned.key, 0, &events(planned, now)?, now, &actor));
+                |planned: &Planned| Ok(Append::new(&planned.key, 0, &planned.events(now)?, now, &actor));
             let outcomes = log.append_all(batch.iter().map(append).collect::<Result<_>>()?).await?;
             may_be_taken = outcomes.iter().map(|outcome| !matches!(outcome, Appended::At(_))).collect();
         }
@@ -110,7 +110,7 @@ impl<'a> Writer<'a> {
         Ok(keys().map(|key| holders.get(key?).cloned()).collect())
     }
 
-    fn judge(&mut self, planned: &Planned, holder: Option<Link>) -> Result<Outcome, BadRow> {
+    fn judge(&mut self, planned: &Planned, holder: Option<Link>) -> Result<RowOutcome, BadRow> {
         let taken = |by: &str| {
             let detail = format!("alias \"{}\" {by}, and an alias is never reassigned", planned.link.alias);
             Err(BadRow::new(planned.line, "alias_taken", detail))
@@ -119,29 +119,16 @@ impl<'a> Writer<'a> {
         let destination = self.hasher.hash_one(&planned.link.destination) as u32;
         let earlier = self.made.get(&key).filter(|_| self.dry_run || holder.is_some());
         match (earlier, holder) {
-            (Some(made), _) if made.destination == destination => Ok(Outcome::Unchanged),
+            (Some(made), _) if made.destination == destination => Ok(RowOutcome::Unchanged),
             (Some(made), _) => taken(&format!("is on line {} with another destination", made.line)),
             // Whether someone else's link leads to the same place is not for this caller to find out.
-            (None, Some(link)) if !self.caller.sees(&link) => taken("is taken"),
-            (None, Some(link)) if link.destination == planned.link.destination => Ok(Outcome::Unchanged),
+            (None, Some(link)) if !self.caller.can(Action::ReadLinksOf(&link.owner)) => taken("is taken"),
+            (None, Some(link)) if link.destination == planned.link.destination => Ok(RowOutcome::Unchanged),
             (None, Some(_)) => taken("is taken by a link with another destination"),
             (None, None) => {
                 self.made.insert(key, Made { line: planned.line as u32, destination });
-                Ok(Outcome::Created)
+                Ok(RowOutcome::Created)
             }
         }
     }
-}
-
-/// A disable goes into the same append as the creation, so that the link never redirects in between.
-pub(super) fn events(planned: &Planned, now: Time) -> Result<Vec<Event>> {
-    let mut events = decide(None, Command::Create(planned.link.clone()), now)?;
-    if let Some(by) = planned.disabled {
-        let warning = planned.warnings.iter().find(|warning| warning.code == "arrives_disabled");
-        let reason =
-            Reason::from_stored(warning.map_or("imported as disabled", |warning| &warning.detail).to_owned());
-        let disable = Command::Disable { by_admin: by == DisabledBy::Admin, reason: Some(reason) };
-        events.extend(decide(Some(&evolve_all(None, events.clone(), now)?), disable, now)?);
-    }
-    Ok(events)
 }

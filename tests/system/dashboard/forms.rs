@@ -103,12 +103,12 @@ fn a_disable_is_not_called_in_force_before_every_node_has_it() {
     let link = server.admin.link("promo");
     let session = Session::of(&server, ADMIN_TOKEN);
     let silent_node = "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at)
-                       VALUES (zeroblob(16), 'frozen', 0, 0, zeroblob(16), 0, 4102444800000)";
+                       VALUES (zeroblob(16), 'frozen', 0, 0, zeroblob(16), unixepoch() * 1000, 4102444830000)";
     deployment.sql("links.db", silent_node);
 
     let page = session.submit(&path(&link, "/state"), &[("to", "disable")]);
     assert_has(&page, "in force by 1 Jan 2100, 00:00 at the latest");
-    assert_has(&between(&session.page("system"), "frozen", "</tr>"), "Silent");
+    eventually_eq(|| between(&session.page("system"), "frozen", "</tr>").contains("Silent"), true);
     deployment.sql("links.db", "DELETE FROM leases WHERE name = 'frozen'");
     eventually_eq(|| session.page(&path(&link, "")).contains("in force on every redirect node"), true);
 }

@@ -73,18 +73,19 @@ pub(crate) fn check(file: &mut (impl Read + Seek)) -> Result<Allowance, Unreadab
 
     // Parts are matched by file name in any folder, which covers every way in which the library resolves a path.
     let names = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect::<HashSet<_>>();
-    let mut held = census.parts(&mut archive, &names(&[".rels"]), Kind::Relationships("officeDocument"))?;
+    let mut held =
+        census.parts(&mut archive, &names(&[".rels"]), PartKind::Relationships("officeDocument"))?;
     held.insert("workbook.xml".to_owned());
     let lists = held.iter().map(|workbook| format!("{workbook}.rels")).collect();
-    let sheets = census.parts(&mut archive, &lists, Kind::Relationships("worksheet"))?;
+    let sheets = census.parts(&mut archive, &lists, PartKind::Relationships("worksheet"))?;
     held.extend(names(&["sharedstrings.xml", "styles.xml", "theme1.xml"]));
-    census.parts(&mut archive, &held, Kind::Held)?;
-    census.parts(&mut archive, &sheets, Kind::Sheet)?;
+    census.parts(&mut archive, &held, PartKind::Held)?;
+    census.parts(&mut archive, &sheets, PartKind::Sheet)?;
     Ok(allowance)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum PartKind {
     /// Names further parts, of which those of this type are wanted.
     Relationships(&'static str),
     Held,
@@ -107,7 +108,7 @@ impl Census {
         &mut self,
         archive: &mut ZipArchive<impl Read + Seek>,
         names: &HashSet<String>,
-        kind: Kind,
+        kind: PartKind,
     ) -> Result<HashSet<String>, Unreadable> {
         let paths = archive.file_names_raw().map(String::from_utf8_lossy).enumerate();
         let wanted: Vec<_> =
@@ -119,7 +120,12 @@ impl Census {
         Ok(targets)
     }
 
-    fn part(&mut self, part: impl Read, kind: Kind, targets: &mut HashSet<String>) -> Result<(), Unreadable> {
+    fn part(
+        &mut self,
+        part: impl Read,
+        kind: PartKind,
+        targets: &mut HashSet<String>,
+    ) -> Result<(), Unreadable> {
         let (mut xml, mut buffer) = (Reader::from_reader(BufReader::new(part).take(0)), Vec::new());
         let (mut depth, mut cell_depth, mut cell_bytes) = (0, None, 0);
         let (mut longest, mut lists_formats) = (0, false);
@@ -140,7 +146,7 @@ impl Census {
             longest = longest.max(bytes);
 
             let event = event.map_err(Unreadable::broken_workbook)?;
-            if kind != Kind::Sheet {
+            if kind != PartKind::Sheet {
                 self.hold(bytes)?;
                 if let Event::Start(tag) | Event::Empty(tag) = &event {
                     lists_formats |= tag.local_name().as_ref() == "cellXfs";
@@ -182,7 +188,7 @@ impl Census {
     fn count(
         &mut self,
         tag: &BytesStart,
-        kind: Kind,
+        kind: PartKind,
         targets: &mut HashSet<String>,
     ) -> Result<(), Unreadable> {
         let too_many_sheets = || (MAX_SHEETS, "sheets; save the one with the links as CSV");
@@ -194,7 +200,7 @@ impl Census {
                 insert_new(&mut self.sheet_ids, id)?;
                 at_most(self.sheet_ids.len(), MAX_SHEETS, too_many_sheets)?;
             }
-            ("Relationship", Kind::Relationships(wanted)) => {
+            ("Relationship", PartKind::Relationships(wanted)) => {
                 self.definitions += 1;
                 if attribute(tag, |name| name == "Type")?.ends_with(wanted) {
                     let path = attribute(tag, |name| name == "Target")?;

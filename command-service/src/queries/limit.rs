@@ -3,7 +3,6 @@
 
 use std::time::Duration;
 
-use axum::http::StatusCode;
 use tokio::time::timeout;
 
 use crate::{
@@ -40,9 +39,6 @@ impl QueryLimit {
             return Problem::unavailable("other owners' queries keep every slot for queries busy");
         }
         let detail = "this owner has too many lists, searches, exports or reports under way";
-        Problem {
-            retry_after: Some(Duration::from_secs(1)),
-            ..Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail)
-        }
+        Problem::over_limit("rate_limited", detail, Duration::from_secs(1))
     }
 }

@@ -78,18 +78,14 @@ impl Service {
         id: Uuid,
         query: &AnalyticsQuery,
     ) -> Result<AnalyticsView> {
-        self.find(caller, id).await?;
+        self.load(caller, id).await?;
         let range = Range { from: parsed("from", &query.from)?, to: parsed("to", &query.to)? };
         let bucket = parsed("bucket", &query.bucket)?.unwrap_or_default();
         let tz = parsed("tz", &query.tz)
             .map_err(|_| Problem::invalid("tz", "is not a time zone such as Europe/Berlin"))?;
         let report = self.stores.analytics.report(id, range, bucket, tz.unwrap_or(Tz::UTC)).await.map_err(
             |error| match error {
-                Error::Range(cause) => Problem::new(
-                    axum::http::StatusCode::UNPROCESSABLE_ENTITY,
-                    "invalid_range",
-                    cause.to_string(),
-                ),
+                Error::Range(cause) => Problem::unprocessable("invalid_range", cause.to_string()),
                 other => Problem::unavailable(other),
             },
         )?;

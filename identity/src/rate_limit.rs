@@ -7,12 +7,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::http::StatusCode;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 use linkstone_projector::{Breaker, Redis};
 use quick_cache::sync::Cache;
 
-use crate::{Problem, Result};
+use crate::Denied;
 
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const TRACKED_CALLERS: usize = 50_000;
@@ -45,11 +44,11 @@ impl RateLimits {
         }
     }
 
-    pub(crate) async fn admit_owner(&self, owner: &str) -> Result<()> {
+    pub(crate) async fn admit_owner(&self, owner: &str) -> Result<(), Denied> {
         self.admit("owner", owner).await
     }
 
-    pub(crate) async fn admit_address(&self, address: IpAddr) -> Result<()> {
+    pub(crate) async fn admit_address(&self, address: IpAddr) -> Result<(), Denied> {
         let network = match address.to_canonical() {
             // One subscriber has a whole /64.
             IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
@@ -58,19 +57,14 @@ impl RateLimits {
         self.admit("address", &network.to_string()).await
     }
 
-    async fn admit(&self, kind: &str, name: &str) -> Result<()> {
+    async fn admit(&self, subject: &'static str, name: &str) -> Result<(), Denied> {
         let Some(rate) = self.per_second else { return Ok(()) };
-        let key = format!("linkstone:rate:{kind}:{name}");
+        let key = format!("linkstone:rate:{subject}:{name}");
         let wait = match self.local_wait(&key, rate) {
             None => self.shared_wait(&key, rate).await,
             wait => wait,
         };
-        let Some(wait) = wait else { return Ok(()) };
-        let detail = format!("this {kind} is over its limit of {rate} requests a second");
-        Err(Problem {
-            retry_after: Some(wait),
-            ..Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail)
-        })
+        wait.map_or(Ok(()), |wait| Err(Denied::RateLimited { subject, per_second: rate, wait }))
     }
 
     fn local_wait(&self, key: &str, rate: NonZeroU32) -> Option<Duration> {

@@ -1,16 +1,16 @@
 //! Creating a link, once per idempotency key.
 
-use axum::http::StatusCode;
 use linkstone_domain::{
     Alias, Command, Created, Destination, Host, Link, RedirectStatus, Refusal, Tags, Time, Title, decide,
 };
-use linkstone_event_store::{Append, Appended, Claim, Scope};
+use linkstone_event_store::{Append, Appended, Claim};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Caller, LinkView, Problem, Result, Service, commands::evolve_all, input, within_deadline};
+use super::evolve_all;
+use crate::{Action, Caller, LinkView, Problem, Result, Service, input, within_deadline};
 
 const MAX_KEY_CHARS: usize = 128;
 const ATTEMPTS: usize = 8;
@@ -51,7 +51,7 @@ pub struct Creation {
 }
 
 /// A request in normal form: two that mean the same are equal here.
-struct Wanted {
+struct CheckedLink {
     destination: Destination,
     alias: Option<Alias>,
     domain: Option<Host>,
@@ -64,7 +64,7 @@ struct Wanted {
 
 impl Service {
     pub async fn create(&self, caller: &Caller, request: NewLink, key: Option<&str>) -> Result<Creation> {
-        caller.require(Scope::Write)?;
+        caller.authorize(Action::WriteLinks)?;
         if key.is_some_and(|key| {
             !(1..=MAX_KEY_CHARS).contains(&key.chars().count()) || key.contains(char::is_control)
         }) {
@@ -95,7 +95,7 @@ impl Service {
             };
             let refusal = match attempt {
                 Ok(Some(link)) => return Ok((link, false)),
-                Err(problem) if problem.status.is_server_error() => return Err(problem),
+                Err(problem) if problem.is_outage() => return Err(problem),
                 other => other.err(),
             };
             if let Some(key) = key
@@ -104,11 +104,7 @@ impl Service {
                 if !wanted.as_ref().is_ok_and(|wanted| wanted.fingerprint() == claim.fingerprint) {
                     let detail =
                         "the Idempotency-Key was used for a different request; use a new key for a new link";
-                    return Err(Problem::new(
-                        StatusCode::UNPROCESSABLE_ENTITY,
-                        "idempotency_key_reused",
-                        detail,
-                    ));
+                    return Err(Problem::unprocessable("idempotency_key_reused", detail));
                 }
                 match self.as_created(claim.link_id).await? {
                     Some(link) => return Ok((link, true)),
@@ -127,7 +123,7 @@ impl Service {
     async fn append_creation(
         &self,
         caller: &Caller,
-        wanted: &Wanted,
+        wanted: &CheckedLink,
         key: Option<&str>,
         unfinished: Option<Claim>,
     ) -> Result<Option<Link>> {
@@ -179,9 +175,9 @@ impl Service {
         Ok(history.link()?)
     }
 
-    async fn normalise(&self, request: NewLink) -> Result<Wanted> {
+    async fn normalise(&self, request: NewLink) -> Result<CheckedLink> {
         let status = request.status_code.map_or(Some(RedirectStatus::default()), RedirectStatus::from_code);
-        Ok(Wanted {
+        Ok(CheckedLink {
             destination: Destination::parse(&request.destination)
                 .map_err(|cause| Problem::invalid("destination", cause))?,
             alias: request
@@ -200,7 +196,7 @@ impl Service {
     }
 }
 
-impl Wanted {
+impl CheckedLink {
     fn to_created(&self, id: Uuid, alias: Alias, owner: &str) -> Box<Created> {
         Box::new(Created {
             id,
@@ -217,7 +213,8 @@ impl Wanted {
         })
     }
 
-    /// Stored for a day, so it must stay the same across an upgrade.
+    /// Stored for a day, so it must stay the same across an upgrade. These eight fields never change. A later one is
+    /// appended by name, and only if it differs from its default.
     fn fingerprint(&self) -> Vec<u8> {
         let fields = serde_json::json!([
             self.destination.as_str(),
@@ -230,5 +227,40 @@ impl Wanted {
             self.forward_query,
         ]);
         Sha256::digest(fields.to_string()).to_vec()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// If these change, a create that is retried across an upgrade is refused.
+    #[test]
+    fn the_fingerprints_of_the_first_release_never_change() {
+        let hex = |link: &CheckedLink| {
+            String::from_iter(link.fingerprint().iter().map(|byte| format!("{byte:02x}")))
+        };
+        let plain = CheckedLink {
+            destination: Destination::parse("https://example.com/").unwrap(),
+            alias: None,
+            domain: None,
+            status: RedirectStatus::Temporary,
+            expires_at: None,
+            title: None,
+            tags: Tags::default(),
+            forward_query: false,
+        };
+        assert_eq!(hex(&plain), "53952135ef590522d7ed6deee6fe84c5e828eec58bffc60ff04e9346039470e2");
+        let full = CheckedLink {
+            alias: Alias::parse("Promo").ok(),
+            domain: "go.example".parse().ok(),
+            status: RedirectStatus::Permanent,
+            expires_at: Time::from_timestamp_millis(1_900_000_000_250),
+            title: Title::parse("Spring").unwrap(),
+            tags: Tags::parse(["mail", "print"]).unwrap(),
+            forward_query: true,
+            ..plain
+        };
+        assert_eq!(hex(&full), "6208d4584770c792d54708dbfeacd517cd0e02ea89522ccf32a11188d6688dd2");
     }
 }

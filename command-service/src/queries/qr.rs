@@ -32,7 +32,7 @@ impl Service {
         let pixels = pixels.filter(|pixels| (MIN_PIXELS..=MAX_PIXELS).contains(pixels)).ok_or_else(|| {
             Problem::invalid("size", format_args!("must be a number from {MIN_PIXELS} to {MAX_PIXELS}"))
         })?;
-        draw(&self.short_url(&self.find(caller, id).await?.link), format, pixels)
+        draw(&self.short_url(&self.load(caller, id).await?.link), format, pixels)
     }
 }
 

@@ -5,7 +5,6 @@ use std::{
     time::Duration,
 };
 
-use axum::http::StatusCode;
 use linkstone_event_store::{Coalesced, LinkLog, Position};
 use linkstone_projector::Links;
 use tokio::time::{Instant, sleep};
@@ -64,11 +63,7 @@ impl ProjectionWait {
             }
             sleep(POLL).await;
         }
-        let detail = "the list of links is behind the log, so an export would miss some; see `linkstone projection status`";
-        Err(Problem {
-            retry_after: Some(STALL_TIMEOUT),
-            ..Problem::new(StatusCode::SERVICE_UNAVAILABLE, "projection_behind", detail)
-        })
+        Err(Problem::projection_behind(STALL_TIMEOUT))
     }
 
     async fn head(&self) -> Result<Position> {

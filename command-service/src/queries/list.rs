@@ -2,12 +2,11 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use linkstone_domain::{Alias, LinkKey, State, Time};
-use linkstone_event_store::Scope;
 use linkstone_projector::{Cursor, Filter};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Caller, LinkView, Problem, Result, Service, input::parameter};
+use crate::{Action, Caller, LinkView, Problem, Result, Service, input::parameter};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1000;
@@ -60,8 +59,8 @@ impl Service {
             })
             .transpose()?;
         let mut filter = self.filter(query).await?;
-        if !caller.may(Scope::Admin)
-            && filter.owner.get_or_insert_with(|| caller.owner().to_owned()) != caller.owner()
+        if !caller.can(Action::ReadAllLinks)
+            && !caller.can(Action::ReadLinksOf(filter.owner.get_or_insert_with(|| caller.owner().to_owned())))
         {
             return Ok(LinkPage::default());
         }

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use linkstone_event_store::{Position, Scope};
+use linkstone_event_store::Position;
 use linkstone_transfer::{Exported, Format};
 use tokio::time::timeout;
 
-use crate::{Caller, Problem, Result, Service};
+use crate::{Action, Caller, Problem, Result, Service};
 
 const PAGE_LINKS: usize = 500;
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
@@ -42,7 +42,7 @@ impl Service {
         after: Position,
         head: Position,
     ) -> Result<(Bytes, Option<Position>)> {
-        let owner = (!caller.may(Scope::Admin)).then(|| caller.owner());
+        let owner = (!caller.can(Action::ReadAllLinks)).then(|| caller.owner());
         let read = async {
             // A slot is held for one page, and so never while the client is slow to read.
             let _slot = self.query_limit.wait_for_slot(caller).await;

@@ -1,0 +1,193 @@
+//! Events as the API shows them. They are made from the domain's events, so how an event is stored is never public.
+
+use chrono::{DateTime, Utc};
+use linkstone_domain::{Created, Event, Host, Reason, Time, Title};
+use linkstone_event_store::Recorded;
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Event)]
+pub struct EventView {
+    /// The link's version after this event.
+    #[schema(example = 2)]
+    pub version: u64,
+    /// `created`, `disabled`, `enabled`, `expired`, `expiry_changed`, `title_changed` or `tags_changed`. More may come.
+    #[serde(rename = "type")]
+    #[schema(example = "disabled")]
+    pub kind: String,
+    #[schema(example = "2027-01-05T10:00:00Z")]
+    pub at: DateTime<Utc>,
+    pub actor: ActorView,
+    /// What the event set, such as `reason` or `expires_at`.
+    #[schema(value_type = Object, example = json!({"by_admin": false, "reason": "The offer has ended"}))]
+    pub data: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = Actor)]
+pub struct ActorView {
+    /// In parentheses for the service itself.
+    #[schema(example = "marketing")]
+    pub owner: String,
+    /// `null` for the service and for operator commands.
+    #[schema(required)]
+    pub token_id: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+enum PublicEvent<'a> {
+    Created(CreatedView<'a>),
+    Disabled { by_admin: bool, reason: Option<&'a str> },
+    Enabled { reason: Option<&'a str> },
+    Expired { scheduled: bool, reason: Option<&'a str> },
+    ExpiryChanged { expires_at: Option<Time> },
+    TitleChanged { title: Option<&'a str> },
+    TagsChanged { tags: &'a [String] },
+    DestinationChanged { destination: &'a str },
+    RulesChanged {},
+    Frozen {},
+    StartChanged { starts_at: Option<Time> },
+    PasswordChanged { has_password: bool },
+    Erased {},
+}
+
+/// What has its default value is left out.
+#[derive(Serialize)]
+struct CreatedView<'a> {
+    id: Uuid,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    domain: Option<&'a str>,
+    alias: &'a str,
+    destination: &'a str,
+    status_code: u16,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    forward_query: bool,
+    owner: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tags: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    imported: Option<ImportedView>,
+}
+
+#[derive(Serialize)]
+struct ImportedView {
+    created_at: Option<Time>,
+    clicks: u64,
+}
+
+impl From<Recorded> for EventView {
+    fn from(Recorded { event, stored }: Recorded) -> Self {
+        let mut public = json!(PublicEvent::from(&event));
+        Self {
+            version: stored.version,
+            kind: public["type"].as_str().unwrap_or_default().to_owned(),
+            at: stored.at,
+            actor: ActorView { owner: stored.actor.owner, token_id: stored.actor.token_id },
+            data: public["data"].take(),
+        }
+    }
+}
+
+impl<'a> From<&'a Event> for PublicEvent<'a> {
+    fn from(event: &'a Event) -> Self {
+        let text = |reason: &'a Option<Reason>| reason.as_ref().map(Reason::as_str);
+        match event {
+            Event::Created(link) => Self::Created(CreatedView::from(&**link)),
+            Event::Disabled { by_admin, reason } => {
+                Self::Disabled { by_admin: *by_admin, reason: text(reason) }
+            }
+            Event::Enabled { reason } => Self::Enabled { reason: text(reason) },
+            Event::Expired { reason } => Self::Expired { scheduled: false, reason: text(reason) },
+            Event::Lapsed => Self::Expired { scheduled: true, reason: None },
+            Event::ExpiryChanged { expires_at } => Self::ExpiryChanged { expires_at: *expires_at },
+            Event::TitleChanged { title } => Self::TitleChanged { title: title.as_ref().map(Title::as_str) },
+            Event::TagsChanged { tags } => Self::TagsChanged { tags: tags.as_slice() },
+            Event::DestinationChanged { destination } => {
+                Self::DestinationChanged { destination: destination.as_str() }
+            }
+            Event::RulesChanged { .. } => Self::RulesChanged {},
+            Event::Frozen => Self::Frozen {},
+            Event::StartChanged { starts_at } => Self::StartChanged { starts_at: *starts_at },
+            Event::PasswordChanged { password } => Self::PasswordChanged { has_password: password.is_some() },
+            Event::Erased => Self::Erased {},
+        }
+    }
+}
+
+impl<'a> From<&'a Created> for CreatedView<'a> {
+    fn from(link: &'a Created) -> Self {
+        Self {
+            id: link.id,
+            domain: link.domain.as_ref().map(Host::as_str),
+            alias: link.alias.as_str(),
+            destination: link.destination.as_str(),
+            status_code: link.status.code(),
+            forward_query: link.forward_query,
+            owner: &link.owner,
+            expires_at: link.expires_at,
+            title: link.title.as_ref().map(Title::as_str),
+            tags: link.tags.as_slice(),
+            imported: link
+                .imported
+                .map(|from| ImportedView { created_at: from.created_at, clicks: from.clicks }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use linkstone_domain::Actor;
+    use linkstone_event_store::StoredEvent;
+    use serde_json::Value;
+
+    use super::*;
+
+    fn shown(kind: &str, schema_version: u64, data: &Value) -> (String, Value) {
+        let stored = StoredEvent {
+            position: 1,
+            id: Uuid::nil(),
+            stream: "link-/promo".into(),
+            version: 1,
+            kind: kind.into(),
+            schema_version,
+            at: Time::UNIX_EPOCH,
+            actor: Actor::system("test"),
+            data: data.to_string(),
+            affects_redirects: false,
+        };
+        let view = EventView::from(Recorded { event: stored.event().unwrap(), stored });
+        (view.kind, view.data)
+    }
+
+    /// That release showed the stored JSON itself.
+    #[test]
+    fn events_look_as_they_did_in_the_first_release() {
+        let plain = json!({"id": Uuid::nil(), "alias": "a", "destination": "https://example.com/", "status_code": 302, "owner": "ada"});
+        let full = json!({
+            "id": Uuid::nil(), "domain": "go.example", "alias": "Menü", "destination": "https://example.com/",
+            "status_code": 301, "forward_query": true, "owner": "ada", "expires_at": "2030-01-01T07:00:00.250Z",
+            "title": "Spring", "tags": ["mail"], "imported": {"created_at": null, "clicks": 12},
+        });
+        for (kind, data) in [
+            ("created", plain),
+            ("created", full),
+            ("disabled", json!({"by_admin": true, "reason": "phishing"})),
+            ("enabled", json!({"reason": null})),
+            ("expired", json!({"scheduled": false, "reason": "sold out"})),
+            ("expired", json!({"scheduled": true, "reason": null})),
+            ("expiry_changed", json!({"expires_at": null})),
+            ("title_changed", json!({"title": "Summer"})),
+            ("tags_changed", json!({"tags": []})),
+        ] {
+            assert_eq!(shown(kind, 1, &data), (kind.to_owned(), data));
+        }
+    }
+}

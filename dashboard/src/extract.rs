@@ -1,0 +1,43 @@
+//! The parts of a request that handlers take, each checked on the way.
+
+use std::{str::FromStr, sync::Arc};
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Path, Request},
+    http::request::Parts,
+};
+use linkstone_command_service::Service;
+
+use crate::{
+    failure::{Failure, PageResult},
+    form::Form,
+    page::PageContext,
+};
+
+/// The body of a form that a page of this session has sent.
+pub(crate) struct Posted(pub Form);
+
+/// The one variable part of the path. A malformed one is a page that does not exist.
+pub(crate) struct Id<T>(pub T);
+
+impl FromRequest<Arc<Service>> for Posted {
+    type Rejection = Failure;
+
+    async fn from_request(mut request: Request, service: &Arc<Service>) -> PageResult<Self> {
+        let page: PageContext = request.extensions_mut().remove().ok_or_else(Failure::not_found)?;
+        let form = Form::from_body(request).await?;
+        page.check_csrf(form.get("csrf"))?;
+        // The client chooses when its body ends, which may be after its token was revoked.
+        service.check_not_revoked(page.caller()?).await?;
+        Ok(Self(form))
+    }
+}
+
+impl<S: Send + Sync, T: FromStr> FromRequestParts<S> for Id<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> PageResult<Self> {
+        let text = Path::<String>::from_request_parts(request, state).await.ok();
+        text.and_then(|text| text.parse().ok()).map(Self).ok_or_else(Failure::not_found)
+    }
+}
