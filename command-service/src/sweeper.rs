@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use linkstone_domain::{Actor, Command, Link, LinkKey, Time, decide};
+use linkstone_domain::{Actor, Command, Link, LinkKey, Reason, Time, decide};
 use linkstone_event_store::{
     Append, Position,
     consumer::{self, Consumer, Next},
@@ -40,8 +40,9 @@ impl Consumer for Sweeper<'_> {
     /// Each job runs even if another fails.
     async fn step(&mut self) -> Result<Next> {
         let pruned = self.service.prune(&mut self.prune_due).await;
+        let used_up = self.service.record_used_up_links().await;
         let more_is_due = self.service.record_expiries(&mut self.pass).await?;
-        pruned?;
+        pruned.and(used_up)?;
         Ok(if more_is_due { Next::Continue } else { Next::Pause(SWEEP_EVERY) })
     }
 }
@@ -82,6 +83,32 @@ impl Service {
             }
         }
         Ok(is_full)
+    }
+
+    /// Ends the links that have given out all their visits. Nodes stop at the count, and do not wait for this.
+    async fn record_used_up_links(&self) -> Result<()> {
+        let store = &self.stores.store;
+        let (keys, mut recorded) = (store.log.used_up(SWEEP_LINKS).await?, Vec::new());
+        for key in keys {
+            // A link that cannot be read is passed by, as it answers no visitor anyway.
+            let Ok(Some(link)) =
+                store.log.histories([&key]).await?.take(&key).and_then(|history| history.link())
+            else {
+                continue;
+            };
+            let expire =
+                Command::Expire { reason: Some(Reason::from_stored("all its visits were used".into())) };
+            let events = decide(Some(&link), expire, store.settled_time().await?).unwrap_or_default();
+            let append =
+                Append::new(&key, link.version, &events, store.clock.now().await?, &Actor::system("sweeper"));
+            if events.is_empty() || store.log.append(append).await?.position().is_some() {
+                recorded.push(key);
+            }
+        }
+        if !recorded.is_empty() {
+            store.log.mark_used_up_as_recorded(&recorded).await?;
+        }
+        Ok(())
     }
 
     async fn prune(&self, due: &mut Instant) -> Result<()> {

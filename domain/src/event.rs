@@ -82,6 +82,32 @@ pub struct Actor {
 }
 
 impl Event {
+    /// What is left of the event once its link is erased: that it happened, but nothing that its owner wrote.
+    pub fn masked(self) -> Self {
+        let nowhere = Destination::from_stored(String::new());
+        match self {
+            Self::Created(link) => Self::Created(Box::new(Created {
+                destination: nowhere,
+                title: None,
+                tags: Tags::default(),
+                ..*link
+            })),
+            Self::Disabled { by_admin, .. } => Self::Disabled { by_admin, reason: None },
+            Self::Enabled { .. } => Self::Enabled { reason: None },
+            Self::Expired { .. } => Self::Expired { reason: None },
+            Self::TitleChanged { .. } => Self::TitleChanged { title: None },
+            Self::TagsChanged { .. } => Self::TagsChanged { tags: Tags::default() },
+            Self::DestinationChanged { .. } => Self::DestinationChanged { destination: nowhere },
+            Self::RulesChanged { .. } => Self::RulesChanged { rules: Rules::default() },
+            Self::PasswordChanged { .. } => Self::PasswordChanged { password: None },
+            Self::Lapsed
+            | Self::ExpiryChanged { .. }
+            | Self::Frozen
+            | Self::StartChanged { .. }
+            | Self::Erased => self,
+        }
+    }
+
     /// Whether a redirect node that holds the link must learn of this event before it is in force.
     pub fn affects_redirects(&self) -> bool {
         match self {

@@ -50,7 +50,7 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
     let Some(mut link) = state else {
         let Event::Created(new) = event else { return Err(OutOfOrder) };
         let imported = new.imported.unwrap_or_default();
-        return Ok(Link {
+        let mut link = Link {
             id: new.id,
             domain: new.domain,
             alias: new.alias,
@@ -66,7 +66,12 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
             disabled: None,
             expiry_recorded: false,
             version: 1,
-        });
+        };
+        // Only a masked creation has no destination. At no time in its history may such a link seem to work.
+        if link.destination.as_str().is_empty() {
+            link.erase();
+        }
+        return Ok(link);
     };
     match event {
         Event::Created(_) => return Err(OutOfOrder),
@@ -91,10 +96,7 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
         Event::PasswordChanged { password } => {
             link.change_properties(|properties| properties.password = password)
         }
-        Event::Erased => {
-            link.destination = Destination::new("", Properties { erased: true, ..Properties::default() });
-            (link.title, link.tags, link.expiry_recorded) = (None, Tags::default(), true);
-        }
+        Event::Erased => link.erase(),
     }
     link.version += 1;
     Ok(link)
@@ -131,6 +133,11 @@ impl Link {
     /// The main destination, and those of the rules.
     pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
         std::iter::once(&self.destination).chain(self.properties().rules.destinations())
+    }
+
+    fn erase(&mut self) {
+        self.destination = Destination::new("", Properties { erased: true, ..Properties::default() });
+        (self.title, self.tags, self.expiry_recorded) = (None, Tags::default(), true);
     }
 
     fn change_properties(&mut self, change: impl FnOnce(&mut Properties)) {

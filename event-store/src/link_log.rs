@@ -4,6 +4,7 @@ mod append;
 mod claims;
 mod domains;
 mod durability;
+mod erasure;
 #[cfg(feature = "eventstore")]
 mod esdb;
 mod event;
@@ -12,6 +13,7 @@ mod group_commit;
 mod history;
 mod mixed_fleet;
 mod open;
+mod open_error;
 mod restore;
 mod sql_read;
 mod sql_write;
@@ -30,7 +32,7 @@ pub(crate) use format::FORMAT;
 pub use history::{Histories, History};
 use linkstone_domain::{Domains, LinkKey};
 use linkstone_sql::Db;
-pub use open::OpenError;
+pub use open_error::OpenError;
 use tokio::sync::watch;
 
 use self::group_commit::GroupCommit;
@@ -122,6 +124,7 @@ impl LinkLog {
 
     async fn commit(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
         self.check_understood(&appends).await?;
+        self.request_erasures(&appends).await?;
         let affects_redirects = appends.iter().any(Append::affects_redirects);
         let outcomes = match &self.streams {
             Streams::Sql(writer) => writer.commit(appends).await?,
@@ -148,7 +151,7 @@ impl LinkLog {
         match &self.streams {
             Streams::Sql(_) => sql_read::page(&self.db, after, limit).await,
             #[cfg(feature = "eventstore")]
-            Streams::Esdb(esdb) => esdb.page(after, limit, |_| true).await,
+            Streams::Esdb(esdb) => esdb.mask_erased(esdb.page(after, limit, |_| true).await?).await,
         }
     }
 

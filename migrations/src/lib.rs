@@ -35,7 +35,7 @@ pub enum Error {
 /// Brings a schema up to date. Safe when several processes start at once: they take turns under a lock, and each
 /// upgrade is one transaction.
 pub async fn migrate(db: &Db, schema: Schema) -> Result<(), Error> {
-    let (migrations, additions) = (schema.migrations(db.dialect()), schema.additions());
+    let (migrations, additions) = (schema.migrations(db.dialect()), schema.additions(db.dialect()));
     let (version, added) = stored_state(db, schema).await?;
     if version == migrations.len() && added >= additions.len() {
         return Ok(());
@@ -97,16 +97,21 @@ impl Schema {
         format!("{} additions", self.name())
     }
 
-    /// Each is valid in both dialects.
-    fn additions(self) -> &'static [&'static str] {
-        const STORE_IDS: &str = include_str!("../additions/store_ids.sql");
+    fn additions(self, dialect: Dialect) -> Vec<&'static str> {
+        macro_rules! file {
+            ($name:literal) => {
+                include_str!(concat!("../additions/", $name))
+            };
+        }
         match self {
-            Self::Log => &[
-                STORE_IDS,
-                include_str!("../additions/lease_formats.sql"),
-                include_str!("../additions/visit_counts.sql"),
+            Self::Log => vec![
+                file!("store_ids.sql"),
+                file!("lease_formats.sql"),
+                file!("visit_counts.sql"),
+                file!("erasures.sql"),
+                dialect.pick(file!("sqlite/erasable_events.sql"), file!("postgres/erasable_events.sql")),
             ],
-            Self::Links | Self::Clicks | Self::Analytics => &[STORE_IDS],
+            Self::Links | Self::Clicks | Self::Analytics => vec![file!("store_ids.sql")],
         }
     }
 

@@ -187,8 +187,8 @@ mod tests {
 
     /// Derived, or about one store and its processes.
 #[rustfmt::skip]
-    const LEFT_BEHIND: [&str; 10] = [
-        "schema_versions.", "store_ids.", "link_ids.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
+    const LEFT_BEHIND: [&str; 11] = [
+        "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
         "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",
     ];
 

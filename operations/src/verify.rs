@@ -110,6 +110,15 @@ impl<O: Observer> TableCheck<'_, O> {
                 stretch.links.retain(|&row, _| row > seq(as_of));
             }
             for (seq, stored) in stretch.links {
+                // EventStoreDB may have scavenged the creation of an erased link, which then is in its stream alone.
+                if let Some(key) = stored.key()
+                    && let mut histories = self.log.histories([&key]).await?
+                    && let Ok(history) = histories.clone().take(&key)
+                    && history.events.first().is_some_and(|first| self::seq(first.stored.position) == seq)
+                {
+                    self.compare_one(seq, &key, Some(stored), link_at(&mut histories, &key, as_of));
+                    continue;
+                }
                 let link = stored.key().map_or_else(|| format!("(seq {seq})"), |key| key.to_string());
                 let what = if stored.has_row() { "an extra row" } else { "extra tag rows" };
                 self.observer.differs(Difference {
@@ -130,17 +139,19 @@ impl<O: Observer> TableCheck<'_, O> {
         seq: i64,
         key: &LinkKey,
         stored: Option<StoredLink>,
-        expected: Result<Option<Link>>,
+        expected: Result<Expected>,
     ) {
         let problem = match (expected, stored) {
-            (Ok(None), None) => return self.verified.pending += 1,
-            (Ok(None), Some(_)) => Some("its row is ahead of the checkpoint".to_owned()),
-            (Ok(Some(link)), Some(stored)) if stored.has_row() => {
+            (Ok(Expected::Nothing), None) | (Ok(Expected::Unknowable), _) => {
+                return self.verified.pending += 1;
+            }
+            (Ok(Expected::Nothing), Some(_)) => Some("its row is ahead of the checkpoint".to_owned()),
+            (Ok(Expected::Link(link)), Some(stored)) if stored.has_row() => {
                 let columns =
-                    stored.differences(&LinkRow { seq: seq.unsigned_abs(), key: key.clone(), link });
+                    stored.differences(&LinkRow { seq: seq.unsigned_abs(), key: key.clone(), link: *link });
                 (!columns.is_empty()).then(|| format!("differs in {}", columns.join(", ")))
             }
-            (Ok(Some(_)), _) => Some("its row is missing".to_owned()),
+            (Ok(Expected::Link(_)), _) => Some("its row is missing".to_owned()),
             (Err(error), _) => Some(error.to_string()),
         };
         self.verified.compared += 1;
@@ -171,8 +182,9 @@ pub async fn verify_redis(
                     Some(format!("its value claims position {as_of}, which the log has not reached"))
                 }
                 RedisEntry::Found { redirect, as_of } => match link_at(&mut histories, key, as_of) {
-                    Ok(Some(link)) => redirect_differences(&redirect, &link.redirect()),
-                    Ok(None) => Some(format!("the log has no such link at position {as_of}")),
+                    Ok(Expected::Link(link)) => redirect_differences(&redirect, &link.redirect()),
+                    Ok(Expected::Unknowable) => continue,
+                    Ok(Expected::Nothing) => Some(format!("the log has no such link at position {as_of}")),
                     Err(error) => Some(error.to_string()),
                 },
             };
@@ -223,8 +235,22 @@ pub async fn verify_clicks_in(
     Ok(clicks.await?)
 }
 
-fn link_at(histories: &mut Histories, key: &LinkKey, position: Position) -> Result<Option<Link>> {
-    Ok(histories.take(key)?.through(position).link()?)
+/// A link as it was at a position.
+enum Expected {
+    Nothing,
+    Link(Box<Link>),
+    /// It has been erased since, so the log no longer says what it was.
+    Unknowable,
+}
+
+fn link_at(histories: &mut Histories, key: &LinkKey, position: Position) -> Result<Expected> {
+    let history = histories.take(key)?;
+    let changed_since = history.last_mark().position > position;
+    Ok(match history.through(position).link()? {
+        None => Expected::Nothing,
+        Some(link) if link.is_erased() && changed_since => Expected::Unknowable,
+        Some(link) => Expected::Link(link.into()),
+    })
 }
 
 fn redirect_differences(found: &Redirect, expected: &Redirect) -> Option<String> {

@@ -1,6 +1,7 @@
 //! The links read model, in SQL and in Redis: what keeps it, what reads it, and what rebuilds it.
 
 mod breaker;
+mod eraser;
 mod fold;
 mod links;
 mod projector;

@@ -35,6 +35,7 @@ pub fn start(
         has(Role::Redirect).then(|| redirect(settings, stores, base_url, address, tasks)).transpose()?;
     if has(Role::Projector) {
         tasks.spawn("links projector", |shutdown| stores.links_projector().run(shutdown));
+        tasks.spawn("eraser", |shutdown| stores.links_projector().finish_erasures(shutdown));
         let projector = stores.links_projector();
         tasks.spawn("links table upgrade", async move |shutdown| {
             shutdown.run_until_cancelled(Box::pin(projector.upgrade_layout())).await;

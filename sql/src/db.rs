@@ -5,11 +5,12 @@ use std::{convert::Infallible, future::pending, path::Path, sync::Arc, time::Dur
 use futures_util::future::BoxFuture;
 
 use crate::{
-    Durability, Query, Result, Row, Tuning, Tx,
+    Dialect, Durability, Error, Query, Result, Row, Tuning, Tx,
     connection::{Connection, Outcome, Pooled},
     postgres, sql, sqlite,
 };
 
+const TRUNCATE_WAIT: Duration = Duration::from_millis(250);
 const LONG_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// A pool of connections to one database. Cheap to clone.
@@ -22,12 +23,6 @@ pub struct Db {
 pub(crate) enum Pools {
     Sqlite(sqlite::Pools),
     Postgres(postgres::Pool),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Sqlite,
-    Postgres,
 }
 
 impl Db {
@@ -166,6 +161,31 @@ impl Db {
         Ok(())
     }
 
+    /// Takes what has been deleted or overwritten out of SQLite's write-ahead log and, by rewriting a file of up to
+    /// `max_bytes`, out of its free space. Writers wait meanwhile. PostgreSQL is left to its own vacuum.
+    pub async fn purge_deleted(&self, max_bytes: u64) -> Result<()> {
+        if self.dialect() == Dialect::Postgres {
+            return Ok(());
+        }
+        let size = self
+            .fetch_one(sql("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
+            .await?;
+        let mut connection = self.with_long_timeout().connection(true).await?;
+        if size.count(0)? <= max_bytes {
+            connection.script(&format!("{}; VACUUM", sqlite::SCRATCH_IN_FILES)).await?;
+        }
+        // A long reader, such as a backup, keeps the log from being emptied. No writer should wait long for that.
+        let truncate =
+            format!("PRAGMA busy_timeout = {}; PRAGMA wal_checkpoint(TRUNCATE)", TRUNCATE_WAIT.as_millis());
+        let outcome = connection.script(&truncate).await?;
+        connection.script(&format!("PRAGMA busy_timeout = {}", sqlite::TIMEOUT.as_millis())).await?;
+        if outcome.map_or(Ok(true), |row| row.flag("busy"))? {
+            Err(Error::TimedOut(TRUNCATE_WAIT))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Closes the connections. SQLite then folds its write-ahead log into the file.
     pub fn close(&self) -> BoxFuture<'_, ()> {
         match &*self.pools {
@@ -235,14 +255,5 @@ impl Db {
                 }
             }
         })
-    }
-}
-
-impl Dialect {
-    pub fn pick<T>(self, sqlite: T, postgres: T) -> T {
-        match self {
-            Self::Sqlite => sqlite,
-            Self::Postgres => postgres,
-        }
     }
 }

@@ -10,6 +10,7 @@
 mod cancellable;
 mod connection;
 mod db;
+mod dialect;
 mod hold;
 mod postgres;
 mod query;
@@ -20,7 +21,8 @@ mod transaction;
 mod value;
 
 pub use cancellable::CancellableRead;
-pub use db::{Db, Dialect};
+pub use db::Db;
+pub use dialect::Dialect;
 pub use hold::Hold;
 pub use query::{Query, sql};
 pub use row::{Column, Row};

@@ -71,6 +71,8 @@ impl Pools {
             .page_size(page_bytes)
             .journal_mode(SqliteJournalMode::Wal)
             .pragma("cache_size", format!("-{}", cache_mb * 1024))
+            // Deleted rows are zeroed wherever that costs no extra write, for the sake of erasure.
+            .pragma("secure_delete", "FAST")
             // A second thread for the sort behind a new index.
             .pragma("threads", "1")
             .pragma("journal_size_limit", ((2 * checkpoint_mb) << 20).to_string());

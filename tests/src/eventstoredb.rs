@@ -105,6 +105,15 @@ impl EventStoreServer {
         self.state.send_modify(|state| state.log.retain(|stream, _| stream.starts_with(prefix)));
     }
 
+    /// Removes the events that truncation has taken off their streams, as a scavenge does.
+    pub fn scavenge(&self) {
+        self.state.send_modify(|state| state.log.scavenge_truncated());
+    }
+
+    pub fn holds_text(&self, text: &str) -> bool {
+        self.state.borrow().log.holds_text(text)
+    }
+
     /// Loses the event at a position and all after it, as a restore does.
     pub fn lose_from(&self, position: u64) {
         self.state.send_modify(|state| state.log.cut(position));

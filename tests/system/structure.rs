@@ -8,15 +8,6 @@ use std::{
 
 use linkstone_tests::repository;
 
-/// Pairs of files that still import each other. Remove entries; never add one.
-const KNOWN_CIRCLES: &[&str] = &[
-    "domain: destination and properties",
-    "event-store: link_log::append and link_log::claims",
-    "event-store: link_log::esdb and link_log::open",
-    "sql: connection and db",
-    "sql: db and transaction",
-];
-
 #[test]
 fn a_crate_depends_only_on_crates_above_it_in_the_code_map() {
     let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
@@ -50,7 +41,7 @@ fn no_two_files_of_a_crate_import_each_other() {
         read_sources(&repository().join(&folder).join("src"), &[], &mut sources);
         circles.extend(circles_in(&sources).into_iter().map(|circle| format!("{folder}: {circle}")));
     }
-    assert_eq!(circles, KNOWN_CIRCLES);
+    assert!(circles.is_empty(), "these files import each other: {circles:#?}");
 }
 
 #[test]

@@ -58,8 +58,7 @@ impl Target {
         let Redirect { id, ref destination, status, forward_query, expires_at, stopped, version: _ } =
             *redirect;
         let expiry_ms = expires_at.map_or(i64::MAX, |time| time.timestamp_millis());
-        // An empty URL is what erasure leaves.
-        let ends_ms = if stopped || destination.as_str().is_empty() { i64::MIN } else { expiry_ms };
+        let ends_ms = if stopped { i64::MIN } else { expiry_ms };
         Self { id, destination: destination.clone(), ends_ms, status, forward_query }
     }
 

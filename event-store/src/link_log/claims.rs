@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use linkstone_domain::{Alias, LinkKey, Time};
-use linkstone_sql::{Rows, Value, row, sql};
+use linkstone_sql::{Value, row, sql};
 use uuid::Uuid;
 
-use super::{Append, LinkLog, event::key_of};
+use super::{LinkLog, event::key_of};
 use crate::Result;
 
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
@@ -71,11 +71,4 @@ impl LinkLog {
         let row = self.db.fetch_optional(sql("SELECT stream FROM link_ids WHERE id = $1").bind(id)).await?;
         Ok(row.map(|row| row.get("stream").map(key_of)).transpose()?.flatten())
     }
-}
-
-/// For the transaction that appends the creations.
-pub(super) fn inserts(appends: &[&Append]) -> [(&'static str, Rows); 2] {
-    let ids = appends.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()]));
-    let claims = appends.iter().filter_map(|append| append.claim.as_ref().map(Claim::row));
-    [("INSERT INTO link_ids (id, stream) {rows}", ids.collect()), (INSERT, claims.collect())]
 }

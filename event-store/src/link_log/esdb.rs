@@ -1,12 +1,13 @@
 //! The streams in EventStoreDB. Idempotency records and the index by id stay in SQL.
 //!
 //! The server's log, `$all`, also holds its own events and other applications'. Those can be scavenged, and a mark
-//! that vanished would look like a rewind. So every mark is at an event in Linkstone's namespace, where nothing is
-//! ever deleted. Its position is that event's offset in the log.
+//! that vanished would look like a rewind. So every mark is at an event in Linkstone's namespace, where only an
+//! erasure deletes anything. Its position is that event's offset in the log.
 
 mod claims;
 mod connection;
 mod credentials;
+mod erasure;
 mod hints;
 mod ownership;
 mod read;
@@ -23,6 +24,7 @@ use crate::{Coalesced, Mark, OpenError, Page, Result, Settings};
 pub(crate) struct Esdb {
     connection: EsdbConnection,
     namespace: Namespace,
+    db: Db,
     settings: Settings,
     claims: GroupCommit<PendingLink, bool>,
     releases: GroupCommit<PendingLink, ()>,
@@ -38,6 +40,7 @@ impl Esdb {
         let esdb = Self {
             connection: EsdbConnection::new(settings),
             namespace,
+            db: db.clone(),
             settings: Settings::new(db.clone()),
             claims: GroupCommit::start(&db, claims::record)?,
             releases: GroupCommit::start(&db, claims::release)?,

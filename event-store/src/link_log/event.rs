@@ -63,6 +63,16 @@ impl StoredEvent {
         format::decode(&self.kind, self.schema_version, &self.data).map_err(|cause| self.bad(cause))
     }
 
+    pub(super) fn is_erasure(&self) -> bool {
+        self.kind == format::ERASED
+    }
+
+    pub(super) fn masked(self) -> Result<Self> {
+        let data =
+            format::mask(&self.kind, self.schema_version, &self.data).map_err(|cause| self.bad(cause))?;
+        Ok(Self { data, ..self })
+    }
+
     /// The id of the link that this event creates.
     pub(super) fn created_link(&self) -> Option<Uuid> {
         match (self.version == 1).then(|| self.event()) {

@@ -18,6 +18,8 @@ use self::shapes::*;
 /// includes those before it.
 pub(crate) const FORMAT: u64 = 2;
 
+pub(super) const ERASED: &str = "erased";
+
 pub(super) struct Encoded {
     pub kind: &'static str,
     pub schema_version: u64,
@@ -77,7 +79,7 @@ pub(super) fn encode(event: &Event) -> Encoded {
             let password_hash = password.as_ref().map(PasswordHash::to_stored);
             json(2, "password_changed", 1, PasswordChangedV1 { password_hash })
         }
-        Event::Erased => json(2, "erased", 1, NoData {}),
+        Event::Erased => json(2, ERASED, 1, NoData {}),
     }
 }
 
@@ -116,9 +118,21 @@ pub(super) fn decode(kind: &str, schema_version: u64, data: &str) -> Result<Even
         ("password_changed", 1) => Event::PasswordChanged {
             password: parse::<PasswordChangedV1>(data)?.password_hash.map(PasswordHash::from_stored),
         },
-        ("erased", 1) => Event::Erased,
+        (ERASED, 1) => Event::Erased,
         _ => return Err(unknown(kind, schema_version)),
     })
+}
+
+/// An event's data after its link's erasure, in the schema version that it has. It is padded to its old length, so that
+/// SQLite overwrites it in place and moves no row, which would leave copies behind.
+pub(super) fn mask(kind: &str, schema_version: u64, data: &str) -> Result<String, String> {
+    let masked = match (decode(kind, schema_version, data)?.masked(), schema_version) {
+        (Event::Created(link), 1) => json(1, "created", 1, encode_link(&link)),
+        (Event::Created(link), _) => json(2, "created", 2, CreatedV2::from(encode_link(&link))),
+        (event, _) => encode(&event),
+    };
+    let padding = " ".repeat(data.len().saturating_sub(masked.data.len()));
+    Ok(masked.data + &padding)
 }
 
 pub(super) fn encode_domain(event: &DomainEvent) -> Encoded {
@@ -281,6 +295,20 @@ mod tests {
                 (format, kind, version, data.get())
             );
             assert!(format <= FORMAT);
+            if !kind.starts_with("domain_") {
+                let masked = mask(kind, version, data.get()).unwrap();
+                assert_eq!(
+                    decode(kind, version, &masked),
+                    decode(kind, version, data.get()).map(Event::masked)
+                );
+                let texts = [
+                    "http", "Spring", "Summer", "mail", "phishing", "sold out", "argon2", "order 7", "de-at",
+                ];
+                assert!(
+                    !texts.iter().any(|text| masked.contains(text)) && masked.len() == data.get().len(),
+                    "{masked}"
+                );
+            }
         }
     }
 

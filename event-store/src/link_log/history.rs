@@ -45,9 +45,12 @@ impl LinkLog {
 }
 
 impl Histories {
-    /// Decodes one history. A damaged event spoils its own link only.
+    /// Decodes one history. A damaged event spoils its own link only. That of an erased link comes masked.
     pub fn take(&mut self, key: &LinkKey) -> Result<History> {
-        let stored = self.streams.remove(&stream_of(key)).unwrap_or_default();
+        let mut stored = self.streams.remove(&stream_of(key)).unwrap_or_default();
+        if stored.last().is_some_and(StoredEvent::is_erasure) {
+            stored = stored.into_iter().map(StoredEvent::masked).collect::<Result<_>>()?;
+        }
         let events = stored.into_iter().map(|stored| Ok(Recorded { event: stored.event()?, stored }));
         Ok(History { events: events.collect::<Result<_>>()? })
     }

@@ -13,6 +13,9 @@ impl LinkLog {
     /// Appends events that were read from another log. They keep their ids, versions, times and order, and get new
     /// positions. Events that this log has already are passed over, so an interrupted restore can be repeated.
     pub async fn restore(&self, events: &[StoredEvent]) -> Result<()> {
+        let appends: Vec<_> = events.iter().map(as_append).collect();
+        // The archive may be from the moment between an erasure and its scrubbing.
+        self.request_erasures(&appends).await?;
         #[cfg(feature = "eventstore")]
         if let super::Streams::Esdb(esdb) = &self.streams {
             let Err(error) = esdb.restore(events).await else { return Ok(()) };
@@ -22,7 +25,7 @@ impl LinkLog {
                 _ => error,
             });
         }
-        let outcomes = self.append_all(events.iter().map(as_append).collect()).await?;
+        let outcomes = self.append_all(appends).await?;
         let refused = events.iter().zip(outcomes).filter(|(_, outcome)| !matches!(outcome, Appended::At(_)));
         self.expect_present(refused.map(|(event, _)| event).collect()).await
     }

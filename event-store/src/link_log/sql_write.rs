@@ -9,7 +9,9 @@ use foldhash::{HashMap, HashSet};
 use linkstone_sql::{Db, Dialect, Result, Rows, Tx, Value, row};
 use parking_lot::Mutex;
 
-use super::{Append, Appended, CHANGES_CHANNEL, Position, StoredEvent, claims, sql_read::EVENT_COLUMNS};
+use super::{
+    Append, Appended, CHANGES_CHANNEL, Claim, Position, StoredEvent, claims, sql_read::EVENT_COLUMNS,
+};
 
 /// A batch of at least this many creations is inserted without a look-up first. With fewer, the writer has time to
 /// look, which keeps failed statements out of PostgreSQL's log.
@@ -109,9 +111,16 @@ async fn write<'a>(
         tx.script(&format!("NOTIFY {CHANGES_CHANNEL}")).await?;
     }
     let ([ids, claims], insert) =
-        (claims::inserts(&accepted), format!("INSERT INTO events ({EVENT_COLUMNS}) {{rows}}"));
+        (creation_inserts(&accepted), format!("INSERT INTO events ({EVENT_COLUMNS}) {{rows}}"));
     tx.commit_with(vec![ids, claims, (&insert, events)]).await?;
     Ok(outcomes)
+}
+
+/// The index by id, and the idempotency records.
+fn creation_inserts(appends: &[&Append]) -> [(&'static str, Rows); 2] {
+    let ids = appends.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()]));
+    let claims = appends.iter().filter_map(|append| append.claim.as_ref().map(Claim::row));
+    [("INSERT INTO link_ids (id, stream) {rows}", ids.collect()), (claims::INSERT, claims.collect())]
 }
 
 fn event_row(event: &StoredEvent, position: Position) -> [Value; 11] {

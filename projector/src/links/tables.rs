@@ -1,6 +1,6 @@
 //! Generations of the derived tables. Readers only ever name `links`: a rebuild fills `links_next` and renames it.
 
-use linkstone_event_store::{Epoch, Mark};
+use linkstone_event_store::{Epoch, Mark, Position};
 use linkstone_sql::{Dialect, Hold, Tx, sql};
 
 use super::layout;
@@ -49,6 +49,26 @@ impl Links {
             switch(&mut tx, 1, epoch, Mark::START).await?;
         }
         Ok(tx.commit().await?)
+    }
+
+    /// Clears the traces of erased links whose rows have been replaced.
+    pub(crate) async fn purge_erased(&self, seqs: Vec<Position>) -> Result<()> {
+        let has_next = self.db.has_table("links_next").await?;
+        let mut tx = self.db.with_long_timeout().begin().await?;
+        // An interrupted rebuild leaves its rows. A running one writes these anew when it comes to their erasure.
+        if has_next {
+            let old = "SELECT seq FROM links_next WHERE seq IN ($1) AND destination <> ''";
+            for table in ["link_tags_next", "links_next"] {
+                tx.execute(sql(format!("DELETE FROM {table} WHERE seq IN ({old})")).bind_list(seqs.clone()))
+                    .await?;
+            }
+        }
+        // SQLite's index only marks a text as deleted, until its segments are merged.
+        if tx.dialect() == Dialect::Sqlite {
+            tx.script("INSERT INTO link_search (link_search) VALUES ('optimize')").await?;
+        }
+        tx.commit().await?;
+        Ok(self.db.purge_deleted(u64::MAX).await?)
     }
 
     /// Starts an empty next generation, in place of whatever an interrupted rebuild left.

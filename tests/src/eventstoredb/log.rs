@@ -12,6 +12,8 @@ pub struct Log {
     /// By offset.
     records: BTreeMap<u64, Record>,
     streams: HashMap<String, Vec<u64>>,
+    /// The revision of the first event that a read of the stream gives. `$all` has the others until a scavenge.
+    truncated_before: HashMap<String, u64>,
     end: u64,
 }
 
@@ -22,7 +24,12 @@ impl Log {
         events: Vec<Proposed>,
     ) -> Result<AppendResponse, &'static str> {
         let name = options.stream.name;
-        if name.starts_with('$') {
+        if let Some(stream) = name.strip_prefix("$$") {
+            let metadata =
+                events.last().and_then(|event| serde_json::from_slice::<serde_json::Value>(&event.data).ok());
+            self.truncated_before
+                .insert(stream.to_owned(), metadata.and_then(|it| it["$tb"].as_u64()).unwrap_or(0));
+        } else if name.starts_with('$') {
             return Err("The stream is reserved.");
         }
         if events.iter().map(prost::Message::encoded_len).sum::<usize>() > MAX_APPEND_BYTES {
@@ -34,7 +41,7 @@ impl Log {
             options.no_stream.map(|()| 0).or(options.revision.map(|last| last + 1)).unwrap_or(length);
         let mut success =
             Success { revision: Some(expected + events.len() as u64 - 1), ..Default::default() };
-        let there = self.stream(&name).skip(expected as usize).take(events.len());
+        let there = self.stream(&name).filter(|record| record.revision >= expected).take(events.len());
 
         if there.map(|record| &record.id).eq(events.iter().map(|event| &event.id)) {
             // A repeat succeeds without writing, and need not say where the events are.
@@ -61,6 +68,8 @@ impl Log {
         self.streams.get(&from.stream.name)?;
         let (start, records) =
             (from.revision.or(from.end.map(|()| u64::MAX)).unwrap_or(0), self.stream(&from.stream.name));
+        let first = self.truncated_before.get(&from.stream.name).copied().unwrap_or(0);
+        let records = records.filter(|record| record.revision >= first);
         Some(if backwards {
             records.rev().filter(|record| record.revision <= start).take(count).cloned().collect()
         } else {
@@ -103,13 +112,33 @@ impl Log {
         });
     }
 
+    pub fn scavenge_truncated(&mut self) {
+        let is_truncated = |record: &Record| {
+            self.truncated_before.get(&record.stream.name).is_some_and(|&first| record.revision < first)
+        };
+        let gone: Vec<u64> = self
+            .records
+            .values()
+            .filter(|record| is_truncated(record))
+            .map(|record| record.prepare)
+            .collect();
+        self.retain(|_, offset| !gone.contains(&offset));
+    }
+
+    pub fn holds_text(&self, text: &str) -> bool {
+        self.records
+            .values()
+            .flat_map(|record| [&record.data, &record.custom_metadata])
+            .any(|bytes| String::from_utf8_lossy(bytes).contains(text))
+    }
+
     pub fn cut(&mut self, end: u64) {
         self.retain(|_, offset| offset < end);
         self.end = end;
     }
 
     fn length(&self, stream: &str) -> u64 {
-        self.streams.get(stream).map_or(0, Vec::len) as u64
+        self.stream(stream).next_back().map_or(0, |record| record.revision + 1)
     }
 
     fn write(

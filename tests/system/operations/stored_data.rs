@@ -2,7 +2,9 @@
 
 use std::{fs, path::PathBuf};
 
-use linkstone_tests::{Deployment, on_both_deployments, program, repository, run, scratch_dir};
+use linkstone_tests::{
+    Deployment, eventually, eventually_eq, on_both_deployments, program, repository, run, scratch_dir,
+};
 use serde_json::{Value, json};
 
 use super::{rebuild, verify};
@@ -58,7 +60,12 @@ fn assert_whole(deployment: &Deployment) {
         }
     };
     check_answers();
-    rebuild(deployment, "links");
+    // The projector replaces a table of the first layout by itself.
+    eventually_eq(|| deployment.sql("projection.db", "SELECT layout FROM links_layout"), "2");
+    check_answers();
+    eventually("no other rebuild runs", || {
+        deployment.linkstone(&["projection", "rebuild", "links"]).output().code == Some(0)
+    });
     rebuild(deployment, "clicks");
     check_answers();
     for (alias, status) in

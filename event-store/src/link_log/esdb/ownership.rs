@@ -2,6 +2,7 @@
 //! call a disable enforced that is not.
 
 use eventstore::{ExpectedRevision, RecordedEvent, StreamPosition};
+use linkstone_sql::sql;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -32,8 +33,17 @@ impl Esdb {
         self.become_owner(&self.store_id().await?, ExpectedRevision::Any).await?;
         let mut mark = Mark::START;
         loop {
-            let page = self.page(mark, INDEX_PAGE_EVENTS, |event| event.version == 1).await?;
-            self.claim(page.events.iter().filter_map(PendingLink::past).collect()).await?;
+            let page =
+                self.page(mark, INDEX_PAGE_EVENTS, |event| event.version == 1 || event.is_erasure()).await?;
+            let mut creations: Vec<_> = page.events.iter().filter_map(PendingLink::past).collect();
+            for erasure in page.events.iter().filter(|event| event.is_erasure()) {
+                // Its creation may have been scavenged, and its erasure may be unfinished.
+                creations
+                    .extend(self.events_of(&erasure.stream, 0, 1).await?.iter().filter_map(PendingLink::past));
+                let insert = sql("INSERT INTO erasures VALUES ($1, $2, 0) ON CONFLICT (stream) DO NOTHING");
+                self.db.execute(insert.bind(erasure.stream.as_str()).bind(erasure.at)).await?;
+            }
+            self.claim(creations).await?;
             if page.events.len() < INDEX_PAGE_EVENTS {
                 tracing::warn!(
                     "took over the streams in EventStoreDB; now remove takeOver=true from the URL"

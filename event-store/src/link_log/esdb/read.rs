@@ -144,7 +144,13 @@ impl Esdb {
     pub(super) async fn events_of(&self, name: &str, after: u64, count: usize) -> Result<Vec<StoredEvent>> {
         let stream = self.namespace.stream(name);
         let records = self.connection.read_stream(&stream, StreamPosition::Position(after), count).await?;
-        Ok(records.iter().filter_map(|record| self.namespace.event(record)).collect())
+        Ok(self
+            .namespace
+            .events(&records)
+            .into_iter()
+            .filter(|event| event.version > after)
+            .take(count)
+            .collect())
     }
 
     pub(super) fn change_in(&self, record: &RecordedEvent) -> Option<Change> {

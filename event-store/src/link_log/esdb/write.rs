@@ -37,7 +37,7 @@ impl Esdb {
                 Ok((
                     self.namespace.stream(&event.stream),
                     revision(event.version.saturating_sub(1)),
-                    record::to_send(event)?,
+                    record::to_send(event, &[])?,
                 ))
             };
             let appends = events.iter().map(append).collect::<Result<Vec<_>>>()?;
@@ -77,7 +77,10 @@ impl Esdb {
     /// The position of the last event, or `None` if the stream is not at the expected version.
     async fn write(&self, append: &Append) -> Result<Option<Position>> {
         let Append { stream, expected_version, events, .. } = append;
-        let records = events.iter().map(record::to_send).collect::<Result<_>>()?;
+        let erases = events.iter().any(StoredEvent::is_erasure);
+        let earlier =
+            if erases { self.events_of(stream, 0, *expected_version as usize).await? } else { Vec::new() };
+        let records = events.iter().map(|event| record::to_send(event, &earlier)).collect::<Result<_>>()?;
         match self
             .connection
             .append(&self.namespace.stream(stream), revision(*expected_version), records)

@@ -1,0 +1,110 @@
+//! Taking an erased link's texts out of the log. Who did what and when stays, and so does the alias.
+//!
+//! From its `erased` event on, a link's history is masked whenever it is read. What is stored follows a moment later.
+
+use std::time::Duration;
+
+use linkstone_domain::LinkKey;
+use linkstone_sql::{Rows, row, sql};
+
+use super::{
+    Append, History, LinkLog, Position, Streams,
+    event::{key_of, stream_of},
+};
+use crate::{Clock, Result};
+
+/// A request whose event has not come by then has failed, and is forgotten.
+const REQUEST_LASTS: Duration = Duration::from_secs(3600);
+/// SQLite holds up every command while it rewrites a file, which at this size takes about two seconds.
+const MAX_REWRITTEN_BYTES: u64 = 256 << 20;
+/// The first events of a SQLite file were once in the table's root page, which may still hold a copy.
+const EVENTS_IN_FIRST_PAGE: Position = 64;
+
+/// The values of `erasures.progress`.
+const REQUESTED: u64 = 0;
+const LOG_SCRUBBED: u64 = 1;
+const FINISHED: u64 = 2;
+
+impl LinkLog {
+    /// Notes the erasures among these appends before they commit, so that no crash leaves one that nobody finishes.
+    pub(super) async fn request_erasures(&self, appends: &[Append]) -> Result<()> {
+        for append in appends.iter().filter(|append| append.events.iter().any(|event| event.is_erasure())) {
+            let insert = format!(
+                "INSERT INTO erasures VALUES ($1, {}, {REQUESTED})
+                 ON CONFLICT (stream) DO UPDATE SET requested_at = excluded.requested_at",
+                Clock::now_in_sql(&self.db)
+            );
+            Box::pin(self.db.execute(sql(insert).bind(append.stream.as_str()))).await?;
+        }
+        Ok(())
+    }
+
+    /// Scrubs the events and idempotency records of up to `limit` links whose erasure is unfinished, and returns their
+    /// histories. It may be repeated, also by several processes at once.
+    pub async fn scrub_erased(&self, limit: usize) -> Result<Vec<(LinkKey, History)>> {
+        let now = Clock::now_in_sql(&self.db);
+        let select = sql(format!(
+            "SELECT stream, progress, {now} - requested_at AS age FROM erasures WHERE progress < 2 ORDER BY requested_at DESC LIMIT $1"
+        ));
+        let mut erased = Vec::new();
+        for row in self.db.fetch(select.bind(limit)).await? {
+            let stream: &str = row.get("stream")?;
+            let Some(key) = key_of(stream) else { continue };
+            let history = self.history(&key).await?;
+            if history.link()?.is_some_and(|link| link.is_erased()) {
+                if row.count("progress")? == REQUESTED {
+                    self.scrub(stream, &history).await?;
+                }
+                erased.push((key, history));
+            } else if row.get::<i64>("age")? > REQUEST_LASTS.as_millis() as i64 {
+                self.db
+                    .execute(sql("DELETE FROM erasures WHERE stream = $1 AND progress = 0").bind(stream))
+                    .await?;
+            }
+        }
+        Ok(erased)
+    }
+
+    /// Clears what is left in EventStoreDB, and in SQLite's free space and write-ahead log. Notes that these erasures are finished.
+    pub async fn finish_erasures(&self, erased: &[(LinkKey, History)]) -> Result<()> {
+        // Only now: readers of the whole log had to know of the erasure before the first event could vanish.
+        #[cfg(feature = "eventstore")]
+        if let Streams::Esdb(esdb) = &self.streams {
+            for (key, history) in erased {
+                esdb.truncate_before_erasure(&stream_of(key), history).await?;
+            }
+        }
+        let is_early =
+            |(_, history): &(_, History)| history.events[0].stored.position <= EVENTS_IN_FIRST_PAGE;
+        // A large file is not rewritten. Its events were overwritten in place, which leaves no copy.
+        self.db
+            .purge_deleted(if erased.iter().any(is_early) { u64::MAX } else { MAX_REWRITTEN_BYTES })
+            .await?;
+        let update = sql(format!("UPDATE erasures SET progress = {FINISHED} WHERE stream IN ($1)"));
+        Ok(self.db.execute(update.bind_list(erased.iter().map(|(key, _)| stream_of(key)))).await.map(drop)?)
+    }
+
+    /// `history` is masked already.
+    async fn scrub(&self, stream: &str, history: &History) -> Result<()> {
+        let Some(link) = history.link()? else { return Ok(()) };
+        // The record stays, so that a retry makes no second link. Its hash of the request could confirm a guess.
+        let blank = sql("UPDATE idempotency_records SET fingerprint = $3 WHERE owner = $1 AND link_id = $2");
+        self.db.with_long_timeout().execute(blank.bind(link.owner).bind(link.id).bind(vec![0; 32])).await?;
+
+        let mut tx = self.db.begin().await?;
+        if matches!(self.streams, Streams::Sql(_)) {
+            let earlier =
+                history.events.iter().map(|recorded| &recorded.stored).filter(|event| !event.is_erasure());
+            let rows: Rows = earlier.map(|event| row![event.position, event.data.as_str()]).collect();
+            tx.with_rows(
+                "UPDATE events SET data = column2 FROM ({rows}) AS masked WHERE position = column1",
+                rows,
+            )
+            .await?;
+        }
+        let update =
+            sql(format!("UPDATE erasures SET progress = {LOG_SCRUBBED} WHERE stream = $1 AND progress = 0"));
+        tx.execute(update.bind(stream)).await?;
+        Ok(tx.commit().await?)
+    }
+}
