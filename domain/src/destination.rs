@@ -1,11 +1,14 @@
 //! Where a link leads. It is only ever a string: nothing here or elsewhere fetches it.
 
+pub(crate) mod properties;
+
 use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use url::Url;
 
-use crate::{Host, Properties, Scheme, properties::PLAIN};
+use self::properties::{PLAIN, Properties};
+use crate::{Host, Scheme};
 
 const MAX_BYTES: usize = 16 * 1024;
 

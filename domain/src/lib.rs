@@ -1,7 +1,8 @@
 //! The rules of Linkstone as plain data and pure functions: no I/O, no async, no clock.
 //!
 //! A [`Link`] is the fold of its [`Event`]s by [`evolve`]. [`decide`] turns a [`Command`] into new events or a
-//! [`Refusal`]. A [`Redirect`] is what a visitor gets, and [`Target::resolve`] answers one visit with it. Values that come from outside are checked once, by the constructor of their type.
+//! [`Refusal`]. A [`Redirect`] is what a visitor gets, and [`Target::resolve`] answers one visit with it.
+//! Values that come from outside are checked once, by the constructor of their type.
 
 mod alias;
 pub mod click;
@@ -15,7 +16,6 @@ mod link;
 mod password;
 mod path;
 mod policy;
-mod properties;
 mod redirect;
 mod rules;
 mod schemes;
@@ -23,7 +23,10 @@ mod status;
 
 pub use alias::{Alias, AliasCase, InvalidAlias, is_reserved};
 pub use command::{Change, Command, Edit, Refusal, decide};
-pub use destination::{Destination, InvalidDestination};
+pub use destination::{
+    Destination, InvalidDestination,
+    properties::{Contradiction, MAX_FORWARDING_SEGMENTS, Properties},
+};
 pub use domains::{DomainAdded, DomainUrls, Domains, HostConflict};
 pub use event::{Actor, Created, Event, Imported};
 pub use host::{Host, InvalidHost, LinkKey};
@@ -32,7 +35,6 @@ pub use link::{DisabledBy, Link, OutOfOrder, State, evolve};
 pub use password::{InvalidPassword, PasswordHash};
 pub use path::{Candidate, Purpose, candidates};
 pub use policy::{DestinationPolicy, PolicyViolation};
-pub use properties::{Contradiction, MAX_FORWARDING_SEGMENTS, Properties};
 pub use redirect::{Redirect, Resolution, Target, UnreadableRedirect, Visit};
 pub use rules::{Conditions, InvalidRule, Profile, Rule, Rules, preferred_language};
 pub use schemes::{InvalidScheme, Scheme};
