@@ -20,7 +20,7 @@ pub use token::TokenCommand;
 
 use crate::{
     logging::LogFlags,
-    store::{Opening, StoreFlags, Stores},
+    store::{OpenStores, Opening, StoreFlags},
 };
 
 /// A group of subcommands with the flags that they all take.
@@ -37,10 +37,10 @@ pub struct Operator<C: clap::Subcommand> {
 
 impl<C: clap::Subcommand> Operator<C> {
     /// Runs the subcommand on the open store, with the value of `--json`.
-    pub async fn run(self, run: impl AsyncFnOnce(C, &Stores, bool) -> Result<()>) -> Result<()> {
+    pub async fn run(self, run: impl AsyncFnOnce(C, &OpenStores, bool) -> Result<()>) -> Result<()> {
         LogFlags::WARNINGS.start();
         let settings = self.store.settings();
-        let stores = Stores::open_link_side(&settings, Opening::Existing).await?;
+        let stores = OpenStores::open_link_side(&settings, Opening::Existing).await?;
         match stores.open_click_side().await {
             // The command itself says so if it cannot do without a separate click server that is down.
             Err(error) if settings.analytics_url.is_some() && error.is_outage() => {
@@ -52,9 +52,12 @@ impl<C: clap::Subcommand> Operator<C> {
     }
 
     /// For commands that work whatever has become of the clicks.
-    pub async fn run_on_link_side(self, run: impl AsyncFnOnce(C, &Stores, bool) -> Result<()>) -> Result<()> {
+    pub async fn run_on_link_side(
+        self,
+        run: impl AsyncFnOnce(C, &OpenStores, bool) -> Result<()>,
+    ) -> Result<()> {
         LogFlags::WARNINGS.start();
-        let stores = Stores::open_link_side(&self.store.settings(), Opening::Existing).await?;
+        let stores = OpenStores::open_link_side(&self.store.settings(), Opening::Existing).await?;
         run(self.command, &stores, self.json).await
     }
 }

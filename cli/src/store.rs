@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use linkstone_event_store::EventStore;
-pub use linkstone_server::{Opening, Stores};
+pub use linkstone_server::{OpenStores, Opening};
 use linkstone_server::{Result, StoreSettings};
 
 #[derive(Clone, clap::Args)]
@@ -47,12 +47,12 @@ pub struct StoreFlags {
 }
 
 impl StoreFlags {
-    pub async fn open(&self, opening: Opening) -> Result<Stores> {
-        Stores::open(&self.settings(), opening).await
+    pub async fn open(&self, opening: Opening) -> Result<OpenStores> {
+        OpenStores::open(&self.settings(), opening).await
     }
 
     pub async fn open_log(&self) -> Result<EventStore> {
-        Stores::open_log(&self.settings()).await
+        OpenStores::open_log(&self.settings()).await
     }
 
     pub fn settings(&self) -> StoreSettings {

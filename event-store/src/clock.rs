@@ -10,7 +10,7 @@ use linkstone_sql::{Db, Dialect, sql};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use self::timeline::Timeline;
+use self::timeline::SettledTime;
 use crate::{Coalesced, Result};
 
 /// How long a reading is carried forward on this machine's monotonic clock.
@@ -32,9 +32,9 @@ pub struct Clock {
 struct Readings {
     /// With the time by both of this machine's clocks: the monotonic one misses a suspension.
     last: Option<(Time, Instant, Time)>,
-    since_start: Option<Timeline>,
+    since_start: Option<SettledTime>,
     /// Begins at the time that an earlier run stored, so that a jump across a restart counts too.
-    since_earlier_run: Option<Timeline>,
+    since_earlier_run: Option<SettledTime>,
 }
 
 impl Clock {
@@ -69,7 +69,7 @@ impl Clock {
         let steady = self.steady().unwrap_or(now);
         let mut readings = self.readings.lock();
         let begins = last_seen.filter(|&seen| seen + ORDINARY_RESTART < now).unwrap_or(now);
-        let resumed = readings.since_earlier_run.get_or_insert(Timeline::new(begins, instant));
+        let resumed = readings.since_earlier_run.get_or_insert(SettledTime::new(begins, instant));
         Ok(now.min(steady).min(resumed.at(instant)).trunc_subsecs(3))
     }
 
@@ -117,7 +117,7 @@ impl Clock {
 
 impl Readings {
     fn observe(&mut self, time: Time, instant: Instant) {
-        self.since_start.get_or_insert(Timeline::new(time, instant)).observe(time, instant);
+        self.since_start.get_or_insert(SettledTime::new(time, instant)).observe(time, instant);
         if let Some(timeline) = &mut self.since_earlier_run {
             timeline.observe(time, instant);
         }

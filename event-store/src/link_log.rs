@@ -48,7 +48,7 @@ pub struct LinkLog {
     /// Holds the idempotency records and the index by id, whichever back end holds the streams.
     db: Db,
     streams: Streams,
-    shared: Arc<Shared>,
+    shared: Arc<LogState>,
 }
 
 /// Where the streams are kept. Every back end passes the same conformance suite.
@@ -60,7 +60,7 @@ enum Streams {
 }
 
 #[derive(Default)]
-struct Shared {
+struct LogState {
     /// These two are hints that spare readers the wait for their next poll.
     commits: watch::Sender<LocalCommits>,
     changes: watch::Sender<()>,

@@ -24,16 +24,16 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Cheap to clone.
 #[derive(Clone)]
-pub struct Redis(Arc<Shared>);
+pub struct Redis(Arc<RedisState>);
 
-struct Shared {
+struct RedisState {
     client: Client,
-    connection: Mutex<Option<Connection>>,
+    connection: Mutex<Option<RedisConnection>>,
     breaker: Breaker,
 }
 
 #[derive(Clone)]
-enum Connection {
+enum RedisConnection {
     Single(MultiplexedConnection),
     Cluster(ClusterConnection),
 }
@@ -41,7 +41,7 @@ enum Connection {
 impl Redis {
     /// Checks the URL. The connection is made on first use, so Redis need not be up.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(RedisState {
             client: Client::open(url)?,
             connection: Mutex::default(),
             breaker: Breaker::default(),
@@ -56,8 +56,8 @@ impl Redis {
     fn send<'a>(&'a self, command: &'a Cmd) -> BoxFuture<'a, Result<Value>> {
         Box::pin(self.guarded(move |connection| async move {
             match connection {
-                Connection::Single(mut single) => command.query_async(&mut single).await,
-                Connection::Cluster(mut cluster) => command.query_async(&mut cluster).await,
+                RedisConnection::Single(mut single) => command.query_async(&mut single).await,
+                RedisConnection::Cluster(mut cluster) => command.query_async(&mut cluster).await,
             }
         }))
     }
@@ -66,12 +66,12 @@ impl Redis {
     fn call_all(&self, commands: Vec<Cmd>) -> BoxFuture<'_, Result<()>> {
         Box::pin(self.guarded(|connection| async move {
             match connection {
-                Connection::Single(mut single) => {
+                RedisConnection::Single(mut single) => {
                     let mut pipeline = redis::Pipeline::with_capacity(commands.len());
                     commands.into_iter().for_each(|command| _ = pipeline.add_command(command).ignore());
                     pipeline.exec_async(&mut single).await
                 }
-                Connection::Cluster(cluster) => {
+                RedisConnection::Cluster(cluster) => {
                     let calls = commands.into_iter().map(|command| (command, cluster.clone()));
                     let calls = calls.map(|(command, mut cluster)| async move {
                         command.query_async::<Value>(&mut cluster).await
@@ -84,7 +84,7 @@ impl Redis {
 
     async fn guarded<T, F: Future<Output = RedisResult<T>>>(
         &self,
-        call: impl FnOnce(Connection) -> F,
+        call: impl FnOnce(RedisConnection) -> F,
     ) -> Result<T> {
         if !self.0.breaker.admits(Instant::now()) {
             return Err(Error::RedisAway);
@@ -104,7 +104,7 @@ impl Redis {
         result
     }
 
-    async fn connection(&self) -> Result<Connection> {
+    async fn connection(&self) -> Result<RedisConnection> {
         if let Some(connection) = self.0.connection.lock().clone() {
             return Ok(connection);
         }
@@ -115,15 +115,15 @@ impl Redis {
 }
 
 /// Asks the server whether it is part of a cluster, so that one URL scheme serves both.
-fn connect(client: &Client) -> BoxFuture<'_, RedisResult<Connection>> {
+fn connect(client: &Client) -> BoxFuture<'_, RedisResult<RedisConnection>> {
     Box::pin(async move {
         let config = AsyncConnectionConfig::new().set_response_timeout(Some(CALL_TIMEOUT));
         let mut single = client.get_multiplexed_async_connection_with_config(&config).await?;
         let info: RedisResult<String> = redis::cmd("INFO").arg("cluster").query_async(&mut single).await;
         if !info.is_ok_and(|info| info.contains("cluster_enabled:1")) {
-            return Ok(Connection::Single(single));
+            return Ok(RedisConnection::Single(single));
         }
         let cluster = ClusterClient::builder([client.get_connection_info().clone()]).retries(2).build()?;
-        Ok(Connection::Cluster(cluster.get_async_connection().await?))
+        Ok(RedisConnection::Cluster(cluster.get_async_connection().await?))
     })
 }

@@ -11,14 +11,14 @@ use linkstone_domain::{AliasCase, Host};
 use linkstone_event_store::{EventStore, Tokens};
 use url::Url;
 
-use crate::{Error, Result, Role, Settings};
+use crate::{Error, Result, Role, ServerSettings};
 
-/// In the data directory, unless [`Settings::admin_token`] was given.
+/// In the data directory, unless [`ServerSettings::admin_token`] was given.
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
 const ADVISED_TOKEN_CHARS: usize = 16;
 
 /// Makes the owner `admin` on an empty store.
-pub async fn create_admin(store: &EventStore, settings: &Settings) -> Result<()> {
+pub async fn create_admin(store: &EventStore, settings: &ServerSettings) -> Result<()> {
     let Some(given) = &settings.admin_token else {
         let (dir, secret) = (&settings.store.data_dir, Tokens::new_secret());
         let created =
@@ -50,7 +50,7 @@ pub async fn store_alias_case(store: &EventStore, wanted: Option<AliasCase>) -> 
 }
 
 /// Notes the host of the base URL in the store, so that no operator's command adds it as a domain.
-pub async fn store_base_host(store: &EventStore, settings: &Settings, base_url: &Url) -> Result<()> {
+pub async fn store_base_host(store: &EventStore, settings: &ServerSettings, base_url: &Url) -> Result<()> {
     // Only command nodes publish short URLs, so the others are often started without the flag.
     let publishes = settings.has(Role::Command);
     let Some(host) = Host::of(base_url).filter(|_| publishes || settings.base_url.is_some()) else {

@@ -19,6 +19,6 @@ mod watchdog;
 pub use error::{Error, Result};
 pub use first_run::ADMIN_TOKEN_FILE;
 pub use server::{Server, run};
-pub use settings::{Role, Settings, StoreSettings};
-pub use stores::{Databases, Opening, Stores};
+pub use settings::{Role, ServerSettings, StoreSettings};
+pub use stores::{Databases, OpenStores, Opening};
 pub use tls::ensure_tls_provider;

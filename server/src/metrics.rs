@@ -21,7 +21,9 @@ use linkstone_query_redirect::{Node, Outcome, Tier, clicks::ClickStats};
 use tokio::net::TcpListener;
 
 use self::{probe::Probe, snapshot::MetricsSnapshot};
-use crate::{Role, Settings, Stores, connections, front, roles::Roles, tasks::Tasks, watchdog::Timeouts};
+use crate::{
+    OpenStores, Role, ServerSettings, connections, front, roles::Roles, tasks::Tasks, watchdog::Timeouts,
+};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -39,8 +41,8 @@ struct Metrics {
 pub fn start(
     listener: TcpListener,
     timeouts: Timeouts,
-    settings: &Settings,
-    stores: &Stores,
+    settings: &ServerSettings,
+    stores: &OpenStores,
     roles: Roles,
     tasks: &mut Tasks,
 ) {

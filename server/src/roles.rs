@@ -14,7 +14,7 @@ use linkstone_query_redirect::{
 use url::Url;
 use uuid::Uuid;
 
-use crate::{Result, Role, Settings, Stores, tasks::Tasks};
+use crate::{OpenStores, Result, Role, ServerSettings, tasks::Tasks};
 
 /// The running roles. One that this process does not have is `None`.
 pub struct Roles {
@@ -24,8 +24,8 @@ pub struct Roles {
 }
 
 pub fn start(
-    settings: &Settings,
-    stores: &Stores,
+    settings: &ServerSettings,
+    stores: &OpenStores,
     base_url: &Url,
     address: SocketAddr,
     tasks: &mut Tasks,
@@ -53,7 +53,12 @@ pub fn base_path(base_url: &Url) -> String {
     base_url.path().trim_end_matches('/').to_owned()
 }
 
-fn command(settings: &Settings, stores: &Stores, base_url: &Url, tasks: &mut Tasks) -> Arc<Service> {
+fn command(
+    settings: &ServerSettings,
+    stores: &OpenStores,
+    base_url: &Url,
+    tasks: &mut Tasks,
+) -> Arc<Service> {
     let service_settings = ServiceSettings {
         policy: DestinationPolicy {
             base_url: base_url.clone(),
@@ -80,8 +85,8 @@ fn command(settings: &Settings, stores: &Stores, base_url: &Url, tasks: &mut Tas
 }
 
 fn redirect(
-    settings: &Settings,
-    stores: &Stores,
+    settings: &ServerSettings,
+    stores: &OpenStores,
     base_url: &Url,
     address: SocketAddr,
     tasks: &mut Tasks,
@@ -117,7 +122,7 @@ fn redirect(
     Ok((node, recorder))
 }
 
-fn analytics(settings: &Settings, stores: &Stores, tasks: &mut Tasks) -> Arc<ProjectorStats> {
+fn analytics(settings: &ServerSettings, stores: &OpenStores, tasks: &mut Tasks) -> Arc<ProjectorStats> {
     let retention = Retention { raw: settings.click_retention, hourly: settings.hourly_retention };
     let projector = ClickProjector::new(stores.click_log.clone(), stores.analytics.clone(), retention);
     let stats = projector.stats();
@@ -125,7 +130,7 @@ fn analytics(settings: &Settings, stores: &Stores, tasks: &mut Tasks) -> Arc<Pro
     stats
 }
 
-fn cache_policy(settings: &Settings) -> CachePolicy {
+fn cache_policy(settings: &ServerSettings) -> CachePolicy {
     CachePolicy { permanent_max_age: settings.permanent_max_age, edge_max_age: settings.edge_max_age }
 }
 

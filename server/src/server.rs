@@ -16,7 +16,7 @@ use tokio::{
 use url::Url;
 
 use crate::{
-    Error, Opening, Result, Role, Settings, Stores,
+    Error, OpenStores, Opening, Result, Role, ServerSettings,
     connections::{self, Port},
     first_run,
     front::Front,
@@ -33,7 +33,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Serves on `listener` until `shutdown`, and then drains requests and flushes clicks.
 pub async fn run(
-    settings: &Settings,
+    settings: &ServerSettings,
     listener: TcpListener,
     shutdown: impl Future<Output = ()>,
 ) -> Result<()> {
@@ -46,7 +46,7 @@ pub struct Server {
     pub metrics_address: Option<SocketAddr>,
     /// How this machine reaches the server.
     pub local_url: Url,
-    stores: Stores,
+    stores: OpenStores,
     awaits_click_side: bool,
     serving: Tasks,
     background: Tasks,
@@ -55,12 +55,12 @@ pub struct Server {
 impl Server {
     /// The address is bound first, so that one that is taken leaves no new store behind. It refuses connections until
     /// the store is open.
-    pub async fn start_on(address: SocketAddr, settings: &Settings) -> Result<Self> {
+    pub async fn start_on(address: SocketAddr, settings: &ServerSettings) -> Result<Self> {
         let port = Port::bind(address)?;
         Self::start(settings, || port.listen()).await
     }
 
-    async fn start(settings: &Settings, listen: impl FnOnce() -> Result<TcpListener>) -> Result<Self> {
+    async fn start(settings: &ServerSettings, listen: impl FnOnce() -> Result<TcpListener>) -> Result<Self> {
         let metrics_port = settings.metrics_listen.map(Port::bind).transpose()?;
         let (stores, awaits_click_side) = Box::pin(open(settings)).await?;
         let (listener, metrics_listener) = (listen()?, metrics_port.map(Port::listen).transpose()?);
@@ -113,10 +113,10 @@ impl Server {
 }
 
 /// Also says whether the click side is still to be opened.
-async fn open(settings: &Settings) -> Result<(Stores, bool)> {
+async fn open(settings: &ServerSettings) -> Result<(OpenStores, bool)> {
     let data_dir = &settings.store.data_dir;
     stores::create_data_dir(data_dir)?;
-    let stores = Stores::open_link_side(&settings.store, Opening::CreateAndOwn).await?;
+    let stores = OpenStores::open_link_side(&settings.store, Opening::CreateAndOwn).await?;
     let needs_clicks = settings.roles.iter().any(|&role| role != Role::Projector);
     let opened = if needs_clicks { stores.open_click_side().await } else { Ok(()) };
     let awaits_click_side = match opened {
@@ -141,7 +141,7 @@ async fn open(settings: &Settings) -> Result<(Stores, bool)> {
 }
 
 /// Returns only if the click server turns out to be the wrong one.
-async fn await_click_side(stores: &Stores) -> Result<Infallible, Error> {
+async fn await_click_side(stores: &OpenStores) -> Result<Infallible, Error> {
     loop {
         match stores.open_click_side().await {
             Ok(()) => std::future::pending().await,
@@ -151,7 +151,7 @@ async fn await_click_side(stores: &Stores) -> Result<Infallible, Error> {
     }
 }
 
-fn front(settings: &Settings, stores: &Stores, roles: &Roles, base_url: &Url) -> Front {
+fn front(settings: &ServerSettings, stores: &OpenStores, roles: &Roles, base_url: &Url) -> Front {
     let base_path = roles::base_path(base_url);
     let dashboard =
         || HeaderValue::try_from(format!("{base_path}/-/")).expect("a URL's path is printable ASCII");
@@ -175,7 +175,7 @@ fn local_url(address: SocketAddr) -> Url {
         .expect("an address and a port make a URL")
 }
 
-fn warn_of_likely_mistakes(settings: &Settings, address: SocketAddr, base_url: &Url) {
+fn warn_of_likely_mistakes(settings: &ServerSettings, address: SocketAddr, base_url: &Url) {
     let short_urls_are_local = matches!(base_url.host_str(), Some("127.0.0.1" | "[::1]" | "localhost"));
     if settings.has(Role::Command) && !address.ip().is_loopback() && short_urls_are_local {
         tracing::warn!(

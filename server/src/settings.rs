@@ -12,7 +12,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 /// Start from the default, and set what differs. More fields will come.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Settings {
+pub struct ServerSettings {
     pub roles: Vec<Role>,
     pub store: StoreSettings,
     /// The first admin's token. Without it, a new one is written to the data directory.
@@ -62,13 +62,13 @@ pub enum Role {
     Analytics,
 }
 
-impl Settings {
+impl ServerSettings {
     pub fn has(&self, role: Role) -> bool {
         self.roles.contains(&role)
     }
 }
 
-impl Default for Settings {
+impl Default for ServerSettings {
     fn default() -> Self {
         Self {
             roles: vec![Role::Command, Role::Projector, Role::Redirect, Role::Analytics],

@@ -18,7 +18,7 @@ pub(crate) use pairing::mark_as_postgres;
 use crate::{Error, Result, StoreSettings, ensure_tls_provider};
 
 #[non_exhaustive]
-pub struct Stores {
+pub struct OpenStores {
     pub databases: Databases,
     pub store: EventStore,
     pub links: Links,
@@ -32,14 +32,14 @@ pub struct Stores {
     opening: Opening,
 }
 
-impl Stores {
+impl OpenStores {
     pub async fn open(settings: &StoreSettings, opening: Opening) -> Result<Self> {
         let stores = Self::open_link_side(settings, opening).await?;
         stores.open_click_side().await?;
         Ok(stores)
     }
 
-    /// Leaves [`Stores::open_click_side`] to the caller, who can do without clicks for a while.
+    /// Leaves [`OpenStores::open_click_side`] to the caller, who can do without clicks for a while.
     pub async fn open_link_side(settings: &StoreSettings, opening: Opening) -> Result<Self> {
         let redis = settings.redis_url.as_deref().map(Redis::new).transpose().map_err(Error::RedisUrl)?;
         let replica = settings.replica_url.as_deref().map(|url| Db::postgres(url, settings.pool_size));

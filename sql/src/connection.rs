@@ -27,7 +27,7 @@ pub(crate) enum Pooled {
 
 /// The rows that a statement returned, and the number that it changed.
 #[derive(Default)]
-pub(crate) struct Outcome {
+pub(crate) struct StatementResult {
     pub(crate) rows: Vec<Row>,
     pub(crate) changed: u64,
 }
@@ -45,13 +45,13 @@ impl Connection {
         }
     }
 
-    pub(crate) fn run(&mut self, query: Query) -> BoxFuture<'_, Result<Outcome>> {
+    pub(crate) fn run(&mut self, query: Query) -> BoxFuture<'_, Result<StatementResult>> {
         macro_rules! gather {
             ($connection:ident, $encoded:expr, $persistent:expr, $row:path) => {{
                 let persistent = $persistent;
                 let (text, arguments) = $encoded?;
                 let query = sqlx::query_with(AssertSqlSafe(text), arguments).persistent(persistent);
-                let (mut results, mut outcome) = ($connection.fetch_many(query), Outcome::default());
+                let (mut results, mut outcome) = ($connection.fetch_many(query), StatementResult::default());
                 while let Some(result) = results.try_next().await? {
                     match result {
                         Either::Left(done) => outcome.changed += done.rows_affected(),

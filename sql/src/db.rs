@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 
 use crate::{
     Dialect, Durability, Error, Query, Result, Row, Tuning, Tx,
-    connection::{Connection, Outcome, Pooled},
+    connection::{Connection, Pooled, StatementResult},
     postgres, sql, sqlite,
 };
 
@@ -21,7 +21,7 @@ pub struct Db {
 }
 
 pub(crate) enum Pools {
-    Sqlite(sqlite::Pools),
+    Sqlite(sqlite::SqlitePools),
     Postgres(postgres::Pool),
 }
 
@@ -33,7 +33,7 @@ impl Db {
 
     pub fn sqlite_tuned(path: &Path, durability: Durability, tuning: Tuning) -> BoxFuture<'_, Result<Self>> {
         Box::pin(async move {
-            let pools = sqlite::Pools::open(path, durability, tuning).await?;
+            let pools = sqlite::SqlitePools::open(path, durability, tuning).await?;
             Ok(Self { pools: Arc::new(Pools::Sqlite(pools)), timeout: sqlite::TIMEOUT })
         })
     }
@@ -74,7 +74,7 @@ impl Db {
         }
     }
 
-    #[doc(hidden)]
+    #[deprecated = "renamed to `with_long_timeout`"]
     pub fn patient(&self) -> Self {
         self.with_long_timeout()
     }
@@ -224,7 +224,7 @@ impl Db {
         }
     }
 
-    fn run(&self, query: Query, writes: bool) -> BoxFuture<'_, Result<Outcome>> {
+    fn run(&self, query: Query, writes: bool) -> BoxFuture<'_, Result<StatementResult>> {
         Box::pin(async move {
             let mut connection = self.connection(writes).await?;
             if connection.keeps_statements {
@@ -243,7 +243,7 @@ impl Db {
     fn connection(&self, writes: bool) -> BoxFuture<'_, Result<Connection>> {
         Box::pin(async move {
             match &*self.pools {
-                Pools::Sqlite(sqlite::Pools { writer, readers, .. }) => {
+                Pools::Sqlite(sqlite::SqlitePools { writer, readers, .. }) => {
                     let pooled = Pooled::Sqlite(if writes { writer } else { readers }.acquire().await?);
                     Ok(Connection::new(pooled, self.timeout, true))
                 }

@@ -21,7 +21,7 @@ use sqlx::{
 };
 use tokio::time::{sleep, timeout};
 
-use self::servers::{Role, Servers};
+use self::servers::{ServerState, Servers};
 use crate::{Error, Result};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
@@ -185,7 +185,7 @@ impl Pool {
 impl Choice {
     /// Checks a new connection. A primary becomes a standby only by a restart, which ends the connection.
     async fn prepare(self: Arc<Self>, connection: &mut PgConnection) -> sqlx::Result<()> {
-        let checked = Role::of(connection).await.map(|role| self.servers.target.check(role));
+        let checked = ServerState::of(connection).await.map(|role| self.servers.target.check(role));
         *self.refusal.lock() = match &checked {
             Ok(Err(refusal)) => Some(refusal.to_string()),
             _ => None,

@@ -45,14 +45,14 @@ impl Tuning {
     pub const USUAL: Self = Self { page_bytes: 4096, cache_mb: 4, checkpoint_mb: 32 };
 }
 
-pub(crate) struct Pools {
+pub(crate) struct SqlitePools {
     pub path: PathBuf,
     /// One connection, so that transactions of this process queue fairly instead of spinning on SQLite's lock.
     pub writer: SqlitePool,
     pub readers: SqlitePool,
 }
 
-impl Pools {
+impl SqlitePools {
     pub async fn open(path: &Path, durability: Durability, tuning: Tuning) -> Result<Self> {
         let Tuning { page_bytes, cache_mb, checkpoint_mb } = tuning;
         let options = SqliteConnectOptions::new()

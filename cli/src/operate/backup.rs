@@ -15,7 +15,7 @@ use super::{projection::rebuild_links, scratch::scratch_dir};
 use crate::{
     logging::LogFlags,
     output::{self, count},
-    store::{Opening, StoreFlags, Stores},
+    store::{OpenStores, Opening, StoreFlags},
 };
 
 const STANDARD_STREAM: &str = "-";
@@ -138,7 +138,7 @@ fn copy_into(dir: &Path, mut source: File) -> io::Result<File> {
     copy.rewind().map(|()| copy)
 }
 
-fn sources(stores: &Stores) -> Sources {
+fn sources(stores: &OpenStores) -> Sources {
     let databases = stores.databases.clone();
     Sources {
         log: stores.store.log.clone(),

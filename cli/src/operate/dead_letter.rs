@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     output::{self, Table},
-    store::Stores,
+    store::OpenStores,
 };
 
 #[derive(clap::Subcommand)]
@@ -31,7 +31,7 @@ pub struct Chosen {
 }
 
 impl DeadLetterCommand {
-    pub async fn run(self, stores: &Stores, as_json: bool) -> Result<()> {
+    pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         match self {
             Self::List if as_json => Ok(output::json(&all(stores).await?)?),
             Self::List => list(&all(stores).await?),
@@ -43,7 +43,7 @@ impl DeadLetterCommand {
 
 impl Chosen {
     /// Checks every position first, so that a typing error changes nothing.
-    async fn resolve(self, stores: &Stores) -> Result<Vec<DeadLetter>> {
+    async fn resolve(self, stores: &OpenStores) -> Result<Vec<DeadLetter>> {
         let mut letters = all(stores).await?;
         for &position in &self.positions {
             ensure!(letters.iter().any(|letter| letter.position == position), Error::NoDeadLetter(position));
@@ -53,7 +53,7 @@ impl Chosen {
     }
 }
 
-async fn all(stores: &Stores) -> Result<Vec<DeadLetter>> {
+async fn all(stores: &OpenStores) -> Result<Vec<DeadLetter>> {
     let mut letters: Vec<DeadLetter> = Vec::new();
     loop {
         let page = stores.analytics.dead_letters(letters.last().map_or(0, |last| last.position)).await?;
@@ -75,7 +75,7 @@ fn list(letters: &[DeadLetter]) -> Result<()> {
 }
 
 /// One batch that fails again does not keep the others from being tried.
-async fn retry(stores: &Stores, letters: Vec<DeadLetter>, as_json: bool) -> Result<()> {
+async fn retry(stores: &OpenStores, letters: Vec<DeadLetter>, as_json: bool) -> Result<()> {
     let (mut applied, mut counted, mut failed) = (0, 0, 0);
     for letter in letters {
         match stores.analytics.retry_dead_letter(&stores.click_log, letter.position).await {
@@ -96,7 +96,7 @@ async fn retry(stores: &Stores, letters: Vec<DeadLetter>, as_json: bool) -> Resu
     Ok(())
 }
 
-async fn discard(stores: &Stores, letters: Vec<DeadLetter>, as_json: bool) -> Result<()> {
+async fn discard(stores: &OpenStores, letters: Vec<DeadLetter>, as_json: bool) -> Result<()> {
     for letter in &letters {
         stores.analytics.discard_dead_letter(letter.position).await?;
     }

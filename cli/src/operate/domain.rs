@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::{
     output::{self, Table},
-    store::Stores,
+    store::OpenStores,
 };
 
 /// Command nodes read the list again after a second. Until then they would accept a link on a removed domain, which
@@ -56,7 +56,7 @@ fn optional_url(text: &str) -> Result<OptionalUrl, String> {
 }
 
 impl DomainCommand {
-    pub async fn run(self, stores: &Stores, as_json: bool) -> Result<()> {
+    pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         match self {
             Self::Add { host, alias_case, base_url } => {
                 check_addition(&stores.store, &host, base_url.as_ref()).await?;

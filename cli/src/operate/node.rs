@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::{
     output::{self, Table},
-    store::Stores,
+    store::OpenStores,
 };
 
 #[derive(clap::Subcommand)]
@@ -24,7 +24,7 @@ pub enum NodeCommand {
 }
 
 impl NodeCommand {
-    pub async fn run(self, stores: &Stores, as_json: bool) -> Result<()> {
+    pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         let leases = &stores.store.leases;
         match self {
             Self::List if as_json => {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::scratch::scratch_dir;
 use crate::{
     output::{self, Table},
-    store::Stores,
+    store::OpenStores,
 };
 
 /// JSON is printed at the end, so it lists this many differences at most. Text lists all as they are found.
@@ -41,7 +41,7 @@ pub enum Projection {
 }
 
 impl ProjectionCommand {
-    pub async fn run(self, stores: &Stores, as_json: bool) -> Result<()> {
+    pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         match self {
             Self::Status => status(stores, as_json).await,
             Self::Rebuild { projection } => rebuild(stores, projection, as_json).await,
@@ -50,7 +50,7 @@ impl ProjectionCommand {
     }
 }
 
-async fn status(stores: &Stores, as_json: bool) -> Result<()> {
+async fn status(stores: &OpenStores, as_json: bool) -> Result<()> {
     let projector = stores.links_projector();
     let (links, clicks) = tokio::join!(projector.status(), stores.analytics.status(&stores.click_log));
     let links = links.context("cannot read the status of the links projection").map(|links| {
@@ -103,7 +103,7 @@ fn print_status(links: Option<&Value>, clicks: Option<&Value>) -> Result<()> {
     Ok(facts.print()?)
 }
 
-async fn rebuild(stores: &Stores, projection: Projection, as_json: bool) -> Result<()> {
+async fn rebuild(stores: &OpenStores, projection: Projection, as_json: bool) -> Result<()> {
     let started = Instant::now();
     let (name, generation, events) = match projection {
         Projection::Links => {
@@ -132,7 +132,7 @@ async fn rebuild(stores: &Stores, projection: Projection, as_json: bool) -> Resu
     }?)
 }
 
-pub(super) async fn rebuild_links(stores: &Stores) -> Result<Rebuilt> {
+pub(super) async fn rebuild_links(stores: &OpenStores) -> Result<Rebuilt> {
     let (projector, bar) = (stores.links_projector(), output::phase("Replaying events"));
     let rebuild = projector.rebuild(|progress| {
         match progress.phase {
@@ -145,7 +145,7 @@ pub(super) async fn rebuild_links(stores: &Stores) -> Result<Rebuilt> {
     Ok(rebuild.await?)
 }
 
-async fn verify(stores: &Stores, only: Option<Projection>, as_json: bool) -> Result<()> {
+async fn verify(stores: &OpenStores, only: Option<Projection>, as_json: bool) -> Result<()> {
     let mut findings =
         Findings { bar: ProgressBar::hidden(), kept: as_json.then(Vec::new), links: 0, clicks: 0 };
     let (mut report, mut compared) = (json!({}), Vec::new());

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     output::{self, Table},
-    store::Stores,
+    store::OpenStores,
 };
 
 #[derive(clap::Subcommand)]
@@ -30,7 +30,7 @@ pub enum TokenCommand {
 }
 
 impl TokenCommand {
-    pub async fn run(self, stores: &Stores, as_json: bool) -> Result<()> {
+    pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         let tokens = &stores.store.tokens;
         match self {
             Self::Create { owner, scope } => {

@@ -11,7 +11,7 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use linkstone_domain::{AliasCase, Destination, Host};
-use linkstone_server::{Role, Settings};
+use linkstone_server::{Role, ServerSettings};
 use url::Url;
 
 use crate::{logging::LogFlags, store::StoreFlags};
@@ -133,7 +133,7 @@ pub enum RoleName {
 }
 
 impl ServeFlags {
-    pub fn into_settings(self) -> Settings {
+    pub fn into_settings(self) -> ServerSettings {
         let role = |name| match name {
             RoleName::Command => Role::Command,
             RoleName::Projector => Role::Projector,
@@ -141,7 +141,7 @@ impl ServeFlags {
             RoleName::Analytics => Role::Analytics,
         };
         let token = std::env::var(TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned());
-        let mut settings = Settings::default();
+        let mut settings = ServerSettings::default();
         settings.roles = self.roles.into_iter().map(role).collect();
         settings.store = self.store.settings();
         settings.admin_token = token.filter(|token| !token.is_empty());
@@ -219,6 +219,6 @@ mod tests {
         let mut settings =
             ServeFlags::from_arg_matches(&command.get_matches_from(["serve"])).unwrap().into_settings();
         settings.admin_token = None;
-        assert!(settings == Settings::default());
+        assert!(settings == ServerSettings::default());
     }
 }

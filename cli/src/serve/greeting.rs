@@ -3,13 +3,13 @@
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
-use linkstone_server::{ADMIN_TOKEN_FILE, Role, Server, Settings};
+use linkstone_server::{ADMIN_TOKEN_FILE, Role, Server, ServerSettings};
 
 use super::flags::TOKEN_VARIABLE;
 use crate::output;
 
 /// Prints the greeting, and leaves the server's address where `linkstone link` finds it.
-pub fn greet(server: &Server, settings: &Settings) -> Result<()> {
+pub fn greet(server: &Server, settings: &ServerSettings) -> Result<()> {
     let Server { address, metrics_address: metrics, local_url, .. } = server;
     let mut lines = vec![format!("Linkstone is listening on http://{address}")];
     lines.extend(metrics.map(|address| format!("Metrics are at http://{address}/metrics")));

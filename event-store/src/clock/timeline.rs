@@ -12,14 +12,14 @@ const TOLERANCE: TimeDelta = TimeDelta::seconds(2);
 const LONGEST_DOUBT: Duration = Duration::from_secs(3600);
 
 /// The time that a clock would show if it had not jumped lately.
-pub(super) struct Timeline {
+pub(super) struct SettledTime {
     /// The last reading that was believed, and when it was taken.
     believed: (Time, Instant),
     /// While the clock is off: by how much, and since when.
     jump: Option<(TimeDelta, Instant)>,
 }
 
-impl Timeline {
+impl SettledTime {
     pub(super) fn new(time: Time, instant: Instant) -> Self {
         Self { believed: (time, instant), jump: None }
     }
@@ -50,7 +50,7 @@ mod tests {
     /// Takes readings as (seconds since the start, seconds that the clock is off), and gives the offset believed last.
     fn believed_offset(readings: &[(u64, i64)]) -> i64 {
         let (start, began) = (Time::UNIX_EPOCH + TimeDelta::days(20_000), Instant::now());
-        let mut timeline = Timeline::new(start, began);
+        let mut timeline = SettledTime::new(start, began);
         let mut elapsed = Duration::ZERO;
         for &(seconds, offset) in readings {
             elapsed = Duration::from_secs(seconds);

@@ -17,12 +17,12 @@ pub struct Append {
     /// The id of the link that this creates, for the index by id.
     pub(super) creates: Option<Uuid>,
     pub(super) claim: Option<Claim>,
-    pub(super) placement: Option<Placement>,
+    pub(super) placement: Option<LinkOnDomain>,
 }
 
 /// A link that an append creates on an added domain.
 #[derive(Clone, Debug)]
-pub(super) struct Placement {
+pub(super) struct LinkOnDomain {
     pub key: LinkKey,
     pub host: Host,
     pub alias: Alias,
@@ -44,7 +44,7 @@ impl Append {
     pub fn new(key: &LinkKey, expected_version: u64, events: &[Event], at: Time, actor: &Actor) -> Self {
         let created = if let Some(Event::Created(link)) = events.first() { Some(link) } else { None };
         let placement = created.and_then(|link| {
-            Some(Placement { host: link.domain.clone()?, key: key.clone(), alias: link.alias.clone(), at })
+            Some(LinkOnDomain { host: link.domain.clone()?, key: key.clone(), alias: link.alias.clone(), at })
         });
         let creates = created.map(|link| link.id);
         let encoded = events.iter().map(|event| (format::encode(event), event.affects_redirects()));

@@ -5,7 +5,7 @@ use linkstone_sql::sql;
 
 use super::{
     Append, Appended, DOMAINS_STREAM, LinkLog, Position, StoredEvent, Streams,
-    append::Placement,
+    append::LinkOnDomain,
     event::stream_of,
     format::{self, DomainEvent},
 };
@@ -83,9 +83,9 @@ impl LinkLog {
     }
 
     /// The creation's half of the race that [`LinkLog::remove_domain`] describes.
-    pub(super) async fn keep_domains_of(&self, created: Vec<Placement>) -> Result<()> {
+    pub(super) async fn keep_domains_of(&self, created: Vec<LinkOnDomain>) -> Result<()> {
         let mut domains = self.shared.domains.read(async { fold(&self.domain_events().await?) }).await?;
-        for Placement { key, host, alias, at } in created {
+        for LinkOnDomain { key, host, alias, at } in created {
             if let Some(domain) = domains.removed(&host) {
                 (domains, _) = self.add_domain(domain, at, &Actor::system("service")).await?;
             }

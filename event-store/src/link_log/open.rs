@@ -3,7 +3,7 @@
 
 use linkstone_sql::Db;
 
-use super::{GroupCommit, LinkLog, Streams, sql_write::Writer};
+use super::{GroupCommit, LinkLog, Streams, sql_write::SqlWriter};
 use crate::{OpenError, Settings};
 
 const SETTING: &str = "streams";
@@ -15,7 +15,7 @@ impl LinkLog {
         let streams = match event_store_url {
             Some(url) => in_eventstoredb(&db, &settings, url).await?,
             None if settings.set_once(SETTING, SQL).await? == SQL => {
-                let writer = Writer::default();
+                let writer = SqlWriter::default();
                 Streams::Sql(GroupCommit::start(&db, move |db, appends| writer.clone().commit(db, appends))?)
             }
             None => return Err(OpenError::StreamsInEventStoreDb),

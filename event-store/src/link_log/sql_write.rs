@@ -20,7 +20,7 @@ const SKIP_LOOKUP_FROM_APPENDS: usize = 4;
 const LOOK_UP_AFTER_VIOLATION_FOR: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
-pub(super) struct Writer {
+pub(super) struct SqlWriter {
     last_violation: Arc<Mutex<Option<Instant>>>,
 }
 
@@ -32,7 +32,7 @@ struct Existing<'a> {
     taken_keys: HashSet<(&'a str, &'a str)>,
 }
 
-impl Writer {
+impl SqlWriter {
     /// Under load, a batch of creations is presumed to find its streams and keys free. If one is not, a unique index
     /// refuses the whole transaction, and the second attempt looks first.
     pub(super) async fn commit(self, db: Db, appends: Vec<Append>) -> crate::Result<Vec<Appended>> {

@@ -4,7 +4,7 @@ use linkstone_domain::{Host, LinkKey, State, Time};
 use linkstone_sql::{Query, sql};
 
 use super::{
-    route::Route,
+    route::IndexChoice,
     row::{self, COLUMNS},
 };
 
@@ -50,17 +50,17 @@ impl<'a> Selection<'a> {
     }
 
     /// The indexes that each hold every matching link, the owner's first.
-    pub(super) fn routes(&self) -> Vec<Route<'_>> {
+    pub(super) fn routes(&self) -> Vec<IndexChoice<'_>> {
         let Filter { owner, state, tag, domain, .. } = self.filter;
         let routes = [
-            owner.as_deref().map(Route::Owner),
-            self.main_host.map(|host| Route::DestinationHost(host.as_str())),
-            tag.as_deref().map(Route::Tag),
-            (*state == Some(State::Disabled)).then_some(Route::Disabled),
-            (*state == Some(State::Expired)).then_some(Route::Expiring),
-            domain.iter().flatten().next().map(|host| Route::Domain(host.as_str())),
+            owner.as_deref().map(IndexChoice::Owner),
+            self.main_host.map(|host| IndexChoice::DestinationHost(host.as_str())),
+            tag.as_deref().map(IndexChoice::Tag),
+            (*state == Some(State::Disabled)).then_some(IndexChoice::Disabled),
+            (*state == Some(State::Expired)).then_some(IndexChoice::Expiring),
+            domain.iter().flatten().next().map(|host| IndexChoice::Domain(host.as_str())),
         ];
-        routes.into_iter().flatten().chain(self.entries.iter().map(|entry| Route::Tag(entry))).collect()
+        routes.into_iter().flatten().chain(self.entries.iter().map(|entry| IndexChoice::Tag(entry))).collect()
     }
 
     /// Selects the links with one of `keys`, if the filter has any, up to an open `WHERE` clause.
@@ -72,7 +72,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Adds every condition but `keys`, `text` and that of the route which the query has taken.
-    pub(super) fn restrict(&self, query: Query, taken: Route, now: Time) -> Query {
+    pub(super) fn restrict(&self, query: Query, taken: IndexChoice, now: Time) -> Query {
         let others = self.routes().into_iter().filter(|route| *route != taken);
         let mut query = others.fold(query, |query, route| route.check_each_row(query));
         if let Some(None) = self.filter.domain {

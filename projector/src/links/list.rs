@@ -10,7 +10,7 @@ use linkstone_sql::{CancellableRead, Query, Row};
 
 use super::{
     filter::{Filter, Selection},
-    route::{FIRST_WINDOW, Route, WINDOW_GROWTH},
+    route::{FIRST_WINDOW, IndexChoice, WINDOW_GROWTH},
     row::{self, COLUMNS, LinkRow},
 };
 use crate::{Links, Result};
@@ -61,7 +61,8 @@ impl Links {
                 }
                 (None, Some(select)) => {
                     // The sum keeps the planner on the index of keys.
-                    let query = bound(selection.restrict(select, Route::All, now), "0 + links", "<", after);
+                    let query =
+                        bound(selection.restrict(select, IndexChoice::All, now), "0 + links", "<", after);
                     read.fetch(query.and("ORDER BY 0 + created_at DESC, seq DESC LIMIT ?", [limit.into()]))
                         .await?
                 }
@@ -80,7 +81,8 @@ impl Links {
     /// Up to `limit` links in the order that they arrived, after the one with this `seq`, and of one owner if given.
     /// Erased links are left out.
     pub async fn scan(&self, after: Position, limit: usize, owner: Option<&str>) -> Result<Vec<LinkRow>> {
-        let (mut read, route) = (self.cancellable_read().await?, owner.map_or(Route::All, Route::Owner));
+        let (mut read, route) =
+            (self.cancellable_read().await?, owner.map_or(IndexChoice::All, IndexChoice::Owner));
         let page = format!("AND seq > ? AND destination <> '' {} LIMIT ?", route.order_by(&["seq"], "ASC"));
         let query = route.select_links(COLUMNS, read.dialect()).and(&page, [after.into(), limit.into()]);
         let rows = read.fetch(query).await?;
@@ -113,11 +115,11 @@ async fn walk(
 /// The route that gets furthest with `window` entries, and the last of them unless the list ends before.
 async fn sparsest<'a>(
     read: &mut CancellableRead,
-    routes: &[Route<'a>],
+    routes: &[IndexChoice<'a>],
     after: Option<Cursor>,
     window: usize,
-) -> Result<(Route<'a>, Option<Cursor>)> {
-    let mut best = (routes.first().copied().unwrap_or(Route::All), None::<Cursor>);
+) -> Result<(IndexChoice<'a>, Option<Cursor>)> {
+    let mut best = (routes.first().copied().unwrap_or(IndexChoice::All), None::<Cursor>);
     if routes.len() < 2 {
         return Ok(best);
     }

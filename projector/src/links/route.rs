@@ -12,7 +12,7 @@ pub(super) const FIRST_WINDOW: usize = 20_000;
 pub(super) const WINDOW_GROWTH: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Route<'a> {
+pub(super) enum IndexChoice<'a> {
     Owner(&'a str),
     DestinationHost(&'a str),
     Tag(&'a str),
@@ -22,7 +22,7 @@ pub(super) enum Route<'a> {
     All,
 }
 
-impl<'a> Route<'a> {
+impl<'a> IndexChoice<'a> {
     /// The table that has the index.
     pub fn table(self) -> &'static str {
         if matches!(self, Self::Tag(_)) { "link_tags" } else { "links" }

@@ -10,7 +10,7 @@ use linkstone_sql::{CancellableRead, Dialect, Query, Row, Value, sql};
 
 use super::{
     filter::Selection,
-    route::{FIRST_WINDOW, Route, WINDOW_GROWTH},
+    route::{FIRST_WINDOW, IndexChoice, WINDOW_GROWTH},
     row::COLUMNS,
     search_index::TEXT,
 };
@@ -30,12 +30,14 @@ pub(super) async fn find(
 ) -> Result<Vec<Row>> {
     let (text, before) = (text.to_lowercase(), before.unwrap_or(Position::MAX));
     let trigrams = trigram_pattern(&text, read.dialect());
-    let route = selection.filter.owner.as_deref().map_or(Route::All, Route::Owner);
+    let route = selection.filter.owner.as_deref().map_or(IndexChoice::All, IndexChoice::Owner);
     let mut search = Search { read, text, selection, route, now, before, limit, rows: Vec::new() };
     match (selection.select_by_keys(), trigrams) {
-        (Some(select), _) => search.take(select, Route::All, "0 + seq", "ORDER BY 0 + seq DESC", 0).await?,
+        (Some(select), _) => {
+            search.take(select, IndexChoice::All, "0 + seq", "ORDER BY 0 + seq DESC", 0).await?
+        }
         (None, None) => search.scan_down_to(0).await?,
-        (None, Some(trigrams)) if route == Route::All => search.among_all(&trigrams).await?,
+        (None, Some(trigrams)) if route == IndexChoice::All => search.among_all(&trigrams).await?,
         (None, Some(trigrams)) => search.among_own(&trigrams).await?,
     }
     Ok(search.rows)
@@ -47,7 +49,7 @@ struct Search<'a> {
     text: String,
     selection: &'a Selection<'a>,
     /// What a scan reads: the owner's links, or all.
-    route: Route<'a>,
+    route: IndexChoice<'a>,
     now: Time,
     /// The links from this `seq` up have been searched.
     before: Position,
@@ -118,7 +120,7 @@ impl Search<'_> {
                 "link_search CROSS JOIN links ON seq = link_search.rowid WHERE link_search MATCH $1",
                 "link_search.rowid",
             ),
-            (Dialect::Postgres, Route::All) => (
+            (Dialect::Postgres, IndexChoice::All) => (
                 "link_search JOIN links ON links.seq = link_search.seq WHERE text LIKE $1",
                 "link_search.seq",
             ),
@@ -128,14 +130,14 @@ impl Search<'_> {
             }
         };
         let select = sql(format!("SELECT {COLUMNS} FROM {from}")).bind(trigrams).unprepared();
-        self.take(select, Route::All, seq, &format!("ORDER BY {seq} DESC"), end).await
+        self.take(select, IndexChoice::All, seq, &format!("ORDER BY {seq} DESC"), end).await
     }
 
     /// Adds the matches among what `select` finds through `route`, down to and including the `seq` of `end`.
     async fn take(
         &mut self,
         select: Query,
-        route: Route<'_>,
+        route: IndexChoice<'_>,
         seq: &str,
         order_by: &str,
         end: Position,

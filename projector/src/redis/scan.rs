@@ -5,7 +5,7 @@ use redis::{
     cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo, SingleNodeRoutingInfo},
 };
 
-use super::Connection;
+use super::RedisConnection;
 use crate::{Redis, Result};
 
 const KEYS_PER_CALL: usize = 1000;
@@ -21,7 +21,7 @@ pub(super) struct Scan {
 impl Scan {
     pub(super) async fn start(redis: &Redis, pattern: String) -> Result<Self> {
         let servers = redis.guarded(|connection| async move {
-            let Connection::Cluster(mut cluster) = connection else {
+            let RedisConnection::Cluster(mut cluster) = connection else {
                 return Ok(vec![SingleNodeRoutingInfo::Random]);
             };
             let everyone = RoutingInfo::MultiNode((MultipleNodeRoutingInfo::AllMasters, None));
@@ -39,8 +39,8 @@ impl Scan {
         command.arg(self.cursor).arg("MATCH").arg(&self.pattern).arg("COUNT").arg(KEYS_PER_CALL);
         let page = redis.guarded(|connection| async move {
             match connection {
-                Connection::Single(mut single) => command.query_async(&mut single).await,
-                Connection::Cluster(mut cluster) => {
+                RedisConnection::Single(mut single) => command.query_async(&mut single).await,
+                RedisConnection::Cluster(mut cluster) => {
                     let page = cluster.route_command(command, RoutingInfo::SingleNode(server)).await?;
                     Ok(FromRedisValue::from_redis_value(page)?)
                 }

@@ -32,9 +32,9 @@ const MAX_USER_AGENT_BYTES: usize = 512;
 
 /// Cheap to clone.
 #[derive(Clone)]
-pub struct Recorder(Arc<Shared>);
+pub struct Recorder(Arc<ClickBuffer>);
 
-struct Shared {
+struct ClickBuffer {
     shards: [Shard; SHARDS],
     first_visit: Notify,
     /// Clicks and the watermarks behind them are dated by the same clock.
@@ -58,7 +58,7 @@ impl Recorder {
         stats: Arc<ClickStats>,
     ) -> Self {
         let (shards, first_visit) = Default::default();
-        Self(Arc::new(Shared {
+        Self(Arc::new(ClickBuffer {
             shards,
             first_visit,
             clock: NodeClock::new(),

@@ -38,7 +38,7 @@ pub(super) struct Spool {
 
 /// What a file held.
 #[derive(Debug, Default)]
-pub(super) struct Contents {
+pub(super) struct SpooledBatches {
     pub batches: Vec<EncodedBatch>,
     pub damaged_bytes: usize,
     /// The clicks in damaged frames whose headers can still be read.
@@ -116,7 +116,7 @@ impl Spool {
         Ok(())
     }
 
-    pub async fn oldest(&mut self) -> io::Result<Option<Contents>> {
+    pub async fn oldest(&mut self) -> io::Result<Option<SpooledBatches>> {
         let Some(&(number, bytes)) = self.files.front() else { return Ok(None) };
         let path = self.path(number);
         let read = move || {
@@ -127,7 +127,7 @@ impl Spool {
         match tokio::task::spawn_blocking(read).await? {
             // Someone deleted it. Waiting for it would hold back the watermark for ever.
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Ok(Some(Contents { damaged_bytes: bytes as usize, ..Contents::default() }))
+                Ok(Some(SpooledBatches { damaged_bytes: bytes as usize, ..SpooledBatches::default() }))
             }
             contents => contents.map(Some),
         }
@@ -199,8 +199,8 @@ fn frame(batch: &EncodedBatch) -> Vec<u8> {
 }
 
 /// Finds every whole frame, also behind damage.
-fn parse(mut bytes: &[u8]) -> Contents {
-    let mut contents = Contents::default();
+fn parse(mut bytes: &[u8]) -> SpooledBatches {
+    let mut contents = SpooledBatches::default();
     while !bytes.is_empty() {
         if let Some((length, clicks)) = frame_header(bytes) {
             let body = bytes[FRAME_HEADER_BYTES..].get(..length);

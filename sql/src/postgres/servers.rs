@@ -18,13 +18,13 @@ const MAX_HOSTS: usize = 16;
 
 pub(crate) struct Servers {
     pub options: Vec<PgConnectOptions>,
-    pub target: Target,
+    pub target: SessionAttrs,
     pub behind_pooler: bool,
 }
 
 /// libpq's `target_session_attrs`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Target {
+pub(crate) enum SessionAttrs {
     Any,
     Primary,
     ReadWrite,
@@ -35,7 +35,7 @@ pub(crate) enum Target {
 
 /// What a server says of itself.
 #[derive(Clone, Copy)]
-pub(crate) struct Role {
+pub(crate) struct ServerState {
     is_standby: bool,
     is_read_only: bool,
 }
@@ -51,15 +51,15 @@ impl Servers {
         if hosts.split(',').count() > MAX_HOSTS {
             return Err(invalid(&format_args!("it names more than {MAX_HOSTS} hosts")));
         }
-        let mut servers = Self { options: Vec::new(), target: Target::Any, behind_pooler: false };
+        let mut servers = Self { options: Vec::new(), target: SessionAttrs::Any, behind_pooler: false };
         for host in hosts.split(',') {
             let url =
                 Url::parse(&format!("postgres://{user}{host}{tail}")).map_err(|cause| invalid(&cause))?;
             servers.add(url)?;
         }
         servers.target = match (needs_primary, servers.target) {
-            (true, Target::Any) => Target::Primary,
-            (true, Target::Standby | Target::ReadOnly | Target::PreferStandby) => {
+            (true, SessionAttrs::Any) => SessionAttrs::Primary,
+            (true, SessionAttrs::Standby | SessionAttrs::ReadOnly | SessionAttrs::PreferStandby) => {
                 return Err(invalid(&"it must lead to the primary, so use target_session_attrs=read-write"));
             }
             (_, target) => target,
@@ -74,7 +74,7 @@ impl Servers {
         for (name, value) in url.query_pairs().into_owned() {
             match name.as_str() {
                 "pgbouncer" => self.behind_pooler = value == "true",
-                "target_session_attrs" => self.target = Target::parse(&value)?,
+                "target_session_attrs" => self.target = SessionAttrs::parse(&value)?,
                 "sslrootcert" | "ssl-root-cert" | "ssl-ca" => root_certificate = Some(value),
                 _ => {
                     names_ssl_mode |= matches!(name.as_str(), "sslmode" | "ssl-mode");
@@ -104,14 +104,14 @@ impl Servers {
     pub async fn choose(&self, patience: Duration) -> Result<usize> {
         let ask = async |options: &PgConnectOptions| {
             let mut connection = options.connect().await?;
-            let role = Role::of(&mut connection).await?;
+            let role = ServerState::of(&mut connection).await?;
             connection.close().await?;
             self.target.check(role).map(|()| role)
         };
         let asking = self.options.iter().map(|options| timeout(patience, ask(options)));
         let answers = join_all(asking).await.into_iter();
         let mut roles: Vec<_> = answers.map(|role| role.unwrap_or(Err(Error::TimedOut(patience)))).collect();
-        let is_preferred = |role: &Role| self.target != Target::PreferStandby || role.is_standby;
+        let is_preferred = |role: &ServerState| self.target != SessionAttrs::PreferStandby || role.is_standby;
         let preferred = roles.iter().position(|role| role.as_ref().is_ok_and(is_preferred));
         if let Some(index) = preferred.or_else(|| roles.iter().position(Result::is_ok)) {
             return Ok(index);
@@ -126,7 +126,7 @@ impl Servers {
     }
 }
 
-impl Target {
+impl SessionAttrs {
     fn parse(text: &str) -> Result<Self> {
         Ok(match text {
             "any" => Self::Any,
@@ -146,7 +146,7 @@ impl Target {
         matches!(self, Self::Primary | Self::ReadWrite)
     }
 
-    pub fn check(self, role: Role) -> Result<()> {
+    pub fn check(self, role: ServerState) -> Result<()> {
         let complaint = match self {
             Self::Primary | Self::ReadWrite if role.is_standby => {
                 "it is a standby, which may lack a disable; name the primary, and give a standby as --replica-url"
@@ -160,7 +160,7 @@ impl Target {
     }
 }
 
-impl Role {
+impl ServerState {
     pub async fn of(connection: &mut PgConnection) -> Result<Self> {
         let select = "SELECT pg_is_in_recovery() AS standby, current_setting('transaction_read_only') = 'on' AS read_only";
         let row = connection.fetch_one(select).await?;
@@ -180,7 +180,7 @@ mod tests {
         let seen: Vec<_> =
             servers.options.iter().map(|it| (it.get_port(), it.get_username(), it.get_database())).collect();
         assert_eq!(seen, [1, 2, 5432].map(|port| (port, "ada", Some("shop"))));
-        assert_eq!((servers.target, servers.behind_pooler), (Target::ReadWrite, true));
+        assert_eq!((servers.target, servers.behind_pooler), (SessionAttrs::ReadWrite, true));
     }
 
     #[test]

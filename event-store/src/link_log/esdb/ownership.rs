@@ -38,8 +38,9 @@ impl Esdb {
             let mut creations: Vec<_> = page.events.iter().filter_map(PendingLink::past).collect();
             for erasure in page.events.iter().filter(|event| event.is_erasure()) {
                 // Its creation may have been scavenged, and its erasure may be unfinished.
-                creations
-                    .extend(self.events_of(&erasure.stream, 0, 1).await?.iter().filter_map(PendingLink::past));
+                creations.extend(
+                    self.events_of(&erasure.stream, 0, 1).await?.iter().filter_map(PendingLink::past),
+                );
                 let insert = sql("INSERT INTO erasures VALUES ($1, $2, 0) ON CONFLICT (stream) DO NOTHING");
                 self.db.execute(insert.bind(erasure.stream.as_str()).bind(erasure.at)).await?;
             }
