@@ -5,7 +5,7 @@ use std::{
     time::SystemTime,
 };
 
-use linkstone_domain::Time;
+use linkstone_domain::{Target, Time};
 use tokio::time::Instant;
 
 const AGREEMENT_MS: i64 = 2000;
@@ -58,14 +58,19 @@ impl NodeClock {
         self.time_at_start_ms.load(Relaxed) + moment.ms_since(self.started)
     }
 
-    /// The latest that it may be, for expiry: only the wall clock counts the time that the machine was suspended.
-    pub(crate) fn latest_ms(&self, moment: Moment) -> i64 {
-        self.time_ms(moment).max(moment.wall_ms + self.ahead_of_wall_ms.load(Relaxed))
+    /// The time by which to answer for a link. Only the wall clock counts the time that the machine was suspended, but
+    /// it may also just have been set. So it can end a link, and never start one.
+    pub(crate) fn ms_for(&self, target: &Target, moment: Moment) -> i64 {
+        let earliest = self.time_ms(moment);
+        let latest = moment.wall_ms + self.ahead_of_wall_ms.load(Relaxed);
+        if latest > earliest && target.is_live(earliest) { latest } else { earliest }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use linkstone_domain::Redirect;
+
     use super::*;
 
     const RIGHT: i64 = 1_800_000_000_000;
@@ -77,10 +82,24 @@ mod tests {
         (clock, now)
     }
 
+    /// A link without an expiry that starts a second after `RIGHT`, or one that has no start time.
+    fn link(is_scheduled: bool) -> Target {
+        let start = is_scheduled.then(|| Time::from_timestamp_millis(RIGHT + 1000).unwrap().to_rfc3339());
+        let terms =
+            start.map_or("302 0 0 -".into(), |start| format!(r#"v2 302 0 0 - {{"starts_at":"{start}"}}"#));
+        Target::new(&Redirect::from_terms(uuid::Uuid::nil(), 1, &terms, "https://example.com/").unwrap())
+    }
+
+    #[test]
+    fn a_step_of_the_machine_clock_starts_no_link() {
+        let ((clock, now), target) = (set(RIGHT, RIGHT), link(true));
+        assert!(!target.is_live(clock.ms_for(&target, Moment { wall_ms: RIGHT + YEAR, ..now })));
+    }
+
     #[test]
     fn neither_a_wrong_machine_clock_nor_a_slow_answer_moves_the_time() {
         for (clock, now) in [set(RIGHT, RIGHT - YEAR), set(RIGHT, RIGHT + YEAR), set(RIGHT - 7, RIGHT)] {
-            assert_eq!((clock.time_ms(now), clock.latest_ms(now)), (RIGHT, RIGHT));
+            assert_eq!((clock.time_ms(now), clock.ms_for(&link(false), now)), (RIGHT, RIGHT));
         }
     }
 
@@ -88,6 +107,6 @@ mod tests {
     fn time_spent_suspended_counts_towards_expiry() {
         let (clock, now) = set(RIGHT, RIGHT - YEAR);
         let woken = Moment { wall_ms: now.wall_ms + 60_000, ..now };
-        assert_eq!((clock.time_ms(woken), clock.latest_ms(woken)), (RIGHT, RIGHT + 60_000));
+        assert_eq!((clock.time_ms(woken), clock.ms_for(&link(false), woken)), (RIGHT, RIGHT + 60_000));
     }
 }

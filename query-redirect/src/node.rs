@@ -88,8 +88,8 @@ impl Node {
             && target.max_visits().is_none()
         {
             self.stats().tier(Tier::Memory).answers.fetch_add(1, Relaxed);
-            let resolution =
-                target.resolve(&self.visit(&target, &request, peer), self.clicks.clock().latest_ms(arrived));
+            let resolution = target
+                .resolve(&self.visit(&target, &request, peer), self.clicks.clock().ms_for(&target, arrived));
             return Answer::Ready(self.respond(&target, resolution, &mut request, peer, arrived));
         }
         Answer::Missed(self.pending(request, peer, arrived, None))
@@ -202,7 +202,7 @@ impl Node {
         Match { key, target, purpose }: Match,
         pending: &mut PendingVisit,
     ) -> Result<Response, CannotKnow> {
-        let now_ms = || self.clicks.clock().latest_ms(Moment::now());
+        let now_ms = || self.clicks.clock().ms_for(&target, Moment::now());
         let (guess, peer, arrived) = (pending.guess.take(), pending.peer, pending.arrived);
         let mut visit = self.visit(&target, &pending.request, peer);
         if let Purpose::Forward(rest_at) = purpose {
