@@ -3,11 +3,15 @@
 mod change;
 mod create;
 mod locks;
+mod passwords;
+mod policy;
 
-pub use change::{IfMatch, LinkChange, Transition};
-pub use create::{Creation, NewLink};
+pub use change::{IfMatch, Transition};
+pub use create::CreatedLink;
 use linkstone_domain::{Event, Link, Time, evolve};
 pub(crate) use locks::LinkLocks;
+pub(crate) use passwords::PasswordHasher;
+pub(crate) use policy::check_destinations;
 
 use crate::{Problem, Result};
 

@@ -84,7 +84,9 @@ impl Service {
             return Ok(());
         };
         match Box::pin(self.stores.store.log.history(&hidden)).await?.link()? {
-            Some(link) if link.destination != *destination => Err(Refusal::AliasTaken.into()),
+            Some(link) if link.destination.as_str() != destination.as_str() => {
+                Err(Refusal::AliasTaken.into())
+            }
             _ => Ok(()),
         }
     }

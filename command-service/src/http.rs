@@ -52,6 +52,8 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(links::disable))
         .routes(routes!(links::enable))
         .routes(routes!(links::expire))
+        .routes(routes!(links::freeze))
+        .routes(routes!(links::erase))
         .routes(routes!(links::history))
         .routes(routes!(links::analytics))
         .routes(routes!(qr::svg))

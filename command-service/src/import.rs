@@ -112,7 +112,15 @@ impl Service {
             None => self.stores.store.settings.alias_case().await?,
         };
         let (policy, now) = (self.settings.policy.clone(), self.stores.store.clock.now().await?);
-        Ok(Plan { caller: caller.clone(), policy, domains, default_case, fallback, now })
+        Ok(Plan {
+            caller: caller.clone(),
+            link_settings: self.link_settings.clone(),
+            policy,
+            domains,
+            default_case,
+            fallback,
+            now,
+        })
     }
 
     /// The file was checked under the rule that the default domain was going to get. Now it must get it.
@@ -129,6 +137,7 @@ fn read(upload: &Upload, plan: &Plan, to_writer: &mpsc::Sender<ReaderMessage>) -
     let send = |read| to_writer.blocking_send(read).map_err(|_| abandoned());
     let mut file = upload.file();
     let mut source = Source::open(&mut *file, plan.now)?;
+    source.allow_schemes(&plan.link_settings.more_schemes);
     let uses_default_domain =
         plan.check(&mut source, || if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) })?;
     let report = Box::new(ImportReport::new(source.layout().as_str(), source.notes()));

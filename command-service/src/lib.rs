@@ -12,6 +12,7 @@ mod input;
 mod problem;
 mod queries;
 mod released;
+mod shapes;
 mod slots;
 mod sweeper;
 
@@ -23,10 +24,10 @@ use std::{
 
 pub use admin::{ClicksStatus, DeadLetter, LinksStatus};
 pub use caller::Caller;
-pub use commands::{Creation, IfMatch, LinkChange, NewLink, Transition};
+pub use commands::{CreatedLink, IfMatch, Transition};
 pub use import::{ImportOptions, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem, Upload};
 use linkstone_analytics_projector::Analytics;
-use linkstone_domain::{DestinationPolicy, RedirectStatus};
+use linkstone_domain::{DestinationPolicy, RedirectStatus, Scheme};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 pub use linkstone_event_store::{Lease, Scope, Token};
 pub use linkstone_identity::Action;
@@ -34,10 +35,11 @@ use linkstone_identity::Authenticator;
 use linkstone_projector::{Links, Redis};
 pub use problem::{Problem, Result};
 pub use queries::{
-    ActorView, AnalyticsQuery, AnalyticsView, BucketView, EnforcementView, EventView, HistoryView, InForce,
-    LinkPage, LinkView, ListQuery, QrFormat,
+    ActorView, AnalyticsQuery, AnalyticsView, BucketView, EnforcementView, EventView, InForce, LinkDetails,
+    LinkHistory, LinkList, LinkView, ListFilter, QrFormat, Warning,
 };
 pub use released::*;
+pub use shapes::{LinkDraft, LinkEdit, Password, PropertiesView};
 
 /// How long a command may wait for the stores before it is answered with 503.
 const STORE_DEADLINE: Duration = Duration::from_secs(5);
@@ -54,6 +56,18 @@ pub struct ServiceSettings {
     pub upload_dir: PathBuf,
 }
 
+/// What the operator lets links do. Start from the default, and set what differs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LinkSettings {
+    /// For a create that does not say. It never applies to a permanent redirect, nor to an import.
+    pub default_editable: bool,
+    /// Schemes that destinations may have beside `http` and `https`.
+    pub more_schemes: Vec<Scheme>,
+    /// Whether visitors' countries are known. If not, a rule on country gets a warning.
+    pub knows_countries: bool,
+}
+
 #[derive(Clone)]
 pub struct ServiceStores {
     pub store: EventStore,
@@ -66,7 +80,9 @@ pub struct ServiceStores {
 pub struct Service {
     settings: ServiceSettings,
     stores: ServiceStores,
+    link_settings: LinkSettings,
     authenticator: Authenticator,
+    passwords: commands::PasswordHasher,
     domains: domains::DomainCache,
     link_locks: commands::LinkLocks,
     imports: import::ImportSlots,
@@ -92,7 +108,17 @@ impl ServiceSettings {
 
 impl Service {
     pub fn new(settings: ServiceSettings, stores: ServiceStores) -> Arc<Self> {
+        Self::with_link_settings(settings, LinkSettings::default(), stores)
+    }
+
+    pub fn with_link_settings(
+        settings: ServiceSettings,
+        link_settings: LinkSettings,
+        stores: ServiceStores,
+    ) -> Arc<Self> {
         Arc::new(Self {
+            passwords: commands::PasswordHasher::new(),
+            link_settings,
             authenticator: Authenticator::new(
                 stores.store.tokens.clone(),
                 settings.rate_limit,
@@ -107,6 +133,10 @@ impl Service {
             settings,
             stores,
         })
+    }
+
+    pub fn link_settings(&self) -> &LinkSettings {
+        &self.link_settings
     }
 
     /// The prefix of short URLs on the default domain.

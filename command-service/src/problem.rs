@@ -23,7 +23,7 @@ pub struct Problem {
 }
 
 /// Each field of a request, with the code that says it is wrong.
-const FIELDS: [(&str, &str); 11] = [
+const FIELDS: [(&str, &str); 18] = [
     ("destination", "invalid_destination"),
     ("alias", "invalid_alias"),
     ("domain", "invalid_domain"),
@@ -32,6 +32,13 @@ const FIELDS: [(&str, &str); 11] = [
     ("title", "invalid_title"),
     ("tags", "invalid_tags"),
     ("forward_query", "invalid_forward_query"),
+    ("editable", "invalid_editable"),
+    ("rules", "invalid_rules"),
+    ("starts_at", "invalid_starts_at"),
+    ("password", "invalid_password"),
+    ("max_visits", "invalid_max_visits"),
+    ("forward_path", "invalid_forward_path"),
+    ("external_id", "invalid_external_id"),
     ("reason", "invalid_reason"),
     ("cursor", "invalid_cursor"),
     ("Idempotency-Key", "invalid_idempotency_key"),

@@ -1,4 +1,5 @@
-// What only a browser can do: copy, know its time zone, and name countries. Every page works without it.
+// What only a browser can do: copy, know its time zone, name countries, and rearrange rules.
+// Every page works without it.
 
 const COPIED_FOR_MS = 1600;
 const ZONE_KEPT_SECONDS = 365 * 24 * 60 * 60;
@@ -6,6 +7,7 @@ const ZONE_KEPT_SECONDS = 365 * 24 * 60 * 60;
 reportTimeZone();
 nameCountries();
 document.querySelectorAll("button").forEach(offerCopy);
+document.querySelectorAll("[data-rules]").forEach(offerRuleButtons);
 
 /** Tells the server the time zone, and asks for the page again if it was drawn in another. */
 function reportTimeZone() {
@@ -24,6 +26,26 @@ function nameCountries() {
   for (const label of document.querySelectorAll("[data-country]")) {
     label.textContent = names.of(label.textContent) ?? label.textContent;
   }
+}
+
+/** @param {Element} editor The rows of a link's rules. The last one is drawn empty. */
+function offerRuleButtons(editor) {
+  for (const button of editor.querySelectorAll("button")) button.hidden = false;
+  const list = editor.querySelector("ol");
+  const emptyRow = list?.lastElementChild?.cloneNode(true);
+  if (!list || !emptyRow) return;
+  editor.addEventListener("click", ({ target }) => {
+    if (!(target instanceof HTMLButtonElement)) return;
+    const row = target.closest("li");
+    if (target.dataset.rule === "add") {
+      list.append(emptyRow.cloneNode(true));
+      list.lastElementChild?.querySelector("select")?.focus();
+    } else if (target.dataset.rule === "up" && row?.previousElementSibling) {
+      row.after(row.previousElementSibling);
+    } else if (target.dataset.rule === "remove") {
+      row?.remove();
+    }
+  });
 }
 
 /** @param {HTMLButtonElement} button */

@@ -63,7 +63,7 @@ pub(crate) async fn download(
     query: Form,
 ) -> PageResult {
     let (caller, period) = (page.caller()?, Period::chosen(&query, page.zone));
-    let (link, report) = tokio::try_join!(service.link(caller, id), period.report(&service, caller, id))?;
+    let (link, report) = tokio::try_join!(service.get_link(caller, id), period.report(&service, caller, id))?;
     let start = |time: Time| time.with_timezone(&page.zone).format("%Y-%m-%d %H:%M").to_string();
     let mut rows: Vec<_> =
         report.buckets.iter().map(|bucket| (period.bucket, start(bucket.start), bucket.clicks)).collect();

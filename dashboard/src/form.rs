@@ -10,7 +10,7 @@ use axum::{
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{Datelike, NaiveDateTime};
 use chrono_tz::Tz;
-use linkstone_command_service::Problem;
+use linkstone_command_service::{Password, Problem};
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
@@ -74,16 +74,29 @@ impl Form {
         self.get("tags").split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned).collect()
     }
 
-    /// The field `expires_at`, which is on the viewer's clock, as an RFC 3339 time.
-    pub fn expiry(&self, zone: Tz) -> Result<Option<String>, Problem> {
-        let Some(text) = self.filled("expires_at") else { return Ok(None) };
+    /// A field that holds a time on the viewer's clock, as an RFC 3339 time.
+    pub fn time(&self, name: &str, zone: Tz) -> Result<Option<String>, Problem> {
+        let Some(text) = self.filled(name) else { return Ok(None) };
         let local = NaiveDateTime::parse_from_str(&text, LOCAL_TIME).or_else(|_| text.parse());
         let local = local.ok().filter(|local| (1..=9999).contains(&local.year()));
-        let local = local.ok_or_else(|| {
-            Problem::invalid("expires_at", "must be a date and time such as 2030-01-31T09:00")
-        })?;
-        let skipped = || Problem::invalid("expires_at", format_args!("is a time that clocks in {zone} skip"));
+        let local = local
+            .ok_or_else(|| Problem::invalid(name, "must be a date and time such as 2030-01-31T09:00"))?;
+        let skipped = || Problem::invalid(name, format_args!("is a time that clocks in {zone} skip"));
         Ok(Some(local.and_local_timezone(zone).earliest().ok_or_else(skipped)?.to_utc().to_rfc3339()))
+    }
+
+    /// Exactly as it was typed, since its spaces count.
+    pub fn password(&self) -> Result<Option<Password>, Problem> {
+        match self.get("password") {
+            "" if self.has("had_password") => Err(Problem::invalid("password", "must be typed again")),
+            text => Ok((!text.is_empty()).then(|| text.to_owned().into())),
+        }
+    }
+
+    /// The form with one more field of this name.
+    pub fn and(mut self, name: &str, value: impl ToString) -> Self {
+        self.fields.push((name.to_owned(), value.to_string()));
+        self
     }
 
     /// The form with one field replaced.
@@ -108,8 +121,14 @@ impl Form {
         if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
     }
 
+    /// A password is never sent back. The form remembers that it had one, so that it cannot be lost unnoticed.
     pub fn failed(self, problem: Problem) -> Self {
-        Self { problem: Some(problem), ..self }
+        let form = if self.get("password").is_empty() {
+            self
+        } else {
+            self.with("password", "").with("had_password", "yes")
+        };
+        Self { problem: Some(problem), ..form }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -143,7 +162,7 @@ mod tests {
 
     #[test]
     fn an_expiry_is_read_on_the_viewers_clock() {
-        let expiry = |text| Form::default().with("expires_at", text).expiry(Tz::Europe__Berlin);
+        let expiry = |text| Form::default().with("expires_at", text).time("expires_at", Tz::Europe__Berlin);
         assert_eq!(expiry("2030-07-01T12:00").unwrap().unwrap(), "2030-07-01T10:00:00+00:00");
         assert_eq!(expiry("2030-01-01T12:00:30").unwrap().unwrap(), "2030-01-01T11:00:30+00:00");
         assert_eq!(expiry(" "), Ok(None));

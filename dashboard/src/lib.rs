@@ -7,13 +7,16 @@ mod assets;
 mod chart;
 mod clicks;
 mod confirm;
+mod details;
 mod extract;
 mod failure;
 mod form;
+mod irreversible;
 mod link;
 mod links;
 mod page;
 mod reference;
+mod rules;
 mod session;
 mod sign_in;
 mod system;
@@ -46,7 +49,10 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/sign-out", post(sign_in::sign_out))
         .route("/-/links/{id}", get(link::show).post(link::edit))
         .route("/-/links/{id}/state", post(link::switch))
-        .route("/-/links/{id}/expire", get(link::ask_to_expire).post(link::expire))
+        .route("/-/links/{id}/expire", get(irreversible::ask_to_expire).post(irreversible::expire))
+        .route("/-/links/{id}/freeze", get(irreversible::ask_to_freeze).post(irreversible::freeze))
+        .route("/-/links/{id}/erase", get(irreversible::ask_to_erase).post(irreversible::erase))
+        .route("/-/links/{id}/rules", post(link::edit_rules))
         .route("/-/links/{id}/clicks.csv", get(clicks::download))
         .route("/-/links/{id}/qr.svg", get(link::qr))
         .route("/-/links/{id}/qr.png", get(link::qr))

@@ -2,29 +2,27 @@
 
 use askama::Template;
 use axum::{extract::State, http::StatusCode};
-use chrono_tz::Tz;
+use chrono::Utc;
 use linkstone_command_service::{
-    Action, IfMatch, InForce, LinkChange, LinkView, Problem, QrFormat, Service, Transition,
+    IfMatch, InForce, LinkDetails, LinkEdit, Problem, QrFormat, Service, Transition,
 };
 use uuid::Uuid;
 
 use crate::{
     App,
     clicks::{Clicks, Period},
-    confirm::Confirm,
+    details,
     extract::{Id, Posted},
     failure::PageResult,
-    form::{Form, LOCAL_TIME},
+    form::Form,
     page::{PageContext, attachment, render},
+    rules::{self, Trial},
     timeline::EventTimeline,
     words,
 };
 
 /// Enough for print.
 const QR_PIXELS: &str = "1024";
-/// Each field of the details form, and the hidden field that holds its value as the page first showed it.
-const DETAILS: [(&str, &str); 3] =
-    [("title", "shown_title"), ("tags", "shown_tags"), ("expires_at", "shown_expires_at")];
 
 #[derive(Template)]
 #[template(path = "link.html")]
@@ -32,7 +30,7 @@ struct LinkTemplate<'a> {
     page: &'a PageContext,
     /// The path of this page.
     here: String,
-    link: LinkView,
+    link: LinkDetails,
     in_force: Option<InForce>,
     /// Only an admin can enable it.
     taken_down: bool,
@@ -42,6 +40,8 @@ struct LinkTemplate<'a> {
     /// The click store may be away while the link can still be changed.
     clicks: Result<Clicks, String>,
     details: Form,
+    rules_form: Form,
+    trial: Option<Trial>,
     switch: Form,
 }
 
@@ -49,6 +49,7 @@ struct LinkTemplate<'a> {
 enum Refused {
     Nothing,
     Details(Form),
+    Rules(Form),
     Switch(Form),
 }
 
@@ -68,11 +69,13 @@ pub(crate) async fn edit(
     Posted(form): Posted,
 ) -> PageResult {
     let caller = page.caller()?;
-    let link = service.link(caller, id).await?;
-    let version = IfMatch::OneOf(form.get("version").parse().into_iter().collect());
-    let current = details_of(&link, page.zone);
-    let edits = edits(&form, &current);
-    let outcome = async { service.change(caller, id, change_of(&edits, page.zone)?, &version).await };
+    let link = service.get_link(caller, id).await?;
+
+    let current = details::to_form(&link, page.zone);
+    let edits = details::edits(&form, &current);
+    let outcome = async {
+        service.edit_link(caller, id, details::to_edit(&edits, page.zone)?, &version_of(&form)).await
+    };
     match outcome.await {
         Ok(_) => Ok(page.redirect(&format!("links/{id}?done=saved"))),
         Err(problem) => {
@@ -84,6 +87,24 @@ pub(crate) async fn edit(
     }
 }
 
+pub(crate) async fn edit_rules(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    Posted(form): Posted,
+) -> PageResult {
+    let (caller, mut edit) = (page.caller()?, LinkEdit::default());
+    edit.rules = Some(Some(rules::from_form(&form)));
+    match service.edit_link(caller, id, edit, &version_of(&form)).await {
+        Ok(_) => Ok(page.redirect(&format!("links/{id}?done=saved"))),
+        Err(problem) => {
+            // The page now shows the link as it is, so sending the form again is a decision about that version.
+            let form = form.with("version", service.get_link(caller, id).await?.version);
+            draw(&service, &page, id, Form::default(), Refused::Rules(form.failed(problem))).await
+        }
+    }
+}
+
 pub(crate) async fn switch(
     State(service): App,
     page: PageContext,
@@ -91,7 +112,7 @@ pub(crate) async fn switch(
     Posted(form): Posted,
 ) -> PageResult {
     let transition = if form.get("to") == "enable" { Transition::Enable } else { Transition::Disable };
-    match service.transition(page.caller()?, id, transition, Some(form.get("reason")), &IfMatch::Any).await {
+    match service.switch_link(page.caller()?, id, transition, Some(form.get("reason")), &IfMatch::Any).await {
         Ok(_) => Ok(page.redirect(&format!("links/{id}?done=switched"))),
         Err(problem) => {
             // Enabling checks the destination again, for which this form has no field.
@@ -101,65 +122,38 @@ pub(crate) async fn switch(
     }
 }
 
-pub(crate) async fn ask_to_expire(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
-    ask(&service, &page, id, &Form::default()).await
-}
-
-pub(crate) async fn expire(
-    State(service): App,
-    page: PageContext,
-    Id(id): Id<Uuid>,
-    Posted(form): Posted,
-) -> PageResult {
-    match service
-        .transition(page.caller()?, id, Transition::Expire, Some(form.get("reason")), &IfMatch::Any)
-        .await
-    {
-        Ok(_) => Ok(page.redirect(&format!("links/{id}"))),
-        Err(problem) => ask(&service, &page, id, &form.failed(problem)).await,
-    }
-}
-
 pub(crate) async fn qr(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
     let (format, extension) =
         if page.path.ends_with("png") { (QrFormat::Png, "png") } else { (QrFormat::Svg, "svg") };
     let caller = page.caller()?;
     let (link, picture) =
-        tokio::try_join!(service.link(caller, id), service.qr(caller, id, format, Some(QR_PIXELS)))?;
+        tokio::try_join!(service.get_link(caller, id), service.qr(caller, id, format, Some(QR_PIXELS)))?;
     Ok(attachment(&format!("{}-qr.{extension}", link.alias), format.content_type(), picture))
 }
 
-async fn ask(service: &Service, page: &PageContext, id: Uuid, form: &Form) -> PageResult {
-    let caller = page.caller()?;
-    caller.authorize(Action::WriteLinks)?;
-    let link = service.link(caller, id).await?;
-    let confirm = Confirm {
-        page,
-        question: format!("Expire {} for good?", words::bare(&link.short_url)),
-        consequence: "It will never redirect again, and its alias cannot be used for another link. \
-                      Its clicks and history stay. To stop it for a while, disable it instead.",
-        button: "Expire for good",
-        back: format!("links/{id}"),
-        reason: Some(form),
-    };
-    Ok(confirm.show())
+fn version_of(form: &Form) -> IfMatch {
+    IfMatch::OneOf(form.get("version").parse().into_iter().collect())
 }
 
 async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refused: Refused) -> PageResult {
     let caller = page.caller()?;
     let period = Period::chosen(&query, page.zone);
     let (history, in_force, clicks) = tokio::join!(
-        service.history(caller, id, None),
+        service.link_history(caller, id, None),
         service.in_force(caller, id),
         period.clicks(service, caller, id)
     );
     let history = history?;
     let link = history.link.ok_or_else(Problem::no_such_link)?;
-    let (details, switch) = match refused {
-        Refused::Nothing => (details_of(&link, page.zone), Form::default()),
-        Refused::Details(form) => (form, Form::default()),
-        Refused::Switch(form) => (details_of(&link, page.zone), form),
-    };
+    let mut forms = [details::to_form(&link, page.zone), rules::to_form(&link), Form::default()];
+    match refused {
+        Refused::Nothing => {}
+        Refused::Details(form) => forms[0] = form,
+        Refused::Rules(form) => forms[1] = form,
+        Refused::Switch(form) => forms[2] = form,
+    }
+    let status = forms.iter().map(Form::status).max().unwrap_or_default();
+    let [details, rules_form, switch] = forms;
     let last_switch = history.events.iter().rfind(|event| matches!(&*event.kind, "disabled" | "enabled"));
     let link_page = LinkTemplate {
         page,
@@ -168,43 +162,27 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
         taken_down: last_switch.is_some_and(|event| event.data["by_admin"] == true),
         timeline: EventTimeline::new(&history.events, page, query.get("history") == "all"),
         clicks: clicks.map_err(|problem| words::problem(&problem)),
+        trial: rules::trial(&link, &query),
         link,
         query,
         period,
         details,
+        rules_form,
         switch,
     };
-    Ok(render(link_page.details.status().max(link_page.switch.status()), &link_page))
+    Ok(render(status, &link_page))
 }
 
-fn details_of(link: &LinkView, zone: Tz) -> Form {
-    let expiry = link.expires_at.map(|time| time.with_timezone(&zone).format(LOCAL_TIME).to_string());
-    let form = Form::default()
-        .with("version", link.version)
-        .with("title", link.title.as_deref().unwrap_or_default())
-        .with("tags", link.tags.join(", "))
-        .with("expires_at", expiry.unwrap_or_default());
-    DETAILS.into_iter().fold(form, |form, (name, shown)| form.with(shown, form.get(name)))
-}
+impl LinkTemplate<'_> {
+    fn has_ended(&self) -> bool {
+        matches!(self.link.state, "expired" | "erased")
+    }
 
-/// Only the fields that the person edited. Sending the others would undo what someone else has changed since, and would
-/// spoil what the form cannot show: an expiry's seconds, or a tag with a comma.
-fn edits(form: &Form, current: &Form) -> Form {
-    DETAILS.into_iter().fold(Form::default(), |edits, (name, shown)| {
-        // A page that an earlier release drew has no hidden fields.
-        let shown = form.all(shown).next().unwrap_or(current.get(name));
-        match form.all(name).next() {
-            Some(typed) if typed != shown => edits.with(name, typed),
-            _ => edits,
-        }
-    })
-}
+    fn may_repoint(&self) -> bool {
+        self.page.may_write() && self.link.properties.editable && !self.has_ended()
+    }
 
-fn change_of(edits: &Form, zone: Tz) -> Result<LinkChange, Problem> {
-    let is_edited = |name| edits.all(name).next().is_some();
-    Ok(LinkChange {
-        title: is_edited("title").then(|| edits.filled("title")),
-        tags: is_edited("tags").then(|| Some(edits.tags())),
-        expires_at: is_edited("expires_at").then(|| edits.expiry(zone)).transpose()?,
-    })
+    fn has_yet_to_start(&self) -> bool {
+        !self.has_ended() && self.link.properties.starts_at.is_some_and(|start| start > Utc::now())
+    }
 }

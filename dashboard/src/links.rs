@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::extract::State;
-use linkstone_command_service::{Caller, LinkPage, LinkView, ListQuery, NewLink, Problem, Service};
+use linkstone_command_service::{Caller, LinkDetails, LinkDraft, LinkList, ListFilter, Problem, Service};
 use linkstone_domain::Host;
 use uuid::Uuid;
 
@@ -12,23 +12,38 @@ use crate::{
     failure::PageResult,
     form::{Form, digest},
     page::{PageContext, render},
-    words,
+    rules, words,
 };
 
 const PAGE_LINKS: usize = 25;
-const FILTERS: &str = "q state tag domain owner";
+const FILTERS: &str = "q state tag domain owner external_id";
 /// The fields of the form that are folded away.
-const OPTIONS: [&str; 7] = ["alias", "domain", "title", "tags", "expires_at", "status_code", "forward_query"];
+const OPTIONS: [&str; 13] = [
+    "alias",
+    "domain",
+    "title",
+    "tags",
+    "expires_at",
+    "status_code",
+    "forward_query",
+    "editable",
+    "starts_at",
+    "max_visits",
+    "forward_path",
+    "external_id",
+    "had_password",
+];
 
 #[derive(Template)]
 #[template(path = "links.html")]
 struct LinksTemplate<'a> {
     page: &'a PageContext,
     form: &'a Form,
-    created: Option<LinkView>,
+    created: Option<LinkDetails>,
     query: Form,
-    found: LinkPage,
+    found: LinkList,
     domains: DomainChoices,
+    default_editable: bool,
 }
 
 /// The short domains to choose from.
@@ -55,62 +70,82 @@ async fn create_once(
     page: &PageContext,
     caller: &Caller,
     form: &Form,
-) -> Result<LinkView, Problem> {
-    let key = digest(["nonce", "destination"].into_iter().chain(OPTIONS).map(|name| form.get(name)));
-    let link = NewLink {
-        destination: form.get("destination").to_owned(),
-        alias: form.filled("alias"),
-        domain: form.filled("domain"),
-        status_code: (form.get("status_code") == "301").then_some(301),
-        expires_at: form.expiry(page.zone)?,
-        title: form.filled("title"),
-        tags: Some(form.tags()),
-        forward_query: Some(form.has("forward_query")),
-    };
-    Ok(service.create(caller, link, Some(&key)).await?.link)
+) -> Result<LinkDetails, Problem> {
+    // The key is stored, so it holds nothing of the password. The service compares that itself.
+    let names = ["nonce", "destination"].into_iter().chain(OPTIONS).chain(rules::FIELDS);
+    let key = digest(names.flat_map(|name| form.all(name).chain([name])));
+    let not_a_number = |_| Problem::invalid("max_visits", "must be a whole number, such as 100");
+    let mut link = LinkDraft::default();
+    link.destination = form.get("destination").to_owned();
+    link.alias = form.filled("alias");
+    link.domain = form.filled("domain");
+    link.status_code = form.is("status_code", "301").then_some(301);
+    link.expires_at = form.time("expires_at", page.zone)?;
+    link.title = form.filled("title");
+    link.tags = Some(form.tags());
+    link.forward_query = Some(form.has("forward_query"));
+    link.editable = form.filled("editable").map(|choice| choice == "yes");
+    link.rules = Some(rules::from_form(form));
+    link.starts_at = form.time("starts_at", page.zone)?;
+    link.password = form.password()?;
+    link.max_visits = form.filled("max_visits").map(|text| text.parse()).transpose().map_err(not_a_number)?;
+    link.forward_path = Some(form.has("forward_path"));
+    link.external_id = form.filled("external_id");
+    Ok(service.create_link(caller, link, Some(&key)).await?.link)
 }
 
 async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -> PageResult {
     let caller = page.caller()?;
     let created = match query.get("created").parse() {
-        Ok(id) => service.link(caller, id).await.ok(),
+        Ok(id) => service.get_link(caller, id).await.ok(),
         Err(_) => None,
     };
     let query = query.with("created", "");
     // A list that fails must not take a half-typed link with it.
     let (found, query) = match search(service, caller, &query).await {
         Ok(found) => (found, query),
-        Err(problem) => (LinkPage::default(), query.failed(Problem { field: None, ..problem })),
+        Err(problem) => (LinkList::default(), query.failed(Problem { field: None, ..problem })),
     };
     let status = if form.status().is_success() { query.status() } else { form.status() };
     Ok(render(
         status,
-        &LinksTemplate { page, form, created, query, found, domains: DomainChoices::of(service).await },
+        &LinksTemplate {
+            page,
+            form,
+            created,
+            query,
+            found,
+            domains: DomainChoices::of(service).await,
+            default_editable: service.link_settings().default_editable,
+        },
     ))
 }
 
-async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<LinkPage, Problem> {
+async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<LinkList, Problem> {
     if query.get("q").contains('/')
-        && let Some(link) = service.link_by_short_url(caller, query.get("q")).await?
+        && let Some(link) = service.find_link(caller, query.get("q")).await?
     {
-        return Ok(LinkPage { links: vec![link], next_cursor: None });
+        return Ok(LinkList::from_iter([link]));
     }
-    let filters = ListQuery {
-        limit: Some(PAGE_LINKS.to_string()),
-        cursor: query.filled("cursor"),
-        q: query.filled("q"),
-        state: query.filled("state"),
-        tag: query.filled("tag"),
-        domain: query.filled("domain"),
-        owner: query.filled("owner"),
-        ..ListQuery::default()
-    };
-    service.list(caller, &filters).await
+    let mut filters = ListFilter::default();
+    filters.limit = Some(PAGE_LINKS.to_string());
+    filters.cursor = query.filled("cursor");
+    filters.q = query.filled("q");
+    filters.state = query.filled("state");
+    filters.tag = query.filled("tag");
+    filters.domain = query.filled("domain");
+    filters.owner = query.filled("owner");
+    filters.external_id = query.filled("external_id");
+    service.list_links(caller, &filters).await
 }
 
 impl LinksTemplate<'_> {
     fn options_are_open(&self) -> bool {
-        OPTIONS.iter().any(|name| self.form.has(name))
+        OPTIONS.iter().any(|name| self.form.has(name)) || self.has_rules()
+    }
+
+    fn has_rules(&self) -> bool {
+        !rules::from_form(self.form).is_empty()
     }
 
     /// The first page of the list with one filter changed.

@@ -108,6 +108,10 @@ impl PageContext {
         self.can(Action::TakeDown)
     }
 
+    pub fn may_erase(&self) -> bool {
+        self.can(Action::EraseLink)
+    }
+
     pub fn may_manage_tokens(&self) -> bool {
         self.can(Action::ManageTokens)
     }

@@ -3,7 +3,9 @@
 use askama::Template;
 use axum::extract::State;
 use futures_util::future::join_all;
-use linkstone_command_service::{Action, Caller, IfMatch, LinkPage, ListQuery, Problem, Service, Transition};
+use linkstone_command_service::{
+    Action, Caller, IfMatch, LinkList, ListFilter, Problem, Service, Transition,
+};
 use linkstone_domain::{Host, Time};
 use uuid::Uuid;
 
@@ -25,7 +27,7 @@ struct Takedown<'a> {
     page: &'a PageContext,
     query: Form,
     form: &'a Form,
-    found: LinkPage,
+    found: LinkList,
 }
 
 pub(crate) async fn find(State(service): App, page: PageContext, query: Form) -> PageResult {
@@ -58,7 +60,7 @@ async fn disable(service: &Service, caller: &Caller, form: &Form) -> Result<(usi
     let reason = form
         .filled("reason")
         .ok_or_else(|| Problem::invalid("reason", "is needed; the owner will see it"))?;
-    let disable = |id| service.transition(caller, id, Transition::Disable, Some(&reason), &IfMatch::Any);
+    let disable = |id| service.switch_link(caller, id, Transition::Disable, Some(&reason), &IfMatch::Any);
     let links = join_all(ids.into_iter().map(disable)).await.into_iter().collect::<Result<Vec<_>, _>>()?;
     Ok((links.len(), links.iter().filter_map(|link| link.enforcement.as_ref()?.enforced_by).max()))
 }
@@ -68,30 +70,25 @@ async fn show(service: &Service, page: &PageContext, query: Form, form: &Form) -
     caller.authorize(Action::TakeDown)?;
     let (found, query) = match search(service, caller, &query).await {
         Ok(found) => (found, query),
-        Err(problem) => (LinkPage::default(), query.failed(Problem { field: Some("find"), ..problem })),
+        Err(problem) => (LinkList::default(), query.failed(Problem { field: Some("find"), ..problem })),
     };
     Ok(render(query.status().max(form.status()), &Takedown { page, query, form, found }))
 }
 
-async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<LinkPage, Problem> {
-    let Some(text) = query.filled("find") else { return Ok(LinkPage::default()) };
-    let any = ListQuery {
-        limit: Some(MAX_LINKS.to_string()),
-        cursor: query.filled("cursor"),
-        ..ListQuery::default()
-    };
+async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<LinkList, Problem> {
+    let Some(text) = query.filled("find") else { return Ok(LinkList::default()) };
+    let mut filter = ListFilter::default();
+    (filter.limit, filter.cursor) = (Some(MAX_LINKS.to_string()), query.filled("cursor"));
     match query.get("by") {
-        "owner" => service.list(caller, &ListQuery { owner: Some(text), ..any }).await,
+        "owner" => filter.owner = Some(text),
+        // An abuse report usually quotes a whole URL.
         "host" => {
-            // An abuse report usually quotes a whole URL.
-            let host = text.parse().ok().and_then(|url| Host::of(&url)).map_or(text, |host| host.to_string());
-            service.list(caller, &ListQuery { destination_host: Some(host), ..any }).await
+            filter.destination_host =
+                Some(text.parse().ok().and_then(|url| Host::of(&url)).map_or(text, |host| host.to_string()))
         }
-        _ => Ok(LinkPage {
-            links: service.link_by_short_url(caller, &text).await?.into_iter().collect(),
-            next_cursor: None,
-        }),
+        _ => return Ok(service.find_link(caller, &text).await?.into_iter().collect()),
     }
+    service.list_links(caller, &filter).await
 }
 
 impl Takedown<'_> {
@@ -105,7 +102,7 @@ impl Takedown<'_> {
     /// refusal, those that were sent are.
     fn is_ticked(&self, id: &Uuid, state: &str) -> bool {
         if self.form.status().is_success() {
-            state != "expired"
+            !matches!(state, "expired" | "erased")
         } else {
             self.form.all("id").any(|sent| sent.parse() == Ok(*id))
         }

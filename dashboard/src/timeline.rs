@@ -28,30 +28,51 @@ pub(crate) struct TimelineEntry {
 impl EventTimeline {
     pub fn new(events: &[EventView], page: &PageContext, whole: bool) -> Self {
         let older = if whole { 0 } else { events.len().saturating_sub(RECENT_EVENTS) };
+        let is_erased = events.iter().any(|event| event.kind == "erased");
         Self {
-            entries: events[older..].iter().rev().map(|event| entry(event, page)).collect(),
+            entries: events[older..].iter().rev().map(|event| entry(event, page, is_erased)).collect(),
             older: older as u64,
         }
     }
 }
 
-fn entry(event: &EventView, page: &PageContext) -> TimelineEntry {
+fn entry(event: &EventView, page: &PageContext, is_erased: bool) -> TimelineEntry {
     let data = &event.data;
     let text = |field: &str| data[field].as_str().map(str::to_owned);
     let set_or_removed = |what, value: Option<String>| {
         (format!("{what} {}", if value.is_some() { "set" } else { "removed" }), value)
     };
+    let time = |field| text(field).and_then(|time| Some(page.time(&time.parse().ok()?)));
     let (headline, detail) = match &*event.kind {
+        // What these were set to is gone, and must not read as if it had been removed then.
+        "title_changed" | "tags_changed" | "destination_changed" | "rules_changed" | "password_changed"
+            if is_erased =>
+        {
+            (words::capital(&event.kind.replace('_', " ")), None)
+        }
+        "destination_changed" => ("Destination changed".to_owned(), text("destination")),
+        "rules_changed" => {
+            let count = data["rules"].as_array().map_or(0, Vec::len) as u64;
+            set_or_removed("Rules", (count > 0).then(|| words::count(count, "rule")))
+        }
+        "frozen" => ("Frozen".to_owned(), Some("Where it leads is fixed for good".to_owned())),
+        "start_changed" => set_or_removed("Start", time("starts_at")),
+        "password_changed" => {
+            (format!("Password {}", if data["has_password"] == true { "set" } else { "removed" }), None)
+        }
+        "erased" => ("Erased by an admin".to_owned(), None),
         "created" if data["imported"].is_object() => {
             let clicks = data["imported"]["clicks"].as_u64().filter(|clicks| *clicks > 0);
             ("Imported".to_owned(), clicks.map(|clicks| format!("With {}", words::count(clicks, "click"))))
         }
+        "created" if data["editable"] == true => (
+            "Created".to_owned(),
+            text("destination").filter(|url| !url.is_empty()).map(|url| format!("Editable, to {url}")),
+        ),
         "disabled" if data["by_admin"] == true => ("Disabled by an admin".to_owned(), text("reason")),
         "expired" if data["scheduled"] == true => ("Reached its expiry".to_owned(), None),
         "title_changed" => set_or_removed("Title", text("title")),
-        "expiry_changed" => {
-            set_or_removed("Expiry", text("expires_at").and_then(|time| Some(page.time(&time.parse().ok()?))))
-        }
+        "expiry_changed" => set_or_removed("Expiry", time("expires_at")),
         "tags_changed" => {
             let tags: Vec<_> =
                 data["tags"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();

@@ -7,6 +7,16 @@ use chrono::Utc;
 use linkstone_command_service::Problem;
 use linkstone_domain::Time;
 
+/// The fields that the pages call by another name than the API does.
+const LABELS: [(&str, &str); 6] = [
+    ("expires_at", "Expiry"),
+    ("starts_at", "Start"),
+    ("editable", "An editable link"),
+    ("max_visits", "A visit limit"),
+    ("forward_path", "Passing on paths"),
+    ("external_id", "External ID"),
+];
+
 /// `1,234,567`
 pub(crate) fn number(value: impl Borrow<u64>) -> String {
     let digits = value.borrow().to_string();
@@ -51,11 +61,20 @@ pub(crate) fn problem(problem: &Problem) -> String {
         StatusCode::PRECONDITION_FAILED => {
             "the link was changed while this page was open; send the form again to apply yours"
         }
+        _ if problem.code == "idempotency_key_reused" => {
+            "this form has already made a link, with another password; send it again to make a second one"
+        }
         _ => &problem.detail,
     };
-    let detail =
-        detail.strip_prefix("expires_at").map_or_else(|| capital(detail), |cause| format!("Expiry{cause}"));
-    format!("{detail}.")
+    let labelled =
+        LABELS.into_iter().find_map(|(field, label)| Some(format!("{label}{}", detail.strip_prefix(field)?)));
+    let detail = labelled.unwrap_or_else(|| capital(detail));
+    format!(
+        "{}.",
+        detail
+            .replace("go with status_code 301", "go with a permanent redirect")
+            .replace("before expires_at", "before the expiry")
+    )
 }
 
 #[cfg(test)]

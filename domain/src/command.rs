@@ -141,7 +141,11 @@ fn edit(link: &Link, change: Change, edit: Edit, now: Time) -> Result<Vec<Event>
         change.tags.filter(|new| *new != link.tags).map(|tags| Event::TagsChanged { tags }),
         // Those that affect redirects come last: the command waits for the nodes to report its last position, and they
         // report no others. A new password comes before what it guards, and an old one goes after it.
-        edit.password.clone().flatten().map(|hash| Event::PasswordChanged { password: Some(hash) }),
+        edit.password
+            .clone()
+            .flatten()
+            .filter(|new| Some(new) != properties.password.as_ref())
+            .map(|hash| Event::PasswordChanged { password: Some(hash) }),
         destination.map(|destination| Event::DestinationChanged { destination }),
         edit.rules.filter(|new| *new != properties.rules).map(|rules| Event::RulesChanged { rules }),
         (edit.password == Some(None) && properties.password.is_some())
@@ -151,7 +155,9 @@ fn edit(link: &Link, change: Change, edit: Edit, now: Time) -> Result<Vec<Event>
     ];
     let events: Vec<Event> = events.into_iter().flatten().collect();
 
-    if link.state(now) == State::Expired && events.iter().any(Event::affects_redirects) {
+    if !events.iter().any(Event::affects_redirects) {
+        return Ok(events);
+    } else if link.state(now) == State::Expired {
         return Err(Refusal::Expired);
     } else if expires_at.is_some_and(|new| has_passed(new, now)) {
         return Err(Refusal::ExpiryInThePast);

@@ -92,7 +92,11 @@ impl Destination {
         })
     }
 
-    pub(crate) fn properties(&self) -> &Properties {
+    pub fn with_properties(&self, properties: Properties) -> Self {
+        Self::new(self.as_str(), properties)
+    }
+
+    pub fn properties(&self) -> &Properties {
         match &self.0 {
             Inner::Plain(_) => &PLAIN,
             Inner::WithProperties(both) => &both.1,

@@ -36,7 +36,9 @@ pub use password::{InvalidPassword, PasswordHash};
 pub use path::{Candidate, Purpose, candidates};
 pub use policy::{DestinationPolicy, PolicyViolation};
 pub use redirect::{Redirect, Resolution, Target, UnreadableRedirect, Visit};
-pub use rules::{Conditions, InvalidRule, Profile, Rule, Rules, preferred_language};
+pub use rules::{
+    Conditions, ConditionsSpec, InvalidRule, InvalidRules, Profile, Rule, RuleSpec, Rules, preferred_language,
+};
 pub use schemes::{InvalidScheme, Scheme};
 pub use status::RedirectStatus;
 

@@ -1,6 +1,9 @@
 //! Rules that send different visitors to different destinations.
 
+mod spec;
+
 use serde::{Deserialize, Serialize};
+pub use spec::{ConditionsSpec, InvalidRules, RuleSpec};
 
 use crate::{
     Destination,

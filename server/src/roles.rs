@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use linkstone_analytics_projector::{ClickProjector, ProjectorStats, Retention};
-use linkstone_command_service::{Service, ServiceSettings};
+use linkstone_command_service::{LinkSettings, Service, ServiceSettings};
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
@@ -78,7 +78,13 @@ fn command(
         click_log: stores.click_log.clone(),
         redis: stores.redis.clone(),
     };
-    let service = Service::new(service_settings, stores);
+    let mut link_settings = LinkSettings::default();
+    link_settings.default_editable = settings.default_editable;
+    link_settings.more_schemes = settings.allow_schemes.clone();
+    // The header is believed only from a trusted proxy.
+    link_settings.knows_countries = settings.geoip_db.is_some()
+        || settings.country_header.is_some() && !settings.trusted_proxies.is_empty();
+    let service = Service::with_link_settings(service_settings, link_settings, stores);
     let sweeper = service.clone();
     tasks.spawn("sweeper", async move |shutdown| sweeper.sweep(shutdown).await);
     service

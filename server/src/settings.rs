@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use axum::http::{HeaderName, HeaderValue};
 use ipnet::IpNet;
-use linkstone_domain::{AliasCase, Host};
+use linkstone_domain::{AliasCase, Host, Scheme};
 use url::Url;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -32,6 +32,8 @@ pub struct ServerSettings {
     pub allow_hosts: Vec<Host>,
     pub deny_hosts: Vec<Host>,
     pub allow_private_destinations: bool,
+    pub allow_schemes: Vec<Scheme>,
+    pub default_editable: bool,
     pub alias_case: Option<AliasCase>,
     pub geoip_db: Option<PathBuf>,
     pub country_header: Option<HeaderName>,
@@ -89,6 +91,8 @@ impl Default for ServerSettings {
             allow_hosts: Vec::new(),
             deny_hosts: Vec::new(),
             allow_private_destinations: false,
+            allow_schemes: Vec::new(),
+            default_editable: false,
             alias_case: None,
             geoip_db: None,
             country_header: None,

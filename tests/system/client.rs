@@ -297,3 +297,57 @@ fn completions_cover_the_commands_and_survive_a_closed_pipe() {
     let output = Command::new(binary()).args(["completions", "bash"]).stdout(writer).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
+
+#[test]
+fn a_link_gets_its_properties_from_flags_and_is_edited_frozen_and_erased() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let link = |arguments: &[&str]| link(&server, arguments);
+    let rule = "country=DE,AT os=ios https://example.de/";
+    let created = link(&[
+        "create",
+        "https://example.com/",
+        "--alias",
+        "app",
+        "--editable",
+        "--rule",
+        rule,
+        "--password",
+    ])
+    .args(&["--starts", "2130-01-01", "--max-visits", "3", "--forward-path", "--external-id", "order-7"])
+    .env("LINKSTONE_LINK_PASSWORD", "open sesame")
+    .output();
+    assert_eq!(created.stdout.trim(), format!("{}/app", server.url()), "{created:?}");
+    assert_has(&created.stderr, &["warning: a rule names a country"]);
+    let facts = [rule, "scheduled", "2130-01-01", "Password", "3 of 3", "forwards longer paths", "order-7"];
+    assert_has(&link(&["show", "app"]).run(), &facts);
+    assert_has(&link(&["list", "--external-id", "order-7", "--state", "scheduled"]).run(), &["/app"]);
+
+    link(&[
+        "edit",
+        "app",
+        "--destination",
+        "https://example.org/",
+        "--no-rules",
+        "--no-start",
+        "--no-password",
+    ])
+    .run();
+    assert_has(&link(&["freeze", "app"]).run(), &["fixed for good"]);
+    assert_has(&link(&["edit", "app", "--rule", rule]).fails_with(1), &["the link is fixed"]);
+    assert_has(
+        &link(&["history", "app"]).run(),
+        &[rule, "destination: https://example.org/", "has_password: false", "frozen"],
+    );
+
+    assert_has(&link(&["edit", "app", "--password"]).fails_with(1), &["the password is empty"]);
+    link(&["edit", "app", "--password"]).under("sh", &["-c", "echo 'piped in' | \"$@\"", "sh"]).run();
+    let guess =
+        server.visitor.request("POST", "/app").body("application/x-www-form-urlencoded", "password=piped+in");
+    assert_eq!(guess.send().expect(303).header("location"), Some("https://example.org/"));
+
+    assert_has(&link(&["erase", "app"]).fails_with(1), &["--yes"]);
+    assert_has(&link(&["erase", "app", "--yes"]).run(), &["/app is erased"]);
+    let history = link(&["history", "app"]).run();
+    assert!(history.contains("erased") && !history.contains("example"), "{history}");
+}

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use linkstone_domain::{Alias, Destination, Host, InvalidText, RedirectStatus, State, Tags, Title};
+use linkstone_domain::{Alias, Destination, Host, InvalidText, RedirectStatus, Scheme, State, Tags, Title};
 use percent_encoding::percent_decode_str;
 
 use crate::{
@@ -22,7 +22,7 @@ pub(crate) struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub fn destination(&self) -> Result<Destination, BadRow> {
+    pub fn destination(&self, more_schemes: &[Scheme]) -> Result<Destination, BadRow> {
         let text = self.get(Field::Destination);
         let bad = |why: &dyn Display| self.bad(Field::Destination, "invalid_destination", "destination", why);
         if text.contains(char::REPLACEMENT_CHARACTER) {
@@ -31,7 +31,7 @@ impl<'a> Cells<'a> {
         if self.record.layout == Layout::UrlList && text.contains(' ') {
             return Err(bad(&"contains a space; a list has one URL a line and nothing else"));
         }
-        Destination::parse(text).map_err(|why| bad(&why))
+        Destination::parse_allowing(text, more_schemes).map_err(|why| bad(&why))
     }
 
     /// Never empty: a row without an alias still is a link.
@@ -92,6 +92,7 @@ impl<'a> Cells<'a> {
             "active" | "enabled" | "live" | "aktiv" | "archived" | "hidden" => Ok(State::Active),
             "disabled" | "inactive" | "deactivated" | "paused" | "deleted" | "blocked" | "banned"
             | "inaktiv" => Ok(State::Disabled),
+            "scheduled" if self.record.has_properties => Ok(State::Active),
             "expired" | "abgelaufen" => Ok(State::Expired),
             _ if values::flag(text) == Some(false) => Ok(State::Disabled),
             _ if values::flag(text).is_some() || redirect_status(text).is_some() => Ok(State::Active),

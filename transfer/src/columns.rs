@@ -46,11 +46,17 @@ pub(crate) enum Field {
     StatusCode,
     ForwardQuery,
     Owner,
+    Editable,
+    Rules,
+    StartsAt,
+    HasPassword,
+    ForwardPath,
+    ExternalId,
 }
 
 /// Names as [`keyword`] spells them, the most telling first. A column serves the first field that takes it, so `link`
 /// is the short URL only where a better name holds the destination. Nested JSON keys are joined.
-const NAMES: [(Field, &str); 22] = [
+const NAMES: [(Field, &str); 28] = [
     (
         Field::Destination,
         "destination destinationurl longurl longlink originalurl originallink targeturl target redirecturl \
@@ -91,6 +97,22 @@ const NAMES: [(Field, &str); 22] = [
     (Field::StatusCode, "statuscode redirectstatus redirecttype httpstatus"),
     (Field::ForwardQuery, "forwardquery"),
     (Field::Owner, "owner"),
+    (Field::Editable, "editable"),
+    (Field::Rules, "rules"),
+    (Field::StartsAt, "startsat"),
+    (Field::HasPassword, "haspassword"),
+    (Field::ForwardPath, "forwardpath"),
+    (Field::ExternalId, "externalid"),
+];
+
+/// Read only from Linkstone's own files. In any other, these names could mean anything.
+const PROPERTIES: [Field; 6] = [
+    Field::Editable,
+    Field::Rules,
+    Field::StartsAt,
+    Field::HasPassword,
+    Field::ForwardPath,
+    Field::ExternalId,
 ];
 
 /// The names that together give a tool away. The first match wins.
@@ -123,6 +145,8 @@ pub(crate) struct Columns {
 pub(crate) struct Record<'a> {
     pub line: u64,
     pub layout: Layout,
+    /// Whether the file is one of Linkstone's own that has columns for links' properties.
+    pub has_properties: bool,
     cells: [&'a str; NAMES.len()],
 }
 
@@ -155,6 +179,7 @@ impl Columns {
         index[Field::Alias as usize] = index[Field::Alias as usize].or(alias);
         if layout != Layout::Linkstone {
             index[Field::Owner as usize] = None;
+            PROPERTIES.into_iter().for_each(|field| index[field as usize] = None);
         }
         index[Field::Destination as usize].map(|_| Self { layout, index })
     }
@@ -166,7 +191,13 @@ impl Columns {
     }
 
     pub fn record<'a>(&self, line: u64, cell: impl Fn(usize) -> &'a str) -> Record<'a> {
-        Record { line, layout: self.layout, cells: self.index.map(|column| column.map_or("", &cell)) }
+        let has_properties = PROPERTIES.into_iter().any(|field| self.has(field));
+        Record {
+            line,
+            has_properties,
+            layout: self.layout,
+            cells: self.index.map(|column| column.map_or("", &cell)),
+        }
     }
 
     pub fn destination(&self) -> usize {

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, io};
 
 use chrono::SecondsFormat;
-use linkstone_domain::{DisabledBy, Host, Link, Time, Title};
+use linkstone_domain::{DisabledBy, ExternalId, Host, Link, Time, Title};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,10 +22,11 @@ pub struct Exported {
 
 /// The byte-order mark makes Excel read UTF-8.
 const CSV_HEADER: &str = "\u{feff}id,alias,domain,short_url,destination,status_code,forward_query,state,\
-                          disabled_by,created_at,expires_at,owner,title,tags,clicks\r\n";
+                          disabled_by,created_at,expires_at,owner,title,tags,clicks,\
+                          editable,rules,starts_at,has_password,max_visits,forward_path,external_id\r\n";
 
 #[derive(Serialize)]
-struct ExportLine<'a, T> {
+struct ExportLine<'a, T, R> {
     id: String,
     alias: Cow<'a, str>,
     domain: Option<Cow<'a, str>>,
@@ -41,6 +42,13 @@ struct ExportLine<'a, T> {
     title: Option<Cow<'a, str>>,
     tags: T,
     clicks: u64,
+    editable: bool,
+    rules: R,
+    starts_at: Option<String>,
+    has_password: bool,
+    max_visits: Option<u32>,
+    forward_path: bool,
+    external_id: Option<Cow<'a, str>>,
 }
 
 impl Format {
@@ -79,12 +87,16 @@ impl Format {
                 let mut csv = builder.has_headers(false).terminator(csv::Terminator::CRLF).from_writer(out);
                 for exported in links {
                     let tags = join(exported.link.tags.as_slice())?;
-                    csv.serialize(ExportLine::new(exported, now, guard, guard(&tags)))?;
+                    let rules = exported.link.properties().rules.to_specs();
+                    let rules = (!rules.is_empty()).then(|| serde_json::to_string(&rules)).transpose()?;
+                    csv.serialize(ExportLine::new(exported, now, guard, guard(&tags), rules))?;
                 }
                 csv.flush()
             }
             Self::JsonLines => links.iter().try_for_each(|exported| {
-                let line = ExportLine::new(exported, now, Cow::Borrowed, exported.link.tags.as_slice());
+                let rules = exported.link.properties().rules.to_specs();
+                let line =
+                    ExportLine::new(exported, now, Cow::Borrowed, exported.link.tags.as_slice(), rules);
                 serde_json::to_writer(&mut out, &line)?;
                 out.write_all(b"\n")
             }),
@@ -92,9 +104,9 @@ impl Format {
     }
 }
 
-impl<'a, T> ExportLine<'a, T> {
-    fn new(exported: &'a Exported, now: Time, text: fn(&'a str) -> Cow<'a, str>, tags: T) -> Self {
-        let link = &exported.link;
+impl<'a, T, R> ExportLine<'a, T, R> {
+    fn new(exported: &'a Exported, now: Time, text: fn(&'a str) -> Cow<'a, str>, tags: T, rules: R) -> Self {
+        let (link, properties) = (&exported.link, exported.link.properties());
         let time = |time: Time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true);
         Self {
             id: link.id.to_string(),
@@ -112,6 +124,13 @@ impl<'a, T> ExportLine<'a, T> {
             title: link.title.as_ref().map(Title::as_str).map(text),
             tags,
             clicks: exported.clicks,
+            editable: properties.editable,
+            rules,
+            starts_at: properties.starts_at.map(time),
+            has_password: properties.password.is_some(),
+            max_visits: properties.max_visits,
+            forward_path: properties.forward_path,
+            external_id: properties.external_id.as_ref().map(ExternalId::as_str).map(text),
         }
     }
 }

@@ -13,6 +13,7 @@ mod delimited;
 mod error;
 mod export;
 mod json;
+mod properties;
 mod row;
 mod skipped;
 mod source;

@@ -3,13 +3,16 @@
 //! What decides a redirect (alias, destination, status, expiry) must be right, or the row is a problem. What only
 //! describes a link (title, tags, creation time, clicks) costs a warning, never the link.
 
-use linkstone_domain::{Alias, Destination, DisabledBy, Host, RedirectStatus, State, Tags, Time, Title};
+use linkstone_domain::{
+    Alias, Destination, DisabledBy, Host, RedirectStatus, Scheme, State, Tags, Time, Title,
+};
 
 use crate::{
     BadRow, Layout,
     cells::Cells,
     columns::{Field, Record},
     dates::DateOrder,
+    properties,
     values::{self, trim},
 };
 
@@ -23,6 +26,7 @@ pub struct Incoming {
     pub domain: Option<Host>,
     /// Checked by [`Alias::parse_imported`]. `None` if the row has none.
     pub alias: Option<Alias>,
+    /// With the link's properties, which only Linkstone's own files have.
     pub destination: Destination,
     pub status: RedirectStatus,
     pub forward_query: bool,
@@ -40,6 +44,7 @@ pub struct Incoming {
 
 /// What is known of the whole file while one row is read.
 pub(crate) struct RowReader {
+    pub more_schemes: Vec<Scheme>,
     now: Time,
     created: DateOrder,
     expires: DateOrder,
@@ -49,6 +54,7 @@ pub(crate) struct RowReader {
 impl RowReader {
     pub fn new(now: Time) -> Self {
         Self {
+            more_schemes: Vec::new(),
             now,
             created: DateOrder::default(),
             expires: DateOrder::default(),
@@ -60,6 +66,7 @@ impl RowReader {
         self.created.survey(trim(record.get(Field::Created)));
         self.expires.survey(trim(record.get(Field::Expires)));
         self.starts.survey(trim(record.get(Field::Starts)));
+        self.starts.survey(trim(record.get(Field::StartsAt)));
     }
 
     /// One row for each of the record's aliases. Its clicks and warnings go with the first.
@@ -86,11 +93,21 @@ impl RowReader {
     }
 
     fn link(&self, cells: &mut Cells) -> ParsedRow {
-        let destination = cells.destination()?;
+        let destination = cells.destination(&self.more_schemes)?;
         let state = cells.state()?;
         let expires_at = self.expires.read(cells.get(Field::Expires));
         let expires_at =
             expires_at.map_err(|why| cells.bad(Field::Expires, "invalid_expiry", "expiry", why))?;
+        let starts_at = self.starts.read(cells.get(Field::StartsAt));
+        let starts_at =
+            starts_at.map_err(|why| cells.bad(Field::StartsAt, "invalid_starts_at", "start time", why))?;
+        let mut properties = properties::read(cells, starts_at, &self.more_schemes)?;
+        let is_used_up = properties.max_visits.take_if(|left| *left == 0).is_some();
+        let has_ended = state == State::Expired || is_used_up;
+        let expires_at =
+            if has_ended { Some(expires_at.map_or(self.now, |time| time.min(self.now))) } else { expires_at };
+        // A link may have been ended before its start, which a new link cannot say.
+        properties.starts_at.take_if(|start| has_ended && Some(*start) >= expires_at);
         let created_at = self.created.read(cells.get(Field::Created)).unwrap_or_else(|why| {
             let why = format!("{why}; the link counts as created now");
             cells.warnings.push(cells.bad(Field::Created, "invalid_created_at", "creation time", why));
@@ -100,17 +117,18 @@ impl RowReader {
             line: cells.record.line,
             domain: None,
             alias: None,
-            destination,
+            destination: if properties.is_plain() {
+                destination
+            } else {
+                destination.with_properties(properties)
+            },
             status: cells.status()?,
             forward_query: (cells.flag(Field::ForwardQuery, "forward_query")?)
                 .unwrap_or(cells.record.layout.forwards_queries()),
             title: cells.title(),
             tags: cells.tags(),
             created_at,
-            expires_at: match state {
-                State::Expired => Some(expires_at.map_or(self.now, |time| time.min(self.now))),
-                _ => expires_at,
-            },
+            expires_at,
             disabled: self.disabled(cells, state)?,
             clicks: cells.clicks(),
             owner: cells.filled(Field::Owner).map(str::to_owned),
@@ -124,8 +142,9 @@ impl RowReader {
         let starts = self.starts.read(cells.get(Field::Starts));
         let guards = [
             (is_set(Field::Password), "had a password"),
+            (is_set(Field::HasPassword), "had a password, which no export holds"),
             (is_set(Field::Banned), "was banned"),
-            (is_set(Field::MaxClicks), "had a limit on its visits"),
+            (is_set(Field::MaxClicks) && !cells.record.has_properties, "had a limit on its visits"),
             (starts.map_or(true, |time| time > Some(self.now)), "was not to be valid yet"),
         ];
         let guard = guards.into_iter().find_map(|(applies, why)| applies.then_some(why));

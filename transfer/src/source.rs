@@ -3,7 +3,7 @@
 use std::io::{Read, Seek, SeekFrom};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use linkstone_domain::Time;
+use linkstone_domain::{Scheme, Time};
 
 use crate::{
     Layout, MAX_FILE_BYTES, MAX_ROWS, ParsedRow, Unreadable,
@@ -51,6 +51,11 @@ impl<F: Read + Seek> Source<F> {
             if rows + further_links > max_rows { Err(Unreadable::TooManyRows) } else { Ok(()) }
         })?;
         Ok(Self { file, container, reader, layout: layout.unwrap_or(Layout::Other), rows })
+    }
+
+    /// Accepts destinations with these schemes beside `http` and `https`.
+    pub fn allow_schemes(&mut self, more_schemes: &[Scheme]) {
+        self.reader.more_schemes = more_schemes.to_vec();
     }
 
     /// Hands over every row in the file's order, until `each` fails. A row with several aliases comes once for each.

@@ -8,13 +8,14 @@ use uuid::Uuid;
 
 use super::{
     ServerFlags,
+    properties::{ChangeableFlags, CreationFlags},
     records::{self, LinkRecord},
 };
 use crate::{output, when};
 
 #[derive(clap::Args)]
 pub struct Create {
-    /// Where the link leads, for good
+    /// Where the link leads: for good, unless it is editable
     #[arg(value_name = "URL")]
     destination: String,
     /// The part after the slash [default: a random one]
@@ -48,10 +49,15 @@ pub struct Create {
     json: bool,
     #[command(flatten)]
     connection: ServerFlags,
+    #[command(flatten)]
+    creation: CreationFlags,
+    #[command(flatten)]
+    changeable: ChangeableFlags,
 }
 
 impl Create {
     pub fn run(self) -> anyhow::Result<()> {
+        let api = self.connection.connect()?;
         let key = self.idempotency_key.unwrap_or_else(|| Uuid::new_v4().to_string());
         let mut body = json!({
             "destination": self.destination,
@@ -65,15 +71,21 @@ impl Create {
         });
         if let Some(fields) = body.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
+            fields.extend(self.creation.fields().into_iter().chain(self.changeable.fields()?));
         }
-        match self.connection.connect()?.send(Method::POST, "/v1/links", &body, Some(&key)) {
-            Ok(link) => records::print(link, self.json, |link: LinkRecord| output::line(link.short_url)),
+        match api.send(Method::POST, "/v1/links", &body, Some(&key)) {
+            Ok(link) => records::print(link, self.json, |link: LinkRecord| {
+                link.note_warnings();
+                output::line(link.short_url)
+            }),
             Err(error) if error.is_in_doubt() => {
                 // A duration would give another time on the next run, and so another request.
                 let expires = self.expires.map(|time| format!(" --expires {time:?}")).unwrap_or_default();
+                let starts =
+                    self.changeable.starts.map(|time| format!(" --starts {time:?}")).unwrap_or_default();
                 bail!(
                     "{error}\nThe link may exist. To get it, and never a second one, run the command again with \
-                     --idempotency-key {key}{expires}"
+                     --idempotency-key {key}{expires}{starts}"
                 )
             }
             Err(error) => Err(error.into()),

@@ -89,5 +89,11 @@ fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Ve
         bail!("the alias is empty");
     }
     let query = [("alias", Some(alias)), ("domain", domain), ("limit", Some("1000"))];
-    Ok(api.get::<PageRecord>("/v1/links", &query)?.links)
+    let mut links = api.get::<PageRecord>("/v1/links", &query)?.links;
+    if !links.iter().any(|link| link.domain.is_some() == domain.is_some()) {
+        // The list leaves erased links out. A server of an older release refuses this state, and has none.
+        let erased = api.get::<PageRecord>("/v1/links", &[&query[..], &[("state", Some("erased"))]].concat());
+        links.extend(erased.into_iter().flat_map(|page| page.links));
+    }
+    Ok(links)
 }

@@ -2,9 +2,9 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::bail;
+use anyhow::ensure;
 use chrono::{DateTime, Utc};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
     create::Create,
     find::LinkSelector,
     list::List,
+    properties::{ChangeableFlags, fields},
     records::{self, HistoryRecord, LinkRecord},
     stats::StatsCommand,
 };
@@ -25,7 +26,7 @@ pub enum LinkCommand {
     List(List),
     /// Show one link
     Show(LinkSelector),
-    /// Change a link's title, tags or expiry
+    /// Change a link's labels, times or password, or where an editable one leads
     Edit(EditCommand),
     /// Stop a link from redirecting until it is enabled again
     Disable(Switch),
@@ -36,6 +37,22 @@ pub enum LinkCommand {
         #[command(flatten)]
         switch: Switch,
         /// Do not ask first; only a terminal is ever asked
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Make an editable link fixed for good
+    Freeze {
+        #[command(flatten)]
+        target: LinkSelector,
+        /// Do not ask first; only a terminal is ever asked
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// End a link for good and remove all that its owner wrote, for admins
+    Erase {
+        #[command(flatten)]
+        target: LinkSelector,
+        /// Do not ask first; needed without a terminal
         #[arg(long, short)]
         yes: bool,
     },
@@ -61,10 +78,13 @@ pub struct Switch {
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+#[command(group = clap::ArgGroup::new("change").required(true).multiple(true).args(["rules", "starts", "password"]))]
 pub struct EditCommand {
     #[command(flatten)]
     target: LinkSelector,
+    /// Where an editable link leads from now on
+    #[arg(long, value_name = "URL", group = "change")]
+    destination: Option<String>,
     /// The new title; an empty one removes it
     #[arg(long, group = "change")]
     title: Option<String>,
@@ -80,7 +100,39 @@ pub struct EditCommand {
     /// Remove the expiry
     #[arg(long, group = "change", conflicts_with = "expires")]
     no_expiry: bool,
+    #[command(flatten)]
+    changeable: ChangeableFlags,
+    /// Remove all rules. New ones from --rule replace the old ones too
+    #[arg(long, group = "change", conflicts_with = "rules", help_heading = "Visitors")]
+    no_rules: bool,
+    /// Start a scheduled link now
+    #[arg(long, group = "change", conflicts_with = "starts", help_heading = "Visitors")]
+    no_start: bool,
+    /// Remove the password
+    #[arg(long, group = "change", conflicts_with = "password", help_heading = "Visitors")]
+    no_password: bool,
 }
+
+/// What is asked before something that cannot be undone. The advice follows a "no".
+struct Question {
+    verb: &'static str,
+    consequence: &'static str,
+    advice: &'static str,
+}
+
+const DISABLE_INSTEAD: &str = "\n`linkstone link disable` stops a link in a way that can be undone.";
+const EXPIRE: Question = Question {
+    verb: "Expire",
+    consequence: "It can never redirect again, nor be reused.",
+    advice: DISABLE_INSTEAD,
+};
+const FREEZE: Question =
+    Question { verb: "Freeze", consequence: "Where it leads can never change again.", advice: "" };
+const ERASE: Question = Question {
+    verb: "Erase",
+    consequence: "It ends, and its destinations, title, tags and reasons are gone for good.",
+    advice: DISABLE_INSTEAD,
+};
 
 impl LinkCommand {
     pub fn run(self) -> anyhow::Result<()> {
@@ -92,10 +144,20 @@ impl LinkCommand {
                 records::print(api.get(&link, &[])?, target.json, LinkRecord::print)
             }
             Self::Edit(edit) => edit.run(),
-            Self::Disable(switch) => switch.run("disable", false),
-            Self::Enable(switch) => switch.run("enable", false),
-            Self::Expire { switch, yes } => {
-                switch.run("expire", !yes && io::stdin().is_terminal() && io::stderr().is_terminal())
+            Self::Disable(switch) => switch.run("disable", None),
+            Self::Enable(switch) => switch.run("enable", None),
+            Self::Expire { switch, yes } => switch.run("expire", (!yes && can_ask()).then_some(EXPIRE)),
+            Self::Freeze { target, yes } => {
+                let answer = post(&target, "freeze", json!({}), (!yes && can_ask()).then_some(FREEZE))?;
+                records::print(answer, target.json, |link: LinkRecord| link.print_as("fixed for good"))
+            }
+            Self::Erase { target, yes } => {
+                ensure!(
+                    yes || can_ask(),
+                    "an erasure cannot be undone, and there is no terminal to ask on\nAdd --yes."
+                );
+                let answer = post(&target, "erase", json!({}), (!yes).then_some(ERASE))?;
+                records::print(answer, target.json, LinkRecord::print_state)
             }
             Self::History { target, at } => {
                 let (api, link) = target.find()?;
@@ -109,27 +171,29 @@ impl LinkCommand {
 }
 
 impl Switch {
-    fn run(self, command: &str, ask_first: bool) -> anyhow::Result<()> {
-        let (api, link) = self.target.find()?;
-        if ask_first {
-            confirm_expiry(&api, &link)?;
-        }
+    fn run(self, command: &str, question: Option<Question>) -> anyhow::Result<()> {
         let body = self.reason.map_or(json!({}), |reason| json!({"reason": reason}));
-        let answer = api.send(Method::POST, &format!("{link}/{command}"), &body, None)?;
-        records::print(answer, self.target.json, LinkRecord::print_state)
+        records::print(
+            post(&self.target, command, body, question)?,
+            self.target.json,
+            LinkRecord::print_state,
+        )
     }
 }
 
 impl EditCommand {
     fn run(self) -> anyhow::Result<()> {
-        let changes = [
-            self.title.map(|title| ("title", json!(title))),
-            (self.no_tags || !self.tags.is_empty()).then(|| ("tags", json!(self.tags))),
-            (self.no_expiry || self.expires.is_some()).then(|| ("expires_at", json!(self.expires))),
-        ];
-        let body: Map<_, _> =
-            changes.into_iter().flatten().map(|(name, new)| (name.to_owned(), new)).collect();
         let (api, link) = self.target.find()?;
+        let mut body = fields([
+            ("destination", self.destination.map(Value::from)),
+            ("title", self.title.map(Value::from)),
+            ("tags", (self.no_tags || !self.tags.is_empty()).then(|| json!(self.tags))),
+            ("expires_at", (self.no_expiry || self.expires.is_some()).then(|| json!(self.expires))),
+            ("rules", self.no_rules.then_some(Value::Null)),
+            ("starts_at", self.no_start.then_some(Value::Null)),
+            ("password", self.no_password.then_some(Value::Null)),
+        ]);
+        body.extend(self.changeable.fields()?);
         records::print(
             api.send(Method::PATCH, &link, &Value::Object(body), None)?,
             self.target.json,
@@ -138,16 +202,28 @@ impl EditCommand {
     }
 }
 
-fn confirm_expiry(api: &Api, link: &str) -> anyhow::Result<()> {
+fn post(
+    target: &LinkSelector,
+    command: &str,
+    body: Value,
+    question: Option<Question>,
+) -> anyhow::Result<Value> {
+    let (api, link) = target.find()?;
+    if let Some(question) = question {
+        confirm(&api, &link, question)?;
+    }
+    Ok(api.send(Method::POST, &format!("{link}/{command}"), &body, None)?)
+}
+
+fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+fn confirm(api: &Api, link: &str, Question { verb, consequence, advice }: Question) -> anyhow::Result<()> {
     let link: LinkRecord = api.get(link, &[])?;
-    output::note(format_args!(
-        "Expire {}? It can never redirect again, nor be reused. [y/N]",
-        link.short_url
-    ));
+    output::note(format_args!("{verb} {}? {consequence} [y/N]", link.short_url));
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-        bail!("nothing was changed\n`linkstone link disable` stops a link in a way that can be undone.");
-    }
+    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed{advice}");
     Ok(())
 }

@@ -14,7 +14,7 @@ pub struct List {
     #[arg(value_name = "TEXT")]
     search: Option<String>,
     /// Only links in this state
-    #[arg(long, value_parser = ["active", "disabled", "expired"])]
+    #[arg(long, value_parser = ["active", "scheduled", "disabled", "expired", "erased"])]
     state: Option<String>,
     /// Only links with this tag
     #[arg(long)]
@@ -28,6 +28,9 @@ pub struct List {
     /// Only links that lead to this host
     #[arg(long, value_name = "HOST")]
     destination_host: Option<String>,
+    /// Only links with exactly this external id
+    #[arg(long, value_name = "TEXT")]
+    external_id: Option<String>,
     /// How many links to show, up to 1000; `linkstone export` writes them all
     #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     limit: u16,
@@ -51,6 +54,7 @@ impl List {
             ("domain", self.domain.as_deref()),
             ("owner", self.owner.as_deref()),
             ("destination_host", self.destination_host.as_deref()),
+            ("external_id", self.external_id.as_deref()),
             ("cursor", self.cursor.as_deref()),
         ];
         let query = [&filters[..], &[("limit", Some(&limit))]].concat();

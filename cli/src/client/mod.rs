@@ -10,8 +10,9 @@ mod health;
 mod import;
 mod link;
 mod list;
+mod properties;
 mod records;
 mod stats;
 
 use self::{api::Api, connection::ServerFlags};
-pub use self::{export::Export, health::Health, import::Import, link::LinkCommand};
+pub use self::{export::Export, health::Health, import::Import, link::LinkCommand, records::describe_fields};

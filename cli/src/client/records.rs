@@ -1,6 +1,6 @@
 //! The API's answers, as far as the terminal shows them. Unknown fields, states and event types pass.
 
-use std::{collections::BTreeMap, io};
+use std::io;
 
 use anyhow::Context;
 use chrono::{DateTime, Utc};
@@ -26,6 +26,28 @@ pub struct LinkRecord {
     pub forward_query: bool,
     pub clicks: u64,
     pub enforcement: Option<EnforcementRecord>,
+    #[serde(flatten)]
+    properties: PropertiesRecord,
+}
+
+/// A server of an older release sends none of these.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PropertiesRecord {
+    editable: bool,
+    rules: Vec<Value>,
+    starts_at: Option<DateTime<Utc>>,
+    has_password: bool,
+    max_visits: Option<u64>,
+    visits_left: Option<u64>,
+    forward_path: bool,
+    external_id: Option<String>,
+    warnings: Vec<WarningRecord>,
+}
+
+#[derive(Deserialize)]
+struct WarningRecord {
+    detail: String,
 }
 
 #[derive(Deserialize)]
@@ -51,7 +73,8 @@ pub struct EventRecord {
     r#type: String,
     at: DateTime<Utc>,
     actor: ActorRecord,
-    data: Option<BTreeMap<String, Value>>,
+    #[serde(default)]
+    data: Value,
 }
 
 #[derive(Deserialize)]
@@ -75,24 +98,34 @@ pub fn print<T: DeserializeOwned>(
 
 impl LinkRecord {
     pub fn print(self) -> io::Result<()> {
+        self.note_warnings();
+        let properties = self.properties;
+        let visits = properties.visits_left.zip(properties.max_visits);
+        let paths = if properties.forward_path { ", forwards longer paths" } else { "" };
         let kind = if self.status_code == 301 { "permanent" } else { "temporary" };
         let forwards = if self.forward_query { ", forwards the query string" } else { "" };
-        let fields = [
-            ("Short URL", self.short_url),
-            ("Destination", self.destination),
+        let rules = properties.rules.iter().map(|rule| ("Rule", describe_rule(rule)));
+        let first = [("Short URL", self.short_url), ("Destination", self.destination)];
+        let rest = [
+            ("Editable", if properties.editable { "yes" } else { "no, fixed for good" }.to_owned()),
+            ("Password", if properties.has_password { "yes" } else { "" }.to_owned()),
+            ("Visits left", visits.map(|(left, all)| format!("{left} of {all}")).unwrap_or_default()),
             ("Title", self.title.unwrap_or_default()),
             ("Tags", self.tags.join(", ")),
             ("State", self.state),
-            ("Redirect", format!("{} {kind}{forwards}", self.status_code)),
+            ("Redirect", format!("{} {kind}{forwards}{paths}", self.status_code)),
             ("Clicks", self.clicks.to_string()),
             ("Created", output::time(self.created_at)),
+            ("Starts", properties.starts_at.map(output::time).unwrap_or_default()),
             ("Expires", self.expires_at.map_or("never".to_owned(), output::time)),
             ("Owner", self.owner),
+            ("External id", properties.external_id.unwrap_or_default()),
             ("Id", self.id.to_string()),
         ];
         let mut table = Table::default();
-        for (name, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
-            table.row([*name, value]);
+        for (name, value) in first.into_iter().chain(rules).chain(rest).filter(|(_, value)| !value.is_empty())
+        {
+            table.row([name, &value]);
         }
         table.print()?;
         self.enforcement.inspect(EnforcementRecord::note);
@@ -100,9 +133,20 @@ impl LinkRecord {
     }
 
     pub fn print_state(self) -> io::Result<()> {
-        output::line(format_args!("{} is {}", self.short_url, self.state))?;
-        self.enforcement.inspect(EnforcementRecord::note);
+        self.print_as(&self.state)
+    }
+
+    pub fn print_as(&self, state: &str) -> io::Result<()> {
+        output::line(format_args!("{} is {state}", self.short_url))?;
+        self.enforcement.iter().for_each(EnforcementRecord::note);
         Ok(())
+    }
+
+    pub fn note_warnings(&self) {
+        self.properties
+            .warnings
+            .iter()
+            .for_each(|warning| output::note(format_args!("warning: {}", warning.detail)));
     }
 }
 
@@ -124,7 +168,7 @@ impl HistoryRecord {
     pub fn print(self) -> io::Result<()> {
         let mut table = Table::new(&["VERSION", "TIME", "EVENT", "BY", "DETAILS"]).right_align(&[0]);
         for event in self.events {
-            let details = event.details();
+            let details = describe_fields(&event.data);
             table.row([
                 event.version.to_string(),
                 output::time(event.at),
@@ -137,18 +181,28 @@ impl HistoryRecord {
     }
 }
 
-impl EventRecord {
-    /// The values that say something. An event that only clears one says so.
-    fn details(&self) -> String {
-        let fields = self.data.iter().flatten();
-        let alone = fields.clone().count() == 1;
-        let details = fields.filter_map(|(name, value)| match value {
-            Value::Null | Value::Bool(false) if !alone || name == "reason" => None,
-            Value::Array(items) if items.is_empty() && !alone => None,
-            Value::Null => Some(format!("{name}: none")),
-            Value::String(text) => Some(format!("{name}: {text}")),
-            other => Some(format!("{name}: {other}")),
-        });
-        details.collect::<Vec<_>>().join(", ")
-    }
+/// The values of an object that say something. An event that only clears one says so.
+pub fn describe_fields(object: &Value) -> String {
+    let fields = object.as_object().into_iter().flatten();
+    let alone = fields.clone().count() == 1;
+    let details = fields.filter_map(|(name, value)| match value {
+        Value::Null | Value::Bool(false) if !alone || name == "reason" => None,
+        Value::Array(items) if items.is_empty() && !alone => None,
+        Value::Array(rules) if name == "rules" => {
+            Some(format!("rules: [{}]", Vec::from_iter(rules.iter().map(describe_rule)).join("; ")))
+        }
+        Value::Null => Some(format!("{name}: none")),
+        Value::String(text) => Some(format!("{name}: {text}")),
+        other => Some(format!("{name}: {other}")),
+    });
+    details.collect::<Vec<_>>().join(", ")
+}
+
+/// A rule as `--rule` takes it.
+fn describe_rule(rule: &Value) -> String {
+    let conditions = rule["if"].as_object().into_iter().flatten().map(|(name, values)| {
+        let values = values.as_array().into_iter().flatten().filter_map(Value::as_str);
+        format!("{name}={} ", Vec::from_iter(values).join(","))
+    });
+    String::from_iter(conditions) + rule["destination"].as_str().unwrap_or_default()
 }

@@ -1,13 +1,14 @@
 //! `linkstone audit`.
 
 use anyhow::{Context, Result, ensure};
-use linkstone_command_service::EventView;
-use linkstone_domain::{Alias, Event, Host, Link, Reason, State, Time};
+use linkstone_command_service::{EventView, PropertiesView};
+use linkstone_domain::{Alias, Destination, Event, Host, Link, Reason, State, Time};
 use linkstone_event_store::Recorded;
 use linkstone_operations::{Audit, AuditStep, audit};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
+    client::describe_fields,
     logging::LogFlags,
     output::{self, Table},
     store::StoreFlags,
@@ -65,8 +66,8 @@ impl AuditCommand {
             "later_events": audit.later_events,
             "link": audit.steps.last().map(|step| link_record(&step.link, at)),
             "visitor": {
-                "status": served.map_or(404, |link| link.status.code()),
-                "location": served.map(|link| link.destination.as_str()),
+                "status": served.map_or(404, |link| if asks_first(link) { 200 } else { link.status.code() }),
+                "location": served.filter(|link| !asks_first(link)).map(|link| link.destination.as_str()),
             },
         }))?)
     }
@@ -91,7 +92,7 @@ fn print(audit: &Audit, at: Time, served: Option<&Link>) -> Result<()> {
         output::line("")?;
     }
     let answer = match (served, audit.steps.last()) {
-        (Some(link), _) => format!("{} to {}", link.status.code(), link.destination),
+        (Some(link), _) => visit(link),
         (None, Some(last)) => format!("404, since the link is {}", last.link.state(at).as_str()),
         (None, None) => "404, since the link does not exist yet".to_owned(),
     };
@@ -102,13 +103,35 @@ fn print(audit: &Audit, at: Time, served: Option<&Link>) -> Result<()> {
     Ok(())
 }
 
+fn asks_first(link: &Link) -> bool {
+    link.properties().password.is_some()
+}
+
+fn visit(link: &Link) -> String {
+    let properties = link.properties();
+    let answer = if asks_first(link) {
+        "a password form, and with the password 303".to_owned()
+    } else {
+        link.status.code().to_string()
+    };
+    let unless_rule = if properties.rules.is_empty() { "" } else { ", unless a rule matches" };
+    let unless_used_up = if properties.max_visits.is_some() { ", if a visit is left" } else { "" };
+    format!("{answer} to {}{unless_rule}{unless_used_up}", shown(&link.destination))
+}
+
+fn shown(destination: &Destination) -> &str {
+    if destination.as_str().is_empty() { "(erased)" } else { destination.as_str() }
+}
+
 fn details(event: &Event) -> String {
     let why = |reason: &Option<Reason>| reason.as_ref().map(|reason| format!("reason: {}", reason.as_str()));
     let expiry = |time: &Time| format!("expires {}", output::time(*time));
     let parts = match event {
         Event::Created(link) => vec![
-            Some(format!("{} to {}", link.status.code(), link.destination)),
+            Some(format!("{} to {}", link.status.code(), shown(&link.destination))),
             link.expires_at.as_ref().map(expiry),
+            Some(describe_fields(&json!(PropertiesView::from(link.properties()))))
+                .filter(|text| !text.is_empty()),
             link.imported.map(|_| "imported".to_owned()),
         ],
         Event::Disabled { by_admin, reason } => vec![by_admin.then(|| "as admin".to_owned()), why(reason)],
@@ -122,7 +145,7 @@ fn details(event: &Event) -> String {
         }
         Event::TagsChanged { tags } if tags.as_slice().is_empty() => vec![Some("no tags".to_owned())],
         Event::TagsChanged { tags } => vec![Some(tags.as_slice().join(", "))],
-        Event::DestinationChanged { destination } => vec![Some(format!("to {destination}"))],
+        Event::DestinationChanged { destination } => vec![Some(format!("to {}", shown(destination)))],
         Event::RulesChanged { rules } => vec![Some(output::count(rules.as_slice().len() as u64, "rule"))],
         Event::StartChanged { starts_at } => {
             vec![Some(
@@ -149,8 +172,7 @@ fn event_record(AuditStep { recorded, link }: &AuditStep) -> Value {
 
 /// The API's fields, as far as the log alone gives them.
 fn link_record(link: &Link, at: Time) -> Value {
-    json!({
-        "id": link.id,
+    let basics = json!({ "id": link.id,
         "destination": link.destination.as_str(),
         "status_code": link.status.code(),
         "state": link.state(at).as_str(),
@@ -161,5 +183,7 @@ fn link_record(link: &Link, at: Time) -> Value {
         "title": link.title.as_ref().map(|title| title.as_str()),
         "tags": link.tags.as_slice(),
         "forward_query": link.forward_query,
-    })
+    });
+    let fields = [basics, json!(PropertiesView::from(link.properties()))];
+    Value::Object(fields.iter().filter_map(Value::as_object).flat_map(Map::clone).collect())
 }

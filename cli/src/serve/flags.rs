@@ -10,7 +10,7 @@ use axum::http::{HeaderName, HeaderValue};
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
-use linkstone_domain::{AliasCase, Destination, Host};
+use linkstone_domain::{AliasCase, Destination, Host, Scheme};
 use linkstone_server::{Role, ServerSettings};
 use url::Url;
 
@@ -88,6 +88,14 @@ pub struct ServeFlags {
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_ALLOW_PRIVATE_DESTINATIONS", value_parser = BoolishValueParser::new())]
     pub allow_private_destinations: bool,
+    /// Accept destinations with these schemes beside http and https, such as mailto,tel
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_ALLOW_SCHEMES", value_delimiter = ',', value_name = "SCHEMES")]
+    pub allow_schemes: Vec<Scheme>,
+    /// Make new links editable unless their request says otherwise. Permanent and imported links stay fixed
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_DEFAULT_EDITABLE", value_parser = BoolishValueParser::new())]
+    pub default_editable: bool,
     /// insensitive or sensitive, for the default domain. Stored, and fixed by its first link [default: insensitive]
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_ALIAS_CASE", value_name = "RULE")]
@@ -160,6 +168,8 @@ impl ServeFlags {
         settings.allow_hosts = self.allow_hosts;
         settings.deny_hosts = self.deny_hosts;
         settings.allow_private_destinations = self.allow_private_destinations;
+        settings.allow_schemes = self.allow_schemes;
+        settings.default_editable = self.default_editable;
         settings.alias_case = self.alias_case;
         settings.geoip_db = self.geoip_db;
         settings.country_header = self.country_header;

@@ -2,15 +2,14 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
-use linkstone_domain::{Change, Command, Event, Link, Reason, Time, decide};
+use linkstone_domain::{Command, Edit, Event, Link, Reason, Refusal, Time, decide};
 use linkstone_event_store::{Append, Appended, Enforcement, Position};
-use serde::{Deserialize, Deserializer};
-use utoipa::ToSchema;
+
 use uuid::Uuid;
 
 use super::evolve_all;
 use crate::{
-    Action, Caller, EnforcementView, LinkView, Problem, Result, Service, input, queries::LoadedLink,
+    Action, Caller, EnforcementView, LinkDetails, LinkEdit, Problem, Result, Service, queries::LoadedLink,
     sweeper::lapse, within_deadline,
 };
 
@@ -31,24 +30,6 @@ pub enum IfMatch {
     OneOf(Vec<u64>),
 }
 
-/// Fields to replace. One that is absent stays as it is, and `null` clears it.
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct LinkChange {
-    /// A time in the future.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<String>, format = DateTime, example = "2035-06-01T00:00:00Z")]
-    pub expires_at: Option<Option<String>>,
-    /// One line, for owners only.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<String>, max_length = 512, example = "Summer sale")]
-    pub title: Option<Option<String>>,
-    /// Up to 32, of up to 64 characters each.
-    #[serde(default, deserialize_with = "present")]
-    #[schema(value_type = Option<Vec<String>>, example = json!(["newsletter", "print"]))]
-    pub tags: Option<Option<Vec<String>>>,
-}
-
 struct Committed {
     link: Link,
     /// What a node must have applied to answer rightly for the link, also if this command appended nothing.
@@ -57,14 +38,14 @@ struct Committed {
 }
 
 impl Service {
-    pub async fn transition(
+    pub async fn switch_link(
         &self,
         caller: &Caller,
         id: Uuid,
         transition: Transition,
         reason: Option<&str>,
         if_match: &IfMatch,
-    ) -> Result<LinkView> {
+    ) -> Result<LinkDetails> {
         caller.authorize(Action::WriteLinks)?;
         let reason =
             Reason::parse(reason.unwrap_or("")).map_err(|cause| Problem::invalid("reason", cause))?;
@@ -77,26 +58,42 @@ impl Service {
         self.enforced(within_deadline(self.execute(caller, id, command, if_match)).await?).await
     }
 
-    pub async fn change(
+    pub async fn edit_link(
         &self,
         caller: &Caller,
         id: Uuid,
-        change: LinkChange,
+        request: LinkEdit,
         if_match: &IfMatch,
-    ) -> Result<LinkView> {
+    ) -> Result<LinkDetails> {
         caller.authorize(Action::WriteLinks)?;
-        let change = Change {
-            expires_at: change.expires_at.map(|time| input::expiry(time.as_deref())).transpose()?,
-            title: change.title.map(|title| input::title(title.as_deref())).transpose()?,
-            tags: change.tags.map(|tags| input::tags(tags.as_deref())).transpose()?,
+        let password = match request.password.clone().flatten() {
+            Some(password) => {
+                let link = within_deadline(Box::pin(self.load(caller, id))).await?.link;
+                Some(self.passwords.hash(caller, password, link.properties().password.clone()).await?)
+            }
+            None => None,
         };
-        let names_expiry = change.expires_at.is_some();
-        let committed = within_deadline(self.execute(caller, id, Command::Change(change), if_match)).await?;
-        if names_expiry {
+        let (change, edit) = request.parse(&self.link_settings, password)?;
+        let concerns_visitors = change.expires_at.is_some() || edit != Edit::default();
+        let committed =
+            within_deadline(self.execute(caller, id, Command::Edit(change, edit), if_match)).await?;
+        if concerns_visitors {
             self.enforced(committed).await
         } else {
-            Ok(self.view(committed.link, committed.at).await)
+            self.view(committed.link, committed.at).await
         }
+    }
+
+    /// Makes an editable link fixed, for good.
+    pub async fn freeze_link(&self, caller: &Caller, id: Uuid, if_match: &IfMatch) -> Result<LinkDetails> {
+        caller.authorize(Action::WriteLinks)?;
+        self.enforced(within_deadline(self.execute(caller, id, Command::Freeze, if_match)).await?).await
+    }
+
+    /// Ends a link for good. From this event on no answer shows its texts; the stores are scrubbed afterwards.
+    pub async fn erase_link(&self, caller: &Caller, id: Uuid, if_match: &IfMatch) -> Result<LinkDetails> {
+        caller.authorize(Action::EraseLink)?;
+        self.enforced(within_deadline(self.execute(caller, id, Command::Erase, if_match)).await?).await
     }
 
     async fn execute(
@@ -108,8 +105,13 @@ impl Service {
     ) -> Result<Committed> {
         let _lock = self.link_locks.lock(id).await;
         for _ in 0..ATTEMPTS {
-            let LoadedLink { key, history, link, now } = self.load(caller, id).await?;
+            let LoadedLink { key, history, mut link, now } = self.load(caller, id).await?;
             caller.authorize(Action::WriteLinksOf(&link.owner))?;
+            // A link whose visits are used up has expired, though its stream may not say so yet.
+            if let Some(limit) = link.properties().max_visits {
+                link.expiry_recorded |=
+                    self.visits_used(&[&link]).await?.get(&id).is_some_and(|used| *used >= limit.into());
+            }
             let (log, settled) = (&self.stores.store.log, self.stores.store.settled_time().await?);
             // If the clock has just jumped, the link may only seem expired. A stop must hold when the clock is back.
             let stops = matches!(command, Command::Disable { .. } | Command::Expire { .. });
@@ -128,9 +130,15 @@ impl Service {
                 return Ok(Committed { link, last_change: history.last_change(), at: now });
             }
             if_match.check(link.version)?;
-            let events = decision?;
-            if let Command::Enable { .. } = command {
-                self.check_policy(&link.destination).await?;
+            let events = decision.map_err(|refusal| refused(&command, refusal))?;
+            match &command {
+                Command::Enable { .. } => {
+                    self.check_policy(Some(&link.destination), Some(&link.properties().rules)).await?
+                }
+                Command::Edit(_, edit) => {
+                    self.check_policy(edit.destination.as_ref(), edit.rules.as_ref()).await?
+                }
+                _ => {}
             }
             let append = Append::new(&key, link.version, &events, now, &caller.actor());
             if let Appended::At(end) = log.append(append).await? {
@@ -142,7 +150,7 @@ impl Service {
         Err(Problem::unavailable("a link is changed by too many commands at once"))
     }
 
-    async fn enforced(&self, committed: Committed) -> Result<LinkView> {
+    async fn enforced(&self, committed: Committed) -> Result<LinkDetails> {
         let copies_last = self.settings.copies_last(committed.link.status);
         let began = std::time::Instant::now();
         let wait = self.stores.store.enforcement(committed.last_change, Enforcement::WAIT);
@@ -159,7 +167,18 @@ impl Service {
             enforced_by,
             cached_until: (!copies_last.is_zero()).then(|| in_force + copies_last),
         };
-        Ok(LinkView { enforcement: Some(enforcement), ..view })
+        let mut view = view?;
+        view.basics.enforcement = Some(enforcement);
+        Ok(view)
+    }
+}
+
+fn refused(command: &Command, refusal: Refusal) -> Problem {
+    match (command, refusal) {
+        (Command::Edit(_, Edit { destination: None, .. }), Refusal::Fixed) => {
+            Problem::invalid("rules", format_args!("cannot change: {refusal}"))
+        }
+        _ => refusal.into(),
     }
 }
 
@@ -170,8 +189,4 @@ impl IfMatch {
             _ => Ok(()),
         }
     }
-}
-
-fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(field: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(field).map(Some)
 }

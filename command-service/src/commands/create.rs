@@ -4,54 +4,30 @@ use linkstone_domain::{
     Alias, Command, Created, Destination, Host, Link, RedirectStatus, Refusal, Tags, Time, Title, decide,
 };
 use linkstone_event_store::{Append, Appended, Claim};
-use serde::Deserialize;
+use serde_json::json;
 use sha2::{Digest, Sha256};
-use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::evolve_all;
-use crate::{Action, Caller, LinkView, Problem, Result, Service, input, within_deadline};
+use crate::{
+    Action, Caller, LinkDetails, LinkDraft, Problem, PropertiesView, Result, Service, input, shapes,
+    within_deadline,
+};
 
 const MAX_KEY_CHARS: usize = 128;
 const ATTEMPTS: usize = 8;
 
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewLink {
-    /// An `http` or `https` URL of up to 16 KiB. It can never be changed.
-    #[schema(example = "https://example.com/spring-sale")]
-    pub destination: String,
-    /// 1 to 64 of `A-Z a-z 0-9 _ -`. Generated if absent.
-    #[schema(pattern = "^[A-Za-z0-9_-]{1,64}$", example = "spring")]
-    pub alias: Option<String>,
-    /// An added domain. The default one if absent.
-    pub domain: Option<String>,
-    /// 301 or 302, which is the default. It can never be changed.
-    #[schema(minimum = 301, maximum = 302, default = 302)]
-    pub status_code: Option<u16>,
-    /// When it stops redirecting. Never if absent.
-    #[schema(format = DateTime, example = "2035-06-01T00:00:00Z")]
-    pub expires_at: Option<String>,
-    /// One line, for owners only.
-    #[schema(max_length = 512, example = "Spring sale")]
-    pub title: Option<String>,
-    /// Up to 32, of up to 64 characters each.
-    #[schema(example = json!(["newsletter"]))]
-    pub tags: Option<Vec<String>>,
-    /// Append the visitor's query parameters to the destination.
-    #[schema(default = false)]
-    pub forward_query: Option<bool>,
-}
-
 #[derive(Clone, Debug)]
-pub struct Creation {
-    pub link: LinkView,
+#[non_exhaustive]
+pub struct CreatedLink {
+    pub link: LinkDetails,
     /// Whether an earlier request under the same key made the link.
     pub replayed: bool,
 }
 
 /// A request in normal form: two that mean the same are equal here.
 struct CheckedLink {
+    /// With the link's properties.
     destination: Destination,
     alias: Option<Alias>,
     domain: Option<Host>,
@@ -63,7 +39,12 @@ struct CheckedLink {
 }
 
 impl Service {
-    pub async fn create(&self, caller: &Caller, request: NewLink, key: Option<&str>) -> Result<Creation> {
+    pub async fn create_link(
+        &self,
+        caller: &Caller,
+        request: LinkDraft,
+        key: Option<&str>,
+    ) -> Result<CreatedLink> {
         caller.authorize(Action::WriteLinks)?;
         if key.is_some_and(|key| {
             !(1..=MAX_KEY_CHARS).contains(&key.chars().count()) || key.contains(char::is_control)
@@ -75,7 +56,7 @@ impl Service {
         }
         let (link, replayed) = within_deadline(self.create_once(caller, request, key)).await?;
         let created_at = link.created_at;
-        Ok(Creation { link: self.view_with(link, 0, created_at), replayed })
+        Ok(CreatedLink { link: self.view_with(link, 0, Some(0), created_at), replayed })
     }
 
     /// A first attempt reads nothing: the append itself finds out whether the alias and the key are free. Whatever
@@ -83,10 +64,10 @@ impl Service {
     async fn create_once(
         &self,
         caller: &Caller,
-        request: NewLink,
+        request: LinkDraft,
         key: Option<&str>,
     ) -> Result<(Link, bool)> {
-        let wanted = self.normalise(request).await;
+        let wanted = self.normalise(caller, &request).await;
         let mut unfinished = None;
         for _ in 0..ATTEMPTS {
             let attempt = match &wanted {
@@ -101,13 +82,27 @@ impl Service {
             if let Some(key) = key
                 && let Some(claim) = self.stores.store.log.claim(caller.owner(), key).await?
             {
-                if !wanted.as_ref().is_ok_and(|wanted| wanted.fingerprint() == claim.fingerprint) {
-                    let detail =
-                        "the Idempotency-Key was used for a different request; use a new key for a new link";
-                    return Err(Problem::unprocessable("idempotency_key_reused", detail));
-                }
-                match self.as_created(claim.link_id).await? {
-                    Some(link) => return Ok((link, true)),
+                let Ok(wanted) = &wanted else { return Err(key_reused()) };
+                let made = self.as_created(claim.link_id).await?;
+                let is_repeat = match &made {
+                    // Erasure blanks the fingerprint, which could confirm a guess. Only the alias is left to compare.
+                    Some(link) if link.is_erased() => {
+                        wanted.alias.as_ref().is_none_or(|alias| *alias == link.alias)
+                    }
+                    _ => wanted.is_request_of(&claim, request.editable.is_some()),
+                };
+                match made {
+                    _ if !is_repeat => return Err(key_reused()),
+                    Some(link) => {
+                        // The fingerprint is a fast hash, so it says only whether there is a password.
+                        if let (Some(password), Some(hash)) =
+                            (request.password, link.properties().password.clone())
+                            && !self.passwords.verify(caller, password, hash).await?
+                        {
+                            return Err(key_reused());
+                        }
+                        return Ok((link, true));
+                    }
                     // The back end could not commit key and link together, and the link is not there yet.
                     None => unfinished = Some(claim),
                 }
@@ -127,7 +122,7 @@ impl Service {
         key: Option<&str>,
         unfinished: Option<Claim>,
     ) -> Result<Option<Link>> {
-        self.check_policy(&wanted.destination).await?;
+        self.check_policy(Some(&wanted.destination), Some(&wanted.destination.properties().rules)).await?;
         let now = self.stores.store.clock.now().await?;
         let (id, alias) = match &unfinished {
             Some(claim) => (claim.link_id, claim.alias.clone()),
@@ -159,34 +154,41 @@ impl Service {
         }
     }
 
-    pub(crate) async fn check_policy(&self, destination: &Destination) -> Result<()> {
-        self.settings
-            .policy
-            .check(destination, &*self.domains().await?)
-            .map_err(|cause| Problem::invalid("destination", cause))
-    }
-
-    /// The link as its first event made it, which is what the first answer showed.
+    /// The link as its first event made it, which is what the first answer showed, unless it has been erased.
     async fn as_created(&self, id: Uuid) -> Result<Option<Link>> {
         let log = &self.stores.store.log;
         let Some((_, mut history)) = log.history_by_id(id).await? else { return Ok(None) };
-        history.events.truncate(1);
+        if !history.is_erased() {
+            history.events.truncate(1);
+        }
         Box::pin(log.confirm_durable(history.last_mark())).await?;
         Ok(history.link()?)
     }
 
-    async fn normalise(&self, request: NewLink) -> Result<CheckedLink> {
+    async fn normalise(&self, caller: &Caller, request: &LinkDraft) -> Result<CheckedLink> {
+        let destination = shapes::destination(&request.destination, &self.link_settings)?;
+        let parse_alias = if caller.can(Action::UseWideAlias) { Alias::parse_imported } else { Alias::parse };
+        let alias = request
+            .alias
+            .as_deref()
+            .map(parse_alias)
+            .transpose()
+            .map_err(|cause| Problem::invalid("alias", cause))?;
         let status = request.status_code.map_or(Some(RedirectStatus::default()), RedirectStatus::from_code);
+        let status = status.ok_or_else(|| Problem::invalid("status_code", "must be 301 or 302"))?;
+        let password = match request.password.clone() {
+            Some(password) => Some(self.passwords.hash(caller, password, None).await?),
+            None => None,
+        };
+        let properties = request.properties(&self.link_settings, status, password)?;
         Ok(CheckedLink {
-            destination: Destination::parse(&request.destination)
-                .map_err(|cause| Problem::invalid("destination", cause))?,
-            alias: request
-                .alias
-                .as_deref()
-                .map(Alias::parse)
-                .transpose()
-                .map_err(|cause| Problem::invalid("alias", cause))?,
-            status: status.ok_or_else(|| Problem::invalid("status_code", "must be 301 or 302"))?,
+            destination: if properties.is_plain() {
+                destination
+            } else {
+                destination.with_properties(properties)
+            },
+            alias,
+            status,
             expires_at: input::expiry(request.expires_at.as_deref())?,
             title: input::title(request.title.as_deref())?,
             tags: input::tags(request.tags.as_deref())?,
@@ -194,6 +196,11 @@ impl Service {
             domain: self.domain_named(request.domain.as_deref()).await?,
         })
     }
+}
+
+fn key_reused() -> Problem {
+    let detail = "the Idempotency-Key was used for a different request; use a new key for a new link";
+    Problem::unprocessable("idempotency_key_reused", detail)
 }
 
 impl CheckedLink {
@@ -213,10 +220,21 @@ impl CheckedLink {
         })
     }
 
+    /// If the request leaves `editable` to the operator's default, that may have changed since its first attempt.
+    fn is_request_of(&self, claim: &Claim, names_editable: bool) -> bool {
+        let mut other_default = PropertiesView::from(self.destination.properties());
+        other_default.editable ^= !names_editable;
+        claim.fingerprint == self.fingerprint() || claim.fingerprint == self.fingerprint_with(&other_default)
+    }
+
+    fn fingerprint(&self) -> Vec<u8> {
+        self.fingerprint_with(&self.destination.properties().into())
+    }
+
     /// Stored for a day, so it must stay the same across an upgrade. These eight fields never change. A later one is
     /// appended by name, and only if it differs from its default.
-    fn fingerprint(&self) -> Vec<u8> {
-        let fields = serde_json::json!([
+    fn fingerprint_with(&self, properties: &PropertiesView) -> Vec<u8> {
+        let fields = json!([
             self.destination.as_str(),
             self.alias.as_ref().map(Alias::as_str),
             self.domain.as_ref().map(Host::as_str),
@@ -226,7 +244,8 @@ impl CheckedLink {
             self.tags.as_slice(),
             self.forward_query,
         ]);
-        Sha256::digest(fields.to_string()).to_vec()
+        let later = properties.without_defaults().into_iter().map(|field| json!(field).to_string());
+        later.fold(Sha256::new_with_prefix(fields.to_string()), Sha256::chain_update).finalize().to_vec()
     }
 }
 
@@ -236,7 +255,7 @@ mod tests {
 
     /// If these change, a create that is retried across an upgrade is refused.
     #[test]
-    fn the_fingerprints_of_the_first_release_never_change() {
+    fn fingerprints_never_change() {
         let hex = |link: &CheckedLink| {
             String::from_iter(link.fingerprint().iter().map(|byte| format!("{byte:02x}")))
         };
@@ -251,7 +270,18 @@ mod tests {
             forward_query: false,
         };
         assert_eq!(hex(&plain), "53952135ef590522d7ed6deee6fe84c5e828eec58bffc60ff04e9346039470e2");
+
+        let rules = json!([{"if": {"os": ["ios"]}, "destination": "https://example.org/"}]);
+        let draft: LinkDraft =
+            serde_json::from_value(json!({"destination": "", "rules": rules, "forward_path": false}))
+                .unwrap();
+        let hash = linkstone_domain::PasswordHash::from_stored("never part of it".into());
+        let properties = draft.properties(&Default::default(), plain.status, Some(hash)).unwrap();
+        let guarded = CheckedLink { destination: plain.destination.with_properties(properties), ..plain };
+        assert_eq!(hex(&guarded), "72175ac1bf106e8c618dcff892227986c5c27621c68c73413fc4ce28560bd8bd");
+
         let full = CheckedLink {
+            destination: Destination::parse("https://example.com/").unwrap(),
             alias: Alias::parse("Promo").ok(),
             domain: "go.example".parse().ok(),
             status: RedirectStatus::Permanent,
@@ -259,7 +289,6 @@ mod tests {
             title: Title::parse("Spring").unwrap(),
             tags: Tags::parse(["mail", "print"]).unwrap(),
             forward_query: true,
-            ..plain
         };
         assert_eq!(hex(&full), "6208d4584770c792d54708dbfeacd517cd0e02ea89522ccf32a11188d6688dd2");
     }

@@ -154,7 +154,7 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
         let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
         let named = cause.split('`').nth(1).unwrap_or("the body");
         match error.path().iter().next() {
-            _ if cause.starts_with("unknown field") => {
+            _ if cause.starts_with("unknown field") && error.path().iter().len() <= 1 => {
                 Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "unknown_field", cause)
             }
             Some(field) => Problem::invalid(&field.to_string(), format_args!("has the wrong form ({cause})")),
@@ -175,7 +175,7 @@ fn unquoted(text: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::NewLink;
+    use crate::LinkDraft;
 
     #[test]
     fn a_bad_body_is_named_by_its_cause() {
@@ -186,11 +186,13 @@ mod tests {
             (r#"["https://example.com"]"#, "invalid_body", "object"),
             ("{}", "invalid_destination", "destination is required"),
             (r#"{"destination": "x", "owner": "eve"}"#, "unknown_field", "`owner`"),
+            (r#"{"destination": "x", "rules": [{"if": {"moon": []}}]}"#, "invalid_rules", "`moon`"),
+            (r#"{"destination": "x", "password": 1234}"#, "invalid_password", "form (expected a string)"),
             (r#"{"destination": "x", "tags": [1]}"#, "invalid_tags", "expected a string"),
             (r#"{"destination": "x", "destination": "y"}"#, "invalid_destination", "duplicate"),
             (&nested, "invalid_destination", "expected a string"),
         ] {
-            let problem = parse::<NewLink>(body.as_bytes()).unwrap_err();
+            let problem = parse::<LinkDraft>(body.as_bytes()).unwrap_err();
             assert!(problem.code == code && problem.detail.contains(mentions), "{problem:?}");
         }
     }

@@ -13,12 +13,13 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Body, IdempotencyKey, LinkId, Parameters};
 use crate::{
-    AnalyticsQuery, AnalyticsView, Caller, HistoryView, IfMatch, LinkChange, LinkPage, LinkView, ListQuery,
-    NewLink, Result, Service, Transition, input,
+    AnalyticsQuery, AnalyticsView, Caller, IfMatch, LinkDetails, LinkDraft, LinkEdit, LinkHistory, LinkList,
+    ListFilter, Result, Service, Transition, input,
 };
 
 const ENFORCED: &str = "The link. The change is in force on every redirect node.";
 const PENDING: &str = "The link. The change is committed, and in force by `enforcement.enforced_by`.";
+const OLD_NODE: &str = "`old_node`: a redirect node of an older release would not understand this.";
 const BAD_REASON: &str = "`invalid_reason`, `unknown_field`, `invalid_body`: the body is wrong.";
 
 type ServiceState = State<Arc<Service>>;
@@ -45,19 +46,20 @@ pub(super) struct HistoryQuery {
 /// The link redirects as soon as this answers. Send an `Idempotency-Key`, and repeat the request whenever its outcome
 /// is unknown.
 #[utoipa::path(
-    post, path = "/v1/links", operation_id = "createLink", tag = "Links", request_body = NewLink,
+    post, path = "/v1/links", operation_id = "createLink", tag = "Links", request_body = LinkDraft,
     params((
         "Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 128,
         example = "order-1042",
         description = "For 24 hours, the same request under this key gets the first answer and makes no second link.",
     )),
     responses(
-        (status = 201, description = "The new link.", body = LinkView,
+        (status = 201, description = "The new link.", body = LinkDetails,
             headers(("Location" = String, description = "The link's path in this API."))),
-        (status = 200, description = "The link that an earlier request under this key made.", body = LinkView),
-        (status = 409, description = "`alias_taken`: the alias is, or once was, another link's."),
+        (status = 200, description = "The link that an earlier request under this key made.", body = LinkDetails),
+        (status = 409, description = "`alias_taken`: the alias is, or once was, another link's. \
+            `old_node`: a redirect node of an older release would not understand the link."),
         (status = 422, description = "`invalid_destination`, `invalid_alias`, `invalid_expiry` and the like: \
-            that field is wrong. `unknown_field`, `invalid_body`: the body has another shape. \
+            that field is wrong, or cannot go with another. `unknown_field`, `invalid_body`: the body has another shape. \
             `idempotency_key_reused`: the key belongs to another request."),
     ),
 )]
@@ -65,9 +67,9 @@ pub(super) async fn create(
     State(service): ServiceState,
     caller: Caller,
     key: IdempotencyKey,
-    Body(link): Body<NewLink>,
+    Body(link): Body<LinkDraft>,
 ) -> Result<impl IntoResponse> {
-    let creation = service.create(&caller, link, key.0.as_deref()).await.map_err(|mut problem| {
+    let creation = service.create_link(&caller, link, key.0.as_deref()).await.map_err(|mut problem| {
         if problem.status == StatusCode::SERVICE_UNAVAILABLE {
             problem.detail += "; only an Idempotency-Key keeps a repeat from making a second link";
         }
@@ -83,43 +85,47 @@ pub(super) async fn create(
 ///
 /// Filters combine. Links made while you page neither shift nor repeat the rest.
 #[utoipa::path(
-    get, path = "/v1/links", operation_id = "listLinks", tag = "Links", params(ListQuery),
+    get, path = "/v1/links", operation_id = "listLinks", tag = "Links", params(ListFilter),
     responses(
-        (status = 200, description = "One page.", body = LinkPage),
+        (status = 200, description = "One page.", body = LinkList),
         (status = 422, description = "`invalid_cursor`, `invalid_alias`, `invalid_domain`: that parameter is wrong."),
     ),
 )]
 pub(super) async fn list(
     State(service): ServiceState,
     caller: Caller,
-    Parameters(query): Parameters<ListQuery>,
-) -> Result<Json<LinkPage>> {
-    service.list(&caller, &query).await.map(Json)
+    Parameters(query): Parameters<ListFilter>,
+) -> Result<Json<LinkList>> {
+    service.list_links(&caller, &query).await.map(Json)
 }
 
 /// Show a link
 #[utoipa::path(
     get, path = "/v1/links/{id}", operation_id = "getLink", tag = "Links",
-    responses((status = 200, description = "The link.", body = LinkView)),
+    responses((status = 200, description = "The link.", body = LinkDetails)),
 )]
 pub(super) async fn show(
     State(service): ServiceState,
     caller: Caller,
     LinkId(id): LinkId,
-) -> Result<LinkView> {
-    service.link(&caller, id).await
+) -> Result<LinkDetails> {
+    service.get_link(&caller, id).await
 }
 
-/// Change a link's expiry, title or tags
+/// Change a link
 ///
-/// Naming `expires_at` waits for the redirect nodes, as a disable does.
+/// Naming any field but `title` and `tags` waits for the redirect nodes, as a disable does. The `destination` and
+/// `rules` of a fixed link never change.
 #[utoipa::path(
-    patch, path = "/v1/links/{id}", operation_id = "changeLink", tag = "Links", request_body = LinkChange,
+    patch, path = "/v1/links/{id}", operation_id = "changeLink", tag = "Links", request_body = LinkEdit,
     responses(
-        (status = 200, description = "The link. A new expiry is in force.", body = LinkView),
-        (status = 202, description = PENDING, body = LinkView),
-        (status = 409, description = "`link_expired`: an expired link's expiry is final."),
-        (status = 422, description = "`invalid_expiry`, `invalid_title`, `invalid_tags`: that field is wrong. \
+        (status = 200, description = "The link. What concerns visitors is in force.", body = LinkDetails),
+        (status = 202, description = PENDING, body = LinkDetails),
+        (status = 409, description = "`link_expired`: only the title and tags of an expired link can change. \
+            `link_started`: the start time has passed. `link_erased`: the link has been erased. \
+            `old_node`: a redirect node of an older release would not understand the change."),
+        (status = 422, description = "`invalid_destination`, `invalid_rules`: that field is wrong, or the link is fixed. \
+            `invalid_expiry`, `invalid_title`, `invalid_tags`, `invalid_starts_at`, `invalid_password`: that field is wrong. \
             `unknown_field`, `invalid_body`: no other field can be changed."),
     ),
 )]
@@ -128,9 +134,9 @@ pub(super) async fn change(
     caller: Caller,
     LinkId(id): LinkId,
     if_match: IfMatch,
-    Body(change): Body<LinkChange>,
-) -> Result<LinkView> {
-    service.change(&caller, id, change, &if_match).await
+    Body(change): Body<LinkEdit>,
+) -> Result<LinkDetails> {
+    service.edit_link(&caller, id, change, &if_match).await
 }
 
 /// Disable a link
@@ -140,8 +146,8 @@ pub(super) async fn change(
     post, path = "/v1/links/{id}/disable", operation_id = "disableLink", tag = "States",
     request_body = Option<ReasonBody>,
     responses(
-        (status = 200, description = ENFORCED, body = LinkView),
-        (status = 202, description = PENDING, body = LinkView),
+        (status = 200, description = ENFORCED, body = LinkDetails),
+        (status = 202, description = PENDING, body = LinkDetails),
         (status = 422, description = BAD_REASON),
     ),
 )]
@@ -151,22 +157,22 @@ pub(super) async fn disable(
     id: LinkId,
     if_match: IfMatch,
     Body(why): Body<ReasonBody>,
-) -> Result<LinkView> {
-    service.transition(&caller, id.0, Transition::Disable, why.reason.as_deref(), &if_match).await
+) -> Result<LinkDetails> {
+    service.switch_link(&caller, id.0, Transition::Disable, why.reason.as_deref(), &if_match).await
 }
 
 /// Enable a disabled link
 ///
-/// Its destination must pass today's destination policy.
+/// Its destinations must pass today's destination policy.
 #[utoipa::path(
     post, path = "/v1/links/{id}/enable", operation_id = "enableLink", tag = "States",
     request_body = Option<ReasonBody>,
     responses(
-        (status = 200, description = ENFORCED, body = LinkView),
-        (status = 202, description = PENDING, body = LinkView),
+        (status = 200, description = ENFORCED, body = LinkDetails),
+        (status = 202, description = PENDING, body = LinkDetails),
         (status = 403, description = "`disabled_by_admin`: only an admin undoes an admin's disable."),
-        (status = 409, description = "`link_expired`: expiry is final."),
-        (status = 422, description = "`invalid_destination`: the destination is no longer allowed. \
+        (status = 409, description = "`link_expired`, `link_erased`: both are final."),
+        (status = 422, description = "`invalid_destination`, `invalid_rules`: a destination is no longer allowed. \
             `invalid_reason`, `unknown_field`, `invalid_body`: the body is wrong."),
     ),
 )]
@@ -176,8 +182,8 @@ pub(super) async fn enable(
     id: LinkId,
     if_match: IfMatch,
     Body(why): Body<ReasonBody>,
-) -> Result<LinkView> {
-    service.transition(&caller, id.0, Transition::Enable, why.reason.as_deref(), &if_match).await
+) -> Result<LinkDetails> {
+    service.switch_link(&caller, id.0, Transition::Enable, why.reason.as_deref(), &if_match).await
 }
 
 /// Expire a link, for good
@@ -187,8 +193,8 @@ pub(super) async fn enable(
     post, path = "/v1/links/{id}/expire", operation_id = "expireLink", tag = "States",
     request_body = Option<ReasonBody>,
     responses(
-        (status = 200, description = ENFORCED, body = LinkView),
-        (status = 202, description = PENDING, body = LinkView),
+        (status = 200, description = ENFORCED, body = LinkDetails),
+        (status = 202, description = PENDING, body = LinkDetails),
         (status = 422, description = BAD_REASON),
     ),
 )]
@@ -198,22 +204,65 @@ pub(super) async fn expire(
     id: LinkId,
     if_match: IfMatch,
     Body(why): Body<ReasonBody>,
-) -> Result<LinkView> {
-    service.transition(&caller, id.0, Transition::Expire, why.reason.as_deref(), &if_match).await
+) -> Result<LinkDetails> {
+    service.switch_link(&caller, id.0, Transition::Expire, why.reason.as_deref(), &if_match).await
+}
+
+/// Make an editable link fixed, for good
+///
+/// Its destination and rules can never change again. On a fixed link it changes nothing.
+#[utoipa::path(
+    post, path = "/v1/links/{id}/freeze", operation_id = "freezeLink", tag = "States",
+    responses(
+        (status = 200, description = ENFORCED, body = LinkDetails),
+        (status = 202, description = PENDING, body = LinkDetails),
+        (status = 409, description = "`link_erased`: the link has been erased. \
+            `old_node`: a redirect node of an older release would not understand this."),
+    ),
+)]
+pub(super) async fn freeze(
+    State(service): ServiceState,
+    caller: Caller,
+    id: LinkId,
+    if_match: IfMatch,
+) -> Result<LinkDetails> {
+    service.freeze_link(&caller, id.0, &if_match).await
+}
+
+/// Erase a link, for good
+///
+/// For admins. The link ends, and its destinations, title, tags, reasons, password and `external_id` are gone from
+/// every answer at once. Its alias stays taken, and its history still says who did what and when.
+#[utoipa::path(
+    post, path = "/v1/links/{id}/erase", operation_id = "eraseLink", tag = "States",
+    responses(
+        (status = 200, description = ENFORCED, body = LinkDetails),
+        (status = 202, description = PENDING, body = LinkDetails),
+        (status = 403, description = "`insufficient_scope`: the token is not an admin's."),
+        (status = 409, description = OLD_NODE),
+    ),
+)]
+pub(super) async fn erase(
+    State(service): ServiceState,
+    caller: Caller,
+    id: LinkId,
+    if_match: IfMatch,
+) -> Result<LinkDetails> {
+    service.erase_link(&caller, id.0, &if_match).await
 }
 
 /// Replay a link's history
 #[utoipa::path(
     get, path = "/v1/links/{id}/history", operation_id = "getHistory", tag = "Reports", params(HistoryQuery),
-    responses((status = 200, description = "The events, and the link that they add up to.", body = HistoryView)),
+    responses((status = 200, description = "The events, and the link that they add up to.", body = LinkHistory)),
 )]
 pub(super) async fn history(
     State(service): ServiceState,
     caller: Caller,
     LinkId(id): LinkId,
     Parameters(query): Parameters<HistoryQuery>,
-) -> Result<Json<HistoryView>> {
-    service.history(&caller, id, input::parameter("at", &query.at)?).await.map(Json)
+) -> Result<Json<LinkHistory>> {
+    service.link_history(&caller, id, input::parameter("at", &query.at)?).await.map(Json)
 }
 
 /// Count a link's clicks

@@ -20,7 +20,7 @@ use crate::{Problem, Service};
             Errors are RFC 9457 problems with a stable `code`. Expect new fields, event types and error codes.",
     ),
     tags(
-        (name = "Links", description = "An alias means one thing: its destination never changes, and it is never freed."),
+        (name = "Links", description = "An alias is never freed. Where it leads is fixed for good, unless the link was created editable."),
         (name = "States", description = "Stop and resume a link's redirects. The answer says whether that is in force yet."),
         (name = "Reports", description = "What happened to a link, and who followed it."),
         (name = "QR codes", description = "A link's short URL as a picture."),
@@ -151,6 +151,9 @@ pub fn document(base_url: &Url) -> Value {
     });
     document["components"]["responses"] =
         ERROR_STATUSES.iter().map(|failure| (failure.name(), failure.response())).collect();
+    for (_, schema) in members(&mut document["components"]["schemas"]) {
+        merge_flattened(schema);
+    }
     for (path, methods) in members(&mut document["paths"]) {
         for (method, operation) in members(methods) {
             complete(path, method, operation);
@@ -166,6 +169,18 @@ pub fn document(base_url: &Url) -> Value {
 )]
 pub(super) async fn serve(State(service): State<Arc<Service>>) -> Json<Value> {
     Json(document(service.base_url()))
+}
+
+/// utoipa describes a struct with flattened fields as `allOf` its parts. For clients it is one plain object.
+fn merge_flattened(schema: &mut Value) {
+    let Some(Value::Array(parts)) = schema.as_object_mut().and_then(|schema| schema.remove("allOf")) else {
+        return;
+    };
+    let all = |key| parts.iter().map(move |part| &part[key]);
+    schema["type"] = json!("object");
+    schema["required"] = all("required").filter_map(Value::as_array).flatten().cloned().collect();
+    schema["properties"] =
+        Value::Object(all("properties").filter_map(Value::as_object).flat_map(Map::clone).collect());
 }
 
 fn complete(path: &str, method: &str, operation: &mut Value) {

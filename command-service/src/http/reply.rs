@@ -8,7 +8,7 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{LinkView, Problem};
+use crate::{LinkDetails, Problem};
 
 /// An error, as RFC 9457 describes it.
 #[derive(Serialize, ToSchema)]
@@ -32,7 +32,7 @@ pub(super) struct ProblemBody {
     field: Option<&'static str>,
 }
 
-impl IntoResponse for LinkView {
+impl IntoResponse for LinkDetails {
     fn into_response(self) -> Response {
         let pending = self.enforcement.as_ref().is_some_and(|enforcement| enforcement.enforced_by.is_some());
         let status = if pending { StatusCode::ACCEPTED } else { StatusCode::OK };

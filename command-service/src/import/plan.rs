@@ -16,7 +16,10 @@ use linkstone_transfer::{BadRow, Incoming, Source};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::{Action, Caller, Problem, Result, commands::evolve_all};
+use crate::{
+    Action, Caller, LinkSettings, Problem, Result,
+    commands::{check_destinations, evolve_all},
+};
 
 const NAMED_CLASHES: usize = 5;
 
@@ -24,6 +27,7 @@ const NAMED_CLASHES: usize = 5;
 pub(super) struct Plan {
     pub caller: Caller,
     pub policy: DestinationPolicy,
+    pub link_settings: LinkSettings,
     pub domains: Arc<Domains>,
     pub default_case: AliasCase,
     pub fallback: Option<Host>,
@@ -113,9 +117,16 @@ impl Plan {
     fn step(&self, row: Incoming, repeats: &mut Repeats) -> PlannedRow {
         let bad = |code, detail| BadRow::new(row.line, code, detail);
 
-        if let Err(cause) = self.policy.check(&row.destination, &self.domains) {
-            return Err(bad("invalid_destination", format!("destination {cause}")));
-        }
+        let refused = |problem: Problem| bad(problem.code, problem.detail);
+        let rules = &row.destination.properties().rules;
+        check_destinations(
+            &self.policy,
+            &self.link_settings,
+            &self.domains,
+            Some(&row.destination),
+            Some(rules),
+        )
+        .map_err(refused)?;
         let owner = match row.owner.filter(|owner| self.caller.can(Action::WriteLinksOf(owner))) {
             Some(name) => name
                 .parse::<Owner>()
@@ -141,7 +152,7 @@ impl Plan {
         };
         let own_domain = row.domain.as_ref().filter(|host| self.domains.alias_case(Some(host)).is_some());
         let domain = own_domain.or(self.fallback.as_ref()).cloned();
-        Ok(Planned {
+        let planned = Planned {
             line: row.line,
             key: self.key(domain.as_ref(), &alias),
             link: Box::new(Created {
@@ -166,7 +177,12 @@ impl Plan {
                 .filter(|host| self.domains.hides_default(host) || !self.domains.is_base_host(host)),
             warnings: row.warnings,
             seed,
-        })
+        };
+        // Properties that contradict each other cost this row, and not the import.
+        if !planned.link.properties().is_plain() {
+            planned.events(self.now).map_err(refused)?;
+        }
+        Ok(planned)
     }
 
     fn key(&self, domain: Option<&Host>, alias: &Alias) -> LinkKey {

@@ -116,6 +116,10 @@ impl ImportReport {
         match outcome {
             RowOutcome::Created => {
                 self.created += 1;
+                let warnings = service.warnings(&planned.link.properties().rules).into_iter();
+                let warnings =
+                    warnings.map(|warning| BadRow::new(planned.line, warning.code, warning.detail));
+                list(&mut self.warnings, &mut self.warned, warnings.collect());
                 list(&mut self.warnings, &mut self.warned, planned.warnings);
             }
             RowOutcome::Unchanged => self.unchanged += 1,

@@ -60,7 +60,21 @@ impl<'a> ImportWriter<'a> {
                 break;
             }
             self.service.check_not_revoked(self.caller).await?;
-            let holders = self.claim(&pending, now).await?;
+            let holders = match self.claim(&pending, now).await {
+                // Nothing was written. The rows that every release understands can still go in.
+                Err(problem) if problem.code == "old_node" => {
+                    let is_new = |planned: &mut Planned| {
+                        !planned.link.properties().is_plain() || !planned.link.alias.is_narrow()
+                    };
+                    problems.extend(
+                        pending
+                            .extract_if(.., is_new)
+                            .map(|planned| BadRow::new(planned.line, problem.code, &problem.detail)),
+                    );
+                    if pending.is_empty() { Vec::new() } else { Box::pin(self.claim(&pending, now)).await? }
+                }
+                holders => holders?,
+            };
             for (mut planned, holder) in std::mem::take(&mut pending).into_iter().zip(holders) {
                 match self.judge(&planned, holder) {
                     Ok(outcome) => self.report.add(self.service, planned, outcome, now)?,
@@ -116,14 +130,16 @@ impl<'a> ImportWriter<'a> {
             Err(BadRow::new(planned.line, "alias_taken", detail))
         };
         let key = self.hasher.hash_one(&planned.key);
-        let destination = self.hasher.hash_one(&planned.link.destination) as u32;
+        let destination = self.hasher.hash_one(planned.link.destination.as_str()) as u32;
         let earlier = self.made.get(&key).filter(|_| self.dry_run || holder.is_some());
         match (earlier, holder) {
             (Some(made), _) if made.destination == destination => Ok(RowOutcome::Unchanged),
             (Some(made), _) => taken(&format!("is on line {} with another destination", made.line)),
             // Whether someone else's link leads to the same place is not for this caller to find out.
             (None, Some(link)) if !self.caller.can(Action::ReadLinksOf(&link.owner)) => taken("is taken"),
-            (None, Some(link)) if link.destination == planned.link.destination => Ok(RowOutcome::Unchanged),
+            (None, Some(link)) if link.destination.as_str() == planned.link.destination.as_str() => {
+                Ok(RowOutcome::Unchanged)
+            }
             (None, Some(_)) => taken("is taken by a link with another destination"),
             (None, None) => {
                 self.made.insert(key, Made { line: planned.line as u32, destination });

@@ -1,12 +1,16 @@
 //! Events as the API shows them. They are made from the domain's events, so how an event is stored is never public.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
-use linkstone_domain::{Created, Event, Host, Reason, Time, Title};
+use linkstone_domain::{Created, Event, Host, Reason, RuleSpec, Time, Title};
 use linkstone_event_store::Recorded;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 use uuid::Uuid;
+
+use crate::PropertiesView;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Event)]
@@ -14,7 +18,8 @@ pub struct EventView {
     /// The link's version after this event.
     #[schema(example = 2)]
     pub version: u64,
-    /// `created`, `disabled`, `enabled`, `expired`, `expiry_changed`, `title_changed` or `tags_changed`. More may come.
+    /// `created`, `disabled`, `enabled`, `expired`, `expiry_changed`, `title_changed`, `tags_changed`,
+    /// `destination_changed`, `rules_changed`, `frozen`, `start_changed`, `password_changed` or `erased`. More may come.
     #[serde(rename = "type")]
     #[schema(example = "disabled")]
     pub kind: String,
@@ -48,7 +53,7 @@ enum PublicEvent<'a> {
     TitleChanged { title: Option<&'a str> },
     TagsChanged { tags: &'a [String] },
     DestinationChanged { destination: &'a str },
-    RulesChanged {},
+    RulesChanged { rules: Vec<RuleSpec> },
     Frozen {},
     StartChanged { starts_at: Option<Time> },
     PasswordChanged { has_password: bool },
@@ -75,6 +80,8 @@ struct CreatedView<'a> {
     tags: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     imported: Option<ImportedView>,
+    #[serde(flatten)]
+    properties: BTreeMap<String, Value>,
 }
 
 #[derive(Serialize)]
@@ -113,7 +120,7 @@ impl<'a> From<&'a Event> for PublicEvent<'a> {
             Event::DestinationChanged { destination } => {
                 Self::DestinationChanged { destination: destination.as_str() }
             }
-            Event::RulesChanged { .. } => Self::RulesChanged {},
+            Event::RulesChanged { rules } => Self::RulesChanged { rules: rules.to_specs() },
             Event::Frozen => Self::Frozen {},
             Event::StartChanged { starts_at } => Self::StartChanged { starts_at: *starts_at },
             Event::PasswordChanged { password } => Self::PasswordChanged { has_password: password.is_some() },
@@ -135,6 +142,7 @@ impl<'a> From<&'a Created> for CreatedView<'a> {
             expires_at: link.expires_at,
             title: link.title.as_ref().map(Title::as_str),
             tags: link.tags.as_slice(),
+            properties: PropertiesView::from(link.properties()).without_defaults(),
             imported: link
                 .imported
                 .map(|from| ImportedView { created_at: from.created_at, clicks: from.clicks }),
@@ -146,18 +154,17 @@ impl<'a> From<&'a Created> for CreatedView<'a> {
 mod tests {
     use linkstone_domain::Actor;
     use linkstone_event_store::StoredEvent;
-    use serde_json::Value;
 
     use super::*;
 
-    fn shown(kind: &str, schema_version: u64, data: &Value) -> (String, Value) {
+    fn shown(kind: &str, data: &Value) -> (String, Value) {
         let stored = StoredEvent {
             position: 1,
             id: Uuid::nil(),
             stream: "link-/promo".into(),
             version: 1,
             kind: kind.into(),
-            schema_version,
+            schema_version: 1,
             at: Time::UNIX_EPOCH,
             actor: Actor::system("test"),
             data: data.to_string(),
@@ -187,7 +194,7 @@ mod tests {
             ("title_changed", json!({"title": "Summer"})),
             ("tags_changed", json!({"tags": []})),
         ] {
-            assert_eq!(shown(kind, 1, &data), (kind.to_owned(), data));
+            assert_eq!(shown(kind, &data), (kind.to_owned(), data));
         }
     }
 }

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
+use linkstone_domain::Link;
 use linkstone_event_store::Position;
 use linkstone_transfer::{Exported, Format};
 use tokio::time::timeout;
@@ -20,7 +21,7 @@ impl Service {
         caller: &Caller,
         format: Format,
     ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
-        let head = self.projection.until_caught_up().await?;
+        let head = Box::pin(self.projection.until_caught_up()).await?;
         let (service, caller) = (self.clone(), caller.clone());
         // The first page is read before the answer begins, while a failure can still be told properly.
         let (first, next) = service.export_page(&caller, format, 0, head).await?;
@@ -49,12 +50,22 @@ impl Service {
             self.check_not_revoked(caller).await?;
             let mut rows = self.stores.links.scan(after, PAGE_LINKS, owner).await?;
             rows.retain(|row| row.seq <= head);
+            let next = rows.get(PAGE_LINKS - 1).map(|last| last.seq);
+            if !Box::pin(self.projection.is_caught_up()).await? {
+                rows = self.without_erased(rows).await?;
+            }
+            let used = self.visits_used(&Vec::from_iter(rows.iter().map(|row| &row.link))).await?;
+            for link in rows.iter_mut().map(|row| &mut row.link) {
+                if let Some(used) = used.get(&link.id) {
+                    deduct_visits(link, *used);
+                }
+            }
             let ids: Vec<_> = rows.iter().map(|row| row.link.id).collect();
             let totals = self.stores.analytics.totals(&ids).await.map_err(Problem::unavailable)?;
-            Ok::<_, Problem>((rows, totals, self.stores.store.clock.now().await?))
+            Ok::<_, Problem>((rows, next, totals, self.stores.store.clock.now().await?))
         };
-        let (rows, totals, now) = timeout(PAGE_DEADLINE, read).await.map_err(Problem::unavailable)??;
-        let next = rows.get(PAGE_LINKS - 1).map(|last| last.seq);
+        let (rows, next, totals, now) =
+            timeout(PAGE_DEADLINE, Box::pin(read)).await.map_err(Problem::unavailable)??;
         let links = rows.into_iter().map(|row| Exported {
             short_url: self.short_url(&row.link),
             clicks: row.link.imported_clicks.saturating_add(totals.get(&row.link.id).copied().unwrap_or(0)),
@@ -64,4 +75,13 @@ impl Service {
         format.write(&mut lines, &links.collect::<Vec<_>>(), now).map_err(Problem::unavailable)?;
         Ok((lines.into(), next))
     }
+}
+
+/// An export carries the visits that are left, so that importing it gives none out a second time.
+fn deduct_visits(link: &mut Link, used: u64) {
+    let mut properties = link.properties().clone();
+    properties.max_visits =
+        properties.max_visits.map(|limit| limit.saturating_sub(used.try_into().unwrap_or(u32::MAX)));
+    link.expiry_recorded |= properties.max_visits == Some(0);
+    link.destination = link.destination.with_properties(properties);
 }

@@ -9,19 +9,20 @@ use url::Url;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Action, Caller, EventView, LinkView, Problem, Result, Service, input};
+use crate::{Action, Caller, EventView, LinkDetails, Problem, Result, Service, input};
 
 /// An event that is further ahead of the clock than this was dated by a clock that had jumped.
 const READING_ERROR: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = History)]
-pub struct HistoryView {
+#[non_exhaustive]
+pub struct LinkHistory {
     /// Oldest first.
     pub events: Vec<EventView>,
     /// The link after these events. `null` for a time before its creation.
     #[schema(required)]
-    pub link: Option<LinkView>,
+    pub link: Option<LinkDetails>,
 }
 
 /// How far a link's last change has spread.
@@ -42,21 +43,22 @@ pub(crate) struct LoadedLink {
 }
 
 impl Service {
-    pub async fn link(&self, caller: &Caller, id: Uuid) -> Result<LinkView> {
+    pub async fn get_link(&self, caller: &Caller, id: Uuid) -> Result<LinkDetails> {
         let LoadedLink { link, now, .. } = self.load(caller, id).await?;
-        Ok(self.view(link, now).await)
+        self.view(link, now).await
     }
 
     /// The link's events, up to the RFC 3339 time `at` if given.
-    pub async fn history(&self, caller: &Caller, id: Uuid, at: Option<&str>) -> Result<HistoryView> {
+    pub async fn link_history(&self, caller: &Caller, id: Uuid, at: Option<&str>) -> Result<LinkHistory> {
         let at = at.map(|at| input::time("at", at)).transpose()?;
         let LoadedLink { history, now, .. } = self.load(caller, id).await?;
-        let (history, at) = (history.until(at.unwrap_or(Time::MAX_UTC)), at.unwrap_or(now));
-        let link = match history.link()? {
-            Some(link) => Some(self.view(link, at).await),
-            None => None,
+        let history = history.until(at.unwrap_or(Time::MAX_UTC));
+        let link = match (history.link()?, at) {
+            (Some(link), Some(at)) => Some(self.view_in_the_past(link, at).await),
+            (Some(link), None) => Some(self.view(link, now).await?),
+            (None, _) => None,
         };
-        Ok(HistoryView { events: history.events.into_iter().map(EventView::from).collect(), link })
+        Ok(LinkHistory { events: history.events.into_iter().map(EventView::from).collect(), link })
     }
 
     /// Looks once, without waiting for the nodes.
@@ -72,7 +74,7 @@ impl Service {
 
     /// The link that a visitor of this short URL would reach. The scheme may be left out, and a bare alias is on the
     /// default domain.
-    pub async fn link_by_short_url(&self, caller: &Caller, text: &str) -> Result<Option<LinkView>> {
+    pub async fn find_link(&self, caller: &Caller, text: &str) -> Result<Option<LinkDetails>> {
         let Some(key) = key_of_short_url(text.trim(), self.base_url(), &*self.reread_domains().await?) else {
             return Ok(None);
         };
@@ -87,7 +89,7 @@ impl Service {
         else {
             return Ok(None);
         };
-        Ok(Some(self.view(link, self.stores.store.clock.now().await?).await))
+        Ok(Some(self.view(link, self.stores.store.clock.now().await?).await?))
     }
 
     /// Reads a link that the caller may see.

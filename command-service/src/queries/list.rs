@@ -2,24 +2,25 @@
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use linkstone_domain::{Alias, LinkKey, State, Time};
-use linkstone_projector::{Cursor, Filter};
+use linkstone_projector::{Cursor, Filter, LinkRow};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Action, Caller, LinkView, Problem, Result, Service, input::parameter};
+use crate::{Action, Caller, LinkDetails, Problem, Result, Service, input::parameter};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1000;
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct ListQuery {
+#[non_exhaustive]
+pub struct ListFilter {
     /// Links on a page.
     #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 50)]
     pub limit: Option<String>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
-    /// `active`, `disabled` or `expired`.
+    /// `active`, `scheduled`, `disabled`, `expired` or `erased`. Erased links are listed only if this asks for them.
     #[param(example = "active")]
     pub state: Option<String>,
     /// Exactly this tag.
@@ -28,25 +29,36 @@ pub struct ListQuery {
     pub domain: Option<String>,
     /// For admins, who see every owner's links.
     pub owner: Option<String>,
-    /// Exactly this host.
+    /// Exactly this host, in the destination or in a rule's.
     pub destination_host: Option<String>,
     /// Exactly this alias, by each domain's case rule.
     pub alias: Option<String>,
     /// Any part of the alias, title or destination, in any case.
     pub q: Option<String>,
+    /// Exactly this `external_id`.
+    pub external_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
-pub struct LinkPage {
+#[schema(as = LinkPage)]
+#[non_exhaustive]
+pub struct LinkList {
     /// Newest first.
-    pub links: Vec<LinkView>,
+    pub links: Vec<LinkDetails>,
     /// `null` on the last page.
     #[schema(required)]
     pub next_cursor: Option<String>,
 }
 
+impl FromIterator<LinkDetails> for LinkList {
+    /// A last page.
+    fn from_iter<T: IntoIterator<Item = LinkDetails>>(links: T) -> Self {
+        Self { links: links.into_iter().collect(), next_cursor: None }
+    }
+}
+
 impl Service {
-    pub async fn list(&self, caller: &Caller, query: &ListQuery) -> Result<LinkPage> {
+    pub async fn list_links(&self, caller: &Caller, query: &ListFilter) -> Result<LinkList> {
         let limit = parameter("limit", &query.limit)?.map_or(Some(DEFAULT_LIMIT), |limit| limit.parse().ok());
         let limit = limit.filter(|limit| (1..=MAX_LIMIT).contains(limit));
         let limit = limit.ok_or_else(|| {
@@ -62,31 +74,63 @@ impl Service {
         if !caller.can(Action::ReadAllLinks)
             && !caller.can(Action::ReadLinksOf(filter.owner.get_or_insert_with(|| caller.owner().to_owned())))
         {
-            return Ok(LinkPage::default());
+            return Ok(LinkList::default());
         }
 
-        if cursor.is_none() {
-            self.projection.briefly().await?;
-        }
-        self.query_limit.run(caller, self.page(&filter, cursor, limit)).await
+        let external_id = parameter("external_id", &query.external_id)?;
+        let is_current = if cursor.is_none() {
+            self.projection.briefly().await?
+        } else {
+            Box::pin(self.projection.is_caught_up()).await?
+        };
+        self.query_limit
+            .run(caller, Box::pin(self.page(&filter, external_id, cursor, limit, is_current)))
+            .await
     }
 
-    async fn page(&self, filter: &Filter, cursor: Option<Cursor>, limit: usize) -> Result<LinkPage> {
+    async fn page(
+        &self,
+        filter: &Filter,
+        external_id: Option<&str>,
+        cursor: Option<Cursor>,
+        limit: usize,
+        is_current: bool,
+    ) -> Result<LinkList> {
         let now = self.stores.store.clock.now().await?;
-        let mut rows = self.stores.links.list(filter, cursor, limit + 1, now).await?;
+        let mut rows =
+            self.stores.links.list_by_external_id(filter, external_id, cursor, limit + 1, now).await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
         let last = rows
             .last()
             .filter(|_| has_more)
             .map(|row| Cursor { created_at: row.link.created_at, seq: row.seq });
-        let links = self.views(rows.into_iter().map(|row| row.link).collect(), now).await;
-        Ok(LinkPage { links, next_cursor: last.map(encode_cursor) })
+        if !is_current && filter.state != Some(State::Erased) {
+            rows = self.without_erased(rows).await?;
+        }
+        let mut links = self.views(rows.into_iter().map(|row| row.link).collect(), now).await?;
+        // The table learns a moment later that a link's visits are used up.
+        links.retain(|link| filter.state.is_none_or(|state| state.as_str() == link.state));
+        Ok(LinkList { links, next_cursor: last.map(encode_cursor) })
     }
 
-    async fn filter(&self, query: &ListQuery) -> Result<Filter> {
+    /// For a table that is behind the log, and so may still hold the texts of a link that has been erased.
+    pub(super) async fn without_erased(&self, mut rows: Vec<LinkRow>) -> Result<Vec<LinkRow>> {
+        if !rows.is_empty() {
+            let mut histories =
+                Box::pin(self.stores.store.log.histories(Vec::from_iter(rows.iter().map(|row| &row.key))))
+                    .await?;
+            // One stream that cannot be read must not fail the whole list.
+            rows.retain(|row| !histories.take(&row.key).is_ok_and(|history| history.is_erased()));
+        }
+        Ok(rows)
+    }
+
+    async fn filter(&self, query: &ListFilter) -> Result<Filter> {
         let state = |text| {
-            State::parse(text).ok_or_else(|| Problem::invalid("state", "must be active, disabled or expired"))
+            State::parse(text).ok_or_else(|| {
+                Problem::invalid("state", "must be active, scheduled, disabled, expired or erased")
+            })
         };
         let host = |text: &str| text.parse().map_err(|cause| Problem::invalid("destination_host", cause));
         Ok(Filter {

@@ -34,20 +34,24 @@ impl ProjectionWait {
     }
 
     /// Gives the projector a moment, so that a list shows what was just written. It does not wait twice for a projector
-    /// that has not moved.
-    pub(crate) async fn briefly(&self) -> Result<()> {
+    /// that has not moved. Says whether the projection has reached the head that the log had at the call.
+    pub(crate) async fn briefly(&self) -> Result<bool> {
         let (head, deadline) = (self.head().await?, Instant::now() + BRIEF_WAIT);
         loop {
             let position = self.checkpoint().await?;
             if position >= head || position == self.stalled_at.load(Relaxed) {
-                return Ok(());
+                return Ok(position >= head);
             }
             if Instant::now() >= deadline {
                 self.stalled_at.store(position, Relaxed);
-                return Ok(());
+                return Ok(false);
             }
             sleep(POLL).await;
         }
+    }
+
+    pub(crate) async fn is_caught_up(&self) -> Result<bool> {
+        Ok(self.head().await? <= self.checkpoint().await?)
     }
 
     /// Returns the head of the log once the projection has reached it.

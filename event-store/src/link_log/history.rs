@@ -64,6 +64,10 @@ impl History {
         })
     }
 
+    pub fn is_erased(&self) -> bool {
+        self.events.last().is_some_and(|recorded| recorded.stored.is_erasure())
+    }
+
     /// The history as it stood at a time. An event that a wrong clock dated too late is kept if an earlier time follows it.
     pub fn until(mut self, time: Time) -> Self {
         let last = self.events.iter().rposition(|recorded| recorded.stored.at <= time);

@@ -38,8 +38,10 @@ fn every_route_checks_the_token(deployment: &Deployment) {
             "{route:?}"
         );
         if path.contains("{id}") {
+            // The scope is judged first, so a route for admins refuses both alike.
+            let status = if path.ends_with("/erase") { 403 } else { 404 };
             let [theirs, missing] =
-                [&link.id, NO_SUCH_ID].map(|id| route.call(&bob, id).expect(404).text().replace(id, ""));
+                [&link.id, NO_SUCH_ID].map(|id| route.call(&bob, id).expect(status).text().replace(id, ""));
             assert_eq!(theirs, missing, "{route:?}");
             route.call(&bob, "not-an-id").expect(404);
         } else {

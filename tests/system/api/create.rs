@@ -130,7 +130,7 @@ fn a_refusal_names_the_field_and_stores_nothing() {
         "http://[::1]/",
         &too_long,
     ];
-    let aliases = ["", "a?env=x", "a/b", "a b", "größe", "v1", "HEALTHZ", "-", &"x".repeat(65)];
+    let aliases = ["", "a?env=x", "a//b", "a b", "v1", "HEALTHZ", "-", &"x".repeat(256)];
     let with_code = [
         ("destination", "invalid_destination", destinations.as_slice()),
         ("alias", "invalid_alias", &aliases),

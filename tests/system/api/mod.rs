@@ -3,7 +3,9 @@
 mod access;
 mod commands;
 mod create;
+mod erasure;
 mod idempotency;
 mod neighbours;
+mod properties;
 mod queries;
 mod rate_limits;

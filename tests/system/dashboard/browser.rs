@@ -147,6 +147,75 @@ fn saving_after_someone_elses_change_sends_only_what_was_edited() {
     );
 }
 
+#[test]
+#[ignore = "needs Chromium"]
+fn an_editable_link_with_rules_is_tried_edited_frozen_and_erased() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let browser = Browser::start("UTC");
+    sign_in(&browser, &server.url());
+    let shown = "return [...document.querySelectorAll('.create :is(input, select)')].filter(node => node.checkVisibility()).length";
+    assert_eq!(browser.script(shown), 1, "only the URL is asked for at first");
+    browser.fill("#destination", "https://example.com/");
+    browser.click(".create summary");
+    browser.fill("#alias", "app");
+    browser.click("#editable [value=yes]");
+    browser.fill("#password", "open sesame");
+    browser.fill("#max_visits", "50");
+    browser.click("#rules summary");
+    browser.click("[data-rule=add]");
+    browser.click(".rules li:first-child [value=ios]");
+    browser.fill(".rules li:first-child [name=rule_destination]", "https://apps.example/");
+    browser.fill(".rules li:last-child [name=rule_country]", "de, at");
+    browser.fill(".rules li:last-child [name=rule_destination]", "https://example.de/");
+    browser.follow(".create .primary");
+    assert!(browser.text(".notice.warning").contains("no source of countries"));
+
+    browser.follow(".reveal a");
+    assert_eq!(browser.texts(".listed strong"), ["iOS", "Country DE or AT"]);
+    assert_eq!(browser.text("#visits"), "50 of 50");
+    let trial = || {
+        browser.fill("#try [name=country]", "de");
+        browser.follow("#try button");
+        browser.text("#trial")
+    };
+    assert_eq!(trial(), "An iPhone in Germany goes to https://apps.example/, by rule 1.");
+    browser.click("#edit-rules summary");
+    check_page(&browser, &server.url());
+    browser.click("#edit-rules li:nth-child(2) [data-rule=up]");
+    browser.follow("#save-rules");
+    assert_eq!(trial(), "An iPhone in Germany goes to https://example.de/, by rule 1.");
+    browser.click("#edit-rules summary");
+    browser.click("#edit-rules li:first-child [data-rule=remove]");
+    browser.follow("#save-rules");
+    assert_eq!(browser.texts(".listed strong"), ["iOS"]);
+
+    browser.fill("#destination", "https://example.org/");
+    browser.click("[name=remove_password]");
+    browser.follow(".fields button");
+    eventually_eq(
+        || server.visitor.visit("app").header("location").map(str::to_owned),
+        Some("https://example.org/".to_owned()),
+    );
+    browser.follow("[href$='/freeze']");
+    browser.follow(".destructive");
+    assert!(
+        browser.text("#kind").starts_with("Fixed") && browser.texts("#destination, #edit-rules").is_empty()
+    );
+    let events = ["Frozen", "Password removed", "Destination changed", "Rules set", "Rules set", "Created"];
+    assert_eq!(browser.texts(".timeline strong"), events);
+
+    browser.follow("[href$='/erase']");
+    assert!(server.admin.list("state=erased").is_empty(), "it only asks");
+    browser.follow(".destructive");
+    assert_eq!(
+        [browser.text(".heading .badge"), browser.text(".timeline strong")],
+        ["Erased", "Erased by an admin"]
+    );
+    assert!(!browser.text("main").contains("example"));
+    assert_eq!(browser.errors(), [""; 0]);
+}
+
 fn sign_in(browser: &Browser, base: &str) {
     browser.open(&format!("{base}/"));
     browser.fill("#token", ADMIN_TOKEN);

@@ -4,6 +4,7 @@ mod access;
 mod admin;
 mod browser;
 mod forms;
+mod properties;
 mod transfer;
 
 use linkstone_tests::{Client, Link, Request, Response, Server};

@@ -67,3 +67,67 @@ fn an_export_fails_rather_than_miss_links() {
     server.admin.link("unprojected");
     server.admin.get("/v1/exports").expect_problem(503, "projection_behind");
 }
+
+#[test]
+fn properties_move_too_but_never_a_password_or_a_used_visit() {
+    let deployment = Deployment::embedded();
+    let flags = ["--base-url", "https://s.example", "--allow-schemes", "tel"];
+    let old = deployment.serve(&flags);
+    let rules = json!([{"if": {"os": ["ios"], "language": ["de", "pt-br"]}, "destination": "tel:+1555"}]);
+    old.admin.link_with("app", json!({"editable": true, "rules": rules, "external_id": "007"}));
+    old.admin.link_with(
+        "docs",
+        json!({"forward_path": true, "starts_at": "2130-01-01T00:00:00.250Z", "external_id": "none"}),
+    );
+    old.admin.link_with("door", json!({"password": "open sesame"}));
+    for (alias, limit) in [("thrice", 3), ("once", 1)] {
+        let link = old.admin.link_with(alias, json!({"max_visits": limit}));
+        old.visitor.visit(alias).expect_redirect(&link);
+        eventually_eq(|| old.admin.clicks(&link), 1);
+    }
+    old.admin.command(&old.admin.link_with("called-off", json!({"starts_at": from_now(86_400)})), "expire");
+    let links = exported(&old.admin);
+
+    for format in ["csv", "jsonl"] {
+        let file = client(&old, &["export", "--format", format]).run();
+        let empty = Deployment::embedded();
+        let new = empty.serve(&flags);
+        let report = import(&new.admin, "", file.clone());
+        assert_eq!((counts(&report), &report["warned"]), ([6, 0, 0], &json!(1)), "{report}");
+        assert!(report["warnings"][0]["detail"].as_str().unwrap().contains("password"));
+
+        let (moved, mut expected) = (exported(&new.admin), links.clone());
+        expected.iter_mut().zip(&moved).for_each(|(link, moved)| link["id"] = moved["id"].clone());
+        assert_eq!([&moved[..2], &moved[3..4]], [&expected[..2], &expected[3..4]], "{format}");
+        let states = Vec::from_iter(moved.iter().map(|link| &link["state"]));
+        assert_eq!(states, ["active", "scheduled", "disabled", "active", "expired", "expired"]);
+        assert_eq!([(); 3].map(|()| new.visitor.visit("thrice").status), [302, 302, 404]);
+        assert_eq!(counts(&import(&old.admin, "", file)), [0, 6, 0]);
+    }
+}
+
+#[test]
+fn a_bad_property_fails_its_row_and_other_files_have_none() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let rules = r#""[{""if"":{""os"":[""ios""]},""destination"":""http://localhost/""}]""#;
+    let rows =
+        ["301,true,,", "302,false,[1],", &format!("302,false,{rules},"), "302,false,,many", "302,true,,2"];
+    let rows = rows.iter().enumerate().map(|(n, row)| format!("a{n},https://example.com/,false,{row}\n"));
+    let header = "alias,destination,forward_query,status_code,editable,rules,max_visits\n";
+    let report = import(&server.admin, "", header.to_owned() + &String::from_iter(rows));
+    let codes = Vec::from_iter(report["problems"].as_array().unwrap().iter().map(|problem| &problem["code"]));
+    assert_eq!(codes, ["invalid_editable", "invalid_rules", "invalid_rules", "invalid_max_visits"]);
+    assert_eq!(report["created"], 1);
+
+    import(
+        &server.admin,
+        "",
+        "alias,url,editable,rules,max_visits\nsheet,https://example.com/,yes,be nice,5\n",
+    );
+    let sheet = exported(&server.admin).remove(1);
+    assert_eq!(
+        json!([sheet["editable"], sheet["max_visits"], sheet["state"]]),
+        json!([false, null, "disabled"])
+    );
+}

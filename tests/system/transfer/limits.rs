@@ -41,8 +41,13 @@ fn an_owner_has_four_places_for_uploads() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
     let (greedy, file) = (server.visitor.with_token(&deployment.token("greedy", "write")), many_links(1));
-    let stalled = [(); 16].map(|()| begin_import(&server, &greedy, "dry_run", &file, 1));
-    eventually_eq(|| post(&greedy, "dry_run", &*file).status, 429);
+    let mut stalled = Vec::new();
+    // The probe itself may hold a place while a stalled upload asks for it, so each attempt brings more of them.
+    let probe = || {
+        stalled.extend([(); 4].map(|()| begin_import(&server, &greedy, "dry_run", &file, 1)));
+        post(&greedy, "dry_run", &*file).status
+    };
+    eventually_eq(probe, 429);
     assert_eq!(counts(&import(&server.admin, "", &*file)), [1, 0, 0]);
     drop(stalled);
     eventually_eq(|| post(&greedy, "dry_run", &*file).status, 200);

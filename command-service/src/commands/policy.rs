@@ -1,0 +1,44 @@
+//! The destination policy, applied to every destination of a link.
+
+use linkstone_domain::{Destination, DestinationPolicy, Domains, Rules};
+
+use crate::{LinkSettings, Problem, Result, Service};
+
+impl Service {
+    pub(super) async fn check_policy(
+        &self,
+        destination: Option<&Destination>,
+        rules: Option<&Rules>,
+    ) -> Result<()> {
+        check_destinations(
+            &self.settings.policy,
+            &self.link_settings,
+            &*self.domains().await?,
+            destination,
+            rules,
+        )
+    }
+}
+
+pub(crate) fn check_destinations(
+    policy: &DestinationPolicy,
+    settings: &LinkSettings,
+    domains: &Domains,
+    destination: Option<&Destination>,
+    rules: Option<&Rules>,
+) -> Result<()> {
+    let check = |url: &Destination| {
+        // The scheme may have been allowed when the link was made.
+        let scheme = url.as_str().split(':').next().unwrap_or_default();
+        if !url.is_web() && !settings.more_schemes.iter().any(|allowed| allowed.as_str() == scheme) {
+            return Err(format!("has the scheme {scheme}, which this service no longer allows"));
+        }
+        policy.check(url, domains).map_err(|cause| cause.to_string())
+    };
+    destination.map_or(Ok(()), check).map_err(|cause| Problem::invalid("destination", cause))?;
+    (1..).zip(rules.into_iter().flat_map(Rules::destinations)).try_for_each(|(number, url)| {
+        check(url).map_err(|cause| {
+            Problem::invalid("rules", format_args!("are not valid: the destination of rule {number} {cause}"))
+        })
+    })
+}
