@@ -20,6 +20,7 @@ mod hard_conditions;
 mod harness;
 mod library;
 mod operations;
+mod properties;
 mod qr;
 mod redirects;
 mod stopping;

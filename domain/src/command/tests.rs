@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::{Alias, Destination, Imported, RedirectStatus, evolve};
+use crate::{Alias, Destination, Imported, Properties, RedirectStatus, evolve};
 
 fn at(second: i64) -> Time {
     Time::from_timestamp(second, 0).unwrap()
@@ -120,6 +120,62 @@ fn a_change_records_only_what_differs() {
     given([created()]).when(expire_at(Some(at(99)))).then_refused(Refusal::ExpiryInThePast);
 }
 
+fn created_with(set: impl FnOnce(&mut Properties)) -> Event {
+    let mut properties = Properties::default();
+    set(&mut properties);
+    Event::Created(Box::new(promo(Some(at(500))).with_properties(properties)))
+}
+
+fn edit(set: impl FnOnce(&mut Edit)) -> Command {
+    let mut edit = Edit::default();
+    set(&mut edit);
+    Command::Edit(Change::default(), edit)
+}
+
+fn lead_to(path: &str) -> Command {
+    edit(|edit| edit.destination = Destination::parse(&format!("https://example.com/{path}")).ok())
+}
+
+#[test]
+fn only_an_editable_link_changes_where_it_leads_and_freezing_is_final() {
+    let editable = || created_with(|properties| properties.editable = true);
+    let destination = Destination::parse("https://example.com/autumn").unwrap();
+    given([editable()]).when(lead_to("autumn")).then([Event::DestinationChanged { destination }]);
+    given([editable()]).when(lead_to("spring")).then([]);
+    given([editable()]).when(Command::Freeze).then([Event::Frozen]);
+    given([editable(), Event::Lapsed]).when(lead_to("autumn")).then_refused(Refusal::Expired);
+    for fixed in [given([created()]), given([editable(), Event::Frozen])] {
+        fixed.when(lead_to("autumn")).then_refused(Refusal::Fixed);
+        fixed.when(edit(|edit| edit.rules = Some(Rules::default()))).then_refused(Refusal::Fixed);
+        fixed.when(Command::Freeze).then([]);
+    }
+}
+
+#[test]
+fn a_start_time_moves_only_until_it_has_passed() {
+    let starting = |second| given([created_with(|properties| properties.starts_at = Some(at(second)))]);
+    let start = |time| edit(|edit| edit.starts_at = Some(time));
+    starting(101).when(start(None)).then([Event::StartChanged { starts_at: None }]);
+    starting(100).when(start(None)).then_refused(Refusal::Started);
+    given([created()]).when(start(Some(at(200)))).then_refused(Refusal::Started);
+    let too_late = Refusal::Contradiction(Contradiction::StartsTooLate);
+    starting(200).when(start(Some(at(500)))).then_refused(too_late);
+    starting(200).when(expire_at(Some(at(150)))).then_refused(too_late);
+}
+
+#[test]
+fn erasure_is_final_whatever_came_before() {
+    given([created(), Event::Lapsed]).when(Command::Erase).then([Event::Erased]);
+    for erased in [given([created(), Event::Erased]), given([created().masked()])] {
+        for repeat in [Command::Erase, Command::Sweep, disable(true)] {
+            erased.when(repeat).then([]);
+        }
+        erased.when(enable(true)).then_refused(Refusal::Erased);
+        erased.when(Command::Create(promo(None))).then_refused(Refusal::AliasTaken);
+        assert!(erased.0.is_some_and(|link| link.redirect().stopped && link.destination.as_str().is_empty()));
+    }
+}
+
 fn any_command() -> impl Strategy<Value = Command> {
     prop_oneof![
         3 => any::<bool>().prop_map(disable),
@@ -127,6 +183,8 @@ fn any_command() -> impl Strategy<Value = Command> {
         2 => proptest::option::of(0..40_i64).prop_map(|second| expire_at(second.map(at))),
         2 => "[ab]?".prop_map(|text| Command::Change(Change { title: Title::parse(&text).ok(), ..Change::default() })),
         1 => Just(Command::Expire { reason: None }),
+        1 => "[ab]".prop_map(|path| lead_to(&path)),
+        1 => Just(Command::Freeze),
         1 => Just(Command::Sweep),
         1 => Just(Command::Create(promo(None))),
     ]

@@ -9,7 +9,7 @@ use linkstone_tests::{
 use serde_json::{Value, json};
 
 mod dead_letters;
-mod mmdb;
+pub mod mmdb;
 mod spool;
 mod wrong_clocks;
 

@@ -10,6 +10,7 @@ on_every_back_end!(
     only_a_silent_node_can_be_evicted,
     a_change_is_enforced_once_every_node_has_applied_it,
     a_silent_node_is_not_waited_for,
+    an_event_waits_until_no_node_is_too_old_for_it,
     a_position_from_before_a_rewind_confirms_nothing,
 );
 
@@ -114,4 +115,20 @@ async fn a_position_from_before_a_rewind_confirms_nothing(stores: &Stores) {
     // A second witness of the same rewind starts no third epoch.
     store.settings.end_epoch(ended).await.unwrap();
     assert_eq!(at_a_glance(&store, change).await, Enforcement::Enforced);
+}
+
+async fn an_event_waits_until_no_node_is_too_old_for_it(stores: &Stores) {
+    let store = stores.open().await;
+    a_disabled_link(&store).await;
+    report(&store, 0, Mark::START, HOUR).await;
+    report(&store, 1, Mark::START, HOUR).await;
+    let as_first_release = sql("UPDATE leases SET understands = 1 WHERE id = $1").bind(NODES[1]);
+    stores.db().await.execute(as_first_release).await.unwrap();
+
+    commit(&store.log, to("promo", 2, &[retitled("Every release reads this")])).await;
+    let refusal = store.log.append(to("promo", 3, &[Event::Erased])).await.unwrap_err().to_string();
+    assert!(refusal.contains("node-1") && refusal.contains(&NODES[1].to_string()), "{refusal}");
+
+    store.leases.release(NODES[1]).await.unwrap();
+    commit(&store.log, to("promo", 3, &[Event::Erased])).await;
 }

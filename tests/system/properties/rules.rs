@@ -1,0 +1,87 @@
+//! Edits, rules, start times, and the page about a link.
+
+use linkstone_tests::{BROWSER, Deployment, eventually_eq, from_now, on_every_deployment};
+use serde_json::json;
+
+use super::{IPHONE, assert_as_unknown, location};
+use crate::clicks::mmdb;
+
+on_every_deployment!(
+    an_edit_is_in_force_at_its_answer_and_visitors_can_see_it,
+    the_first_rule_that_matches_wins_and_no_shared_cache_keeps_it,
+    nothing_tells_of_a_link_before_it_starts,
+);
+
+fn an_edit_is_in_force_at_its_answer_and_visitors_can_see_it(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    let (api, visitor) = (&server.admin, &server.visitor);
+    let link = api.link_with("menu", json!({"editable": true, "title": "Owner's words"}));
+    visitor.visit("menu").expect_redirect(&link);
+    let about = || visitor.visit("menu+").expect(200).text();
+    assert!(about().contains("Editable") && about().contains("when it was created"));
+
+    let new = "https://example.org/new?a=1&b=2";
+    api.patch(&link.route(""), json!({"destination": new})).expect(200);
+    assert_eq!(location(visitor.visit("menu")), new);
+    api.enforce(&link, "freeze");
+    let page = about();
+    assert!(page.contains("Fixed") && page.contains("example.org/new?a=1&#38;b=2"), "{page}");
+    assert!(!["when it was created", "admin", "words"].iter().any(|text| page.contains(text)), "{page}");
+    eventually_eq(|| api.clicks(&link), 2);
+
+    api.enforce(&link, "disable");
+    assert_as_unknown(visitor, "menu");
+}
+
+fn the_first_rule_that_matches_wins_and_no_shared_cache_keeps_it(deployment: &Deployment) {
+    let dir = linkstone_tests::scratch_dir();
+    let countries = dir.path().join("countries.mmdb");
+    mmdb::write(&countries, "SE", "DE");
+    let flags =
+        ["--edge-max-age=1h", "--trusted-proxies=127.0.0.1", "--country-header=CF-IPCountry", "--geoip-db"];
+    let mut server = deployment.serve(&[flags.as_slice(), &[countries.to_str().unwrap()]].concat());
+    let rules = json!([
+        {"if": {"os": ["ios"], "country": ["DE"]}, "destination": "https://apps.example/de"},
+        {"if": {"device": ["mobile"]}, "destination": "https://m.example/"},
+        {"if": {"language": ["de"]}, "destination": "https://example.com/deutsch"},
+    ]);
+    let link = server.admin.link_with("app", json!({"rules": rules}));
+    eventually_eq(|| server.admin.list("destination_host=apps.example"), ["app"]);
+    assert_eq!(server.admin.list("q=deutsch"), ["app"]);
+
+    // The second round is answered from the read models.
+    for _ in 0..2 {
+        for (agent, (name, value), expected) in [
+            (IPHONE, ("CF-IPCountry", "de"), "https://apps.example/de"),
+            (IPHONE, ("X-Forwarded-For", "192.0.2.1"), "https://apps.example/de"),
+            (IPHONE, ("Accept-Language", "de"), "https://m.example/"),
+            (BROWSER, ("Accept-Language", "de-AT,en;q=0.8"), "https://example.com/deutsch"),
+            (BROWSER, ("Accept-Language", "en,de;q=0.8"), &link.destination),
+        ] {
+            let answer =
+                server.visitor.request("GET", "/app").header("User-Agent", agent).header(name, value).send();
+            assert_eq!(answer.header("cache-control"), Some("private, no-store"));
+            assert_eq!(location(answer), expected, "{name}: {value}");
+        }
+        server.terminate();
+        server.restart();
+    }
+    assert!(server.visitor.visit("app+").text().contains("system ios, country DE"));
+    deployment.linkstone(&["projection", "verify", "links"]).run();
+}
+
+fn nothing_tells_of_a_link_before_it_starts(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    let (api, visitor) = (&server.admin, &server.visitor);
+    let launch = api.link_with("launch", json!({"starts_at": from_now(3600), "forward_path": true}));
+    api.link_with("secret", json!({"starts_at": from_now(3600), "password": "x"}));
+    assert_as_unknown(visitor, "launch");
+    assert_as_unknown(visitor, "secret");
+
+    api.patch(&launch.route(""), json!({"starts_at": from_now(2)})).expect(200);
+    eventually_eq(|| visitor.visit("launch").status, 302);
+    eventually_eq(
+        || (api.list("state=active"), api.list("state=scheduled")),
+        (vec!["launch".into()], vec!["secret".into()]),
+    );
+}
