@@ -151,7 +151,7 @@ impl LinkLog {
         match &self.streams {
             Streams::Sql(_) => sql_read::page(&self.db, after, limit).await,
             #[cfg(feature = "eventstore")]
-            Streams::Esdb(esdb) => esdb.mask_erased(esdb.page(after, limit, |_| true).await?).await,
+            Streams::Esdb(esdb) => esdb.masked_page(after, limit).await,
         }
     }
 

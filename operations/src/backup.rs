@@ -4,11 +4,11 @@
 //! then raw clicks, then link events, then the tokens, idempotency records and visit counts behind those. So a
 //! restore never gives out a visit again that was used before the backup began.
 
-use std::io::Write;
+use std::{collections::VecDeque, io::Write};
 
 use linkstone_analytics_projector::Analytics;
 use linkstone_domain::Time;
-use linkstone_event_store::{Clock, LinkLog, Mark, Position};
+use linkstone_event_store::{Clock, LinkLog, Mark, Position, StoredEvent};
 use linkstone_migrations::Schema;
 use linkstone_sql::{Tx, Value, sql};
 use serde::Serialize;
@@ -49,12 +49,12 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
     let aggregates = snapshot(sources, Schema::Analytics).await?;
     let clicks = snapshot(sources, Schema::Clicks).await?;
     freeze.commit().await?;
-    let head = sources.log.head().await?.position;
-    let primary = snapshot(sources, Schema::Log).await?;
+    let scrubbed = sources.log.scrubbed_links().await?;
+    let mut head = sources.log.head().await?.position;
 
     let mut writer = ArchiveWriter::start(file, contents.created_at).map_err(Error::Write)?;
     for (schema, mut tx) in
-        [(Schema::Analytics, aggregates), (Schema::Clicks, clicks), (Schema::Log, primary)]
+        [(Schema::Analytics, Some(aggregates)), (Schema::Clicks, Some(clicks)), (Schema::Log, None)]
     {
         for table in TABLES.iter().filter(|table| table.schema == schema) {
             writer.table(table).map_err(Error::Write)?;
@@ -63,12 +63,19 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
                 writer.row(row).map_err(Error::Write)
             };
             if *table == EVENTS {
-                copy_events(&sources.log, head, write).await?;
-            } else {
-                copy_rows(&mut tx, table, &sources.log, head, write).await?;
+                head = copy_events(&sources.log, head, scrubbed, write).await?;
+                continue;
             }
+            // The primary's snapshot is taken after the events, which are the first of its tables.
+            let tx = match &mut tx {
+                Some(tx) => tx,
+                None => tx.insert(snapshot(sources, schema).await?),
+            };
+            copy_rows(tx, table, &sources.log, head, write).await?;
         }
-        tx.commit().await?;
+        if let Some(tx) = tx {
+            tx.commit().await?;
+        }
     }
     Ok(contents.sealed(writer.finish().map_err(Error::Write)?))
 }
@@ -80,23 +87,36 @@ async fn snapshot(sources: &Sources, schema: Schema) -> Result<Tx> {
     Ok(tx)
 }
 
+/// Copies the events through `head`, or further, and returns where it stopped. `scrubbed` was counted before `head` was read.
+///
+/// An erasure that is scrubbed meanwhile masks events before `head`. Without its `erased` event they would restore as a
+/// live link, perhaps with its password cleared. So the copy goes on until no scrub has overlapped it.
 async fn copy_events(
     log: &LinkLog,
-    head: Position,
+    mut head: Position,
+    mut scrubbed: u64,
     mut write: impl FnMut(&[Value]) -> Result<()>,
-) -> Result<()> {
-    let mut mark = Mark::START;
-    while mark.position < head {
-        let page = log.read(mark, PAGE_ROWS).await?;
-        if page.through == mark {
-            return Err(linkstone_event_store::Error::Rewound(head).into());
-        }
-        mark = page.through;
-        for event in page.events.into_iter().take_while(|event| event.position <= head) {
+) -> Result<Position> {
+    let (mut mark, mut unwritten) = (Mark::START, VecDeque::<StoredEvent>::new());
+    loop {
+        while let Some(event) = unwritten.pop_front_if(|event| event.position <= head) {
             write(&tables::event_row(event))?;
         }
+        if mark.position < head {
+            let page = log.read(mark, PAGE_ROWS).await?;
+            if page.through == mark {
+                return Err(linkstone_event_store::Error::Rewound(head).into());
+            }
+            mark = page.through;
+            unwritten.extend(page.events);
+            continue;
+        }
+        let scrubbed_by_now = log.scrubbed_links().await?;
+        if scrubbed_by_now == scrubbed {
+            return Ok(head);
+        }
+        (scrubbed, head) = (scrubbed_by_now, log.head().await?.position);
     }
-    Ok(())
 }
 
 async fn copy_rows(

@@ -6,13 +6,14 @@
 
 use std::io::Read;
 
+use linkstone_domain::Event;
 use linkstone_event_store::{Mark, StoredEvent};
 use linkstone_sql::{Db, Rows, Value, sql};
 
 use crate::{
     ArchiveError, Contents, Error, Result, Sources,
     archive::ArchiveReader,
-    tables::{self, ArchivedTable, EVENTS, SETTINGS, TABLES},
+    tables::{self, ArchivedTable, EVENTS, SETTINGS, TABLES, VISIT_COUNTS},
 };
 
 /// The name of the mark. Its value is the archive's checksum.
@@ -54,7 +55,11 @@ pub async fn restore<T>(
     let mut reader = ArchiveReader::open(file)?;
     while let Some((table, rows)) = reader.page()? {
         if *table == EVENTS {
-            sources.log.restore(&events(rows)?).await?;
+            let events = events(rows)?;
+            sources.log.restore(&events).await?;
+            if !reader.has(&VISIT_COUNTS) {
+                insert(primary, &VISIT_COUNTS, events.iter().filter_map(all_visits_used).collect()).await?;
+            }
         } else {
             insert(&sources.db(table.schema), table, rows).await?;
         }
@@ -104,6 +109,13 @@ async fn insert(db: &Db, table: &ArchivedTable, rows: Vec<Vec<Value>>) -> Result
     tx.with_rows(&format!("INSERT INTO {} ({columns}) {{rows}} ON CONFLICT {conflict}", table.name), rows)
         .await?;
     Ok(tx.commit().await?)
+}
+
+/// The first release's `backup` copies a link with a visit limit, but not its count. In doubt, a visit has been used.
+fn all_visits_used(event: &StoredEvent) -> Option<Vec<Value>> {
+    let Event::Created(link) = (event.schema_version > 1).then(|| event.event().ok())?? else { return None };
+    let allowed = Value::from(i64::from(link.properties().max_visits?));
+    Some(vec![event.stream.as_str().into(), allowed.clone(), allowed])
 }
 
 fn events(rows: Vec<Vec<Value>>) -> Result<Vec<StoredEvent>, ArchiveError> {

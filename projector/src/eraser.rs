@@ -13,7 +13,9 @@ use crate::{Error, Projector, Result};
 
 const POLL: Duration = Duration::from_secs(1);
 /// This many erasures share one rewrite of the files.
-const BATCH_LINKS: usize = 200;
+const BATCH_LINKS: usize = 500;
+/// A rebuild may have read a link just before its erasure, and writes what it read within this time.
+const REBUILD_WRITES_WITHIN: Duration = Duration::from_secs(3);
 
 struct Eraser(Projector);
 
@@ -30,16 +32,17 @@ impl Consumer for Eraser {
 
     async fn step(&mut self) -> Result<Next> {
         let Projector { store, links, .. } = &self.0;
-        let erased = store.log.scrub_erased(BATCH_LINKS).await?;
-        // The projector replaces their rows. Until it has, there is nothing to purge.
-        let Some(last) = erased.iter().map(|(_, history)| history.last_mark().position).max() else {
-            return Ok(Next::Pause(POLL));
-        };
-        if links.checkpoint().await?.mark.position >= last {
+        let mut erased = store.log.scrub_erased(BATCH_LINKS).await?;
+        if !erased.is_empty() {
+            // The projector replaces their rows. Until it has, there is nothing to purge.
+            let projected = links.checkpoint().await?.mark.position;
+            erased.retain(|(_, history)| history.last_mark().position <= projected);
+        }
+        if !erased.is_empty() {
+            tokio::time::sleep(REBUILD_WRITES_WITHIN).await;
             self.overwrite_in_redis(&erased).await?;
-            links
-                .purge_erased(erased.iter().map(|(_, history)| history.events[0].stored.position).collect())
-                .await?;
+            let rows = erased.iter().map(|(_, history)| history.events[0].stored.position);
+            links.purge_erased(rows.collect()).await?;
             store.log.finish_erasures(&erased).await?;
         }
         Ok(Next::Pause(POLL))

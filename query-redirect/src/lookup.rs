@@ -47,10 +47,13 @@ impl Lookups {
         domains: &Domains,
         domain: Option<&Host>,
         candidates: &[Candidate],
+        now_ms: i64,
     ) -> Result<Option<Match>, CannotKnow> {
         for Candidate { alias, purpose } in candidates {
             let key = domains.key(domain, alias).ok_or(CannotKnow)?;
-            if let Some(found) = self.fill(&key).await?.and_then(|target| Match::new(key, target, *purpose)) {
+            if let Some(found) =
+                self.fill(&key).await?.and_then(|target| Match::new(key, target, *purpose, now_ms))
+            {
                 return Ok(Some(found));
             }
         }
@@ -69,14 +72,15 @@ impl Lookups {
             let domains = log.domains().await?;
             let key = |candidate: &Candidate| domains.key(domains.pick(authority), &candidate.alias);
             let keys: Vec<_> = candidates.iter().filter_map(key).collect();
-            let mut histories = log.histories(&keys).await?;
+            let (mut histories, time) = (log.histories(&keys).await?, clock.agreed().await?);
+            let now_ms = time.timestamp_millis();
             for (key, Candidate { purpose, .. }) in keys.into_iter().zip(candidates) {
                 let target = histories.take(&key)?.link()?.map(|link| Target::new(&link.redirect()));
-                if let Some(found) = target.and_then(|target| Match::new(key, target, *purpose)) {
-                    return Ok((Some(found), clock.agreed().await?));
+                if let Some(found) = target.and_then(|target| Match::new(key, target, *purpose, now_ms)) {
+                    return Ok((Some(found), time));
                 }
             }
-            Ok((None, clock.agreed().await?))
+            Ok((None, time))
         };
         let _turn =
             timeout(STREAM_TIMEOUT, self.reads_without_lease.acquire()).await.map_err(|_| CannotKnow)?;
@@ -131,12 +135,9 @@ impl Lookups {
 }
 
 impl Match {
-    /// `None` where a shorter alias may still forward the path.
-    fn new(key: LinkKey, target: Target, purpose: Purpose) -> Option<Self> {
-        (!matches!(purpose, Purpose::Forward(_)) || target.forwards_paths()).then_some(Self {
-            key,
-            target,
-            purpose,
-        })
+    /// `None` where the next reading of the path is to be tried.
+    fn new(key: LinkKey, target: Target, purpose: Purpose, now_ms: i64) -> Option<Self> {
+        let fits = !matches!(purpose, Purpose::Forward(_)) || target.forwards_paths();
+        (fits && !target.is_scheduled(now_ms)).then_some(Self { key, target, purpose })
     }
 }

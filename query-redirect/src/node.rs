@@ -86,6 +86,7 @@ impl Node {
         if self.memory.lease.covers(arrived)
             && let Some(target) = self.cached(&self.memory.domains.load(), &request)
             && target.max_visits().is_none()
+            && !target.is_scheduled(self.clicks.clock().time_ms(arrived))
         {
             self.stats().tier(Tier::Memory).answers.fetch_add(1, Relaxed);
             let resolution = target
@@ -185,7 +186,10 @@ impl Node {
             _ if candidates.is_empty() => Ok(None),
             // The default domain is added with its first link, which the node may not have heard of yet.
             Some((domains, domain)) if domains.alias_case(domain).is_some() => {
-                self.lookups.find(domains, domain, &candidates).await
+                // A start goes by the steady time, so that a wall clock which jumps ahead opens no link early.
+                self.lookups
+                    .find(domains, domain, &candidates, self.clicks.clock().time_ms(visit.arrived))
+                    .await
             }
             _ => {
                 let authority = authority(&visit.request);

@@ -171,19 +171,13 @@ impl Db {
             .fetch_one(sql("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
             .await?;
         let mut connection = self.with_long_timeout().connection(true).await?;
+        // A rewrite goes through the log, which would only grow while it cannot be emptied.
+        empty_write_ahead_log(&mut connection).await?;
         if size.count(0)? <= max_bytes {
             connection.script(&format!("{}; VACUUM", sqlite::SCRATCH_IN_FILES)).await?;
+            empty_write_ahead_log(&mut connection).await?;
         }
-        // A long reader, such as a backup, keeps the log from being emptied. No writer should wait long for that.
-        let truncate =
-            format!("PRAGMA busy_timeout = {}; PRAGMA wal_checkpoint(TRUNCATE)", TRUNCATE_WAIT.as_millis());
-        let outcome = connection.script(&truncate).await?;
-        connection.script(&format!("PRAGMA busy_timeout = {}", sqlite::TIMEOUT.as_millis())).await?;
-        if outcome.map_or(Ok(true), |row| row.flag("busy"))? {
-            Err(Error::TimedOut(TRUNCATE_WAIT))
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
     /// Closes the connections. SQLite then folds its write-ahead log into the file.
@@ -255,5 +249,18 @@ impl Db {
                 }
             }
         })
+    }
+}
+
+/// A long reader, such as a backup, keeps SQLite's log from being emptied. No writer should wait long for that.
+async fn empty_write_ahead_log(connection: &mut Connection) -> Result<()> {
+    let truncate =
+        format!("PRAGMA busy_timeout = {}; PRAGMA wal_checkpoint(TRUNCATE)", TRUNCATE_WAIT.as_millis());
+    let outcome = connection.script(&truncate).await?;
+    connection.script(&format!("PRAGMA busy_timeout = {}", sqlite::TIMEOUT.as_millis())).await?;
+    if outcome.map_or(Ok(true), |row| row.flag("busy"))? {
+        Err(Error::TimedOut(TRUNCATE_WAIT))
+    } else {
+        Ok(())
     }
 }

@@ -81,8 +81,12 @@ impl Target {
     }
 
     pub fn is_live(&self, now_ms: i64) -> bool {
-        let starts_at = self.destination.properties().starts_at;
-        now_ms < self.ends_ms && starts_at.is_none_or(|start| start.timestamp_millis() <= now_ms)
+        now_ms < self.ends_ms && !self.is_scheduled(now_ms)
+    }
+
+    /// Until it starts, a link must be passed over as if its alias were free.
+    pub fn is_scheduled(&self, now_ms: i64) -> bool {
+        self.destination.properties().starts_at.is_some_and(|start| now_ms < start.timestamp_millis())
     }
 
     /// The limit on visits, for a node that must find out whether any are left.

@@ -44,7 +44,7 @@ impl LinkLog {
     pub async fn scrub_erased(&self, limit: usize) -> Result<Vec<(LinkKey, History)>> {
         let now = Clock::now_in_sql(&self.db);
         let select = sql(format!(
-            "SELECT stream, progress, {now} - requested_at AS age FROM erasures WHERE progress < 2 ORDER BY requested_at DESC LIMIT $1"
+            "SELECT stream, progress, {now} - requested_at AS age FROM erasures WHERE progress < 2 ORDER BY requested_at LIMIT $1"
         ));
         let mut erased = Vec::new();
         for row in self.db.fetch(select.bind(limit)).await? {
@@ -63,6 +63,12 @@ impl LinkLog {
             }
         }
         Ok(erased)
+    }
+
+    /// How many erased links have had their events scrubbed. While it stays the same, no stored event changes.
+    pub async fn scrubbed_links(&self) -> Result<u64> {
+        let select = sql(format!("SELECT count(*) FROM erasures WHERE progress >= {LOG_SCRUBBED}"));
+        Ok(self.db.fetch_one(select).await?.count(0)?)
     }
 
     /// Clears what is left in EventStoreDB, and in SQLite's free space and write-ahead log. Notes that these erasures are finished.

@@ -64,6 +64,10 @@ impl<R: Read> ArchiveReader<R> {
         Ok(reader)
     }
 
+    pub fn has(&self, table: &ArchivedTable) -> bool {
+        self.tables.contains(&table)
+    }
+
     /// The next rows, or `None` after the last table.
     pub fn page(&mut self) -> Result<Option<RowPage>> {
         loop {

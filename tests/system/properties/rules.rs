@@ -77,11 +77,20 @@ fn nothing_tells_of_a_link_before_it_starts(deployment: &Deployment) {
     api.link_with("secret", json!({"starts_at": from_now(3600), "password": "x"}));
     assert_as_unknown(visitor, "launch");
     assert_as_unknown(visitor, "secret");
+    // Below a link that forwards paths, an unknown alias is no 404 either.
+    api.link_with("docs", json!({"forward_path": true}));
+    api.link_with(
+        "docs/next",
+        json!({"starts_at": from_now(3600), "destination": "https://example.com/hidden"}),
+    );
+    for _ in ["from the store", "from memory"] {
+        assert_eq!(location(visitor.visit("docs/next")), "https://example.com/docs/next");
+    }
 
     api.patch(&launch.route(""), json!({"starts_at": from_now(2)})).expect(200);
     eventually_eq(|| visitor.visit("launch").status, 302);
     eventually_eq(
         || (api.list("state=active"), api.list("state=scheduled")),
-        (vec!["launch".into()], vec!["secret".into()]),
+        (vec!["docs".into(), "launch".into()], vec!["docs/next".into(), "secret".into()]),
     );
 }

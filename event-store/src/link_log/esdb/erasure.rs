@@ -9,14 +9,14 @@ use linkstone_sql::sql;
 use serde_json::json;
 
 use super::{Esdb, record};
-use crate::{History, Page, Result, StoredEvent};
+use crate::{History, Mark, Page, Result, StoredEvent};
 
 impl Esdb {
     pub(crate) async fn truncate_before_erasure(&self, stream: &str, history: &History) -> Result<()> {
         let Some(erasure) = history.events.iter().find(|recorded| recorded.stored.is_erasure()) else {
             return Ok(());
         };
-        // An erasure that a restore has brought has no copies, so the events before it must stay.
+        // An erasure that a restore has brought with masked events has no copies, so those events must stay.
         let last =
             self.connection.read_stream(&self.namespace.stream(stream), StreamPosition::End, 1).await?;
         if self.namespace.events(&last).len() < history.events.len() {
@@ -27,11 +27,39 @@ impl Esdb {
         self.connection.append(&name, ExpectedRevision::Any, vec![metadata]).await.map(drop)
     }
 
+    /// Masking drops events. The page is filled up again, since a short one means the end of the log.
+    pub(crate) async fn masked_page(&self, after: Mark, limit: usize) -> Result<Page> {
+        let mut all = Page { events: Vec::new(), through: after };
+        while all.events.len() < limit {
+            let wanted = limit - all.events.len();
+            let page = self.page(all.through, wanted, |_| true).await?;
+            let reached_head = page.events.len() < wanted;
+            let masked = self.mask_erased(page).await?;
+            all.events.extend(masked.events);
+            all.through = masked.through;
+            if reached_head {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    /// The copies that a restored `erased` event must carry: none, unless the archive was made before the scrub.
+    pub(super) async fn copies_to_restore(&self, erasure: &StoredEvent) -> Result<Vec<StoredEvent>> {
+        let earlier = self.events_of(&erasure.stream, 0, erasure.version.saturating_sub(1) as usize).await?;
+        for event in &earlier {
+            if event.clone().masked()?.data.trim_end() != event.data.trim_end() {
+                return Ok(earlier);
+            }
+        }
+        Ok(Vec::new())
+    }
+
     /// Makes a page of the whole log read the same, whether or not the server has scavenged yet.
     ///
-    /// An erased link's creation stays in its place for as long as it is there, so that a backup which ends before the
-    /// erasure still has the alias. The other copies come right before the `erased` event, with their old positions.
-    pub(crate) async fn mask_erased(&self, page: Page) -> Result<Page> {
+    /// An erased link's creation stays in its place for as long as it is there, so that the order of links is kept.
+    /// The other copies come right before the `erased` event, with their old positions.
+    async fn mask_erased(&self, page: Page) -> Result<Page> {
         let select = sql("SELECT stream FROM erasures WHERE progress > 0 AND stream IN ($1)");
         let rows =
             self.db.fetch(select.bind_list(page.events.iter().map(|event| event.stream.as_str()))).await?;

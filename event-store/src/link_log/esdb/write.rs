@@ -32,15 +32,19 @@ impl Esdb {
     /// Writes events in their order. The server passes over those that it has.
     pub(crate) async fn restore(&self, events: &[StoredEvent]) -> Result<()> {
         self.claim(events.iter().filter_map(PendingLink::past).collect()).await?;
-        for events in events.chunks(RESTORE_EVENTS) {
-            let append = |event: &StoredEvent| {
-                Ok((
+        // An erasure comes first in its batch, since it may have to copy the events before it.
+        let runs = events.chunk_by(|_, next| !next.is_erasure());
+        for events in runs.flat_map(|run| run.chunks(RESTORE_EVENTS)) {
+            let mut appends = Vec::new();
+            for event in events {
+                let copies =
+                    if event.is_erasure() { self.copies_to_restore(event).await? } else { Vec::new() };
+                appends.push((
                     self.namespace.stream(&event.stream),
                     revision(event.version.saturating_sub(1)),
-                    record::to_send(event, &[])?,
-                ))
-            };
-            let appends = events.iter().map(append).collect::<Result<Vec<_>>>()?;
+                    record::to_send(event, &copies)?,
+                ));
+            }
             // The protocol does not promise that order.
             if !self.connection.append_in_order(&appends).await?.into_iter().flatten().is_sorted() {
                 return Err(Error::unavailable("EventStoreDB wrote the events of a batch out of order"));
