@@ -1,5 +1,6 @@
 //! Benchmarks of the release binary. Each prints Markdown tables, and panics if a run does not count.
 
+mod against;
 mod baseline;
 mod bulk;
 mod growth;
@@ -7,11 +8,15 @@ mod hostile;
 mod links;
 mod machine;
 mod neighbours;
+mod properties;
 mod redirects;
 mod report;
+mod turns;
 mod visits;
 mod writes;
 mod wrk;
+
+use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 
@@ -26,12 +31,15 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`
+    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`. It can shrink `properties` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The sizes of the store for `growth`
     #[arg(long, value_delimiter = ',', default_value = "100000,1000000,10000000")]
     sizes: Vec<usize>,
+    /// The binary that `against` compares with
+    #[arg(long, value_name = "FILE", required_if_eq("benchmarks", "against"))]
+    other: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -58,6 +66,10 @@ enum Benchmark {
     Growth,
     /// An owner's queries before and after other owners' links grow tenfold, on SQLite and PostgreSQL
     Neighbours,
+    /// Links with rules or a visit limit, and plain links beside password guesses, against plain links
+    Properties,
+    /// Redirects, creates and cache bytes against the binary that `--other` names
+    Against,
 }
 
 fn main() {
@@ -79,6 +91,8 @@ fn main() {
                 neighbours::run(&options);
             }
             Benchmark::Neighbours => neighbours::run(&options),
+            Benchmark::Properties => properties::run(&options),
+            Benchmark::Against => against::run(&options),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Seeded traffic.
 
+use std::ops::Range;
+
 use linkstone_tests::{BROWSER, Client};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
@@ -31,7 +33,12 @@ pub enum Pattern {
 /// Visits by people only, so that every one must show in the totals. Two in five have no referrer, two come from a big
 /// site, and one from any of a thousand small ones.
 pub fn requests(link_count: usize, pattern: Pattern) -> Requests {
-    let mut rng = StdRng::seed_from_u64(1);
+    requests_for(0..link_count, pattern, "")
+}
+
+/// The same for the links with these numbers, and with more header lines.
+pub fn requests_for(numbers: Range<usize>, pattern: Pattern, headers: &str) -> Requests {
+    let (mut rng, link_count) = (StdRng::seed_from_u64(1), numbers.len());
     Requests::new((0..REQUESTS).map(|_| {
         let n = match pattern {
             Pattern::Uniform => rng.random_range(0..link_count),
@@ -45,7 +52,7 @@ pub fn requests(link_count: usize, pattern: Pattern) -> Requests {
             _ => format!("Referer: https://blog{}.example/posts/{n}\r\n", rng.random_range(0..1000)),
         };
         let close = if pattern == Pattern::NewConnections { "Connection: close\r\n" } else { "" };
-        format!("GET /{} HTTP/1.1\r\nHost: s.example\r\nUser-Agent: {agent}\r\nAccept: */*\r\n{referrer}{close}\r\n", links::alias(n))
+        format!("GET /{} HTTP/1.1\r\nHost: s.example\r\nUser-Agent: {agent}\r\nAccept: */*\r\n{headers}{referrer}{close}\r\n", links::alias(numbers.start + n))
     }))
 }
 

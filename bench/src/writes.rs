@@ -117,20 +117,39 @@ pub fn busy(options: &Options) {
 }
 
 fn create_flat_out(server: &Server, seconds: u64) -> Run {
-    let prepared = CREATES_PREPARED_PER_SECOND * seconds;
-    let requests = Requests::new((0..prepared as usize).map(|n| {
-        let body = format!(r#"{{"destination": "{}"}}"#, links::destination(n));
-        format!(
-            "POST /v1/links HTTP/1.1\r\nHost: s.example\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nIdempotency-Key: {}\r\n\
-             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-            Uuid::new_v4(),
-            body.len()
-        )
-    }));
+    let creates = Creates::prepare(seconds);
     machine::wait_until_quiet();
-    let run = requests.send(server.address(), seconds);
-    assert!(run.answers + CONNECTIONS < prepared, "some creates were replays");
-    run
+    creates.send(server)
+}
+
+/// The requests of one run, each under a key of its own.
+pub struct Creates {
+    requests: Requests,
+    seconds: u64,
+}
+
+impl Creates {
+    pub fn prepare(seconds: u64) -> Self {
+        let requests = Requests::new((0..(CREATES_PREPARED_PER_SECOND * seconds) as usize).map(|n| {
+            let body = format!(r#"{{"destination": "{}"}}"#, links::destination(n));
+            format!(
+                "POST /v1/links HTTP/1.1\r\nHost: s.example\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nIdempotency-Key: {}\r\n\
+                 Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+                Uuid::new_v4(),
+                body.len()
+            )
+        }));
+        Self { requests, seconds }
+    }
+
+    pub fn send(self, server: &Server) -> Run {
+        let run = self.requests.send(server.address(), self.seconds);
+        assert!(
+            run.answers + CONNECTIONS < CREATES_PREPARED_PER_SECOND * self.seconds,
+            "some creates were replays"
+        );
+        run
+    }
 }
 
 fn create_at_peak_rate(server: &Server, created: &AtomicU64, stop: &AtomicBool) {
