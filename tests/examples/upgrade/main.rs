@@ -1,5 +1,7 @@
 //! The program behind `scripts/upgrade`.
 
+mod late_node;
+
 use std::{
     path::{Path, PathBuf},
     sync::{
@@ -35,24 +37,59 @@ struct Flags {
 }
 
 /// Something that a released node cannot read, and that must therefore be refused while one holds a lease.
-struct Gated {
-    what: &'static str,
-    /// Tries it with this release, and returns the refusal.
-    attempt: fn(&Deployment) -> Result<(), String>,
+#[derive(Debug)]
+enum Gated {
+    /// A command line.
+    Operator(&'static [&'static str]),
+    /// The further fields of a new link.
+    Create(&'static str),
+    /// A `PATCH` of a link that the released binary made.
+    Change(&'static str),
+    /// The erasure of that link.
+    Erase,
 }
 
 /// Add a line here for each feature that writes an event which the released commit does not know.
-const GATED: &[Gated] = &[Gated { what: "removing a domain", attempt: remove_domain }];
+const GATED: &[Gated] = &[
+    Gated::Operator(&["domain", "remove", UNUSED_DOMAIN]),
+    Gated::Create(r#"{"editable": true}"#),
+    Gated::Create(r#"{"rules": [{"if": {"os": ["ios"]}, "destination": "https://example.com/ios"}]}"#),
+    Gated::Create(r#"{"starts_at": "2099-01-01T00:00:00Z"}"#),
+    Gated::Create(r#"{"password": "open sesame"}"#),
+    Gated::Create(r#"{"max_visits": 3}"#),
+    Gated::Create(r#"{"forward_path": true}"#),
+    Gated::Create(r#"{"external_id": "order 7"}"#),
+    Gated::Change(r#"{"password": "open sesame"}"#),
+    Gated::Erase,
+];
 
-fn remove_domain(deployment: &Deployment) -> Result<(), String> {
-    let output = deployment.linkstone(&["domain", "remove", UNUSED_DOMAIN]).output();
-    if output.code == Some(0) { Ok(()) } else { Err(output.stderr) }
+impl Gated {
+    /// Tries it with this release, and returns the refusal.
+    fn attempt(&self, deployment: &Deployment, admin: &Client, old_link: &Link) -> Result<(), String> {
+        let parse = |fields| serde_json::from_str::<Value>(fields).expect("JSON");
+        let answer = match *self {
+            Self::Operator(arguments) => {
+                let output = deployment.linkstone(arguments).output();
+                return if output.code == Some(0) { Ok(()) } else { Err(output.stderr) };
+            }
+            Self::Create(fields) => {
+                let mut body = parse(fields);
+                body["destination"] = json!("https://example.com/gated");
+                admin.post("/v1/links", body)
+            }
+            Self::Change(fields) => admin.patch(&old_link.route(""), parse(fields)),
+            Self::Erase => admin.command(old_link, "erase"),
+        };
+        if answer.status < 300 { Ok(()) } else { Err(answer.text()) }
+    }
 }
 
 fn main() {
     let released = Flags::parse().released_binary.canonicalize().expect("the released binary exists");
     upgrade("embedded", &Deployment::embedded(), &[ALL_ROLES], &released);
     upgrade("fleet", &Deployment::cluster(), &FLEET, &released);
+    late_node::check("embedded", &Deployment::embedded(), &released);
+    late_node::check("fleet", &Deployment::cluster(), &released);
     go_back("embedded", &Deployment::embedded(), &released);
     go_back("fleet", &Deployment::cluster(), &released);
 }
@@ -87,12 +124,13 @@ fn upgrade(name: &str, deployment: &Deployment, roles: &[&'static str], released
     let routes = roles.iter().zip(&servers).map(|(&roles, server)| (roles, Some(server.visitor.clone())));
     let balancer = Balancer { routes: RwLock::new(routes.collect()), turn: AtomicUsize::new(0) };
     deployment.linkstone_of(released, &["domain", "add", UNUSED_DOMAIN]).run();
+    let old_link = balancer.send("command", |admin| admin.link("for-gated-changes"));
     let traffic = Arc::new(Traffic::on_new_links(balancer));
 
     let mut created = traffic.during(|| ());
     for (n, &its_roles) in roles.iter().enumerate() {
         if roles[n..].iter().any(|roles| roles.contains("redirect")) {
-            expect_refusals(deployment, released, &servers[n..]);
+            expect_refusals(deployment, released, &servers[n..], &old_link);
         }
         created.extend(traffic.during(|| {
             let mut routes = traffic.balancer.routes.write();
@@ -109,8 +147,9 @@ fn upgrade(name: &str, deployment: &Deployment, roles: &[&'static str], released
     for (n, link) in &created {
         assert_eq!(traffic.create(*n).expect(200).json()["id"], link.id, "a retried create replays");
     }
-    for Gated { what, attempt } in GATED {
-        assert_eq!(attempt(deployment), Ok(()), "{what} works once the released nodes have gone");
+    for gated in GATED {
+        let outcome = traffic.balancer.send("command", |admin| gated.attempt(deployment, admin, &old_link));
+        assert_eq!(outcome, Ok(()), "{gated:?} works once the released nodes have gone");
     }
     created.extend(traffic.during(|| ()));
     let redirects = traffic.redirects.load(SeqCst);
@@ -121,12 +160,13 @@ fn upgrade(name: &str, deployment: &Deployment, roles: &[&'static str], released
         links["lag_events"] == 0 && links["last_error"].is_null()
     });
     let verified = deployment.linkstone(&["projection", "verify"]).json();
-    assert_eq!(verified["links"], STORED_LINKS + created.len());
+    let gated_links = 1 + GATED.iter().filter(|gated| matches!(gated, Gated::Create(_))).count();
+    assert_eq!(verified["links"], STORED_LINKS + gated_links + created.len());
     println!("{name}: {redirects} redirects counted, {} creates, no wrong answer, verified", created.len());
 }
 
 /// `old` are the processes that have not been replaced yet.
-fn expect_refusals(deployment: &Deployment, released: &Path, old: &[Server]) {
+fn expect_refusals(deployment: &Deployment, released: &Path, old: &[Server], old_link: &Link) {
     let nodes = deployment.linkstone_of(released, &["node", "list"]).json();
     let names_a_node = |refusal: &str| {
         nodes.as_array().unwrap().iter().any(|node| {
@@ -135,10 +175,15 @@ fn expect_refusals(deployment: &Deployment, released: &Path, old: &[Server]) {
             is_old && (refusal.contains(name) || refusal.contains(node["id"].as_str().unwrap()))
         })
     };
-    for Gated { what, attempt } in GATED {
-        let refusal = attempt(deployment).expect_err(&format!("{what} is refused beside a released node"));
-        assert!(names_a_node(&refusal), "{what}: \"{refusal}\" names no released node of {nodes}");
+    // A data directory takes one server, so beside a released one only operator commands can be tried.
+    let new = (!deployment.is_embedded()).then(|| deployment.serve(&["--roles", "command"]));
+    let admin = &new.as_ref().unwrap_or(&old[0]).admin;
+    for gated in GATED.iter().filter(|gated| new.is_some() || matches!(gated, Gated::Operator(_))) {
+        let outcome = gated.attempt(deployment, admin, old_link);
+        let refusal = outcome.expect_err(&format!("{gated:?} is refused beside a released node"));
+        assert!(names_a_node(&refusal), "{gated:?}: \"{refusal}\" names no released node of {nodes}");
     }
+    assert!(new.is_none_or(|server| server.terminate().success()));
 }
 
 /// Spreads requests over the processes that are in service. It never retries, so that every failure shows.
