@@ -9,6 +9,7 @@ mod fleet;
 mod history;
 mod schedule;
 mod settle;
+mod wire;
 mod workload;
 
 use std::{thread, time::Duration};

@@ -19,6 +19,7 @@ mod fleet;
 mod hard_conditions;
 mod harness;
 mod library;
+mod mutations;
 mod operations;
 mod properties;
 mod qr;

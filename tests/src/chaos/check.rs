@@ -3,6 +3,7 @@
 mod clocks;
 mod commands;
 mod failovers;
+mod limits;
 mod model;
 mod visits;
 
@@ -10,7 +11,7 @@ use std::{collections::BTreeMap, fmt};
 
 use self::clocks::{Clocks, LARGEST_BELIEVED};
 pub use self::failovers::without_lost_commits;
-use super::history::{Answer, Call, Command, History, Micros, Seen, StoredLink, Visit};
+use super::history::{Answer, Call, Command, History, Micros, Seen, State, StoredLink, Visit};
 
 #[derive(Clone, Debug)]
 pub struct Violation {
@@ -18,7 +19,7 @@ pub struct Violation {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
 pub enum Rule {
     NotLinearizable,
     LostWrite,
@@ -26,7 +27,15 @@ pub enum Rule {
     KeyMadeTwoLinks,
     EarlyLapse,
     WrongDestination,
+    OldDestination,
+    FixedLinkChanged,
     ForbiddenRedirect,
+    EarlyRedirect,
+    PasswordBypassed,
+    BotRedirected,
+    ExtraVisit,
+    ErasedDestinationShown,
+    WrongPage,
     FalseNotFound,
     ExtraClicks,
     LostClicks,
@@ -82,6 +91,9 @@ pub fn check(history: &History) -> Vec<Violation> {
             .into_iter()
             .chain(visits::check(story, clocks))
             .chain(check_lapse(story, history.ended))
+            .chain(limits::check(story))
+            .chain(check_edits(story))
+            .chain(check_erasure(story))
             .chain(check_clicks(story, owed.get(alias).copied().unwrap_or(0)));
         found.extend(violations.map(|Violation { rule, detail }| rule.broken(format!("{alias}: {detail}"))));
     }
@@ -115,6 +127,24 @@ fn check_lapse(story: &Story, run_ended: Option<Micros>) -> Option<Violation> {
     None
 }
 
+fn check_edits(story: &Story) -> Option<Violation> {
+    let (_, edit, _) = story
+        .versions()
+        .find(|(_, command, link)| matches!(command, Command::Edit { .. }) && !link.terms.editable)?;
+    Some(Rule::FixedLinkChanged.broken(format!("the log has {edit:?}")))
+}
+
+fn check_erasure(story: &Story) -> Option<Violation> {
+    let shows_it = |call: &&&Call| {
+        matches!(call.answer, Answer::Link { state: State::Erased, destination: Some(_), .. })
+    };
+    if let Some(call) = story.calls.iter().find(shows_it) {
+        return Some(Rule::ErasedDestinationShown.broken(format!("{call:?}")));
+    }
+    (story.link?.shows_destination && story.versions().last()?.2.erased)
+        .then(|| Rule::ErasedDestinationShown.broken("in its history or in the list"))
+}
+
 fn check_clicks(story: &Story, owed: u64) -> Option<Violation> {
     let counted = story.link?.clicks;
     let served = story.visits.iter().filter(|visit| matches!(visit.seen, Seen::Redirect(_) | Seen::NoAnswer));
@@ -129,6 +159,14 @@ fn check_clicks(story: &Story, owed: u64) -> Option<Violation> {
 impl Story<'_> {
     fn events(&self) -> &[(i64, Command)] {
         self.link.map_or(&[], |link| &link.events)
+    }
+
+    /// Each event, with the link after it.
+    fn versions(&self) -> impl Iterator<Item = (Micros, Command, model::Link)> {
+        self.events().iter().scan(model::Link::default(), |link, &(at, command)| {
+            *link = link.after(command);
+            Some((at, command, *link))
+        })
     }
 }
 

@@ -37,13 +37,14 @@ pub struct Call {
     pub answer: Answer,
 }
 
-/// Keys, tags and expiry times are each used once and end up in the link's events. So the log tells afterwards whether a
-/// call without an answer took effect.
+/// Keys, tags and times are each used once and end up in the link's events. So the log tells afterwards whether a call
+/// without an answer took effect. A freeze and an erasure carry no tag, and only one owner asks for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Command {
     Create {
         key: u64,
         expires: Option<Micros>,
+        terms: Terms,
     },
     Disable {
         tag: u64,
@@ -57,9 +58,36 @@ pub enum Command {
     SetExpiry {
         expires: Micros,
     },
+    SetStart {
+        starts: Micros,
+    },
+    /// Sends visitors to the [`destination`] of the tag.
+    Edit {
+        tag: u64,
+    },
+    Freeze,
+    /// The tag is the password. No history shows a password, so this and `ClearPassword` also set the title.
+    SetPassword {
+        tag: u64,
+    },
+    ClearPassword {
+        tag: u64,
+    },
+    Erase,
     Read,
     /// The service's own record that an expiry time has passed.
     Lapse,
+    /// The service's own record that a link has given out its last visit.
+    UsedUp,
+}
+
+/// What a create asks for beyond a plain link.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Terms {
+    pub editable: bool,
+    pub starts: Option<Micros>,
+    pub password: Option<u64>,
+    pub max_visits: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,9 +104,13 @@ pub enum Answer {
         version: u64,
         state: State,
         in_force: Option<Micros>,
+        /// The number of the [`destination`] that it shows.
+        destination: Option<u64>,
     },
-    Expired,
-    ExpiryInThePast,
+    /// The link's state forbids the command.
+    Refused,
+    /// A time was in the past, or a start was not before the expiry.
+    BadTime,
     /// A 503, a time-out or a broken connection: it may take effect, even later.
     Unknown,
     Unexpected(String),
@@ -90,6 +122,8 @@ pub enum State {
     Active,
     Disabled,
     Expired,
+    Scheduled,
+    Erased,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -98,14 +132,28 @@ pub struct Visit {
     pub end: Micros,
     pub node: usize,
     pub alias: String,
+    pub visitor: Visitor,
     pub seen: Seen,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Visitor {
+    Person,
+    /// Visits only links with a limit.
+    Bot,
+    /// A person who posts this password.
+    Guesser(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Seen {
     Redirect(String),
+    /// For a guess, it is the 405 that an unknown link and one without a password share.
     NotFound,
-    /// A 503 or a refused connection.
+    /// A page without the destination: the password form, or what a bot gets in place of a visit.
+    Page,
+    WrongPassword,
+    /// A 503, a 429 for too many guesses, or a refused connection.
     Unavailable,
     /// The node may have served it.
     NoAnswer,
@@ -135,18 +183,26 @@ pub struct Jump {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredLink {
     pub id: String,
-    /// Version 1 first, each with the time at which it was decided.
+    /// Oldest first, each with the time at which it was decided. The events of one command count as one.
     pub events: Vec<(Micros, Command)>,
     pub clicks: u64,
+    /// Whether a destination is anywhere in its history or its item in the list.
+    pub shows_destination: bool,
 }
 
 pub fn now() -> Micros {
     Utc::now().timestamp_micros()
 }
 
-/// Each idempotency key has a destination of its own.
-pub fn destination(key: u64) -> String {
-    format!("https://example.com/{key}")
+pub const DESTINATION_PREFIX: &str = "https://example.com/";
+
+/// Each idempotency key and each edit has a destination of its own.
+pub fn destination(number: u64) -> String {
+    format!("{DESTINATION_PREFIX}{number}")
+}
+
+pub fn destination_number(destination: &serde_json::Value) -> Option<u64> {
+    destination.as_str()?.strip_prefix(DESTINATION_PREFIX)?.parse().ok()
 }
 
 impl History {
@@ -172,6 +228,22 @@ impl fmt::Display for History {
         let events: usize = links().map(|link| link.events.len()).sum();
         let clicks: u64 = links().map(|link| link.clicks).sum();
         writeln!(f, "links: {} ({events} events, {clicks} clicks)", links().count())?;
+        let links_with = |wanted: fn(&Command) -> bool| {
+            links().filter(|link| link.events.iter().any(|(_, command)| wanted(command))).count()
+        };
+        writeln!(
+            f,
+            "of these: {} edited, {} frozen, {} with a start, {} with a password, {} used up, {} erased",
+            links_with(|command| matches!(command, Command::Edit { .. })),
+            links_with(|command| *command == Command::Freeze),
+            links_with(|command| matches!(command, Command::Create { terms, .. } if terms.starts.is_some())),
+            links_with(|command| match command {
+                Command::Create { terms, .. } => terms.password.is_some(),
+                other => matches!(other, Command::SetPassword { .. }),
+            }),
+            links_with(|command| *command == Command::UsedUp),
+            links_with(|command| *command == Command::Erase),
+        )?;
         let mut kinds = BTreeMap::<&str, usize>::new();
         self.faults.iter().for_each(|fault| *kinds.entry(&fault.kind).or_default() += 1);
         let kinds: Vec<_> = kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();

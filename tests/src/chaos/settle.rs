@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    mem::discriminant,
     thread,
     time::{Duration, Instant},
 };
@@ -11,7 +12,10 @@ use serde_json::Value;
 use super::{
     check::{clicks_owed, without_lost_commits},
     fleet::Fleet,
-    history::{Command, History, Micros, Seen, StoredLink, now},
+    history::{
+        Call, Command, DESTINATION_PREFIX, History, Micros, Seen, StoredLink, Terms, Visitor,
+        destination_number, now,
+    },
     workload::Workload,
 };
 use crate::{Client, Link, PATIENCE, time_of};
@@ -53,7 +57,7 @@ pub fn settle(fleet: &mut Fleet, workload: &Workload, history: &mut History) -> 
     let is_counted = |link: &Link| link.json["clicks"].as_u64() >= owed.get(link.alias.as_str()).copied();
     wait("every click is counted", &mut || list(api)?.iter().all(is_counted).then_some(())).ok();
     wait("every link's history can be read", &mut || {
-        stored_links(api).map(|links| history.links = Some(links))
+        stored_links(api, &history.calls).map(|links| history.links = Some(links))
     })?;
 
     let verify = fleet.deployment.linkstone(&["projection", "verify"]).output();
@@ -73,9 +77,17 @@ fn list_catches_up(api: &Client) -> Option<()> {
 
 fn nodes_agree(workload: &Workload) -> Option<()> {
     let agrees = |link: &Link| {
-        let is_active = link.json["state"] == "active";
-        let expected = if is_active { Seen::Redirect(link.destination.clone()) } else { Seen::NotFound };
-        workload.visitors.iter().all(|visitor| workload.visit(visitor, &link.alias) == expected)
+        let is_limited = link.json["max_visits"].is_number();
+        let expected = if link.json["state"] != "active" {
+            Seen::NotFound
+        } else if is_limited || link.json["has_password"] == true {
+            Seen::Page
+        } else {
+            Seen::Redirect(link.destination.clone())
+        };
+        // A person would use up a visit, and so change what the list says.
+        let visitor = if is_limited { Visitor::Bot } else { Visitor::Person };
+        workload.visitors.iter().all(|node| workload.visit(node, &link.alias, visitor) == expected)
     };
     list(&workload.owners[0])?.iter().all(agrees).then_some(())
 }
@@ -85,37 +97,71 @@ fn fresh_as_of(api: &Client) -> Option<Micros> {
     micros(&get(api, &link.route("/analytics"))?["fresh_as_of"])
 }
 
-fn stored_links(api: &Client) -> Option<BTreeMap<String, StoredLink>> {
+fn stored_links(api: &Client, calls: &[Call]) -> Option<BTreeMap<String, StoredLink>> {
     let stored = |link: Link| {
         let history = get(api, &link.route("/history"))?;
-        let events = history["events"].as_array()?.iter().map(event).collect::<Option<_>>()?;
-        Some((link.alias, StoredLink { id: link.id, events, clicks: link.json["clicks"].as_u64()? }))
+        // The change of title that comes with it stands for a change of the password.
+        let events = history["events"].as_array()?.iter().filter(|event| event["type"] != "password_changed");
+        let events = events.map(|event| Some((micros(&event["at"])?, command(event, &link, calls)?)));
+        let stored = StoredLink {
+            events: events.collect::<Option<_>>()?,
+            clicks: link.json["clicks"].as_u64()?,
+            shows_destination: format!("{history}{}", link.json).contains(DESTINATION_PREFIX),
+            id: link.id.clone(),
+        };
+        Some((link.alias, stored))
     };
     list(api)?.into_iter().map(stored).collect()
 }
 
-fn event(event: &Value) -> Option<(Micros, Command)> {
+/// The command that an event records.
+fn command(event: &Value, link: &Link, calls: &[Call]) -> Option<Command> {
     let data = &event["data"];
     let (tag, expires) = (|| data["reason"].as_str()?.parse().ok(), micros(&data["expires_at"]));
-    let command = match event["type"].as_str()? {
-        "created" => {
-            Command::Create { key: data["destination"].as_str()?.rsplit('/').next()?.parse().ok()?, expires }
-        }
-        "disabled" => Command::Disable { tag: tag()? },
-        "enabled" => Command::Enable { tag: tag()? },
-        "expired" if data["scheduled"] == true => Command::Lapse,
-        "expired" => Command::Expire { tag: tag()? },
-        "expiry_changed" => Command::SetExpiry { expires: expires? },
-        _ => return None,
+    let number = destination_number(&data["destination"]);
+    // Erasure has taken the number out. Only the link's first call of that kind can have written the event.
+    let first_like = |kind: Command| {
+        let own = calls.iter().filter(|call| call.alias.as_ref() == Some(&link.alias));
+        own.map(|call| call.command).find(|command| discriminant(command) == discriminant(&kind))
     };
-    Some((micros(&event["at"])?, command))
+    // Visits are judged by the terms that the owner asked for, whatever the service made of them.
+    let terms = |key| {
+        calls.iter().find_map(|call| match call.command {
+            Command::Create { key: asked, terms, .. } if asked == key => Some(terms),
+            _ => None,
+        })
+    };
+    Some(match (event["type"].as_str()?, number) {
+        ("created", Some(key)) => Command::Create { key, expires, terms: terms(key).unwrap_or_default() },
+        ("created", None) => first_like(Command::Create { key: 0, expires, terms: Terms::default() })?,
+        ("destination_changed", Some(tag)) => Command::Edit { tag },
+        ("destination_changed", None) => first_like(Command::Edit { tag: 0 })?,
+        ("disabled", _) => Command::Disable { tag: tag()? },
+        ("enabled", _) => Command::Enable { tag: tag()? },
+        ("expired", _) if link.json["max_visits"].is_number() => Command::UsedUp,
+        ("expired", _) if data["scheduled"] == true => Command::Lapse,
+        ("expired", _) => Command::Expire { tag: tag()? },
+        ("expiry_changed", _) => Command::SetExpiry { expires: expires? },
+        ("start_changed", _) => Command::SetStart { starts: micros(&data["starts_at"])? },
+        ("title_changed", _) => match data["title"].as_str()?.split_once(' ')? {
+            ("set", tag) => Command::SetPassword { tag: tag.parse().ok()? },
+            (_, tag) => Command::ClearPassword { tag: tag.parse().ok()? },
+        },
+        ("frozen", _) => Command::Freeze,
+        ("erased", _) => Command::Erase,
+        _ => return None,
+    })
 }
 
 /// The workload's links.
 fn list(api: &Client) -> Option<Vec<Link>> {
+    Some([list_of(api, "")?, list_of(api, "&state=erased")?].concat())
+}
+
+fn list_of(api: &Client, filter: &str) -> Option<Vec<Link>> {
     let (mut links, mut cursor) = (Vec::new(), String::new());
     loop {
-        let page = get(api, &format!("/v1/links?limit=1000{cursor}"))?;
+        let page = get(api, &format!("/v1/links?limit=1000{filter}{cursor}"))?;
         links.extend(
             page["links"]
                 .as_array()?

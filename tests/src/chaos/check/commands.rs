@@ -37,10 +37,11 @@ pub(super) fn check(story: &Story, clocks: Clocks) -> Vec<Violation> {
     let mut found: Vec<_> = lost.map(|call| Rule::LostWrite.broken(format!("{call:?}"))).collect();
 
     let (mut logged, mut steps) = (vec![None; story.calls.len()], Vec::new());
-    for (&(at, command), version) in story.events().iter().zip(1..) {
-        if command == Command::Lapse {
+    for (at, command, Link { version, .. }) in story.versions() {
+        if matches!(command, Command::Lapse | Command::UsedUp) {
             steps.push(Step {
-                start: clocks.lapse_time(at),
+                // The visits, and no clock, say whether a link was used up too early.
+                start: if command == Command::Lapse { clocks.lapse_time(at) } else { 0 },
                 skew: Skew::default(),
                 end: Micros::MAX,
                 command,
@@ -62,7 +63,7 @@ pub(super) fn check(story: &Story, clocks: Clocks) -> Vec<Violation> {
             Answer::Unknown if logged.is_some() => {
                 steps.push(Step { start, end: Micros::MAX, skew, command, answer, logged })
             }
-            Answer::Unknown | Answer::ExpiryInThePast | Answer::Unexpected(_) => {}
+            Answer::Unknown | Answer::BadTime | Answer::Unexpected(_) => {}
             _ => steps.push(Step { start, end, skew, command, answer, logged }),
         }
     }
@@ -84,7 +85,7 @@ pub(super) fn check(story: &Story, clocks: Clocks) -> Vec<Violation> {
     found
 }
 
-/// The call that wrote an event. Among the tries of one create, that is the one that says so, or else the first that
+/// The call that wrote an event. Among the tries of one command, that is the one that says so, or else the first that
 /// got no answer.
 fn author(story: &Story, command: Command) -> Option<usize> {
     let find = |wanted: fn(&Answer) -> bool| {
@@ -97,7 +98,9 @@ fn author(story: &Story, command: Command) -> Option<usize> {
 fn is_lost(call: &Call, story: &Story) -> bool {
     match &call.answer {
         Answer::Created { id } | Answer::Replayed { id } => story.link.is_none_or(|link| link.id != *id),
-        Answer::Link { version, .. } => *version > story.events().len() as u64,
+        Answer::Link { version, .. } => {
+            *version > story.versions().last().map_or(0, |(.., link)| link.version)
+        }
         _ => false,
     }
 }

@@ -1,7 +1,7 @@
 //! PostgreSQL shows a commit that its standby lacks once the wait for the standby is cancelled, or after a crash. So a
 //! read can see a write that was never acknowledged, and that a failover then loses. No promise forbids that.
 
-use crate::chaos::history::{Answer, Call, Command, History, Micros, Seen, destination};
+use crate::chaos::history::{Answer, Call, Command, History, Micros, Seen, Visit, Visitor, destination};
 
 /// A commit from just before the fault may not have reached the standby either.
 const BEFORE: Micros = 2_000_000;
@@ -23,7 +23,7 @@ pub fn without_lost_commits(history: &History) -> History {
         };
         for call in certain.calls.iter_mut().filter(|call| overlaps(call.start, call.end, end)) {
             let only_read =
-                call.command == Command::Read || matches!(call.answer, Answer::AliasTaken | Answer::Expired);
+                call.command == Command::Read || matches!(call.answer, Answer::AliasTaken | Answer::Refused);
             if only_read
                 && !matches!(call.answer, Answer::Unexpected(_))
                 && !lost_before(call.alias.as_deref(), call.end).is_empty()
@@ -32,9 +32,7 @@ pub fn without_lost_commits(history: &History) -> History {
             }
         }
         for visit in certain.visits.iter_mut().filter(|visit| overlaps(visit.start, visit.end, end + AFTER)) {
-            if lost_before(Some(&visit.alias), visit.end)
-                .into_iter()
-                .any(|command| explains(command, &visit.seen))
+            if lost_before(Some(&visit.alias), visit.end).into_iter().any(|command| explains(command, visit))
             {
                 visit.seen = Seen::NoAnswer;
             }
@@ -43,23 +41,32 @@ pub fn without_lost_commits(history: &History) -> History {
     certain
 }
 
-/// A create that is in the log may be there from a later try.
+/// A create or an erasure that is in the log may be there from a later try.
 fn may_be_lost(call: &Call, history: &History) -> bool {
     let link = history.links.as_ref().zip(call.alias.as_ref()).and_then(|(links, alias)| links.get(alias));
     match call.command {
         Command::Read => false,
-        Command::Create { .. } => true,
+        Command::Create { .. } | Command::Erase => true,
         command => link.is_none_or(|link| link.events.iter().all(|event| event.1 != command)),
     }
 }
 
-fn explains(command: Command, seen: &Seen) -> bool {
-    match (command, seen) {
-        (Command::Create { key, .. }, Seen::Redirect(location)) => *location == destination(key),
-        (Command::Enable { .. } | Command::SetExpiry { .. }, Seen::Redirect(_)) => true,
-        (Command::Disable { .. } | Command::Expire { .. } | Command::SetExpiry { .. }, Seen::NotFound) => {
+fn explains(command: Command, visit: &Visit) -> bool {
+    use Command::*;
+    match (&visit.seen, command) {
+        (Seen::Redirect(location), Create { key: number, .. } | Edit { tag: number }) => {
+            *location == destination(number)
+        }
+        (Seen::Redirect(_), SetPassword { tag }) => visit.visitor == Visitor::Guesser(tag),
+        (Seen::Redirect(_), Enable { .. } | SetExpiry { .. } | SetStart { .. } | ClearPassword { .. }) => {
             true
         }
+        (Seen::NotFound, Disable { .. } | Expire { .. } | SetExpiry { .. } | SetStart { .. } | Erase) => true,
+        (Seen::NotFound, ClearPassword { .. }) => matches!(visit.visitor, Visitor::Guesser(_)),
+        (
+            Seen::Page | Seen::WrongPassword,
+            Create { .. } | Enable { .. } | SetExpiry { .. } | SetStart { .. } | SetPassword { .. },
+        ) => true,
         _ => false,
     }
 }

@@ -1,18 +1,27 @@
 //! Made-up histories of one link, `a`. Times are in seconds.
 
 use super::{Rule::*, *};
-use crate::chaos::history::{Injected, Jump, Micros, State, destination};
+use crate::chaos::history::{Injected, Jump, Micros, State, Terms, Visitor, destination};
 
 const SECOND: Micros = 1_000_000;
 const DAY: Micros = 86_400;
-const CREATE: Command = Command::Create { key: 1, expires: None };
+const PLAIN: Terms = Terms { editable: false, starts: None, password: None, max_visits: None };
+const CREATE: Command = Command::Create { key: 1, expires: None, terms: PLAIN };
+const EDIT: Command = Command::Edit { tag: 4 };
 const DISABLE: Command = Command::Disable { tag: 2 };
 const ENABLE: Command = Command::Enable { tag: 3 };
 
 /// Created at 0 to 1, and expiring then if at all.
 fn created(expires: Option<Micros>) -> History {
-    let link = StoredLink { id: "id".into(), events: Vec::new(), clicks: 0 };
-    let command = Command::Create { key: 1, expires: expires.map(|time| time * SECOND) };
+    created_by(Command::Create { key: 1, expires: expires.map(|time| time * SECOND), terms: PLAIN })
+}
+
+fn created_with(terms: Terms) -> History {
+    created_by(Command::Create { key: 1, expires: None, terms })
+}
+
+fn created_by(command: Command) -> History {
+    let link = StoredLink { id: "id".into(), events: Vec::new(), clicks: 0, shows_destination: false };
     History { links: Some([("a".into(), link)].into()), ..History::default() }
         .call(0, 1, command, Answer::Created { id: "id".into() })
         .event(0, command)
@@ -24,7 +33,11 @@ fn disabled(in_force: Micros) -> History {
 }
 
 fn shows(version: u64, state: State, in_force: Micros) -> Answer {
-    Answer::Link { version, state, in_force: Some(in_force * SECOND) }
+    shows_destination(Some(1), version, state, in_force)
+}
+
+fn shows_destination(destination: Option<u64>, version: u64, state: State, in_force: Micros) -> Answer {
+    Answer::Link { version, state, in_force: Some(in_force * SECOND), destination }
 }
 
 impl History {
@@ -44,15 +57,23 @@ impl History {
         self
     }
 
-    fn visit(mut self, start: Micros, seen: Seen) -> Self {
+    fn visit(self, start: Micros, seen: Seen) -> Self {
+        self.visit_by(Visitor::Person, start, seen)
+    }
+
+    fn visit_by(mut self, visitor: Visitor, start: Micros, seen: Seen) -> Self {
         let start = start * SECOND;
-        self.visits.push(Visit { start, end: start + SECOND, node: 0, alias: "a".into(), seen });
+        self.visits.push(Visit { start, end: start + SECOND, node: 0, alias: "a".into(), visitor, seen });
         self
     }
 
-    fn redirect(mut self, start: Micros) -> Self {
+    fn redirect(self, start: Micros) -> Self {
+        self.redirect_of(Visitor::Person, start, 1)
+    }
+
+    fn redirect_of(mut self, visitor: Visitor, start: Micros, to: u64) -> Self {
         self.link().clicks += 1;
-        self.visit(start, Seen::Redirect(destination(1)))
+        self.visit_by(visitor, start, Seen::Redirect(destination(to)))
     }
 
     fn jump(mut self, start: Micros, end: Micros, offset: Micros, process: Option<usize>) -> Self {
@@ -115,7 +136,7 @@ fn commands_must_fit_one_order() {
     raced().breaks(&[]);
     raced().event(10, again).breaks(&[NotLinearizable]);
 
-    let rival = Command::Create { key: 9, expires: None };
+    let rival = Command::Create { key: 9, expires: None, terms: PLAIN };
     created(None).call(0, 1, rival, Answer::AliasTaken).breaks(&[]);
     created(None).call(2, 3, CREATE, Answer::AliasTaken).breaks(&[NotLinearizable]);
     created(None)
@@ -227,4 +248,111 @@ fn a_failover_may_lose_what_was_seen_but_not_what_was_acknowledged() {
     enabled_unanswered()
         .call(22, 23, again, shows(3, State::Active, 23))
         .breaks(&[LostWrite, NotLinearizable]);
+}
+
+/// Created editable, and sent to destination 4 at 10 to 11.
+fn edited(in_force: Micros) -> History {
+    created_with(Terms { editable: true, ..PLAIN })
+        .call(10, 11, EDIT, shows_destination(Some(4), 2, State::Active, in_force))
+        .event(10, EDIT)
+}
+
+#[test]
+fn the_old_destination_ends_with_an_edits_200_or_its_enforced_by() {
+    edited(11).redirect(10).redirect_of(Visitor::Person, 10, 4).breaks(&[]);
+    edited(11).redirect(12).breaks(&[OldDestination]);
+    edited(20).redirect(19).breaks(&[]);
+    edited(20).redirect(21).breaks(&[OldDestination]);
+    edited(11).redirect_of(Visitor::Person, 5, 4).breaks(&[WrongDestination]);
+    edited(11).redirect_of(Visitor::Person, 12, 9).breaks(&[WrongDestination]);
+    edited(11).call(12, 13, Command::Read, shows(2, State::Active, 99)).breaks(&[NotLinearizable]);
+}
+
+#[test]
+fn a_fixed_or_frozen_link_refuses_edits() {
+    created(None).call(10, 11, EDIT, Answer::Refused).breaks(&[]);
+    created(None)
+        .call(10, 11, EDIT, Answer::Unknown)
+        .event(10, EDIT)
+        .breaks(&[NotLinearizable, FixedLinkChanged]);
+
+    let editable = || created_with(Terms { editable: true, ..PLAIN });
+    let frozen =
+        || editable().call(5, 6, Command::Freeze, shows(2, State::Active, 6)).event(5, Command::Freeze);
+    editable().call(10, 11, EDIT, Answer::Refused).breaks(&[NotLinearizable]);
+    frozen().call(10, 11, EDIT, Answer::Refused).breaks(&[]);
+    frozen().call(4, 11, EDIT, Answer::Unknown).event(10, EDIT).breaks(&[NotLinearizable, FixedLinkChanged]);
+}
+
+#[test]
+fn nothing_shows_before_the_start() {
+    let scheduled = || created_with(Terms { starts: Some(10 * SECOND), ..PLAIN });
+    scheduled().visit(5, Seen::NotFound).redirect(10).breaks(&[]);
+    scheduled().redirect(8).breaks(&[EarlyRedirect]);
+    scheduled().visit(20, Seen::NotFound).breaks(&[FalseNotFound]);
+    scheduled().call(5, 6, Command::Read, shows(1, State::Active, 99)).breaks(&[NotLinearizable]);
+    scheduled().jump(4, 6, DAY, None).redirect(5).breaks(&[]);
+    scheduled().jump(4, 6, DAY, Some(0)).redirect(5).breaks(&[EarlyRedirect]);
+    created_with(Terms { starts: Some(10 * SECOND), password: Some(1), ..PLAIN })
+        .visit(5, Seen::Page)
+        .breaks(&[WrongPage]);
+
+    let postpone = Command::SetStart { starts: 30 * SECOND };
+    let postponed =
+        |at| scheduled().call(at, at + 1, postpone, shows(2, State::Scheduled, at + 1)).event(at, postpone);
+    postponed(5).visit(20, Seen::NotFound).redirect(30).breaks(&[]);
+    postponed(5).redirect(20).breaks(&[EarlyRedirect]);
+    postponed(12).breaks(&[NotLinearizable]);
+}
+
+#[test]
+fn only_the_password_in_force_gives_a_redirect() {
+    let protected = || created_with(Terms { password: Some(1), ..PLAIN });
+    let (old, new) = (Visitor::Guesser(1), Visitor::Guesser(5));
+    protected().visit(5, Seen::Page).visit_by(new, 5, Seen::WrongPassword).redirect_of(old, 5, 1).breaks(&[]);
+    protected().redirect(5).breaks(&[PasswordBypassed]);
+    protected().redirect_of(new, 5, 1).breaks(&[PasswordBypassed]);
+    protected().visit_by(old, 5, Seen::WrongPassword).breaks(&[WrongPage]);
+    created(None).visit(5, Seen::Page).breaks(&[WrongPage]);
+
+    let then = |history: History, command| {
+        history.call(10, 11, command, shows(3, State::Active, 11)).event(10, command)
+    };
+    let set = Command::SetPassword { tag: 5 };
+    then(protected(), set).redirect_of(old, 10, 1).redirect_of(new, 12, 1).breaks(&[]);
+    then(protected(), set).redirect_of(old, 12, 1).breaks(&[PasswordBypassed]);
+    then(created(None), set).redirect(10).redirect(12).breaks(&[PasswordBypassed]);
+    then(protected(), Command::ClearPassword { tag: 5 })
+        .redirect(12)
+        .visit_by(old, 12, Seen::NotFound)
+        .breaks(&[]);
+}
+
+#[test]
+fn a_limit_is_never_exceeded_and_only_a_failed_answer_loses_a_visit() {
+    let visited = || created_with(Terms { max_visits: Some(2), ..PLAIN }).redirect(3);
+    visited().redirect(4).visit(5, Seen::NotFound).event(6, Command::UsedUp).breaks(&[]);
+    visited().redirect(4).redirect(4).breaks(&[ExtraVisit]);
+    visited().visit(4, Seen::Unavailable).visit(5, Seen::NotFound).breaks(&[]);
+    visited().visit_by(Visitor::Bot, 4, Seen::Page).visit(5, Seen::NotFound).breaks(&[FalseNotFound]);
+    visited().event(6, Command::UsedUp).breaks(&[EarlyLapse]);
+    visited().redirect_of(Visitor::Bot, 4, 1).breaks(&[BotRedirected]);
+}
+
+#[test]
+fn an_erased_link_keeps_its_alias_and_nothing_else() {
+    let erased = |shown| {
+        let answer = shows_destination(shown, 2, State::Erased, 11);
+        created(None).call(10, 11, Command::Erase, answer).event(10, Command::Erase)
+    };
+    let rival = Command::Create { key: 9, expires: None, terms: PLAIN };
+    erased(None).redirect(10).visit(12, Seen::NotFound).call(12, 13, rival, Answer::AliasTaken).breaks(&[]);
+    erased(None).redirect(12).breaks(&[ForbiddenRedirect]);
+    erased(None)
+        .call(12, 13, rival, Answer::Created { id: "other".into() })
+        .breaks(&[LostWrite, NotLinearizable]);
+    erased(Some(1)).breaks(&[ErasedDestinationShown]);
+    let mut history = erased(None);
+    history.link().shows_destination = true;
+    history.breaks(&[ErasedDestinationShown]);
 }

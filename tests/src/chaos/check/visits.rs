@@ -1,20 +1,21 @@
 //! Every answer to a visitor comes from a version of the link that the node was still allowed to use.
 
-use super::{Rule, Story, Violation, clocks::Clocks, model::Link};
-use crate::chaos::history::{Answer, Command, Micros, Seen, Visit, destination};
+use super::{Rule, Story, Violation, clocks::Clocks, limits, model::Link};
+use crate::chaos::history::{Answer, Command, Micros, Seen, Visit, Visitor, destination};
 
 /// How long after its creation a node may still deny a link.
 const MISS_LASTS: Micros = 1_000_000;
+/// A node may judge a start by a reading of the clock that took as long to arrive as its lease lasts.
+const START_LAG: Micros = 3_000_000;
 
 pub(super) fn check(story: &Story, clocks: Clocks) -> Vec<Violation> {
-    let versions = story.events().iter().scan(Link::default(), |link, &(at, command)| {
-        *link = link.after(command);
+    let versions = story.versions().map(|(at, command, link)| {
         let asked = story.calls.iter().filter(|call| call.command == command).map(|call| call.start).min();
         let time = match command {
             Command::Lapse => clocks.lapse_time(at),
             _ => asked.map_or(at, |asked| clocks.event_time(at, asked)),
         };
-        Some((time, *link))
+        (time, link)
     });
     let versions: Vec<_> = versions.collect();
     let in_force = story.calls.iter().filter_map(|call| match call.answer {
@@ -41,10 +42,13 @@ fn check_visit(
         visit.start - skew.behind,
         visit.end + skew.ahead + clocks.node_ahead(visit.node, visit.start, visit.end),
     );
-    let mut usable = versions
-        .iter()
-        .filter(|(at, link)| link.version >= in_force && *at <= visit.end)
-        .map(|(_, link)| link);
+    let usable = versions.iter().filter(|(at, link)| link.version >= in_force && *at <= visit.end);
+    let usable: Vec<Link> = usable.map(|(_, link)| *link).collect();
+    let may_be_open = |link: &Link| !link.disabled && !link.is_expired_at(earliest);
+    // A jump of a node's own clock may end a link early, but never starts one.
+    let may_have_started = |link: &Link| link.has_started_at(visit.end + skew.ahead);
+    let admits = |link: &Link| link.terms.password.is_none_or(|it| visit.visitor == Visitor::Guesser(it));
+    let withholds = |link: &Link| visit.visitor == Visitor::Bot && link.terms.max_visits.is_some();
     let known_to_exist = || {
         story.calls.iter().any(|call| {
             matches!(call.answer, Answer::Created { .. } | Answer::Replayed { .. } | Answer::AliasTaken)
@@ -52,18 +56,54 @@ fn check_visit(
         })
     };
     let rule = match &visit.seen {
-        Seen::Redirect(location)
-            if versions.first().is_none_or(|(_, link)| destination(link.key) != *location) =>
-        {
-            Some(Rule::WrongDestination)
+        Seen::Redirect(location) => {
+            let leads_there = |link: &Link| destination(link.destination) == *location;
+            if versions.iter().any(|(at, link)| leads_there(link) && (link.version == 1 || *at <= visit.end))
+            {
+                first_unmet(
+                    usable,
+                    &[
+                        (&may_be_open, Rule::ForbiddenRedirect),
+                        (&leads_there, Rule::OldDestination),
+                        (&may_have_started, Rule::EarlyRedirect),
+                        (&admits, Rule::PasswordBypassed),
+                        (&|link| !withholds(link), Rule::BotRedirected),
+                    ],
+                )
+            } else {
+                Some(Rule::WrongDestination)
+            }
         }
-        Seen::Redirect(_) => usable
-            .all(|link| link.disabled || link.is_expired_at(earliest))
-            .then_some(Rule::ForbiddenRedirect),
-        Seen::NotFound => (usable.all(|link| !link.disabled && !link.is_expired_at(latest))
-            && known_to_exist())
-        .then_some(Rule::FalseNotFound),
+        Seen::Page | Seen::WrongPassword => {
+            let shows_it = |link: &Link| {
+                may_be_open(link) && may_have_started(link) && (!admits(link) || withholds(link))
+            };
+            (!usable.iter().any(shows_it)).then_some(Rule::WrongPage)
+        }
+        Seen::NotFound => {
+            let may_deny = |link: &Link| {
+                link.disabled
+                    || link.is_expired_at(latest)
+                    || !link.has_started_at(earliest - START_LAG)
+                    || matches!(visit.visitor, Visitor::Guesser(_)) && link.terms.password.is_none()
+                    || link
+                        .terms
+                        .max_visits
+                        .is_some_and(|limit| limits::may_be_taken(story, visit.end) >= limit)
+            };
+            (!usable.iter().any(may_deny) && known_to_exist()).then_some(Rule::FalseNotFound)
+        }
         _ => None,
     };
     Some(rule?.broken(format!("{visit:?} while version {in_force} was in force")))
+}
+
+type Condition<'a> = (&'a dyn Fn(&Link) -> bool, Rule);
+
+/// One version must meet all conditions. Returns the rule of the condition that leaves none.
+fn first_unmet(mut versions: Vec<Link>, conditions: &[Condition]) -> Option<Rule> {
+    conditions.iter().find_map(|(holds, rule)| {
+        versions.retain(holds);
+        versions.is_empty().then_some(*rule)
+    })
 }
