@@ -130,7 +130,10 @@ pub(crate) fn unavailable() -> Response {
 pub(crate) fn method_not_allowed() -> Response {
     let mut response = html(
         StatusCode::METHOD_NOT_ALLOWED,
-        page!("Method not allowed", "A short link answers GET and HEAD."),
+        page!(
+            "Method not allowed",
+            "A short link answers GET and HEAD. If you have just typed a password, the link has changed or ended since. Please open it again."
+        ),
     );
     response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
     response
