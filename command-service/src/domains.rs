@@ -46,7 +46,7 @@ impl Service {
         if self.domains().await?.alias_case(Some(&host)).is_some() {
             return Ok(Some(host));
         }
-        let domains = self.reread_domains().await?;
+        let domains = Box::pin(self.reread_domains()).await?;
         let is_base = domains.is_base_host(&host)
             || Host::of(self.base_url()).is_some_and(|base| base.is_named_by(&host));
         match domains.pick(host.as_str()) {
@@ -96,9 +96,9 @@ impl Service {
             return Ok(key);
         }
         if domain.is_none() {
-            self.domains.default_case.read(self.fix_default_case()).await?;
+            Box::pin(self.domains.default_case.read(self.fix_default_case())).await?;
         }
-        self.reread_domains()
+        Box::pin(self.reread_domains())
             .await?
             .key(domain, alias)
             .ok_or_else(|| Problem::invalid("domain", "has not been added"))

@@ -1,10 +1,12 @@
 //! Rules that send different visitors to different destinations.
 
+mod filter;
 mod spec;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use spec::{ConditionsSpec, InvalidRules, RuleSpec};
 
+use self::filter::Filter;
 use crate::{
     Destination,
     click::{Country, Device, Os},
@@ -15,8 +17,12 @@ const MAX_VALUES: usize = 256;
 const MAX_LANGUAGE_BYTES: usize = 35;
 
 /// The first rule that matches wins.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Rules(Vec<Rule>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Rules {
+    list: Vec<Rule>,
+    /// One for each rule.
+    filters: Vec<Filter>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -76,31 +82,45 @@ pub enum InvalidRule {
 }
 
 impl Rules {
-    pub(crate) const NONE: Self = Self(Vec::new());
+    pub(crate) const NONE: Self = Self { list: Vec::new(), filters: Vec::new() };
 
     pub fn new(rules: Vec<Rule>) -> Result<Self, InvalidRule> {
-        if rules.len() > MAX_RULES { Err(InvalidRule::TooMany) } else { Ok(Self(rules)) }
+        if rules.len() > MAX_RULES { Err(InvalidRule::TooMany) } else { Ok(Self::from_stored(rules)) }
     }
 
     pub fn from_stored(rules: Vec<Rule>) -> Self {
-        Self(rules)
+        Self { filters: rules.iter().map(|rule| Filter::of_rule(&rule.conditions)).collect(), list: rules }
     }
 
     pub fn as_slice(&self) -> &[Rule] {
-        &self.0
+        &self.list
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.list.is_empty()
     }
 
     pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
-        self.0.iter().map(|rule| &rule.destination)
+        self.list.iter().map(|rule| &rule.destination)
     }
 
     /// The index of the first rule that matches.
     pub fn first_match(&self, profile: &Profile) -> Option<usize> {
-        self.0.iter().position(|rule| rule.conditions.hold_for(profile))
+        let visitor = Filter::of_visitor(profile);
+        let mut rules = self.filters.iter().zip(&self.list);
+        rules.position(|(filter, rule)| filter.may_match(visitor) && rule.conditions.hold_for(profile))
+    }
+}
+
+impl Serialize for Rules {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.list.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Rules {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(Self::from_stored)
     }
 }
 
@@ -198,7 +218,12 @@ fn parse_language(text: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{
+        collection::vec,
+        option,
+        prelude::*,
+        sample::{select, subsequence},
+    };
 
     use super::*;
 
@@ -253,6 +278,22 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn the_filter_passes_over_no_rule_that_matches(
+            os in subsequence(&Os::ALL, 0..=5), device in subsequence(&Device::ALL, 0..=4),
+            country in vec("[a-c]{2}", 0..3), language in vec("[a-b]{2}(-c)?", 0..3),
+            visitor in (option::of(select(&Os::ALL)), option::of(select(&Device::ALL)), "[a-c]{0,2}", "[a-bA-B]{0,2}(-c)?"),
+        ) {
+            let country = country.iter().map(|code| Country::parse(code.as_bytes())).collect();
+            let conditions = Conditions { os, device, country, language };
+            let (os, device, country, language) = &visitor;
+            let profile =
+                Profile { is_person: true, os: *os, device: *device, country: Country::parse(country.as_bytes()), language };
+            let expected = conditions.hold_for(&profile).then_some(0);
+            let rules = Rules::from_stored(vec![Rule { conditions, ..rule(&["ios"], &[], &[]).unwrap() }]);
+            prop_assert_eq!(rules.first_match(&profile), expected);
+        }
+
         #[test]
         fn any_header_gives_a_part_of_itself(header in "[a-zé;,=q*.0-9 -]{0,40}") {
             let profile = Profile { language: preferred_language(&header), ..Profile::default() };

@@ -56,7 +56,7 @@ impl Clock {
         {
             return Ok((time + taken.elapsed()).trunc_subsecs(3));
         }
-        self.reads.read(self.read()).await
+        Box::pin(self.reads.read(self.read())).await
     }
 
     /// A time that has certainly come, for whatever cannot be undone. It is never later than [`Clock::now`], and it

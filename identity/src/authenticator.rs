@@ -50,22 +50,31 @@ impl Authenticator {
     /// lookups. A known token skips that limit, so guesses from the same address cannot lock it out.
     pub async fn authenticate(&self, secret: Option<&str>, address: IpAddr) -> Result<Principal, Denied> {
         let Some(secret) = secret else {
-            self.limits.admit_address(address).await?;
+            Box::pin(self.limits.admit_address(address)).await?;
             return Err(Denied::NoToken);
         };
         let hash = Sha256::digest(secret).into();
-        if !self.known.contains_key(&hash) {
-            self.limits.admit_address(address).await?;
-        }
-        let holder = self.find(secret, hash).await?.ok_or(Denied::UnknownToken)?;
+        let holder = match self.known.get(&hash) {
+            Some(known) if known.holder.is_fresh() => known.holder,
+            known => {
+                if known.is_none() {
+                    Box::pin(self.limits.admit_address(address)).await?;
+                }
+                // Boxed, so that the usual request does not carry the room for a lookup.
+                Box::pin(self.find(secret, hash)).await?.ok_or(Denied::UnknownToken)?
+            }
+        };
         self.limits.admit_owner(holder.owner()).await?;
         Ok(holder)
     }
 
     /// Fails if the token has been revoked since it was authenticated.
     pub async fn check_not_revoked(&self, caller: &Principal) -> Result<(), Denied> {
+        if caller.is_fresh() {
+            return Ok(());
+        }
         let look_up = async { self.tokens.is_valid(caller.token_id()).await.map_err(unavailable) };
-        if caller.is_fresh() || within_deadline(look_up).await? { Ok(()) } else { Err(Denied::Revoked) }
+        if Box::pin(within_deadline(look_up)).await? { Ok(()) } else { Err(Denied::Revoked) }
     }
 
     async fn find(&self, secret: &str, hash: [u8; 32]) -> Result<Option<Principal>, Denied> {

@@ -61,7 +61,7 @@ impl RateLimits {
         let Some(rate) = self.per_second else { return Ok(()) };
         let key = format!("linkstone:rate:{subject}:{name}");
         let wait = match self.local_wait(&key, rate) {
-            None => self.shared_wait(&key, rate).await,
+            None if self.redis.is_some() => Box::pin(self.shared_wait(&key, rate)).await,
             wait => wait,
         };
         wait.map_or(Ok(()), |wait| Err(Denied::RateLimited { subject, per_second: rate, wait }))

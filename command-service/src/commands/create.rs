@@ -54,7 +54,8 @@ impl Service {
                 format_args!("must be 1 to {MAX_KEY_CHARS} printable characters"),
             ));
         }
-        let (link, replayed) = within_deadline(self.create_once(caller, request, key)).await?;
+        // Boxed, like each rare step within it, because every layer above copies the future that it wraps.
+        let (link, replayed) = within_deadline(Box::pin(self.create_once(caller, request, key))).await?;
         let created_at = link.created_at;
         Ok(CreatedLink { link: self.view_with(link, 0, Some(0), created_at), replayed })
     }
@@ -80,10 +81,10 @@ impl Service {
                 other => other.err(),
             };
             if let Some(key) = key
-                && let Some(claim) = self.stores.store.log.claim(caller.owner(), key).await?
+                && let Some(claim) = Box::pin(self.stores.store.log.claim(caller.owner(), key)).await?
             {
                 let Ok(wanted) = &wanted else { return Err(key_reused()) };
-                let made = self.as_created(claim.link_id).await?;
+                let made = Box::pin(self.as_created(claim.link_id)).await?;
                 let is_repeat = match &made {
                     // Erasure blanks the fingerprint, which could confirm a guess. Only the alias is left to compare.
                     Some(link) if link.is_erased() => {
@@ -97,7 +98,7 @@ impl Service {
                         // The fingerprint is a fast hash, so it says only whether there is a password.
                         if let (Some(password), Some(hash)) =
                             (request.password, link.properties().password.clone())
-                            && !self.passwords.verify(caller, password, hash).await?
+                            && !Box::pin(self.passwords.verify(caller, password, hash)).await?
                         {
                             return Err(key_reused());
                         }
@@ -177,7 +178,7 @@ impl Service {
         let status = request.status_code.map_or(Some(RedirectStatus::default()), RedirectStatus::from_code);
         let status = status.ok_or_else(|| Problem::invalid("status_code", "must be 301 or 302"))?;
         let password = match request.password.clone() {
-            Some(password) => Some(self.passwords.hash(caller, password, None).await?),
+            Some(password) => Some(Box::pin(self.passwords.hash(caller, password, None)).await?),
             None => None,
         };
         let properties = request.properties(&self.link_settings, status, password)?;

@@ -11,10 +11,11 @@ use std::{
 use http::{HeaderName, Method, header, request::Parts};
 use linkstone_domain::{
     Profile,
-    click::{Country, Referrer, Visitor},
+    click::{Country, Os, Referrer, Visitor},
     preferred_language,
 };
 use parking_lot::Mutex;
+use quick_cache::sync::Cache;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
@@ -29,6 +30,7 @@ use crate::{clock::NodeClock, proxies::TrustedProxies};
 const SHARDS: usize = 16;
 /// The rest of a longer user agent is ignored.
 const MAX_USER_AGENT_BYTES: usize = 512;
+const KNOWN_USER_AGENTS: usize = 2048;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -43,6 +45,8 @@ struct ClickBuffer {
     country_header: Option<HeaderName>,
     geoip: Option<GeoIp>,
     stats: Arc<ClickStats>,
+    /// For links with rules. Reading a user agent takes a microsecond, and few of them make up most visits.
+    known_user_agents: Cache<Box<[u8]>, (Visitor, Option<Os>)>,
 }
 
 /// Aligned so that two threads never write to one cache line.
@@ -66,6 +70,7 @@ impl Recorder {
             country_header,
             geoip,
             stats,
+            known_user_agents: Cache::new(KNOWN_USER_AGENTS),
         }))
     }
 
@@ -94,7 +99,12 @@ impl Recorder {
     /// What a link's rules can ask about a visitor. It is read just as the visitor's click will be.
     pub(crate) fn profile<'r>(&self, request: &'r Parts, peer: IpAddr) -> Profile<'r> {
         let mut profile = Profile::default();
-        let (visitor, os) = Visitor::with_os(user_agent(request));
+        let (user_agent, known) = (user_agent(request), &self.0.known_user_agents);
+        let (visitor, os) = known.get(user_agent).unwrap_or_else(|| {
+            let read = Visitor::with_os(user_agent);
+            known.insert(user_agent.into(), read);
+            read
+        });
         // A prefetch may be shown later, so it is sent where its visitor would be, though it is no visit.
         profile.is_person = visitor != Visitor::Bot && !user_agent_and_referrer(request).0.is_empty();
         (profile.os, profile.device) =
