@@ -9,12 +9,7 @@ mod transfer;
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    http::{HeaderValue, StatusCode, header},
-    middleware::map_response,
-    response::Response,
-};
+use axum::{Router, http::StatusCode};
 pub use extract::ClientAddress;
 pub use openapi::document as openapi;
 use utoipa::OpenApi;
@@ -22,7 +17,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{Problem, Service};
 
-/// The API. Each request must carry a [`ClientAddress`] extension.
+/// The API. Each request must carry a [`ClientAddress`] extension, and whoever serves it must keep caches from storing the
+/// answers.
 pub fn router(service: Arc<Service>) -> Router {
     Router::from(routes())
         .fallback(async || {
@@ -35,14 +31,7 @@ pub fn router(service: Arc<Service>) -> Router {
                 "this route does not take this method",
             )
         })
-        .layer(map_response(forbid_caching))
         .with_state(service)
-}
-
-/// Some CDNs store an answer that says only `no-store`, and would give one owner's links to the next client.
-async fn forbid_caching(mut response: Response) -> Response {
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("private, no-store"));
-    response
 }
 
 fn routes() -> OpenApiRouter<Arc<Service>> {

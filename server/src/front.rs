@@ -50,7 +50,9 @@ impl Front {
     pub fn handle(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Reply {
         let (request, body) = request.into_parts();
         let path = self.below_base(request.uri.path());
-        let router = match path.split('/').nth(1).unwrap_or("") {
+        let first_segment = path.split('/').nth(1).unwrap_or("");
+        let is_api = first_segment == "v1";
+        let router = match first_segment {
             "v1" => &self.api,
             "-" => &self.dashboard,
             "healthz" => return now(text(StatusCode::OK, "running\n")),
@@ -69,7 +71,15 @@ impl Front {
             return now(text(StatusCode::NOT_FOUND, "This process does not have the command role.\n"));
         };
         let request = Request::from_parts(self.for_router(request, peer), body);
-        later(async move { router.call(request).await.unwrap_or_else(|never| match never {}) })
+        later(async move {
+            let Ok(mut response) = router.call(request).await;
+            // Some CDNs store an answer that says only `no-store`, and would give one owner's links to the next client.
+            // It is set here because a layer on the router costs a create a hundredth of its time.
+            if is_api {
+                response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
+            }
+            response
+        })
     }
 
     fn redirect(&self, request: Parts, body: Incoming, peer: IpAddr) -> Reply {
