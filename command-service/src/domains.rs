@@ -8,11 +8,12 @@ use std::{
 use linkstone_domain::{Actor, Alias, AliasCase, Destination, DomainAdded, Domains, Host, LinkKey, Refusal};
 use linkstone_event_store::Coalesced;
 use parking_lot::Mutex;
+use url::Url;
 
 use crate::{Problem, Result, Service};
 
 /// An old copy does no harm: a link that is created on a removed domain puts the domain back.
-const REREAD_AFTER: Duration = Duration::from_secs(1);
+pub const DOMAINS_REREAD_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct DomainCache {
@@ -25,7 +26,7 @@ impl Service {
     pub async fn domains(&self) -> Result<Arc<Domains>> {
         let cached = self.domains.last.lock().clone();
         match cached {
-            Some((domains, read)) if read.elapsed() < REREAD_AFTER => Ok(domains),
+            Some((domains, read)) if read.elapsed() < DOMAINS_REREAD_AFTER => Ok(domains),
             _ => Box::pin(self.reread_domains()).await,
         }
     }
@@ -47,10 +48,8 @@ impl Service {
             return Ok(Some(host));
         }
         let domains = Box::pin(self.reread_domains()).await?;
-        let is_base = domains.is_base_host(&host)
-            || Host::of(self.base_url()).is_some_and(|base| base.is_named_by(&host));
         match domains.pick(host.as_str()) {
-            None if !is_base => Err(Problem::invalid(
+            None if !is_base_host(&domains, self.base_url(), &host) => Err(Problem::invalid(
                 "domain",
                 format_args!(
                     "{host} has not been added; the operator adds it with `linkstone domain add {host}`"
@@ -70,10 +69,8 @@ impl Service {
     ) -> Result<()> {
         let domains = self.domains().await?;
         let Some(host) = domain else {
-            let hides = |(host, _): &(&Host, _)| {
-                self.base_url().host_str().is_some_and(|base| base.trim_end_matches('.') == host.as_str())
-            };
-            return domains.added().find(hides).map_or(Ok(()), |(host, _)| {
+            let hiding = Host::of(self.base_url()).filter(|base| domains.alias_case(Some(base)).is_some());
+            return hiding.map_or(Ok(()), |host| {
                 let cause = format_args!(
                     "must be given: the base URL's host {host} was added as a domain, and hides the default one"
                 );
@@ -114,4 +111,9 @@ impl Service {
             store.log.add_domain(default, store.clock.now().await?, &Actor::system("service")).await?;
         Ok(domains.alias_case(None).unwrap_or(alias_case))
     }
+}
+
+/// Whether a host means the default domain: it is the base URL's, or once was.
+pub(crate) fn is_base_host(domains: &Domains, base_url: &Url, host: &Host) -> bool {
+    domains.is_base_host(host) || Host::of(base_url).is_some_and(|base| base.is_named_by(host))
 }

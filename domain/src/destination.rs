@@ -92,8 +92,8 @@ impl Destination {
         })
     }
 
-    pub fn with_properties(&self, properties: Properties) -> Self {
-        Self::new(self.as_str(), properties)
+    pub fn with_properties(self, properties: Properties) -> Self {
+        if properties == *self.properties() { self } else { Self::new(self.as_str(), properties) }
     }
 
     pub fn properties(&self) -> &Properties {

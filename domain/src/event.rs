@@ -133,10 +133,7 @@ impl Created {
     }
 
     pub fn with_properties(self, properties: Properties) -> Self {
-        if properties == *self.properties() {
-            return self;
-        }
-        Self { destination: Destination::new(self.destination.as_str(), properties), ..self }
+        Self { destination: self.destination.with_properties(properties), ..self }
     }
 
     /// The main destination, and those of the rules.

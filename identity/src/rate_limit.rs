@@ -8,6 +8,7 @@ use std::{
 };
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
+use linkstone_domain::subscriber_network;
 use linkstone_projector::{Breaker, Redis};
 use quick_cache::sync::Cache;
 
@@ -49,12 +50,7 @@ impl RateLimits {
     }
 
     pub(crate) async fn admit_address(&self, address: IpAddr) -> Result<(), Denied> {
-        let network = match address.to_canonical() {
-            // One subscriber has a whole /64.
-            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
-            address => address,
-        };
-        self.admit("address", &network.to_string()).await
+        self.admit("address", &subscriber_network(address).to_string()).await
     }
 
     async fn admit(&self, subject: &'static str, name: &str) -> Result<(), Denied> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use askama::Template;
 use http::{HeaderValue, StatusCode, header};
-use linkstone_domain::{Event, Link, Rule, Time};
+use linkstone_domain::{Event, Link, RuleSpec, Time};
 use linkstone_event_store::History;
 
 use crate::response::{self, Response};
@@ -28,6 +28,7 @@ struct WithheldPage;
 #[template(path = "about.html")]
 struct AboutPage<'a> {
     link: &'a Link,
+    rules: Vec<RuleSpec>,
     changed_at: Time,
     was_edited: bool,
 }
@@ -62,17 +63,16 @@ pub(crate) fn about(link: &Link, history: &History) -> Response {
     let edited_at =
         history.events.iter().rfind(|recorded| moves(&recorded.event)).map(|recorded| recorded.stored.at);
     let changed_at = edited_at.unwrap_or(link.created_at);
-    render(StatusCode::OK, AboutPage { link, changed_at, was_edited: edited_at.is_some() })
+    let rules = link.properties().rules.to_specs();
+    render(StatusCode::OK, AboutPage { link, rules, changed_at, was_edited: edited_at.is_some() })
 }
 
 impl AboutPage<'_> {
-    fn describe(Rule { conditions, .. }: &Rule) -> String {
-        let lists = [
-            ("system", conditions.os.iter().map(|os| os.as_str()).collect::<Vec<_>>()),
-            ("device", conditions.device.iter().map(|device| device.as_str()).collect()),
-            ("country", conditions.country.iter().map(|country| country.as_str()).collect()),
-            ("language", conditions.language.iter().map(String::as_str).collect()),
-        ];
+    fn describe(rule: &RuleSpec) -> String {
+        let lists = rule
+            .conditions
+            .lists()
+            .map(|(name, values)| (if name == "os" { "system" } else { name }, values));
         let named = lists.iter().filter(|(_, values)| !values.is_empty());
         named.map(|(name, values)| format!("{name} {}", values.join(" or "))).collect::<Vec<_>>().join(", ")
     }

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use linkstone_domain::PasswordHash;
+use linkstone_domain::{PasswordHash, subscriber_network};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::{sync::oneshot, time::Instant};
@@ -61,11 +61,7 @@ impl Passwords {
         hash: &PasswordHash,
         text: String,
     ) -> Verdict {
-        let network = match address {
-            // One subscriber has a whole /64.
-            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
-            address => address,
-        };
+        let network = subscriber_network(address);
         // A guess is charged first, so that many at once cannot pass the limit, and refunded unless it was wrong.
         let (mut charged, mut verdict) = (Vec::new(), None);
         for (key, limit) in [((link, Some(network)), PER_ADDRESS), ((link, None), PER_LINK)] {

@@ -117,11 +117,7 @@ impl RowReader {
             line: cells.record.line,
             domain: None,
             alias: None,
-            destination: if properties.is_plain() {
-                destination
-            } else {
-                destination.with_properties(properties)
-            },
+            destination: destination.with_properties(properties),
             status: cells.status()?,
             forward_query: (cells.flag(Field::ForwardQuery, "forward_query")?)
                 .unwrap_or(cells.record.layout.forwards_queries()),

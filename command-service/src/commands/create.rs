@@ -183,11 +183,7 @@ impl Service {
         };
         let properties = request.properties(&self.link_settings, status, password)?;
         Ok(CheckedLink {
-            destination: if properties.is_plain() {
-                destination
-            } else {
-                destination.with_properties(properties)
-            },
+            destination: destination.with_properties(properties),
             alias,
             status,
             expires_at: input::expiry(request.expires_at.as_deref())?,

@@ -83,5 +83,5 @@ fn deduct_visits(link: &mut Link, used: u64) {
     properties.max_visits =
         properties.max_visits.map(|limit| limit.saturating_sub(used.try_into().unwrap_or(u32::MAX)));
     link.expiry_recorded |= properties.max_visits == Some(0);
-    link.destination = link.destination.with_properties(properties);
+    link.destination = link.destination.clone().with_properties(properties);
 }

@@ -9,7 +9,7 @@ use url::Url;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Action, Caller, EventView, LinkDetails, Problem, Result, Service, input};
+use crate::{Action, Caller, EventView, LinkDetails, Problem, Result, Service, domains::is_base_host, input};
 
 /// An event that is further ahead of the clock than this was dated by a clock that had jumped.
 const READING_ERROR: Duration = Duration::from_secs(2);
@@ -119,9 +119,7 @@ fn key_of_short_url(text: &str, base_url: &Url, domains: &Domains) -> Option<Lin
         return domains.key(Some(domain), &Alias::from_path(url.path().strip_prefix('/')?)?);
     }
     let path = url.path().strip_prefix(base_url.path().trim_end_matches('/'))?.strip_prefix('/')?;
-    let is_base =
-        domains.is_base_host(&host) || Host::of(base_url).is_some_and(|base| base.is_named_by(&host));
-    domains.key(None, &Alias::from_path(path)?).filter(|_| is_base)
+    domains.key(None, &Alias::from_path(path)?).filter(|_| is_base_host(domains, base_url, &host))
 }
 
 #[cfg(test)]

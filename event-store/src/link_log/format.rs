@@ -7,8 +7,8 @@
 mod shapes;
 
 use linkstone_domain::{
-    Alias, Conditions, Created, Destination, DomainAdded, DomainUrls, Event, ExternalId, Host, Imported,
-    PasswordHash, Properties, Reason, RedirectStatus, Rule, Rules, Tags, Title,
+    Alias, Conditions, ConditionsSpec, Created, Destination, DomainAdded, DomainUrls, Event, ExternalId,
+    Host, Imported, PasswordHash, Properties, Reason, RedirectStatus, Rule, RuleSpec, Rules, Tags, Title,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -237,14 +237,11 @@ fn decode_creation(CreatedV2 { link, properties: stored }: CreatedV2) -> Result<
 }
 
 fn encode_rules(rules: &Rules) -> Vec<RuleV1> {
-    let encode = |Rule { conditions, destination }: &Rule| RuleV1 {
-        os: conditions.os.iter().map(|os| os.as_str().to_owned()).collect(),
-        device: conditions.device.iter().map(|device| device.as_str().to_owned()).collect(),
-        country: conditions.country.iter().map(|country| country.as_str().to_owned()).collect(),
-        language: conditions.language.clone(),
-        destination: destination.to_string(),
+    let encode = |RuleSpec { conditions, destination, .. }| {
+        let ConditionsSpec { os, device, country, language, .. } = conditions;
+        RuleV1 { os, device, country, language, destination }
     };
-    rules.as_slice().iter().map(encode).collect()
+    rules.to_specs().into_iter().map(encode).collect()
 }
 
 fn decode_rules(rules: Vec<RuleV1>) -> Result<Rules, String> {

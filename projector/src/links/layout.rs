@@ -13,10 +13,11 @@ use linkstone_sql::{Dialect, Tx, sql};
 use crate::{Error, Links, Result};
 
 pub(super) const CURRENT: u64 = 2;
-/// Adding a column needs PostgreSQL's exclusive lock, and readers queue behind its wait. So it waits briefly, many times.
-const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
-const LOCK_ATTEMPTS: usize = 100;
-const LOCK_PAUSE: Duration = Duration::from_millis(200);
+/// Adding a column and switching generations need PostgreSQL's exclusive lock, and readers queue behind its wait. So both
+/// wait briefly, many times.
+pub(super) const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
+pub(super) const LOCK_ATTEMPTS: usize = 100;
+pub(super) const LOCK_PAUSE: Duration = Duration::from_millis(200);
 /// A rebuild by the first release leaves the record as it is, so the record names its generation.
 const SELECT: &str = "SELECT layout FROM links_layout JOIN links_checkpoint USING (generation)";
 

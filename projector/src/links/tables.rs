@@ -3,16 +3,12 @@
 use linkstone_event_store::{Epoch, Mark, Position};
 use linkstone_sql::{Dialect, Hold, Tx, sql};
 
-use super::layout;
+use super::layout::{self, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT};
 use crate::{Links, Result};
 
 /// Suffixes of the table names.
 pub(crate) const LIVE: &str = "";
 pub(crate) const NEXT: &str = "_next";
-
-/// The switch needs PostgreSQL's exclusive lock, and readers queue behind its wait. So it waits briefly, many times.
-const SWITCH_LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
-const SWITCH_ATTEMPTS: usize = 100;
 
 /// These have an entry for every row. Building them after a load is about three times faster than keeping them up.
 const FULL_INDEXES: [(&str, &str); 6] = [
@@ -102,11 +98,11 @@ impl Links {
         epoch: Epoch,
         mark: Mark,
     ) -> Result<()> {
-        let mut attempts_left = self.db.dialect().pick(1, SWITCH_ATTEMPTS);
+        let mut attempts_left = self.db.dialect().pick(1, LOCK_ATTEMPTS);
         loop {
             let mut tx = self.db.with_long_timeout().begin().await?;
             if tx.dialect() == Dialect::Postgres {
-                tx.script(SWITCH_LOCK_TIMEOUT).await?;
+                tx.script(LOCK_TIMEOUT).await?;
             }
             attempts_left -= 1;
             match switch(&mut tx, generation, epoch, mark).await {
@@ -114,7 +110,7 @@ impl Links {
                 Err(error) if attempts_left == 0 => return Err(error),
                 Err(_) => drop(tx),
             }
-            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            tokio::time::sleep(LOCK_PAUSE).await;
         }
     }
 }
