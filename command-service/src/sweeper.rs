@@ -89,13 +89,13 @@ impl Service {
     async fn record_used_up_links(&self) -> Result<()> {
         let store = &self.stores.store;
         let (keys, mut recorded) = (store.log.used_up(SWEEP_LINKS).await?, Vec::new());
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let mut histories = store.log.histories(&keys).await?;
         for key in keys {
             // A link that cannot be read is passed by, as it answers no visitor anyway.
-            let Ok(Some(link)) =
-                store.log.histories([&key]).await?.take(&key).and_then(|history| history.link())
-            else {
-                continue;
-            };
+            let Ok(Some(link)) = histories.take(&key).and_then(|history| history.link()) else { continue };
             let expire =
                 Command::Expire { reason: Some(Reason::from_stored("all its visits were used".into())) };
             let events = decide(Some(&link), expire, store.settled_time().await?).unwrap_or_default();

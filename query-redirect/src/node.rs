@@ -106,6 +106,7 @@ impl Node {
     /// Answers from the stores.
     pub async fn look_up(&self, mut visit: Box<PendingVisit>) -> Response {
         let answer = match self.find(&visit).await {
+            Ok(Some(found)) if found.purpose == Purpose::About => Box::pin(self.about(found, &visit)).await,
             Ok(Some(found)) => self.serve(found, &mut visit).await,
             Ok(None) => Ok(self.not_found(&visit.request, visit.arrived)),
             Err(cause) => Err(cause),
@@ -206,28 +207,14 @@ impl Node {
         Match { key, target, purpose }: Match,
         pending: &mut PendingVisit,
     ) -> Result<Response, CannotKnow> {
-        let now_ms = || self.clicks.clock().ms_for(&target, Moment::now());
         let (guess, peer, arrived) = (pending.guess.take(), pending.peer, pending.arrived);
         let mut visit = self.visit(&target, &pending.request, peer);
         if let Purpose::Forward(rest_at) = purpose {
             visit.rest_of_path = &pending.path()[rest_at..];
         }
-        let is_gone =
-            async || Ok(!target.is_live(now_ms()) || Box::pin(self.lookups.is_used_up(&target)).await?);
         let resolution = loop {
-            match (target.resolve(&visit, now_ms()), &guess) {
-                (_, None) if purpose == Purpose::About && !is_gone().await? => {
-                    let history = Box::pin(self.lookups.history(&key)).await?;
-                    // The stream may be ahead of the cache, and may say that the link has just ended.
-                    match history.link().map_err(|_| CannotKnow)? {
-                        Some(link) if Target::new(&link.redirect()).is_live(now_ms()) => {
-                            return Ok(pages::about(&link, &history));
-                        }
-                        _ => break Resolution::NotFound,
-                    }
-                }
-                _ if purpose == Purpose::About => break Resolution::NotFound,
-                (Resolution::NeedsPassword(_) | Resolution::Withheld, _) if is_gone().await? => {
+            match (target.resolve(&visit, self.now_ms(&target)), &guess) {
+                (Resolution::NeedsPassword(_) | Resolution::Withheld, _) if self.is_gone(&target).await? => {
                     break Resolution::NotFound;
                 }
                 (Resolution::NeedsPassword(hash), Some(guess)) => {
@@ -254,6 +241,32 @@ impl Node {
             }
         };
         Ok(self.respond(&target, resolution, &mut pending.request, peer, arrived))
+    }
+
+    /// The page about a link. It is the usual 404 wherever the link is.
+    async fn about(
+        &self,
+        Match { key, target, .. }: Match,
+        pending: &PendingVisit,
+    ) -> Result<Response, CannotKnow> {
+        if pending.guess.is_none() && !self.is_gone(&target).await? {
+            let history = self.lookups.history(&key).await?;
+            // The stream may be ahead of the cache, and may say that the link has just ended.
+            if let Some(link) = history.link().map_err(|_| CannotKnow)?
+                && Target::new(&link.redirect()).is_live(self.now_ms(&target))
+            {
+                return Ok(pages::about(&link, &history));
+            }
+        }
+        Ok(self.not_found(&pending.request, pending.arrived))
+    }
+
+    async fn is_gone(&self, target: &Target) -> Result<bool, CannotKnow> {
+        Ok(!target.is_live(self.now_ms(target)) || Box::pin(self.lookups.is_used_up(target)).await?)
+    }
+
+    fn now_ms(&self, target: &Target) -> i64 {
+        self.clicks.clock().ms_for(target, Moment::now())
     }
 
     fn visit<'r>(&self, target: &Target, request: &'r Parts, peer: IpAddr) -> Visit<'r> {

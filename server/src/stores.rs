@@ -85,11 +85,15 @@ impl OpenStores {
     /// Refuses another click log than the one that the store has used so far, unless the settings accept it.
     pub async fn open_click_side(&self) -> Result<()> {
         let (settings, Databases { log, clicks, analytics, .. }) = (&self.settings, &self.databases);
-        let cannot_connect =
-            |cause| Error::Database("cannot connect to the PostgreSQL that holds the clicks".into(), cause);
-        clicks.check_connection().await.map_err(cannot_connect)?;
-        pairing::check_part(settings, log, clicks, Schema::Clicks).await?;
-        pairing::check_part(settings, log, analytics, Schema::Analytics).await?;
+        // Without a server of their own, these parts were checked with the link side.
+        if settings.analytics_url.is_some() {
+            let cannot_connect = |cause| {
+                Error::Database("cannot connect to the PostgreSQL that holds the clicks".into(), cause)
+            };
+            clicks.check_connection().await.map_err(cannot_connect)?;
+            pairing::check_part(settings, log, clicks, Schema::Clicks).await?;
+            pairing::check_part(settings, log, analytics, Schema::Analytics).await?;
+        }
         let is_new_log = match pairing::check_click_log(settings, log, clicks, analytics).await {
             Err(Error::Mismatch(_)) if settings.new_click_log => true,
             checked => checked.map(|()| false)?,
