@@ -18,7 +18,7 @@ use crate::{
 const PAGE_LINKS: usize = 25;
 const FILTERS: &str = "q state tag domain owner external_id";
 /// The fields of the form that are folded away.
-const OPTIONS: [&str; 13] = [
+const OPTIONS: [&str; 12] = [
     "alias",
     "domain",
     "title",
@@ -31,7 +31,6 @@ const OPTIONS: [&str; 13] = [
     "max_visits",
     "forward_path",
     "external_id",
-    "had_password",
 ];
 
 #[derive(Template)]
@@ -59,7 +58,12 @@ pub(crate) async fn list(State(service): App, page: PageContext, query: Form) ->
 pub(crate) async fn create(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
     match create_once(&service, &page, page.caller()?, &form).await {
         Ok(link) => Ok(page.redirect(&format!("?created={}", link.id))),
-        Err(problem) => show(&service, &page, &form.failed(problem), Form::default()).await,
+        Err(problem) => {
+            // Only the password differs from what made a link before. The page offers a second one, which needs a new key.
+            let is_used = problem.code == "idempotency_key_reused";
+            let form = if is_used { form.with("nonce", Uuid::new_v4()) } else { form };
+            show(&service, &page, &form.failed(problem), Form::default()).await
+        }
     }
 }
 
@@ -141,7 +145,7 @@ async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<Link
 
 impl LinksTemplate<'_> {
     fn options_are_open(&self) -> bool {
-        OPTIONS.iter().any(|name| self.form.has(name)) || self.has_rules()
+        OPTIONS.iter().any(|name| self.form.has(name)) || self.form.has("had_password") || self.has_rules()
     }
 
     fn has_rules(&self) -> bool {

@@ -3,7 +3,7 @@
 use linkstone_tests::{ADMIN_TOKEN, Deployment, eventually};
 use serde_json::json;
 
-use super::{Session, assert_has, path};
+use super::{Session, assert_has, path, value_of};
 
 #[test]
 fn a_refused_form_neither_shows_its_password_nor_loses_it() {
@@ -23,6 +23,26 @@ fn a_refused_form_neither_shows_its_password_nor_loses_it() {
         "An editable link cannot go with a permanent redirect",
     );
     assert!(server.admin.list("").is_empty());
+}
+
+#[test]
+fn a_form_that_is_sent_again_with_its_password_makes_no_second_link() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let session = Session::of(&server, ADMIN_TOKEN);
+    let send = |nonce: &str, password, had_password: &[_]| {
+        let fields = [("nonce", nonce), ("destination", "https://example.com/"), ("password", password)];
+        session.post("", &[&fields[..], had_password].concat())
+    };
+    // A form that comes back after any failure, a lost answer too, has this field more.
+    let came_back = [("had_password", "yes")];
+    let first = send("one", "open", &[]).expect(303);
+    assert_eq!(send("one", "open", &came_back).expect(303).header("location"), first.header("location"));
+
+    let refused = send("one", "other", &came_back).expect(422).text();
+    assert_has(&refused, "send it again to make a second one");
+    send(&value_of(&refused, "nonce"), "other", &came_back).expect(303);
+    assert_eq!(server.admin.list("").len(), 2);
 }
 
 #[test]
