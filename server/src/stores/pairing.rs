@@ -70,7 +70,21 @@ pub(super) fn has_log_file(dir: &Path) -> Result<bool> {
 
 /// Without the mark, a server that lost its `--database-url` would make an empty store and give every alias away.
 pub(crate) fn mark_as_postgres(dir: &Path) -> io::Result<()> {
-    fs::write(dir.join(POSTGRES_MARK), "Linkstone makes no SQLite store in a directory that has this file.\n")
+    let path = dir.join(POSTGRES_MARK);
+    match fs::write(&path, "Linkstone makes no SQLite store in a directory that has this file.\n") {
+        // No store can be made there either. A projector needs no files, and may have such a directory.
+        Err(cause)
+            if matches!(
+                cause.kind(),
+                io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied
+            ) =>
+        {
+            Ok(())
+        }
+        written => written.map_err(|cause| {
+            io::Error::new(cause.kind(), format!("cannot write {}: {cause}", path.display()))
+        }),
+    }
 }
 
 /// Refuses a part that another log has filled, or a newer release.

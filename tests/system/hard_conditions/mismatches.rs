@@ -112,3 +112,13 @@ fn a_forgotten_or_wrong_database_flag_is_refused() {
     let refusal = other.linkstone(&["serve", "--analytics-url", &clicks.url()]).fails_with(1);
     assert!(refusal.contains("another store"), "{refusal}");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_mark_that_cannot_be_written_is_named() {
+    let (deployment, dir) = (Deployment::on(Some(Postgres::start()), None), scratch_dir());
+    let mark = dir.path().join("store-is-in-postgresql");
+    std::fs::create_dir(&mark).unwrap();
+    let refusal = deployment.linkstone(&["serve", "--data-dir", dir.path().to_str().unwrap()]).fails_with(1);
+    assert!(refusal.contains(mark.to_str().unwrap()), "{refusal}");
+}
