@@ -8,8 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use chrono::{DateTime, TimeDelta, Utc};
-use parking_lot::Mutex;
+use chrono::TimeDelta;
 use tempfile::TempDir;
 
 use crate::{process::give_to_unprivileged, scratch_dir};
@@ -19,13 +18,12 @@ use crate::{process::give_to_unprivileged, scratch_dir};
 #[derive(Clone)]
 pub struct FakeClock {
     dir: Arc<TempDir>,
-    offset: Arc<Mutex<TimeDelta>>,
 }
 
 impl FakeClock {
     /// A clock that is right until [`Self::set_offset`].
     pub fn new() -> Self {
-        let clock = Self { dir: Arc::new(scratch_dir()), offset: Arc::default() };
+        let clock = Self { dir: Arc::new(scratch_dir()) };
         give_to_unprivileged(clock.dir.path());
         clock.set_offset(TimeDelta::zero());
         clock
@@ -33,18 +31,11 @@ impl FakeClock {
 
     /// Every process on this clock sees the jump at its next reading.
     pub fn set_offset(&self, offset: TimeDelta) {
-        let mut current = self.offset.lock();
         // The rename keeps a process from reading half a file.
         let next = self.dir.path().join("next");
         fs::write(&next, format!("{:+.3}\n", offset.as_seconds_f64())).unwrap();
         give_to_unprivileged(&next);
         fs::rename(next, self.file()).unwrap();
-        *current = offset;
-    }
-
-    /// The time that this clock shows.
-    pub fn now(&self) -> DateTime<Utc> {
-        Utc::now() + *self.offset.lock()
     }
 
     /// Puts the command on this clock, which must outlive its process.

@@ -80,6 +80,12 @@ impl Deployment {
         self.linkstone(&["token", "create", "--owner", owner, "--scope", scope]).run()
     }
 
+    pub fn revoke_token_of(&self, owner: &str) {
+        let tokens = self.linkstone(&["token", "list"]).json();
+        let token = tokens.as_array().unwrap().iter().find(|token| token["owner"] == owner).unwrap();
+        self.linkstone(&["token", "revoke", token["id"].as_str().unwrap()]).run();
+    }
+
     /// Runs statements on PostgreSQL, or when embedded on that file of the data directory. Rows come back a line each,
     /// with `|` between the columns.
     #[track_caller]

@@ -182,15 +182,7 @@ fn hidden_links_keep_their_meaning_and_can_be_copied_to_the_domain_that_hides_th
         |domain| json!({"domain": domain, "alias": "promo", "destination": "https://example.org/other"});
     server.admin.post("/v1/links", other(Some("s.example"))).expect_problem(409, "alias_taken");
     server.admin.post("/v1/links", other(None)).expect_problem(422, "invalid_domain");
-    let import = |file: Vec<u8>| {
-        server
-            .admin
-            .request("POST", "/v1/imports?domain=s.example")
-            .body("text/csv", file)
-            .send()
-            .expect(200)
-            .json()
-    };
+    let import = |file: Vec<u8>| crate::transfer::import(&server.admin, "domain=s.example", file);
     assert_eq!(
         import(b"alias,destination\npromo,https://example.org/other".into())["problems"][0]["code"],
         "alias_taken"

@@ -12,11 +12,11 @@ use linkstone_tests::{
 };
 use serde_json::Value;
 
-fn post(client: &Client, query: &str, file: impl Into<Vec<u8>>) -> Response {
+pub fn post(client: &Client, query: &str, file: impl Into<Vec<u8>>) -> Response {
     client.request("POST", &format!("/v1/imports?{query}")).body("text/csv", file).send()
 }
 
-fn import(client: &Client, query: &str, file: impl Into<Vec<u8>>) -> Value {
+pub fn import(client: &Client, query: &str, file: impl Into<Vec<u8>>) -> Value {
     post(client, query, file).expect(200).json()
 }
 

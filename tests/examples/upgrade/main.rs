@@ -52,6 +52,8 @@ enum Gated {
 /// Add a line here for each feature that writes an event which the released commit does not know.
 const GATED: &[Gated] = &[
     Gated::Operator(&["domain", "remove", UNUSED_DOMAIN]),
+    Gated::Operator(&["domain", "set", "default", "--root-url", "https://example.com/"]),
+    Gated::Create(r#"{"alias": "wow!"}"#),
     Gated::Create(r#"{"editable": true}"#),
     Gated::Create(r#"{"rules": [{"if": {"os": ["ios"]}, "destination": "https://example.com/ios"}]}"#),
     Gated::Create(r#"{"starts_at": "2099-01-01T00:00:00Z"}"#),

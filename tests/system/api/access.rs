@@ -18,7 +18,7 @@ fn every_route_checks_the_token(deployment: &Deployment) {
     let link = alice.link("promo");
     let revoked = client("mallory", "admin");
     revoked.get(&link.route("")).expect(200);
-    revoke_token_of("mallory", deployment);
+    deployment.revoke_token_of("mallory");
     eventually_eq(|| revoked.get(&link.route("")).status, 401);
 
     let routes = routes(&server.visitor);
@@ -66,12 +66,6 @@ impl Route {
         let request = client.request(&self.0, &self.1.replace("{id}", id));
         if self.0 == "GET" { request } else { request.json(json!({})) }.send()
     }
-}
-
-fn revoke_token_of(owner: &str, deployment: &Deployment) {
-    let tokens = deployment.linkstone(&["token", "list"]).json();
-    let token = tokens.as_array().unwrap().iter().find(|token| token["owner"] == owner).unwrap();
-    deployment.linkstone(&["token", "revoke", token["id"].as_str().unwrap()]).run();
 }
 
 fn a_token_is_stored_only_as_a_hash(deployment: &Deployment) {

@@ -33,7 +33,7 @@ fn large_owners_get_the_same_answers_through_every_index(deployment: &Deployment
     };
     let file = String::from_iter((0..LINKS).map(row));
     let file = format!("alias,destination,status_code,forward_query,owner,tags,state\n{file}");
-    server.admin.request("POST", "/v1/imports").body("text/csv", file).send().expect(200);
+    crate::transfer::import(&server.admin, "", file);
     eventually("the search index is filled", || {
         let searchable = deployment.sql("projection.db", "SELECT searchable FROM links_checkpoint");
         searchable.parse::<usize>().unwrap() + 2048 >= LINKS

@@ -244,7 +244,7 @@ fn the_operator_chooses_the_default_and_the_schemes() {
         assert_eq!(server.admin.link_with(alias, fields).json["editable"], false);
     }
     let file = "alias,url\nmoved,mailto:ada@example.com\n";
-    server.admin.request("POST", "/v1/imports").body("text/csv", file).send().expect(200);
+    crate::transfer::import(&server.admin, "", file);
     let moved = eventually_some("it is listed", || {
         server.admin.get("/v1/links?alias=moved").json()["links"].get(0).cloned()
     });
@@ -297,7 +297,7 @@ fn while_an_old_node_holds_a_lease_only_plain_links_are_made() {
 
     let file = "alias,destination,status_code,forward_query,editable\na,https://example.com/,302,false,true\n\
                 b,https://example.com/,302,false,false\n";
-    let report = server.admin.request("POST", "/v1/imports").body("text/csv", file).send().expect(200).json();
+    let report = crate::transfer::import(&server.admin, "", file);
     assert_eq!(
         json!([report["created"], report["problems"][0]["line"], report["problems"][0]["code"]]),
         json!([1, 2, "old_node"])

@@ -23,7 +23,7 @@ fn a_replay_or_a_repeat_acknowledges_only_what_the_standby_has() {
     let create = || api.admin.create_under_key("key", json!({"destination": "https://example.com/"}));
     let import = || {
         let file = "alias,destination\nimported,https://example.com/\n";
-        api.admin.request("POST", "/v1/imports").body("text/csv", file).send()
+        crate::transfer::post(&api.admin, "", file)
     };
     let events = || primary.sql("SELECT count(*) FROM events WHERE stream <> 'domains'");
 

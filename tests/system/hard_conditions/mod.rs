@@ -1,8 +1,8 @@
 //! A machine or a client that misbehaves costs nothing that was acknowledged, and the server carries on.
 
 mod clients;
-#[cfg(target_os = "linux")]
 mod mismatches;
+#[cfg(target_os = "linux")]
 mod resources;
 mod scan;
 mod stores;

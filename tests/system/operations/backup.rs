@@ -23,9 +23,7 @@ fn from_sqlite_to_postgres_and_back_nothing_changes() {
     let server = first.serve(&BASE_URL);
     let links = populate(&first, &server);
     let (reader, revoked) = (first.token("admin", "read"), first.token("mallory", "write"));
-    let tokens = first.linkstone(&["token", "list"]).json();
-    let mallory = tokens.as_array().unwrap().iter().find(|token| token["owner"] == "mallory").unwrap();
-    first.linkstone(&["token", "revoke", mallory["id"].as_str().unwrap()]).run();
+    first.revoke_token_of("mallory");
     let request = json!({"destination": "https://example.com/once"});
     let once = server.admin.create_under_key("key", request.clone()).expect(201).json();
     wait_for_projections(&first);

@@ -84,12 +84,7 @@ fn no_store_keeps_what_the_owner_wrote(deployment: &Deployment) {
     let (link, body) = link_with_a_past(&server);
     // So many that the search index takes the link in.
     let others: String = (0..2100).map(|n| format!("other{n},https://example.com/{n}\n")).collect();
-    server
-        .admin
-        .request("POST", "/v1/imports")
-        .body("text/csv", format!("alias,destination\n{others}"))
-        .send()
-        .expect(200);
+    crate::transfer::import(&server.admin, "", format!("alias,destination\n{others}"));
     eventually("the link is indexed", || {
         deployment.sql("projection.db", "SELECT searchable FROM links_checkpoint") != "0"
     });
