@@ -1,11 +1,13 @@
 //! What appends to the log: a command reads a link's stream, lets the domain decide, and appends at the version it read.
 
+mod batch;
 mod change;
 mod create;
 mod locks;
 mod passwords;
 mod policy;
 
+pub use batch::BatchItem;
 pub use change::{IfMatch, Transition};
 pub use create::CreatedLink;
 use linkstone_domain::{Event, Link, Time, evolve};

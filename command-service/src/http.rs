@@ -1,5 +1,6 @@
 //! The `/v1` API: one route table over short handlers.
 
+mod batch;
 mod extract;
 mod links;
 mod openapi;
@@ -37,6 +38,7 @@ pub fn router(service: Arc<Service>) -> Router {
 fn routes() -> OpenApiRouter<Arc<Service>> {
     OpenApiRouter::with_openapi(openapi::Outline::openapi())
         .routes(routes!(links::create, links::list))
+        .routes(routes!(batch::create))
         .routes(routes!(links::show, links::change))
         .routes(routes!(links::disable))
         .routes(routes!(links::enable))

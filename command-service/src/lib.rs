@@ -24,7 +24,7 @@ use std::{
 
 pub use admin::{ClicksStatus, DeadLetter, LinksStatus};
 pub use caller::Caller;
-pub use commands::{CreatedLink, IfMatch, Transition};
+pub use commands::{BatchItem, CreatedLink, IfMatch, Transition};
 pub use domains::DOMAINS_REREAD_AFTER;
 pub use import::{ImportOptions, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem, Upload};
 use linkstone_analytics_projector::Analytics;

@@ -23,7 +23,7 @@ pub struct Problem {
 }
 
 /// Each field of a request, with the code that says it is wrong.
-const FIELDS: [(&str, &str); 18] = [
+const FIELDS: &[(&str, &str)] = &[
     ("destination", "invalid_destination"),
     ("alias", "invalid_alias"),
     ("domain", "invalid_domain"),
@@ -42,6 +42,8 @@ const FIELDS: [(&str, &str); 18] = [
     ("reason", "invalid_reason"),
     ("cursor", "invalid_cursor"),
     ("Idempotency-Key", "invalid_idempotency_key"),
+    ("idempotency_key", "invalid_idempotency_key"),
+    ("links", "invalid_links"),
 ];
 
 impl Problem {
@@ -51,7 +53,7 @@ impl Problem {
 
     /// A field or parameter is wrong. `cause` continues a sentence that starts with its name.
     pub fn invalid(name: &str, cause: impl Display) -> Self {
-        let known = FIELDS.into_iter().find(|(field, _)| *field == name);
+        let known = FIELDS.iter().copied().find(|(field, _)| *field == name);
         let code = known.map_or("invalid_parameter", |(_, code)| code);
         Self {
             field: known.map(|(field, _)| field),

@@ -68,6 +68,15 @@ impl Authenticator {
         Ok(holder)
     }
 
+    /// Counts a request that does the work of several, such as a batch, as so many more against the rate limit.
+    pub async fn count_more_requests(
+        &self,
+        owner: &str,
+        requests: std::num::NonZeroU32,
+    ) -> Result<(), Denied> {
+        self.limits.admit_more(owner, requests).await
+    }
+
     /// Fails if the token has been revoked since it was authenticated.
     pub async fn check_not_revoked(&self, caller: &Principal) -> Result<(), Denied> {
         if caller.is_fresh() {

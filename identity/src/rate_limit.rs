@@ -46,39 +46,52 @@ impl RateLimits {
     }
 
     pub(crate) async fn admit_owner(&self, owner: &str) -> Result<(), Denied> {
-        self.admit("owner", owner).await
+        self.admit("owner", owner, NonZeroU32::MIN).await
+    }
+
+    /// Counts more for a request that has been admitted. A retry has to be admitted again, so the wait allows for that.
+    pub(crate) async fn admit_more(&self, owner: &str, requests: NonZeroU32) -> Result<(), Denied> {
+        let mut verdict = self.admit("owner", owner, requests).await;
+        if let Err(Denied::RateLimited { per_second, wait, .. }) = &mut verdict {
+            *wait += Duration::from_secs(1) / per_second.get();
+        }
+        verdict
     }
 
     pub(crate) async fn admit_address(&self, address: IpAddr) -> Result<(), Denied> {
-        self.admit("address", &subscriber_network(address).to_string()).await
+        self.admit("address", &subscriber_network(address).to_string(), NonZeroU32::MIN).await
     }
 
-    async fn admit(&self, subject: &'static str, name: &str) -> Result<(), Denied> {
+    async fn admit(&self, subject: &'static str, name: &str, requests: NonZeroU32) -> Result<(), Denied> {
         let Some(rate) = self.per_second else { return Ok(()) };
         let key = format!("linkstone:rate:{subject}:{name}");
-        let wait = match self.local_wait(&key, rate) {
-            None if self.redis.is_some() => Box::pin(self.shared_wait(&key, rate)).await,
+        let wait = match self.local_wait(&key, rate, requests) {
+            None if self.redis.is_some() => Box::pin(self.shared_wait(&key, rate, requests)).await,
             wait => wait,
         };
         wait.map_or(Ok(()), |wait| Err(Denied::RateLimited { subject, per_second: rate, wait }))
     }
 
-    fn local_wait(&self, key: &str, rate: NonZeroU32) -> Option<Duration> {
+    fn local_wait(&self, key: &str, rate: NonZeroU32, requests: NonZeroU32) -> Option<Duration> {
         let quota = Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS));
         let limiter =
             self.local.get_or_insert_with(key, || Ok::<_, ()>(Arc::new(RateLimiter::direct(quota)))).ok()?;
-        limiter.check().err().map(|until| until.wait_time_from(limiter.clock().now()))
+        limiter
+            .check_n(requests.min(quota.burst_size()))
+            .ok()?
+            .err()
+            .map(|until| until.wait_time_from(limiter.clock().now()))
     }
 
     /// While Redis is away, the local limit is the only one.
-    async fn shared_wait(&self, key: &str, rate: NonZeroU32) -> Option<Duration> {
+    async fn shared_wait(&self, key: &str, rate: NonZeroU32, requests: NonZeroU32) -> Option<Duration> {
         let redis = self.redis.as_ref().filter(|_| self.breaker.admits(Instant::now()))?;
         let mut command = redis::cmd("EVAL");
         command
             .arg(SHARED_LIMIT)
             .arg(1)
             .arg(key)
-            .arg(1_000_000 / rate.get())
+            .arg(u64::from(requests.get()) * 1_000_000 / u64::from(rate.get()))
             .arg(BURST_SECONDS.get() * 1_000_000);
         let redis = redis.clone();
         // Spawned, so that a slow connect goes on after this request has stopped waiting for it.

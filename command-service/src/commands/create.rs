@@ -1,7 +1,8 @@
 //! Creating a link, once per idempotency key.
 
 use linkstone_domain::{
-    Alias, Command, Created, Destination, Host, Link, RedirectStatus, Refusal, Tags, Time, Title, decide,
+    Alias, Command, Created, Destination, Event, Host, Link, RedirectStatus, Refusal, Tags, Time, Title,
+    decide,
 };
 use linkstone_event_store::{Append, Appended, Claim};
 use serde_json::json;
@@ -26,7 +27,7 @@ pub struct CreatedLink {
 }
 
 /// A request in normal form: two that mean the same are equal here.
-struct CheckedLink {
+pub(super) struct CheckedLink {
     /// With the link's properties.
     destination: Destination,
     alias: Option<Alias>,
@@ -38,6 +39,16 @@ struct CheckedLink {
     forward_query: bool,
 }
 
+/// A creation that has been decided, and whose append is yet to be answered.
+pub(super) struct Decided {
+    events: Vec<Event>,
+    at: Time,
+    has_chosen_alias: bool,
+}
+
+/// What one append came to: `None` if the key or a generated alias was taken.
+pub(super) type Attempt = Result<Option<Link>>;
+
 impl Service {
     pub async fn create_link(
         &self,
@@ -46,44 +57,42 @@ impl Service {
         key: Option<&str>,
     ) -> Result<CreatedLink> {
         caller.authorize(Action::WriteLinks)?;
-        if key.is_some_and(|key| {
-            !(1..=MAX_KEY_CHARS).contains(&key.chars().count()) || key.contains(char::is_control)
-        }) {
-            return Err(Problem::invalid(
-                "Idempotency-Key",
-                format_args!("must be 1 to {MAX_KEY_CHARS} printable characters"),
-            ));
-        }
+        check_key("Idempotency-Key", key)?;
+        let create = async {
+            let wanted = self.normalise(caller, &request).await;
+            self.create_once(caller, &request, &wanted, key, None).await
+        };
         // Boxed, like each rare step within it, because every layer above copies the future that it wraps.
-        let (link, replayed) = within_deadline(Box::pin(self.create_once(caller, request, key))).await?;
-        let created_at = link.created_at;
-        Ok(CreatedLink { link: self.view_with(link, 0, Some(0), created_at), replayed })
+        within_deadline(Box::pin(create)).await
     }
 
     /// A first attempt reads nothing: the append itself finds out whether the alias and the key are free. Whatever
     /// stops it, the key's record has the last word, since a request that once succeeded may since have become invalid.
-    async fn create_once(
+    /// A batch has made the `first` attempt already.
+    pub(super) async fn create_once(
         &self,
         caller: &Caller,
-        request: LinkDraft,
+        request: &LinkDraft,
+        wanted: &Result<CheckedLink>,
         key: Option<&str>,
-    ) -> Result<(Link, bool)> {
-        let wanted = self.normalise(caller, &request).await;
+        mut first: Option<Attempt>,
+    ) -> Result<CreatedLink> {
         let mut unfinished = None;
         for _ in 0..ATTEMPTS {
-            let attempt = match &wanted {
-                Ok(wanted) => self.append_creation(caller, wanted, key, unfinished.take()).await,
-                Err(problem) => Err(problem.clone()),
+            let attempt = match (first.take(), wanted) {
+                (Some(attempt), _) => attempt,
+                (None, Ok(wanted)) => self.append_creation(caller, wanted, key, unfinished.take()).await,
+                (None, Err(problem)) => Err(problem.clone()),
             };
             let refusal = match attempt {
-                Ok(Some(link)) => return Ok((link, false)),
+                Ok(Some(link)) => return Ok(self.created(link, false)),
                 Err(problem) if problem.is_outage() => return Err(problem),
                 other => other.err(),
             };
             if let Some(key) = key
                 && let Some(claim) = Box::pin(self.stores.store.log.claim(caller.owner(), key)).await?
             {
-                let Ok(wanted) = &wanted else { return Err(key_reused()) };
+                let Ok(wanted) = wanted else { return Err(key_reused()) };
                 let made = Box::pin(self.as_created(claim.link_id)).await?;
                 let is_repeat = match &made {
                     // Erasure blanks the fingerprint, which could confirm a guess. Only the alias is left to compare.
@@ -97,12 +106,12 @@ impl Service {
                     Some(link) => {
                         // The fingerprint is a fast hash, so it says only whether there is a password.
                         if let (Some(password), Some(hash)) =
-                            (request.password, link.properties().password.clone())
+                            (request.password.clone(), link.properties().password.clone())
                             && !Box::pin(self.passwords.verify(caller, password, hash)).await?
                         {
                             return Err(key_reused());
                         }
-                        return Ok((link, true));
+                        return Ok(self.created(link, true));
                     }
                     // The back end could not commit key and link together, and the link is not there yet.
                     None => unfinished = Some(claim),
@@ -115,14 +124,29 @@ impl Service {
         Err(Problem::unavailable("no attempt to create a link went through"))
     }
 
-    /// `None` if the key or a generated alias was taken.
+    fn created(&self, link: Link, replayed: bool) -> CreatedLink {
+        let created_at = link.created_at;
+        CreatedLink { link: self.view_with(link, 0, Some(0), created_at), replayed }
+    }
+
     async fn append_creation(
         &self,
         caller: &Caller,
         wanted: &CheckedLink,
         key: Option<&str>,
         unfinished: Option<Claim>,
-    ) -> Result<Option<Link>> {
+    ) -> Attempt {
+        let (append, decided) = self.decide_creation(caller, wanted, key, unfinished).await?;
+        decided.after(self.stores.store.log.append(append).await?)
+    }
+
+    pub(super) async fn decide_creation(
+        &self,
+        caller: &Caller,
+        wanted: &CheckedLink,
+        key: Option<&str>,
+        unfinished: Option<Claim>,
+    ) -> Result<(Append, Decided)> {
         self.check_policy(Some(&wanted.destination), Some(&wanted.destination.properties().rules)).await?;
         let now = self.stores.store.clock.now().await?;
         let (id, alias) = match &unfinished {
@@ -142,17 +166,8 @@ impl Service {
             let created_at = self.stores.store.clock.steady().unwrap_or(now).max(now);
             Some(Claim { owner, key, fingerprint: wanted.fingerprint(), link_id: id, alias, created_at })
         });
-        match self
-            .stores
-            .store
-            .log
-            .append(Append::new(&stream, 0, &events, now, &caller.actor()).with_claim(claim))
-            .await?
-        {
-            Appended::At(_) => evolve_all(None, events, now).map(Some),
-            Appended::Conflict if wanted.alias.is_some() => Err(Refusal::AliasTaken.into()),
-            Appended::Conflict | Appended::KeyTaken => Ok(None),
-        }
+        let append = Append::new(&stream, 0, &events, now, &caller.actor()).with_claim(claim);
+        Ok((append, Decided { events, at: now, has_chosen_alias: wanted.alias.is_some() }))
     }
 
     /// The link as its first event made it, which is what the first answer showed, unless it has been erased.
@@ -166,7 +181,7 @@ impl Service {
         Ok(history.link()?)
     }
 
-    async fn normalise(&self, caller: &Caller, request: &LinkDraft) -> Result<CheckedLink> {
+    pub(super) async fn normalise(&self, caller: &Caller, request: &LinkDraft) -> Result<CheckedLink> {
         let destination = shapes::destination(&request.destination, &self.link_settings)?;
         let parse_alias = if caller.can(Action::UseWideAlias) { Alias::parse_imported } else { Alias::parse };
         let alias = request
@@ -192,6 +207,28 @@ impl Service {
             forward_query: request.forward_query.unwrap_or(false),
             domain: self.domain_named(request.domain.as_deref()).await?,
         })
+    }
+}
+
+impl Decided {
+    pub(super) fn after(self, appended: Appended) -> Attempt {
+        match appended {
+            Appended::At(_) => evolve_all(None, self.events, self.at).map(Some),
+            Appended::Conflict if self.has_chosen_alias => Err(Refusal::AliasTaken.into()),
+            Appended::Conflict | Appended::KeyTaken => Ok(None),
+        }
+    }
+}
+
+/// `name` is the header or field that the key came in.
+pub(super) fn check_key(name: &str, key: Option<&str>) -> Result<()> {
+    match key {
+        Some(key)
+            if !(1..=MAX_KEY_CHARS).contains(&key.chars().count()) || key.contains(char::is_control) =>
+        {
+            Err(Problem::invalid(name, format_args!("must be 1 to {MAX_KEY_CHARS} printable characters")))
+        }
+        _ => Ok(()),
     }
 }
 

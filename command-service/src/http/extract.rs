@@ -11,13 +11,13 @@ use axum::{
     http::{StatusCode, header, request::Parts},
 };
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::{DeserializeOwned, Deserializer, IgnoredAny};
 use uuid::Uuid;
 
 use crate::{Action, Caller, IfMatch, Problem, Result, Service};
 
 /// Room for the longest destination even if every character is escaped.
-const MAX_JSON_BYTES: usize = 128 * 1024;
+const MAX_JSON_KIB: usize = 128;
 const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The client's address as trusted proxies tell it. Whoever accepts the connection adds it to the request.
@@ -31,7 +31,7 @@ pub(super) struct IdempotencyKey(pub Option<String>);
 pub(super) struct Parameters<T>(pub T);
 
 /// A JSON object, whatever the `Content-Type` says: `curl -d` sends the wrong one. No body is an empty object.
-pub(super) struct Body<T>(pub T);
+pub(super) struct Body<T, const MAX_KIB: usize = MAX_JSON_KIB>(pub T);
 
 impl ClientAddress {
     pub fn of(request: &Parts) -> IpAddr {
@@ -107,13 +107,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
     }
 }
 
-impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Body<T> {
+impl<T: DeserializeOwned, const MAX_KIB: usize> FromRequest<Arc<Service>> for Body<T, MAX_KIB> {
     type Rejection = Problem;
 
     async fn from_request(mut request: Request, service: &Arc<Service>) -> Result<Self> {
         let caller = request.extensions_mut().remove::<Caller>();
         let read =
-            tokio::time::timeout(BODY_TIMEOUT, Limited::new(request.into_body(), MAX_JSON_BYTES).collect())
+            tokio::time::timeout(BODY_TIMEOUT, Limited::new(request.into_body(), MAX_KIB * 1024).collect())
                 .await;
         // The client chooses when its body ends, which may be after its token was revoked.
         if let Some(caller) = caller {
@@ -124,7 +124,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Body<T> {
             Ok(Err(cause)) if cause.is::<LengthLimitError>() => Err(Problem::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 "body_too_large",
-                "the body is larger than 128 KiB",
+                format!("the body is larger than {MAX_KIB} KiB"),
             )),
             Ok(Err(cause)) => Err(unreadable(cause)),
             Err(_) => Err(Problem::new(
@@ -149,7 +149,12 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
             "the body must be a JSON object",
         ));
     }
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(body)).map_err(|error| {
+    fields(&mut serde_json::Deserializer::from_str(body))
+}
+
+/// Reads a JSON object, or names the field that is wrong.
+pub(super) fn fields<'de, T: DeserializeOwned>(object: impl Deserializer<'de>) -> Result<T> {
+    serde_path_to_error::deserialize(object).map_err(|error| {
         let cause = error.inner().to_string();
         let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
         let named = cause.split('`').nth(1).unwrap_or("the body");

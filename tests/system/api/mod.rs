@@ -1,6 +1,7 @@
 //! The owner API.
 
 mod access;
+mod batch;
 mod commands;
 mod create;
 mod erasure;

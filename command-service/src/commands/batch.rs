@@ -1,0 +1,141 @@
+//! Many creates in one commit, each of which stands or falls alone.
+
+use std::{num::NonZeroU32, sync::OnceLock};
+
+use futures_util::{StreamExt, stream};
+
+use super::create::{Attempt, CheckedLink, check_key};
+use crate::{Action, Caller, CreatedLink, LinkDraft, Problem, Result, Service, within_deadline};
+
+const MAX_LINKS: usize = 1000;
+/// Each takes tens of milliseconds to hash, and an owner's are hashed one at a time.
+const MAX_PASSWORDS: usize = 50;
+/// A batch counts against the rate limit as one request for each so many links.
+const LINKS_PER_REQUEST: usize = 100;
+/// Creates that did not go through look up their keys, so many at once. Other requests keep the other connections.
+const LOOKUPS_AT_ONCE: usize = 2;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BatchItem {
+    pub link: LinkDraft,
+    pub idempotency_key: Option<String>,
+}
+
+struct Pending {
+    item: BatchItem,
+    wanted: Result<CheckedLink>,
+    /// `None` if it was not part of the common append.
+    attempt: Option<Attempt>,
+}
+
+impl Service {
+    /// One result for each item, in order. An item that could not be read is given as its problem, and keeps its place.
+    pub async fn create_links(
+        &self,
+        caller: &Caller,
+        items: Vec<Result<BatchItem>>,
+    ) -> Result<Vec<Result<CreatedLink>>> {
+        caller.authorize(Action::WriteLinks)?;
+        Self::check_batch_size(items.len())?;
+        // Authentication has counted the first request.
+        if let Some(more) = NonZeroU32::new((items.len().saturating_sub(1) / LINKS_PER_REQUEST) as u32) {
+            self.authenticator.count_more_requests(caller.owner(), more).await?;
+        }
+
+        let (mut batch, mut passwords) = (Vec::with_capacity(items.len()), 0);
+        for item in items {
+            let pending = self.check_item(caller, item, &mut passwords).await;
+            // Nothing has been written yet, and each further item would wait for the same store.
+            if let Ok(Pending { wanted: Err(problem), .. }) = &pending
+                && problem.is_outage()
+            {
+                return Err(problem.clone());
+            }
+            batch.push(pending);
+        }
+        self.check_not_revoked(caller).await?;
+        within_deadline(self.append_together(caller, &mut batch)).await?;
+
+        let outage = OnceLock::new();
+        let results = stream::iter(batch).map(|pending| self.finish_item(caller, pending, &outage));
+        Ok(results.buffered(LOOKUPS_AT_ONCE).collect().await)
+    }
+
+    pub(crate) fn check_batch_size(items: usize) -> Result<()> {
+        if items > MAX_LINKS {
+            return Err(Problem::invalid(
+                "links",
+                format_args!("has {items} items, and a batch takes {MAX_LINKS}"),
+            ));
+        }
+        Ok(())
+    }
+
+    async fn check_item(
+        &self,
+        caller: &Caller,
+        item: Result<BatchItem>,
+        passwords: &mut usize,
+    ) -> Result<Pending> {
+        let item = item?;
+        check_key("idempotency_key", item.idempotency_key.as_deref())?;
+        if item.link.password.is_some() {
+            *passwords += 1;
+            if *passwords > MAX_PASSWORDS {
+                let cause = format_args!(
+                    "is one too many: a batch takes {MAX_PASSWORDS}, so send this link in another"
+                );
+                return Err(Problem::invalid("password", cause));
+            }
+        }
+        let wanted = within_deadline(self.normalise(caller, &item.link)).await;
+        Ok(Pending { item, wanted, attempt: None })
+    }
+
+    async fn append_together(&self, caller: &Caller, batch: &mut [Result<Pending>]) -> Result<()> {
+        let (mut appends, mut waiting) = (Vec::new(), Vec::new());
+        for Pending { item, wanted, attempt } in batch.iter_mut().flatten() {
+            let Ok(wanted) = wanted else { continue };
+            match self.decide_creation(caller, wanted, item.idempotency_key.as_deref(), None).await {
+                Ok((append, decided)) => {
+                    appends.push(append);
+                    waiting.push((attempt, decided));
+                }
+                Err(problem) if problem.is_outage() => return Err(problem),
+                Err(problem) => *attempt = Some(Err(problem)),
+            }
+        }
+        if appends.is_empty() {
+            return Ok(());
+        }
+        let outcomes = match self.stores.store.log.append_all(appends).await {
+            // Nothing was written. One by one, the links that every node understands still go in.
+            Err(linkstone_event_store::Error::OldNode(_)) => return Ok(()),
+            outcomes => outcomes?,
+        };
+        for ((attempt, decided), appended) in waiting.into_iter().zip(outcomes) {
+            *attempt = Some(decided.after(appended));
+        }
+        Ok(())
+    }
+
+    /// After one item has met an `outage`, the others that need a store share its answer instead of waiting in turn.
+    async fn finish_item(
+        &self,
+        caller: &Caller,
+        pending: Result<Pending>,
+        outage: &OnceLock<Problem>,
+    ) -> Result<CreatedLink> {
+        let Pending { item, wanted, attempt } = pending?;
+        if let Some(problem) = outage.get().filter(|_| !matches!(attempt, Some(Ok(Some(_))))) {
+            return Err(problem.clone());
+        }
+        let finish = self.create_once(caller, &item.link, &wanted, item.idempotency_key.as_deref(), attempt);
+        within_deadline(finish).await.inspect_err(|problem| {
+            if problem.is_outage() {
+                outage.get_or_init(|| problem.clone());
+            }
+        })
+    }
+}
