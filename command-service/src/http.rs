@@ -45,6 +45,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(links::expire))
         .routes(routes!(links::freeze))
         .routes(routes!(links::erase))
+        .routes(routes!(links::transfer))
         .routes(routes!(links::history))
         .routes(routes!(links::analytics))
         .routes(routes!(qr::svg))

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Datelike};
 use linkstone_domain::{Tags, Time, Title};
+use linkstone_event_store::Owner;
 
 use crate::{Problem, Result};
 
@@ -32,6 +33,10 @@ pub(crate) fn title(text: Option<&str>) -> Result<Option<Title>> {
 
 pub(crate) fn tags(tags: Option<&[String]>) -> Result<Tags> {
     Tags::parse(tags.unwrap_or(&[])).map_err(|cause| Problem::invalid("tags", cause))
+}
+
+pub(crate) fn owner(name: &str) -> Result<Owner> {
+    name.parse().map_err(|cause| Problem::invalid("owner", format_args!("is not valid: {cause}")))
 }
 
 /// A query parameter. An empty one, as a form sends it, is absent.

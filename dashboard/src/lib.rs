@@ -52,6 +52,7 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/links/{id}/expire", get(irreversible::ask_to_expire).post(irreversible::expire))
         .route("/-/links/{id}/freeze", get(irreversible::ask_to_freeze).post(irreversible::freeze))
         .route("/-/links/{id}/erase", get(irreversible::ask_to_erase).post(irreversible::erase))
+        .route("/-/links/{id}/transfer", post(link::transfer))
         .route("/-/links/{id}/rules", post(link::edit_rules))
         .route("/-/links/{id}/clicks.csv", get(clicks::download))
         .route("/-/links/{id}/qr.svg", get(link::qr))

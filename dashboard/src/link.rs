@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{extract::State, http::StatusCode};
 use chrono::Utc;
 use linkstone_command_service::{
-    IfMatch, InForce, LinkDetails, LinkEdit, Problem, QrFormat, Service, Transition,
+    Action, IfMatch, InForce, LinkDetails, LinkEdit, Problem, QrFormat, Service, Transition,
 };
 use uuid::Uuid;
 
@@ -43,6 +43,7 @@ struct LinkTemplate<'a> {
     rules_form: Form,
     trial: Option<Trial>,
     switch: Form,
+    transfer: Form,
 }
 
 /// A form of the page that is shown again with its problem.
@@ -51,6 +52,7 @@ enum Refused {
     Details(Form),
     Rules(Form),
     Switch(Form),
+    Transfer(Form),
 }
 
 pub(crate) async fn show(
@@ -122,6 +124,21 @@ pub(crate) async fn switch(
     }
 }
 
+pub(crate) async fn transfer(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    Posted(form): Posted,
+) -> PageResult {
+    match service.transfer_link(page.caller()?, id, form.get("owner"), &IfMatch::Any).await {
+        Ok(_) => Ok(page.redirect(&format!("links/{id}?done=transferred"))),
+        Err(problem) if problem.field.is_none() => Err(problem.into()),
+        Err(problem) => {
+            draw(&service, &page, id, Form::default(), Refused::Transfer(form.failed(problem))).await
+        }
+    }
+}
+
 pub(crate) async fn qr(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
     let (format, extension) =
         if page.path.ends_with("png") { (QrFormat::Png, "png") } else { (QrFormat::Svg, "svg") };
@@ -145,15 +162,17 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
     );
     let history = history?;
     let link = history.link.ok_or_else(Problem::no_such_link)?;
-    let mut forms = [details::to_form(&link, page.zone), rules::to_form(&link), Form::default()];
+    let mut forms =
+        [details::to_form(&link, page.zone), rules::to_form(&link), Form::default(), Form::default()];
     match refused {
         Refused::Nothing => {}
         Refused::Details(form) => forms[0] = form,
         Refused::Rules(form) => forms[1] = form,
         Refused::Switch(form) => forms[2] = form,
+        Refused::Transfer(form) => forms[3] = form,
     }
     let status = forms.iter().map(Form::status).max().unwrap_or_default();
-    let [details, rules_form, switch] = forms;
+    let [details, rules_form, switch, transfer] = forms;
     let last_switch = history.events.iter().rfind(|event| matches!(&*event.kind, "disabled" | "enabled"));
     let link_page = LinkTemplate {
         page,
@@ -169,6 +188,7 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
         details,
         rules_form,
         switch,
+        transfer,
     };
     Ok(render(status, &link_page))
 }
@@ -180,6 +200,10 @@ impl LinkTemplate<'_> {
 
     fn may_repoint(&self) -> bool {
         self.page.may_write() && self.link.properties.editable && !self.has_ended()
+    }
+
+    fn may_transfer(&self) -> bool {
+        self.page.can(Action::TransferLink) && self.link.state != "erased"
     }
 
     fn has_yet_to_start(&self) -> bool {

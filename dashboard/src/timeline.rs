@@ -60,6 +60,10 @@ fn entry(event: &EventView, page: &PageContext, is_erased: bool) -> TimelineEntr
         "password_changed" => {
             (format!("Password {}", if data["has_password"] == true { "set" } else { "removed" }), None)
         }
+        "transferred" => {
+            let owners = text("previous_owner").zip(text("owner"));
+            ("Transferred".to_owned(), owners.map(|(from, to)| format!("From {from} to {to}")))
+        }
         "erased" => ("Erased by an admin".to_owned(), None),
         "created" if data["imported"].is_object() => {
             let clicks = data["imported"]["clicks"].as_u64().filter(|clicks| *clicks > 0);

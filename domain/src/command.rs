@@ -26,6 +26,9 @@ pub enum Command {
     /// A [`Change`], and in the same append a change of the properties.
     Edit(Change, Edit),
     Freeze,
+    Transfer {
+        to: String,
+    },
     Erase,
     /// The sweeper asks to record an expiry time that has passed.
     Sweep,
@@ -94,15 +97,23 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Create(_) => Err(Refusal::AliasTaken),
         Command::Erase if link.is_erased() => Ok(vec![]),
         Command::Erase => Ok(vec![Event::Erased]),
-        Command::Enable { .. } | Command::Change(_) | Command::Edit(..) | Command::Freeze
+        Command::Enable { .. }
+        | Command::Change(_)
+        | Command::Edit(..)
+        | Command::Freeze
+        | Command::Transfer { .. }
             if link.is_erased() =>
         {
             Err(Refusal::Erased)
         }
         Command::Freeze => Ok(link.properties().editable.then_some(Event::Frozen).into_iter().collect()),
-        Command::Enable { .. } | Command::Change(_) | Command::Edit(..) if link.version >= MAX_EVENTS => {
+        Command::Transfer { to } if to == link.owner => Ok(vec![]),
+        Command::Enable { .. } | Command::Change(_) | Command::Edit(..) | Command::Transfer { .. }
+            if link.version >= MAX_EVENTS =>
+        {
             Err(Refusal::TooManyEvents)
         }
+        Command::Transfer { to } => Ok(vec![Event::Transferred { from: link.owner.clone(), to }]),
 
         // An admin's disable goes on top of the owner's, or the owner could lift a takedown.
         Command::Disable { by_admin, .. } if expired || link.disabled >= Some(DisabledBy::of(by_admin)) => {

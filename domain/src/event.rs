@@ -46,6 +46,11 @@ pub enum Event {
     PasswordChanged {
         password: Option<PasswordHash>,
     },
+    /// The link has another owner, who gets its clicks and its history too.
+    Transferred {
+        from: String,
+        to: String,
+    },
     /// The link has ended, and all that its owner wrote is to go, from the earlier events too.
     Erased,
 }
@@ -104,6 +109,7 @@ impl Event {
             | Self::ExpiryChanged { .. }
             | Self::Frozen
             | Self::StartChanged { .. }
+            | Self::Transferred { .. }
             | Self::Erased => self,
         }
     }
@@ -122,7 +128,10 @@ impl Event {
             | Self::StartChanged { .. }
             | Self::PasswordChanged { .. }
             | Self::Erased => true,
-            Self::Created(_) | Self::TitleChanged { .. } | Self::TagsChanged { .. } => false,
+            Self::Created(_)
+            | Self::TitleChanged { .. }
+            | Self::TagsChanged { .. }
+            | Self::Transferred { .. } => false,
         }
     }
 }

@@ -96,6 +96,7 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
         Event::PasswordChanged { password } => {
             link.change_properties(|properties| properties.password = password)
         }
+        Event::Transferred { to, .. } => link.owner = to,
         Event::Erased => link.erase(),
     }
     link.version += 1;

@@ -21,6 +21,7 @@ pub enum Action<'a> {
     /// Disable a link so that its owner cannot enable it, and undo that.
     TakeDown,
     EraseLink,
+    TransferLink,
     ManageTokens,
     /// See the state of the projections and nodes, and handle dead letters.
     Operate,
@@ -35,6 +36,7 @@ pub fn authorize(caller: &Principal, action: Action) -> Result<(), Denied> {
         | Action::UseWideAlias
         | Action::TakeDown
         | Action::EraseLink
+        | Action::TransferLink
         | Action::ManageTokens
         | Action::Operate => (Scope::Admin, None),
     };

@@ -56,6 +56,14 @@ pub enum LinkCommand {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Give a link to another owner, with its clicks and history, for admins
+    Transfer {
+        #[command(flatten)]
+        target: LinkSelector,
+        /// Who owns it from now on
+        #[arg(long, value_name = "NAME", alias = "to")]
+        owner: String,
+    },
     /// List everything that happened to a link
     History {
         #[command(flatten)]
@@ -158,6 +166,12 @@ impl LinkCommand {
                 );
                 let answer = post(&target, "erase", json!({}), (!yes).then_some(ERASE))?;
                 records::print(answer, target.json, LinkRecord::print_state)
+            }
+            Self::Transfer { target, owner } => {
+                let answer = post(&target, "transfer", json!({"owner": owner}), None)?;
+                records::print(answer, target.json, |link: LinkRecord| {
+                    link.print_as(&format!("owned by {}", link.owner))
+                })
             }
             Self::History { target, at } => {
                 let (api, link) = target.find()?;

@@ -156,6 +156,7 @@ fn details(event: &Event) -> String {
         Event::PasswordChanged { password } => {
             vec![Some(if password.is_some() { "new password" } else { "no password" }.to_owned())]
         }
+        Event::Transferred { from, to } => vec![Some(format!("from {from} to {to}"))],
         Event::Frozen | Event::Erased => Vec::new(),
     };
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")

@@ -9,8 +9,8 @@ use uuid::Uuid;
 
 use super::evolve_all;
 use crate::{
-    Action, Caller, EnforcementView, LinkDetails, LinkEdit, Problem, Result, Service, queries::LoadedLink,
-    sweeper::lapse, within_deadline,
+    Action, Caller, EnforcementView, LinkDetails, LinkEdit, Problem, Result, Service, input,
+    queries::LoadedLink, sweeper::lapse, within_deadline,
 };
 
 const ATTEMPTS: usize = 32;
@@ -88,6 +88,20 @@ impl Service {
     pub async fn freeze_link(&self, caller: &Caller, id: Uuid, if_match: &IfMatch) -> Result<LinkDetails> {
         caller.authorize(Action::WriteLinks)?;
         self.enforced(within_deadline(self.execute(caller, id, Command::Freeze, if_match)).await?).await
+    }
+
+    /// Gives a link to another owner. Visitors notice nothing, so no node is waited for.
+    pub async fn transfer_link(
+        &self,
+        caller: &Caller,
+        id: Uuid,
+        owner: &str,
+        if_match: &IfMatch,
+    ) -> Result<LinkDetails> {
+        caller.authorize(Action::TransferLink)?;
+        let command = Command::Transfer { to: input::owner(owner)?.to_string() };
+        let committed = within_deadline(self.execute(caller, id, command, if_match)).await?;
+        self.view(committed.link, committed.at).await
     }
 
     /// Ends a link for good. From this event on no answer shows its texts; the stores are scrubbed afterwards.

@@ -33,6 +33,15 @@ pub(super) struct ReasonBody {
     reason: Option<String>,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Transfer)]
+pub(super) struct TransferBody {
+    /// Who owns the link from now on.
+    #[schema(min_length = 1, max_length = 64, example = "sales")]
+    owner: String,
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct HistoryQuery {
@@ -249,6 +258,30 @@ pub(super) async fn erase(
     if_match: IfMatch,
 ) -> Result<LinkDetails> {
     service.erase_link(&caller, id.0, &if_match).await
+}
+
+/// Give a link to another owner
+///
+/// For admins. The link moves with its clicks and its history, and visitors notice nothing. To its previous owner it
+/// answers as a missing one.
+#[utoipa::path(
+    post, path = "/v1/links/{id}/transfer", operation_id = "transferLink", tag = "Links", request_body = TransferBody,
+    responses(
+        (status = 200, description = "The link.", body = LinkDetails),
+        (status = 403, description = "`insufficient_scope`: the token is not an admin's."),
+        (status = 409, description = "`link_erased`: the link has been erased. \
+            `old_node`: a redirect node of an older release would not understand this."),
+        (status = 422, description = "`invalid_owner`, `unknown_field`, `invalid_body`: the body is wrong."),
+    ),
+)]
+pub(super) async fn transfer(
+    State(service): ServiceState,
+    caller: Caller,
+    LinkId(id): LinkId,
+    if_match: IfMatch,
+    Body(to): Body<TransferBody>,
+) -> Result<LinkDetails> {
+    service.transfer_link(&caller, id, &to.owner, &if_match).await
 }
 
 /// Replay a link's history

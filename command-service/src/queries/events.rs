@@ -19,7 +19,8 @@ pub struct EventView {
     #[schema(example = 2)]
     pub version: u64,
     /// `created`, `disabled`, `enabled`, `expired`, `expiry_changed`, `title_changed`, `tags_changed`,
-    /// `destination_changed`, `rules_changed`, `frozen`, `start_changed`, `password_changed` or `erased`. More may come.
+    /// `destination_changed`, `rules_changed`, `frozen`, `start_changed`, `password_changed`, `transferred` or `erased`.
+    /// More may come.
     #[serde(rename = "type")]
     #[schema(example = "disabled")]
     pub kind: String,
@@ -57,6 +58,7 @@ enum PublicEvent<'a> {
     Frozen {},
     StartChanged { starts_at: Option<Time> },
     PasswordChanged { has_password: bool },
+    Transferred { previous_owner: &'a str, owner: &'a str },
     Erased {},
 }
 
@@ -124,6 +126,7 @@ impl<'a> From<&'a Event> for PublicEvent<'a> {
             Event::Frozen => Self::Frozen {},
             Event::StartChanged { starts_at } => Self::StartChanged { starts_at: *starts_at },
             Event::PasswordChanged { password } => Self::PasswordChanged { has_password: password.is_some() },
+            Event::Transferred { from, to } => Self::Transferred { previous_owner: from, owner: to },
             Event::Erased => Self::Erased {},
         }
     }

@@ -176,6 +176,19 @@ fn erasure_is_final_whatever_came_before() {
     }
 }
 
+#[test]
+fn a_link_changes_hands_in_any_state_but_erased() {
+    let to = |owner: &str| Command::Transfer { to: owner.into() };
+    let transferred = |from: &str, to: &str| Event::Transferred { from: from.into(), to: to.into() };
+    given([created()]).when(to("ada")).then([]);
+    given([created(), Event::Lapsed]).when(to("bob")).then([transferred("ada", "bob")]);
+    given([created(), transferred("ada", "bob")]).when(to("ada")).then([transferred("bob", "ada")]);
+    given([created(), disabled(true), transferred("ada", "bob")])
+        .when(enable(false))
+        .then_refused(Refusal::DisabledByAdmin);
+    given([created(), Event::Erased]).when(to("bob")).then_refused(Refusal::Erased);
+}
+
 fn any_command() -> impl Strategy<Value = Command> {
     prop_oneof![
         3 => any::<bool>().prop_map(disable),
@@ -185,6 +198,7 @@ fn any_command() -> impl Strategy<Value = Command> {
         1 => Just(Command::Expire { reason: None }),
         1 => "[ab]".prop_map(|path| lead_to(&path)),
         1 => Just(Command::Freeze),
+        1 => "ada|bob".prop_map(|to| Command::Transfer { to }),
         1 => Just(Command::Sweep),
         1 => Just(Command::Create(promo(None))),
     ]

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use linkstone_domain::LinkKey;
+use linkstone_domain::{Event, LinkKey};
 use linkstone_sql::{Rows, row, sql};
 
 use super::{
@@ -92,7 +92,10 @@ impl LinkLog {
 
     /// `history` is masked already.
     async fn scrub(&self, stream: &str, history: &History) -> Result<()> {
-        let Some(link) = history.link()? else { return Ok(()) };
+        // The link as it was created, since its idempotency record is its first owner's.
+        let Some(Event::Created(link)) = history.events.first().map(|first| first.event.clone()) else {
+            return Ok(());
+        };
         // The record stays, so that a retry makes no second link. Its hash of the request could confirm a guess.
         let blank = sql("UPDATE idempotency_records SET fingerprint = $3 WHERE owner = $1 AND link_id = $2");
         self.db.with_long_timeout().execute(blank.bind(link.owner).bind(link.id).bind(vec![0; 32])).await?;

@@ -16,7 +16,7 @@ use self::shapes::*;
 
 /// The newest format that this release understands. A format is a set of event types, versions and properties; each
 /// includes those before it.
-pub(crate) const FORMAT: u64 = 2;
+pub(crate) const FORMAT: u64 = 3;
 
 pub(super) const ERASED: &str = "erased";
 
@@ -79,6 +79,9 @@ pub(super) fn encode(event: &Event) -> Encoded {
             let password_hash = password.as_ref().map(PasswordHash::to_stored);
             json(2, "password_changed", 1, PasswordChangedV1 { password_hash })
         }
+        Event::Transferred { from, to } => {
+            json(3, "transferred", 1, TransferredV1 { from: from.clone(), to: to.clone() })
+        }
         Event::Erased => json(2, ERASED, 1, NoData {}),
     }
 }
@@ -118,6 +121,10 @@ pub(super) fn decode(kind: &str, schema_version: u64, data: &str) -> Result<Even
         ("password_changed", 1) => Event::PasswordChanged {
             password: parse::<PasswordChangedV1>(data)?.password_hash.map(PasswordHash::from_stored),
         },
+        ("transferred", 1) => {
+            let TransferredV1 { from, to } = parse(data)?;
+            Event::Transferred { from, to }
+        }
         (ERASED, 1) => Event::Erased,
         _ => return Err(unknown(kind, schema_version)),
     })

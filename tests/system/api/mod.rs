@@ -7,6 +7,7 @@ mod create;
 mod erasure;
 mod idempotency;
 mod neighbours;
+mod ownership;
 mod properties;
 mod queries;
 mod rate_limits;

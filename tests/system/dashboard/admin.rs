@@ -59,6 +59,21 @@ fn a_takedown_includes_links_that_their_owner_had_disabled() {
 }
 
 #[test]
+fn only_an_admin_gives_a_link_to_another_owner() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let token = deployment.token("ada", "write");
+    let link = server.visitor.with_token(&token).link("promo");
+    let (admin, ada, form) =
+        (Session::of(&server, ADMIN_TOKEN), Session::of(&server, &token), path(&link, "/transfer"));
+    assert!(!ada.page(&path(&link, "")).contains("/transfer"));
+    ada.post(&form, &[("owner", "bob")]).expect(403);
+    assert_has(&admin.post(&form, &[("owner", "<b>")]).expect(422).text(), "Owner is not valid");
+    assert_has(&admin.submit(&form, &[("owner", "bob")]), "From ada to bob");
+    ada.get(&path(&link, "")).expect(404);
+}
+
+#[test]
 fn the_system_page_shows_lag_and_settles_dead_letters() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&["--roles", "command,analytics"]);

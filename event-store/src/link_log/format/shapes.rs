@@ -145,6 +145,13 @@ pub struct PasswordChangedV1 {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct TransferredV1 {
+    pub from: String,
+    pub to: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct NoData {}
 
 #[derive(Serialize, Deserialize)]
