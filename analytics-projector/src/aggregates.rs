@@ -1,12 +1,21 @@
 //! Adding tallies to the tables that keep them for good.
 
-use linkstone_sql::{Result, Row, Rows, Tx, row};
+use linkstone_sql::{Row, Rows, Tx, row};
 
-use crate::tally::{Sum, Tally};
+use crate::{
+    Result,
+    index_write::IndexChanges,
+    span::Span,
+    tally::{Sum, Tally},
+};
 
 pub const COLUMNS: &str = "link_id, starts_at, clicks, bots, cells, referrers";
+/// The tables that reports read, each with the meaning of its `starts_at`.
+pub const KEPT_TABLES: [(&str, ReadSpan); 2] = [("click_hours", Span::dated), ("click_days", Span::Day)];
 /// Rows are summed this many at a time, which keeps each burst of work near a millisecond.
 const CHUNK_ROWS: usize = 256;
+
+type ReadSpan = fn(i64) -> Span;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TallyTable {
@@ -14,6 +23,8 @@ pub enum TallyTable {
     Hours,
     Days,
     RebuiltHours,
+    /// The hours of a scratch database, which has no totals and no index.
+    ScratchHours,
 }
 
 /// Adds `tallies`, in any order and with any repeats. The caller holds the checkpoint's lock.
@@ -21,9 +32,11 @@ pub async fn add(tx: &mut Tx, table: TallyTable, mut tallies: Vec<Tally<'_>>) ->
     // The stable sort merges runs that are sorted already.
     tallies.sort_by_key(Tally::key);
     let groups: Vec<&[Tally]> = tallies.chunk_by(|a, b| a.key() == b.key()).collect();
+    let mut index = IndexChanges::default();
     for groups in groups.chunks(CHUNK_ROWS) {
-        add_groups(tx, table, groups).await?;
+        add_groups(tx, table, groups, &mut index).await?;
     }
+    index.write(tx).await?;
     if table == TallyTable::Hours {
         let total = |link: &[Tally]| row![link[0].link, link.iter().map(|tally| tally.clicks).sum::<u64>()];
         let totals: Rows = tallies.chunk_by(|a, b| a.link == b.link).map(total).collect();
@@ -34,11 +47,17 @@ pub async fn add(tx: &mut Tx, table: TallyTable, mut tallies: Vec<Tally<'_>>) ->
     Ok(())
 }
 
-async fn add_groups(tx: &mut Tx, table: TallyTable, groups: &[&[Tally<'_>]]) -> Result<()> {
-    let table = match table {
-        TallyTable::Hours => "click_hours",
-        TallyTable::Days => "click_days",
-        TallyTable::RebuiltHours => "click_hours_rebuilt",
+async fn add_groups(
+    tx: &mut Tx,
+    table: TallyTable,
+    groups: &[&[Tally<'_>]],
+    index: &mut IndexChanges,
+) -> Result<()> {
+    let (table, indexed_as): (_, Option<ReadSpan>) = match table {
+        TallyTable::Hours => ("click_hours", Some(Span::dated)),
+        TallyTable::Days => ("click_days", Some(Span::Day)),
+        TallyTable::RebuiltHours => ("click_hours_rebuilt", None),
+        TallyTable::ScratchHours => ("click_hours", None),
     };
     let keys: Rows = groups.iter().map(|group| row![group[0].link, group[0].starts_at_ms]).collect();
     let select = format!(
@@ -55,8 +74,11 @@ async fn add_groups(tx: &mut Tx, table: TallyTable, groups: &[&[Tally<'_>]]) -> 
             .into_iter()
             .chain(*group)
             .for_each(|it| sum.add(it));
-        let Tally { link, starts_at_ms, clicks, bots, cells, referrers } =
-            sum.take(group[0].link, group[0].starts_at_ms);
+        let summed = sum.take(group[0].link, group[0].starts_at_ms);
+        if let Some(span) = indexed_as {
+            index.put(&summed, span(summed.starts_at_ms));
+        }
+        let Tally { link, starts_at_ms, clicks, bots, cells, referrers } = summed;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         rows.push(row![link, starts_at_ms, clicks, bots, text(cells), text(referrers)]);
     }
@@ -64,7 +86,8 @@ async fn add_groups(tx: &mut Tx, table: TallyTable, groups: &[&[Tally<'_>]]) -> 
         "INSERT INTO {table} ({COLUMNS}) {{rows}} ON CONFLICT (link_id, starts_at) DO UPDATE
          SET clicks = excluded.clicks, bots = excluded.bots, cells = excluded.cells, referrers = excluded.referrers"
     );
-    tx.with_rows(&upsert, rows).await.map(drop)
+    tx.with_rows(&upsert, rows).await?;
+    Ok(())
 }
 
 /// The tallies in rows of [`COLUMNS`].

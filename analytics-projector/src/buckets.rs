@@ -1,10 +1,11 @@
-//! Cuts a range of time into hours, or into the days or months of a time zone.
+//! Cuts a range of time into the hours, days or months of a time zone.
 
 use std::str::FromStr;
 
-use chrono::{Datelike, Days, Months, NaiveDate, NaiveTime, TimeDelta, TimeZone, Timelike};
-use chrono_tz::Tz;
+use chrono::{Datelike, Days, Months, NaiveDate, NaiveTime, SubsecRound, TimeDelta, TimeZone, Timelike};
 use linkstone_domain::Time;
+
+use crate::zone::Zone;
 
 /// A leap year by the hour fits.
 const MAX_BUCKETS: usize = 10_000;
@@ -73,10 +74,10 @@ impl FromStr for Bucket {
 }
 
 /// The start of each bucket that touches the range and has begun, and then the end of the last.
-pub fn edges(range: Range, bucket: Bucket, tz: Tz, now: Time) -> Result<Vec<Time>, InvalidRange> {
+pub fn edges(range: Range, bucket: Bucket, zone: Zone, now: Time) -> Result<Vec<Time>, InvalidRange> {
     let resolve = |bound| match bound {
         Bound::Time(time) if YEARS.contains(&time.year()) => Ok(time),
-        Bound::Date(date) if YEARS.contains(&date.year()) => Ok(start_of_day(date, tz)),
+        Bound::Date(date) if YEARS.contains(&date.year()) => Ok(start_of_day(date, zone)),
         _ => Err(InvalidRange::Year),
     };
     let just_after_now = now + TimeDelta::nanoseconds(1);
@@ -86,31 +87,56 @@ pub fn edges(range: Range, bucket: Bucket, tz: Tz, now: Time) -> Result<Vec<Time
         return Err(InvalidRange::Empty);
     }
 
-    let day = from.with_timezone(&tz).date_naive();
-    let hour = from.date_naive().and_time(NaiveTime::MIN).and_utc() + TimeDelta::hours(from.hour().into());
-    let edge = |n: u32| match bucket {
-        Bucket::Hour => hour + TimeDelta::hours(n.into()),
-        Bucket::Day => start_of_day(day + Days::new(n.into()), tz),
-        Bucket::Month => start_of_day(day - Days::new(day.day0().into()) + Months::new(n), tz),
-    };
-    let mut edges = Vec::new();
-    for edge in (0..=MAX_BUCKETS as u32).map(edge) {
-        edges.push(edge);
-        if edge >= to.min(just_after_now) {
-            // A zone that crossed the date line has skipped a day.
-            edges.dedup();
-            return Ok(edges);
+    let mut edges = vec![bucket.start(from, zone)];
+    while let Some(&last) = edges.last().filter(|last| **last < to.min(just_after_now)) {
+        if edges.len() > MAX_BUCKETS {
+            return Err(InvalidRange::TooManyBuckets);
+        }
+        edges.push(bucket.next(last, zone));
+    }
+    Ok(edges)
+}
+
+/// The starts of the `count` buckets before the one that starts at `end`, oldest first.
+pub fn starts_before(end: Time, count: usize, bucket: Bucket, zone: Zone) -> Vec<Time> {
+    let before = |&start: &Time| Some(bucket.start(start - TimeDelta::seconds(1), zone));
+    let mut starts: Vec<_> = std::iter::successors(Some(end), before).skip(1).take(count).collect();
+    starts.reverse();
+    starts
+}
+
+impl Bucket {
+    /// The start of the bucket that holds `time`.
+    fn start(self, time: Time, zone: Zone) -> Time {
+        let local = time.with_timezone(&zone);
+        let day = local.date_naive();
+        match self {
+            Self::Hour => {
+                let past = TimeDelta::seconds((local.minute() * 60 + local.second()).into());
+                time.trunc_subsecs(0) - past
+            }
+            Self::Day => start_of_day(day, zone),
+            Self::Month => start_of_day(day - Days::new(day.day0().into()), zone),
         }
     }
-    Err(InvalidRange::TooManyBuckets)
+
+    /// The start of the bucket after the one that starts at `start`.
+    fn next(self, start: Time, zone: Zone) -> Time {
+        let day = start.with_timezone(&zone).date_naive();
+        match self {
+            Self::Hour => self.start(start + TimeDelta::hours(1), zone),
+            Self::Day => start_of_day(day + Days::new(1), zone),
+            Self::Month => start_of_day(day - Days::new(day.day0().into()) + Months::new(1), zone),
+        }
+    }
 }
 
 /// Midnight; or where clocks skip it, the first moment after.
-pub fn start_of_day(date: NaiveDate, tz: Tz) -> Time {
+pub fn start_of_day(date: NaiveDate, zone: Zone) -> Time {
     let midnight = date.and_time(NaiveTime::MIN);
     (0..=24 * 4)
         .find_map(|quarters| {
-            tz.from_local_datetime(&(midnight + TimeDelta::minutes(15 * quarters))).earliest()
+            zone.from_local_datetime(&(midnight + TimeDelta::minutes(15 * quarters))).earliest()
         })
         .map_or(midnight.and_utc(), |start| start.to_utc())
 }
@@ -155,6 +181,28 @@ mod tests {
             days("2011-12-29", "2012-01-01", "Pacific/Apia"),
             ["12-29 10:00", "12-30 10:00", "12-31 10:00"]
         );
+    }
+
+    #[test]
+    fn hours_are_those_of_the_zone_and_so_make_up_its_days() {
+        let hours = |day: &str, tz| cut(&format!("{day}T00:00:00Z"), &format!("{day}T01:00:00Z"), "hour", tz);
+        assert_eq!(
+            hours("2027-01-05", "Asia/Kathmandu").unwrap(),
+            ["01-04 23:15", "01-05 00:15", "01-05 01:15"]
+        );
+        // Its clocks move by half an hour.
+        let [by_hour, by_day] = ["hour", "day"]
+            .map(|bucket| cut("2027-03-20", "2027-10-20", bucket, "Australia/Lord_Howe").unwrap());
+        assert!(by_day.iter().all(|edge| by_hour.contains(edge)));
+    }
+
+    #[test]
+    fn the_range_before_has_as_many_buckets() {
+        let (end, berlin) = ("2027-03-31T22:00:00Z".parse().unwrap(), "Europe/Berlin".parse().unwrap());
+        let before =
+            |bucket| Vec::from_iter(starts_before(end, 2, bucket, berlin).iter().map(Time::to_rfc3339));
+        assert_eq!(before(Bucket::Month), ["2027-01-31T23:00:00+00:00", "2027-02-28T23:00:00+00:00"]);
+        assert_eq!(before(Bucket::Hour), ["2027-03-31T20:00:00+00:00", "2027-03-31T21:00:00+00:00"]);
     }
 
     #[test]

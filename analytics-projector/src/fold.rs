@@ -5,8 +5,8 @@ use linkstone_domain::click::{Click, Referrer, Visitor};
 use uuid::Uuid;
 
 use crate::{
-    HOUR_MS,
     runs::Run,
+    span::{QUARTER_MS, Span},
     tally::{self, Cell, Sum},
 };
 
@@ -23,7 +23,7 @@ pub struct Fold {
 
 struct Folded {
     link: u128,
-    hour: u32,
+    quarter: u32,
     /// None for a bot.
     cell: Option<Cell>,
     referrer: u32,
@@ -35,7 +35,7 @@ impl Fold {
         let ids: Vec<u32> = referrers.iter().map(|referrer| self.referrer_id(referrer)).collect();
         self.clicks.extend(clicks.map(|click| Folded {
             link: click.link.as_u128(),
-            hour: (click.at_ms / HOUR_MS) as u32,
+            quarter: (click.at_ms / QUARTER_MS) as u32,
             cell: match click.visitor {
                 Visitor::Bot => None,
                 Visitor::Person(device) => Some(tally::cell(click.country, device)),
@@ -77,10 +77,10 @@ impl Fold {
     fn into_run(mut self) -> Run {
         let mut hosts = vec![&b""[..]; self.referrers.len()];
         self.referrers.iter().for_each(|(host, &id)| hosts[id as usize] = host.as_str().as_bytes());
-        self.clicks.sort_unstable_by_key(|click| (click.link, click.hour));
+        self.clicks.sort_unstable_by_key(|click| (click.link, click.quarter));
 
         let (mut run, mut sum) = (Run::default(), Sum::default());
-        for group in self.clicks.chunk_by(|a, b| (a.link, a.hour) == (b.link, b.hour)) {
+        for group in self.clicks.chunk_by(|a, b| (a.link, a.quarter) == (b.link, b.quarter)) {
             for click in group {
                 let Some(cell) = click.cell else {
                     sum.bots += 1;
@@ -90,7 +90,8 @@ impl Fold {
                 sum.cells.add(cell, 1);
                 sum.referrers.add(hosts[click.referrer as usize], 1);
             }
-            run.push(&sum.take(Uuid::from_u128(group[0].link), i64::from(group[0].hour) * HOUR_MS));
+            let span = Span::Quarter(i64::from(group[0].quarter) * QUARTER_MS);
+            run.push(&sum.take(Uuid::from_u128(group[0].link), span.date_ms()));
         }
         run
     }

@@ -9,6 +9,10 @@ mod buckets;
 mod checkpoint;
 mod dead_letters;
 mod fold;
+mod index_fill;
+mod index_page;
+mod index_read;
+mod index_write;
 mod intake;
 mod leader;
 mod projector;
@@ -18,10 +22,13 @@ mod retention;
 mod retry;
 mod run_page;
 mod runs;
+mod span;
 mod stats;
 mod status;
+mod sums;
 mod tally;
 mod verify;
+mod zone;
 
 pub use buckets::{Bound, Bucket, InvalidRange, Range};
 pub use chrono_tz::Tz;
@@ -30,11 +37,13 @@ use linkstone_event_store::{Clock, click_log::UnreadableBatch};
 use linkstone_sql::{Db, Tx};
 pub use projector::ClickProjector;
 pub use rebuild::RecountProgress;
-pub use report::{BucketCount, Report};
+pub use report::Reporting;
 pub use retention::Retention;
 pub use stats::ProjectorStats;
 pub use status::ClicksStatus;
+pub use sums::{BucketCount, Report, Summary};
 pub use verify::Miscount;
+pub use zone::{UnknownZone, Zone, ZoneOffset};
 
 #[deprecated = "renamed to `ClickProjector`"]
 pub type Projector = ClickProjector;
@@ -73,7 +82,7 @@ impl Analytics {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The caller's mistake, from [`Analytics::report`] only.
+    /// The caller's mistake, from the start of a report only.
     #[error(transparent)]
     Range(#[from] InvalidRange),
     #[error("a rebuild of the clicks projection is running; try again when it has finished")]
@@ -99,6 +108,10 @@ pub enum Error {
         "some click counts are stored in format {0}, which this release does not know; upgrade this process"
     )]
     RunPageFormat(u8),
+    #[error(
+        "a page of the report index is damaged or from a newer release; run `linkstone projection rebuild clicks`"
+    )]
+    DamagedIndex,
     #[error(transparent)]
     Clock(#[from] linkstone_event_store::Error),
     #[error(transparent)]

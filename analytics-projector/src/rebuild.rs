@@ -12,8 +12,8 @@ use uuid::Uuid;
 use crate::{
     Analytics, Error, Result,
     aggregates::{self, COLUMNS, TallyTable},
-    checkpoint::ClickCheckpoint,
-    dead_letters,
+    checkpoint::{ClickCheckpoint, IndexState},
+    dead_letters, index_write,
     intake::{self, Intake},
     runs,
 };
@@ -126,6 +126,9 @@ impl Analytics {
             let run = replay.intake.fold.take_run().await;
             aggregates::add(&mut tx, TallyTable::RebuiltHours, run.tallies()).await?;
         }
+        // It may be what is damaged. The projector makes it anew from the new rows.
+        index_write::clear(&mut tx).await?;
+        live.index = IndexState::Stale;
         let regained = match revived {
             Some(revived) => revive(&mut tx, revived, horizon_ms).await?,
             None => 0,

@@ -1,71 +1,128 @@
-//! What owners read. The cost follows the length of the range, not the number of clicks or links.
+//! What owners read: the clicks of one link, or of many together.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use chrono_tz::Tz;
 use linkstone_domain::Time;
-use linkstone_sql::sql;
-use serde::Serialize;
+use linkstone_sql::{Db, Query, Tx, sql};
 use uuid::Uuid;
 
 use crate::{
-    Analytics, Bucket, DAY_MS, Range, Result,
-    aggregates::{self, COLUMNS},
+    Analytics, Bucket, Range, Report, Result, Summary, Zone,
+    aggregates::{self, COLUMNS, KEPT_TABLES},
     buckets,
-    checkpoint::ClickCheckpoint,
-    runs::Unsettled,
-    tally::{self, Cell, Split, Tally},
+    checkpoint::{ClickCheckpoint, IndexState},
+    index_read,
+    runs::{self, Unsettled},
+    span::Span,
+    sums::Sums,
 };
 
 /// Bounds the pages of unsettled runs that are in memory at once.
 const TOTALS_CHUNK_LINKS: usize = 256;
+/// Up to so many links, with up to so many rows, are read from their own rows. That costs the same whatever other links
+/// there are, while the index's pages are shared with those.
+const FEW_LINKS: usize = 20_000;
+const FEW_ROWS: u64 = 30_000;
+/// While the index is not complete, more rows than that are read for so many links at a time.
+const UNINDEXED_CHUNK_LINKS: usize = 16;
 
-/// Every figure is for the range. The buckets, countries, devices and referrers each add up to `total`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Report {
-    pub total: u64,
-    pub bots: u64,
-    /// Every click that a running node served before this time is included. `None` until a projector has run.
-    pub fresh_as_of: Option<Time>,
-    pub buckets: Vec<BucketCount>,
-    pub countries: BTreeMap<String, u64>,
-    pub devices: BTreeMap<String, u64>,
-    pub referrers: BTreeMap<String, u64>,
+/// A report under way. Links are added in any number of parts, so that none has to hold them all.
+pub struct Reporting {
+    db: Db,
+    sums: Sums,
+    /// That of the first part, which is the oldest.
+    fresh_as_of: Option<Option<Time>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct BucketCount {
-    pub start: Time,
-    pub clicks: u64,
+impl Reporting {
+    /// Returns the clicks that each has in the range. `links` are sorted and distinct, and none was added before.
+    pub async fn add_links(&mut self, links: &[Uuid]) -> Result<Vec<u64>> {
+        debug_assert!(links.is_sorted_by(|a, b| a < b));
+        let mut by_link = vec![0; links.len()];
+        // One snapshot, because counts move from runs to hours to days.
+        let mut tx = self.db.snapshot().await?;
+        let checkpoint = ClickCheckpoint::read_in(&mut tx).await?;
+        self.fresh_as_of.get_or_insert(checkpoint.fresh_as_of);
+        runs::read(&mut tx, links, |link, tally| {
+            by_link[link] += self.sums.add(tally, Span::dated(tally.starts_at_ms));
+        })
+        .await?;
+        if self.have_few_rows(&mut tx, links).await? {
+            self.add_rows(&mut tx, links, &mut by_link).await?;
+        } else if checkpoint.index == IndexState::Complete {
+            index_read::add(&mut tx, links, &mut self.sums, &mut by_link).await?;
+        } else {
+            for (links, by_link) in
+                links.chunks(UNINDEXED_CHUNK_LINKS).zip(by_link.chunks_mut(UNINDEXED_CHUNK_LINKS))
+            {
+                self.add_rows(&mut tx, links, by_link).await?;
+            }
+        }
+        tx.commit().await?;
+        Ok(by_link)
+    }
+
+    pub fn finish(self) -> Summary {
+        self.sums.finish(self.fresh_as_of.flatten())
+    }
+
+    async fn have_few_rows(&self, tx: &mut Tx, links: &[Uuid]) -> Result<bool> {
+        if !(2..=FEW_LINKS).contains(&links.len()) {
+            return Ok(links.len() < 2);
+        }
+        let [hours, days] = KEPT_TABLES.map(|(table, _)| select("1", table));
+        let count = format!("SELECT count(*) FROM ({hours} UNION ALL {days} LIMIT $4) AS found");
+        Ok(tx.fetch_one(self.bind(count, links).bind(FEW_ROWS)).await?.count(0)? < FEW_ROWS)
+    }
+
+    async fn add_rows(&mut self, tx: &mut Tx, links: &[Uuid], by_link: &mut [u64]) -> Result<()> {
+        for (table, span) in KEPT_TABLES {
+            let rows = tx.fetch(self.bind(select(COLUMNS, table), links)).await?;
+            for tally in aggregates::read(&rows)? {
+                if let Ok(link) = links.binary_search(&tally.link) {
+                    by_link[link] += self.sums.add(&tally, span(tally.starts_at_ms));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn bind(&self, select: String, links: &[Uuid]) -> Query {
+        let reach_ms = self.sums.reach_ms();
+        sql(select).bind_list(links.iter().copied()).bind(reach_ms.start).bind(reach_ms.end)
+    }
+}
+
+fn select(columns: &str, table: &str) -> String {
+    format!("SELECT {columns} FROM {table} WHERE link_id IN ($1) AND starts_at >= $2 AND starts_at < $3")
 }
 
 impl Analytics {
-    pub async fn report(&self, link: Uuid, range: Range, bucket: Bucket, tz: Tz) -> Result<Report> {
-        let edges = buckets::edges(range, bucket, tz, self.clock.agreed().await?)?;
-        let (from_ms, to_ms) = (edges[0].timestamp_millis(), edges[edges.len() - 1].timestamp_millis());
-        let select = |table, margin_ms| {
-            let select = format!(
-                "SELECT {COLUMNS} FROM {table} WHERE link_id = $1 AND starts_at >= $2 AND starts_at < $3"
-            );
-            sql(select).bind(link).bind(from_ms - margin_ms).bind(to_ms + margin_ms)
-        };
-        // One snapshot, because counts move from runs to hours to days.
-        let mut tx = self.db.snapshot().await?;
-        let fresh_as_of = ClickCheckpoint::read_in(&mut tx).await?.fresh_as_of;
-        let unsettled = Unsettled::fetch(&mut tx, &[link]).await?;
-        let hours = tx.fetch(select("click_hours", 0)).await?;
-        let days = tx.fetch(select("click_days", DAY_MS)).await?;
-        tx.commit().await?;
+    /// One link's report. Of `tz` only the name counts.
+    pub async fn report(
+        &self,
+        link: Uuid,
+        range: Range,
+        bucket: Bucket,
+        tz: chrono_tz::Tz,
+    ) -> Result<Report> {
+        let mut reporting = self.start_report(range, bucket, tz.into(), false).await?;
+        reporting.add_links(&[link]).await?;
+        Ok(reporting.finish().report)
+    }
 
-        let mut tallies = unsettled.tallies()?;
-        tallies.append(&mut aggregates::read(&hours)?);
-        // A UTC day cannot be split any more. It counts for the local day of the same date.
-        for day in aggregates::read(&days)? {
-            let date = Time::from_timestamp_millis(day.starts_at_ms).unwrap_or_default().date_naive();
-            tallies.push(Tally { starts_at_ms: buckets::start_of_day(date, tz).timestamp_millis(), ..day });
-        }
-        tallies.retain(|tally| (from_ms..to_ms).contains(&tally.starts_at_ms));
-        Ok(Report { fresh_as_of, ..add_up(&tallies, &edges) })
+    /// `with_previous` also counts as many buckets before the range as it has.
+    pub async fn start_report(
+        &self,
+        range: Range,
+        bucket: Bucket,
+        zone: Zone,
+        with_previous: bool,
+    ) -> Result<Reporting> {
+        let edges = buckets::edges(range, bucket, zone, self.clock.agreed().await?)?;
+        let previous =
+            buckets::starts_before(edges[0], if with_previous { edges.len() - 1 } else { 0 }, bucket, zone);
+        Ok(Reporting { db: self.db.clone(), sums: Sums::new(&previous, &edges, zone), fresh_as_of: None })
     }
 
     /// Lifetime clicks without bots. A link that has had no visit may be absent.
@@ -87,29 +144,4 @@ impl Analytics {
         tx.commit().await?;
         Ok(totals)
     }
-}
-
-/// Every tally starts between the first and the last edge.
-fn add_up(tallies: &[Tally], edges: &[Time]) -> Report {
-    let buckets = edges[..edges.len() - 1].iter().map(|&start| BucketCount { start, clicks: 0 }).collect();
-    let mut report = Report { buckets, ..Report::default() };
-    let mut cells = foldhash::HashMap::<Cell, u64>::default();
-    let mut referrers = foldhash::HashMap::<&[u8], u64>::default();
-    for tally in tallies {
-        let following = edges.partition_point(|edge| edge.timestamp_millis() <= tally.starts_at_ms);
-        report.buckets[following - 1].clicks += tally.clicks;
-        report.total += tally.clicks;
-        report.bots += tally.bots;
-        tally::cells(tally.cells).for_each(|(cell, clicks)| *cells.entry(cell).or_default() += clicks);
-        tally::entries(tally.referrers)
-            .for_each(|(host, clicks)| *referrers.entry(host).or_default() += clicks);
-    }
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    for ([country @ .., device], clicks) in cells {
-        *report.countries.entry(text(&country)).or_default() += clicks;
-        *report.devices.entry(tally::device_name(device).to_owned()).or_default() += clicks;
-    }
-    report.referrers =
-        Split::largest(referrers).into_iter().map(|(host, clicks)| (text(host), clicks)).collect();
-    report
 }

@@ -10,8 +10,10 @@ use crate::{
     DAY_MS, HOUR_MS, Result,
     aggregates::{self, COLUMNS, TallyTable},
     floor,
+    index_write::IndexChanges,
     leader::Leader,
     rebuild,
+    span::Span,
     tally::Tally,
 };
 
@@ -121,7 +123,7 @@ async fn take_back_horizon(leader: &mut Leader<'_>) -> Result<()> {
     for (table, length_ms) in [("click_hours", HOUR_MS), ("click_days", DAY_MS)] {
         let last = sql(format!("SELECT max(starts_at) FROM {table} WHERE starts_at < $1"));
         let last_ms: Option<i64> = tx.fetch_one(last.bind(checkpoint.horizon_ms)).await?.get(0)?;
-        end_ms = end_ms.max(last_ms.map_or(0, |start_ms| start_ms + length_ms));
+        end_ms = end_ms.max(last_ms.map_or(0, |at_ms| floor(at_ms, length_ms) + length_ms));
     }
     checkpoint.horizon_ms = checkpoint.horizon_ms.min(end_ms);
     checkpoint.rolled_up_to_ms = checkpoint.rolled_up_to_ms.min(floor(checkpoint.horizon_ms, DAY_MS));
@@ -139,9 +141,10 @@ async fn roll_up(leader: &mut Leader<'_>, from: Uuid, before_ms: i64) -> Result<
         "DELETE FROM click_hours WHERE link_id BETWEEN $1 AND $2 AND starts_at < $3 RETURNING {COLUMNS}"
     );
     let hours = tx.fetch(sql(take).bind(from).bind(through).bind(before_ms)).await?;
-    let days = aggregates::read(&hours)?
-        .into_iter()
-        .map(|hour| Tally { starts_at_ms: floor(hour.starts_at_ms, DAY_MS), ..hour });
+    let (hours, mut index) = (aggregates::read(&hours)?, IndexChanges::default());
+    hours.iter().for_each(|hour| index.remove(hour.link, Span::dated(hour.starts_at_ms)));
+    index.write(&mut tx).await?;
+    let days = hours.into_iter().map(|hour| Tally { starts_at_ms: floor(hour.starts_at_ms, DAY_MS), ..hour });
     aggregates::add(&mut tx, TallyTable::Days, days.collect()).await?;
 
     let next = through.as_u128().checked_add(1).map(Uuid::from_u128);

@@ -3,16 +3,23 @@
 //! Format 1, with numbers in little-endian order:
 //!
 //! ```text
-//! tally     link 16 bytes, hour u32, clicks u32, bots u32, two lengths u16, cells, referrers
+//! tally     link 16 bytes, hour u32, clicks u32, bots u32, two lengths u16, cells, quarter, referrers
 //! trailer   0xFF, format u8
 //! ```
 //!
 //! The format comes last for the sake of the first release. That release writes no trailer, and it ignores a rest that
 //! is too short to be a tally, so both can work on the same runs. Its pages end in UTF-8, which has no byte 0xFF.
+//!
+//! `quarter` is a digit from 0 to 3, and is absent for a whole hour. It counts to the length of the cells. The first
+//! release stops reading those at their closing brace, and so adds the tally to its hour.
 
 use uuid::Uuid;
 
-use crate::{Error, HOUR_MS, Result, tally::Tally};
+use crate::{
+    Error, HOUR_MS, Result,
+    span::{QUARTER_MS, Span},
+    tally::Tally,
+};
 
 const FORMAT: u8 = 1;
 const TRAILER_MARK: u8 = 0xFF;
@@ -44,10 +51,15 @@ pub fn encode(tally: &Tally, page: &mut Vec<u8>) {
     for number in [(tally.starts_at_ms / HOUR_MS) as u32, tally.clicks as u32, tally.bots as u32] {
         page.extend_from_slice(&number.to_le_bytes());
     }
-    for split in [tally.cells, tally.referrers] {
-        page.extend_from_slice(&(split.len() as u16).to_le_bytes());
+    let quarter = match Span::dated(tally.starts_at_ms) {
+        Span::Quarter(start_ms) => Some(b'0' + (start_ms % HOUR_MS / QUARTER_MS) as u8),
+        _ => None,
+    };
+    for length in [tally.cells.len() + quarter.as_slice().len(), tally.referrers.len()] {
+        page.extend_from_slice(&(length as u16).to_le_bytes());
     }
     page.extend_from_slice(tally.cells);
+    page.extend(quarter);
     page.extend_from_slice(tally.referrers);
 }
 
@@ -65,9 +77,16 @@ pub fn decode_one(page: &[u8]) -> Option<(Tally<'_>, &[u8])> {
     let &[hour, clicks, bots, [c0, c1, r0, r1]] = numbers.as_chunks().0 else { return None };
     let (cells, rest) = rest.split_at_checked(u16::from_le_bytes([c0, c1]).into())?;
     let (referrers, rest) = rest.split_at_checked(u16::from_le_bytes([r0, r1]).into())?;
+    let hour_ms = i64::from(u32::from_le_bytes(hour)) * HOUR_MS;
+    let (cells, span) = match cells {
+        [cells @ .., digit @ b'0'..=b'3'] => {
+            (cells, Span::Quarter(hour_ms + i64::from(digit - b'0') * QUARTER_MS))
+        }
+        _ => (cells, Span::Hour(hour_ms)),
+    };
     let tally = Tally {
         link: Uuid::from_bytes(link),
-        starts_at_ms: i64::from(u32::from_le_bytes(hour)) * HOUR_MS,
+        starts_at_ms: span.date_ms(),
         clicks: u32::from_le_bytes(clicks).into(),
         bots: u32::from_le_bytes(bots).into(),
         cells,
@@ -111,6 +130,17 @@ mod tests {
     #[test]
     fn the_first_release_counts_a_versioned_page_rightly() {
         assert_eq!(Vec::from_iter(decode(&seal(UNVERSIONED.repeat(2)))), [tally(), tally()]);
+    }
+
+    #[test]
+    fn a_quarter_reads_back_and_is_hidden_from_the_first_release() {
+        let quarter =
+            Tally { starts_at_ms: Span::Quarter(258 * HOUR_MS + 2 * QUARTER_MS).date_ms(), ..tally() };
+        let mut page = Vec::new();
+        encode(&quarter, &mut page);
+        assert_eq!(Vec::from_iter(decode(&page)), [quarter]);
+        assert!(page.ends_with(br#"{"DEm":3}2{"a":3}"#));
+        assert_eq!(Vec::from_iter(crate::tally::cells(br#"{"DEm":3}2"#)), [(*b"DEm", 3)]);
     }
 
     #[test]

@@ -18,6 +18,8 @@ use crate::{
 /// Small enough for SQLite to keep a page inside its B-tree. All of one link's tallies share a page, whatever their size.
 const PAGE_BYTES: usize = 900;
 const SETTLE_PAGES_PER_RUN: usize = 64;
+/// A report on more links than this reads through the runs, so many pages at a time, instead of probing for each link.
+const READ_AT_ONCE: usize = 256;
 
 #[derive(Default)]
 pub struct Run {
@@ -29,7 +31,7 @@ pub struct Run {
 impl Run {
     /// Tallies come in order of link.
     pub fn push(&mut self, tally: &Tally) {
-        let bytes = TALLY_HEADER_BYTES + tally.cells.len() + tally.referrers.len();
+        let bytes = TALLY_HEADER_BYTES + 1 + tally.cells.len() + tally.referrers.len();
         self.tallies += 1;
         match self.pages.last_mut() {
             Some((last_link, page)) if *last_link == tally.link || page.len() + bytes <= PAGE_BYTES => {
@@ -87,6 +89,34 @@ impl Unsettled {
         }
         Ok(tallies)
     }
+}
+
+/// Calls `each` with every unsettled tally of the sorted `links`, and the index of its link.
+pub async fn read(tx: &mut Tx, links: &[Uuid], mut each: impl FnMut(usize, &Tally)) -> Result<()> {
+    let mut offer = |tally: Tally| {
+        if let Ok(link) = links.binary_search(&tally.link) {
+            each(link, &tally);
+        }
+    };
+    if links.len() <= READ_AT_ONCE {
+        Unsettled::fetch(tx, links).await?.tallies()?.into_iter().for_each(offer);
+        return Ok(());
+    }
+    for run in list(tx).await? {
+        let mut next = links.first();
+        while let Some(&from) = next {
+            let select = sql("SELECT last_link, data FROM click_run_pages WHERE run = $1 AND last_link >= $2
+                ORDER BY last_link LIMIT $3");
+            let pages = tx.fetch(select.bind(run).bind(from).bind(READ_AT_ONCE)).await?;
+            for page in &pages {
+                run_page::tallies(page.get("data")?)?.for_each(&mut offer);
+            }
+            let through =
+                pages.get(READ_AT_ONCE - 1).map_or(Ok(Uuid::max()), |page| page.get("last_link"))?;
+            next = links.get(links.partition_point(|link| *link <= through));
+        }
+    }
+    Ok(())
 }
 
 /// Moves the lowest links of `runs` into the tables, and drops their hours from `discard_from_ms` on.

@@ -1,4 +1,4 @@
-//! The counts of one link in one hour or day, and their sum.
+//! The counts of one link in one [span](crate::span) of time, and their sum.
 //!
 //! A split is stored as a flat JSON object, so that plain SQL can read it. Its keys never need escaping, which lets
 //! this module read and write it without a general parser, several times faster.
@@ -11,6 +11,7 @@ pub const MAX_REFERRERS: usize = 100;
 
 /// A country and the initial of a device class, such as `DEm`.
 pub type Cell = [u8; 3];
+const DEVICE_INITIALS: [u8; 4] = *b"dmto";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tally<'a> {
@@ -47,6 +48,17 @@ pub fn cell(country: Country, device: Device) -> Cell {
         Device::Other => b'o',
     };
     [first, second, initial]
+}
+
+/// A cell as a number below 2,704. What is no cell counts as an unknown country, or as another device.
+pub fn cell_number([first, second, initial]: Cell) -> u16 {
+    let letters = [first, second].map(|letter| if letter.is_ascii_uppercase() { letter } else { b'Z' });
+    let device = DEVICE_INITIALS.iter().position(|known| *known == initial).unwrap_or(3);
+    (u16::from(letters[0] - b'A') * 26 + u16::from(letters[1] - b'A')) * 4 + device as u16
+}
+
+pub fn cell_of_number(number: usize) -> Cell {
+    [b'A' + (number / 4 / 26 % 26) as u8, b'A' + (number / 4 % 26) as u8, DEVICE_INITIALS[number % 4]]
 }
 
 pub fn device_name(initial: u8) -> &'static str {

@@ -8,11 +8,13 @@ use linkstone_sql::{Db, Tx, sql};
 use uuid::Uuid;
 
 use crate::{
-    Analytics, RecountProgress, Result,
+    Analytics, HOUR_MS, RecountProgress, Result,
     aggregates::{self, COLUMNS, TallyTable},
     checkpoint::ClickCheckpoint,
+    floor,
     intake::{self, Intake},
     run_page, runs,
+    tally::Tally,
 };
 
 const PAGE_ROWS: usize = 2000;
@@ -61,8 +63,7 @@ async fn recount(
     loop {
         let batches = log.read(position, checkpoint.position, intake::READ_CLICKS).await?;
         if batches.is_empty() || intake.fold.is_full() {
-            aggregates::add(scratch, TallyTable::RebuiltHours, intake.fold.take_run().await.tallies())
-                .await?;
+            add_by_hour(scratch, TallyTable::RebuiltHours, intake.fold.take_run().await.tallies()).await?;
         }
         let Some(last) = batches.last().map(|stored| stored.position) else { return Ok(progress.done) };
         let letters = sql("SELECT position FROM click_dead_letters WHERE position > $1 AND position <= $2");
@@ -92,7 +93,7 @@ async fn copy_hours(live: &mut Tx, horizon_ms: i64, scratch: &mut Tx) -> Result<
         let tallies = aggregates::read(&rows)?;
         let Some(last) = tallies.last() else { break };
         after = (last.link, last.starts_at_ms);
-        aggregates::add(scratch, TallyTable::Hours, tallies).await?;
+        add_by_hour(scratch, TallyTable::ScratchHours, tallies).await?;
     }
     for run in runs::list(live).await? {
         let pages = live.fetch(sql("SELECT data FROM click_run_pages WHERE run = $1").bind(run)).await?;
@@ -100,9 +101,15 @@ async fn copy_hours(live: &mut Tx, horizon_ms: i64, scratch: &mut Tx) -> Result<
         for page in &pages {
             tallies.extend(run_page::tallies(page.get("data")?)?);
         }
-        aggregates::add(scratch, TallyTable::Hours, tallies).await?;
+        add_by_hour(scratch, TallyTable::ScratchHours, tallies).await?;
     }
     Ok(())
+}
+
+/// Whole hours are compared, since the first release kept no quarters.
+async fn add_by_hour(scratch: &mut Tx, table: TallyTable, mut tallies: Vec<Tally<'_>>) -> Result<()> {
+    tallies.iter_mut().for_each(|tally| tally.starts_at_ms = floor(tally.starts_at_ms, HOUR_MS));
+    aggregates::add(scratch, table, tallies).await
 }
 
 async fn compare_hours(scratch: &mut Tx, horizon_ms: i64, found: &mut impl FnMut(Miscount)) -> Result<()> {

@@ -28,6 +28,8 @@ enum Cli {
     /// Create, inspect and switch off links, through the API
     #[command(subcommand)]
     Link(client::LinkCommand),
+    /// Chart the clicks of many links, with their best tags and links, through the API
+    Report(client::ReportCommand),
     /// Bring links in from another shortener, a spreadsheet or a list, through the API
     Import(client::Import),
     /// Write every link to stdout, through the API
@@ -60,6 +62,7 @@ fn main() -> ExitCode {
     output::exit_code(match Cli::parse() {
         Cli::Serve(flags) => block_on(serve::run(*flags)),
         Cli::Link(command) => command.run(),
+        Cli::Report(command) => command.run(),
         Cli::Import(command) => command.run(),
         Cli::Export(command) => command.run(),
         Cli::Token(command) => block_on(command.run_on_link_side(operate::TokenCommand::run)),

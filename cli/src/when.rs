@@ -63,7 +63,7 @@ pub fn ago(text: &str) -> Result<DateTime<Utc>, &'static str> {
 
 #[cfg(test)]
 mod tests {
-    use chrono_tz::Europe::Berlin;
+    use linkstone_command_service::Zone;
 
     use super::*;
 
@@ -78,7 +78,9 @@ mod tests {
             ("2030-03-31T02:30", "2030-03-31 01:30:00 UTC"),
             ("2030-10-27T02:30", "2030-10-27 00:30:00 UTC"),
         ] {
-            let time = When::parse(typed).unwrap().resolve(Direction::Ahead, &Berlin);
+            let time = When::parse(typed)
+                .unwrap()
+                .resolve(Direction::Ahead, &"Europe/Berlin".parse::<Zone>().unwrap());
             assert_eq!(time.unwrap().to_string(), utc, "{typed}");
         }
     }

@@ -6,6 +6,7 @@ mod links;
 mod openapi;
 mod qr;
 mod reply;
+mod reports;
 mod transfer;
 
 use std::sync::Arc;
@@ -48,6 +49,8 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(links::transfer))
         .routes(routes!(links::history))
         .routes(routes!(links::analytics))
+        .routes(routes!(reports::report))
+        .routes(routes!(reports::tags))
         .routes(routes!(qr::svg))
         .routes(routes!(qr::png))
         .routes(routes!(openapi::serve))

@@ -28,6 +28,7 @@ pub use commands::{BatchItem, CreatedLink, IfMatch, Transition};
 pub use domains::DOMAINS_REREAD_AFTER;
 pub use import::{ImportOptions, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem, Upload};
 use linkstone_analytics_projector::Analytics;
+pub use linkstone_analytics_projector::Zone;
 use linkstone_domain::{DestinationPolicy, RedirectStatus, Scheme};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 pub use linkstone_event_store::{Lease, Scope, Token};
@@ -39,6 +40,7 @@ pub use queries::{
     ActorView, AnalyticsQuery, AnalyticsView, BucketView, EnforcementView, EventView, InForce, LinkDetails,
     LinkHistory, LinkList, LinkView, ListFilter, QrFormat, Warning,
 };
+pub use queries::{ClickFigures, ReportFilter, ReportView, TagList, TagUse, TopLink};
 pub use released::*;
 pub use shapes::{LinkDraft, LinkEdit, Password, PropertiesView};
 

@@ -8,9 +8,11 @@ mod link;
 mod list;
 mod projection_wait;
 mod qr;
+mod report;
+mod tags;
 mod view;
 
-pub use analytics::{AnalyticsQuery, AnalyticsView, BucketView};
+pub use analytics::{AnalyticsQuery, AnalyticsView, BucketView, ClickFigures};
 pub use events::{ActorView, EventView};
 pub(crate) use limit::QueryLimit;
 pub(crate) use link::LoadedLink;
@@ -18,4 +20,5 @@ pub use link::{InForce, LinkHistory};
 pub use list::{LinkList, ListFilter};
 pub(crate) use projection_wait::ProjectionWait;
 pub use qr::QrFormat;
+pub use report::{ReportFilter, ReportView, TagList, TagUse, TopLink};
 pub use view::{EnforcementView, LinkDetails, LinkView, Warning};

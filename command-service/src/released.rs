@@ -10,8 +10,8 @@ use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use crate::{
-    Caller, EventView, IfMatch, LinkDraft, LinkEdit, LinkView, ListFilter, Result, Service, ServiceStats,
-    ServiceStores, Transition, shapes::present,
+    AnalyticsQuery, AnalyticsView, Caller, EventView, IfMatch, LinkDraft, LinkEdit, LinkView, ListFilter,
+    Result, Service, ServiceStats, ServiceStores, Transition, shapes::present,
 };
 
 #[deprecated(note = "use `Lease`")]
@@ -161,6 +161,16 @@ impl Service {
             links: list.links.into_iter().map(|link| link.basics).collect(),
             next_cursor: list.next_cursor,
         })
+    }
+
+    #[deprecated(note = "use `link_clicks`")]
+    pub async fn analytics(
+        &self,
+        caller: &Caller,
+        id: Uuid,
+        query: &AnalyticsQuery,
+    ) -> Result<AnalyticsView> {
+        Ok(self.link_clicks(caller, id, query).await?.basics)
     }
 
     #[deprecated(note = "use `link_history`")]

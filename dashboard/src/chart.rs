@@ -15,6 +15,8 @@ pub(crate) struct Point {
     pub short: String,
     pub name: String,
     pub clicks: u64,
+    /// At the same place in the period before, if the chart compares.
+    pub previous: Option<u64>,
 }
 
 pub(crate) struct Chart {
@@ -29,16 +31,23 @@ pub(crate) struct Bar {
     pub point: Point,
     pub middle: f64,
     pub height: f64,
+    pub previous_height: f64,
     /// The class of its label on the axis, if it has one. A narrow screen drops the `minor` ones.
     pub label: Option<&'static str>,
 }
 
 impl Chart {
     pub fn new(points: Vec<Point>) -> Self {
-        let most = points.iter().map(|point| point.clicks).max().unwrap_or(0).max(1);
+        let most = points
+            .iter()
+            .map(|point| point.clicks.max(point.previous.unwrap_or(0)))
+            .max()
+            .unwrap_or(0)
+            .max(1);
         let step = grid_step(most);
         let steps = most.div_ceil(step);
         let height = |clicks: u64| 100.0 * clicks as f64 / (steps as f64 * step as f64);
+        let bar_height = |clicks| if clicks == 0 { 0.0 } else { height(clicks).max(MIN_BAR_PERCENT) };
         let (count, slot_width) = (points.len(), 100.0 / points.len().max(1) as f64);
         let stride = count.div_ceil(MAX_AXIS_LABELS).max(1);
         let bar = |(index, point): (usize, Point)| {
@@ -46,7 +55,8 @@ impl Chart {
             let place = count - 1 - index;
             Bar {
                 middle: (index as f64 + 0.5) * slot_width,
-                height: if point.clicks == 0 { 0.0 } else { height(point.clicks).max(MIN_BAR_PERCENT) },
+                height: bar_height(point.clicks),
+                previous_height: bar_height(point.previous.unwrap_or(0)),
                 label: (place % stride == 0).then_some(if place / stride % 2 == 0 {
                     "major"
                 } else {
@@ -109,7 +119,7 @@ mod tests {
         Chart::new(
             clicks
                 .into_iter()
-                .map(|clicks| Point { short: String::new(), name: String::new(), clicks })
+                .map(|clicks| Point { short: String::new(), name: String::new(), clicks, previous: None })
                 .collect(),
         )
     }

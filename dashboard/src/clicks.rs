@@ -1,11 +1,10 @@
-//! A link's clicks over a chosen period, for the page and as CSV.
+//! Clicks over a chosen period, of one link or of many, for a page and as CSV.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use axum::extract::State;
+use axum::{extract::State, response::Response};
 use chrono::{Datelike, Days, Months, NaiveDate, TimeDelta, Utc};
-use chrono_tz::Tz;
-use linkstone_command_service::{AnalyticsQuery, AnalyticsView, Caller, Problem, Service};
+use linkstone_command_service::{AnalyticsQuery, BucketView, Caller, ClickFigures, Problem, Service, Zone};
 use linkstone_domain::Time;
 use uuid::Uuid;
 
@@ -29,19 +28,20 @@ const MAX_BREAKDOWN_ROWS: usize = 7;
 const STALE_AFTER: TimeDelta = TimeDelta::minutes(2);
 
 pub(crate) struct Period {
-    /// One of [`RANGES`], or empty for chosen dates.
+    /// One of [`RANGES`], `last-week`, or empty for chosen dates.
     pub range: &'static str,
     /// `hour`, `day` or `month`.
     pub bucket: &'static str,
     from: String,
     to: Option<String>,
-    zone: Tz,
+    zone: Zone,
 }
 
 pub(crate) struct Clicks {
     pub total: u64,
     pub bots: u64,
     pub fresh_as_of: Option<Time>,
+    pub approximate_before: Option<Time>,
     pub chart: Chart,
     pub breakdowns: [(&'static str, Vec<Share>); 3],
 }
@@ -63,30 +63,30 @@ pub(crate) async fn download(
     query: Form,
 ) -> PageResult {
     let (caller, period) = (page.caller()?, Period::chosen(&query, page.zone));
-    let (link, report) = tokio::try_join!(service.get_link(caller, id), period.report(&service, caller, id))?;
-    let start = |time: Time| time.with_timezone(&page.zone).format("%Y-%m-%d %H:%M").to_string();
-    let mut rows: Vec<_> =
-        report.buckets.iter().map(|bucket| (period.bucket, start(bucket.start), bucket.clicks)).collect();
-    for (kind, counts) in
-        [("country", report.countries), ("device", report.devices), ("referrer", report.referrers)]
-    {
-        rows.extend(counts.into_iter().map(|(name, clicks)| (kind, as_text(name), clicks)));
-    }
-    rows.extend([("total", "people".to_owned(), report.total), ("total", "bots".to_owned(), report.bots)]);
+    let query = period.query();
+    let (link, figures) =
+        tokio::try_join!(service.get_link(caller, id), service.link_clicks(caller, id, &query))?;
+    csv_file(&format!("{}-clicks.csv", link.alias), period.csv_rows(&figures))
+}
 
+/// What a figure is by, its value, and its clicks.
+pub(crate) type CsvRow = (&'static str, String, u64);
+
+pub(crate) fn csv_file(name: &str, rows: Vec<CsvRow>) -> PageResult<Response> {
     let mut csv = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
     csv.write_record(["by", "value", "clicks"]).map_err(Problem::unavailable)?;
-    rows.into_iter().try_for_each(|row| csv.serialize(row)).map_err(Problem::unavailable)?;
-    let file = csv.into_inner().map_err(Problem::unavailable)?;
-    Ok(attachment(&format!("{}-clicks.csv", link.alias), "text/csv; charset=utf-8", file))
+    for (by, value, clicks) in rows {
+        csv.serialize((by, as_text(value), clicks)).map_err(Problem::unavailable)?;
+    }
+    Ok(attachment(name, "text/csv; charset=utf-8", csv.into_inner().map_err(Problem::unavailable)?))
 }
 
 impl Period {
-    pub fn chosen(query: &Form, zone: Tz) -> Self {
+    pub fn chosen(query: &Form, zone: Zone) -> Self {
         Self::at(query, zone, Utc::now())
     }
 
-    fn at(query: &Form, zone: Tz, now: Time) -> Self {
+    fn at(query: &Form, zone: Zone, now: Time) -> Self {
         let today = now.with_timezone(&zone).date_naive();
         let date = |name| query.get(name).parse::<NaiveDate>().ok();
         if let Some(one) = date("from") {
@@ -107,6 +107,11 @@ impl Period {
             };
         }
         let days = |count: u64| (today - Days::new(count - 1)).to_string();
+        if query.is("range", "last-week") {
+            let monday = today - Days::new(today.weekday().num_days_from_monday().into());
+            let (from, to) = ((monday - Days::new(7)).to_string(), Some(monday.to_string()));
+            return Self { range: "last-week", bucket: "day", from, to, zone };
+        }
         let (range, bucket, from) = match query.get("range") {
             "24h" => ("24h", "hour", (now - TimeDelta::hours(23)).to_rfc3339()),
             "7d" => ("7d", "day", days(7)),
@@ -118,19 +123,24 @@ impl Period {
     }
 
     pub async fn clicks(&self, service: &Service, caller: &Caller, id: Uuid) -> Result<Clicks, Problem> {
-        let report = self.report(service, caller, id).await?;
+        Ok(self.draw(&service.link_clicks(caller, id, &self.query()).await?, &[]))
+    }
+
+    /// `previous` has a bucket to compare with for each of the report's, or none.
+    pub fn draw(&self, report: &ClickFigures, previous: &[BucketView]) -> Clicks {
         let (short, name) = match self.bucket {
             "hour" if report.buckets.len() <= 25 => ("%H:%M", "%a %-d %b, %H:%M"),
             "hour" => ("%a %H:%M", "%a %-d %b, %H:%M"),
             "day" => ("%-d %b", "%a %-d %b %Y"),
             _ => ("%b %Y", "%B %Y"),
         };
-        let points = report.buckets.iter().map(|bucket| {
+        let points = report.buckets.iter().enumerate().map(|(index, bucket)| {
             let start = bucket.start.with_timezone(&self.zone);
             Point {
                 short: start.format(short).to_string(),
                 name: start.format(name).to_string(),
                 clicks: bucket.clicks,
+                previous: previous.get(index).map(|bucket| bucket.clicks),
             }
         });
         let country =
@@ -138,27 +148,43 @@ impl Period {
         let referrer = |host: &str| {
             (if matches!(host, "direct" | "other") { words::capital(host) } else { host.to_owned() }, false)
         };
-        Ok(Clicks {
+        Clicks {
             total: report.total,
             bots: report.bots,
             fresh_as_of: report.fresh_as_of,
+            approximate_before: report.approximate_before,
             chart: Chart::new(points.collect()),
             breakdowns: [
                 ("Countries", shares(&report.countries, country)),
                 ("Devices", shares(&report.devices, |device| (words::capital(device), false))),
                 ("Referrers", shares(&report.referrers, referrer)),
             ],
-        })
+        }
     }
 
-    async fn report(&self, service: &Service, caller: &Caller, id: Uuid) -> Result<AnalyticsView, Problem> {
-        let query = AnalyticsQuery {
+    pub fn query(&self) -> AnalyticsQuery {
+        AnalyticsQuery {
             from: Some(self.from.clone()),
             to: self.to.clone(),
             bucket: Some(self.bucket.to_owned()),
             tz: Some(self.zone.name().to_owned()),
-        };
-        service.analytics(caller, id, &query).await
+        }
+    }
+
+    pub fn csv_rows(&self, report: &ClickFigures) -> Vec<CsvRow> {
+        let start = |time: Time| time.with_timezone(&self.zone).format("%Y-%m-%d %H:%M").to_string();
+        let mut rows: Vec<_> =
+            report.buckets.iter().map(|bucket| (self.bucket, start(bucket.start), bucket.clicks)).collect();
+        for (kind, counts) in
+            [("country", &report.countries), ("device", &report.devices), ("referrer", &report.referrers)]
+        {
+            rows.extend(counts.iter().map(|(name, clicks)| (kind, name.clone(), *clicks)));
+        }
+        rows.extend([
+            ("total", "people".to_owned(), report.total),
+            ("total", "bots".to_owned(), report.bots),
+        ]);
+        rows
     }
 }
 
@@ -189,9 +215,9 @@ fn shares(counts: &BTreeMap<String, u64>, label: impl Fn(&str) -> (String, bool)
     shares
 }
 
-/// Visitors choose their referrer, and a spreadsheet would run one that looks like a formula.
+/// Visitors choose their referrer and owners their tags, and a spreadsheet would run one that looks like a formula.
 fn as_text(cell: String) -> String {
-    if cell.starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+    if cell.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) { format!("'{cell}") } else { cell }
 }
 
 #[cfg(test)]
@@ -201,12 +227,17 @@ mod tests {
     #[test]
     fn a_period_ends_on_the_viewers_today() {
         let period = |query: Form| {
-            let period = Period::at(&query, Tz::Europe__Istanbul, "2027-01-31T22:30:00Z".parse().unwrap());
+            let period = Period::at(
+                &query,
+                "Europe/Istanbul".parse().unwrap(),
+                "2027-01-31T22:30:00Z".parse().unwrap(),
+            );
             format!("{} {} {}", period.bucket, period.from, period.to.unwrap_or_default())
         };
         let dates = |from, to| period(Form::default().with("from", from).with("to", to));
         assert_eq!(period(Form::default().with("range", "7d")), "day 2027-01-26 ");
         assert_eq!(period(Form::default().with("range", "12m")), "month 2026-03-01 ");
+        assert_eq!(period(Form::default().with("range", "last-week")), "day 2027-01-25 2027-02-01");
         assert_eq!(dates("2027-01-05", "2027-01-05"), "hour 2027-01-05 2027-01-06");
         assert_eq!(dates("2027-01-20", "2027-01-05"), "day 2027-01-05 2027-01-21");
         assert_eq!(dates("2020-01-01", ""), "month 2020-01-01 2027-02-02");

@@ -1,7 +1,6 @@
 //! The form that edits a link's details.
 
-use chrono_tz::Tz;
-use linkstone_command_service::{LinkDetails, LinkEdit, Problem};
+use linkstone_command_service::{LinkDetails, LinkEdit, Problem, Zone};
 use linkstone_domain::Time;
 
 use crate::form::{Form, LOCAL_TIME};
@@ -17,7 +16,7 @@ pub(crate) const FIELDS: [(&str, &str); 5] = [
 /// These start empty, so whatever they hold is an edit.
 const PASSWORD_FIELDS: [&str; 3] = ["password", "had_password", "remove_password"];
 
-pub(crate) fn to_form(link: &LinkDetails, zone: Tz) -> Form {
+pub(crate) fn to_form(link: &LinkDetails, zone: Zone) -> Form {
     let local = |time: Option<Time>| {
         time.map(|time| time.with_timezone(&zone).format(LOCAL_TIME).to_string()).unwrap_or_default()
     };
@@ -46,7 +45,7 @@ pub(crate) fn edits(form: &Form, current: &Form) -> Form {
     })
 }
 
-pub(crate) fn to_edit(edits: &Form, zone: Tz) -> Result<LinkEdit, Problem> {
+pub(crate) fn to_edit(edits: &Form, zone: Zone) -> Result<LinkEdit, Problem> {
     let (mut edit, typed) = (LinkEdit::default(), |name| edits.all(name).next());
     edit.destination = typed("destination").map(str::to_owned);
     edit.title = typed("title").map(|_| edits.filled("title"));

@@ -9,8 +9,7 @@ use axum::{
 };
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{Datelike, NaiveDateTime};
-use chrono_tz::Tz;
-use linkstone_command_service::{Password, Problem};
+use linkstone_command_service::{Password, Problem, Zone};
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
@@ -75,7 +74,7 @@ impl Form {
     }
 
     /// A field that holds a time on the viewer's clock, as an RFC 3339 time.
-    pub fn time(&self, name: &str, zone: Tz) -> Result<Option<String>, Problem> {
+    pub fn time(&self, name: &str, zone: Zone) -> Result<Option<String>, Problem> {
         let Some(text) = self.filled(name) else { return Ok(None) };
         let local = NaiveDateTime::parse_from_str(&text, LOCAL_TIME).or_else(|_| text.parse());
         let local = local.ok().filter(|local| (1..=9999).contains(&local.year()));
@@ -162,7 +161,9 @@ mod tests {
 
     #[test]
     fn an_expiry_is_read_on_the_viewers_clock() {
-        let expiry = |text| Form::default().with("expires_at", text).time("expires_at", Tz::Europe__Berlin);
+        let expiry = |text| {
+            Form::default().with("expires_at", text).time("expires_at", "Europe/Berlin".parse().unwrap())
+        };
         assert_eq!(expiry("2030-07-01T12:00").unwrap().unwrap(), "2030-07-01T10:00:00+00:00");
         assert_eq!(expiry("2030-01-01T12:00:30").unwrap().unwrap(), "2030-01-01T11:00:30+00:00");
         assert_eq!(expiry(" "), Ok(None));

@@ -14,6 +14,7 @@ mod form;
 mod irreversible;
 mod link;
 mod links;
+mod overview;
 mod page;
 mod reference;
 mod rules;
@@ -61,6 +62,8 @@ pub fn router(service: Arc<Service>) -> Router {
             "/-/import",
             get(transfer::show).post(transfer::upload).layer(DefaultBodyLimit::max(transfer::MAX_BODY_BYTES)),
         )
+        .route("/-/overview", get(overview::show))
+        .route("/-/overview/clicks.csv", get(overview::download))
         .route("/-/import/confirm", post(transfer::confirm))
         .route("/-/export", get(transfer::export))
         .route("/-/takedown", get(takedown::find).post(takedown::take_down))

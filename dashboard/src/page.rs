@@ -7,8 +7,7 @@ use axum::{
     middleware::Next,
     response::{Html, IntoResponse, Redirect, Response},
 };
-use chrono_tz::Tz;
-use linkstone_command_service::{Action, Caller, Problem};
+use linkstone_command_service::{Action, Caller, Problem, Zone};
 use linkstone_domain::Time;
 
 use crate::{
@@ -29,7 +28,7 @@ pub(crate) struct PageContext {
     /// The path that every URL of the dashboard starts with. It ends in `/-/`.
     pub root: String,
     pub session: Option<BrowserSession>,
-    pub zone: Tz,
+    pub zone: Zone,
     /// The path of this page after `root`.
     pub path: String,
     /// Whether asking for this page again changes nothing.
@@ -52,7 +51,7 @@ pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> 
         session: None,
         zone: session::cookie(&request.headers, ZONE_COOKIE)
             .and_then(|zone| zone.parse().ok())
-            .unwrap_or(Tz::UTC),
+            .unwrap_or(Zone::UTC),
         path: request.uri.path().strip_prefix("/-/").unwrap_or_default().to_owned(),
         reloadable: request.method == Method::GET,
     };

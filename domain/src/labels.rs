@@ -70,6 +70,11 @@ impl Tags {
         Ok(Self(tags))
     }
 
+    /// The form in which filters and reports compare tags.
+    pub fn fold(tag: &str) -> String {
+        tag.to_lowercase()
+    }
+
     pub fn from_stored(tags: Vec<String>) -> Self {
         Self(tags)
     }

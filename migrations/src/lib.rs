@@ -111,7 +111,12 @@ impl Schema {
                 file!("erasures.sql"),
                 dialect.pick(file!("sqlite/erasable_events.sql"), file!("postgres/erasable_events.sql")),
             ],
-            Self::Links | Self::Clicks | Self::Analytics => vec![file!("store_ids.sql")],
+            Self::Links | Self::Clicks => vec![file!("store_ids.sql")],
+            Self::Analytics => vec![
+                file!("store_ids.sql"),
+                dialect.pick(file!("sqlite/quarter_hours.sql"), file!("postgres/quarter_hours.sql")),
+                dialect.pick(file!("sqlite/report_index.sql"), file!("postgres/report_index.sql")),
+            ],
         }
     }
 

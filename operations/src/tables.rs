@@ -187,9 +187,10 @@ mod tests {
 
     /// Derived, or about one store and its processes.
 #[rustfmt::skip]
-    const LEFT_BEHIND: [&str; 11] = [
+    const LEFT_BEHIND: &[&str] = &[
         "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
         "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",
+        "click_checkpoint.indexed_revision", "click_checkpoint.indexed_below", "click_index_pages.", "click_index_hosts.",
     ];
 
     #[tokio::test]

@@ -9,7 +9,9 @@ mod rebuild;
 mod redis;
 
 pub use breaker::Breaker;
-pub use links::{Answers, Checkpoint, Cursor, Due, Filter, LinkRow, Links, StoredLink, Stretch};
+pub use links::{
+    Answers, Checkpoint, Cursor, Due, Filter, LinkRow, Links, Members, Membership, StoredLink, Stretch,
+};
 pub use projector::{Projector, Status};
 pub use rebuild::{RebuildPhase, RebuildProgress, Rebuilt};
 

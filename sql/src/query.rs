@@ -49,6 +49,11 @@ impl Query {
         self
     }
 
+    /// Puts text without parameters around the statement, to make it a subquery.
+    pub fn within(self, before: &str, after: &str) -> Self {
+        Self { text: format!("{before}{}{after}", self.text).into(), ..self }
+    }
+
     /// Plans the statement anew each time, for when the best plan depends on the values.
     pub fn unprepared(self) -> Self {
         Self { prepared: false, ..self }

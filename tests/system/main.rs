@@ -24,6 +24,7 @@ mod operations;
 mod properties;
 mod qr;
 mod redirects;
+mod reports;
 mod stopping;
 mod store;
 mod structure;

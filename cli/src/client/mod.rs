@@ -16,3 +16,4 @@ mod stats;
 
 use self::{api::Api, connection::ServerFlags};
 pub use self::{export::Export, health::Health, import::Import, link::LinkCommand, records::describe_fields};
+pub use stats::ReportCommand;

@@ -1,12 +1,13 @@
-//! `linkstone link stats`.
+//! `linkstone link stats` and `linkstone report`.
 
 use std::{cmp::Reverse, collections::BTreeMap, io};
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use chrono_tz::Tz;
+use linkstone_command_service::Zone;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{find::LinkSelector, records};
+use super::{Api, ServerFlags, api::QueryPairs, find::LinkSelector, records};
 use crate::{
     output::{self, Table},
     when::{Direction, When},
@@ -15,11 +16,38 @@ use crate::{
 const BAR_CELLS: u128 = 40;
 /// Rows of each breakdown. `--json` has them all.
 const TOP_ROWS: usize = 5;
+const TOP_TAGS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct StatsCommand {
     #[command(flatten)]
     target: LinkSelector,
+    #[command(flatten)]
+    period: PeriodFlags,
+}
+
+#[derive(clap::Args)]
+pub struct ReportCommand {
+    /// Only links with this tag
+    #[arg(long)]
+    tag: Option<String>,
+    /// Only links on this short domain
+    #[arg(long, value_name = "HOST")]
+    domain: Option<String>,
+    /// Only this owner's links, for admins
+    #[arg(long, value_name = "NAME")]
+    owner: Option<String>,
+    #[command(flatten)]
+    period: PeriodFlags,
+    /// Print the server's answer as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: ServerFlags,
+}
+
+#[derive(clap::Args)]
+struct PeriodFlags {
     /// Start of the range: 30d (ago), a date or a time [default: 7 days before its end]
     #[arg(long, value_name = "WHEN", value_parser = When::parse)]
     from: Option<When>,
@@ -31,7 +59,7 @@ pub struct StatsCommand {
     bucket: String,
     /// Time zone of days and dates, such as Europe/Berlin [default: this machine's]
     #[arg(long, value_name = "ZONE")]
-    tz: Option<Tz>,
+    tz: Option<Zone>,
 }
 
 #[derive(Deserialize)]
@@ -43,6 +71,20 @@ struct ClicksRecord {
     countries: BTreeMap<String, u64>,
     devices: BTreeMap<String, u64>,
     referrers: BTreeMap<String, u64>,
+    approximate_before: Option<DateTime<Utc>>,
+    /// These three are only in a report on many links.
+    previous_total: Option<u64>,
+    #[serde(default)]
+    tags: BTreeMap<String, u64>,
+    #[serde(default)]
+    top_links: Vec<TopLinkRecord>,
+}
+
+#[derive(Deserialize)]
+struct TopLinkRecord {
+    short_url: String,
+    title: Option<String>,
+    clicks: u64,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +95,24 @@ struct BucketRecord {
 
 impl StatsCommand {
     pub fn run(self) -> anyhow::Result<()> {
+        let (api, link) = self.target.find()?;
+        self.period.show(&api, &format!("{link}/analytics"), &[], self.target.json)
+    }
+}
+
+impl ReportCommand {
+    pub fn run(self) -> anyhow::Result<()> {
+        let filters = [
+            ("tag", self.tag.as_deref()),
+            ("domain", self.domain.as_deref()),
+            ("owner", self.owner.as_deref()),
+        ];
+        self.period.show(&self.connection.connect()?, "/v1/analytics", &filters, self.json)
+    }
+}
+
+impl PeriodFlags {
+    fn show(&self, api: &Api, path: &str, filters: &QueryPairs, json: bool) -> anyhow::Result<()> {
         let zone = self.tz.unwrap_or_else(machine_zone);
         let [from, to] = [self.from, self.to].map(|when| {
             let time = when.map(|when| when.resolve(Direction::Ago, &zone)).transpose();
@@ -66,19 +126,21 @@ impl StatsCommand {
             ("bucket", Some(&self.bucket)),
             ("tz", Some(zone.name())),
         ];
-        let (api, link) = self.target.find()?;
-        let report = api.get(&format!("{link}/analytics"), &query)?;
-        records::print(report, self.target.json, |report: ClicksRecord| report.print(&self.bucket, zone))
+        let report: Value = api.get(path, &[&query, filters].concat())?;
+        records::print(report, json, |report: ClicksRecord| report.print(&self.bucket, zone))
     }
 }
 
 impl ClicksRecord {
-    fn print(self, bucket: &str, zone: Tz) -> io::Result<()> {
+    fn print(self, bucket: &str, zone: Zone) -> io::Result<()> {
         output::line(format_args!(
             "{}, and {} by bots ({zone})",
             output::count(self.total, "click"),
             self.bots
         ))?;
+        if let Some(previous) = self.previous_total {
+            output::line(format_args!("{} in the period before", output::count(previous, "click")))?;
+        }
         let format = match bucket {
             "hour" => "%a %Y-%m-%d %H:%M",
             "month" => "%Y-%m",
@@ -95,6 +157,18 @@ impl ClicksRecord {
         }
         output::line("")?;
         chart.print()?;
+        if !self.tags.is_empty() {
+            output::line("")?;
+            best_tags(self.tags).print()?;
+        }
+        if !self.top_links.is_empty() {
+            let mut table = Table::new(&["LINK", "CLICKS", "TITLE"]).right_align(&[1]).cut_to_fit();
+            for TopLinkRecord { short_url, title, clicks } in self.top_links {
+                table.row([short_url, clicks.to_string(), title.unwrap_or_default()]);
+            }
+            output::line("")?;
+            table.print()?;
+        }
         for (heading, counts) in
             [("COUNTRY", self.countries), ("DEVICE", self.devices), ("REFERRER", self.referrers)]
         {
@@ -104,11 +178,27 @@ impl ClicksRecord {
             }
         }
         output::line("")?;
+        if let Some(time) =
+            self.approximate_before.map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M"))
+        {
+            output::line(format_args!(
+                "Clicks before {time} are kept less exactly, so some may be in a neighbouring row."
+            ))?;
+        }
         match self.fresh_as_of.map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S")) {
             Some(time) => output::line(format_args!("Counted up to {time}.")),
             None => output::line("Counting has not started yet."),
         }
     }
+}
+
+/// Without shares, since a link counts for each of its tags.
+fn best_tags(tags: BTreeMap<String, u64>) -> Table {
+    let mut tags = Vec::from_iter(tags);
+    tags.sort_by_key(|&(_, clicks)| Reverse(clicks));
+    let mut table = Table::new(&["TAG", "CLICKS"]).right_align(&[1]);
+    tags.into_iter().take(TOP_TAGS).for_each(|(tag, clicks)| table.row([tag, clicks.to_string()]));
+    table
 }
 
 fn breakdown(heading: &str, counts: BTreeMap<String, u64>, total: u64) -> Table {
@@ -135,9 +225,9 @@ fn bar(clicks: u64, most: u64) -> String {
     "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
 }
 
-fn machine_zone() -> Tz {
+fn machine_zone() -> Zone {
     let named = std::env::var("TZ").ok().and_then(|name| name.trim_start_matches(':').parse().ok());
-    named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Tz::UTC)
+    named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Zone::UTC)
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Body, IdempotencyKey, LinkId, Parameters};
 use crate::{
-    AnalyticsQuery, AnalyticsView, Caller, IfMatch, LinkDetails, LinkDraft, LinkEdit, LinkHistory, LinkList,
+    AnalyticsQuery, Caller, ClickFigures, IfMatch, LinkDetails, LinkDraft, LinkEdit, LinkHistory, LinkList,
     ListFilter, Result, Service, Transition, input,
 };
 
@@ -305,7 +305,7 @@ pub(super) async fn history(
     get, path = "/v1/links/{id}/analytics", operation_id = "getAnalytics", tag = "Reports",
     params(AnalyticsQuery),
     responses(
-        (status = 200, description = "Every figure is for the range.", body = AnalyticsView),
+        (status = 200, description = "Every figure is for the range.", body = ClickFigures),
         (status = 422, description = "`invalid_range`: the range ends before it starts, or has too many buckets."),
     ),
 )]
@@ -314,6 +314,6 @@ pub(super) async fn analytics(
     caller: Caller,
     LinkId(id): LinkId,
     Parameters(query): Parameters<AnalyticsQuery>,
-) -> Result<Json<AnalyticsView>> {
-    service.analytics(&caller, id, &query).await.map(Json)
+) -> Result<Json<ClickFigures>> {
+    service.link_clicks(&caller, id, &query).await.map(Json)
 }

@@ -22,7 +22,7 @@ use crate::{Problem, Service};
     tags(
         (name = "Links", description = "An alias is never freed. Where it leads is fixed for good, unless the link was created editable."),
         (name = "States", description = "Stop and resume a link's redirects. The answer says whether that is in force yet."),
-        (name = "Reports", description = "What happened to a link, and who followed it."),
+        (name = "Reports", description = "What happened to links, and who followed them."),
         (name = "QR codes", description = "A link's short URL as a picture."),
         (name = "Moving", description = "Bring links in from another shortener, and take them out again."),
         (name = "Service", description = "About the API itself."),
@@ -173,9 +173,11 @@ pub(super) async fn serve(State(service): State<Arc<Service>>) -> Json<Value> {
 
 /// utoipa describes a struct with flattened fields as `allOf` its parts. For clients it is one plain object.
 fn merge_flattened(schema: &mut Value) {
-    let Some(Value::Array(parts)) = schema.as_object_mut().and_then(|schema| schema.remove("allOf")) else {
+    let Some(Value::Array(mut parts)) = schema.as_object_mut().and_then(|schema| schema.remove("allOf"))
+    else {
         return;
     };
+    parts.iter_mut().for_each(merge_flattened);
     let all = |key| parts.iter().map(move |part| &part[key]);
     schema["type"] = json!("object");
     schema["required"] = all("required").filter_map(Value::as_array).flatten().cloned().collect();

@@ -1,9 +1,9 @@
 //! A link's clicks, from the aggregates.
 
-use std::{collections::BTreeMap, fmt::Display, str::FromStr};
+use std::{collections::BTreeMap, fmt::Display, ops::Deref, str::FromStr};
 
 use chrono::{DateTime, Utc};
-use linkstone_analytics_projector::{Error, Range, Tz};
+use linkstone_analytics_projector::{BucketCount, Error, Range, Reporting, Summary, Zone};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
@@ -22,7 +22,7 @@ pub struct AnalyticsQuery {
     /// `hour`, which is the default, `day` or `month`.
     #[param(example = "day")]
     pub bucket: Option<String>,
-    /// The time zone of days, months and dates, such as `Europe/Berlin`. UTC unless given.
+    /// The time zone of buckets and dates, such as `Europe/Berlin`. UTC unless given.
     #[param(example = "Europe/Berlin")]
     pub tz: Option<String>,
 }
@@ -30,6 +30,19 @@ pub struct AnalyticsQuery {
 /// Every figure is for the range, widened to whole buckets.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Analytics)]
+#[non_exhaustive]
+pub struct ClickFigures {
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub basics: AnalyticsView,
+    /// Only where old aggregates are too coarse for the buckets: before this time, a click may be in a bucket near its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub approximate_before: Option<DateTime<Utc>>,
+}
+
+// Programs build this struct, so it can gain no field. New ones go into `ClickFigures`.
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct AnalyticsView {
     /// Clicks by people.
     #[schema(example = 3)]
@@ -40,7 +53,7 @@ pub struct AnalyticsView {
     /// Every click that a running node served before this time is included. `null` until analytics has run.
     #[schema(required, example = "2027-01-05T10:20:30Z")]
     pub fresh_as_of: Option<DateTime<Utc>>,
-    /// Oldest first. An hour belongs to the local day in which it starts.
+    /// Oldest first.
     pub buckets: Vec<BucketView>,
     /// `ZZ` is an unknown country.
     #[schema(example = json!({"DE": 2, "ZZ": 1}))]
@@ -63,45 +76,64 @@ pub struct BucketView {
 }
 
 impl Service {
-    pub async fn analytics(
+    pub async fn link_clicks(
         &self,
         caller: &Caller,
         id: Uuid,
         query: &AnalyticsQuery,
-    ) -> Result<AnalyticsView> {
-        self.query_limit.run(caller, self.report_clicks(caller, id, query)).await
+    ) -> Result<ClickFigures> {
+        let report = async {
+            self.load(caller, id).await?;
+            let mut reporting = self.start_report(query, false).await?;
+            reporting.add_links(&[id]).await.map_err(Problem::unavailable)?;
+            Ok(reporting.finish().into())
+        };
+        self.query_limit.run(caller, Box::pin(report)).await
     }
 
-    async fn report_clicks(
+    pub(super) async fn start_report(
         &self,
-        caller: &Caller,
-        id: Uuid,
         query: &AnalyticsQuery,
-    ) -> Result<AnalyticsView> {
-        self.load(caller, id).await?;
+        with_previous: bool,
+    ) -> Result<Reporting> {
         let range = Range { from: parsed("from", &query.from)?, to: parsed("to", &query.to)? };
         let bucket = parsed("bucket", &query.bucket)?.unwrap_or_default();
-        let tz = parsed("tz", &query.tz)
-            .map_err(|_| Problem::invalid("tz", "is not a time zone such as Europe/Berlin"))?;
-        let report = self.stores.analytics.report(id, range, bucket, tz.unwrap_or(Tz::UTC)).await.map_err(
-            |error| match error {
+        let zone = parsed("tz", &query.tz)?.unwrap_or(Zone::UTC);
+        self.stores.analytics.start_report(range, bucket, zone, with_previous).await.map_err(|error| {
+            match error {
                 Error::Range(cause) => Problem::unprocessable("invalid_range", cause.to_string()),
                 other => Problem::unavailable(other),
-            },
-        )?;
-        Ok(AnalyticsView {
+            }
+        })
+    }
+}
+
+impl From<Summary> for ClickFigures {
+    fn from(Summary { report, approximate_before, .. }: Summary) -> Self {
+        let basics = AnalyticsView {
             total: report.total,
             bots: report.bots,
             fresh_as_of: report.fresh_as_of,
-            buckets: report
-                .buckets
-                .into_iter()
-                .map(|bucket| BucketView { start: bucket.start, clicks: bucket.clicks })
-                .collect(),
+            buckets: report.buckets.iter().map(BucketView::from).collect(),
             countries: report.countries,
             devices: report.devices,
             referrers: report.referrers,
-        })
+        };
+        Self { basics, approximate_before }
+    }
+}
+
+impl From<&BucketCount> for BucketView {
+    fn from(&BucketCount { start, clicks }: &BucketCount) -> Self {
+        Self { start, clicks }
+    }
+}
+
+impl Deref for ClickFigures {
+    type Target = AnalyticsView;
+
+    fn deref(&self) -> &AnalyticsView {
+        &self.basics
     }
 }
 

@@ -1,7 +1,7 @@
 //! Listing and searching links, from the read model.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use linkstone_domain::{Alias, LinkKey, State, Time};
+use linkstone_domain::{Alias, Host, LinkKey, State, Time};
 use linkstone_projector::{Cursor, Filter, LinkRow};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -23,7 +23,7 @@ pub struct ListFilter {
     /// `active`, `scheduled`, `disabled`, `expired` or `erased`. Erased links are listed only if this asks for them.
     #[param(example = "active")]
     pub state: Option<String>,
-    /// Exactly this tag.
+    /// This tag, in any case.
     pub tag: Option<String>,
     /// An added domain, or the base URL's host for the default one.
     pub domain: Option<String>,
@@ -71,9 +71,7 @@ impl Service {
             })
             .transpose()?;
         let mut filter = self.filter(query).await?;
-        if !caller.can(Action::ReadAllLinks)
-            && !caller.can(Action::ReadLinksOf(filter.owner.get_or_insert_with(|| caller.owner().to_owned())))
-        {
+        if !confine(caller, &mut filter.owner) {
             return Ok(LinkList::default());
         }
 
@@ -126,7 +124,7 @@ impl Service {
         Ok(rows)
     }
 
-    async fn filter(&self, query: &ListFilter) -> Result<Filter> {
+    pub(super) async fn filter(&self, query: &ListFilter) -> Result<Filter> {
         let state = |text| {
             State::parse(text).ok_or_else(|| {
                 Problem::invalid("state", "must be active, scheduled, disabled, expired or erased")
@@ -141,15 +139,20 @@ impl Service {
                 .map(host)
                 .transpose()?,
             text: parameter("q", &query.q)?.map(str::to_owned),
-            domain: match parameter("domain", &query.domain)? {
-                Some(name) => Some(self.domain_named(Some(name)).await?),
-                None => None,
-            },
+            domain: self.domain_filter(&query.domain).await?,
             keys: match parameter("alias", &query.alias)? {
                 Some(alias) => Some(self.keys_of(alias).await?),
                 None => None,
             },
         })
+    }
+
+    /// `Some(None)` is the default domain.
+    pub(super) async fn domain_filter(&self, name: &Option<String>) -> Result<Option<Option<Host>>> {
+        match parameter("domain", name)? {
+            Some(name) => Ok(Some(self.domain_named(Some(name)).await?)),
+            None => Ok(None),
+        }
     }
 
     /// The key that an alias has on each domain.
@@ -159,6 +162,12 @@ impl Service {
         let hosts = domains.added().map(|(host, _)| Some(host)).chain([None]);
         Ok(hosts.filter_map(|host| domains.key(host, &alias)).collect())
     }
+}
+
+/// Keeps a query to the links that the caller can see. False if it asks for an owner whose links they cannot.
+pub(super) fn confine(caller: &Caller, owner: &mut Option<String>) -> bool {
+    caller.can(Action::ReadAllLinks)
+        || caller.can(Action::ReadLinksOf(owner.get_or_insert_with(|| caller.owner().to_owned())))
 }
 
 fn encode_cursor(cursor: Cursor) -> String {

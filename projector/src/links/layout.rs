@@ -4,13 +4,14 @@
 //! | Layout | Has |
 //! | --- | --- |
 //! | 1 | A column for each part of a redirect. The first release records no layout |
-//! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags, and indexes for owners' searches and the sweeper |
+//! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags or are folded ones, indexes for owners' searches and the sweeper, and views |
 
 use std::time::Duration;
 
+use linkstone_domain::Tags;
 use linkstone_sql::{Dialect, Tx, sql};
 
-use crate::{Error, Links, Result};
+use crate::{Error, Filter, Links, Result};
 
 pub(super) const CURRENT: u64 = 2;
 /// Adding a column and switching generations need PostgreSQL's exclusive lock, and readers queue behind its wait. So both
@@ -24,6 +25,13 @@ const SELECT: &str = "SELECT layout FROM links_layout JOIN links_checkpoint USIN
 impl Links {
     pub(crate) async fn has_old_layout(&self) -> Result<bool> {
         Ok(self.layout().await?.unwrap_or(1) < CURRENT)
+    }
+
+    /// The filter with its tag as `link_tags` has it. Layout 1 has tags only as they were typed.
+    pub(super) async fn with_folded_tag(&self, filter: &Filter) -> Result<Filter> {
+        let tag = filter.tag.as_deref().map(Tags::fold);
+        let is_as_typed = tag == filter.tag || self.has_old_layout().await?;
+        Ok(if is_as_typed { filter.clone() } else { Filter { tag, ..filter.clone() } })
     }
 
     /// Gives a generation of the first release the columns that today's statements name. Its rows are not touched.

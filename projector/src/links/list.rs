@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{Links, Result};
 
-const ORDER: [&str; 2] = ["created_at", "seq"];
+pub(super) const ORDER: [&str; 2] = ["created_at", "seq"];
 
 /// The last link of the page before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,7 @@ impl Links {
         limit: usize,
         now: Time,
     ) -> Result<Vec<LinkRow>> {
+        let filter = &self.with_folded_tag(filter).await?;
         let (mut read, mut rows) = (self.cancellable_read().await?, Vec::new());
         for selection in &Selection::all_for(filter, external_id) {
             rows.extend(match (&filter.text, selection.select_by_keys()) {
@@ -81,13 +82,51 @@ impl Links {
     /// Up to `limit` links in the order that they arrived, after the one with this `seq`, and of one owner if given.
     /// Erased links are left out.
     pub async fn scan(&self, after: Position, limit: usize, owner: Option<&str>) -> Result<Vec<LinkRow>> {
-        let (mut read, route) =
-            (self.cancellable_read().await?, owner.map_or(IndexChoice::All, IndexChoice::Owner));
-        let page = format!("AND seq > ? AND destination <> '' {} LIMIT ?", route.order_by(&["seq"], "ASC"));
-        let query = route.select_links(COLUMNS, read.dialect()).and(&page, [after.into(), limit.into()]);
-        let rows = read.fetch(query).await?;
+        self.scan_matching(
+            &Filter { owner: owner.map(str::to_owned), ..Filter::default() },
+            None,
+            after,
+            limit,
+            Time::UNIX_EPOCH,
+        )
+        .await
+    }
+
+    /// Like [`Links::scan`], with the filters of a list. It reads through the owner's links, or else through all.
+    pub async fn scan_matching(
+        &self,
+        filter: &Filter,
+        external_id: Option<&str>,
+        after: Position,
+        limit: usize,
+        now: Time,
+    ) -> Result<Vec<LinkRow>> {
+        let filter = &self.with_folded_tag(filter).await?;
+        let (mut read, mut links) = (self.cancellable_read().await?, Vec::new());
+        let route = filter.owner.as_deref().map_or(IndexChoice::All, IndexChoice::Owner);
+        for selection in &Selection::all_for(filter, external_id) {
+            let (select, page) = match selection.select_by_keys() {
+                Some(select) => (
+                    selection.restrict(select, IndexChoice::All, now),
+                    "AND 0 + seq > ? ORDER BY 0 + seq".to_owned(),
+                ),
+                None => (
+                    selection.restrict(route.select_links(COLUMNS, read.dialect()), route, now),
+                    format!("AND seq > ? {}", route.order_by(&["seq"], "ASC")),
+                ),
+            };
+            let select = match &filter.text {
+                Some(text) => super::search::containing(select, &text.to_lowercase(), read.dialect()),
+                None => select,
+            };
+            for found in read.fetch(select.and(&page, [after.into()]).and("LIMIT ?", [limit.into()])).await? {
+                links.push(row::decode(&found)?);
+            }
+        }
         read.finish().await?;
-        rows.iter().map(row::decode).collect()
+        links.sort_by_key(|row| row.seq);
+        links.truncate(limit);
+        Ok(links)
     }
 }
 
@@ -100,7 +139,11 @@ async fn walk(
 ) -> Result<Vec<Row>> {
     let (routes, mut rows, mut window) = (selection.routes(), Vec::new(), FIRST_WINDOW);
     loop {
-        let (route, end) = sparsest(read, &routes, after, window).await?;
+        let (route, end) = match routes[..] {
+            [] => (IndexChoice::All, None),
+            [only] => (only, None),
+            _ => sparsest(read, &routes, after, window).await?,
+        };
         let query = selection.restrict(route.select_links(COLUMNS, read.dialect()), route, now);
         let query = bound(bound(query, route.table(), "<", after), route.table(), ">=", end);
         let page = format!("{} LIMIT ?", route.order_by(&ORDER, "DESC"));
@@ -113,17 +156,14 @@ async fn walk(
 }
 
 /// The route that gets furthest with `window` entries, and the last of them unless the list ends before.
-async fn sparsest<'a>(
+pub(super) async fn sparsest<'a>(
     read: &mut CancellableRead,
     routes: &[IndexChoice<'a>],
     after: Option<Cursor>,
     window: usize,
 ) -> Result<(IndexChoice<'a>, Option<Cursor>)> {
-    let mut best = (routes.first().copied().unwrap_or(IndexChoice::All), None::<Cursor>);
-    if routes.len() < 2 {
-        return Ok(best);
-    }
-    for &route in routes {
+    let mut best = (IndexChoice::All, None::<Cursor>);
+    for &route in if routes.is_empty() { &[IndexChoice::All] } else { routes } {
         let entries =
             bound(route.select_entries("created_at, seq", read.dialect()), route.table(), "<", after);
         let last = format!("{} LIMIT 1 OFFSET ?", route.order_by(&ORDER, "DESC"));
@@ -138,7 +178,7 @@ async fn sparsest<'a>(
     Ok(best)
 }
 
-fn bound(query: Query, table: &str, operator: &str, cursor: Option<Cursor>) -> Query {
+pub(super) fn bound(query: Query, table: &str, operator: &str, cursor: Option<Cursor>) -> Query {
     let Some(Cursor { created_at, seq }) = cursor else { return query };
     query.and(
         &format!("AND ({table}.created_at, {table}.seq) {operator} (?, ?)"),

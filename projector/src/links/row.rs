@@ -33,7 +33,7 @@ pub(super) const STORED_COLUMNS: [&str; 21] = [
 ];
 
 /// Tags have no control characters, so a line each needs no escaping.
-const TAG_SEPARATOR: &str = "\n";
+pub(super) const TAG_SEPARATOR: char = '\n';
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LinkRow {
@@ -75,19 +75,19 @@ impl Replacement {
     }
 }
 
-/// A link's rows in `link_tags`: its tags, and entries for the other things that few links have. Those start with a
-/// line break, which no tag can.
+/// A link's rows in `link_tags`: its tags as typed and folded, and entries for the other things that few links have.
+/// Those start with a line break, which no tag can.
 pub(super) fn index_entries(link: &Link) -> Vec<String> {
     let (properties, main_host) = (link.properties(), link.destination.host());
     let rule_hosts = properties.rules.destinations().map(|destination| destination.host());
     let mut entries: Vec<_> =
         rule_hosts.filter(|host| *host != main_host).map(|host| rule_host_entry(&host)).collect();
-    entries.sort_unstable();
-    entries.dedup();
     entries.extend(properties.external_id.as_ref().map(|id| external_id_entry(id.as_str())));
     entries.extend(properties.starts_at.map(|_| HAS_START_ENTRY.to_owned()));
     entries.extend(link.is_erased().then(|| ERASED_ENTRY.to_owned()));
-    entries.extend_from_slice(link.tags.as_slice());
+    entries.extend(link.tags.as_slice().iter().flat_map(|tag| [tag.clone(), Tags::fold(tag)]));
+    entries.sort_unstable();
+    entries.dedup();
     entries
 }
 
@@ -121,7 +121,7 @@ pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [Value; STORED_COL
         link.created_at,
         link.expires_at,
         title,
-        (!tags.is_empty()).then(|| tags.join(TAG_SEPARATOR)),
+        (!tags.is_empty()).then(|| tags.join(TAG_SEPARATOR.encode_utf8(&mut [0]))),
         link.imported_clicks,
         match link.disabled {
             None => 0_u64,

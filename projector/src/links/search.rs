@@ -145,18 +145,11 @@ impl Search<'_> {
         if self.is_done() || end >= self.before {
             return Ok(());
         }
-        let position_in = self.read.dialect().pick("instr", "strpos");
-        let rest =
-            format!("AND {position_in}({TEXT}, ?) > 0 AND {seq} >= ? AND {seq} < ? {order_by} LIMIT ?");
-        let values: [Value; 4] = [
-            self.text.as_str().into(),
-            end.into(),
-            self.before.into(),
-            (self.limit - self.rows.len()).into(),
-        ];
-        self.rows.extend(
-            self.read.fetch(self.selection.restrict(select, route, self.now).and(&rest, values)).await?,
-        );
+        let select =
+            containing(self.selection.restrict(select, route, self.now), &self.text, self.read.dialect());
+        let rest = format!("AND {seq} >= ? AND {seq} < ? {order_by} LIMIT ?");
+        let values: [Value; 3] = [end.into(), self.before.into(), (self.limit - self.rows.len()).into()];
+        self.rows.extend(self.read.fetch(select.and(&rest, values)).await?);
         self.before = end;
         Ok(())
     }
@@ -165,6 +158,11 @@ impl Search<'_> {
     async fn position(&mut self, query: Query) -> Result<Position> {
         Ok(self.read.fetch(query).await?.first().map_or(Ok(0), |row| row.count(0))?)
     }
+}
+
+/// Keeps the links that have this text, which is in lower case.
+pub(super) fn containing(select: Query, text: &str, dialect: Dialect) -> Query {
+    select.and(&format!("AND {}({TEXT}, ?) > 0", dialect.pick("instr", "strpos")), [text.into()])
 }
 
 /// What asks the index for the links that have every trigram of the text. `None` if it has no trigram.

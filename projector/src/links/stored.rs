@@ -27,11 +27,13 @@ pub struct Stretch {
 pub struct StoredLink {
     row: Option<Row>,
     tags: Vec<Row>,
+    lacks_folded_tags: bool,
 }
 
 impl Links {
     pub async fn stretch(&self, seqs: RangeInclusive<i64>) -> Result<Stretch> {
         let (first, mut last_seq) = seqs.into_inner();
+        let has_old_layout = self.has_old_layout().await?;
         let mut tx = Links::new(self.db.with_long_timeout()).snapshot().await?;
         let as_of = sql("SELECT epoch, position, event_id FROM links_checkpoint");
         let as_of = checkpoint::mark(&tx.fetch_one(as_of).await?)?;
@@ -49,7 +51,7 @@ impl Links {
             tx.fetch(select(&STORED_COLUMNS.join(", ").replace("terms", TERMS), "links", last_seq)).await?
         {
             let link = links.entry(row.get("seq")?).or_default();
-            link.row = Some(row);
+            (link.row, link.lacks_folded_tags) = (Some(row), has_old_layout);
         }
         for tag in tx.fetch(select("seq, tag, created_at", "link_tags", last_seq)).await? {
             links.entry(tag.get("seq")?).or_default().tags.push(tag);
@@ -75,12 +77,18 @@ impl StoredLink {
         let columns = STORED_COLUMNS.into_iter().zip(row::encode(expected)).filter(differs);
         let mut names: Vec<_> = columns.map(|(column, _)| column).collect();
 
-        let (tags, created_at) = (row::index_entries(&expected.link), Value::from(expected.link.created_at));
+        let (mut tags, created_at) =
+            (row::index_entries(&expected.link), Value::from(expected.link.created_at));
         let has_tag = |tag: &String| {
             self.tags
                 .iter()
                 .any(|row| holds(row, "tag", &tag.as_str().into()) && holds(row, "created_at", &created_at))
         };
+        if self.lacks_folded_tags {
+            tags.retain(|tag| {
+                has_tag(tag) || tag.starts_with('\n') || expected.link.tags.as_slice().contains(tag)
+            });
+        }
         if self.tags.len() != tags.len() || !tags.iter().all(has_tag) {
             names.push("link_tags");
         }

@@ -181,7 +181,9 @@ async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Resul
          DROP TABLE IF EXISTS link_tags;
          ALTER TABLE links_next RENAME TO links;
          ALTER TABLE link_tags_next RENAME TO link_tags";
+    super::views::before_switch(tx).await?;
     tx.script(renames).await?;
+    super::views::after_switch(tx).await?;
     layout::record(tx, generation, layout::CURRENT).await?;
     super::search_index::reset(tx).await
 }

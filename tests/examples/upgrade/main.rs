@@ -109,6 +109,9 @@ fn go_back(name: &str, deployment: &Deployment, released: &Path) {
     deployment.linkstone(&["projection", "rebuild", "links"]).run();
     let after = link_and_stop(deployment.serve(&[]), "after");
 
+    if deployment.is_embedded() {
+        deployment.sql("projection.db", "DROP VIEW link_catalog; DROP VIEW link_catalog_tags");
+    }
     old(&["projection", "rebuild", "links"]).run();
     let server = old(&["serve"]).start();
     for link in [before, after] {

@@ -4,6 +4,7 @@ mod access;
 mod admin;
 mod browser;
 mod forms;
+mod overview;
 mod properties;
 mod transfer;
 

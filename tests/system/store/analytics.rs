@@ -3,7 +3,7 @@
 use std::{ops::Range as Sequences, time::Duration};
 
 use linkstone_analytics_projector::{
-    Analytics, Bucket, ClickProjector, ClicksStatus, Range, Report, Retention, Tz,
+    Analytics, Bucket, ClickProjector, ClicksStatus, Range, Report, Retention, Summary, Tz,
 };
 use linkstone_domain::{
     Time,
@@ -22,12 +22,14 @@ use super::{
     in_time, now, until,
 };
 
+mod many_links;
 mod upkeep;
 mod wrong_clocks;
 
 on_both_databases!(
     a_report_splits_the_clicks_of_its_range,
-    an_hour_belongs_to_the_local_day_in_which_it_starts,
+    a_click_belongs_to_its_own_local_day_in_every_view,
+    old_aggregates_are_said_to_be_approximate,
     clicks_delivered_twice_overlapping_and_out_of_order_count_once,
     a_heavy_flush_reads_the_same_before_and_after_it_settles,
     projectors_that_all_think_they_lead_count_once,
@@ -77,6 +79,24 @@ impl Clicks {
     async fn report(&self, from: &str, to: &str, bucket: Bucket, tz: Tz) -> Report {
         let range = Range { from: from.parse().ok(), to: to.parse().ok() };
         Report { fresh_as_of: None, ..self.analytics.report(LINK, range, bucket, tz).await.unwrap() }
+    }
+
+    /// With the range before, and the clicks of each link.
+    async fn summary(
+        &self,
+        links: &[Uuid],
+        from: &str,
+        to: &str,
+        bucket: Bucket,
+        zone: &str,
+    ) -> (Summary, Vec<u64>) {
+        let range = Range { from: from.parse().ok(), to: to.parse().ok() };
+        let mut reporting =
+            self.analytics.start_report(range, bucket, zone.parse().unwrap(), true).await.unwrap();
+        let by_link = reporting.add_links(links).await.unwrap();
+        let mut summary = reporting.finish();
+        summary.report.fresh_as_of = None;
+        (summary, by_link)
     }
 
     async fn total(&self) -> u64 {
@@ -133,12 +153,51 @@ async fn a_report_splits_the_clicks_of_its_range(stores: &Stores) {
     assert_eq!(clicks.number(in_sql).await, 1);
 }
 
-async fn an_hour_belongs_to_the_local_day_in_which_it_starts(stores: &Stores) {
+async fn a_click_belongs_to_its_own_local_day_in_every_view(stores: &Stores) {
     let clicks = Clicks::open(stores).await;
-    clicks.count([at("2025-01-05T18:45:00Z"), at("2025-01-05T22:30:00Z")]).await;
-    for (tz, expected) in [(Tz::UTC, [2, 0]), (Tz::Europe__Istanbul, [1, 1]), (Tz::Asia__Kolkata, [1, 1])] {
-        let report = clicks.report("2025-01-05", "2025-01-07", Bucket::Day, tz).await;
-        assert_eq!(report.buckets.iter().map(|bucket| bucket.clicks).collect::<Vec<_>>(), expected, "{tz}");
+    // The last moment of the day in Kathmandu, 23:40 and 00:15 in Kolkata, and 01:30 in Istanbul.
+    clicks
+        .count(
+            ["18:14:59.999", "18:10:00", "18:15:00", "18:45:00", "22:30:00"]
+                .map(|time| at(&format!("2025-01-05T{time}Z"))),
+        )
+        .await;
+    for (zone, expected) in
+        [("UTC", [5, 0]), ("Europe/Istanbul", [4, 1]), ("Asia/Kolkata", [3, 2]), ("Asia/Kathmandu", [2, 3])]
+    {
+        for (bucket, per_day) in [(Bucket::Day, 1), (Bucket::Hour, 24)] {
+            let (summary, _) = clicks.summary(&[LINK], "2025-01-05", "2025-01-07", bucket, zone).await;
+            let days =
+                summary.report.buckets.chunks(per_day).map(|day| day.iter().map(|it| it.clicks).sum::<u64>());
+            assert_eq!((Vec::from_iter(days), summary.approximate_before), (expected.into(), None), "{zone}");
+        }
+    }
+    let in_sql = "SELECT clicks FROM click_hourly WHERE hour = '2025-01-05T18:00:00Z'";
+    assert_eq!(clicks.number(in_sql).await, 4);
+}
+
+async fn old_aggregates_are_said_to_be_approximate(stores: &Stores) {
+    let clicks = Clicks::open(stores).await;
+    clicks.count([at("2025-01-02T12:00:00Z"), at("2025-01-05T18:45:00Z")]).await;
+    // A rolled-up day, and a whole hour as the first release keeps it.
+    for age in [
+        "UPDATE click_hours SET starts_at = starts_at / 3600000 * 3600000",
+        "INSERT INTO click_days SELECT link_id, starts_at - 43200000, clicks, bots, cells, referrers FROM click_hours
+         ORDER BY starts_at LIMIT 1",
+        "DELETE FROM click_hours WHERE starts_at = (SELECT min(starts_at) FROM click_hours)",
+    ] {
+        clicks.db.execute(sql(age)).await.unwrap();
+    }
+    for (bucket, zone, expected) in [
+        (Bucket::Day, "UTC", None),
+        (Bucket::Month, "Asia/Kolkata", None),
+        (Bucket::Hour, "UTC", Some("2025-01-03T00:00:00Z")),
+        (Bucket::Day, "Europe/Berlin", Some("2025-01-03T00:00:00Z")),
+        (Bucket::Day, "Asia/Kolkata", Some("2025-01-05T19:00:00Z")),
+    ] {
+        let (summary, _) = clicks.summary(&[LINK], "2025-01-01", "2025-01-08", bucket, zone).await;
+        let expected = expected.map(|time| time.parse().unwrap());
+        assert_eq!((summary.report.total, summary.approximate_before), (2, expected), "{bucket:?} {zone}");
     }
 }
 

@@ -1,0 +1,68 @@
+//! The ids and tags of all the links that a report is about.
+//!
+//! A row costs more to hand over than to find, so the database joins a window of links into one text.
+
+use linkstone_domain::{Host, Time};
+use uuid::Uuid;
+
+use super::{
+    filter::{Filter, Selection},
+    list::{self, Cursor, ORDER},
+    route::FIRST_WINDOW,
+    row::TAG_SEPARATOR,
+};
+use crate::{Error, Links, Result};
+
+/// Control characters, which no tag has.
+const BETWEEN_LINKS: char = '\x1e';
+const AFTER_ID: char = '\x1f';
+
+/// Which links a report is about. Erased links never are.
+#[derive(Clone, Debug, Default)]
+pub struct Membership {
+    pub owner: Option<String>,
+    pub tag: Option<String>,
+    /// `Some(None)` is the default domain.
+    pub domain: Option<Option<Host>>,
+}
+
+/// Up to about 20,000 links. There may be none although more follow.
+pub struct Members {
+    text: String,
+    /// Where the next ones start, unless these are the last.
+    pub next: Option<Cursor>,
+}
+
+impl Links {
+    pub async fn members(&self, of: &Membership, after: Option<Cursor>) -> Result<Members> {
+        let Membership { owner, tag, domain } = of.clone();
+        let filter = self.with_folded_tag(&Filter { owner, tag, domain, ..Filter::default() }).await?;
+        let (mut read, selection) =
+            (self.cancellable_read().await?, Selection::all_for(&filter, None).remove(0));
+        let (route, next) = list::sparsest(&mut read, &selection.routes(), after, FIRST_WINDOW).await?;
+
+        let id = read.dialect().pick("hex(id)", "CAST(id AS TEXT)");
+        let member = format!("{id} || '{AFTER_ID}' || coalesce(tags, '') AS member");
+        // No condition here depends on the time.
+        let window = selection.restrict(route.select_links(&member, read.dialect()), route, Time::UNIX_EPOCH);
+        let window = list::bound(list::bound(window, route.table(), "<", after), route.table(), ">=", next);
+        let joined = window
+            .and(&route.order_by(&ORDER, "DESC"), [])
+            .within(&format!("SELECT string_agg(member, '{BETWEEN_LINKS}') FROM ("), ") AS members");
+        let text = read.fetch(joined).await?.first().map_or(Ok(None), |row| row.get::<Option<String>>(0))?;
+        read.finish().await?;
+        Ok(Members { text: text.unwrap_or_default(), next })
+    }
+}
+
+impl Members {
+    /// Each link's id and its tags as typed, newest first.
+    pub fn iter(&self) -> impl Iterator<Item = Result<(Uuid, impl Iterator<Item = &str>)>> {
+        self.text.split_terminator(BETWEEN_LINKS).map(|member| {
+            let (id, tags) = member.split_once(AFTER_ID).unwrap_or_default();
+            let id =
+                Uuid::try_parse(id).map_err(|_| Error::DamagedRow("its id or its tags cannot be read"))?;
+            Ok((id, tags.split(TAG_SEPARATOR).filter(|tag| !tag.is_empty())))
+        })
+    }
+}
