@@ -74,6 +74,9 @@ fn a_report_follows_the_links_as_they_are_now(deployment: &Deployment) {
         assert_eq!(figures(), expected);
     }
 
+    server.admin.post(&other.route("/transfer"), json!({"owner": "alice"})).expect(200);
+    eventually_eq(|| [total(&alice, "tag=mail"), total(&server.admin, "owner=bob")], [8, 0]);
+
     let command =
         || Linkstone::new(&["report", "--owner", "alice", "--url", &server.url(), "--token", ADMIN_TOKEN]);
     assert_eq!(command().json()["total"], 8);
