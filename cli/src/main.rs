@@ -36,6 +36,10 @@ enum Cli {
     Export(client::Export),
     /// Create, list and revoke API tokens
     Token(operate::Operator<operate::TokenCommand>),
+    /// Invite, list, disable and forget people
+    User(operate::Operator<operate::UserCommand>),
+    /// Give the single sign-on provider's groups roles in teams
+    Group(operate::Operator<operate::GroupCommand>),
     /// Add, set up, list and remove short domains
     Domain(operate::Operator<operate::DomainCommand>),
     /// List, retry and discard click batches that could not be counted
@@ -44,6 +48,8 @@ enum Cli {
     Projection(operate::Operator<operate::ProjectionCommand>),
     /// Replay one alias from the event log alone: who did what, when and why
     Audit(operate::AuditCommand),
+    /// List the changes to people, roles, tokens, domains and blocks, newest first
+    AuditLog(operate::AuditLogCommand),
     /// Write an archive of everything that cannot be derived, while the server runs
     Backup(operate::BackupCommand),
     /// Fill an empty store, of any kind, from an archive
@@ -66,10 +72,13 @@ fn main() -> ExitCode {
         Cli::Import(command) => command.run(),
         Cli::Export(command) => command.run(),
         Cli::Token(command) => block_on(command.run_on_link_side(operate::TokenCommand::run)),
+        Cli::User(command) => block_on(command.run_on_link_side(operate::UserCommand::run)),
+        Cli::Group(command) => block_on(command.run_on_link_side(operate::GroupCommand::run)),
         Cli::Domain(command) => block_on(command.run_on_link_side(operate::DomainCommand::run)),
         Cli::DeadLetter(command) => block_on(command.run(operate::DeadLetterCommand::run)),
         Cli::Projection(command) => block_on(command.run(operate::ProjectionCommand::run)),
         Cli::Audit(command) => block_on(command.run()),
+        Cli::AuditLog(command) => block_on(command.run()),
         Cli::Backup(command) => block_on(command.run()),
         Cli::Restore(command) => block_on(command.run()),
         Cli::Node(command) => block_on(command.run_on_link_side(operate::NodeCommand::run)),

@@ -1,22 +1,28 @@
 //! The operators' commands. They open the store themselves, and work beside a running server.
 
 mod audit;
+mod audit_log;
 mod backup;
 mod dead_letter;
 mod domain;
+mod group;
 mod node;
 mod projection;
 mod scratch;
 mod token;
+mod user;
 
 use anyhow::Result;
 pub use audit::AuditCommand;
+pub use audit_log::AuditLogCommand;
 pub use backup::{BackupCommand, RestoreCommand};
 pub use dead_letter::DeadLetterCommand;
 pub use domain::DomainCommand;
+pub use group::GroupCommand;
 pub use node::NodeCommand;
 pub use projection::ProjectionCommand;
 pub use token::TokenCommand;
+pub use user::UserCommand;
 
 use crate::{
     logging::LogFlags,

@@ -4,7 +4,7 @@ mod flags;
 mod greeting;
 
 use anyhow::Result;
-pub use flags::ServeFlags;
+pub use flags::{ServeFlags, base_url};
 use linkstone_server::Server;
 use tokio::signal::unix::{SignalKind, signal};
 

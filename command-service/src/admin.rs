@@ -1,8 +1,8 @@
-//! What admins see and do beyond links: the state of the pipeline, dead letters and tokens.
+//! What admins see and do beyond links: the state of the pipeline, and dead letters.
 
 use linkstone_analytics_projector::Error as ClicksError;
 pub use linkstone_analytics_projector::{ClicksStatus, DeadLetter};
-use linkstone_event_store::{Lease, Token};
+use linkstone_event_store::Lease;
 use linkstone_projector::Projector;
 pub use linkstone_projector::Status as LinksStatus;
 
@@ -45,36 +45,6 @@ impl Service {
             self.stores.analytics.discard_dead_letter(position).await.map_err(refusal)
         })
         .await
-    }
-
-    /// Every token, oldest first.
-    pub async fn tokens(&self, caller: &Caller) -> Result<Vec<Token>> {
-        authorized(caller, Action::ManageTokens, async { Ok(self.stores.store.tokens.list().await?) }).await
-    }
-
-    /// Returns the token with its secret, which is not stored.
-    pub async fn create_token(&self, caller: &Caller, owner: &str, scope: &str) -> Result<(Token, String)> {
-        authorized(caller, Action::ManageTokens, async {
-            let wrong_owner = |cause| Problem {
-                field: Some("owner"),
-                ..Problem::invalid("owner", format_args!("is not valid: {cause}"))
-            };
-            let owner = owner.parse().map_err(wrong_owner)?;
-            let scope = scope
-                .parse()
-                .map_err(|cause| Problem::invalid("scope", format_args!("is not valid: {cause}")))?;
-            Ok(self.stores.store.tokens.create(&owner, scope).await?)
-        })
-        .await
-    }
-
-    /// When this returns, no process accepts the token.
-    pub async fn revoke_token(&self, caller: &Caller, id: &str) -> Result<()> {
-        let found = authorized(caller, Action::ManageTokens, async {
-            Ok(self.stores.store.tokens.revoke(id).await?)
-        })
-        .await?;
-        found.then_some(()).ok_or_else(|| Problem::not_found("there is no token with this id"))
     }
 }
 

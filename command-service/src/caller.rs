@@ -1,13 +1,12 @@
 //! The sender of a request. `linkstone_identity` decides what they may do; here its refusals become problems.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, ops::Deref};
 
-use linkstone_domain::Actor;
 use linkstone_identity::{Action, Principal, authorize};
 
 use crate::{Result, Service};
 
-/// Only [`Service::authenticate`] makes one.
+/// Only [`Service::authenticate`] and [`Service::resume_sign_in`] make one.
 #[derive(Clone, Debug)]
 pub struct Caller(Principal);
 
@@ -17,7 +16,17 @@ impl Service {
         Ok(Caller(self.authenticator.authenticate(secret, address).await?))
     }
 
-    /// Fails if the caller's token has been revoked since it was authenticated. A request that may last, because of its
+    /// Like [`Service::authenticate`], for the secret of a sign-in. A person acts for `team` if it is one of theirs.
+    pub async fn resume_sign_in(&self, secret: &str, team: Option<&str>, address: IpAddr) -> Result<Caller> {
+        Ok(Caller(self.authenticator.resume(secret, team, address).await?))
+    }
+
+    /// Counts a request that needs no sign-in against the rate limit of its address.
+    pub async fn admit_stranger(&self, address: IpAddr) -> Result<()> {
+        Ok(self.authenticator.admit_stranger(address).await?)
+    }
+
+    /// Fails if the caller has lost a right since they were authenticated. A request that may last, because of its
     /// work or because its client sends slowly, calls this before each step.
     pub async fn check_not_revoked(&self, caller: &Caller) -> Result<()> {
         Ok(self.authenticator.check_not_revoked(&caller.0).await?)
@@ -29,8 +38,9 @@ impl Caller {
         self.0.owner()
     }
 
+    /// For a person, their own id.
     pub fn token_id(&self) -> &str {
-        self.0.token_id()
+        self.0.id()
     }
 
     pub fn authorize(&self, action: Action) -> Result<()> {
@@ -40,8 +50,12 @@ impl Caller {
     pub fn can(&self, action: Action) -> bool {
         authorize(&self.0, action).is_ok()
     }
+}
 
-    pub(crate) fn actor(&self) -> Actor {
-        self.0.actor()
+impl Deref for Caller {
+    type Target = Principal;
+
+    fn deref(&self) -> &Principal {
+        &self.0
     }
 }

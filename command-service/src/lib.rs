@@ -33,11 +33,11 @@ use linkstone_domain::{DestinationPolicy, RedirectStatus, Scheme};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 pub use linkstone_event_store::{Lease, Scope, Token};
 pub use linkstone_identity::Action;
-use linkstone_identity::Authenticator;
+use linkstone_identity::{Authenticator, Directory};
 use linkstone_projector::{Links, Redis};
 pub use problem::{Problem, Result};
 pub use queries::{
-    ActorView, AnalyticsQuery, AnalyticsView, BucketView, EnforcementView, EventView, InForce, LinkDetails,
+    AnalyticsQuery, AnalyticsView, BucketView, EnforcementView, EventActor, InForce, LinkDetails, LinkEvent,
     LinkHistory, LinkList, LinkView, ListFilter, QrFormat, Warning,
 };
 pub use queries::{ClickFigures, ReportFilter, ReportView, TagList, TagUse, TopLink};
@@ -91,6 +91,8 @@ pub struct Service {
     imports: import::ImportSlots,
     query_limit: queries::QueryLimit,
     projection: queries::ProjectionWait,
+    /// People, teams and tokens. Its methods authorize their callers themselves.
+    pub directory: Directory,
     pub stats: ServiceStats,
 }
 
@@ -122,11 +124,8 @@ impl Service {
         Arc::new(Self {
             passwords: commands::PasswordHasher::new(),
             link_settings,
-            authenticator: Authenticator::new(
-                stores.store.tokens.clone(),
-                settings.rate_limit,
-                stores.redis.clone(),
-            ),
+            authenticator: Authenticator::new(&stores.store, settings.rate_limit, stores.redis.clone()),
+            directory: Directory::new(&stores.store),
             domains: domains::DomainCache::default(),
             link_locks: commands::LinkLocks::new(),
             imports: import::ImportSlots::new(),

@@ -155,10 +155,32 @@ impl From<Denied> for Problem {
             Denied::NoToken | Denied::UnknownToken | Denied::Revoked => {
                 Self::new(StatusCode::UNAUTHORIZED, "unauthorized", detail)
             }
-            Denied::Scope { .. } => Self::new(StatusCode::FORBIDDEN, "insufficient_scope", detail),
+            Denied::Scope { .. } | Denied::Role(_) => {
+                Self::new(StatusCode::FORBIDDEN, "insufficient_scope", detail)
+            }
+            Denied::Suspended => Self::new(StatusCode::FORBIDDEN, "owner_suspended", detail),
+            Denied::OtherTeam => Self::not_found(detail),
             Denied::OtherOwner => Self::no_such_link(),
             Denied::RateLimited { wait, .. } => Self::over_limit("rate_limited", detail, wait),
             Denied::Unavailable(_) => Self::unavailable(detail),
+        }
+    }
+}
+
+impl From<linkstone_identity::Error> for Problem {
+    fn from(error: linkstone_identity::Error) -> Self {
+        use linkstone_identity::Error;
+        let detail = error.to_string();
+        match error {
+            Error::Denied(denied) => denied.into(),
+            Error::Invalid { field, cause } => Self { field: Some(field), ..Self::invalid(field, cause) },
+            Error::NotFound(_) => Self::not_found(detail),
+            Error::Conflict(_) => Self::conflict("conflict", detail),
+            Error::WrongPassword => Self::new(StatusCode::FORBIDDEN, "wrong_password", detail),
+            Error::SignInRefused(_) => Self::new(StatusCode::FORBIDDEN, "refused", detail),
+            Error::TooManyGuesses { wait } => Self::over_limit("rate_limited", detail, wait),
+            Error::Provider => Self::new(StatusCode::BAD_GATEWAY, "provider_failed", detail),
+            Error::Unavailable(_) => Self::unavailable(detail),
         }
     }
 }

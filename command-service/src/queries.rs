@@ -13,7 +13,7 @@ mod tags;
 mod view;
 
 pub use analytics::{AnalyticsQuery, AnalyticsView, BucketView, ClickFigures};
-pub use events::{ActorView, EventView};
+pub use events::{EventActor, LinkEvent};
 pub(crate) use limit::QueryLimit;
 pub(crate) use link::LoadedLink;
 pub use link::{InForce, LinkHistory};

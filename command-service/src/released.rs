@@ -2,16 +2,17 @@
 
 #![allow(deprecated)]
 
-use linkstone_event_store::{Lease, Scope};
-use linkstone_identity::Action;
+use chrono::{DateTime, Utc};
+use linkstone_event_store::{Lease, Scope, Token};
+use linkstone_identity::{Action, NewToken};
 
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use crate::{
-    AnalyticsQuery, AnalyticsView, Caller, EventView, IfMatch, LinkDraft, LinkEdit, LinkView, ListFilter,
-    Result, Service, ServiceStats, ServiceStores, Transition, shapes::present,
+    AnalyticsQuery, AnalyticsView, Caller, EventActor, IfMatch, LinkDraft, LinkEdit, LinkEvent, LinkView,
+    ListFilter, Result, Service, ServiceStats, ServiceStores, Transition, shapes::present,
 };
 
 #[deprecated(note = "use `Lease`")]
@@ -81,6 +82,33 @@ pub struct LinkPage {
 pub struct HistoryView {
     pub events: Vec<EventView>,
     pub link: Option<LinkView>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[deprecated(note = "use `LinkEvent`")]
+pub struct EventView {
+    pub version: u64,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub at: DateTime<Utc>,
+    pub actor: ActorView,
+    #[schema(value_type = Object)]
+    pub data: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[deprecated(note = "use `EventActor`")]
+pub struct ActorView {
+    pub owner: String,
+    pub token_id: Option<String>,
+}
+
+impl From<LinkEvent> for EventView {
+    fn from(
+        LinkEvent { version, kind, at, actor: EventActor { owner, token_id, .. }, data }: LinkEvent,
+    ) -> Self {
+        Self { version, kind, at, actor: ActorView { owner, token_id }, data }
+    }
 }
 
 impl From<NewLink> for LinkDraft {
@@ -176,7 +204,27 @@ impl Service {
     #[deprecated(note = "use `link_history`")]
     pub async fn history(&self, caller: &Caller, id: Uuid, at: Option<&str>) -> Result<HistoryView> {
         let history = self.link_history(caller, id, at).await?;
-        Ok(HistoryView { events: history.events, link: history.link.map(|link| link.basics) })
+        Ok(HistoryView {
+            events: history.events.into_iter().map(EventView::from).collect(),
+            link: history.link.map(|link| link.basics),
+        })
+    }
+
+    #[deprecated(note = "use `directory.tokens`")]
+    pub async fn tokens(&self, caller: &Caller) -> Result<Vec<Token>> {
+        Ok(self.directory.tokens(caller).await?.into_iter().map(|details| details.token).collect())
+    }
+
+    #[deprecated(note = "use `directory.create_token`")]
+    pub async fn create_token(&self, caller: &Caller, owner: &str, scope: &str) -> Result<(Token, String)> {
+        caller.authorize(Action::ManageTokens)?;
+        let (details, secret) = self.directory.create_token(caller, NewToken::parse(owner, scope)?).await?;
+        Ok((details.token, secret))
+    }
+
+    #[deprecated(note = "use `directory.revoke_token`")]
+    pub async fn revoke_token(&self, caller: &Caller, id: &str) -> Result<()> {
+        Ok(self.directory.revoke_token(caller, id).await?)
     }
 }
 

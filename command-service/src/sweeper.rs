@@ -40,6 +40,8 @@ impl Consumer for Sweeper<'_> {
     /// Each job runs even if another fails.
     async fn step(&mut self) -> Result<Next> {
         let pruned = self.service.prune(&mut self.prune_due).await;
+        let noted = self.service.directory.note_uses(self.service.authenticator.take_uses()).await;
+        noted.unwrap_or_else(|error| tracing::warn!(%error, "cannot store when tokens were last used"));
         let used_up = self.service.record_used_up_links().await;
         let more_is_due = self.service.record_expiries(&mut self.pass).await?;
         pruned.and(used_up)?;
@@ -48,7 +50,7 @@ impl Consumer for Sweeper<'_> {
 }
 
 impl Service {
-    /// Records expiries in the log, and drops old idempotency records and ended leases. Any number of processes may run
+    /// Records expiries in the log, and drops old idempotency records, leases and sign-ins. Any number of processes may run
     /// it: the appends are conditional.
     pub async fn sweep(&self, shutdown: CancellationToken) {
         let mut sweeper = Sweeper { service: self, pass: Pass::default(), prune_due: Instant::now() };
@@ -119,6 +121,9 @@ impl Service {
             let settled = store.settled_time().await?;
             store.settings.set_settled_time(settled).await?;
             store.log.prune_claims(settled).await?;
+            let pruned = self.directory.prune(settled).await;
+            pruned
+                .unwrap_or_else(|error| tracing::warn!(%error, "cannot drop ended sign-ins and invitations"));
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ reportTimeZone();
 nameCountries();
 document.querySelectorAll("button").forEach(offerCopy);
 document.querySelectorAll("[data-rules]").forEach(offerRuleButtons);
+document.querySelectorAll("form").forEach(sendOnChange);
 
 /** Tells the server the time zone, and asks for the page again if it was drawn in another. */
 function reportTimeZone() {
@@ -26,6 +27,13 @@ function nameCountries() {
   for (const label of document.querySelectorAll("[data-country]")) {
     label.textContent = names.of(label.textContent) ?? label.textContent;
   }
+}
+
+/** @param {HTMLFormElement} form One that is marked has a single choice, and then needs no button. */
+function sendOnChange(form) {
+  if (form.dataset.sendsItself === undefined) return;
+  for (const button of form.querySelectorAll("button")) button.hidden = true;
+  form.addEventListener("change", () => form.requestSubmit());
 }
 
 /** @param {Element} editor The rows of a link's rules. The last one is drawn empty. */

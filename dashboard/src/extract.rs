@@ -4,14 +4,16 @@ use std::{str::FromStr, sync::Arc};
 
 use axum::{
     extract::{FromRequest, FromRequestParts, Path, Request},
-    http::request::Parts,
+    http::{header, request::Parts},
 };
-use linkstone_command_service::Service;
+use linkstone_command_service::{Service, http::ClientAddress};
+use linkstone_identity::Device;
 
 use crate::{
     failure::{Failure, PageResult},
     form::Form,
     page::PageContext,
+    words,
 };
 
 /// The body of a form that a page of this session has sent.
@@ -19,6 +21,20 @@ pub(crate) struct Posted(pub Form);
 
 /// The one variable part of the path. A malformed one is a page that does not exist.
 pub(crate) struct Id<T>(pub T);
+
+/// Where a request comes from that may sign someone in. It counts against the rate limit of its address.
+pub(crate) struct Visitor(pub Device);
+
+impl FromRequestParts<Arc<Service>> for Visitor {
+    type Rejection = Failure;
+
+    async fn from_request_parts(request: &mut Parts, service: &Arc<Service>) -> PageResult<Self> {
+        let address = ClientAddress::of(request);
+        service.admit_stranger(address).await?;
+        let user_agent = request.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
+        Ok(Self(Device { address, browser: words::browser(user_agent.unwrap_or_default()) }))
+    }
+}
 
 impl FromRequest<Arc<Service>> for Posted {
     type Rejection = Failure;

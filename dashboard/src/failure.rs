@@ -34,3 +34,9 @@ impl IntoResponse for Failure {
         (self.0.status, axum::Extension(self)).into_response()
     }
 }
+
+impl From<linkstone_identity::Error> for Failure {
+    fn from(error: linkstone_identity::Error) -> Self {
+        Self(error.into())
+    }
+}

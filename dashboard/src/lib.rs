@@ -3,6 +3,7 @@
 //! A form that changes something is answered with a redirect, or shown again with what was typed and the problem
 //! beside its field. No page needs the script.
 
+mod access;
 mod assets;
 mod chart;
 mod clicks;
@@ -19,11 +20,9 @@ mod page;
 mod reference;
 mod rules;
 mod session;
-mod sign_in;
 mod system;
 mod takedown;
 mod timeline;
-mod tokens;
 mod transfer;
 mod words;
 
@@ -36,18 +35,31 @@ use axum::{
     routing::{any, get, post},
 };
 use linkstone_command_service::Service;
+use linkstone_identity::Provider;
+use url::Url;
 
 use crate::{failure::Failure, page::PageContext};
 
+/// Where the single sign-on provider sends a browser back to, for [`url_of`].
+pub const CALLBACK_PATH: &str = "oidc/callback";
+
 type App = State<Arc<Service>>;
+
+/// The whole URL of a page, whose `path` is given from after `/-/`.
+pub fn url_of(base_url: &Url, path: &str) -> String {
+    format!("{}/-/{path}", base_url.as_str().trim_end_matches('/'))
+}
+
+/// Like [`router`], with single sign-on.
+pub fn router_with_provider(service: Arc<Service>, provider: Provider) -> Router {
+    router(service).layer(Extension(provider))
+}
 
 /// The pages. A request must arrive without the base URL's path, and carry a `ClientAddress` extension.
 pub fn router(service: Arc<Service>) -> Router {
     Router::new()
         .route("/-", get(async |page: PageContext| page.redirect("")))
         .route("/-/", get(links::list).post(links::create))
-        .route("/-/sign-in", get(sign_in::ask).post(sign_in::sign_in))
-        .route("/-/sign-out", post(sign_in::sign_out))
         .route("/-/links/{id}", get(link::show).post(link::edit))
         .route("/-/links/{id}/state", post(link::switch))
         .route("/-/links/{id}/expire", get(irreversible::ask_to_expire).post(irreversible::expire))
@@ -67,8 +79,7 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/import/confirm", post(transfer::confirm))
         .route("/-/export", get(transfer::export))
         .route("/-/takedown", get(takedown::find).post(takedown::take_down))
-        .route("/-/tokens", get(tokens::list).post(tokens::create))
-        .route("/-/tokens/{id}/revoke", get(tokens::ask_to_revoke).post(tokens::revoke))
+        .merge(access::routes())
         .route("/-/system", get(system::show))
         .route("/-/dead-letters/{id}/retry", post(system::retry))
         .route("/-/dead-letters/{id}/discard", get(system::ask_to_discard).post(system::discard))

@@ -7,6 +7,7 @@ use axum::{
     middleware::Next,
     response::{Html, IntoResponse, Redirect, Response},
 };
+use chrono::TimeDelta;
 use linkstone_command_service::{Action, Caller, Problem, Zone};
 use linkstone_domain::Time;
 
@@ -33,6 +34,8 @@ pub(crate) struct PageContext {
     pub path: String,
     /// Whether asking for this page again changes nothing.
     pub reloadable: bool,
+    /// Whether the base URL is HTTPS, so that no cookie need ever travel without it.
+    is_secure: bool,
 }
 
 #[derive(Template)]
@@ -54,6 +57,7 @@ pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> 
             .unwrap_or(Zone::UTC),
         path: request.uri.path().strip_prefix("/-/").unwrap_or_default().to_owned(),
         reloadable: request.method == Method::GET,
+        is_secure: service.base_url().scheme() == "https",
     };
     let here = request.uri.query().map_or(page.path.clone(), |query| format!("{}?{query}", page.path));
     let mut response = match session::resume(&service, &request).await {
@@ -115,8 +119,21 @@ impl PageContext {
         self.can(Action::ManageTokens)
     }
 
+    pub fn may_manage_people(&self) -> bool {
+        self.can(Action::ManagePeople)
+    }
+
+    /// Whether they may see the members and tokens of the team that they are working in.
+    pub fn sees_team(&self) -> bool {
+        self.caller().is_ok_and(|caller| caller.can(Action::ReadTeam(caller.owner())))
+    }
+
     pub fn may_operate(&self) -> bool {
         self.can(Action::Operate)
+    }
+
+    pub fn is_this_sign_in(&self, id: &str) -> bool {
+        self.caller().is_ok_and(|caller| caller.sign_in_id() == Some(id))
     }
 
     pub fn csrf(&self) -> &str {
@@ -131,7 +148,7 @@ impl PageContext {
         }
         Err(Failure::new(
             StatusCode::FORBIDDEN,
-            "this form belongs to another session; reload the page and send it again",
+            "this form was opened under another sign-in, or for another team; reload the page and send it again",
         ))
     }
 
@@ -139,6 +156,7 @@ impl PageContext {
     pub fn is_in(&self, section: &str) -> bool {
         match self.path.split('/').next().unwrap_or_default() {
             "links" => section.is_empty(),
+            "team" | "audit-log" if self.may_manage_people() => section == "people",
             "dead-letters" => section == "system",
             first => section == first,
         }
@@ -161,6 +179,17 @@ impl PageContext {
         Redirect::to(&format!("{}{path}", self.root)).into_response()
     }
 
+    /// Adds a cookie that only the dashboard gets, and no script sees. One that lasts no time is removed.
+    pub fn with_cookie(&self, mut response: Response, name: &str, value: &str, lasts: TimeDelta) -> Response {
+        let (seconds, secure) = (lasts.num_seconds(), if self.is_secure { "; Secure" } else { "" });
+        let cookie =
+            format!("{name}={value}; Path={}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}", self.root);
+        response
+            .headers_mut()
+            .extend(HeaderValue::try_from(cookie).map(|cookie| (header::SET_COOKIE, cookie)));
+        response
+    }
+
     fn failure(&self, problem: &Problem) -> Response {
         let heading = match problem.status {
             StatusCode::NOT_FOUND => "Not found",
@@ -168,8 +197,11 @@ impl PageContext {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => "Please try again",
             _ => "That did not work",
         };
-        let mut response =
-            render(problem.status, &FailurePage { page: self, heading, detail: words::problem(problem) });
+        let mut detail = words::problem(problem);
+        if *problem == Problem::no_such_link() && self.caller().is_ok_and(|caller| caller.teams().len() > 1) {
+            detail += " If it belongs to another of your teams, switch to that team.";
+        }
+        let mut response = render(problem.status, &FailurePage { page: self, heading, detail });
         if let Some(wait) = problem.retry_after {
             response.headers_mut().insert(header::RETRY_AFTER, wait.as_secs().max(1).into());
         }

@@ -1,6 +1,7 @@
 //! Who is signed in, and whether a request comes from the dashboard's own pages.
 //!
-//! The cookie holds the token itself. So any node can serve any request, and revoking the token ends the session.
+//! The cookie holds the secret of a stored sign-in, so any node can serve any request. A second cookie says which of
+//! their teams a person is working in.
 
 use axum::http::{HeaderMap, StatusCode, header, request::Parts};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -10,11 +11,13 @@ use url::Url;
 use crate::form::digest;
 
 pub(crate) const COOKIE: &str = "linkstone_session";
+pub(crate) const TEAM_COOKIE: &str = "linkstone_team";
 
 #[derive(Clone)]
 pub(crate) struct BrowserSession {
     pub caller: Caller,
-    /// Every form carries it. Only someone who has the token can work it out.
+    /// Every form carries it. Only someone who has the cookie can work it out. It depends on the team too, so that a
+    /// form which was opened for one team never acts for another.
     pub csrf: String,
 }
 
@@ -23,13 +26,22 @@ pub(crate) async fn resume(service: &Service, request: &Parts) -> Result<Option<
     if !request.method.is_safe() && is_foreign(&request.headers, service.base_url()) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "refused", "this form was sent from another site"));
     }
-    let decode = |value| String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(value).ok()?).ok();
-    let Some(secret) = cookie(&request.headers, COOKIE).and_then(decode) else { return Ok(None) };
-    match service.authenticate(Some(&secret), ClientAddress::of(request)).await {
-        Ok(caller) => Ok(Some(BrowserSession { caller, csrf: digest(["csrf", &secret]) })),
+    let Some(secret) = cookie(&request.headers, COOKIE) else { return Ok(None) };
+    let team = cookie(&request.headers, TEAM_COOKIE).and_then(decode);
+    match service.resume_sign_in(secret, team.as_deref(), ClientAddress::of(request)).await {
+        Ok(caller) => Ok(Some(BrowserSession { csrf: digest(["csrf", secret, caller.owner()]), caller })),
         Err(problem) if problem.status == StatusCode::UNAUTHORIZED => Ok(None),
         Err(problem) => Err(problem),
     }
+}
+
+/// Any text, as a cookie can hold it.
+pub(crate) fn encode(text: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(text)
+}
+
+pub(crate) fn decode(value: &str) -> Option<String> {
+    String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(value).ok()?).ok()
 }
 
 pub(crate) fn cookie<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {

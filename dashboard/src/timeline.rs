@@ -1,6 +1,6 @@
 //! A link's events in words.
 
-use linkstone_command_service::EventView;
+use linkstone_command_service::LinkEvent;
 use serde_json::Value;
 
 use crate::{page::PageContext, words};
@@ -20,13 +20,14 @@ pub(crate) struct TimelineEntry {
     /// The reason, or the new value.
     pub detail: Option<String>,
     pub when: String,
-    /// Absent for the service itself.
-    pub owner: Option<String>,
-    pub token_id: String,
+    /// The person if they may be named, or else the owner. Absent for the service itself.
+    pub by: Option<String>,
+    /// The person's or the token's.
+    pub id: String,
 }
 
 impl EventTimeline {
-    pub fn new(events: &[EventView], page: &PageContext, whole: bool) -> Self {
+    pub fn new(events: &[LinkEvent], page: &PageContext, whole: bool) -> Self {
         let older = if whole { 0 } else { events.len().saturating_sub(RECENT_EVENTS) };
         let is_erased = events.iter().any(|event| event.kind == "erased");
         Self {
@@ -36,7 +37,7 @@ impl EventTimeline {
     }
 }
 
-fn entry(event: &EventView, page: &PageContext, is_erased: bool) -> TimelineEntry {
+fn entry(event: &LinkEvent, page: &PageContext, is_erased: bool) -> TimelineEntry {
     let data = &event.data;
     let text = |field: &str| data[field].as_str().map(str::to_owned);
     let set_or_removed = |what, value: Option<String>| {
@@ -89,7 +90,11 @@ fn entry(event: &EventView, page: &PageContext, is_erased: bool) -> TimelineEntr
         headline,
         detail,
         when: page.time(&event.at),
-        owner: event.actor.token_id.is_some().then(|| event.actor.owner.clone()),
-        token_id: event.actor.token_id.clone().unwrap_or_default(),
+        by: event
+            .actor
+            .token_id
+            .as_ref()
+            .map(|_| event.actor.user.as_ref().unwrap_or(&event.actor.owner).clone()),
+        id: event.actor.token_id.clone().unwrap_or_default(),
     }
 }

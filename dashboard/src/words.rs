@@ -55,6 +55,32 @@ pub(crate) fn capital(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
+/// `Firefox on Linux`. Browsers also name those that they descend from, so the order matters.
+pub(crate) fn browser(user_agent: &str) -> String {
+    let first = |names: &[(&str, &'static str)]| {
+        names.iter().find(|(sign, _)| user_agent.contains(sign)).map(|it| it.1)
+    };
+    let browsers = [
+        ("Edg", "Edge"),
+        ("OPR/", "Opera"),
+        ("Firefox/", "Firefox"),
+        ("FxiOS/", "Firefox"),
+        ("Chrome/", "Chrome"),
+        ("CriOS/", "Chrome"),
+        ("Safari/", "Safari"),
+    ];
+    let systems = [
+        ("iPhone", "iPhone"),
+        ("iPad", "iPad"),
+        ("Android", "Android"),
+        ("Windows", "Windows"),
+        ("Mac OS", "macOS"),
+        ("Linux", "Linux"),
+    ];
+    let browser = first(&browsers).unwrap_or("A browser");
+    first(&systems).map_or(browser.to_owned(), |system| format!("{browser} on {system}"))
+}
+
 /// A problem as a sentence. Where the API speaks of headers and JSON fields, this speaks of the page.
 pub(crate) fn problem(problem: &Problem) -> String {
     let detail = match problem.status {

@@ -89,7 +89,12 @@ impl Clock {
 
     /// An SQL expression for the clock of this database, in Unix milliseconds.
     pub fn now_in_sql(db: &Db) -> &'static str {
-        db.dialect().pick(
+        Self::now_in_dialect(db.dialect())
+    }
+
+    /// [`Clock::now_in_sql`], for a caller that has only a transaction.
+    pub fn now_in_dialect(dialect: Dialect) -> &'static str {
+        dialect.pick(
             "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
             "CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS BIGINT)",
         )

@@ -17,8 +17,8 @@ pub use coalesced::Coalesced;
 pub use enforcement::Enforcement;
 pub use leases::{Eviction, Lease, Leases};
 pub use link_log::{
-    Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, Histories, History, LinkLog, LocalCommits,
-    Mark, OpenError, Page, Position, Recorded, StoredEvent,
+    Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, DomainChange, Histories, History, LinkLog,
+    LocalCommits, Mark, OpenError, Page, Position, Recorded, StoredEvent,
 };
 use linkstone_sql::Db;
 pub use settings::{Epoch, Settings};
@@ -45,6 +45,11 @@ impl EventStore {
             settings: Settings::new(db),
             clock,
         })
+    }
+
+    /// The primary, for other sources of truth that live beside the log.
+    pub fn db(&self) -> &Db {
+        &self.tokens.db
     }
 
     /// [`Clock::settled`], resumed from the time that [`Settings::set_settled_time`] last stored.

@@ -27,6 +27,7 @@ use std::{
 
 pub use append::{Append, Appended};
 pub use claims::Claim;
+pub use domains::DomainChange;
 pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
 pub(crate) use format::FORMAT;
 pub use history::{Histories, History};

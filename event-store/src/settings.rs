@@ -66,6 +66,16 @@ impl Settings {
         rows.iter().map(|row| Ok(Host::from_stored(row.get("value")?))).collect()
     }
 
+    /// Notes where the dashboard is, for operators' commands that print one of its URLs.
+    pub async fn set_base_url(&self, url: &str) -> Result<()> {
+        if self.base_url().await?.as_deref() == Some(url) { Ok(()) } else { self.set("base_url", url).await }
+    }
+
+    /// The base URL of the command node that started last.
+    pub async fn base_url(&self) -> Result<Option<String>> {
+        self.get("base_url").await
+    }
+
     /// Stores a time that has certainly come, by which the next run can tell that the clock has jumped.
     pub async fn set_settled_time(&self, time: Time) -> Result<()> {
         self.set("settled_time", &time.to_rfc3339()).await

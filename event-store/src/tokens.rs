@@ -14,7 +14,7 @@ const MAX_OWNER_CHARS: usize = 64;
 
 #[derive(Clone)]
 pub struct Tokens {
-    db: Db,
+    pub(crate) db: Db,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,11 +58,16 @@ impl Tokens {
 
     /// Makes a token. Its secret is returned here and never again.
     pub async fn create(&self, owner: &Owner, scope: Scope) -> Result<(Token, String)> {
-        let secret = Self::new_secret();
         let mut tx = self.db.begin().await?;
-        let token = self.insert(&mut tx, &owner.0, scope, &secret).await?;
+        let created = self.create_in(&mut tx, owner, scope).await?;
         tx.commit().await?;
-        Ok((token, secret))
+        Ok(created)
+    }
+
+    /// Like [`Tokens::create`], as part of a larger transaction.
+    pub async fn create_in(&self, tx: &mut Tx, owner: &Owner, scope: Scope) -> Result<(Token, String)> {
+        let secret = Self::new_secret();
+        Ok((self.insert(tx, &owner.0, scope, &secret).await?, secret))
     }
 
     /// Makes the owner `admin` if the store has never had a token, and says whether it did. `keep` runs before the
@@ -85,13 +90,7 @@ impl Tokens {
     /// The token with this secret, unless it is revoked.
     pub async fn find(&self, secret: &str) -> Result<Option<Token>> {
         let query = sql(format!("SELECT {COLUMNS} FROM tokens WHERE hash = $1 AND revoked_at IS NULL"));
-        self.db.fetch_optional(query.bind(hash(secret))).await?.as_ref().map(token).transpose()
-    }
-
-    /// Whether the token with this id exists and is not revoked.
-    pub async fn is_valid(&self, id: &str) -> Result<bool> {
-        let query = sql("SELECT 1 FROM tokens WHERE id = $1 AND revoked_at IS NULL");
-        Ok(self.db.fetch_optional(query.bind(id)).await?.is_some())
+        self.db.fetch_optional(query.bind(hash(secret))).await?.as_ref().map(Token::from_row).transpose()
     }
 
     /// Every token, oldest first.
@@ -100,7 +99,7 @@ impl Tokens {
             .fetch(sql(format!("SELECT {COLUMNS} FROM tokens ORDER BY created_at, id")))
             .await?
             .iter()
-            .map(token)
+            .map(Token::from_row)
             .collect()
     }
 
@@ -123,7 +122,9 @@ impl Tokens {
             Clock::now_in_sql(&self.db)
         ));
         let id = format!("{:012x}", rand::random::<u64>() >> 16);
-        token(&tx.fetch_one(insert.bind(id).bind(hash(secret)).bind(owner).bind(scope.as_str())).await?)
+        Token::from_row(
+            &tx.fetch_one(insert.bind(id).bind(hash(secret)).bind(owner).bind(scope.as_str())).await?,
+        )
     }
 }
 
@@ -131,14 +132,17 @@ fn hash(secret: &str) -> Vec<u8> {
     Sha256::digest(secret).to_vec()
 }
 
-fn token(row: &Row) -> Result<Token> {
-    Ok(Token {
-        id: row.get("id")?,
-        owner: row.get("owner")?,
-        scope: row.get::<&str>("scope")?.parse().map_err(Error::unavailable)?,
-        created_at: row.time("created_at")?,
-        revoked_at: row.optional_time("revoked_at")?,
-    })
+impl Token {
+    /// From a row that has the columns of the `tokens` table.
+    pub fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            owner: row.get("owner")?,
+            scope: row.get::<&str>("scope")?.parse().map_err(Error::unavailable)?,
+            created_at: row.time("created_at")?,
+            revoked_at: row.optional_time("revoked_at")?,
+        })
+    }
 }
 
 impl Scope {
@@ -170,6 +174,12 @@ impl FromStr for Owner {
         let valid = (1..=MAX_OWNER_CHARS).contains(&name.chars().count())
             && name.chars().all(|c| c.is_alphanumeric() || " _-.@+".contains(c));
         valid.then(|| Self(name.to_owned())).ok_or(InvalidOwner)
+    }
+}
+
+impl Owner {
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 

@@ -1,118 +1,155 @@
-//! From a token's secret to its holder.
+//! From the secret of a token or a sign-in to a principal, nearly always from memory.
 
 use std::{
+    collections::HashSet,
     net::IpAddr,
+    num::NonZeroU32,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use linkstone_event_store::{Coalesced, Tokens};
+use linkstone_event_store::{Coalesced, EventStore};
 use linkstone_projector::Redis;
+use linkstone_sql::Db;
+use parking_lot::Mutex;
 use quick_cache::sync::Cache;
-use sha2::{Digest, Sha256};
 use tokio::{sync::Semaphore, time::timeout};
 
-use crate::{Denied, Principal, rate_limit::RateLimits};
+use crate::{Denied, Principal, holder::Proof, rate_limit::RateLimits, secret::digest};
 
-const CACHED_TOKENS: usize = 10_000;
-/// Lookups of tokens that were never seen share these, so that guesses from many addresses cannot take the whole pool.
-const UNKNOWN_TOKEN_LOOKUPS: usize = 2;
+const CACHED_SECRETS: usize = 10_000;
+/// Lookups of secrets that were never seen share these, so that guesses from many addresses cannot take the whole pool.
+const UNKNOWN_SECRET_LOOKUPS: usize = 2;
 const LOOKUP_DEADLINE: Duration = Duration::from_secs(5);
 
 pub struct Authenticator {
-    tokens: Tokens,
+    db: Db,
     limits: RateLimits,
-    /// By the secret's hash. Only valid tokens get in, so guesses evict nothing.
-    known: Cache<[u8; 32], KnownToken>,
+    /// Only valid secrets get in, so guesses evict nothing.
+    known: Cache<Proof, Known>,
     unknown_lookups: Semaphore,
+    /// The ids of tokens and sign-ins whose use is still to be stored. No request waits for that write.
+    used: Mutex<HashSet<String>>,
 }
 
 #[derive(Clone)]
-struct KnownToken {
+struct Known {
     holder: Principal,
     renewals: Arc<Coalesced<Result<Option<Principal>, Denied>>>,
 }
 
 impl Authenticator {
     /// `rate_limit` is in requests a second, and 0 is off. With Redis, all processes share it.
-    pub fn new(tokens: Tokens, rate_limit: u32, redis: Option<Redis>) -> Self {
+    pub fn new(store: &EventStore, rate_limit: u32, redis: Option<Redis>) -> Self {
         Self {
-            tokens,
+            db: store.db().clone(),
             limits: RateLimits::new(rate_limit, redis),
-            known: Cache::new(CACHED_TOKENS),
-            unknown_lookups: Semaphore::new(UNKNOWN_TOKEN_LOOKUPS),
+            known: Cache::new(CACHED_SECRETS),
+            unknown_lookups: Semaphore::new(UNKNOWN_SECRET_LOOKUPS),
+            used: Mutex::default(),
         }
     }
 
     /// Finds the token's holder, and counts the request against their rate limit.
-    ///
-    /// A token that this process does not know counts against the address first, so an address over its limit causes no
-    /// lookups. A known token skips that limit, so guesses from the same address cannot lock it out.
     pub async fn authenticate(&self, secret: Option<&str>, address: IpAddr) -> Result<Principal, Denied> {
         let Some(secret) = secret else {
-            Box::pin(self.limits.admit_address(address)).await?;
+            Box::pin(self.admit_stranger(address)).await?;
             return Err(Denied::NoToken);
         };
-        let hash = Sha256::digest(secret).into();
-        let holder = match self.known.get(&hash) {
-            Some(known) if known.holder.is_fresh() => known.holder,
-            known => {
-                if known.is_none() {
-                    Box::pin(self.limits.admit_address(address)).await?;
-                }
-                // Boxed, so that the usual request does not carry the room for a lookup.
-                Box::pin(self.find(secret, hash)).await?.ok_or(Denied::UnknownToken)?
-            }
-        };
-        self.limits.admit_owner(holder.owner()).await?;
-        Ok(holder)
+        let caller = self.identify(Proof::Token(digest(secret)), address).await?;
+        self.limits.admit_owner(caller.owner()).await?;
+        Ok(caller)
+    }
+
+    /// Like [`Self::authenticate`], for a sign-in. A person acts for `team` if it is theirs, and else for their first.
+    pub async fn resume(
+        &self,
+        secret: &str,
+        team: Option<&str>,
+        address: IpAddr,
+    ) -> Result<Principal, Denied> {
+        let caller = self.identify(Proof::SignIn(digest(secret)), address).await?;
+        let caller = team.and_then(|team| caller.in_team(team)).unwrap_or(caller);
+        // A person has a limit of their own, so that a back end which uses up its team's cannot lock out the manager
+        // who comes to revoke its token. The colon is in no owner's name.
+        let person = caller.email().map(|_| format!("person:{}", caller.id()));
+        self.limits.admit_owner(person.as_deref().unwrap_or(caller.owner())).await?;
+        Ok(caller)
+    }
+
+    /// Counts a request from someone unknown against their address.
+    pub async fn admit_stranger(&self, address: IpAddr) -> Result<(), Denied> {
+        self.limits.admit_address(address).await
     }
 
     /// Counts a request that does the work of several, such as a batch, as so many more against the rate limit.
-    pub async fn count_more_requests(
-        &self,
-        owner: &str,
-        requests: std::num::NonZeroU32,
-    ) -> Result<(), Denied> {
+    pub async fn count_more_requests(&self, owner: &str, requests: NonZeroU32) -> Result<(), Denied> {
         self.limits.admit_more(owner, requests).await
     }
 
-    /// Fails if the token has been revoked since it was authenticated.
+    /// Fails if the caller has lost any right since they were authenticated.
     pub async fn check_not_revoked(&self, caller: &Principal) -> Result<(), Denied> {
-        if caller.is_fresh() {
-            return Ok(());
+        match caller.holder.proof {
+            Some(proof) if !caller.is_fresh() => caller.check_against(Box::pin(self.find(proof)).await?),
+            _ => Ok(()),
         }
-        let look_up = async { self.tokens.is_valid(caller.token_id()).await.map_err(unavailable) };
-        if Box::pin(within_deadline(look_up)).await? { Ok(()) } else { Err(Denied::Revoked) }
     }
 
-    async fn find(&self, secret: &str, hash: [u8; 32]) -> Result<Option<Principal>, Denied> {
-        let look_up = async {
-            let known = self.known.get(&hash);
-            if let Some(known) = known.as_ref().filter(|known| known.holder.is_fresh()) {
-                return Ok(Some(known.holder.clone()));
+    /// What has been used since the last call, for [`crate::Directory::note_uses`].
+    pub fn take_uses(&self) -> Vec<String> {
+        self.used.lock().drain().collect()
+    }
+
+    /// A secret that this process does not know counts against the address first, so an address over its limit causes no
+    /// lookups. A known one skips that limit, so guesses from the same address cannot lock it out.
+    async fn identify(&self, proof: Proof, address: IpAddr) -> Result<Principal, Denied> {
+        match self.known.get(&proof) {
+            Some(known) if known.holder.is_fresh() => Ok(known.holder),
+            known => {
+                if known.is_none() {
+                    Box::pin(self.admit_stranger(address)).await?;
+                }
+                // Boxed, so that the usual request does not carry the room for a lookup.
+                Box::pin(self.find(proof)).await?.ok_or(Denied::UnknownToken)
             }
-            let (looked_up, renewals) =
-                (Instant::now(), known.map(|known| known.renewals).unwrap_or_default());
-            let token = self.tokens.find(secret).await.map_err(unavailable)?;
-            let holder = token.map(|token| Principal::new(token, looked_up));
-            match holder.clone() {
-                Some(holder) => self.known.insert(hash, KnownToken { holder, renewals }),
-                None => drop(self.known.remove(&hash)),
-            }
-            Ok(holder)
-        };
-        match self.known.get(&hash) {
+        }
+    }
+
+    async fn find(&self, proof: Proof) -> Result<Option<Principal>, Denied> {
+        match self.known.get(&proof) {
             Some(known) if known.holder.is_fresh() => Ok(Some(known.holder)),
-            Some(known) => within_deadline(known.renewals.read(look_up)).await,
+            Some(known) => within_deadline(known.renewals.read(self.look_up(proof))).await,
             None => {
                 within_deadline(async {
                     let _permit = self.unknown_lookups.acquire().await;
-                    look_up.await
+                    self.look_up(proof).await
                 })
                 .await
             }
         }
+    }
+
+    async fn look_up(&self, proof: Proof) -> Result<Option<Principal>, Denied> {
+        // Another request may have done it while this one waited for its turn.
+        let known = self.known.get(&proof);
+        if let Some(known) = known.as_ref().filter(|known| known.holder.is_fresh()) {
+            return Ok(Some(known.holder.clone()));
+        }
+        let (looked_up, renewals) = (Instant::now(), known.map(|known| known.renewals).unwrap_or_default());
+        let rows = self.db.fetch(proof.query(&self.db)).await.map_err(unavailable)?;
+        let Some(holder) = proof.holder(&rows).map_err(unavailable)? else {
+            self.known.remove(&proof);
+            return Ok(None);
+        };
+        if holder.use_is_news {
+            let mut used = self.used.lock();
+            if used.len() < CACHED_SECRETS {
+                used.extend(holder.sign_in_id.iter().chain([&holder.id]).cloned());
+            }
+        }
+        let holder = Principal::new(holder, looked_up);
+        self.known.insert(proof, Known { holder: holder.clone(), renewals });
+        Ok(Some(holder))
     }
 }
 

@@ -1,8 +1,6 @@
 //! Every permission, in one function.
 
-use linkstone_event_store::Scope;
-
-use crate::{Denied, Principal};
+use crate::{Denied, Principal, role::Rank};
 
 /// Something that not everyone may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,30 +20,56 @@ pub enum Action<'a> {
     TakeDown,
     EraseLink,
     TransferLink,
+    /// Block hosts and suspend owners.
+    ManageAbuse,
+    ReadFeedsOf(&'a str),
+    /// For a manager, and for a token that may write, since that is what a back end has. Not for an editor.
+    ManageFeedsOf(&'a str),
+    /// See this team's members, invitations and tokens.
+    ReadTeam(&'a str),
+    /// Change them.
+    ManageTeam(&'a str),
+    /// See, make and revoke the tokens of every owner and scope.
     ManageTokens,
+    /// See and disable anyone, make admins, map groups to teams, and read the audit log.
+    ManagePeople,
     /// See the state of the projections and nodes, and handle dead letters.
     Operate,
 }
 
 pub fn authorize(caller: &Principal, action: Action) -> Result<(), Denied> {
+    let is_person = caller.email().is_some();
     let (needed, owner) = match action {
-        Action::ReadLinksOf(owner) => (Scope::Read, Some(owner)),
-        Action::WriteLinks => (Scope::Write, None),
-        Action::WriteLinksOf(owner) => (Scope::Write, Some(owner)),
+        Action::ReadLinksOf(owner) | Action::ReadFeedsOf(owner) => (Rank::Read, Some(owner)),
+        Action::WriteLinks => (Rank::Write, None),
+        Action::WriteLinksOf(owner) => (Rank::Write, Some(owner)),
+        Action::ManageFeedsOf(owner) => (if is_person { Rank::Manage } else { Rank::Write }, Some(owner)),
+        Action::ReadTeam(owner) | Action::ManageTeam(owner) => (Rank::Manage, Some(owner)),
         Action::ReadAllLinks
         | Action::UseWideAlias
         | Action::TakeDown
         | Action::EraseLink
         | Action::TransferLink
+        | Action::ManageAbuse
         | Action::ManageTokens
-        | Action::Operate => (Scope::Admin, None),
+        | Action::ManagePeople
+        | Action::Operate => (Rank::Admin, None),
     };
-    let held = caller.scope();
-    // The scope comes first, so that the answer says nothing about whose a link is.
-    if held < needed {
-        Err(Denied::Scope { needed, held })
-    } else if held < Scope::Admin && owner.is_some_and(|owner| owner != caller.owner()) {
-        Err(Denied::OtherOwner)
+    let held = caller.rank();
+    let only_reads = needed == Rank::Read || matches!(action, Action::ReadTeam(_));
+    // The owner comes last, so that the answer says nothing about whose a link is.
+    if held < needed && is_person {
+        Err(Denied::Role(needed.holders()))
+    } else if held < needed {
+        Err(Denied::Scope { needed: needed.scope(), held: held.scope() })
+    } else if caller.is_suspended() && !only_reads {
+        Err(Denied::Suspended)
+    } else if held < Rank::Admin && owner.is_some_and(|owner| owner != caller.owner()) {
+        Err(if matches!(action, Action::ReadTeam(_) | Action::ManageTeam(_)) {
+            Denied::OtherTeam
+        } else {
+            Denied::OtherOwner
+        })
     } else {
         Ok(())
     }
@@ -55,37 +79,61 @@ pub fn authorize(caller: &Principal, action: Action) -> Result<(), Denied> {
 mod tests {
     use std::time::Instant;
 
-    use linkstone_domain::Time;
-    use linkstone_event_store::Token;
-
     use super::*;
+    use crate::holder::{Holder, Team};
 
     #[test]
-    fn each_scope_has_its_permissions() {
-        let verdict = |scope, action| {
-            let (id, owner) = ("1".into(), "ada".into());
-            let token = Token { id, owner, scope, created_at: Time::UNIX_EPOCH, revoked_at: None };
-            match authorize(&Principal::new(token, Instant::now()), action) {
-                Ok(()) => "yes",
-                Err(Denied::OtherOwner) => "hidden",
-                Err(_) => "no",
+    fn each_scope_and_role_has_its_permissions() {
+        let verdict = |action, (is_person, rank, suspended): (bool, _, _)| {
+            let holder = Holder {
+                email: is_person.then(|| "ada@example.com".into()),
+                teams: vec![Team { owner: "ada".into(), rank, suspended }],
+                ..Holder::default()
+            };
+            match authorize(&Principal::new(holder, Instant::now()), action) {
+                Ok(()) => 'y',
+                Err(Denied::OtherOwner | Denied::OtherTeam) => 'h',
+                Err(Denied::Suspended) => 's',
+                Err(_) => '-',
             }
         };
+        // Yes, hidden, suspended or no: for tokens to read and write, a viewer, an editor, a manager, a suspended
+        // manager, and an admin in a suspended team.
+        let callers = [
+            (false, Rank::Read, false),
+            (false, Rank::Write, false),
+            (true, Rank::Read, false),
+            (true, Rank::Write, false),
+            (true, Rank::Manage, false),
+            (true, Rank::Manage, true),
+            (true, Rank::Admin, true),
+        ];
         for (action, expected) in [
-            (Action::ReadLinksOf("ada"), ["yes", "yes", "yes"]),
-            (Action::ReadLinksOf("bob"), ["hidden", "hidden", "yes"]),
-            (Action::WriteLinks, ["no", "yes", "yes"]),
-            (Action::WriteLinksOf("ada"), ["no", "yes", "yes"]),
-            (Action::WriteLinksOf("bob"), ["no", "hidden", "yes"]),
-            (Action::ReadAllLinks, ["no", "no", "yes"]),
-            (Action::UseWideAlias, ["no", "no", "yes"]),
-            (Action::TakeDown, ["no", "no", "yes"]),
-            (Action::EraseLink, ["no", "no", "yes"]),
-            (Action::ManageTokens, ["no", "no", "yes"]),
-            (Action::Operate, ["no", "no", "yes"]),
+            (Action::ReadLinksOf("ada"), "yyyyyyy"),
+            (Action::ReadLinksOf("bob"), "hhhhhhy"),
+            (Action::WriteLinks, "-y-yysy"),
+            (Action::WriteLinksOf("ada"), "-y-yysy"),
+            (Action::WriteLinksOf("bob"), "-h-hhsy"),
+            (Action::ReadFeedsOf("ada"), "yyyyyyy"),
+            (Action::ManageFeedsOf("ada"), "-y--ysy"),
+            (Action::ReadTeam("ada"), "----yyy"),
+            (Action::ManageTeam("ada"), "----ysy"),
+            (Action::ManageTeam("bob"), "----hsy"),
+            (Action::ReadAllLinks, "------y"),
+            (Action::UseWideAlias, "------y"),
+            (Action::TakeDown, "------y"),
+            (Action::EraseLink, "------y"),
+            (Action::TransferLink, "------y"),
+            (Action::ManageAbuse, "------y"),
+            (Action::ManageTokens, "------y"),
+            (Action::ManagePeople, "------y"),
+            (Action::Operate, "------y"),
         ] {
-            let verdicts = [Scope::Read, Scope::Write, Scope::Admin].map(|scope| verdict(scope, action));
-            assert_eq!(verdicts, expected, "{action:?}");
+            assert_eq!(
+                String::from_iter(callers.map(|caller| verdict(action, caller))),
+                expected,
+                "{action:?}"
+            );
         }
     }
 }

@@ -8,12 +8,19 @@ use linkstone_event_store::Scope;
 pub enum Denied {
     #[error("send a token in the header `Authorization: Bearer TOKEN`")]
     NoToken,
-    #[error("the token is unknown or has been revoked")]
+    #[error("the token is unknown, has expired or has been revoked")]
     UnknownToken,
     #[error("the token has been revoked")]
     Revoked,
     #[error("this needs a token with the scope '{}', and yours has '{}'", .needed.as_str(), .held.as_str())]
     Scope { needed: Scope, held: Scope },
+    #[error("this is for {0} only")]
+    Role(&'static str),
+    #[error("an admin has suspended this owner, which can read but change nothing")]
+    Suspended,
+    /// The answer must be the same as for a team that does not exist.
+    #[error("you are not working in a team of this name")]
+    OtherTeam,
     /// The answer must be the same as for a link that does not exist.
     #[error("the link is another owner's")]
     OtherOwner,

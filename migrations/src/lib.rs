@@ -11,7 +11,7 @@ use linkstone_sql::{Db, Dialect, Tx, sql};
 /// A group of tables that live together: a file each in SQLite, side by side in PostgreSQL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Schema {
-    /// Link events, idempotency records, tokens and leases.
+    /// Link events, idempotency records, tokens, people and leases.
     Log,
     /// The links read model.
     Links,
@@ -110,6 +110,8 @@ impl Schema {
                 file!("visit_counts.sql"),
                 file!("erasures.sql"),
                 dialect.pick(file!("sqlite/erasable_events.sql"), file!("postgres/erasable_events.sql")),
+                file!("people.sql"),
+                dialect.pick(file!("sqlite/audit_log.sql"), file!("postgres/audit_log.sql")),
             ],
             Self::Links | Self::Clicks => vec![file!("store_ids.sql")],
             Self::Analytics => vec![

@@ -60,7 +60,7 @@ pub const VISIT_COUNTS: ArchivedTable = ArchivedTable {
 };
 
 /// Settings that describe one store and its back end, and so stay behind.
-pub const LOCAL_SETTINGS: [&str; 2] = ["streams", "store_id"];
+pub const LOCAL_SETTINGS: [&str; 3] = ["streams", "store_id", "base_url"];
 
 #[rustfmt::skip]
 pub const CLICK_BATCHES: ArchivedTable = ArchivedTable::new("click_batches", Schema::Clicks, 1, &[
@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 15] = [
+pub static TABLES: [ArchivedTable; 22] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -105,6 +105,27 @@ pub static TABLES: [ArchivedTable; 15] = [
     VISIT_COUNTS,
     IDEMPOTENCY_RECORDS,
     TOKENS,
+    ArchivedTable::added("token_details", 1, &[
+        ("token_id", Text), ("name", OptionalText), ("made_by", OptionalText), ("expires_at", OptionalInt),
+        ("last_used_at", OptionalInt),
+    ]),
+    ArchivedTable::added("people", 1, &[
+        ("id", Text), ("email", OptionalText), ("password_hash", OptionalText), ("oidc_subject", OptionalText),
+        ("admin", Int), ("vouched_for", Int), ("created_at", Int), ("disabled_at", OptionalInt),
+    ]),
+    ArchivedTable::added("memberships", 2, &[
+        ("person_id", Text), ("owner", Text), ("role", Text), ("group_name", OptionalText), ("created_at", Int),
+    ]),
+    ArchivedTable::added("invitations", 1, &[
+        ("hash", Text), ("invitee", Text), ("owner", OptionalText), ("role", OptionalText), ("admin", Int),
+        ("invited_by", OptionalText), ("by_admin", Int), ("expires_at", Int),
+    ]),
+    ArchivedTable::added("group_roles", 2, &[("group_name", Text), ("owner", Text), ("role", Text)]),
+    ArchivedTable::added("suspensions", 1, &[("owner", Text), ("suspended_at", Int)]),
+    ArchivedTable::added("audit_log", 1, &[
+        ("id", Text), ("at", Int), ("actor", Text), ("actor_id", OptionalText), ("kind", Text), ("subject", Text),
+        ("detail", Text),
+    ]),
     SETTINGS,
 ];
 
@@ -121,6 +142,15 @@ impl ArchivedTable {
         columns: &'static [(&'static str, ColumnKind)],
     ) -> Self {
         Self { name, schema, columns, key_columns, zeroed: &[], since_format: 1 }
+    }
+
+    /// A table beside the link log that came with the second format.
+    const fn added(
+        name: &'static str,
+        key_columns: usize,
+        columns: &'static [(&'static str, ColumnKind)],
+    ) -> Self {
+        Self { since_format: 2, ..Self::new(name, Schema::Log, key_columns, columns) }
     }
 
     pub fn column_names(&self) -> Vec<&'static str> {
@@ -188,6 +218,7 @@ mod tests {
     /// Derived, or about one store and its processes.
 #[rustfmt::skip]
     const LEFT_BEHIND: &[&str] = &[
+        "sign_ins.", "guesses.",
         "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
         "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",
         "click_checkpoint.indexed_revision", "click_checkpoint.indexed_below", "click_index_pages.", "click_index_hosts.",

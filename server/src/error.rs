@@ -58,6 +58,8 @@ pub enum Error {
     #[error(transparent)]
     Log(#[from] linkstone_event_store::Error),
     #[error(transparent)]
+    Directory(#[from] linkstone_identity::Error),
+    #[error(transparent)]
     Links(#[from] linkstone_projector::Error),
     #[error(transparent)]
     Analytics(#[from] linkstone_analytics_projector::Error),

@@ -9,6 +9,7 @@ use std::{
 
 use linkstone_domain::{AliasCase, Host};
 use linkstone_event_store::{EventStore, Tokens};
+use linkstone_identity::Directory;
 use url::Url;
 
 use crate::{Error, Result, Role, ServerSettings};
@@ -17,13 +18,22 @@ use crate::{Error, Result, Role, ServerSettings};
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
 const ADVISED_TOKEN_CHARS: usize = 16;
 
-/// Makes the owner `admin` on an empty store.
-pub async fn create_admin(store: &EventStore, settings: &ServerSettings) -> Result<()> {
+/// Makes the owner `admin` on an empty store, and then returns the dashboard's path that signs them in once.
+pub async fn create_admin(store: &EventStore, settings: &ServerSettings) -> Result<Option<String>> {
+    if !create_admin_token(store, settings).await? {
+        return Ok(None);
+    }
+    let Some(token) = store.tokens.list().await?.into_iter().next() else { return Ok(None) };
+    Ok(Some(Directory::new(store).offer_first_sign_in(&token.id).await?))
+}
+
+/// Says whether it made one.
+async fn create_admin_token(store: &EventStore, settings: &ServerSettings) -> Result<bool> {
     let Some(given) = &settings.admin_token else {
         let (dir, secret) = (&settings.store.data_dir, Tokens::new_secret());
         let created =
             store.tokens.create_first(&secret, || write_private(&dir.join(ADMIN_TOKEN_FILE), &secret)).await;
-        return created.map(drop).map_err(|cause| Error::AdminToken(dir.clone(), cause));
+        return created.map_err(|cause| Error::AdminToken(dir.clone(), cause));
     };
     if !given.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Error::AdminTokenCharacters);
@@ -33,12 +43,13 @@ pub async fn create_admin(store: &EventStore, settings: &ServerSettings) -> Resu
             "LINKSTONE_ADMIN_TOKEN is short enough to be guessed; use {ADVISED_TOKEN_CHARS} random characters or more"
         );
     }
-    if !store.tokens.create_first(given, || Ok(())).await? && store.tokens.find(given).await?.is_none() {
+    let created = store.tokens.create_first(given, || Ok(())).await?;
+    if !created && store.tokens.find(given).await?.is_none() {
         tracing::warn!(
             "LINKSTONE_ADMIN_TOKEN counts on an empty store only, and is not a token of this one; see `linkstone token`"
         );
     }
-    Ok(())
+    Ok(created)
 }
 
 pub async fn store_alias_case(store: &EventStore, wanted: Option<AliasCase>) -> Result<()> {
@@ -59,6 +70,9 @@ pub async fn store_base_host(store: &EventStore, settings: &ServerSettings, base
     let domains = store.log.domains().await?;
     domains.check_base_host(&host)?;
     store.settings.add_base_host(&host).await?;
+    if publishes {
+        store.settings.set_base_url(base_url.as_str()).await?;
+    }
     if publishes && domains.alias_case(None).is_none() {
         store.settings.keep_only_base_host(&host).await?;
     }

@@ -18,7 +18,8 @@ mod watchdog;
 
 pub use error::{Error, Result};
 pub use first_run::ADMIN_TOKEN_FILE;
+pub use linkstone_identity::ProviderSettings;
 pub use server::{Server, run};
 pub use settings::{Role, ServerSettings, StoreSettings};
 pub use stores::{Databases, OpenStores, Opening};
-pub use tls::ensure_tls_provider;
+pub use tls::https_client_config;

@@ -8,6 +8,7 @@ use std::{
 };
 
 use axum::http::HeaderValue;
+use linkstone_identity::Provider;
 use linkstone_query_redirect::proxies::TrustedProxies;
 use tokio::{
     net::TcpListener,
@@ -24,6 +25,7 @@ use crate::{
     roles::{self, Roles},
     stores,
     tasks::Tasks,
+    tls::https_client_config,
     watchdog::Timeouts,
 };
 
@@ -46,6 +48,8 @@ pub struct Server {
     pub metrics_address: Option<SocketAddr>,
     /// How this machine reaches the server.
     pub local_url: Url,
+    /// Only at the start that made the store: a URL that signs the admin in to the dashboard, once.
+    pub first_sign_in: Option<String>,
     stores: OpenStores,
     awaits_click_side: bool,
     serving: Tasks,
@@ -63,6 +67,7 @@ impl Server {
     async fn start(settings: &ServerSettings, listen: impl FnOnce() -> Result<TcpListener>) -> Result<Self> {
         let metrics_port = settings.metrics_listen.map(Port::bind).transpose()?;
         let (stores, awaits_click_side) = Box::pin(open(settings)).await?;
+        let first_sign_in = Box::pin(first_run::create_admin(&stores.store, settings)).await?;
         let (listener, metrics_listener) = (listen()?, metrics_port.map(Port::listen).transpose()?);
         let address = listener.local_addr()?;
         let metrics_address = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
@@ -91,7 +96,17 @@ impl Server {
             metrics::start(listener, timeouts, settings, &stores, roles, &mut background);
         }
 
-        Ok(Self { address, metrics_address, local_url, stores, awaits_click_side, serving, background })
+        let first_sign_in = first_sign_in.map(|path| linkstone_dashboard::url_of(base_url, &path));
+        Ok(Self {
+            address,
+            metrics_address,
+            local_url,
+            first_sign_in,
+            stores,
+            awaits_click_side,
+            serving,
+            background,
+        })
     }
 
     /// Ends sooner, with an error, if one of the server's tasks does.
@@ -136,7 +151,6 @@ async fn open(settings: &ServerSettings) -> Result<(OpenStores, bool)> {
         stores::mark_as_postgres(data_dir)?;
     }
     first_run::store_alias_case(&stores.store, settings.alias_case).await?;
-    first_run::create_admin(&stores.store, settings).await?;
     Ok((stores, awaits_click_side))
 }
 
@@ -158,7 +172,16 @@ fn front(settings: &ServerSettings, stores: &OpenStores, roles: &Roles, base_url
     Front {
         node: roles.redirect.as_ref().map(|(node, _)| node.clone()),
         api: roles.service.clone().map(linkstone_command_service::http::router),
-        dashboard: roles.service.clone().map(linkstone_dashboard::router),
+        dashboard: roles.service.clone().map(|service| match settings.oidc.clone() {
+            Some(oidc) => {
+                let callback = linkstone_dashboard::url_of(base_url, linkstone_dashboard::CALLBACK_PATH);
+                linkstone_dashboard::router_with_provider(
+                    service,
+                    Provider::new(oidc, callback, https_client_config()),
+                )
+            }
+            None => linkstone_dashboard::router(service),
+        }),
         link_log: (settings.has(Role::Command) || settings.has(Role::Projector))
             .then(|| stores.store.log.clone()),
         click_log: settings.has(Role::Analytics).then(|| stores.click_log.clone()),

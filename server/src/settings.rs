@@ -5,6 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use axum::http::{HeaderName, HeaderValue};
 use ipnet::IpNet;
 use linkstone_domain::{AliasCase, Host, Scheme};
+use linkstone_identity::ProviderSettings;
 use url::Url;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -17,6 +18,8 @@ pub struct ServerSettings {
     pub store: StoreSettings,
     /// The first admin's token. Without it, a new one is written to the data directory.
     pub admin_token: Option<String>,
+    /// The `--oidc-*` flags.
+    pub oidc: Option<ProviderSettings>,
     pub base_url: Option<Url>,
     pub root_redirect: Option<HeaderValue>,
     pub metrics_listen: Option<SocketAddr>,
@@ -76,6 +79,7 @@ impl Default for ServerSettings {
             roles: vec![Role::Command, Role::Projector, Role::Redirect, Role::Analytics],
             store: StoreSettings::default(),
             admin_token: None,
+            oidc: None,
             base_url: None,
             root_redirect: None,
             metrics_listen: None,

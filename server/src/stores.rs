@@ -15,7 +15,7 @@ use linkstone_projector::{Links, Projector, Redis, RedisModel};
 use linkstone_sql::{Db, Hold};
 pub(crate) use pairing::mark_as_postgres;
 
-use crate::{Error, Result, StoreSettings, ensure_tls_provider};
+use crate::{Error, Result, StoreSettings, tls::ensure_tls_provider};
 
 #[non_exhaustive]
 pub struct OpenStores {

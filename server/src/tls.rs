@@ -1,8 +1,19 @@
-//! The cryptography behind TLS to Redis and to the API.
+//! The cryptography behind TLS to Redis, to the API and to the single sign-on provider.
+
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+/// Trusts the system's authorities, or those in `SSL_CERT_FILE`. An image without any gets Mozilla's.
+pub fn https_client_config() -> TlsConfig {
+    ensure_tls_provider();
+    let found = rustls_native_certs::load_native_certs().certs;
+    let roots: Vec<_> = found.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
+    let roots = if roots.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&roots) };
+    TlsConfig::builder().root_certs(roots).build()
+}
 
 /// Makes ring the process's provider, unless it has one. The EventStoreDB client installs aws-lc when it first connects,
 /// and panics if it finds another, so this must come after it.
-pub fn ensure_tls_provider() {
+pub(crate) fn ensure_tls_provider() {
     #[expect(
         deprecated,
         reason = "aws-lc adds post-quantum key exchange, and a large C library to the first build"

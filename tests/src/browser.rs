@@ -128,6 +128,11 @@ impl Browser {
         self.post("/execute/sync", json!({"script": body, "args": []}))
     }
 
+    /// Signs out of everything on this host, whatever the port.
+    pub fn clear_cookies(&self) {
+        self.post("/goog/cdp/execute", json!({"cmd": "Network.clearBrowserCookies", "params": {}}));
+    }
+
     pub fn allow(&self, permission: &str) {
         self.post("/permissions", json!({"descriptor": {"name": permission}, "state": "granted"}));
     }

@@ -17,6 +17,7 @@ mod http;
 mod linkstone;
 mod load;
 mod nginx;
+mod oidc;
 mod pgbouncer;
 mod port;
 mod postgres;
@@ -39,6 +40,7 @@ pub use self::{
     linkstone::{Linkstone, Measured, Output},
     load::Load,
     nginx::Nginx,
+    oidc::OidcProvider,
     pgbouncer::PgBouncer,
     port::Port,
     postgres::Postgres,

@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
+    thread::sleep,
+    time::Duration,
 };
 
 use rustix::process::{Signal, geteuid};
@@ -18,6 +20,10 @@ use crate::{
     process::{give_to_unprivileged, unprivileged},
     program, run, scratch_dir,
 };
+
+/// Linkstone tries a pooled connection before use only once it has rested for half a second. After a quicker restart
+/// each dead one would cost a 503, at any moment of the test.
+const LEAST_DOWNTIME: Duration = Duration::from_millis(600);
 
 /// Without fsync a crash of the server still loses nothing; only one of the machine would.
 const SETTINGS: [&str; 8] = [
@@ -178,6 +184,8 @@ impl Postgres {
 
     /// Starts the server again on the same files and port, after crashing it if it still runs.
     pub fn restart(&mut self) {
+        self.crash();
+        sleep(LEAST_DOWNTIME);
         self.process.respawn();
         self.wait_until_up();
     }

@@ -7,7 +7,6 @@ use serde_json::Value;
 use ureq::{
     Agent, AsSendBody, Body, SendBody,
     http::{Method, Request, Response, header, request},
-    tls::{Certificate, RootCerts, TlsConfig},
 };
 use url::{Host, Url};
 
@@ -51,8 +50,7 @@ impl Api {
             config = config.proxy(None);
         }
         if url.scheme() == "https" {
-            linkstone_server::ensure_tls_provider();
-            config = config.tls_config(TlsConfig::builder().root_certs(trusted_roots()).build());
+            config = config.tls_config(linkstone_server::https_client_config());
         }
         Self { agent: config.build().into(), server: url.as_str().trim_end_matches('/').to_owned(), token }
     }
@@ -183,14 +181,7 @@ fn retrying<T>(mut attempt: impl FnMut() -> Result<T, Error>) -> Result<T, Error
     }
 }
 
-/// The system's authorities, or those in `SSL_CERT_FILE`. An image without any gets Mozilla's.
-fn trusted_roots() -> RootCerts {
-    let found = rustls_native_certs::load_native_certs().certs;
-    let roots: Vec<_> = found.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-    if roots.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&roots) }
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -15,5 +15,7 @@ mod records;
 mod stats;
 
 use self::{api::Api, connection::ServerFlags};
-pub use self::{export::Export, health::Health, import::Import, link::LinkCommand, records::describe_fields};
-pub use stats::ReportCommand;
+pub use self::{
+    api::is_loopback, export::Export, health::Health, import::Import, link::LinkCommand,
+    records::describe_fields, stats::ReportCommand,
+};

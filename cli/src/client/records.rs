@@ -80,6 +80,7 @@ pub struct EventRecord {
 #[derive(Deserialize)]
 struct ActorRecord {
     owner: String,
+    user: Option<String>,
 }
 
 /// With `--json` prints the answer whole, fields that this version does not know included.
@@ -173,7 +174,7 @@ impl HistoryRecord {
                 event.version.to_string(),
                 output::time(event.at),
                 event.r#type,
-                event.actor.owner,
+                event.actor.user.unwrap_or(event.actor.owner),
                 details,
             ]);
         }

@@ -1,9 +1,10 @@
 //! `linkstone audit`.
 
 use anyhow::{Context, Result, ensure};
-use linkstone_command_service::{EventView, PropertiesView};
+use linkstone_command_service::{LinkEvent, PropertiesView};
 use linkstone_domain::{Alias, Destination, Event, Host, Link, Reason, State, Time};
 use linkstone_event_store::Recorded;
+use linkstone_identity::Directory;
 use linkstone_operations::{Audit, AuditStep, audit};
 use serde_json::{Map, Value, json};
 
@@ -55,14 +56,16 @@ impl AuditCommand {
             None => store.clock.now().await?,
         };
         let served = audit.steps.last().map(|step| &step.link).filter(|link| link.state(at) == State::Active);
+        let recorded = audit.steps.iter().map(|step| step.recorded.clone());
+        let events = LinkEvent::naming_people(recorded, &Directory::new(&store), |_| true).await?;
         if !self.json {
-            return print(&audit, at, served);
+            return print(&audit, &events, at, served);
         }
         Ok(output::json(&json!({
             "alias": audit.steps.first().map_or(&alias, |step| &step.link.alias).as_str(),
             "domain": domain,
             "at": at,
-            "events": audit.steps.iter().map(event_record).collect::<Value>(),
+            "events": audit.steps.iter().zip(&events).map(event_record).collect::<Value>(),
             "later_events": audit.later_events,
             "link": audit.steps.last().map(|step| link_record(&step.link, at)),
             "visitor": {
@@ -73,16 +76,19 @@ impl AuditCommand {
     }
 }
 
-fn print(audit: &Audit, at: Time, served: Option<&Link>) -> Result<()> {
+fn print(audit: &Audit, events: &[LinkEvent], at: Time, served: Option<&Link>) -> Result<()> {
     if !audit.steps.is_empty() {
-        let mut table = Table::new(&["VERSION", "AT", "BY", "TOKEN", "EVENT", "STATE AFTER", "DETAILS"])
-            .right_align(&[0]);
-        for AuditStep { recorded: Recorded { event, stored }, link } in &audit.steps {
+        let mut table =
+            Table::new(&["VERSION", "AT", "BY", "PERSON OR TOKEN", "EVENT", "STATE AFTER", "DETAILS"])
+                .right_align(&[0]);
+        for (AuditStep { recorded: Recorded { event, stored }, link }, LinkEvent { actor, .. }) in
+            audit.steps.iter().zip(events)
+        {
             table.row([
                 &stored.version.to_string(),
                 &output::time(stored.at),
                 &stored.actor.owner,
-                stored.actor.token_id.as_deref().unwrap_or(""),
+                actor.user.as_deref().or(actor.token_id.as_deref()).unwrap_or(""),
                 &stored.kind,
                 link.state(stored.at).as_str(),
                 &details(event),
@@ -163,8 +169,8 @@ fn details(event: &Event) -> String {
 }
 
 /// The event as the API shows it, with its place in the log and the link after it.
-fn event_record(AuditStep { recorded, link }: &AuditStep) -> Value {
-    let mut record = json!(EventView::from(recorded.clone()));
+fn event_record((AuditStep { recorded, link }, event): (&AuditStep, &LinkEvent)) -> Value {
+    let mut record = json!(event);
     record["id"] = json!(recorded.stored.id);
     record["position"] = json!(recorded.stored.position);
     record["link"] = link_record(link, recorded.stored.at);

@@ -11,13 +11,14 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use linkstone_domain::{AliasCase, Destination, Host, Scheme};
-use linkstone_server::{Role, ServerSettings};
+use linkstone_server::{ProviderSettings, Role, ServerSettings};
 use url::Url;
 
-use crate::{logging::LogFlags, store::StoreFlags};
+use crate::{client::is_loopback, logging::LogFlags, store::StoreFlags};
 
 /// It has no flag, since other users of a machine can read a command line.
 pub const TOKEN_VARIABLE: &str = "LINKSTONE_ADMIN_TOKEN";
+const OIDC_SECRET_VARIABLE: &str = "LINKSTONE_OIDC_CLIENT_SECRET";
 const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 
 #[derive(clap::Args)]
@@ -101,6 +102,19 @@ pub struct ServeFlags {
     #[arg(long, env = "LINKSTONE_ALIAS_CASE", value_name = "RULE")]
     pub alias_case: Option<AliasCase>,
 
+    /// The OpenID Connect provider's issuer URL. Give the client's secret in LINKSTONE_OIDC_CLIENT_SECRET
+    #[arg(help_heading = "Single sign-on")]
+    #[arg(long, env = "LINKSTONE_OIDC_ISSUER", requires = "oidc_client_id", value_parser = issuer, value_name = "URL")]
+    pub oidc_issuer: Option<String>,
+    /// The client's id there. Register BASE_URL/-/oidc/callback as its redirect URI
+    #[arg(help_heading = "Single sign-on")]
+    #[arg(long, env = "LINKSTONE_OIDC_CLIENT_ID", requires = "oidc_issuer", value_name = "ID")]
+    pub oidc_client_id: Option<String>,
+    /// The claim that lists a person's groups; see `linkstone group`
+    #[arg(help_heading = "Single sign-on")]
+    #[arg(long, env = "LINKSTONE_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "NAME")]
+    pub oidc_groups_claim: String,
+
     /// An .mmdb file that gives visitors' countries
     #[arg(help_heading = "Clicks")]
     #[arg(long, env = "LINKSTONE_GEOIP_DB", value_name = "FILE")]
@@ -148,11 +162,17 @@ impl ServeFlags {
             RoleName::Redirect => Role::Redirect,
             RoleName::Analytics => Role::Analytics,
         };
-        let token = std::env::var(TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned());
         let mut settings = ServerSettings::default();
         settings.roles = self.roles.into_iter().map(role).collect();
         settings.store = self.store.settings();
-        settings.admin_token = token.filter(|token| !token.is_empty());
+        settings.admin_token = secret_in(TOKEN_VARIABLE);
+        settings.oidc =
+            self.oidc_issuer.zip(self.oidc_client_id).map(|(issuer, client_id)| ProviderSettings {
+                issuer,
+                client_id,
+                client_secret: secret_in(OIDC_SECRET_VARIABLE),
+                groups_claim: self.oidc_groups_claim,
+            });
         settings.cache_bytes = self.cache_size.as_u64();
         settings.change_memory = self.change_memory as usize;
         settings.base_url = self.base_url;
@@ -177,6 +197,22 @@ impl ServeFlags {
         settings.hourly_retention = self.hourly_retention;
         settings.store.new_click_log = self.new_click_log;
         settings
+    }
+}
+
+fn secret_in(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty())
+}
+
+/// It is kept as it was typed, since the provider's own spelling must match it exactly.
+fn issuer(text: &str) -> Result<String, &'static str> {
+    let url = Url::parse(text).map_err(|_| "write it like https://accounts.example.com")?;
+    if text.contains("/.well-known/") {
+        Err("leave out /.well-known/openid-configuration")
+    } else if url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url) {
+        Ok(text.trim().to_owned())
+    } else {
+        Err("it must be https, since the client's secret is sent there")
     }
 }
 
@@ -205,7 +241,7 @@ fn location(text: &str) -> Result<HeaderValue, String> {
     HeaderValue::from_str(destination.as_str()).map_err(|cause| cause.to_string())
 }
 
-fn base_url(text: &str) -> Result<Url, String> {
+pub fn base_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(location(text)?.to_str().unwrap_or_default()).map_err(|cause| cause.to_string())?;
     let first_segment = url.path_segments().and_then(|mut segments| segments.next()).unwrap_or_default();
     if url.query().is_some() || url.fragment().is_some() {

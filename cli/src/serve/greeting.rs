@@ -36,6 +36,12 @@ pub fn greet(server: &Server, settings: &ServerSettings) -> Result<()> {
             String::new(),
             format!("Or open the dashboard at {base}/-/ and sign in with {source}."),
         ]);
+        if let Some(url) = &server.first_sign_in {
+            lines.extend([
+                "This URL signs you in as the admin, once, within a day:".to_owned(),
+                format!("  {url}"),
+            ]);
+        }
     }
     // A server whose stdout is closed still serves.
     lines.into_iter().try_for_each(output::line).ok();

@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use linkstone_domain::{Created, Event, Host, Reason, RuleSpec, Time, Title};
 use linkstone_event_store::Recorded;
+use linkstone_identity::Directory;
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::PropertiesView;
+use crate::{PropertiesView, Result};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Event)]
-pub struct EventView {
+#[non_exhaustive]
+pub struct LinkEvent {
     /// The link's version after this event.
     #[schema(example = 2)]
     pub version: u64,
@@ -26,7 +28,7 @@ pub struct EventView {
     pub kind: String,
     #[schema(example = "2027-01-05T10:00:00Z")]
     pub at: DateTime<Utc>,
-    pub actor: ActorView,
+    pub actor: EventActor,
     /// What the event set, such as `reason` or `expires_at`.
     #[schema(value_type = Object, example = json!({"by_admin": false, "reason": "The offer has ended"}))]
     pub data: serde_json::Value,
@@ -34,13 +36,18 @@ pub struct EventView {
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Actor)]
-pub struct ActorView {
+#[non_exhaustive]
+pub struct EventActor {
     /// In parentheses for the service itself.
     #[schema(example = "marketing")]
     pub owner: String,
-    /// `null` for the service and for operator commands.
+    /// For a person, their id, which starts with `user-`. `null` for the service and for operator commands.
     #[schema(required)]
     pub token_id: Option<String>,
+    /// The person's email address. `null` for a token, for someone who has been forgotten, and for someone who acted
+    /// for an owner whose links you cannot see.
+    #[schema(required, example = "ada@example.com")]
+    pub user: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -92,14 +99,34 @@ struct ImportedView {
     clicks: u64,
 }
 
-impl From<Recorded> for EventView {
+impl LinkEvent {
+    /// The events with the addresses of their people, for the owners that `may_see` allows.
+    pub async fn naming_people(
+        events: impl IntoIterator<Item = Recorded>,
+        directory: &Directory,
+        may_see: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Self>> {
+        let mut events: Vec<_> = events.into_iter().map(Self::from).collect();
+        let mut actors: Vec<_> = events.iter_mut().map(|event| &mut event.actor).collect();
+        actors.retain(|actor| may_see(&actor.owner));
+        let addresses = directory
+            .addresses(actors.iter().filter_map(|actor| actor.token_id.as_deref()).collect())
+            .await?;
+        for actor in actors {
+            actor.user = actor.token_id.as_ref().and_then(|id| addresses.get(id)).cloned();
+        }
+        Ok(events)
+    }
+}
+
+impl From<Recorded> for LinkEvent {
     fn from(Recorded { event, stored }: Recorded) -> Self {
         let mut public = json!(PublicEvent::from(&event));
         Self {
             version: stored.version,
             kind: public["type"].as_str().unwrap_or_default().to_owned(),
             at: stored.at,
-            actor: ActorView { owner: stored.actor.owner, token_id: stored.actor.token_id },
+            actor: EventActor { owner: stored.actor.owner, token_id: stored.actor.token_id, user: None },
             data: public["data"].take(),
         }
     }
@@ -173,7 +200,7 @@ mod tests {
             data: data.to_string(),
             affects_redirects: false,
         };
-        let view = EventView::from(Recorded { event: stored.event().unwrap(), stored });
+        let view = LinkEvent::from(Recorded { event: stored.event().unwrap(), stored });
         (view.kind, view.data)
     }
 

@@ -9,7 +9,7 @@ use url::Url;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Action, Caller, EventView, LinkDetails, Problem, Result, Service, domains::is_base_host, input};
+use crate::{Action, Caller, LinkDetails, LinkEvent, Problem, Result, Service, domains::is_base_host, input};
 
 /// An event that is further ahead of the clock than this was dated by a clock that had jumped.
 const READING_ERROR: Duration = Duration::from_secs(2);
@@ -19,7 +19,7 @@ const READING_ERROR: Duration = Duration::from_secs(2);
 #[non_exhaustive]
 pub struct LinkHistory {
     /// Oldest first.
-    pub events: Vec<EventView>,
+    pub events: Vec<LinkEvent>,
     /// The link after these events. `null` for a time before its creation.
     #[schema(required)]
     pub link: Option<LinkDetails>,
@@ -58,7 +58,12 @@ impl Service {
             (Some(link), None) => Some(self.view(link, now).await?),
             (None, _) => None,
         };
-        Ok(LinkHistory { events: history.events.into_iter().map(EventView::from).collect(), link })
+        // An admin's address is nothing for the owner of a link that they took down.
+        let may_see = |owner: &str| caller.can(Action::ReadLinksOf(owner));
+        Ok(LinkHistory {
+            events: LinkEvent::naming_people(history.events, &self.directory, may_see).await?,
+            link,
+        })
     }
 
     /// Looks once, without waiting for the nodes.

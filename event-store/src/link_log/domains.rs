@@ -13,6 +13,17 @@ use crate::{Error, Result, Settings};
 
 const ATTEMPTS: usize = 8;
 
+/// One change to the list of domains.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DomainChange {
+    pub stored: StoredEvent,
+    /// `None` is the default domain.
+    pub host: Option<Host>,
+    /// What was set, in words.
+    pub detail: String,
+}
+
 impl LinkLog {
     pub async fn domains(&self) -> Result<Domains> {
         let settings = Settings::new(self.db.clone());
@@ -64,6 +75,23 @@ impl LinkLog {
         let event = DomainEvent::Set(host.cloned(), urls.clone());
         let is_set = |domains: &Domains| domains.urls(host).cloned().unwrap_or_default() == urls;
         Ok(self.change_domains(event, is_set, at, actor).await?.1)
+    }
+
+    /// Every change that the list has had, oldest first.
+    pub async fn domain_changes(&self) -> Result<Vec<DomainChange>> {
+        let change = |stored: StoredEvent| {
+            let (host, detail) = match decode(&stored)? {
+                DomainEvent::Added(added) => (added.host, format!("case {}", added.alias_case.as_str())),
+                DomainEvent::Removed(host) => (Some(host), String::new()),
+                DomainEvent::Set(host, urls) => {
+                    let [root, not_found] = [&urls.root, &urls.not_found]
+                        .map(|url| url.as_ref().map_or("none", |url| url.as_str()));
+                    (host, format!("root URL {root}, not-found URL {not_found}"))
+                }
+            };
+            Ok(DomainChange { stored, host, detail })
+        };
+        self.domain_events().await?.into_iter().map(change).collect()
     }
 
     /// Whether any alias on this domain is taken.
@@ -131,13 +159,14 @@ impl LinkLog {
 fn fold(events: &[StoredEvent]) -> Result<Domains> {
     let mut domains = Domains::default();
     for stored in events {
-        apply(
-            &mut domains,
-            format::decode_domain(&stored.kind, stored.schema_version, &stored.data)
-                .map_err(|cause| stored.bad(cause))?,
-        );
+        apply(&mut domains, decode(stored)?);
     }
     Ok(domains)
+}
+
+fn decode(stored: &StoredEvent) -> Result<DomainEvent> {
+    format::decode_domain(&stored.kind, stored.schema_version, &stored.data)
+        .map_err(|cause| stored.bad(cause))
 }
 
 fn apply(domains: &mut Domains, event: DomainEvent) {

@@ -39,7 +39,7 @@ fn every_route_checks_the_token(deployment: &Deployment) {
         );
         if path.contains("{id}") {
             // The scope is judged first, so a route for admins refuses both alike.
-            let status = if path.ends_with("/erase") { 403 } else { 404 };
+            let status = if path.ends_with("/erase") || path.ends_with("/transfer") { 403 } else { 404 };
             let [theirs, missing] =
                 [&link.id, NO_SUCH_ID].map(|id| route.call(&bob, id).expect(status).text().replace(id, ""));
             assert_eq!(theirs, missing, "{route:?}");
@@ -64,7 +64,12 @@ fn routes(visitor: &Client) -> Vec<Route> {
 impl Route {
     fn call(&self, client: &Client, id: &str) -> Response {
         let request = client.request(&self.0, &self.1.replace("{id}", id));
-        if self.0 == "GET" { request } else { request.json(json!({})) }.send()
+        if self.0 == "GET" {
+            request
+        } else {
+            request.json(if self.1.ends_with("/transfer") { json!({"owner": "bob"}) } else { json!({}) })
+        }
+        .send()
     }
 }
 

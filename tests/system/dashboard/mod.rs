@@ -5,15 +5,20 @@ mod admin;
 mod browser;
 mod forms;
 mod overview;
+mod people;
 mod properties;
+mod single_sign_on;
+mod teams;
 mod transfer;
 
-use linkstone_tests::{Client, Link, Request, Response, Server};
+use linkstone_tests::{Client, Deployment, Link, Request, Response, Server};
 use url::form_urlencoded;
 
+const PASSWORD: &str = "correct horse battery";
 const FORM: &str = "application/x-www-form-urlencoded";
 
 /// Someone who is signed in. Paths are given from after `/-/`.
+#[derive(Clone)]
 struct Session {
     client: Client,
     cookie: String,
@@ -23,10 +28,42 @@ struct Session {
 impl Session {
     #[track_caller]
     fn of(server: &Server, token: &str) -> Self {
-        let answer = sign_in(server, &[("token", token)]).send().expect(303);
-        let cookie = answer.header("set-cookie").unwrap().split(';').next().unwrap().to_owned();
-        let session = Self { client: server.visitor.clone(), cookie, csrf: String::new() };
+        Self::from(server, sign_in(server, &[("token", token)]).send())
+    }
+
+    /// Someone new, whom an operator has invited with these arguments, and who has chosen [`PASSWORD`].
+    #[track_caller]
+    fn invited(deployment: &Deployment, server: &Server, arguments: &[&str]) -> Self {
+        Self::from(
+            server,
+            accept(server, &deployment.linkstone(&["user", "invite"]).args(arguments).run(), PASSWORD),
+        )
+    }
+
+    /// With the cookies of an answer that has signed someone in.
+    #[track_caller]
+    fn from(server: &Server, answer: Response) -> Self {
+        Self { client: server.visitor.clone(), cookie: String::new(), csrf: String::new() }.after(answer)
+    }
+
+    /// The same browser, once it has stored the cookies of a redirect.
+    #[track_caller]
+    fn after(&self, answer: Response) -> Self {
+        let headers = answer.expect(303).headers;
+        let set = headers.iter().filter(|(name, _)| name == "set-cookie");
+        let cookies = set.filter_map(|(_, value)| value.split(';').next()).chain([self.cookie.as_str()]);
+        let session = Self { cookie: cookies.collect::<Vec<_>>().join("; "), ..self.clone() };
         Self { csrf: value_of(&session.page(""), "csrf"), ..session }
+    }
+
+    /// The same browser, at another node.
+    fn at(&self, server: &Server) -> Self {
+        Self { client: server.visitor.clone(), ..self.clone() }
+    }
+
+    #[track_caller]
+    fn assert_signed_out(&self) {
+        assert_eq!(self.get("").expect(303).header("location"), Some("/-/sign-in"));
     }
 
     fn request(&self, method: &str, path: &str) -> Request<'_> {
@@ -60,6 +97,31 @@ impl Session {
 
 fn sign_in<'s>(server: &'s Server, fields: &[(&str, &str)]) -> Request<'s> {
     server.visitor.request("POST", "/-/sign-in").body(FORM, encode(fields))
+}
+
+fn sign_in_as(server: &Server, email: &str, password: &str) -> Response {
+    sign_in(server, &[("email", email), ("password", password)]).send()
+}
+
+/// Sends the form of the invitation at `url`.
+fn accept(server: &Server, url: &str, password: &str) -> Response {
+    server
+        .visitor
+        .request("POST", &format!("/-/{}", inside(url)))
+        .body(FORM, encode(&[("password", password)]))
+        .send()
+}
+
+/// The path of one of the dashboard's URLs, from after `/-/`.
+fn inside(url: &str) -> &str {
+    url.trim().split_once("/-/").expect(url).1
+}
+
+#[track_caller]
+fn id_of(deployment: &Deployment, email: &str) -> String {
+    let people = deployment.linkstone(&["user", "list"]).json();
+    let person = people.as_array().unwrap().iter().find(|person| person["email"] == email).expect(email);
+    person["id"].as_str().unwrap().to_owned()
 }
 
 fn encode(fields: &[(&str, &str)]) -> String {

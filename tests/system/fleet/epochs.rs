@@ -16,23 +16,27 @@ fn what_the_primary_has_lost_is_dropped_everywhere() {
 
     once_available(|| api.admin.command(&revived, "disable"));
     api.admin.enforce(&revived, "disable");
-    let lost = ["lost", "reused", "only-in-redis"].map(|alias| api.admin.link(alias));
+    // While the pools fill up again after a restart, a busy machine may answer any request with 503.
+    let create = |alias: &str, destination: &str| {
+        let body = json!({"alias": alias, "destination": format!("https://example.com/{destination}")});
+        Link::from_json(once_available(|| api.admin.create_under_key(destination, body.clone())).json())
+    };
+    let lost = ["lost", "reused", "only-in-redis"].map(|alias| create(alias, alias));
     eventually("Redis has the links", || deployment.redis().holds("only-in-redis"));
     for node in [&awake, &asleep] {
         for link in [&kept, &lost[0], &lost[1]] {
             once_available(|| node.visitor.visit(&link.alias)).expect_redirect(link);
         }
-        node.visitor.visit("revived").expect(404);
+        once_available(|| node.visitor.visit("revived")).expect(404);
     }
 
     // By the time this node wakes, the log is longer than it was, and only the events' ids tell that it is another.
     asleep.pause();
     deployment.postgres_mut().roll_back_to(&snapshot);
-    let reuse = json!({"alias": "reused", "destination": "https://example.org/another"});
-    let reused = Link::from_json(once_available(|| api.admin.create_under_key("key", reuse.clone())).json());
-    api.admin.command(&kept, "disable").expect(202);
-    for n in 0..10 {
-        api.admin.link(&format!("filler-{n}"));
+    let reused = create("reused", "another");
+    once_available(|| api.admin.command(&kept, "disable")).expect(202);
+    for alias in (0..10).map(|n| format!("filler-{n}")) {
+        create(&alias, &alias);
     }
     asleep.resume();
 

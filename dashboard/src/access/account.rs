@@ -1,0 +1,70 @@
+//! One's own account: teams, password and sign-ins.
+
+use askama::Template;
+use axum::extract::State;
+use linkstone_command_service::{Problem, Service};
+use linkstone_identity::{Error, Person, SignIn};
+
+use super::sign_in;
+use crate::{
+    App,
+    extract::{Posted, Visitor},
+    failure::{Failure, PageResult},
+    form::Form,
+    page::{PageContext, render},
+    words,
+};
+
+#[derive(Template)]
+#[template(path = "account.html")]
+struct Account<'a> {
+    page: &'a PageContext,
+    form: &'a Form,
+    /// `None` for a token.
+    person: Option<Person>,
+    sign_ins: Vec<SignIn>,
+}
+
+pub(super) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
+    draw(&service, &page, &query).await
+}
+
+pub(super) async fn change_password(
+    State(service): App,
+    page: PageContext,
+    Visitor(device): Visitor,
+    Posted(form): Posted,
+) -> PageResult {
+    let (current, new) = (form.get("current_password"), form.get("password"));
+    let problem = match service.directory.change_password(page.caller()?, current, new, &device).await {
+        Ok(sign_in) => return Ok(sign_in::enter(&page, &sign_in, "account?done=password")),
+        Err(Error::WrongPassword) => Problem {
+            field: Some("current_password"),
+            detail: "this is not your current password".into(),
+            ..Error::WrongPassword.into()
+        },
+        Err(error) => error.into(),
+    };
+    draw(&service, &page, &Form::default().failed(problem)).await
+}
+
+pub(super) async fn switch_team(page: PageContext, Posted(form): Posted) -> PageResult {
+    let caller = page.caller()?.in_team(form.get("team")).ok_or_else(Failure::not_found)?;
+    Ok(sign_in::in_team(&page, page.redirect(""), caller.owner()))
+}
+
+pub(super) async fn end_sign_in(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
+    let caller = page.caller()?;
+    service.directory.end_sign_ins(caller, caller.id(), Some(form.get("id"))).await?;
+    Ok(page.redirect("account?done=ended"))
+}
+
+async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult {
+    let caller = page.caller()?;
+    let person = match caller.email() {
+        Some(_) => Some(service.directory.person(caller, caller.id()).await?),
+        None => None,
+    };
+    let sign_ins = service.directory.sign_ins(caller, caller.id()).await?;
+    Ok(render(form.status(), &Account { page, form, person, sign_ins }))
+}

@@ -1,0 +1,136 @@
+//! For admins: one person, and what can be done to them.
+
+use askama::Template;
+use axum::extract::State;
+use linkstone_command_service::{Action, Service};
+use linkstone_identity::{Invite, Person, SignIn};
+
+use super::invitation::{self, Invited};
+use crate::{
+    App,
+    confirm::Confirm,
+    extract::{Id, Posted},
+    failure::{Failure, PageResult},
+    form::Form,
+    page::{PageContext, render},
+    words,
+};
+
+#[derive(Template)]
+#[template(path = "person.html")]
+struct PersonPage<'a> {
+    page: &'a PageContext,
+    form: &'a Form,
+    person: Person,
+    sign_ins: Vec<SignIn>,
+    invited: Option<Invited>,
+}
+
+pub(super) async fn show(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    query: Form,
+) -> PageResult {
+    draw(&service, &page, &id, &query, None).await
+}
+
+/// What needs no confirmation.
+pub(super) async fn change(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    Posted(form): Posted,
+) -> PageResult {
+    let (caller, directory, person) = (page.caller()?, &service.directory, load(&service, &page, &id).await?);
+    let changed = match form.get("to") {
+        "enable" => directory.enable(caller, &id).await,
+        "sign-out" => directory.end_sign_ins(caller, &id, form.filled("id").as_deref()).await,
+        "reset" => {
+            let invited =
+                invitation::send(&service, caller, Invite::parse(person.name(), "", "", false)).await?;
+            return draw(&service, &page, &id, &Form::default(), Some(invited)).await;
+        }
+        _ => return Err(Failure::not_found()),
+    };
+    changed?;
+    Ok(page.redirect(&format!("people/{}?done=saved", person.id)))
+}
+
+pub(super) async fn ask(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    query: Form,
+) -> PageResult {
+    let person = load(&service, &page, &id).await?;
+    let name = person.name();
+    let (question, button, consequence) = match query.get("to") {
+        "promote" => (
+            format!("Make {name} an admin?"),
+            "Make admin",
+            "They can then see and change every team's links, people and tokens.",
+        ),
+        "demote" => (
+            format!("Take admin rights from {name}?"),
+            "Remove admin",
+            "They keep their roles in teams. Tokens that they made are revoked if those roles do not cover them.",
+        ),
+        "disable" => (
+            format!("Disable {name}?"),
+            "Disable",
+            "They are signed out everywhere, and every token that they made is revoked for good. Links stay with their teams.",
+        ),
+        "forget" => (
+            format!("Forget {name} for good?"),
+            "Forget",
+            "Their address is removed, and they leave every team. Histories and the audit log show an id in its place.",
+        ),
+        _ => return Err(Failure::not_found()),
+    };
+    let back = format!("people/{}", person.id);
+    Ok(Confirm { page: &page, question, consequence, button, back, reason: None }.show())
+}
+
+pub(super) async fn confirm(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    query: Form,
+    _: Posted,
+) -> PageResult {
+    let (caller, directory, person) = (page.caller()?, &service.directory, load(&service, &page, &id).await?);
+    match query.get("to") {
+        "promote" => directory.set_admin(caller, &id, true).await?,
+        "demote" => directory.set_admin(caller, &id, false).await?,
+        "disable" => directory.disable(caller, &id).await?,
+        "forget" => {
+            directory.forget(caller, &id).await?;
+            return Ok(page.redirect("people?done=forgotten"));
+        }
+        _ => return Err(Failure::not_found()),
+    }
+    // An admin who has stepped down can no longer see this page.
+    Ok(page.redirect(&if id == caller.id() {
+        String::new()
+    } else {
+        format!("people/{}?done=saved", person.id)
+    }))
+}
+
+async fn load(service: &Service, page: &PageContext, id: &str) -> PageResult<Person> {
+    page.caller()?.authorize(Action::ManagePeople)?;
+    Ok(service.directory.person(page.caller()?, id).await?)
+}
+
+async fn draw(
+    service: &Service,
+    page: &PageContext,
+    id: &str,
+    form: &Form,
+    invited: Option<Invited>,
+) -> PageResult {
+    let person = load(service, page, id).await?;
+    let sign_ins = service.directory.sign_ins(page.caller()?, id).await?;
+    Ok(render(form.status(), &PersonPage { page, form, person, sign_ins, invited }))
+}

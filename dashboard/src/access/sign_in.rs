@@ -1,0 +1,136 @@
+//! Signing in with a password or a token, and out.
+
+use askama::Template;
+use axum::{
+    Extension,
+    extract::{Request, State},
+    http::StatusCode,
+    response::Response,
+};
+use chrono::TimeDelta;
+use linkstone_command_service::{Problem, Service};
+use linkstone_identity::{Device, NewSignIn, Provider};
+
+use crate::{
+    App,
+    extract::{Id, Posted, Visitor},
+    failure::PageResult,
+    form::Form,
+    page::{PageContext, render},
+    session::{self, COOKIE, TEAM_COOKIE},
+    url_of,
+};
+
+const TEAM_REMEMBERED_FOR: TimeDelta = TimeDelta::days(365);
+
+/// Present if single sign-on is set up.
+pub(super) type MaybeProvider = Option<Extension<Provider>>;
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignIn<'a> {
+    page: &'a PageContext,
+    form: &'a Form,
+    provider_url: Option<String>,
+}
+
+pub(super) async fn ask(
+    State(service): App,
+    page: PageContext,
+    provider: MaybeProvider,
+    form: Form,
+) -> Response {
+    show(&service, &page, &provider, &form)
+}
+
+pub(super) async fn sign_in(
+    State(service): App,
+    page: PageContext,
+    provider: MaybeProvider,
+    Visitor(device): Visitor,
+    request: Request,
+) -> PageResult {
+    let form = Form::from_body(request).await?;
+    let signed_in = if !form.has("token") {
+        with_password(&service, &form, &device).await
+    } else {
+        with_token(&service, &form, &device).await
+    };
+    Ok(match signed_in {
+        Ok(sign_in) => enter(&page, &sign_in, form.get("next")),
+        Err(problem) => show(&service, &page, &provider, &form.failed(problem)),
+    })
+}
+
+/// The URL in the greeting of a new server.
+pub(super) async fn welcome(
+    State(service): App,
+    page: PageContext,
+    Id(secret): Id<String>,
+    Visitor(device): Visitor,
+) -> PageResult {
+    Ok(enter(&page, &service.directory.first_sign_in(&secret, &device).await?, "?done=welcome"))
+}
+
+pub(super) async fn sign_out(State(service): App, page: PageContext, _: Posted) -> PageResult {
+    let caller = page.caller()?;
+    service.directory.end_sign_ins(caller, caller.id(), caller.sign_in_id()).await?;
+    Ok(page.with_cookie(page.redirect("sign-in"), COOKIE, "", TimeDelta::zero()))
+}
+
+/// Gives the browser its sign-in, and leads it to `next` if that is a page of the dashboard.
+pub(super) fn enter(page: &PageContext, sign_in: &NewSignIn, next: &str) -> Response {
+    let next = if stays_inside(next) { next } else { "" };
+    page.with_cookie(page.redirect(next), COOKIE, &sign_in.secret, sign_in.lasts)
+}
+
+pub(super) fn in_team(page: &PageContext, response: Response, owner: &str) -> Response {
+    page.with_cookie(response, TEAM_COOKIE, &session::encode(owner), TEAM_REMEMBERED_FOR)
+}
+
+/// It is on the base URL's host, where the provider sends the browser back to, so that the cookie is found there.
+pub(super) fn provider_url(service: &Service, provider: &MaybeProvider, next: &str) -> Option<String> {
+    provider
+        .as_ref()
+        .map(|_| url_of(service.base_url(), &Form::default().with("next", next).url("oidc/start")))
+}
+
+pub(super) fn show(service: &Service, page: &PageContext, provider: &MaybeProvider, form: &Form) -> Response {
+    // A 401 would have to offer HTTP authentication.
+    let status =
+        if form.status() == StatusCode::UNAUTHORIZED { StatusCode::FORBIDDEN } else { form.status() };
+    render(status, &SignIn { page, form, provider_url: provider_url(service, provider, form.get("next")) })
+}
+
+async fn with_password(service: &Service, form: &Form, device: &Device) -> Result<NewSignIn, Problem> {
+    let email = form.get("email").parse()?;
+    Ok(service.directory.sign_in_with_password(&email, form.get("password"), device).await?)
+}
+
+async fn with_token(service: &Service, form: &Form, device: &Device) -> Result<NewSignIn, Problem> {
+    let token = service.authenticate(Some(form.get("token").trim()), device.address).await;
+    let token = token.map_err(|problem| Problem { field: Some("token"), ..problem })?;
+    Ok(service.directory.sign_in_with_token(&token, device).await?)
+}
+
+/// Dot segments could climb out of the root to a short link, and from there to anywhere.
+fn stays_inside(next: &str) -> bool {
+    let (path, query) = next.split_once('?').unwrap_or((next, ""));
+    path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-".contains(&byte))
+        && query.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn signing_in_leads_only_to_the_dashboard() {
+        for next in ["", "links/01-ab?range=7d", "?q=a.b%2F.."] {
+            assert!(stays_inside(next), "{next}");
+        }
+        for next in ["../promo", "%2e%2e/promo", "a\\..\\..\\promo", "?q=\r\nX: y", "https://example.com"] {
+            assert!(!stays_inside(next), "{next}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! For managers: the members of the team that they are working in. An admin names any team in the query.
+
+use askama::Template;
+use axum::extract::State;
+use linkstone_command_service::{Action, Service};
+use linkstone_identity::{Invite, Member, Role};
+
+use super::invitation::{self, Invited};
+use crate::{
+    App,
+    confirm::Confirm,
+    extract::{Id, Posted},
+    failure::{Failure, PageResult},
+    form::Form,
+    page::{PageContext, render},
+};
+
+#[derive(Template)]
+#[template(path = "team.html")]
+struct Team<'a> {
+    page: &'a PageContext,
+    form: &'a Form,
+    owner: &'a str,
+    /// Names the team, for the page's own addresses.
+    query: String,
+    members: Vec<Member>,
+    invited: Option<Invited>,
+    may_manage: bool,
+    own_id: &'a str,
+}
+
+pub(super) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
+    draw(&service, &page, &owner(&page, &query)?, &query, None).await
+}
+
+pub(super) async fn invite(
+    State(service): App,
+    page: PageContext,
+    query: Form,
+    Posted(form): Posted,
+) -> PageResult {
+    let owner = owner(&page, &query)?;
+    let invite = Invite::parse(form.get("email"), &owner, form.get("role"), false);
+    match invitation::send(&service, page.caller()?, invite).await {
+        Ok(invited) => draw(&service, &page, &owner, &Form::default(), Some(invited)).await,
+        Err(problem) => draw(&service, &page, &owner, &form.failed(problem), None).await,
+    }
+}
+
+pub(super) async fn set_role(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    query: Form,
+    Posted(form): Posted,
+) -> PageResult {
+    let (caller, owner) = (page.caller()?, owner(&page, &query)?);
+    match service.directory.set_role(caller, &owner, &id, form.get("role").parse()?).await {
+        Ok(()) => Ok(page.redirect(&afterwards(&page, &id, &owner, "role"))),
+        Err(error) => draw(&service, &page, &owner, &Form::default().failed(error.into()), None).await,
+    }
+}
+
+pub(super) async fn ask_to_remove(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    query: Form,
+) -> PageResult {
+    let owner = owner(&page, &query)?;
+    let members = service.directory.members(page.caller()?, &owner).await?;
+    let member = members.into_iter().find(|member| member.id == id).ok_or_else(Failure::not_found)?;
+    let consequence = if member.invited {
+        "Their invitation stops working."
+    } else {
+        "They lose sight of the team's links at once, and the tokens that they made for it are revoked. The links stay with the team."
+    };
+    let (question, back) = (format!("Remove {} from {owner}?", member.email), naming(&owner).url("team"));
+    Ok(Confirm { page: &page, question, consequence, button: "Remove", back, reason: None }.show())
+}
+
+pub(super) async fn remove(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    query: Form,
+    _: Posted,
+) -> PageResult {
+    let owner = owner(&page, &query)?;
+    service.directory.remove_member(page.caller()?, &owner, &id).await?;
+    Ok(page.redirect(&afterwards(&page, &id, &owner, "removed")))
+}
+
+fn owner(page: &PageContext, query: &Form) -> PageResult<String> {
+    Ok(query.filled("owner").unwrap_or(page.caller()?.owner().to_owned()))
+}
+
+fn naming(owner: &str) -> Form {
+    Form::default().with("owner", owner)
+}
+
+/// A manager who has stepped down can no longer see the team's page.
+fn afterwards(page: &PageContext, id: &str, owner: &str, done: &str) -> String {
+    let stepped_down = page.caller().is_ok_and(|caller| caller.id() == id) && !page.may_manage_people();
+    if stepped_down { String::new() } else { naming(owner).with("done", done).url("team") }
+}
+
+async fn draw(
+    service: &Service,
+    page: &PageContext,
+    owner: &str,
+    form: &Form,
+    invited: Option<Invited>,
+) -> PageResult {
+    let caller = page.caller()?;
+    let members = service.directory.members(caller, owner).await?;
+    let (query, may_manage) = (naming(owner).url(""), caller.can(Action::ManageTeam(owner)));
+    Ok(render(
+        form.status(),
+        &Team { page, form, owner, query, members, invited, may_manage, own_id: caller.id() },
+    ))
+}

@@ -1,0 +1,103 @@
+//! Making and revoking tokens: every owner's for an admin, and their team's for a manager.
+
+use askama::Template;
+use axum::extract::State;
+use chrono::Utc;
+use linkstone_command_service::{Action, Caller, Problem, Service};
+use linkstone_identity::{NewToken, TokenDetails};
+
+use crate::{
+    App,
+    confirm::Confirm,
+    extract::{Id, Posted},
+    failure::PageResult,
+    form::Form,
+    page::{PageContext, render},
+    words,
+};
+
+const PAGE_TOKENS: usize = 100;
+
+#[derive(Template)]
+#[template(path = "tokens.html")]
+struct TokensTemplate<'a> {
+    page: &'a PageContext,
+    form: &'a Form,
+    caller: &'a Caller,
+    may_manage: bool,
+    /// With its secret.
+    created: Option<(TokenDetails, String)>,
+    tokens: Vec<TokenDetails>,
+    /// How many to skip for the next page, if there is one.
+    next: Option<usize>,
+}
+
+pub(super) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
+    show(&service, &page, &query, None).await
+}
+
+/// Answers with the page itself, since a redirect would have to carry the secret.
+pub(super) async fn create(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
+    let caller = page.caller()?;
+    let created = async {
+        let mut new = NewToken::parse(form.get("owner"), form.get("scope"))?;
+        new.name = form.filled("name");
+        new.expires_at = form.time("expires_at", page.zone)?.and_then(|time| time.parse().ok());
+        Ok::<_, Problem>(service.directory.create_token(caller, new).await?)
+    };
+    match created.await {
+        Ok(created) => show(&service, &page, &Form::default(), Some(created)).await,
+        Err(problem) => show(&service, &page, &form.failed(problem), None).await,
+    }
+}
+
+pub(super) async fn ask_to_revoke(State(service): App, page: PageContext, Id(id): Id<String>) -> PageResult {
+    let caller = page.caller()?;
+    let details = service.directory.token(caller, &id).await?;
+    let consequence = if id == caller.id() {
+        "You are signed in with this token, and will be signed out."
+    } else {
+        "Programs that use it stop working, and anyone signed in with it is signed out. The owner's links go on redirecting."
+    };
+    let question = format!("Revoke the token {} of {}?", details.name.unwrap_or(id), details.token.owner);
+    Ok(Confirm {
+        page: &page,
+        question,
+        consequence,
+        button: "Revoke token",
+        back: "tokens".to_owned(),
+        reason: None,
+    }
+    .show())
+}
+
+pub(super) async fn revoke(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<String>,
+    _: Posted,
+) -> PageResult {
+    service.directory.revoke_token(page.caller()?, &id).await?;
+    Ok(page.redirect("tokens?done=revoked"))
+}
+
+fn has_expired(details: &TokenDetails) -> bool {
+    details.expires_at.is_some_and(|time| time <= details.token.revoked_at.unwrap_or_else(Utc::now))
+}
+
+async fn show(
+    service: &Service,
+    page: &PageContext,
+    form: &Form,
+    created: Option<(TokenDetails, String)>,
+) -> PageResult {
+    let caller = page.caller()?;
+    let mut all = service.directory.tokens(caller).await?;
+    all.reverse();
+    all.sort_by_key(|details| details.token.revoked_at.is_some() || has_expired(details));
+    let skip: usize = form.get("skip").parse().unwrap_or(0);
+    let next = Some(skip.saturating_add(PAGE_TOKENS)).filter(|next| *next < all.len());
+    let tokens = all.into_iter().skip(skip).take(PAGE_TOKENS).collect();
+    let may_manage = caller.can(Action::ManageTeam(caller.owner()));
+    Ok(render(form.status(), &TokensTemplate { page, form, caller, may_manage, created, tokens, next }))
+}

@@ -1,0 +1,142 @@
+//! Sign-ins to the dashboard. A cookie holds a secret of its own, so each can be ended alone.
+
+use std::net::IpAddr;
+
+use chrono::TimeDelta;
+use linkstone_domain::{Actor, Time};
+use linkstone_sql::{Row, sql};
+
+use super::{Directory, change::Change, passwords, searchable};
+use crate::{Action, Email, Error, Principal, Result, authorize, secret};
+
+pub(super) const PASSWORD_SIGN_IN_LASTS: TimeDelta = TimeDelta::days(30);
+/// The oldest ends when there would be more.
+const MAX_SIGN_INS_PER_HOLDER: usize = 100;
+
+/// Where someone signs in from. The address only limits guesses, and is not stored.
+#[derive(Clone, Debug)]
+pub struct Device {
+    pub address: IpAddr,
+    /// Such as `Firefox on Linux`.
+    pub browser: String,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NewSignIn {
+    pub secret: String,
+    pub lasts: TimeDelta,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SignIn {
+    pub id: String,
+    pub browser: String,
+    pub created_at: Time,
+    pub last_used_at: Time,
+}
+
+impl Directory {
+    pub async fn sign_in_with_password(
+        &self,
+        email: &Email,
+        password: &str,
+        device: &Device,
+    ) -> Result<NewSignIn> {
+        let before = self.find_person("p.email = $1", email.as_str()).await?;
+        self.check_password(email.as_str(), before.as_ref(), password, device.address).await?;
+        let before = before.ok_or(Error::WrongPassword)?;
+        let mut change = self.begin(Actor::system("sign-in")).await?;
+        // A change of password during the check has ended every sign-in, and must not miss this one.
+        let person = change.person(&before.id).await?;
+        if person.password != before.password || person.disabled_at.is_some() {
+            return Err(Error::WrongPassword);
+        }
+        if !person.may_sign_in() {
+            return Err(Error::SignInRefused(
+                "you are in no team; ask a manager or an admin to invite you".into(),
+            ));
+        }
+        let sign_in = start(&mut change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await?;
+        change.commit().await.map(|()| sign_in)
+    }
+
+    /// `token` has been authenticated. The sign-in ends with it.
+    pub async fn sign_in_with_token(&self, token: &Principal, device: &Device) -> Result<NewSignIn> {
+        let mut change = self.begin_for(token).await?;
+        let sign_in = start(&mut change, token.id(), device, PASSWORD_SIGN_IN_LASTS).await?;
+        change.commit().await.map(|()| sign_in)
+    }
+
+    /// Ends all of the caller's sign-ins and unused ways to a password, and returns a new sign-in for this device.
+    pub async fn change_password(
+        &self,
+        caller: &Principal,
+        current: &str,
+        new: &str,
+        device: &Device,
+    ) -> Result<NewSignIn> {
+        let before = self.person(caller, caller.id()).await?;
+        let hash = self.hash_new_password(new).await?;
+        self.check_password(before.name(), Some(&before), current, device.address).await?;
+        let mut change = self.begin_for(caller).await?;
+        passwords::replace(&mut change, &before, Some(&hash)).await?;
+        let resets = sql("DELETE FROM invitations WHERE invitee = $1 AND role IS NULL AND admin = 0");
+        change.run(resets.bind(caller.id())).await?;
+        let sign_in = start(&mut change, caller.id(), device, PASSWORD_SIGN_IN_LASTS).await?;
+        change.commit().await.map(|()| sign_in)
+    }
+
+    /// A person's or a token's, the one used last first. Only an admin may ask for another's.
+    pub async fn sign_ins(&self, caller: &Principal, holder: &str) -> Result<Vec<SignIn>> {
+        authorize_for(caller, holder)?;
+        let select = sql("SELECT id, browser, created_at, last_used_at FROM sign_ins
+                          WHERE holder = $1 AND expires_at > $2 ORDER BY last_used_at DESC, id");
+        let now = self.store.clock.now().await?;
+        self.db().fetch(select.bind(searchable(holder)).bind(now)).await?.iter().map(sign_in).collect()
+    }
+
+    /// Ends one of the holder's sign-ins, or all of them.
+    pub async fn end_sign_ins(&self, caller: &Principal, holder: &str, only: Option<&str>) -> Result<()> {
+        authorize_for(caller, holder)?;
+        let mut change = self.begin_for(caller).await?;
+        let end = sql("DELETE FROM sign_ins WHERE holder = $1 AND id = coalesce($2, id)");
+        let ended = change.run(end.bind(searchable(holder)).bind(only.map(searchable))).await?;
+        if ended && holder != caller.id() {
+            change.record("sign_ins_ended", holder, "").await?;
+        }
+        change.outdates_caches = true;
+        change.commit().await
+    }
+}
+
+pub(super) async fn start(
+    change: &mut Change,
+    holder: &str,
+    device: &Device,
+    lasts: TimeDelta,
+) -> Result<NewSignIn> {
+    let oldest = sql("DELETE FROM sign_ins WHERE holder = $1 AND id NOT IN
+                      (SELECT id FROM sign_ins WHERE holder = $1 ORDER BY last_used_at DESC LIMIT $2)");
+    change.run(oldest.bind(holder).bind(MAX_SIGN_INS_PER_HOLDER - 1)).await?;
+    let secret = secret::new_secret();
+    let insert = sql("INSERT INTO sign_ins (hash, id, holder, browser, created_at, last_used_at, expires_at)
+                      VALUES ($1, $2, $3, $4, $5, $5, $6)");
+    let insert = insert.bind(secret::hash(&secret)).bind(secret::new_id()).bind(holder);
+    change.run(insert.bind(device.browser.as_str()).bind(change.now).bind(change.now + lasts)).await?;
+    Ok(NewSignIn { secret, lasts })
+}
+
+fn authorize_for(caller: &Principal, holder: &str) -> Result<()> {
+    if holder == caller.id() { Ok(()) } else { Ok(authorize(caller, Action::ManagePeople)?) }
+}
+
+fn sign_in(row: &Row) -> Result<SignIn> {
+    Ok(SignIn {
+        id: row.get("id")?,
+        browser: row.get("browser")?,
+        created_at: row.time("created_at")?,
+        last_used_at: row.time("last_used_at")?,
+    })
+}

@@ -1,0 +1,140 @@
+//! Single sign-on, in a browser, against a real provider.
+
+use linkstone_tests::{Browser, Deployment, Linkstone, OidcProvider, Port, Server};
+use serde_json::{Value, json};
+
+use super::{PASSWORD, Session, accept, assert_has, between, inside, sign_in_as};
+
+struct Setting {
+    provider: OidcProvider,
+    server: Server,
+    browser: Browser,
+    _port: Port,
+}
+
+impl Setting {
+    fn start(deployment: &Deployment) -> Self {
+        let port = Port::reserve();
+        let provider = OidcProvider::start(&format!("http://{}", port.address()));
+        let serve = deployment.linkstone(&["serve", "--listen", &port.address().to_string()]);
+        Self {
+            server: provider.configure(serve).start(),
+            provider,
+            browser: Browser::start("UTC"),
+            _port: port,
+        }
+    }
+
+    /// Asks for the account page as a stranger, and signs in on the way. Returns the text of the page that follows.
+    fn sign_in(&self, login: &str, claims: Value, forged: Value) -> String {
+        self.provider.set(json!({"accounts": {login: claims}, "forged": forged}));
+        self.browser.clear_cookies();
+        self.browser.open(&format!("{}/-/account", self.server.url()));
+        self.browser.follow("#provider");
+        self.provider.log_in(&self.browser, login);
+        self.browser.text("main")
+    }
+}
+
+fn verified(email: &str, groups: Value) -> Value {
+    json!({"email": email, "email_verified": true, "groups": groups})
+}
+
+#[test]
+#[ignore = "needs Chromium, Node.js and PostgreSQL"]
+fn invited_people_and_mapped_groups_come_in() {
+    let deployment = Deployment::cluster();
+    let setting = Setting::start(&deployment);
+    let sign_in = |login, claims| setting.sign_in(login, claims, Value::Null);
+    assert_has(&sign_in("eve", verified("eve@example.com", json!(["other"]))), "is in no team here");
+    assert_eq!(deployment.linkstone(&["user", "list"]).json(), json!([]));
+
+    for (group, role) in [("staff", "viewer"), ("leads", "manager")] {
+        deployment.linkstone(&["group", "map", group, "--owner", "marketing", "--role", role]).run();
+    }
+    assert_has(
+        &sign_in("mia", verified("Mia@example.com", json!(["leads", "staff"]))),
+        "marketing (manager)",
+    );
+    let renamed = sign_in("mia", verified("mia.new@example.com", json!("staff")));
+    assert!(renamed.contains("mia.new@example.com") && renamed.contains("marketing (viewer)"), "{renamed}");
+    deployment.linkstone(&["group", "unmap", "staff", "--owner", "marketing"]).run();
+    setting.browser.follow(".brand");
+    assert_eq!(setting.browser.text("h1"), "Sign in");
+    assert_has(
+        &sign_in("successor", verified("mia.new@example.com", json!(["leads"]))),
+        "another of the provider's",
+    );
+
+    // A password that a manager may have chosen does not survive the arrival of the address's real holder.
+    let server = &setting.server;
+    let manager =
+        Session::invited(&deployment, server, &["max@example.com", "--owner", "sales", "--role", "manager"]);
+    let page = manager.post("team", &[("email", "ada@example.com")]).expect(200).text();
+    let squatter =
+        Session::from(server, accept(server, &between(&page, "id=\"invitation\">", "<"), PASSWORD));
+    deployment.linkstone(&["user", "invite", "ada@example.com", "--owner", "legal"]).run();
+    assert_has(&sign_in("ada", verified("ada@example.com", Value::Null)), "legal (editor)");
+    squatter.assert_signed_out();
+    sign_in_as(server, "ada@example.com", PASSWORD).expect(403);
+    deployment.linkstone(&["user", "disable", "ada@example.com"]).run();
+    assert_has(&sign_in("ada", verified("ada@example.com", json!(["leads"]))), "has been disabled");
+}
+
+#[test]
+#[ignore = "needs Chromium and Node.js"]
+fn only_a_fresh_token_for_this_client_with_a_verified_address_counts() {
+    let deployment = Deployment::embedded();
+    let mut setting = Setting::start(&deployment);
+    deployment.linkstone(&["user", "invite", "ada@example.com", "--owner", "marketing"]).run();
+    let ada = verified("ada@example.com", json!([]));
+    let unverified = json!({"email": "ada@example.com", "email_verified": false});
+    assert_has(&setting.sign_in("ada", unverified, Value::Null), "has not verified");
+    for (forged, cause) in [
+        (json!({"aud": "another-client"}), "audience"),
+        (json!({"iss": "https://other.example"}), "issuer"),
+        (json!({"nonce": "of another sign-in"}), "nonce"),
+        (json!({"exp": 1}), "expired"),
+    ] {
+        assert_has(&setting.sign_in("ada", ada.clone(), forged), "its answer is not valid");
+        assert_has(&setting.server.log().lines().last().unwrap().to_lowercase(), cause);
+    }
+    let as_entra_says_it = json!({"email": "ada@example.com", "xms_edov": true});
+    assert_has(&setting.sign_in("ada", json!({}), as_entra_says_it), "marketing (editor)");
+
+    // The sign-in is begun by one client and carried through by the browser, which is refused. The code is still good.
+    let Setting { server, browser, provider, .. } = &setting;
+    provider.set(json!({"accounts": {"ada": ada}}));
+    let begun = server.visitor.get("/-/oidc/start").expect(303);
+    let cookie = begun.header("set-cookie").unwrap().split(';').next().unwrap();
+    browser.clear_cookies();
+    browser.open(begun.header("location").unwrap());
+    provider.log_in(browser, "ada");
+    assert_has(&browser.text("main"), "begun in another browser");
+    let callback = || {
+        server
+            .visitor
+            .request("GET", &format!("/-/{}", inside(&browser.url())))
+            .header("Cookie", cookie)
+            .send()
+    };
+    Session::from(server, callback());
+    assert_has(&callback().expect(403).text(), "used already");
+
+    provider.process.kill();
+    assert_has(&server.visitor.get("/-/oidc/start").expect(502).text(), "cannot be reached");
+    setting.server.restart();
+    Session::invited(&deployment, &setting.server, &["root@example.com", "--admin"]);
+    setting.provider.restart();
+    assert_has(&setting.sign_in("ada", ada.clone(), Value::Null), "marketing (editor)");
+    // The server has now seen a key, and the provider rotates it.
+    setting.provider.restart();
+    assert_has(&setting.sign_in("ada", ada, Value::Null), "marketing (editor)");
+}
+
+#[test]
+fn half_a_setting_or_a_plain_http_issuer_is_wrong_usage() {
+    let serve = |flags: &[&str]| Linkstone::new(&["serve"]).args(flags).fails_with(2);
+    assert_has(&serve(&["--oidc-issuer", "https://id.example"]), "--oidc-client-id");
+    assert_has(&serve(&["--oidc-issuer", "http://id.example", "--oidc-client-id", "x"]), "must be https");
+}
