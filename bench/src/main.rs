@@ -2,6 +2,7 @@
 
 mod against;
 mod baseline;
+mod block;
 mod bulk;
 mod growth;
 mod hostile;
@@ -31,7 +32,7 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`. It can shrink `properties` and `against`
+    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `properties` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The sizes of the store for `growth`
@@ -62,6 +63,8 @@ enum Benchmark {
     Analytics,
     /// An import and a links rebuild, on SQLite and PostgreSQL
     Bulk,
+    /// Blocking a host with 100,000 links, on SQLite and PostgreSQL
+    Block,
     /// Start, memory, queries and disk as the store grows, and then `neighbours`
     Growth,
     /// An owner's queries before and after other owners' links grow tenfold, on SQLite and PostgreSQL
@@ -86,6 +89,7 @@ fn main() {
             Benchmark::Hostile => hostile::run(&options),
             Benchmark::Analytics => bulk::analytics(&options),
             Benchmark::Bulk => bulk::import_and_rebuild(&options),
+            Benchmark::Block => block::run(&options),
             Benchmark::Growth => {
                 growth::run(&options);
                 neighbours::run(&options);

@@ -34,6 +34,12 @@ enum Cli {
     Import(client::Import),
     /// Write every link to stdout, through the API
     Export(client::Export),
+    /// Block a host and disable every link to it, through the API
+    #[command(subcommand)]
+    Block(client::BlockCommand),
+    /// Suspend and resume owners, through the API
+    #[command(subcommand)]
+    Owner(client::OwnerCommand),
     /// Create, list and revoke API tokens
     Token(operate::Operator<operate::TokenCommand>),
     /// Invite, list, disable and forget people
@@ -71,6 +77,8 @@ fn main() -> ExitCode {
         Cli::Report(command) => command.run(),
         Cli::Import(command) => command.run(),
         Cli::Export(command) => command.run(),
+        Cli::Block(command) => command.run(),
+        Cli::Owner(command) => command.run(),
         Cli::Token(command) => block_on(command.run_on_link_side(operate::TokenCommand::run)),
         Cli::User(command) => block_on(command.run_on_link_side(operate::UserCommand::run)),
         Cli::Group(command) => block_on(command.run_on_link_side(operate::GroupCommand::run)),

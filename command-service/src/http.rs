@@ -1,5 +1,6 @@
 //! The `/v1` API: one route table over short handlers.
 
+mod abuse;
 mod batch;
 mod extract;
 mod links;
@@ -53,6 +54,11 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(reports::tags))
         .routes(routes!(qr::svg))
         .routes(routes!(qr::png))
+        .routes(routes!(abuse::block, abuse::blocks))
+        .routes(routes!(abuse::unblock))
+        .routes(routes!(abuse::owner))
+        .routes(routes!(abuse::suspend))
+        .routes(routes!(abuse::resume))
         .routes(routes!(openapi::serve))
         .routes(routes!(transfer::import))
         .routes(routes!(transfer::export))

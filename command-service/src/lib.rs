@@ -2,6 +2,7 @@
 //!
 //! The methods authorize and validate, so the API and the dashboard cannot differ in what they allow.
 
+mod abuse;
 mod admin;
 mod caller;
 mod commands;
@@ -22,6 +23,7 @@ use std::{
     time::Duration,
 };
 
+pub use abuse::{BlockView, Findings, OwnerStanding, Reach, TakedownView};
 pub use admin::{ClicksStatus, DeadLetter, LinksStatus};
 pub use caller::Caller;
 pub use commands::{BatchItem, CreatedLink, IfMatch, Transition};
@@ -87,6 +89,9 @@ pub struct Service {
     authenticator: Authenticator,
     passwords: commands::PasswordHasher,
     domains: domains::DomainCache,
+    blocks: linkstone_identity::Blocks,
+    /// Spares a takedown that this process has ordered the wait for the next poll.
+    new_takedown: tokio::sync::Notify,
     link_locks: commands::LinkLocks,
     imports: import::ImportSlots,
     query_limit: queries::QueryLimit,
@@ -127,6 +132,8 @@ impl Service {
             authenticator: Authenticator::new(&stores.store, settings.rate_limit, stores.redis.clone()),
             directory: Directory::new(&stores.store),
             domains: domains::DomainCache::default(),
+            blocks: linkstone_identity::Blocks::new(stores.store.db().clone()),
+            new_takedown: tokio::sync::Notify::new(),
             link_locks: commands::LinkLocks::new(),
             imports: import::ImportSlots::new(),
             query_limit: queries::QueryLimit::new(stores.links.read_connections()),

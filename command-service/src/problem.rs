@@ -40,6 +40,7 @@ const FIELDS: &[(&str, &str)] = &[
     ("forward_path", "invalid_forward_path"),
     ("external_id", "invalid_external_id"),
     ("reason", "invalid_reason"),
+    ("host", "invalid_host"),
     ("owner", "invalid_owner"),
     ("cursor", "invalid_cursor"),
     ("Idempotency-Key", "invalid_idempotency_key"),

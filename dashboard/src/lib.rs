@@ -79,6 +79,8 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/import/confirm", post(transfer::confirm))
         .route("/-/export", get(transfer::export))
         .route("/-/takedown", get(takedown::find).post(takedown::take_down))
+        .route("/-/takedown/unblock", post(takedown::unblock))
+        .route("/-/takedown/resume", post(takedown::resume))
         .merge(access::routes())
         .route("/-/system", get(system::show))
         .route("/-/dead-letters/{id}/retry", post(system::retry))

@@ -4,6 +4,7 @@
 //! [`Refusal`]. A [`Redirect`] is what a visitor gets, and [`Target::resolve`] answers one visit with it.
 //! Values that come from outside are checked once, by the constructor of their type.
 
+mod abuse;
 mod address;
 mod alias;
 pub mod click;
@@ -22,6 +23,7 @@ mod rules;
 mod schemes;
 mod status;
 
+pub use abuse::Offender;
 pub use address::subscriber_network;
 pub use alias::{Alias, AliasCase, InvalidAlias, is_reserved};
 pub use command::{Change, Command, Edit, Refusal, decide};

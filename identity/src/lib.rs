@@ -6,6 +6,7 @@
 pub mod audit;
 mod authenticator;
 mod authorize;
+mod blocks;
 mod denied;
 mod directory;
 mod email;
@@ -19,6 +20,7 @@ mod secret;
 
 pub use authenticator::Authenticator;
 pub use authorize::{Action, authorize};
+pub use blocks::{Advance, Block, BlockAdded, BlockList, Blocks, Job, JobsCheckpoint, MAX_BLOCKS, Stage};
 pub use denied::Denied;
 pub use directory::{
     AuditEntry, Device, Directory, GroupRole, Invitation, Invite, Member, Membership, NewInvitation,

@@ -112,6 +112,7 @@ impl Schema {
                 dialect.pick(file!("sqlite/erasable_events.sql"), file!("postgres/erasable_events.sql")),
                 file!("people.sql"),
                 dialect.pick(file!("sqlite/audit_log.sql"), file!("postgres/audit_log.sql")),
+                file!("blocks.sql"),
             ],
             Self::Links | Self::Clicks => vec![file!("store_ids.sql")],
             Self::Analytics => vec![

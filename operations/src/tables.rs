@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 22] = [
+pub static TABLES: [ArchivedTable; 23] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -126,6 +126,14 @@ pub static TABLES: [ArchivedTable; 22] = [
         ("id", Text), ("at", Int), ("actor", Text), ("actor_id", OptionalText), ("kind", Text), ("subject", Text),
         ("detail", Text),
     ]),
+    // A job may have disabled links after the archive's last event, so each is restored as not begun.
+    ArchivedTable {
+        zeroed: &["stage", "generation", "scanned", "remaining", "enforced_by"],
+        ..ArchivedTable::added("blocks", 2, &[
+            ("kind", Text), ("name", Text), ("id", Int), ("reason", Text), ("actor", Text), ("token_id", OptionalText),
+            ("created_at", Int), ("taken_down", Int),
+        ])
+    },
     SETTINGS,
 ];
 
@@ -218,7 +226,7 @@ mod tests {
     /// Derived, or about one store and its processes.
 #[rustfmt::skip]
     const LEFT_BEHIND: &[&str] = &[
-        "sign_ins.", "guesses.",
+        "sign_ins.", "blocks_checkpoint.", "guesses.",
         "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
         "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",
         "click_checkpoint.indexed_revision", "click_checkpoint.indexed_below", "click_index_pages.", "click_index_hosts.",

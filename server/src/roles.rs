@@ -87,6 +87,8 @@ fn command(
     let service = Service::with_link_settings(service_settings, link_settings, stores);
     let sweeper = service.clone();
     tasks.spawn("sweeper", async move |shutdown| sweeper.sweep(shutdown).await);
+    let takedowns = service.clone();
+    tasks.spawn("takedowns", async move |shutdown| takedowns.run_takedowns(shutdown).await);
     service
 }
 

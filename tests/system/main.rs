@@ -3,6 +3,7 @@
 //! Tests that need a program besides Linkstone are `#[ignore = "needs …"]`, so that plain `cargo test` passes anywhere
 //! and lists what it left out. `scripts/test` runs them all.
 
+mod abuse;
 mod api;
 mod chaos;
 mod clicks;

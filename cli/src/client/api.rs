@@ -77,6 +77,10 @@ impl Api {
         })
     }
 
+    pub(super) fn delete(&self, path: &str) -> Result<(), Error> {
+        retrying(|| self.run(self.request(Method::DELETE, path, &[]), (), Some(CALL_TIMEOUT))).map(drop)
+    }
+
     /// Streams a file to the server and its answer back. A reader cannot be read twice, so there is no retry.
     pub fn upload(
         &self,
@@ -148,6 +152,11 @@ impl Api {
     fn transport(&self, cause: ureq::Error) -> Error {
         Error::Transport { server: self.server.clone(), cause }
     }
+}
+
+/// Any text as one segment of a path.
+pub(super) fn segment(text: &str) -> String {
+    String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes())).replace('+', "%20")
 }
 
 /// A server that was never reached fails at once. One that was, and may be restarting, gets every attempt.

@@ -16,7 +16,7 @@ const MAX_PROBLEM_BYTES: u64 = 64 * 1024;
 pub enum Error {
     #[error("no answer from {server}: {cause}\n{}", transport_advice(.cause))]
     Transport { server: String, cause: ureq::Error },
-    #[error("{} ({}){}", printable(&.problem.detail), printable(&.problem.code), advice(*.status, &.problem.code))]
+    #[error("{} ({}){}", printable(&.problem.detail), printable(&.problem.code), advice(*.status, .problem))]
     Refused { status: StatusCode, problem: ProblemRecord, retry_after: Option<Duration> },
     /// An answer that the API never gives: from a proxy, or from another program.
     #[error("{server} answered {what}\nCheck that --url is Linkstone's address, and that the server is up.")]
@@ -95,15 +95,17 @@ fn transport_advice(cause: &ureq::Error) -> &'static str {
     }
 }
 
-fn advice(status: StatusCode, code: &str) -> &'static str {
-    match (status.as_u16(), code) {
+fn advice(status: StatusCode, problem: &ProblemRecord) -> &'static str {
+    match (status.as_u16(), problem.code.as_str()) {
         (_, "alias_taken") => "\nChoose another --alias, or leave it out for a random one.",
         (_, "idempotency_key_reused") => "\nSend exactly the first request again, or use a new key.",
         (401, _) => {
             "\nCheck --token or LINKSTONE_TOKEN. On the server, `linkstone token create` makes a new one."
         }
         (403, _) => "\nAsk an admin to do this, or for a token with a wider scope.",
-        (404, _) => "\n`linkstone link list` shows the links that this token can see.",
+        (404, _) if problem.detail.contains("link") => {
+            "\n`linkstone link list` shows the links that this token can see."
+        }
         (429, _) => "\nWait a little, then try again.",
         (500.., _) => "\nTry again shortly. If it lasts, the server's log has the cause.",
         _ => "",

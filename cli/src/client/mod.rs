@@ -1,5 +1,6 @@
 //! The commands that work through a server's API, and the client they share. All of it blocks.
 
+mod abuse;
 mod api;
 mod connection;
 mod create;
@@ -14,8 +15,14 @@ mod properties;
 mod records;
 mod stats;
 
-use self::{api::Api, connection::ServerFlags};
 pub use self::{
-    api::is_loopback, export::Export, health::Health, import::Import, link::LinkCommand,
-    records::describe_fields, stats::ReportCommand,
+    abuse::{BlockCommand, OwnerCommand},
+    api::is_loopback,
+    export::Export,
+    health::Health,
+    import::Import,
+    link::LinkCommand,
+    records::describe_fields,
+    stats::ReportCommand,
 };
+use self::{api::Api, connection::ServerFlags};

@@ -26,6 +26,9 @@ pub struct ClientAddress(pub IpAddr);
 
 pub(super) struct LinkId(pub Uuid);
 
+/// The one variable part of the path. If it is not text, it is a name that nothing can have.
+pub(super) struct Named(pub String);
+
 pub(super) struct IdempotencyKey(pub Option<String>);
 
 pub(super) struct Parameters<T>(pub T);
@@ -66,6 +69,14 @@ impl<S: Send + Sync> FromRequestParts<S> for LinkId {
             .await
             .map(|Path(id)| Self(id))
             .map_err(|_| Problem::no_such_link())
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Named {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
+        Ok(Self(Path::from_request_parts(request, state).await.map(|Path(name)| name).unwrap_or_default()))
     }
 }
 

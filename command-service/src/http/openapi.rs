@@ -25,6 +25,7 @@ use crate::{Problem, Service};
         (name = "Reports", description = "What happened to links, and who followed them."),
         (name = "QR codes", description = "A link's short URL as a picture."),
         (name = "Moving", description = "Bring links in from another shortener, and take them out again."),
+        (name = "Abuse", description = "For admins: block a host or suspend an owner, and take their links down."),
         (name = "Service", description = "About the API itself."),
     ),
     components(schemas(ProblemBody)),

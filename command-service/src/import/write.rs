@@ -48,7 +48,7 @@ impl<'a> ImportWriter<'a> {
         let (mut pending, mut problems) = (Vec::new(), Vec::new());
         for step in steps {
             match step {
-                Ok(planned) => match self.refusal_as_hidden(&planned).await? {
+                Ok(planned) => match self.refusal(&planned).await? {
                     None => pending.push(planned),
                     Some(problem) => problems.push(problem),
                 },
@@ -91,8 +91,13 @@ impl<'a> ImportWriter<'a> {
         Ok(())
     }
 
-    async fn refusal_as_hidden(&self, Planned { line, link, .. }: &Planned) -> Result<Option<BadRow>> {
-        match self.service.check_not_hidden(link.domain.as_ref(), &link.alias, &link.destination).await {
+    /// The checks that the plan cannot make, since they read the store. A block may come in the middle of a file.
+    async fn refusal(&self, Planned { line, link, .. }: &Planned) -> Result<Option<BadRow>> {
+        let check = async {
+            self.service.check_not_blocked(Some(&link.destination), Some(&link.properties().rules)).await?;
+            self.service.check_not_hidden(link.domain.as_ref(), &link.alias, &link.destination).await
+        };
+        match check.await {
             Err(problem) if problem.is_outage() => Err(problem),
             checked => Ok(checked.err().map(|problem| BadRow::new(*line, problem.code, problem.detail))),
         }

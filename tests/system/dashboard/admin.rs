@@ -16,18 +16,16 @@ fn links_are_found_and_taken_down(deployment: &Deployment) {
     let harmless = api.link("harmless");
     let admin = Session::of(&server, ADMIN_TOKEN);
 
-    let found = |query: &str| admin.page(&format!("takedown?{query}")).matches("name=\"id\"").count();
-    eventually_eq(|| found("by=owner&find=spammer"), 3);
-    assert_eq!(found("by=host&find=https://bad.example/other"), 2);
-    assert_eq!(found(&format!("by=url&find={}/A/", server.url())), 1);
-    assert_eq!(found("by=url&find=https://elsewhere.example/a"), 0);
+    let search = |text: &str| format!("takedown?{}", super::encode(&[("find", text)]));
+    let found = |text: &str| admin.page(&search(text)).matches("name=\"id\"").count();
+    eventually_eq(|| found("spammer"), 3);
+    assert_eq!(found("https://bad.example/other"), 2);
+    assert_eq!(found(&format!("Please remove <{}/A/>.", server.url().replace("http", "hxxp"))), 1);
+    assert_eq!(found("https://elsewhere.example/a"), 0);
 
     let form = |reason| [("id", bad[0].id.as_str()), ("id", &bad[1].id), ("reason", reason)];
-    assert_has(
-        &admin.post("takedown?by=owner&find=spammer", &form(" ")).expect(422).text(),
-        "Reason is needed",
-    );
-    assert_has(&admin.submit("takedown?by=owner&find=spammer", &form("Phishing")), "Took down 2 links.");
+    assert_has(&admin.post(&search("spammer"), &form(" ")).expect(422).text(), "Reason is needed");
+    assert_has(&admin.submit(&search("spammer"), &form("Phishing")), "Took down 2 links.");
     eventually_eq(|| ["a", "b"].map(|alias| server.visitor.visit(alias).status), [404, 404]);
     server.visitor.visit("harmless").expect_redirect(&harmless);
 
@@ -39,23 +37,41 @@ fn links_are_found_and_taken_down(deployment: &Deployment) {
 }
 
 #[test]
-fn a_takedown_includes_links_that_their_owner_had_disabled() {
+fn a_pasted_report_leads_to_a_block_and_a_suspension() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
-    let owner = server.visitor.with_token(&deployment.token("spammer", "write"));
-    let links = ["live", "dormant"].map(|alias| owner.link(alias));
-    owner.enforce(&links[1], "disable");
-    eventually_eq(|| server.admin.list("state=disabled"), ["dormant"]);
+    let [spammer, ada] =
+        ["spammer", "ada"].map(|owner| server.visitor.with_token(&deployment.token(owner, "write")));
+    let to = |alias, url| json!({"alias": alias, "destination": url});
+    let dormant = spammer.create(to("dormant", "https://bad.example/login?id=1"));
+    spammer.enforce(&dormant, "disable");
+    spammer.link("other");
+    ada.create(to("fooled", "https://www.bad.example/"));
+    let harmless = ada.link("harmless");
+    eventually_eq(|| server.admin.list("").len(), 4);
 
-    let (admin, search) = (Session::of(&server, ADMIN_TOKEN), "takedown?by=host&find=example.com");
-    let page = admin.page(search);
-    let ticked = page.lines().filter(|line| line.contains(" checked>"));
-    let ids: Vec<_> = ticked.map(|line| super::value_of(line, "id")).collect();
-    let form: Vec<_> = ids.iter().map(|id| ("id", id.as_str())).chain([("reason", "Phishing")]).collect();
-    assert_has(&admin.submit(search, &form), "Took down 2 links.");
-    for link in &links {
-        owner.command(link, "enable").expect_problem(403, "disabled_by_admin");
-    }
+    let admin = Session::of(&server, ADMIN_TOKEN);
+    let search = format!(
+        "takedown?{}",
+        super::encode(&[("find", "Seen at hxxps://BAD[.]example/login today\r\nspammer")])
+    );
+    let page = admin.page(&search);
+    assert_has(&page, "2 links of 2 owners");
+    let ticked: Vec<_> = page.lines().filter(|line| line.contains(" checked>")).collect();
+    assert!(ticked.len() == 1 && ticked[0].contains(&dormant.id), "{ticked:?}");
+
+    let form = [("host", "bad.example"), ("owner", "spammer"), ("reason", "Phishing <b>")];
+    assert_has(&admin.submit(&search, &form), "Blocked 1 host. Suspended 1 owner.");
+    eventually_eq(|| admin.page("takedown").matches(">Done<").count(), 2);
+    eventually_eq(|| ["fooled", "other"].map(|alias| server.visitor.visit(alias).status), [404, 404]);
+    server.visitor.visit("harmless").expect_redirect(&harmless);
+
+    admin.submit("takedown/unblock", &[("host", "bad.example")]);
+    assert_eq!(
+        admin.submit("takedown/resume", &[("owner", "spammer")]).matches("There are none.").count(),
+        2
+    );
+    spammer.command(&dormant, "enable").expect_problem(403, "disabled_by_admin");
 }
 
 #[test]

@@ -1,0 +1,223 @@
+//! `linkstone block` and `linkstone owner`.
+
+use std::{io, thread, time::Duration};
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use ureq::http::Method;
+
+use super::{ServerFlags, api::segment, records};
+use crate::output::{self, Table};
+
+const PROGRESS_POLL: Duration = Duration::from_millis(500);
+
+#[derive(clap::Subcommand)]
+pub enum BlockCommand {
+    /// Refuse a host and its subdomains from now on, and disable every link to them
+    Add {
+        host: String,
+        #[command(flatten)]
+        takedown: TakedownFlags,
+        #[command(flatten)]
+        common: CommonFlags,
+    },
+    /// List the blocked hosts, with the links that are left to disable
+    List(CommonFlags),
+    /// Accept a host again. No link is enabled
+    Remove {
+        host: String,
+        #[command(flatten)]
+        common: CommonFlags,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum OwnerCommand {
+    /// Let an owner's tokens and people only read
+    Suspend {
+        name: String,
+        /// Also disable all their links
+        #[arg(long)]
+        take_down: bool,
+        #[command(flatten)]
+        takedown: TakedownFlags,
+        #[command(flatten)]
+        common: CommonFlags,
+    },
+    /// End a suspension. No link is enabled
+    Resume {
+        name: String,
+        #[command(flatten)]
+        common: CommonFlags,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct TakedownFlags {
+    /// Why; owners see it in the history of the links that are disabled
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Do not wait until the server has disabled every link
+    #[arg(long)]
+    no_wait: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CommonFlags {
+    /// Print the server's answer as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: ServerFlags,
+}
+
+#[derive(Deserialize)]
+struct BlockListRecord {
+    blocks: Vec<BlockRecord>,
+}
+
+#[derive(Deserialize)]
+struct BlockRecord {
+    host: String,
+    #[serde(flatten)]
+    takedown: TakedownRecord,
+}
+
+#[derive(Deserialize)]
+struct OwnerRecord {
+    owner: String,
+    suspended: bool,
+    takedown: Option<TakedownRecord>,
+}
+
+#[derive(Deserialize)]
+struct TakedownRecord {
+    reason: String,
+    created_at: DateTime<Utc>,
+    taken_down: u64,
+    remaining: u64,
+    enforced_by: Option<DateTime<Utc>>,
+}
+
+impl BlockCommand {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Add { host, takedown, common } => {
+                let api = common.connection.connect()?;
+                let block = api.send(
+                    Method::POST,
+                    "/v1/blocks",
+                    &json!({"host": host, "reason": takedown.reason}),
+                    None,
+                )?;
+                let block = takedown.wait(block, "", |block| {
+                    let list: Value = api.get("/v1/blocks", &[])?;
+                    let mut blocks = list["blocks"].as_array().into_iter().flatten();
+                    blocks
+                        .find(|other| other["host"] == block["host"])
+                        .cloned()
+                        .context("the block has been removed")
+                })?;
+                records::print(block, common.json, |block: BlockRecord| {
+                    output::line(format_args!("{} is blocked", block.host)).map(|()| block.takedown.note())
+                })
+            }
+            Self::List(common) => records::print(
+                common.connection.connect()?.get("/v1/blocks", &[])?,
+                common.json,
+                BlockListRecord::print,
+            ),
+            Self::Remove { host, common } => {
+                common.connection.connect()?.delete(&format!("/v1/blocks/{}", segment(&host)))?;
+                if common.json {
+                    return Ok(output::json(&json!({"host": host, "removed": true}))?);
+                }
+                output::note(format_args!("Removed the block of {host}. Its links stay disabled."));
+                Ok(())
+            }
+        }
+    }
+}
+
+impl OwnerCommand {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Suspend { name, take_down, takedown, common } => {
+                let (api, path) = (common.connection.connect()?, format!("/v1/owners/{}", segment(&name)));
+                let terms = json!({"take_down": take_down, "reason": takedown.reason});
+                let owner = api.send(Method::POST, &format!("{path}/suspend"), &terms, None)?;
+                let owner = takedown.wait(owner, "/takedown", |_| Ok(api.get(&path, &[])?))?;
+                records::print(owner, common.json, OwnerRecord::print)
+            }
+            Self::Resume { name, common } => {
+                let path = format!("/v1/owners/{}/resume", segment(&name));
+                let owner = common.connection.connect()?.send(Method::POST, &path, &json!({}), None)?;
+                records::print(owner, common.json, OwnerRecord::print)
+            }
+        }
+    }
+}
+
+impl TakedownFlags {
+    /// Reads an answer again until the takedown at `pointer` in it is done.
+    fn wait(
+        &self,
+        mut answer: Value,
+        pointer: &str,
+        reread: impl Fn(&Value) -> Result<Value>,
+    ) -> Result<Value> {
+        let bar = output::phase("Disabling links");
+        while let Some(takedown) =
+            answer.pointer(pointer).and_then(|value| TakedownRecord::deserialize(value).ok())
+            && takedown.remaining > 0
+            && !self.no_wait
+        {
+            bar.set_length(takedown.taken_down + takedown.remaining);
+            bar.set_position(takedown.taken_down);
+            thread::sleep(PROGRESS_POLL);
+            answer = reread(&answer)?;
+        }
+        Ok(answer)
+    }
+}
+
+impl BlockListRecord {
+    fn print(self) -> io::Result<()> {
+        let mut table = Table::new(&["HOST", "BLOCKED", "TAKEN DOWN", "REMAINING", "REASON"])
+            .right_align(&[2, 3])
+            .cut_to_fit();
+        for BlockRecord { host, takedown } in self.blocks {
+            let [taken_down, remaining] =
+                [takedown.taken_down, takedown.remaining].map(|count| count.to_string());
+            table.row([host, output::time(takedown.created_at), taken_down, remaining, takedown.reason]);
+        }
+        table.print()
+    }
+}
+
+impl OwnerRecord {
+    fn print(self) -> io::Result<()> {
+        output::line(format_args!(
+            "{} is {}",
+            self.owner,
+            if self.suspended { "suspended" } else { "not suspended" }
+        ))?;
+        self.takedown.iter().for_each(TakedownRecord::note);
+        Ok(())
+    }
+}
+
+impl TakedownRecord {
+    fn note(&self) {
+        let links = output::count(self.taken_down, "link");
+        output::note(match (self.remaining, self.enforced_by.map(output::time)) {
+            (0, None) => format!("Took down {links}. In force on every redirect node."),
+            (0, Some(by)) => format!(
+                "Took down {links}. A redirect node has not confirmed; it is in force by {by} at the latest."
+            ),
+            (left, _) => format!("Took down {links} so far. The server goes on with about {left} more."),
+        });
+    }
+}
