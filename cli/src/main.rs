@@ -32,7 +32,7 @@ enum Cli {
     Report(client::ReportCommand),
     /// Bring links in from another shortener, a spreadsheet or a list, through the API
     Import(client::Import),
-    /// Write every link to stdout, through the API
+    /// Write every link, or those that a filter finds, to stdout, through the API
     Export(client::Export),
     /// Block a host and disable every link to it, through the API
     #[command(subcommand)]

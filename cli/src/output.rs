@@ -29,6 +29,18 @@ pub fn note(text: impl Display) {
     }
 }
 
+pub fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks on the terminal. Anything but a yes is a no.
+pub fn agrees(question: impl Display) -> io::Result<bool> {
+    note(format_args!("{question} [y/N]"));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// Prints indented JSON. What [`printable`] would replace is escaped instead, so a parser loses nothing.
 pub fn json(value: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{}", escape_json(&serde_json::to_string_pretty(value)?))
@@ -75,6 +87,12 @@ pub fn progress(total_bytes: Option<u64>) -> ProgressBar {
 pub fn rows_style() -> ProgressStyle {
     ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} rows, {eta} left")
         .expect("a valid template")
+}
+
+/// A bar on stderr for work on so many links.
+pub fn links_progress(total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} links, {eta} left");
+    ProgressBar::new(total).with_style(style.expect("a valid template")).with_finish(ProgressFinish::AndClear)
 }
 
 /// A bar on stderr for one part of a long job. It shows a percentage once it is given a length.

@@ -1,6 +1,7 @@
 //! What appends to the log: a command reads a link's stream, lets the domain decide, and appends at the version it read.
 
 mod batch;
+mod bulk;
 mod change;
 mod create;
 mod locks;
@@ -8,6 +9,7 @@ mod passwords;
 mod policy;
 
 pub use batch::BatchItem;
+pub use bulk::BulkChange;
 pub use change::{IfMatch, Transition};
 pub use create::CreatedLink;
 use linkstone_domain::{Event, Link, Time, evolve};

@@ -3,6 +3,7 @@
 mod abuse;
 mod batch;
 mod extract;
+mod ignored;
 mod links;
 mod openapi;
 mod qr;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use axum::{Router, http::StatusCode};
 pub use extract::ClientAddress;
+pub use ignored::ignored_parameters;
 pub use openapi::document as openapi;
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -21,7 +23,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use crate::{Problem, Service};
 
 /// The API. Each request must carry a [`ClientAddress`] extension, and whoever serves it must keep caches from storing the
-/// answers.
+/// answers, and add the header of [`ignored_parameters`].
 pub fn router(service: Arc<Service>) -> Router {
     Router::from(routes())
         .fallback(async || {
@@ -41,6 +43,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
     OpenApiRouter::with_openapi(openapi::Outline::openapi())
         .routes(routes!(links::create, links::list))
         .routes(routes!(batch::create))
+        .routes(routes!(batch::change))
         .routes(routes!(links::show, links::change))
         .routes(routes!(links::disable))
         .routes(routes!(links::enable))

@@ -26,7 +26,7 @@ use std::{
 pub use abuse::{BlockView, Findings, OwnerStanding, Reach, TakedownView};
 pub use admin::{ClicksStatus, DeadLetter, LinksStatus};
 pub use caller::Caller;
-pub use commands::{BatchItem, CreatedLink, IfMatch, Transition};
+pub use commands::{BatchItem, BulkChange, CreatedLink, IfMatch, Transition};
 pub use domains::DOMAINS_REREAD_AFTER;
 pub use import::{ImportOptions, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem, Upload};
 use linkstone_analytics_projector::Analytics;
@@ -42,7 +42,7 @@ pub use queries::{
     AnalyticsQuery, AnalyticsView, BucketView, EnforcementView, EventActor, InForce, LinkDetails, LinkEvent,
     LinkHistory, LinkList, LinkView, ListFilter, QrFormat, Warning,
 };
-pub use queries::{ClickFigures, ReportFilter, ReportView, TagList, TagUse, TopLink};
+pub use queries::{ClickFigures, ExportFormat, ReportFilter, ReportView, TagList, TagUse, TopLink, Walk};
 pub use released::*;
 pub use shapes::{LinkDraft, LinkEdit, Password, PropertiesView};
 

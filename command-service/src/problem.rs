@@ -46,6 +46,8 @@ const FIELDS: &[(&str, &str)] = &[
     ("Idempotency-Key", "invalid_idempotency_key"),
     ("idempotency_key", "invalid_idempotency_key"),
     ("links", "invalid_links"),
+    ("ids", "invalid_ids"),
+    ("action", "invalid_action"),
 ];
 
 impl Problem {

@@ -2,17 +2,22 @@
 
 #![allow(deprecated)]
 
+use std::sync::Arc;
+
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use futures_util::Stream;
 use linkstone_event_store::{Lease, Scope, Token};
 use linkstone_identity::{Action, NewToken};
+use linkstone_transfer::Format;
 
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use crate::{
-    AnalyticsQuery, AnalyticsView, Caller, EventActor, IfMatch, LinkDraft, LinkEdit, LinkEvent, LinkView,
-    ListFilter, Result, Service, ServiceStats, ServiceStores, Transition, shapes::present,
+    AnalyticsQuery, AnalyticsView, Caller, EventActor, ExportFormat, IfMatch, LinkDraft, LinkEdit, LinkEvent,
+    LinkView, ListFilter, Result, Service, ServiceStats, ServiceStores, Transition, shapes::present,
 };
 
 #[deprecated(note = "use `Lease`")]
@@ -189,6 +194,15 @@ impl Service {
             links: list.links.into_iter().map(|link| link.basics).collect(),
             next_cursor: list.next_cursor,
         })
+    }
+
+    #[deprecated(note = "use `export_links`")]
+    pub async fn export(
+        self: &Arc<Self>,
+        caller: &Caller,
+        format: Format,
+    ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+        self.export_links(caller, ExportFormat::Records(format), &ListFilter::default()).await
     }
 
     #[deprecated(note = "use `link_clicks`")]

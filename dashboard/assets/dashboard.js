@@ -1,4 +1,4 @@
-// What only a browser can do: copy, know its time zone, name countries, and rearrange rules.
+// What only a browser can do: copy, know its time zone, name countries, rearrange rules, and keep a long job going.
 // Every page works without it.
 
 const COPIED_FOR_MS = 1600;
@@ -7,6 +7,7 @@ const ZONE_KEPT_SECONDS = 365 * 24 * 60 * 60;
 reportTimeZone();
 nameCountries();
 document.querySelectorAll("button").forEach(offerCopy);
+document.querySelectorAll("form").forEach(goOn);
 document.querySelectorAll("[data-rules]").forEach(offerRuleButtons);
 document.querySelectorAll("form").forEach(sendOnChange);
 
@@ -20,6 +21,14 @@ function reportTimeZone() {
   document.cookie = `${cookie}; Path=${root}; Max-Age=${ZONE_KEPT_SECONDS}; SameSite=Lax`;
   // With cookies blocked this would never end.
   if (isStored() && zone !== drawnIn && document.querySelector("[data-shows-times]")) location.reload();
+}
+
+/** @param {HTMLFormElement} form If it is the next step of a long job, it is sent without waiting for a click. */
+function goOn(form) {
+  // Coming back to a step through the history must not resume a job that was stopped.
+  const [entry] = performance.getEntriesByType("navigation");
+  const isNew = entry instanceof PerformanceNavigationTiming && entry.type === "navigate";
+  if (isNew && form.dataset.goOn !== undefined) form.submit();
 }
 
 function nameCountries() {

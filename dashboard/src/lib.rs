@@ -5,6 +5,7 @@
 
 mod access;
 mod assets;
+mod bulk;
 mod chart;
 mod clicks;
 mod confirm;
@@ -74,6 +75,7 @@ pub fn router(service: Arc<Service>) -> Router {
             "/-/import",
             get(transfer::show).post(transfer::upload).layer(DefaultBodyLimit::max(transfer::MAX_BODY_BYTES)),
         )
+        .route("/-/bulk", get(bulk::ask).post(bulk::step))
         .route("/-/overview", get(overview::show))
         .route("/-/overview/clicks.csv", get(overview::download))
         .route("/-/import/confirm", post(transfer::confirm))

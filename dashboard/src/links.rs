@@ -16,7 +16,7 @@ use crate::{
 };
 
 const PAGE_LINKS: usize = 25;
-const FILTERS: &str = "q state tag domain owner external_id";
+pub(crate) const FILTERS: &str = "q state tag domain owner external_id";
 /// The fields of the form that are folded away.
 const OPTIONS: [&str; 12] = [
     "alias",
@@ -131,16 +131,33 @@ async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<Link
     {
         return Ok(LinkList::from_iter([link]));
     }
+    let mut filters = typed_filters(query);
+    (filters.limit, filters.cursor) = (Some(PAGE_LINKS.to_string()), query.filled("cursor"));
+    service.list_links(caller, &filters).await
+}
+
+/// What finds all results of this search, on whichever page.
+pub(crate) async fn filters(service: &Service, caller: &Caller, query: &Form) -> Result<ListFilter, Problem> {
+    if query.get("q").contains('/')
+        && let Some(link) = service.find_link(caller, query.get("q")).await?
+    {
+        let mut filters = ListFilter::default();
+        filters.domain = link.basics.domain.or(Host::of(service.base_url()).map(|host| host.to_string()));
+        filters.alias = Some(link.basics.alias);
+        return Ok(filters);
+    }
+    Ok(typed_filters(query))
+}
+
+fn typed_filters(query: &Form) -> ListFilter {
     let mut filters = ListFilter::default();
-    filters.limit = Some(PAGE_LINKS.to_string());
-    filters.cursor = query.filled("cursor");
     filters.q = query.filled("q");
     filters.state = query.filled("state");
     filters.tag = query.filled("tag");
     filters.domain = query.filled("domain");
     filters.owner = query.filled("owner");
     filters.external_id = query.filled("external_id");
-    service.list_links(caller, &filters).await
+    filters
 }
 
 impl LinksTemplate<'_> {
@@ -150,6 +167,10 @@ impl LinksTemplate<'_> {
 
     fn has_rules(&self) -> bool {
         !rules::from_form(self.form).is_empty()
+    }
+
+    fn export_url(&self) -> String {
+        self.query.with("cursor", "").with("format", "csv").url(&format!("{}export", self.page.root))
     }
 
     /// The first page of the list with one filter changed.

@@ -155,7 +155,7 @@ impl PageContext {
     /// Whether this page belongs to that entry of the navigation.
     pub fn is_in(&self, section: &str) -> bool {
         match self.path.split('/').next().unwrap_or_default() {
-            "links" => section.is_empty(),
+            "links" | "bulk" => section.is_empty(),
             "team" | "audit-log" if self.may_manage_people() => section == "people",
             "dead-letters" => section == "system",
             first => section == first,

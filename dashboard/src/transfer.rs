@@ -18,9 +18,9 @@ use axum::{
 };
 use futures_util::StreamExt;
 use linkstone_command_service::{
-    Action, Caller, ImportOptions, ImportReport, Problem, RowProblem, Service, Upload,
+    Action, Caller, ExportFormat, ImportOptions, ImportReport, Problem, RowProblem, Service, Upload,
 };
-use linkstone_transfer::{Format, MAX_FILE_BYTES};
+use linkstone_transfer::MAX_FILE_BYTES;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
@@ -146,9 +146,10 @@ pub(crate) async fn confirm(
 }
 
 pub(crate) async fn export(State(service): App, page: PageContext, query: Form) -> PageResult {
-    let format = Format::parse(query.get("format")).unwrap_or_default();
-    let lines = service.export(page.caller()?, format).await?;
-    Ok(attachment(&format!("links.{}", format.extension()), format.media_type(), Body::from_stream(lines)))
+    let (caller, format) = (page.caller()?, ExportFormat::parse(query.filled("format").as_deref())?);
+    let lines =
+        service.export_links(caller, format, &crate::links::filters(&service, caller, &query).await?).await?;
+    Ok(attachment(&format.file_name(), format.media_type(), Body::from_stream(lines)))
 }
 
 async fn import(

@@ -5,6 +5,7 @@
 
 mod abuse;
 mod api;
+mod bulk;
 mod chaos;
 mod clicks;
 mod client;

@@ -4,6 +4,8 @@ mod export;
 mod import;
 mod limits;
 mod revocation;
+mod selections;
+mod static_files;
 
 use std::fs;
 

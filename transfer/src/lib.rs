@@ -17,6 +17,7 @@ mod properties;
 mod row;
 mod skipped;
 mod source;
+mod static_files;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub use error::{BadRow, Unreadable};
 pub use export::{Exported, Format};
 pub use row::{Incoming, ParsedRow};
 pub use source::Source;
+pub use static_files::{StaticFile, StaticServer};
 
 #[deprecated(note = "use `BadRow`")]
 pub type Problem = BadRow;

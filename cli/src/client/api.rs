@@ -134,6 +134,13 @@ impl Api {
         let request = self.agent.configure_request(request).timeout_global(timeout).build();
         let response = self.agent.run(request).map_err(|cause| self.transport(cause))?;
         if response.status().is_success() {
+            // Only a client that is newer than its server sends any.
+            if let Some(names) = response.headers().get("linkstone-ignored-parameters") {
+                let names = String::from_utf8_lossy(names.as_bytes());
+                output::note(format_args!(
+                    "warning: the server does not know these, and has ignored them: {names}"
+                ));
+            }
             Ok(response)
         } else {
             Err(Error::from_response(&self.server, response))

@@ -6,23 +6,35 @@ use anyhow::Context;
 use indicatif::ProgressBar;
 use rustix::fs::FileType;
 
-use super::ServerFlags;
+use super::{ServerFlags, filters::FilterFlags};
 use crate::output;
 
 const BROKE_OFF: &str = "the export broke off and is incomplete; run it again";
 
 #[derive(clap::Args)]
 pub struct Export {
-    /// CSV, or one JSON object a line
-    #[arg(long, default_value = "csv", value_parser = ["csv", "jsonl"])]
+    /// CSV, one JSON object a line, or a file from which nginx or Netlify redirects without Linkstone
+    #[arg(long, default_value = "csv", value_parser = ["csv", "jsonl", "nginx", "netlify"])]
     format: String,
+    /// Only links with this text in their alias, title or destination
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    #[command(flatten)]
+    filters: FilterFlags,
     #[command(flatten)]
     connection: ServerFlags,
 }
 
 impl Export {
     pub fn run(self) -> anyhow::Result<()> {
-        let answer = self.connection.connect()?.download("/v1/exports", &[("format", Some(&self.format))])?;
+        let query =
+            [&self.filters.pairs(self.search.as_deref())[..], &[("format", Some(&self.format))]].concat();
+        let answer = self.connection.connect()?.download("/v1/exports", &query)?;
+        if matches!(&*self.format, "nginx" | "netlify") {
+            output::note(
+                "Links that this format cannot keep safe are named in lines that start with \"# left out\".",
+            );
+        }
         let mut stdout = io::stdout().lock();
         if stdout.is_terminal() {
             return BufReader::new(answer)

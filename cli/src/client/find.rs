@@ -37,12 +37,16 @@ impl LinkSelector {
     pub fn find(&self) -> anyhow::Result<(Api, String)> {
         let api = self.connection.connect()?;
         let name = self.link.as_deref().unwrap_or_default();
-        let id = match (self.id, Url::parse(name)) {
-            (Some(id), _) => id,
-            (None, Ok(url)) if url.has_host() => by_short_url(&api, &url)?,
-            (None, _) => by_alias(&api, name, self.domain.as_deref())?,
-        };
+        let id = self.id.map_or_else(|| id_of(&api, name, self.domain.as_deref()), Ok)?;
         Ok((api, format!("/v1/links/{id}")))
+    }
+}
+
+/// `name` is a short URL, or an alias on `domain`.
+pub fn id_of(api: &Api, name: &str, domain: Option<&str>) -> anyhow::Result<Uuid> {
+    match Url::parse(name) {
+        Ok(url) if url.has_host() => by_short_url(api, &url),
+        _ => by_alias(api, name, domain),
     }
 }
 

@@ -1,7 +1,5 @@
 //! `linkstone link`.
 
-use std::io::{self, IsTerminal};
-
 use anyhow::ensure;
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
@@ -9,6 +7,7 @@ use ureq::http::Method;
 
 use super::{
     Api,
+    bulk::Bulk,
     create::Create,
     find::LinkSelector,
     list::List,
@@ -16,7 +15,10 @@ use super::{
     records::{self, HistoryRecord, LinkRecord},
     stats::StatsCommand,
 };
-use crate::{output, when};
+use crate::{
+    output::{agrees, can_ask},
+    when,
+};
 
 #[derive(clap::Subcommand)]
 pub enum LinkCommand {
@@ -64,6 +66,8 @@ pub enum LinkCommand {
         #[arg(long, value_name = "NAME", alias = "to")]
         owner: String,
     },
+    /// Tag, disable, enable or expire several links, or all that a filter finds
+    Bulk(Bulk),
     /// List everything that happened to a link
     History {
         #[command(flatten)]
@@ -179,6 +183,7 @@ impl LinkCommand {
                 let history = api.get(&format!("{link}/history"), &[("at", at.as_deref())])?;
                 records::print(history, target.json, HistoryRecord::print)
             }
+            Self::Bulk(bulk) => bulk.run(),
             Self::Stats(stats) => stats.run(),
         }
     }
@@ -229,15 +234,8 @@ fn post(
     Ok(api.send(Method::POST, &format!("{link}/{command}"), &body, None)?)
 }
 
-fn can_ask() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
-}
-
 fn confirm(api: &Api, link: &str, Question { verb, consequence, advice }: Question) -> anyhow::Result<()> {
     let link: LinkRecord = api.get(link, &[])?;
-    output::note(format_args!("{verb} {}? {consequence} [y/N]", link.short_url));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was changed{advice}");
+    ensure!(agrees(format_args!("{verb} {}? {consequence}", link.short_url))?, "nothing was changed{advice}");
     Ok(())
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     ServerFlags,
+    filters::FilterFlags,
     records::{self, LinkRecord, PageRecord},
 };
 use crate::output::{self, Table};
@@ -13,24 +14,8 @@ pub struct List {
     /// Only links with this text in their alias, title or destination
     #[arg(value_name = "TEXT")]
     search: Option<String>,
-    /// Only links in this state
-    #[arg(long, value_parser = ["active", "scheduled", "disabled", "expired", "erased"])]
-    state: Option<String>,
-    /// Only links with this tag
-    #[arg(long)]
-    tag: Option<String>,
-    /// Only links on this short domain
-    #[arg(long, value_name = "HOST")]
-    domain: Option<String>,
-    /// Only this owner's links, for admins
-    #[arg(long, value_name = "NAME")]
-    owner: Option<String>,
-    /// Only links that lead to this host
-    #[arg(long, value_name = "HOST")]
-    destination_host: Option<String>,
-    /// Only links with exactly this external id
-    #[arg(long, value_name = "TEXT")]
-    external_id: Option<String>,
+    #[command(flatten)]
+    filters: FilterFlags,
     /// How many links to show, up to 1000; `linkstone export` writes them all
     #[arg(long, default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     limit: u16,
@@ -47,16 +32,8 @@ pub struct List {
 impl List {
     pub fn run(self) -> anyhow::Result<()> {
         let limit = self.limit.to_string();
-        let filters = [
-            ("q", self.search.as_deref()),
-            ("state", self.state.as_deref()),
-            ("tag", self.tag.as_deref()),
-            ("domain", self.domain.as_deref()),
-            ("owner", self.owner.as_deref()),
-            ("destination_host", self.destination_host.as_deref()),
-            ("external_id", self.external_id.as_deref()),
-            ("cursor", self.cursor.as_deref()),
-        ];
+        let filters =
+            [&self.filters.pairs(self.search.as_deref())[..], &[("cursor", self.cursor.as_deref())]].concat();
         let query = [&filters[..], &[("limit", Some(&limit))]].concat();
         let page: Value = self.connection.connect()?.get("/v1/links", &query)?;
         records::print(page, self.json, |page: PageRecord| {

@@ -2,10 +2,12 @@
 
 mod abuse;
 mod api;
+mod bulk;
 mod connection;
 mod create;
 mod error;
 mod export;
+mod filters;
 mod find;
 mod health;
 mod import;

@@ -37,11 +37,7 @@ impl Service {
         items: Vec<Result<BatchItem>>,
     ) -> Result<Vec<Result<CreatedLink>>> {
         caller.authorize(Action::WriteLinks)?;
-        Self::check_batch_size(items.len())?;
-        // Authentication has counted the first request.
-        if let Some(more) = NonZeroU32::new((items.len().saturating_sub(1) / LINKS_PER_REQUEST) as u32) {
-            self.authenticator.count_more_requests(caller.owner(), more).await?;
-        }
+        self.admit_batch(caller, "links", items.len()).await?;
 
         let (mut batch, mut passwords) = (Vec::with_capacity(items.len()), 0);
         for item in items {
@@ -57,17 +53,27 @@ impl Service {
         self.check_not_revoked(caller).await?;
         within_deadline(self.append_together(caller, &mut batch)).await?;
 
-        let outage = OnceLock::new();
+        let outage = Outage::default();
         let results = stream::iter(batch).map(|pending| self.finish_item(caller, pending, &outage));
         Ok(results.buffered(LOOKUPS_AT_ONCE).collect().await)
     }
 
-    pub(crate) fn check_batch_size(items: usize) -> Result<()> {
+    /// `field` is the list that has the items.
+    pub(crate) fn check_batch_size(field: &str, items: usize) -> Result<()> {
         if items > MAX_LINKS {
             return Err(Problem::invalid(
-                "links",
-                format_args!("has {items} items, and a batch takes {MAX_LINKS}"),
+                field,
+                format_args!("has {items} items, and a request takes {MAX_LINKS}"),
             ));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn admit_batch(&self, caller: &Caller, field: &str, items: usize) -> Result<()> {
+        Self::check_batch_size(field, items)?;
+        // Authentication has counted the first request.
+        if let Some(more) = NonZeroU32::new((items.saturating_sub(1) / LINKS_PER_REQUEST) as u32) {
+            self.authenticator.count_more_requests(caller.owner(), more).await?;
         }
         Ok(())
     }
@@ -120,21 +126,31 @@ impl Service {
         Ok(())
     }
 
-    /// After one item has met an `outage`, the others that need a store share its answer instead of waiting in turn.
     async fn finish_item(
         &self,
         caller: &Caller,
         pending: Result<Pending>,
-        outage: &OnceLock<Problem>,
+        outage: &Outage,
     ) -> Result<CreatedLink> {
         let Pending { item, wanted, attempt } = pending?;
-        if let Some(problem) = outage.get().filter(|_| !matches!(attempt, Some(Ok(Some(_))))) {
+        let is_made = matches!(attempt, Some(Ok(Some(_))));
+        let finish = self.create_once(caller, &item.link, &wanted, item.idempotency_key.as_deref(), attempt);
+        if is_made { finish.await } else { outage.unless_met(finish).await }
+    }
+}
+
+/// After one item of a request has met an outage, the others share its answer instead of each waiting in turn.
+#[derive(Default)]
+pub(super) struct Outage(OnceLock<Problem>);
+
+impl Outage {
+    pub(super) async fn unless_met<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        if let Some(problem) = self.0.get() {
             return Err(problem.clone());
         }
-        let finish = self.create_once(caller, &item.link, &wanted, item.idempotency_key.as_deref(), attempt);
-        within_deadline(finish).await.inspect_err(|problem| {
+        within_deadline(work).await.inspect_err(|problem| {
             if problem.is_outage() {
-                outage.get_or_init(|| problem.clone());
+                self.0.get_or_init(|| problem.clone());
             }
         })
     }

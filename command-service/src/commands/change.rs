@@ -30,11 +30,11 @@ pub enum IfMatch {
     OneOf(Vec<u64>),
 }
 
-struct Committed {
-    link: Link,
+pub(super) struct Committed {
+    pub link: Link,
     /// What a node must have applied to answer rightly for the link, also if this command appended nothing.
-    last_change: Position,
-    at: Time,
+    pub last_change: Position,
+    pub at: Time,
 }
 
 impl Service {
@@ -47,14 +47,7 @@ impl Service {
         if_match: &IfMatch,
     ) -> Result<LinkDetails> {
         caller.authorize(Action::WriteLinks)?;
-        let reason =
-            Reason::parse(reason.unwrap_or("")).map_err(|cause| Problem::invalid("reason", cause))?;
-        let by_admin = caller.can(Action::TakeDown);
-        let command = match transition {
-            Transition::Disable => Command::Disable { by_admin, reason },
-            Transition::Enable => Command::Enable { by_admin, reason },
-            Transition::Expire => Command::Expire { reason },
-        };
+        let command = transition.command(caller, reason)?;
         self.enforced(within_deadline(self.execute(caller, id, command, if_match)).await?).await
     }
 
@@ -110,7 +103,7 @@ impl Service {
         self.enforced(within_deadline(self.execute(caller, id, Command::Erase, if_match)).await?).await
     }
 
-    async fn execute(
+    pub(super) async fn execute(
         &self,
         caller: &Caller,
         id: Uuid,
@@ -164,26 +157,55 @@ impl Service {
         Err(Problem::unavailable("a link is changed by too many commands at once"))
     }
 
-    async fn enforced(&self, committed: Committed) -> Result<LinkDetails> {
-        let copies_last = self.settings.copies_last(committed.link.status);
+    async fn enforced(&self, Committed { link, last_change, at }: Committed) -> Result<LinkDetails> {
+        let status = link.status;
+        let (spread, view) = tokio::join!(self.await_nodes(last_change, at), self.view(link, at));
+        let (spread, mut view) = (spread?, view?);
+        view.basics.enforcement = Some(spread.view(self.settings.copies_last(status)));
+        Ok(view)
+    }
+
+    /// Waits for the redirect nodes to confirm every change up to `last_change`, which was committed `at` that time.
+    pub(super) async fn await_nodes(&self, last_change: Position, at: Time) -> Result<Spread> {
         let began = std::time::Instant::now();
-        let wait = self.stores.store.enforcement(committed.last_change, Enforcement::WAIT);
-        let (enforcement, view) = tokio::join!(wait, self.view(committed.link, committed.at));
-        let enforced_by = match enforcement? {
+        let enforced_by = match self.stores.store.enforcement(last_change, Enforcement::WAIT).await? {
             Enforcement::Enforced => None,
             Enforcement::Pending { by } => Some(by),
         };
         self.stats.pending_enforcements.fetch_add(enforced_by.is_some().into(), Relaxed);
-        let in_force =
-            enforced_by.unwrap_or(committed.at + Duration::from_secs(began.elapsed().as_secs() + 1));
-        let enforcement = EnforcementView {
-            state: if enforced_by.is_some() { "pending" } else { "enforced" },
-            enforced_by,
-            cached_until: (!copies_last.is_zero()).then(|| in_force + copies_last),
-        };
-        let mut view = view?;
-        view.basics.enforcement = Some(enforcement);
-        Ok(view)
+        let in_force = enforced_by.unwrap_or(at + Duration::from_secs(began.elapsed().as_secs() + 1));
+        Ok(Spread { is_pending: enforced_by.is_some(), in_force })
+    }
+}
+
+/// How far a change has come.
+#[derive(Clone, Copy)]
+pub(super) struct Spread {
+    is_pending: bool,
+    /// At the latest.
+    in_force: Time,
+}
+
+impl Spread {
+    pub(super) fn view(self, copies_last: Duration) -> EnforcementView {
+        EnforcementView {
+            state: if self.is_pending { "pending" } else { "enforced" },
+            enforced_by: self.is_pending.then_some(self.in_force),
+            cached_until: (!copies_last.is_zero()).then(|| self.in_force + copies_last),
+        }
+    }
+}
+
+impl Transition {
+    pub(super) fn command(self, caller: &Caller, reason: Option<&str>) -> Result<Command> {
+        let reason =
+            Reason::parse(reason.unwrap_or("")).map_err(|cause| Problem::invalid("reason", cause))?;
+        let by_admin = caller.can(Action::TakeDown);
+        Ok(match self {
+            Self::Disable => Command::Disable { by_admin, reason },
+            Self::Enable => Command::Enable { by_admin, reason },
+            Self::Expire => Command::Expire { reason },
+        })
     }
 }
 

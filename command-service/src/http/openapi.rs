@@ -17,7 +17,8 @@ use crate::{Problem, Service};
         title = "Linkstone",
         description = "Create short links, switch them off, and read their history and clicks.\n\n\
             Send a token as `Authorization: Bearer TOKEN`. Times are RFC 3339: any offset is read, and UTC is written. \
-            Errors are RFC 9457 problems with a stable `code`. Expect new fields, event types and error codes.",
+            Errors are RFC 9457 problems with a stable `code`. Expect new fields, event types and error codes. \
+            An answer names the query parameters that its route has ignored in the header `Linkstone-Ignored-Parameters`.",
     ),
     tags(
         (name = "Links", description = "An alias is never freed. Where it leads is fixed for good, unless the link was created editable."),

@@ -34,10 +34,13 @@ pub(super) struct ProblemBody {
 
 impl IntoResponse for LinkDetails {
     fn into_response(self) -> Response {
-        let pending = self.enforcement.as_ref().is_some_and(|enforcement| enforcement.enforced_by.is_some());
-        let status = if pending { StatusCode::ACCEPTED } else { StatusCode::OK };
-        (status, [(header::ETAG, format!("W/\"{}\"", self.version))], Json(self)).into_response()
+        (status_of(&self), [(header::ETAG, format!("W/\"{}\"", self.version))], Json(self)).into_response()
     }
+}
+
+pub(super) fn status_of(link: &LinkDetails) -> StatusCode {
+    let pending = link.enforcement.as_ref().is_some_and(|enforcement| enforcement.enforced_by.is_some());
+    if pending { StatusCode::ACCEPTED } else { StatusCode::OK }
 }
 
 impl From<Problem> for ProblemBody {

@@ -14,11 +14,15 @@ use linkstone_transfer::Format;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::{sync::watch, time::timeout};
-use utoipa::IntoParams;
+use utoipa::{
+    IntoParams,
+    openapi::path::{Parameter, ParameterIn},
+};
 
 use super::extract::Parameters;
 use crate::{
-    Action, Caller, ImportOptions, ImportProgress, ImportReport, Problem, Result, Service, Upload, input,
+    Action, Caller, ExportFormat, ImportOptions, ImportProgress, ImportReport, ListFilter, Problem, Result,
+    Service, Upload, input,
 };
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -42,9 +46,21 @@ pub(super) struct ImportQuery {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct ExportQuery {
-    /// `csv`, which is the default, or `jsonl`.
+    /// `csv`, which is the default, or `jsonl`; both can be imported again. Or `nginx` or `netlify`, which redirect
+    /// without this service, and name in comments the links that they have to leave out.
     #[param(example = "csv")]
     format: Option<String>,
+}
+
+/// The list's parameters without those for paging.
+struct ExportFilters;
+
+impl IntoParams for ExportFilters {
+    fn into_params(place: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let mut parameters = ListFilter::into_params(place);
+        parameters.retain(|parameter| !matches!(&*parameter.name, "limit" | "cursor"));
+        parameters
+    }
 }
 
 /// Import links from a file
@@ -98,14 +114,15 @@ pub(super) async fn import(
 
 /// Export links
 ///
-/// Every link that the token can see, oldest first, as a stream. A failure on the way breaks the connection, so an
-/// answer that ends properly is complete.
+/// Every link that the token can see and the filters find, oldest first, as a stream. A failure on the way breaks the
+/// connection, so an answer that ends properly is complete.
 #[utoipa::path(
-    get, path = "/v1/exports", operation_id = "exportLinks", tag = "Moving", params(ExportQuery),
+    get, path = "/v1/exports", operation_id = "exportLinks", tag = "Moving", params(ExportQuery, ExportFilters),
     responses(
         (status = 200, description = "One line for each link.",
             headers(("Content-Disposition" = String, description = "A name to save the file under.")),
-            content((String = "text/csv"), (String = "application/x-ndjson"))),
+            content((String = "text/csv"), (String = "application/x-ndjson"), (String = "text/plain"))),
+        (status = 422, description = "`invalid_domain`: the domain has not been added."),
         (status = 503, description = "`projection_behind`: the export would miss the newest links."),
     ),
 )]
@@ -113,14 +130,14 @@ pub(super) async fn export(
     State(service): State<Arc<Service>>,
     caller: Caller,
     Parameters(query): Parameters<ExportQuery>,
+    Parameters(filter): Parameters<ListFilter>,
 ) -> Result<Response> {
-    let format = input::parameter("format", &query.format)?.map_or(Some(Format::default()), Format::parse);
-    let format = format.ok_or_else(|| Problem::invalid("format", "must be csv or jsonl"))?;
+    let format = ExportFormat::parse(input::parameter("format", &query.format)?)?;
     let headers = [
         (header::CONTENT_TYPE, format.media_type().to_owned()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"links.{}\"", format.extension())),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}\"", format.file_name())),
     ];
-    Ok((headers, Body::from_stream(service.export(&caller, format).await?)).into_response())
+    Ok((headers, Body::from_stream(service.export_links(&caller, format, &filter).await?)).into_response())
 }
 
 /// The body drives the import, so a client that goes away stops it.

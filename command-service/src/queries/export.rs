@@ -4,76 +4,167 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use linkstone_domain::Link;
+use linkstone_domain::{Link, State, Time};
 use linkstone_event_store::Position;
-use linkstone_transfer::{Exported, Format};
+use linkstone_transfer::{Exported, Format, StaticFile, StaticServer};
 use tokio::time::timeout;
 
-use crate::{Action, Caller, Problem, Result, Service};
+use super::list::Selection;
+use crate::{Caller, ListFilter, Problem, Result, Service};
 
 const PAGE_LINKS: usize = 500;
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 
-impl Service {
-    /// Every link that the caller can see and that existed at the call, oldest first.
-    pub async fn export(
-        self: &Arc<Self>,
-        caller: &Caller,
-        format: Format,
-    ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
-        let head = Box::pin(self.projection.until_caught_up()).await?;
-        let (service, caller) = (self.clone(), caller.clone());
-        // The first page is read before the answer begins, while a failure can still be told properly.
-        let (first, next) = service.export_page(&caller, format, 0, head).await?;
-        let rest = stream::try_unfold(next, move |after| {
-            let (service, caller) = (service.clone(), caller.clone());
-            async move {
-                let Some(after) = after else { return Ok(None) };
-                service.export_page(&caller, format, after, head).await.map(Some)
-            }
-        });
-        Ok(stream::iter([Ok(format.header().into()), Ok(first)]).chain(rest))
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// One that can be imported again.
+    Records(Format),
+    Static(StaticServer),
+}
+
+enum Writer {
+    Records(Format),
+    Static(StaticFile),
+}
+
+/// An export under way.
+struct Export {
+    service: Arc<Service>,
+    caller: Caller,
+    /// `None` finds no links.
+    selection: Option<Selection>,
+    writer: Writer,
+    head: Position,
+}
+
+impl ExportFormat {
+    /// An absent name means CSV.
+    pub fn parse(name: Option<&str>) -> Result<Self> {
+        match name {
+            None => Ok(Self::Records(Format::default())),
+            Some("nginx") => Ok(Self::Static(StaticServer::Nginx)),
+            Some("netlify") => Ok(Self::Static(StaticServer::Netlify)),
+            Some(name) => (Format::parse(name).map(Self::Records))
+                .ok_or_else(|| Problem::invalid("format", "must be csv, jsonl, nginx or netlify")),
+        }
     }
 
-    /// The page's lines, and where the next page starts if there is one.
-    async fn export_page(
-        &self,
+    pub fn file_name(self) -> String {
+        match self {
+            Self::Records(format) => format!("links.{}", format.extension()),
+            Self::Static(StaticServer::Netlify) => "_redirects".to_owned(),
+            Self::Static(_) => "links.conf".to_owned(),
+        }
+    }
+
+    pub fn media_type(self) -> &'static str {
+        if let Self::Records(format) = self { format.media_type() } else { "text/plain; charset=utf-8" }
+    }
+}
+
+impl Service {
+    /// Every link that the caller can see, that the filter finds and that existed at the call, oldest first. The filter's
+    /// `limit` and `cursor` do not count.
+    pub async fn export_links(
+        self: &Arc<Self>,
         caller: &Caller,
-        format: Format,
-        after: Position,
-        head: Position,
-    ) -> Result<(Bytes, Option<Position>)> {
-        let owner = (!caller.can(Action::ReadAllLinks)).then(|| caller.owner());
+        format: ExportFormat,
+        query: &ListFilter,
+    ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+        let selection = self.selection(caller, query).await?;
+        let filter = selection.as_ref().map(|selection| &selection.filter);
+        if filter.is_some_and(|filter| filter.state == Some(State::Erased)) {
+            return Err(Problem::invalid(
+                "state",
+                "cannot be erased: nothing of such a link is left to export",
+            ));
+        }
+        let head = Box::pin(self.projection.until_caught_up()).await?;
+        let writer = match format {
+            ExportFormat::Records(format) => Writer::Records(format),
+            ExportFormat::Static(server) => Writer::Static(StaticFile {
+                server,
+                // Read after the head, so that it has the domain of every link.
+                domains: Arc::unwrap_or_clone(self.reread_domains().await?),
+                base_path: self.base_url().path().trim_end_matches('/').to_owned(),
+                is_default_domain_only: filter.is_some_and(|filter| filter.domain == Some(None)),
+            }),
+        };
+        let (start, end) = match &writer {
+            Writer::Records(format) => (format.header().into(), ""),
+            Writer::Static(file) => (file.start().into(), file.end()),
+        };
+        let export =
+            Arc::new(Export { service: self.clone(), caller: caller.clone(), selection, writer, head });
+        // The first page is read before the answer begins, while a failure can still be told properly.
+        let (first, next) = export.page(0).await?;
+        let rest = stream::try_unfold(next, move |after| {
+            let export = export.clone();
+            async move {
+                let Some(after) = after else { return Ok(None) };
+                export.page(after).await.map(Some)
+            }
+        });
+        Ok(stream::iter([Ok(start), Ok(first)]).chain(rest).chain(stream::iter([Ok(end.into())])))
+    }
+}
+
+impl Writer {
+    fn lines(&self, links: &[Exported], now: Time) -> Result<Bytes> {
+        match self {
+            Self::Records(format) => {
+                let mut lines = Vec::new();
+                format.write(&mut lines, links, now).map_err(Problem::unavailable)?;
+                Ok(lines.into())
+            }
+            Self::Static(file) => Ok(file.lines(links, now).into()),
+        }
+    }
+}
+
+impl Export {
+    /// The page's lines, and where the next page starts if there is one.
+    async fn page(&self, after: Position) -> Result<(Bytes, Option<Position>)> {
+        let Self { service, caller, selection: Some(Selection { filter, external_id }), writer, head } = self
+        else {
+            return Ok((Bytes::new(), None));
+        };
         let read = async {
             // A slot is held for one page, and so never while the client is slow to read.
-            let _slot = self.query_limit.wait_for_slot(caller).await;
-            self.check_not_revoked(caller).await?;
-            let mut rows = self.stores.links.scan(after, PAGE_LINKS, owner).await?;
-            rows.retain(|row| row.seq <= head);
+            let _slot = service.query_limit.wait_for_slot(caller).await;
+            service.check_not_revoked(caller).await?;
+            let now = service.stores.store.clock.now().await?;
+            let mut rows = service
+                .stores
+                .links
+                .scan_matching(filter, external_id.as_deref(), after, PAGE_LINKS, now)
+                .await?;
+            rows.retain(|row| row.seq <= *head);
             let next = rows.get(PAGE_LINKS - 1).map(|last| last.seq);
-            if !Box::pin(self.projection.is_caught_up()).await? {
-                rows = self.without_erased(rows).await?;
+            if !Box::pin(service.projection.is_caught_up()).await? {
+                rows = service.without_erased(rows).await?;
             }
-            let used = self.visits_used(&Vec::from_iter(rows.iter().map(|row| &row.link))).await?;
+            let used = service.visits_used(&Vec::from_iter(rows.iter().map(|row| &row.link))).await?;
             for link in rows.iter_mut().map(|row| &mut row.link) {
                 if let Some(used) = used.get(&link.id) {
                     deduct_visits(link, *used);
                 }
             }
+            // The table learns a moment later that a link's visits are used up.
+            rows.retain(|row| filter.state.is_none_or(|state| row.link.state(now) == state));
             let ids: Vec<_> = rows.iter().map(|row| row.link.id).collect();
-            let totals = self.stores.analytics.totals(&ids).await.map_err(Problem::unavailable)?;
-            Ok::<_, Problem>((rows, next, totals, self.stores.store.clock.now().await?))
+            let totals = service.stores.analytics.totals(&ids).await.map_err(Problem::unavailable)?;
+            Ok::<_, Problem>((rows, next, totals, now))
         };
         let (rows, next, totals, now) =
             timeout(PAGE_DEADLINE, Box::pin(read)).await.map_err(Problem::unavailable)??;
         let links = rows.into_iter().map(|row| Exported {
-            short_url: self.short_url(&row.link),
+            short_url: service.short_url(&row.link),
             clicks: row.link.imported_clicks.saturating_add(totals.get(&row.link.id).copied().unwrap_or(0)),
             link: row.link,
         });
-        let mut lines = Vec::new();
-        format.write(&mut lines, &links.collect::<Vec<_>>(), now).map_err(Problem::unavailable)?;
-        Ok((lines.into(), next))
+        Ok((writer.lines(&links.collect::<Vec<_>>(), now)?, next))
     }
 }
 

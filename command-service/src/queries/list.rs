@@ -50,6 +50,13 @@ pub struct LinkList {
     pub next_cursor: Option<String>,
 }
 
+/// The filters of a [`ListFilter`], checked, and kept to what the caller can see.
+#[derive(Clone)]
+pub(super) struct Selection {
+    pub filter: Filter,
+    pub external_id: Option<String>,
+}
+
 impl FromIterator<LinkDetails> for LinkList {
     /// A last page.
     fn from_iter<T: IntoIterator<Item = LinkDetails>>(links: T) -> Self {
@@ -70,12 +77,8 @@ impl Service {
                     .ok_or_else(|| Problem::invalid("cursor", "is not the next_cursor of a page"))
             })
             .transpose()?;
-        let mut filter = self.filter(query).await?;
-        if !confine(caller, &mut filter.owner) {
-            return Ok(LinkList::default());
-        }
-
-        let external_id = parameter("external_id", &query.external_id)?;
+        let Some(selection) = self.selection(caller, query).await? else { return Ok(LinkList::default()) };
+        let (filter, external_id) = (selection.filter, selection.external_id.as_deref());
         let is_current = if cursor.is_none() {
             self.projection.briefly().await?
         } else {
@@ -124,7 +127,14 @@ impl Service {
         Ok(rows)
     }
 
-    pub(super) async fn filter(&self, query: &ListFilter) -> Result<Filter> {
+    /// `None` if the query asks for an owner whose links the caller cannot see.
+    pub(super) async fn selection(&self, caller: &Caller, query: &ListFilter) -> Result<Option<Selection>> {
+        let mut filter = self.filter(query).await?;
+        let external_id = parameter("external_id", &query.external_id)?.map(str::to_owned);
+        Ok(confine(caller, &mut filter.owner).then_some(Selection { filter, external_id }))
+    }
+
+    async fn filter(&self, query: &ListFilter) -> Result<Filter> {
         let state = |text| {
             State::parse(text).ok_or_else(|| {
                 Problem::invalid("state", "must be active, scheduled, disabled, expired or erased")

@@ -6,7 +6,7 @@
 
 use linkstone_domain::Time;
 use linkstone_event_store::Position;
-use linkstone_sql::{CancellableRead, Query, Row};
+use linkstone_sql::{CancellableRead, Dialect, Query, Row};
 
 use super::{
     filter::{Filter, Selection},
@@ -103,23 +103,12 @@ impl Links {
     ) -> Result<Vec<LinkRow>> {
         let filter = &self.with_folded_tag(filter).await?;
         let (mut read, mut links) = (self.cancellable_read().await?, Vec::new());
-        let route = filter.owner.as_deref().map_or(IndexChoice::All, IndexChoice::Owner);
         for selection in &Selection::all_for(filter, external_id) {
-            let (select, page) = match selection.select_by_keys() {
-                Some(select) => (
-                    selection.restrict(select, IndexChoice::All, now),
-                    "AND 0 + seq > ? ORDER BY 0 + seq".to_owned(),
-                ),
-                None => (
-                    selection.restrict(route.select_links(COLUMNS, read.dialect()), route, now),
-                    format!("AND seq > ? {}", route.order_by(&["seq"], "ASC")),
-                ),
-            };
-            let select = match &filter.text {
-                Some(text) => super::search::containing(select, &text.to_lowercase(), read.dialect()),
-                None => select,
-            };
-            for found in read.fetch(select.and(&page, [after.into()]).and("LIMIT ?", [limit.into()])).await? {
+            let (select, order_by) = matching(selection, COLUMNS, read.dialect(), now);
+            // Beside keys, the sum keeps the planner on their index.
+            let seq = if filter.keys.is_some() { "0 + seq" } else { "seq" };
+            let page = select.and(&format!("AND {seq} > ? {order_by} LIMIT ?"), [after.into(), limit.into()]);
+            for found in read.fetch(page).await? {
                 links.push(row::decode(&found)?);
             }
         }
@@ -127,6 +116,43 @@ impl Links {
         links.sort_by_key(|row| row.seq);
         links.truncate(limit);
         Ok(links)
+    }
+
+    /// How many links [`Links::scan_matching`] finds up to the one with the `seq` of `through`.
+    pub async fn count_matching(
+        &self,
+        filter: &Filter,
+        external_id: Option<&str>,
+        through: Position,
+        now: Time,
+    ) -> Result<u64> {
+        let filter = &self.with_folded_tag(filter).await?;
+        let (mut read, mut count) = (self.cancellable_read().await?, 0);
+        for selection in &Selection::all_for(filter, external_id) {
+            let (select, order_by) = matching(selection, "links.seq", read.dialect(), now);
+            let select = select.and(&format!("AND 0 + seq <= ? {order_by}"), [through.into()]);
+            for row in read.fetch(select.within("SELECT count(*) FROM (", ") AS found")).await? {
+                count += row.count(0)?;
+            }
+        }
+        read.finish().await?;
+        Ok(count)
+    }
+}
+
+/// Selects all links of a selection, up to an open `WHERE` clause. The order is that of their arrival.
+fn matching(selection: &Selection, columns: &str, dialect: Dialect, now: Time) -> (Query, String) {
+    let route = selection.filter.owner.as_deref().map_or(IndexChoice::All, IndexChoice::Owner);
+    let (select, order_by) = match selection.select_by_keys() {
+        Some(select) => (selection.restrict(select, IndexChoice::All, now), "ORDER BY 0 + seq".to_owned()),
+        None => (
+            selection.restrict(route.select_links(columns, dialect), route, now),
+            route.order_by(&["seq"], "ASC"),
+        ),
+    };
+    match &selection.filter.text {
+        Some(text) => (super::search::containing(select, &text.to_lowercase(), dialect), order_by),
+        None => (select, order_by),
     }
 }
 

@@ -3,6 +3,7 @@
 mod access;
 mod admin;
 mod browser;
+mod bulk;
 mod forms;
 mod overview;
 mod people;
