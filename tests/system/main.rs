@@ -23,6 +23,7 @@ mod harness;
 mod library;
 mod mutations;
 mod operations;
+mod permissions;
 mod properties;
 mod qr;
 mod redirects;

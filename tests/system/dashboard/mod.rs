@@ -16,25 +16,30 @@ use linkstone_tests::{Client, Deployment, Link, Request, Response, Server};
 use url::form_urlencoded;
 
 const PASSWORD: &str = "correct horse battery";
-const FORM: &str = "application/x-www-form-urlencoded";
+pub const FORM: &str = "application/x-www-form-urlencoded";
 
 /// Someone who is signed in. Paths are given from after `/-/`.
 #[derive(Clone)]
-struct Session {
+pub struct Session {
     client: Client,
     cookie: String,
-    csrf: String,
+    pub csrf: String,
 }
 
 impl Session {
     #[track_caller]
-    fn of(server: &Server, token: &str) -> Self {
+    pub fn of(server: &Server, token: &str) -> Self {
         Self::from(server, sign_in(server, &[("token", token)]).send())
+    }
+
+    #[track_caller]
+    pub fn of_person(server: &Server, email: &str) -> Self {
+        Self::from(server, sign_in_as(server, email, PASSWORD))
     }
 
     /// Someone new, whom an operator has invited with these arguments, and who has chosen [`PASSWORD`].
     #[track_caller]
-    fn invited(deployment: &Deployment, server: &Server, arguments: &[&str]) -> Self {
+    pub fn invited(deployment: &Deployment, server: &Server, arguments: &[&str]) -> Self {
         Self::from(
             server,
             accept(server, &deployment.linkstone(&["user", "invite"]).args(arguments).run(), PASSWORD),
@@ -67,7 +72,7 @@ impl Session {
         assert_eq!(self.get("").expect(303).header("location"), Some("/-/sign-in"));
     }
 
-    fn request(&self, method: &str, path: &str) -> Request<'_> {
+    pub fn request(&self, method: &str, path: &str) -> Request<'_> {
         self.client.request(method, &format!("/-/{path}")).header("Cookie", &self.cookie)
     }
 
@@ -77,13 +82,13 @@ impl Session {
     }
 
     #[track_caller]
-    fn page(&self, path: &str) -> String {
+    pub fn page(&self, path: &str) -> String {
         self.get(path).expect(200).text()
     }
 
     /// Sends a form as a page of this session would.
     #[track_caller]
-    fn post(&self, path: &str, fields: &[(&str, &str)]) -> Response {
+    pub fn post(&self, path: &str, fields: &[(&str, &str)]) -> Response {
         let fields = [&[("csrf", self.csrf.as_str())], fields].concat();
         self.request("POST", path).body(FORM, encode(&fields)).send()
     }
@@ -134,7 +139,7 @@ fn path(link: &Link, rest: &str) -> String {
 }
 
 #[track_caller]
-fn between(page: &str, start: &str, end: &str) -> String {
+pub fn between(page: &str, start: &str, end: &str) -> String {
     let (_, rest) = page.split_once(start).unwrap_or_else(|| panic!("no {start} in {page}"));
     rest.split(end).next().unwrap().to_owned()
 }

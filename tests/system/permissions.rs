@@ -1,0 +1,415 @@
+//! Every route and page, tried by every kind of caller. It fails for a route that the table lacks.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use linkstone_tests::{
+    ADMIN_TOKEN, Client, Deployment, Response, Server, eventually_eq, on_both_deployments, repository,
+};
+use serde_json::json;
+
+use self::Needs::*;
+use crate::dashboard::{FORM, Session, between};
+
+on_both_deployments!(each_caller_gets_exactly_as_far_as_the_table_says);
+
+/// Who may use a route. With `Own`, it acts on something of the team `alice`, which is hidden from other teams.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Needs {
+    Nothing,
+    Read,
+    ReadOwn,
+    Write,
+    WriteOwn,
+    SeeTeam,
+    SeeOwnTeam,
+    ManageOwnTeam,
+    Admin,
+}
+
+/// A method, a path in which `$name` stands for something that [`World::fill`] makes, a body, and who may.
+type Row = (&'static str, &'static str, &'static str, Needs);
+
+const DESTINATION: &str = "destination=https://example.com/";
+
+#[rustfmt::skip]
+const TABLE: &[Row] = &[
+    ("GET", "/v1/openapi.json", "", Nothing),
+    ("GET", "/v1/links", "", Read),
+    ("POST", "/v1/links", r#"{"destination": "https://example.com/"}"#, Write),
+    ("POST", "/v1/links/batch", r#"{"links": [{"destination": "https://example.com/"}]}"#, Write),
+    ("GET", "/v1/links/$link", "", ReadOwn),
+    ("GET", "/v1/links/$link/history", "", ReadOwn),
+    ("GET", "/v1/links/$link/analytics", "", ReadOwn),
+    ("GET", "/v1/links/$link/qr.svg", "", ReadOwn),
+    ("GET", "/v1/links/$link/qr.png", "", ReadOwn),
+    ("PATCH", "/v1/links/$link", r#"{"title": "New"}"#, WriteOwn),
+    ("POST", "/v1/links/$link/disable", "", WriteOwn),
+    ("POST", "/v1/links/$link/enable", "", WriteOwn),
+    ("POST", "/v1/links/$link/expire", "", WriteOwn),
+    ("POST", "/v1/links/$link/freeze", "", WriteOwn),
+    ("POST", "/v1/links/$link/erase", "", Admin),
+    ("POST", "/v1/links/$link/transfer", r#"{"owner": "carol"}"#, Admin),
+    ("GET", "/v1/analytics", "", Read),
+    ("GET", "/v1/tags", "", Read),
+    ("GET", "/v1/exports", "", Read),
+    ("POST", "/v1/imports", "https://example.com/imported", Write),
+    ("GET", "/v1/blocks", "", Admin),
+    ("POST", "/v1/blocks", r#"{"host": "bad.example"}"#, Admin),
+    ("DELETE", "/v1/blocks/$block", "", Admin),
+    ("GET", "/v1/owners/$owner", "", Admin),
+    ("POST", "/v1/owners/$owner/suspend", "", Admin),
+    ("POST", "/v1/owners/$owner/resume", "", Admin),
+
+    ("GET", "/-", "", Nothing),
+    ("GET", "/-/$unknown", "", Nothing),
+    ("GET", "/-/assets/$unknown", "", Nothing),
+    ("GET", "/-/api", "", Nothing),
+    ("GET", "/-/sign-in", "", Nothing),
+    ("POST", "/-/sign-in", "token=wrong", Nothing),
+    ("POST", "/-/sign-out", "", Nothing),
+    ("GET", "/-/welcome/$unknown", "", Nothing),
+    ("GET", "/-/join/$unknown", "", Nothing),
+    ("POST", "/-/join/$unknown", "", Nothing),
+    ("GET", "/-/oidc/start", "", Nothing),
+    ("GET", "/-/oidc/callback", "", Nothing),
+    ("GET", "/-/account", "", Read),
+    ("POST", "/-/account", "password=short", Read),
+    ("POST", "/-/account/team", "team=$own_team", Read),
+    ("POST", "/-/account/sign-ins", "id=none", Read),
+    ("GET", "/-/", "", Read),
+    ("POST", "/-/", DESTINATION, Write),
+    ("GET", "/-/overview", "", Read),
+    ("GET", "/-/overview/clicks.csv", "", Read),
+    ("GET", "/-/links/$link", "", ReadOwn),
+    ("GET", "/-/links/$link/clicks.csv", "", ReadOwn),
+    ("GET", "/-/links/$link/qr.svg", "", ReadOwn),
+    ("GET", "/-/links/$link/qr.png", "", ReadOwn),
+    ("POST", "/-/links/$link", "version=1&title=New", WriteOwn),
+    ("POST", "/-/links/$link/rules", "version=1", WriteOwn),
+    ("POST", "/-/links/$link/state", "to=disable", WriteOwn),
+    ("GET", "/-/links/$link/expire", "", WriteOwn),
+    ("POST", "/-/links/$link/expire", "", WriteOwn),
+    ("GET", "/-/links/$link/freeze", "", WriteOwn),
+    ("POST", "/-/links/$link/freeze", "", WriteOwn),
+    ("GET", "/-/links/$link/erase", "", Admin),
+    ("POST", "/-/links/$link/erase", "", Admin),
+    ("POST", "/-/links/$link/transfer", "owner=carol", Admin),
+    ("GET", "/-/import", "", Read),
+    ("POST", "/-/import", "$upload", Write),
+    ("POST", "/-/import/confirm", "preview=none", Write),
+    ("GET", "/-/export", "", Read),
+    ("GET", "/-/team", "", SeeTeam),
+    ("POST", "/-/team?owner=alice", "email=new@example.com", ManageOwnTeam),
+    ("POST", "/-/team/$member/role?owner=alice", "role=viewer", ManageOwnTeam),
+    ("GET", "/-/team/$member/remove?owner=alice", "", SeeOwnTeam),
+    ("POST", "/-/team/$member/remove?owner=alice", "", ManageOwnTeam),
+    ("GET", "/-/tokens", "", SeeTeam),
+    ("POST", "/-/tokens", "owner=alice&scope=write", ManageOwnTeam),
+    ("GET", "/-/tokens/$token/revoke", "", SeeOwnTeam),
+    ("POST", "/-/tokens/$token/revoke", "", ManageOwnTeam),
+    ("GET", "/-/people", "", Admin),
+    ("POST", "/-/people", "email=new@example.com&owner=alice", Admin),
+    ("GET", "/-/people/$member", "", Admin),
+    ("POST", "/-/people/$member", "to=reset", Admin),
+    ("GET", "/-/people/$member/confirm?to=promote", "", Admin),
+    ("POST", "/-/people/$member/confirm?to=promote", "", Admin),
+    ("POST", "/-/people/groups", "group=staff&group_owner=alice&group_role=viewer", Admin),
+    ("GET", "/-/people/groups/unmap?group=$group&owner=alice", "", Admin),
+    ("POST", "/-/people/groups/unmap?group=$group&owner=alice", "", Admin),
+    ("GET", "/-/audit-log", "", Admin),
+    ("GET", "/-/takedown", "", Admin),
+    ("POST", "/-/takedown", "id=$link&reason=Spam", Admin),
+    ("POST", "/-/takedown/unblock", "host=$block", Admin),
+    ("POST", "/-/takedown/resume", "owner=$owner", Admin),
+    ("GET", "/-/system", "", Admin),
+    ("POST", "/-/dead-letters/$letter/retry", "", Admin),
+    ("GET", "/-/dead-letters/$letter/discard", "", Admin),
+    ("POST", "/-/dead-letters/$letter/discard", "", Admin),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+enum Rank {
+    Stranger,
+    Read,
+    Write,
+    Manage,
+    Admin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verdict {
+    /// It may still have been refused for what it asked, but not for who asked.
+    Allowed,
+    Unknown,
+    Forbidden,
+    Suspended,
+    Hidden,
+}
+
+struct Caller {
+    name: String,
+    team: &'static str,
+    rank: Rank,
+    /// A person has none.
+    token: Option<String>,
+    session: Session,
+}
+
+struct World<'a> {
+    deployment: &'a Deployment,
+    server: Server,
+    admin: Session,
+    /// The names in the table with their values. A request that may have used one up drops them.
+    made: Vec<(&'static str, String)>,
+    count: usize,
+}
+
+#[test]
+fn the_table_has_every_route_and_page() {
+    let deployment = Deployment::embedded();
+    let document = deployment.serve(&[]).visitor.get("/v1/openapi.json").expect(200).json();
+    let mut routes = BTreeSet::new();
+    for (path, item) in document["paths"].as_object().unwrap() {
+        routes.extend(item.as_object().unwrap().keys().map(|method| shape(&method.to_uppercase(), path)));
+    }
+    add_pages(&repository().join("dashboard/src"), &mut routes);
+    let listed: BTreeSet<_> = TABLE.iter().map(|(method, path, ..)| shape(method, path)).collect();
+    assert_eq!(Vec::from_iter(routes.symmetric_difference(&listed)), [""; 0]);
+}
+
+fn each_caller_gets_exactly_as_far_as_the_table_says(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    let admin = Session::of(&server, ADMIN_TOKEN);
+    let mut world = World { deployment, server, admin, made: Vec::new(), count: 0 };
+    let mut callers = vec![world.token("gone", "admin", Rank::Stranger)];
+    deployment.revoke_token_of("gone");
+    callers.extend([
+        world.token("bob", "write", Rank::Write),
+        world.person("bob", "manager", Rank::Manage),
+        world.token("alice", "read", Rank::Read),
+        world.token("alice", "write", Rank::Write),
+        world.person("alice", "viewer", Rank::Read),
+        world.person("alice", "editor", Rank::Write),
+        world.person("alice", "manager", Rank::Manage),
+        world.token("root", "admin", Rank::Admin),
+        world.person("root", "viewer", Rank::Admin),
+    ]);
+    let mut wrong = world.try_table(&mut callers, false);
+
+    // A suspended team can make nothing, so all that its rows name is made before.
+    for (_, path, body, _) in TABLE {
+        world.fill(&format!("{path} {body}"), &callers[0]);
+    }
+    world.server.admin.post("/v1/owners/alice/suspend", json!({})).expect(200);
+    callers.retain(|caller| caller.team == "alice");
+    wrong.extend(world.try_table(&mut callers, true));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn expected(needs: Needs, caller: &Caller, is_suspended: bool) -> Verdict {
+    let rank = match needs {
+        Nothing => Rank::Stranger,
+        Read | ReadOwn => Rank::Read,
+        Write | WriteOwn => Rank::Write,
+        SeeTeam | SeeOwnTeam | ManageOwnTeam => Rank::Manage,
+        Admin => Rank::Admin,
+    };
+    let is_own = matches!(needs, ReadOwn | WriteOwn | SeeOwnTeam | ManageOwnTeam);
+    match caller.rank {
+        Rank::Stranger if needs != Nothing => Verdict::Unknown,
+        held if held < rank => Verdict::Forbidden,
+        _ if is_suspended && matches!(needs, Write | WriteOwn | ManageOwnTeam) => Verdict::Suspended,
+        held if is_own && held < Rank::Admin && caller.team != "alice" => Verdict::Hidden,
+        _ => Verdict::Allowed,
+    }
+}
+
+fn verdict(answer: &Response) -> Verdict {
+    match answer.status {
+        401 => Verdict::Unknown,
+        303 if answer.header("location").unwrap().starts_with("/-/sign-in") => Verdict::Unknown,
+        403 if answer.text().contains("has suspended this owner") => Verdict::Suspended,
+        403 => Verdict::Forbidden,
+        404 => Verdict::Hidden,
+        500.. => panic!("{answer:?}"),
+        _ => Verdict::Allowed,
+    }
+}
+
+impl World<'_> {
+    fn token(&self, team: &'static str, scope: &str, rank: Rank) -> Caller {
+        let token = self.deployment.token(team, scope);
+        let session = Session::of(&self.server, &token);
+        Caller { name: format!("{team}'s {scope} token"), team, rank, token: Some(token), session }
+    }
+
+    fn person(&self, team: &'static str, role: &str, rank: Rank) -> Caller {
+        let name = format!("{role}@{team}.example");
+        let mut arguments = vec![&*name, "--owner", team, "--role", role];
+        arguments.extend((rank == Rank::Admin).then_some("--admin"));
+        Caller {
+            session: Session::invited(self.deployment, &self.server, &arguments),
+            name,
+            team,
+            rank,
+            token: None,
+        }
+    }
+
+    /// Returns what was answered otherwise than the table says.
+    fn try_table(&mut self, callers: &mut [Caller], is_suspended: bool) -> Vec<String> {
+        let mut wrong = Vec::new();
+        for row @ &(method, path, _, needs) in TABLE {
+            let mut statuses = BTreeSet::new();
+            for caller in callers.iter_mut().filter(|caller| caller.token.is_some() || path.starts_with("/-"))
+            {
+                let (answer, expected) = (self.send(row, caller), expected(needs, caller, is_suspended));
+                // An admin's command may be refused for either reason.
+                let got = match verdict(&answer) {
+                    Verdict::Suspended if expected == Verdict::Forbidden => expected,
+                    got => got,
+                };
+                statuses.insert(answer.status);
+                if got != expected && needs != Nothing {
+                    wrong.push(format!("{method} {path} by {}: {got:?}, not {expected:?}", caller.name));
+                }
+                if caller.team != "alice" && caller.rank < Rank::Admin && answer.text().contains("private-") {
+                    wrong.push(format!("{method} {path} shows {} what is alice's", caller.name));
+                }
+                if got == Verdict::Allowed && method != "GET" && !is_suspended {
+                    self.made.retain(|(name, _)| !format!("{row:?}").contains(name));
+                }
+                if path == "/-/sign-out" && caller.rank != Rank::Stranger {
+                    caller.session = caller.sign_in(&self.server);
+                }
+            }
+            if needs == Nothing && statuses.len() > 1 {
+                wrong.push(format!("{method} {path} depends on who asks: {statuses:?}"));
+            }
+        }
+        wrong
+    }
+
+    fn send(&mut self, &(method, path, body, _): &Row, caller: &Caller) -> Response {
+        let (path, body) = (self.fill(path, caller), self.fill(body, caller));
+        let Some(page) = path.strip_prefix("/-/") else {
+            let client: Client = self.server.visitor.with_token(caller.token.as_deref().unwrap_or_default());
+            return client.request(method, &path).body("application/json", body).send();
+        };
+        let (request, csrf) = (caller.session.request(method, page), &caller.session.csrf);
+        match (method, body.as_str()) {
+            ("GET", _) => request,
+            (_, "$upload") => {
+                let parts = [("csrf\"", &**csrf), ("file\"; filename=\"a.txt\"", "https://example.com/")]
+                    .map(|(name, value)| {
+                        format!("--cut\r\nContent-Disposition: form-data; name=\"{name}\r\n\r\n{value}\r\n")
+                    });
+                request.body("multipart/form-data; boundary=cut", parts.concat() + "--cut--\r\n")
+            }
+            _ => request.body(FORM, format!("csrf={csrf}&{body}")),
+        }
+        .send()
+    }
+
+    /// Replaces the names in a path or a body. Whatever is alice's has `private-` in its text.
+    fn fill(&mut self, text: &str, caller: &Caller) -> String {
+        let mut text = text.replace("$own_team", caller.team).replace("$owner", "carol");
+        for name in ["$link", "$member", "$token", "$group", "$block", "$letter"] {
+            if !text.contains(name) {
+                continue;
+            }
+            if !self.made.iter().any(|(made, _)| *made == name) {
+                self.count += 1;
+                self.made.push((name, self.make(name, &format!("private-{}", self.count))));
+            }
+            text = text.replace(name, &self.made.iter().find(|(made, _)| *made == name).unwrap().1);
+        }
+        text
+    }
+
+    fn make(&self, name: &str, label: &str) -> String {
+        let (api, admin) = (&self.server.admin, &self.admin);
+        match name {
+            "$link" => {
+                let link = api.link_with(label, json!({"editable": true, "tags": [label]}));
+                api.post(&link.route("/transfer"), json!({"owner": "alice"}));
+                eventually_eq(|| api.list(&format!("owner=alice&alias={label}")).len(), 1);
+                link.id
+            }
+            "$member" => {
+                admin
+                    .post("people", &[("email", &format!("{label}@example.com")), ("owner", "alice")])
+                    .expect(200);
+                format!(
+                    "user-{}",
+                    between(&admin.page(&format!("people?q={label}@")), "/-/people/user-", "\"")
+                )
+            }
+            "$token" => {
+                let page = admin
+                    .post("tokens", &[("owner", "alice"), ("scope", "read"), ("name", label)])
+                    .expect(200);
+                between(&page.text(), "/-/tokens/", "/revoke")
+            }
+            "$group" => {
+                admin
+                    .post(
+                        "people/groups",
+                        &[("group", label), ("group_owner", "alice"), ("group_role", "viewer")],
+                    )
+                    .expect(303);
+                label.to_owned()
+            }
+            "$block" => {
+                api.post("/v1/blocks", json!({"host": format!("{label}.example")})).expect(201);
+                format!("{label}.example")
+            }
+            _ => {
+                let position = 1_000_000 + self.count;
+                let insert = format!(
+                    "INSERT INTO click_dead_letters VALUES ({position}, 0, 1, 3, 'damaged', 0, DATA)"
+                );
+                let data = if self.deployment.is_embedded() { "x'00'" } else { "'0'" };
+                self.deployment.sql("analytics.db", &insert.replace("DATA", data));
+                position.to_string()
+            }
+        }
+    }
+}
+
+impl Caller {
+    fn sign_in(&self, server: &Server) -> Session {
+        match &self.token {
+            Some(token) => Session::of(server, token),
+            None => Session::of_person(server, &self.name),
+        }
+    }
+}
+
+/// A route without its query, and with `*` for each variable part.
+fn shape(method: &str, path: &str) -> String {
+    let parts = path
+        .split('?')
+        .next()
+        .unwrap()
+        .split('/')
+        .map(|part| if part.starts_with(['$', '{']) { "*" } else { part });
+    format!("{method} {}", Vec::from_iter(parts).join("/"))
+}
+
+/// Reads the dashboard's routes from its source, since a router cannot list them.
+fn add_pages(dir: &Path, routes: &mut BTreeSet<String>) {
+    for path in fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            add_pages(&path, routes);
+            continue;
+        }
+        for route in fs::read_to_string(path).unwrap().split(".route(").skip(1) {
+            let handlers = route.split_once(',').unwrap().1.trim_start().lines().next().unwrap();
+            let calls = [("GET", "get("), ("GET", "any("), ("POST", "post(")];
+            let methods = Vec::from_iter(calls.into_iter().filter(|(_, call)| handlers.contains(call)));
+            assert!(!methods.is_empty(), "no method in {handlers}");
+            routes.extend(methods.iter().map(|(method, _)| shape(method, &between(route, "\"", "\""))));
+        }
+    }
+}
