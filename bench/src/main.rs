@@ -4,6 +4,7 @@ mod against;
 mod baseline;
 mod block;
 mod bulk;
+mod feeds;
 mod growth;
 mod hostile;
 mod links;
@@ -63,6 +64,8 @@ enum Benchmark {
     Analytics,
     /// An import and a links rebuild, on SQLite and PostgreSQL
     Bulk,
+    /// Redirects with and without a feed of all clicks
+    Feeds,
     /// Blocking a host with 100,000 links, on SQLite and PostgreSQL
     Block,
     /// Start, memory, queries and disk as the store grows, and then `neighbours`
@@ -89,6 +92,7 @@ fn main() {
             Benchmark::Hostile => hostile::run(&options),
             Benchmark::Analytics => bulk::analytics(&options),
             Benchmark::Bulk => bulk::import_and_rebuild(&options),
+            Benchmark::Feeds => feeds::run(&options),
             Benchmark::Block => block::run(&options),
             Benchmark::Growth => {
                 growth::run(&options);

@@ -34,6 +34,9 @@ enum Cli {
     Import(client::Import),
     /// Write every link, or those that a filter finds, to stdout, through the API
     Export(client::Export),
+    /// Create and read feeds of events and clicks, through the API
+    #[command(subcommand)]
+    Feed(client::FeedCommand),
     /// Block a host and disable every link to it, through the API
     #[command(subcommand)]
     Block(client::BlockCommand),
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         Cli::Report(command) => command.run(),
         Cli::Import(command) => command.run(),
         Cli::Export(command) => command.run(),
+        Cli::Feed(command) => command.run(),
         Cli::Block(command) => command.run(),
         Cli::Owner(command) => command.run(),
         Cli::Token(command) => block_on(command.run_on_link_side(operate::TokenCommand::run)),

@@ -46,6 +46,11 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{}", escape_json(&serde_json::to_string_pretty(value)?))
 }
 
+/// Like [`json`], on one line.
+pub fn json_line(value: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", escape_json(&serde_json::to_string(value)?))
+}
+
 /// Reports how a command ended. A reader that has seen enough, as `head` does, is no failure.
 pub fn exit_code(result: anyhow::Result<()>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };

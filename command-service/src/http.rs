@@ -3,6 +3,7 @@
 mod abuse;
 mod batch;
 mod extract;
+mod feeds;
 mod ignored;
 mod links;
 mod openapi;
@@ -57,6 +58,10 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(reports::tags))
         .routes(routes!(qr::svg))
         .routes(routes!(qr::png))
+        .routes(routes!(feeds::create, feeds::list))
+        .routes(routes!(feeds::show, feeds::delete))
+        .routes(routes!(feeds::items))
+        .routes(routes!(feeds::test))
         .routes(routes!(abuse::block, abuse::blocks))
         .routes(routes!(abuse::unblock))
         .routes(routes!(abuse::owner))

@@ -7,6 +7,7 @@ mod admin;
 mod caller;
 mod commands;
 mod domains;
+mod feeds;
 pub mod http;
 mod import;
 mod input;
@@ -28,12 +29,16 @@ pub use admin::{ClicksStatus, DeadLetter, LinksStatus};
 pub use caller::Caller;
 pub use commands::{BatchItem, BulkChange, CreatedLink, IfMatch, Transition};
 pub use domains::DOMAINS_REREAD_AFTER;
+pub use feeds::{
+    DeliveryView, FeedDraft, FeedItem, FeedPage, FeedTest, FeedView, ITEM_TYPES, ItemLink, ItemsQuery,
+};
 pub use import::{ImportOptions, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem, Upload};
 use linkstone_analytics_projector::Analytics;
 pub use linkstone_analytics_projector::Zone;
 use linkstone_domain::{DestinationPolicy, RedirectStatus, Scheme};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 pub use linkstone_event_store::{Lease, Scope, Token};
+use linkstone_feeds::{Feeds, WebhookSettings, Webhooks};
 pub use linkstone_identity::Action;
 use linkstone_identity::{Authenticator, Directory};
 use linkstone_projector::{Links, Redis};
@@ -71,6 +76,7 @@ pub struct LinkSettings {
     pub more_schemes: Vec<Scheme>,
     /// Whether visitors' countries are known. If not, a rule on country gets a warning.
     pub knows_countries: bool,
+    pub webhooks: WebhookSettings,
 }
 
 #[derive(Clone)]
@@ -98,6 +104,8 @@ pub struct Service {
     projection: queries::ProjectionWait,
     /// People, teams and tokens. Its methods authorize their callers themselves.
     pub directory: Directory,
+    feeds: Feeds,
+    pub webhooks: Arc<Webhooks>,
     pub stats: ServiceStats,
 }
 
@@ -126,7 +134,10 @@ impl Service {
         link_settings: LinkSettings,
         stores: ServiceStores,
     ) -> Arc<Self> {
+        let feeds = Feeds::new(stores.store.clone(), stores.click_log.clone());
         Arc::new(Self {
+            webhooks: Arc::new(Webhooks::new(feeds.clone(), link_settings.webhooks)),
+            feeds,
             passwords: commands::PasswordHasher::new(),
             link_settings,
             authenticator: Authenticator::new(&stores.store, settings.rate_limit, stores.redis.clone()),

@@ -40,6 +40,9 @@ const FIELDS: &[(&str, &str)] = &[
     ("forward_path", "invalid_forward_path"),
     ("external_id", "invalid_external_id"),
     ("reason", "invalid_reason"),
+    ("types", "invalid_types"),
+    ("tag", "invalid_tag"),
+    ("url", "invalid_url"),
     ("host", "invalid_host"),
     ("owner", "invalid_owner"),
     ("cursor", "invalid_cursor"),
@@ -216,5 +219,16 @@ impl From<linkstone_event_store::Error> for Problem {
 impl From<linkstone_projector::Error> for Problem {
     fn from(error: linkstone_projector::Error) -> Self {
         Self::unavailable(error)
+    }
+}
+
+impl From<linkstone_feeds::Error> for Problem {
+    fn from(error: linkstone_feeds::Error) -> Self {
+        use linkstone_feeds::Error;
+        match error {
+            Error::TooManyFeeds(..) => Self::conflict("too_many_feeds", error.to_string()),
+            Error::ItemsGone => Self::new(StatusCode::GONE, "cursor_expired", error.to_string()),
+            error => Self::unavailable(error),
+        }
     }
 }

@@ -163,6 +163,7 @@ tests:
       - { series: 'linkstone_click_spool_bytes', values: 0+1000x60 }
       - { series: 'linkstone_clicks_dropped_total', values: 0+1000x60 }
       - { series: 'linkstone_dead_letters', values: 3x60 }
+      - { series: 'linkstone_feed_lag_seconds', values: 0+60x60 }
     promql_expr_test:
       - eval_time: 60m
         expr: *firing
@@ -171,3 +172,4 @@ tests:
           - { labels: '{alertname="ClicksDropped", severity="warning"}', value: 1 }
           - { labels: '{alertname="ClicksSpooling", severity="warning"}', value: 1 }
           - { labels: '{alertname="DeadLetters", severity="warning"}', value: 1 }
+          - { labels: '{alertname="FeedsDelayed", severity="warning"}', value: 1 }

@@ -122,3 +122,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Click batches were set aside'
+      - alert: FeedsDelayed
+        expr: min(linkstone_feed_lag_seconds) > 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Feeds and webhooks are over a minute behind'

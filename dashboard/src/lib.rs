@@ -12,6 +12,7 @@ mod confirm;
 mod details;
 mod extract;
 mod failure;
+mod feeds;
 mod form;
 mod irreversible;
 mod link;
@@ -80,6 +81,9 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/overview/clicks.csv", get(overview::download))
         .route("/-/import/confirm", post(transfer::confirm))
         .route("/-/export", get(transfer::export))
+        .route("/-/feeds", get(feeds::list).post(feeds::create))
+        .route("/-/feeds/{id}/test", post(feeds::test))
+        .route("/-/feeds/{id}/delete", get(feeds::ask_to_delete).post(feeds::delete))
         .route("/-/takedown", get(takedown::find).post(takedown::take_down))
         .route("/-/takedown/unblock", post(takedown::unblock))
         .route("/-/takedown/resume", post(takedown::resume))

@@ -38,7 +38,7 @@ pub use labels::{ExternalId, InvalidText, Reason, Tags, Title};
 pub use link::{DisabledBy, Link, OutOfOrder, State, evolve};
 pub use password::{InvalidPassword, PasswordHash};
 pub use path::{Candidate, Purpose, candidates};
-pub use policy::{DestinationPolicy, PolicyViolation};
+pub use policy::{DestinationPolicy, PolicyViolation, is_private_address};
 pub use redirect::{Redirect, Resolution, Target, UnreadableRedirect, Visit};
 pub use rules::{
     Conditions, ConditionsSpec, InvalidRule, InvalidRules, Profile, Rule, RuleSpec, Rules, preferred_language,

@@ -1,6 +1,6 @@
 //! Which destinations this service will publish.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use url::Url;
 
@@ -47,7 +47,7 @@ impl DestinationPolicy {
             && !self.allow_hosts.iter().any(|allowed| allowed.covers(&host))
         {
             Err(PolicyViolation::NotAllowed(host))
-        } else if !self.allow_private && is_private(&host) {
+        } else if !self.allow_private && host.is_private() {
             Err(PolicyViolation::Private(host))
         } else {
             Ok(())
@@ -79,16 +79,25 @@ impl DestinationPolicy {
     }
 }
 
-/// The URL parser has already turned every spelling of an address (`0x7f.1`, `2130706433`) into the usual one.
-fn is_private(host: &Host) -> bool {
-    const LOCAL_SUFFIXES: [&str; 5] = [".localhost", ".local", ".internal", ".localdomain", ".home.arpa"];
-    let name = host.as_str();
-    if let Ok(address) = name.parse() {
-        is_private_v4(address)
-    } else if let Ok(address) = name.trim_matches(['[', ']']).parse() {
-        is_private_v6(address)
-    } else {
-        !name.contains('.') || LOCAL_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+impl Host {
+    /// Whether its name alone shows it to be on a private network, or this machine.
+    ///
+    /// The URL parser has already turned every spelling of an address (`0x7f.1`, `2130706433`) into the usual one.
+    pub fn is_private(&self) -> bool {
+        const LOCAL_SUFFIXES: [&str; 5] = [".localhost", ".local", ".internal", ".localdomain", ".home.arpa"];
+        let name = self.as_str();
+        match name.trim_matches(['[', ']']).parse() {
+            Ok(address) => is_private_address(address),
+            Err(_) => !name.contains('.') || LOCAL_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)),
+        }
+    }
+}
+
+/// Loopback, private and link-local addresses, also inside an IPv6 one.
+pub fn is_private_address(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => is_private_v4(address),
+        IpAddr::V6(address) => is_private_v6(address),
     }
 }
 

@@ -15,7 +15,7 @@ pub enum Schema {
     Log,
     /// The links read model.
     Links,
-    /// The click log.
+    /// The click log, and feeds.
     Clicks,
     /// Click aggregates.
     Analytics,
@@ -114,7 +114,11 @@ impl Schema {
                 dialect.pick(file!("sqlite/audit_log.sql"), file!("postgres/audit_log.sql")),
                 file!("blocks.sql"),
             ],
-            Self::Links | Self::Clicks => vec![file!("store_ids.sql")],
+            Self::Links => vec![file!("store_ids.sql")],
+            Self::Clicks => vec![
+                file!("store_ids.sql"),
+                dialect.pick(file!("sqlite/feeds.sql"), file!("postgres/feeds.sql")),
+            ],
             Self::Analytics => vec![
                 file!("store_ids.sql"),
                 dialect.pick(file!("sqlite/quarter_hours.sql"), file!("postgres/quarter_hours.sql")),

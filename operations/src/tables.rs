@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 23] = [
+pub static TABLES: [ArchivedTable; 28] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -101,6 +101,22 @@ pub static TABLES: [ArchivedTable; 23] = [
         zeroed: &["open_until"],
         ..ArchivedTable::new("click_producers", Schema::Clicks, 1, &[("id", Id), ("watermark", Int), ("dropped", Int)])
     },
+    ArchivedTable {
+        zeroed: &["due_at"],
+        ..ArchivedTable::of_feeds("feeds", 1, &[
+            ("id", Id), ("owner", Text), ("types", Text), ("tag", OptionalText), ("url", OptionalText),
+            ("secret", OptionalText), ("created_at", Int), ("after_event", Int), ("after_click", Int), ("last_item", Int),
+            ("last_count", Int), ("trimmed_item", Int), ("trimmed_count", Int), ("delivered_item", Int),
+            ("delivered_count", Int), ("sending_item", Int), ("attempts", Int), ("failures", Int), ("missed", Int),
+            ("delivered_at", OptionalInt), ("last_error", OptionalText), ("deleted", Int),
+        ])
+    },
+    ArchivedTable::of_feeds("feed_segments", 2, &[
+        ("feed", Id), ("last_item", Int), ("last_count", Int), ("items", Int), ("data", Bytes),
+    ]),
+    ArchivedTable::of_feeds("feed_checkpoint", 1, &[("id", Int), ("revision", Int), ("roster", Int), ("click_position", Int)]),
+    ArchivedTable::of_feeds("feed_marks", 1, &[("position", Int), ("event_id", Id), ("at", Int), ("data", Bytes)]),
+    ArchivedTable::of_feeds("feed_clicks", 2, &[("producer", Id), ("first_sequence", Int), ("end_sequence", Int)]),
     EVENTS,
     VISIT_COUNTS,
     IDEMPOTENCY_RECORDS,
@@ -159,6 +175,15 @@ impl ArchivedTable {
         columns: &'static [(&'static str, ColumnKind)],
     ) -> Self {
         Self { since_format: 2, ..Self::new(name, Schema::Log, key_columns, columns) }
+    }
+
+    /// The same beside the click log.
+    const fn of_feeds(
+        name: &'static str,
+        key_columns: usize,
+        columns: &'static [(&'static str, ColumnKind)],
+    ) -> Self {
+        Self { schema: Schema::Clicks, ..Self::added(name, key_columns, columns) }
     }
 
     pub fn column_names(&self) -> Vec<&'static str> {

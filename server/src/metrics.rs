@@ -16,6 +16,7 @@ use chrono::Utc;
 use linkstone_analytics_projector::{ClicksStatus, ProjectorStats};
 use linkstone_domain::Time;
 use linkstone_event_store::{Clock, Lease};
+use linkstone_feeds::FeedsStatus;
 use linkstone_projector::{Projector, Status as LinksStatus};
 use linkstone_query_redirect::{Node, Outcome, Tier, clicks::ClickStats};
 use tokio::net::TcpListener;
@@ -36,6 +37,7 @@ struct Metrics {
     clicks: Probe<ClicksStatus>,
     replica: Probe<LinksStatus>,
     leases: Probe<Vec<Lease>>,
+    feeds: Probe<FeedsStatus>,
 }
 
 pub fn start(
@@ -54,7 +56,9 @@ pub fn start(
     let replica = stores.replica.clone().filter(|_| has(Role::Redirect));
     let replica = replica.map(|links| Projector { links, ..stores.links_projector() });
     let leases = has(Role::Command).then(|| stores.store.leases.clone());
+    let feeds = clicks.is_some().then(|| stores.feeds());
     let metrics = Arc::new(Metrics {
+        feeds: Probe::start(tasks, feeds, |feeds| async move { feeds.status().await.ok() }),
         roles,
         clock: stores.store.clock.clone(),
         started: Instant::now(),
@@ -74,8 +78,13 @@ pub fn start(
 
 impl Metrics {
     async fn scrape(self: Arc<Self>) -> Response {
-        let (links, clicks, replica, leases) =
-            tokio::join!(self.links.read(), self.clicks.read(), self.replica.read(), self.leases.read());
+        let (links, clicks, replica, leases, feeds) = tokio::join!(
+            self.links.read(),
+            self.clicks.read(),
+            self.replica.read(),
+            self.leases.read(),
+            self.feeds.read()
+        );
         let mut snapshot = MetricsSnapshot::default();
         snapshot.gauge("build_info", "Always 1").set_by("version", [(env!("CARGO_PKG_VERSION"), true)]);
         if let Some((node, recorder)) = &self.roles.redirect {
@@ -88,6 +97,16 @@ impl Metrics {
         if let Some(service) = &self.roles.service {
             let pending = &service.stats.pending_enforcements;
             snapshot.counter("pending_enforcements", "Commands answered with 202").set(pending);
+            let posts = &service.webhooks.stats;
+            let outcomes = [("accepted", &posts.accepted), ("failed", &posts.failed)];
+            snapshot.counter("webhook_posts", "Messages posted to feeds' URLs").set_by("outcome", outcomes);
+        }
+        if let Some(feeds) = feeds.flatten() {
+            snapshot.gauge("feeds", "Feeds of all owners").set(feeds.feeds);
+            snapshot
+                .gauge("feed_lag_seconds", "Age of the oldest event or click that feeds lack")
+                .set(feeds.lag);
+            snapshot.gauge("webhooks_failing", "Feeds whose last post failed").set(feeds.failing_webhooks);
         }
 
         let answers = [

@@ -80,6 +80,8 @@ fn command(
     };
     let mut link_settings = LinkSettings::default();
     link_settings.default_editable = settings.default_editable;
+    link_settings.webhooks.allow_private = settings.allow_private_webhooks;
+    link_settings.webhooks.tls = crate::tls::https_client_config;
     link_settings.more_schemes = settings.allow_schemes.clone();
     // The header is believed only from a trusted proxy.
     link_settings.knows_countries = settings.geoip_db.is_some()
@@ -89,6 +91,7 @@ fn command(
     tasks.spawn("sweeper", async move |shutdown| sweeper.sweep(shutdown).await);
     let takedowns = service.clone();
     tasks.spawn("takedowns", async move |shutdown| takedowns.run_takedowns(shutdown).await);
+    tasks.spawn("webhooks", |shutdown| service.clone().deliver_webhooks(shutdown));
     service
 }
 
@@ -135,6 +138,8 @@ fn analytics(settings: &ServerSettings, stores: &OpenStores, tasks: &mut Tasks) 
     let projector = ClickProjector::new(stores.click_log.clone(), stores.analytics.clone(), retention);
     let stats = projector.stats();
     tasks.spawn("clicks projector", |shutdown| projector.run(shutdown));
+    tasks.spawn("feed collector", |shutdown| stores.feeds().collect(shutdown));
+    tasks.spawn("feed trimmer", |shutdown| stores.feeds().trim(shutdown));
     stats
 }
 

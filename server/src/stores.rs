@@ -9,6 +9,7 @@ pub(crate) use databases::create_data_dir;
 pub use databases::{Databases, Opening};
 use linkstone_analytics_projector::Analytics;
 use linkstone_event_store::{EventStore, click_log::ClickLog};
+use linkstone_feeds::Feeds;
 use linkstone_migrations::{Schema, migrate};
 use linkstone_operations::ensure_whole;
 use linkstone_projector::{Links, Projector, Redis, RedisModel};
@@ -124,6 +125,10 @@ impl OpenStores {
 
     pub fn data_dir(&self) -> &Path {
         &self.settings.data_dir
+    }
+
+    pub(crate) fn feeds(&self) -> Feeds {
+        Feeds::new(self.store.clone(), self.click_log.clone())
     }
 
     pub fn links_projector(&self) -> Projector {

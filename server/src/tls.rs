@@ -1,4 +1,4 @@
-//! The cryptography behind TLS to Redis, to the API and to the single sign-on provider.
+//! The cryptography behind TLS to Redis, to the API, to webhooks and to the single sign-on provider.
 
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 

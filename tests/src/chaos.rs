@@ -32,13 +32,14 @@ impl Run {
     /// Returns what happened, and what the processes logged.
     pub fn record(self) -> (History, String) {
         let mut fleet = Fleet::start(self);
+        let feed = settle::start_feed(&fleet.owner_clients()[0]);
         let workload = Workload::new(fleet.owner_clients(), fleet.visitor_clients(), self.duration);
         let mut history = History::default();
         thread::scope(|scope| {
             workload.start_clients(scope, self.seed);
             fleet.suffer(&schedule::draw(self), &mut history);
         });
-        let settled = settle::settle(&mut fleet, &workload, &mut history);
+        let settled = settle::settle(&mut fleet, &workload, &feed, &mut history);
         history.ended = Some(history::now());
         let logs = fleet.logs();
         let panics = logs.lines().filter(|line| line.contains("panicked at")).map(str::to_owned);

@@ -16,6 +16,7 @@ mod edge;
 mod enforcement;
 #[cfg(feature = "eventstore")]
 mod eventstoredb;
+mod feeds;
 mod first_run;
 mod fleet;
 mod hard_conditions;

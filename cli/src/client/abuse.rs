@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
-use super::{ServerFlags, api::segment, records};
+use super::{api::segment, connection::CommonFlags, records};
 use crate::output::{self, Table};
 
 const PROGRESS_POLL: Duration = Duration::from_millis(500);
@@ -62,15 +62,6 @@ pub struct TakedownFlags {
     /// Do not wait until the server has disabled every link
     #[arg(long)]
     no_wait: bool,
-}
-
-#[derive(clap::Args)]
-pub struct CommonFlags {
-    /// Print the server's answer as JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    connection: ServerFlags,
 }
 
 #[derive(Deserialize)]

@@ -77,6 +77,12 @@ impl Api {
         })
     }
 
+    /// Sends a command that a repeat would carry out again.
+    pub(super) fn post_once(&self, path: &str, body: &Value) -> Result<Value, Error> {
+        let request = self.request(Method::POST, path, &[]).header(header::CONTENT_TYPE, "application/json");
+        self.json(self.run(request, body.to_string(), Some(CALL_TIMEOUT))?)
+    }
+
     pub(super) fn delete(&self, path: &str) -> Result<(), Error> {
         retrying(|| self.run(self.request(Method::DELETE, path, &[]), (), Some(CALL_TIMEOUT))).map(drop)
     }

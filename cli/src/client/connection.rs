@@ -18,6 +18,16 @@ pub struct ServerFlags {
     token: Option<String>,
 }
 
+/// For a command that prints what the server answers.
+#[derive(clap::Args)]
+pub struct CommonFlags {
+    /// Print the server's answer as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub connection: ServerFlags,
+}
+
 #[derive(clap::Args)]
 pub(super) struct Address {
     /// Address of the server [default: the one that uses the data directory, or http://127.0.0.1:8080]

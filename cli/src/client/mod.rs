@@ -7,6 +7,7 @@ mod connection;
 mod create;
 mod error;
 mod export;
+mod feed;
 mod filters;
 mod find;
 mod health;
@@ -21,6 +22,7 @@ pub use self::{
     abuse::{BlockCommand, OwnerCommand},
     api::is_loopback,
     export::Export,
+    feed::FeedCommand,
     health::Health,
     import::Import,
     link::LinkCommand,

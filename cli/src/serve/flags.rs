@@ -89,6 +89,10 @@ pub struct ServeFlags {
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_ALLOW_PRIVATE_DESTINATIONS", value_parser = BoolishValueParser::new())]
     pub allow_private_destinations: bool,
+    /// Let feeds post to loopback, private and link-local addresses
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_ALLOW_PRIVATE_WEBHOOKS", value_parser = BoolishValueParser::new())]
+    pub allow_private_webhooks: bool,
     /// Accept destinations with these schemes beside http and https, such as mailto,tel
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_ALLOW_SCHEMES", value_delimiter = ',', value_name = "SCHEMES")]
@@ -188,6 +192,7 @@ impl ServeFlags {
         settings.allow_hosts = self.allow_hosts;
         settings.deny_hosts = self.deny_hosts;
         settings.allow_private_destinations = self.allow_private_destinations;
+        settings.allow_private_webhooks = self.allow_private_webhooks;
         settings.allow_schemes = self.allow_schemes;
         settings.default_editable = self.default_editable;
         settings.alias_case = self.alias_case;

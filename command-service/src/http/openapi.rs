@@ -26,6 +26,7 @@ use crate::{Problem, Service};
         (name = "Reports", description = "What happened to links, and who followed them."),
         (name = "QR codes", description = "A link's short URL as a picture."),
         (name = "Moving", description = "Bring links in from another shortener, and take them out again."),
+        (name = "Feeds", description = "Each event and click of an owner's links, to read in order or to have posted."),
         (name = "Abuse", description = "For admins: block a host or suspend an owner, and take their links down."),
         (name = "Service", description = "About the API itself."),
     ),
@@ -51,7 +52,7 @@ struct RouteTraits {
     has_parameters: bool,
 }
 
-const ERROR_STATUSES: [ErrorStatus; 12] = [
+const ERROR_STATUSES: [ErrorStatus; 13] = [
     ErrorStatus {
         status: StatusCode::BAD_REQUEST,
         code: "invalid_json",
@@ -93,6 +94,13 @@ const ERROR_STATUSES: [ErrorStatus; 12] = [
         applies: |route| route.is_command && route.names_link,
         meaning: "the link has been changed too often.",
         detail: "the link has been changed too often",
+    },
+    ErrorStatus {
+        status: StatusCode::GONE,
+        code: "cursor_expired",
+        applies: |_| false,
+        meaning: "items after the cursor are no longer kept.",
+        detail: "items after this cursor are no longer kept",
     },
     ErrorStatus {
         status: StatusCode::PRECONDITION_FAILED,
@@ -192,7 +200,7 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
     let route = RouteTraits {
         has_token: operation.get("security").is_none(),
         is_command: method != "get",
-        names_link: path.contains("{id}"),
+        names_link: path.starts_with("/v1/links/{id}"),
         has_json_body: operation.pointer("/requestBody/content/application~1json").is_some(),
         has_parameters: own_parameters.iter().any(|parameter| parameter["in"] == "query"),
     };

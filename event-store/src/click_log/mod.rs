@@ -66,6 +66,11 @@ impl ClickLog {
         Self { clock: Clock::new(db.clone()), db }
     }
 
+    /// The database, for the feeds that live beside the log.
+    pub fn db(&self) -> &Db {
+        &self.db
+    }
+
     /// Stores the batches and the watermark behind them, all or nothing. After an error either may be the case.
     pub async fn append(&self, batches: &[EncodedBatch], watermark: Option<Watermark>) -> Result<()> {
         let now = self.now().await?;

@@ -2,9 +2,13 @@
 
 use foldhash::HashMap;
 use linkstone_domain::{Link, LinkKey, Time, evolve};
+use linkstone_sql::sql;
 use uuid::Uuid;
 
-use super::{LinkLog, Mark, Position, Recorded, StoredEvent, event::stream_of};
+use super::{
+    LinkLog, Mark, Position, Recorded, StoredEvent,
+    event::{key_of, stream_of},
+};
 use crate::Result;
 
 /// The events of one link, oldest first. Empty if the alias is free.
@@ -41,6 +45,28 @@ impl LinkLog {
         let history = self.history(&key).await?;
         // Where the index is written ahead of the stream, it may name an alias that another create won.
         Ok(history.link()?.is_some_and(|link| link.id == id).then_some((key, history)))
+    }
+
+    /// Like [`LinkLog::history_by_id`] for many links, in two reads. Those that the log lacks are left out.
+    pub async fn links_by_id(
+        &self,
+        ids: impl IntoIterator<Item = Uuid>,
+    ) -> Result<HashMap<Uuid, (Link, History)>> {
+        let (ids, mut links) = (Vec::from_iter(ids), HashMap::default());
+        if ids.is_empty() {
+            return Ok(links);
+        }
+        let rows = self.db.fetch(sql("SELECT stream FROM link_ids WHERE id IN ($1)").bind_list(ids)).await?;
+        let keys: Vec<_> = rows
+            .iter()
+            .filter_map(|row| row.get("stream").map(key_of).transpose())
+            .collect::<Result<_, _>>()?;
+        let mut histories = self.histories(&keys).await?;
+        for key in &keys {
+            let history = histories.take(key)?;
+            links.extend(history.link()?.map(|link| (link.id, (link, history))));
+        }
+        Ok(links)
     }
 }
 

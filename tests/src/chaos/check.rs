@@ -3,6 +3,7 @@
 mod clocks;
 mod commands;
 mod failovers;
+mod feed;
 mod limits;
 mod model;
 mod visits;
@@ -10,7 +11,7 @@ mod visits;
 use std::{collections::BTreeMap, fmt};
 
 use self::clocks::{Clocks, LARGEST_BELIEVED};
-pub use self::failovers::without_lost_commits;
+pub use self::{failovers::without_lost_commits, feed::check_feed};
 use super::history::{Answer, Call, Command, History, Micros, Seen, State, StoredLink, Visit};
 
 #[derive(Clone, Debug)]
@@ -39,6 +40,8 @@ pub enum Rule {
     FalseNotFound,
     ExtraClicks,
     LostClicks,
+    FeedRepeats,
+    FeedDiffers,
     UnexpectedAnswer,
     NoRecovery,
 }
@@ -59,6 +62,7 @@ pub fn check(history: &History) -> Vec<Violation> {
     let visits = history.visits.iter().filter(|visit| matches!(visit.seen, Seen::Unexpected(_)));
     found.extend(visits.map(|visit| Rule::UnexpectedAnswer.broken(format!("{visit:?}"))));
     let Some(links) = &history.links else { return found };
+    found.extend(history.feed.iter().flat_map(|feed| check_feed(links, feed)));
 
     let mut stories = BTreeMap::<&str, Story>::new();
     let mut made_by_key = BTreeMap::new();

@@ -22,6 +22,9 @@ pub struct History {
     pub ended: Option<Micros>,
     /// Every link after the faults, by alias. `None` if the system never became well enough to say.
     pub links: Option<BTreeMap<String, StoredLink>>,
+    /// The items of a feed of everything, which began before the first call.
+    #[serde(default)]
+    pub feed: Option<Vec<FeedItem>>,
     /// What did not recover.
     pub failures: Vec<String>,
 }
@@ -190,6 +193,21 @@ pub struct StoredLink {
     pub shows_destination: bool,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FeedItem {
+    pub id: String,
+    pub link: String,
+    pub what: Fed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fed {
+    /// With the time at which it was decided.
+    Event(Micros),
+    /// A person's.
+    Click,
+}
+
 pub fn now() -> Micros {
     Utc::now().timestamp_micros()
 }
@@ -228,6 +246,7 @@ impl fmt::Display for History {
         let events: usize = links().map(|link| link.events.len()).sum();
         let clicks: u64 = links().map(|link| link.clicks).sum();
         writeln!(f, "links: {} ({events} events, {clicks} clicks)", links().count())?;
+        writeln!(f, "feed: {} items", self.feed.as_ref().map_or(0, Vec::len))?;
         let links_with = |wanted: fn(&Command) -> bool| {
             links().filter(|link| link.events.iter().any(|(_, command)| wanted(command))).count()
         };

@@ -10,21 +10,33 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    check::{clicks_owed, without_lost_commits},
+    check::{check_feed, clicks_owed, without_lost_commits},
     fleet::Fleet,
     history::{
-        Call, Command, DESTINATION_PREFIX, History, Micros, Seen, StoredLink, Terms, Visitor,
+        Call, Command, DESTINATION_PREFIX, Fed, FeedItem, History, Micros, Seen, StoredLink, Terms, Visitor,
         destination_number, now,
     },
     workload::Workload,
 };
-use crate::{Client, Link, PATIENCE, time_of};
+use crate::{Client, Link, PATIENCE, once_available, time_of};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 const MARKER: &str = "end-of-the-run";
 
+/// Returns the route of its items.
+pub fn start_feed(api: &Client) -> String {
+    let feed =
+        once_available(|| api.post("/v1/feeds", serde_json::json!({"types": ["*"]}))).expect(201).json();
+    format!("/v1/feeds/{}/items", feed["id"].as_str().expect("an id"))
+}
+
 /// Completes the history. The error says what did not recover.
-pub fn settle(fleet: &mut Fleet, workload: &Workload, history: &mut History) -> Result<(), String> {
+pub fn settle(
+    fleet: &mut Fleet,
+    workload: &Workload,
+    feed: &str,
+    history: &mut History,
+) -> Result<(), String> {
     let api = &workload.owners[0];
     let mut wait = |what: &str, attempt: &mut dyn FnMut() -> Option<()>| {
         let deadline = Instant::now() + PATIENCE;
@@ -59,6 +71,14 @@ pub fn settle(fleet: &mut Fleet, workload: &Workload, history: &mut History) -> 
     wait("every link's history can be read", &mut || {
         stored_links(api, &history.calls).map(|links| history.links = Some(links))
     })?;
+    // A link may still lapse, so both are read again. If they keep differing, the checker says how.
+    wait("the feed has caught up", &mut || {
+        let (links, items) = (stored_links(api, &history.calls)?, feed_items(api, feed)?);
+        let agree = check_feed(&links, &items).is_empty();
+        (history.links, history.feed) = (Some(links), Some(items));
+        agree.then_some(())
+    })
+    .or_else(|failure| if history.feed.is_some() { Ok(()) } else { Err(failure) })?;
 
     let verify = fleet.deployment.linkstone(&["projection", "verify"]).output();
     if verify.code == Some(0) {
@@ -112,6 +132,30 @@ fn stored_links(api: &Client, calls: &[Call]) -> Option<BTreeMap<String, StoredL
         Some((link.alias, stored))
     };
     list(api)?.into_iter().map(stored).collect()
+}
+
+/// Without bots, and without the changes of a password, like [`stored_links`].
+fn feed_items(api: &Client, route: &str) -> Option<Vec<FeedItem>> {
+    let (mut items, mut cursor) = (Vec::new(), String::new());
+    loop {
+        let page = get(api, &format!("{route}?limit=1000&cursor={cursor}"))?;
+        let more = page["items"].as_array()?;
+        if more.is_empty() {
+            return Some(items);
+        }
+        for item in
+            more.iter().filter(|item| item["type"] != "link.password_changed" && item["data"]["bot"] != true)
+        {
+            let what =
+                if item["type"] == "link.clicked" { Fed::Click } else { Fed::Event(micros(&item["at"])?) };
+            items.push(FeedItem {
+                id: item["id"].as_str()?.into(),
+                link: item["link"]["id"].as_str()?.into(),
+                what,
+            });
+        }
+        cursor = page["next_cursor"].as_str()?.to_owned();
+    }
 }
 
 /// The command that an event records.

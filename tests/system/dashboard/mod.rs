@@ -4,6 +4,7 @@ mod access;
 mod admin;
 mod browser;
 mod bulk;
+mod feeds;
 mod forms;
 mod overview;
 mod people;

@@ -1,7 +1,7 @@
 //! Made-up histories of one link, `a`. Times are in seconds.
 
 use super::{Rule::*, *};
-use crate::chaos::history::{Injected, Jump, Micros, State, Terms, Visitor, destination};
+use crate::chaos::history::{Fed, FeedItem, Injected, Jump, Micros, State, Terms, Visitor, destination};
 
 const SECOND: Micros = 1_000_000;
 const DAY: Micros = 86_400;
@@ -355,4 +355,24 @@ fn an_erased_link_keeps_its_alias_and_nothing_else() {
     let mut history = erased(None);
     history.link().shows_destination = true;
     history.breaks(&[ErasedDestinationShown]);
+}
+
+#[test]
+fn a_feed_has_each_event_in_order_and_each_counted_click_once() {
+    let with = |items: &[(&str, Fed)]| {
+        let items = items.iter().map(|&(id, what)| FeedItem { id: id.into(), link: "id".into(), what });
+        History { feed: Some(items.collect()), ..disabled(11).redirect(5) }
+    };
+    let (created, click, disabled) =
+        (("1", Fed::Event(0)), ("2", Fed::Click), ("3", Fed::Event(10 * SECOND)));
+    with(&[created, disabled, click]).breaks(&[]);
+    with(&[created, click, click, disabled]).breaks(&[FeedRepeats, FeedDiffers]);
+    for wrong in [
+        &[created, click][..],
+        &[created, disabled],
+        &[disabled, click, created],
+        &[click, created, disabled],
+    ] {
+        with(wrong).breaks(&[FeedDiffers]);
+    }
 }

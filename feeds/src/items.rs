@@ -1,0 +1,170 @@
+//! Reading a feed.
+
+use std::{fmt, sync::Arc};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use foldhash::HashMap;
+use linkstone_domain::{
+    Link, Time,
+    click::{Country, Referrer, Visitor},
+};
+use linkstone_event_store::Recorded;
+use linkstone_sql::sql;
+use uuid::Uuid;
+
+use crate::{
+    Error, Feed, Feeds, Result,
+    segment::{self, Entry},
+};
+
+/// A page ends early once its events have this much data.
+const PAGE_BYTES: usize = 512 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    /// That of the event or the click, and so the same in every feed and after any recovery.
+    pub id: Uuid,
+    pub at: Time,
+    /// As it is now.
+    pub link: Arc<Link>,
+    pub happened: Happened,
+}
+
+#[derive(Clone, Debug)]
+pub enum Happened {
+    Event(Box<Recorded>),
+    Click { country: Country, visitor: Visitor, referrer: Referrer },
+}
+
+#[derive(Clone, Debug)]
+pub struct ItemPage {
+    /// Oldest first. Those of events that the log has lost are left out.
+    pub items: Vec<Item>,
+    pub next: Cursor,
+    /// How many stored items lie before `next`, in this page.
+    pub(crate) passed: u64,
+}
+
+/// The place after an item of one feed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cursor {
+    feed: Uuid,
+    pub(crate) item: u64,
+}
+
+impl Feed {
+    /// `None` if the text is not a cursor of this feed.
+    pub fn cursor(&self, text: &str) -> Option<Cursor> {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
+        let item = u64::from_be_bytes(bytes.strip_prefix(self.id.as_bytes())?.try_into().ok()?);
+        Some(Cursor { feed: self.id, item })
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &BASE64_URL_SAFE_NO_PAD.encode([&self.feed.as_bytes()[..], &self.item.to_be_bytes()].concat()),
+        )
+    }
+}
+
+impl Feeds {
+    /// Up to `limit` items after a cursor, or from the oldest that is kept.
+    pub async fn items(&self, feed: &Feed, after: Option<Cursor>, limit: usize) -> Result<ItemPage> {
+        self.items_between(feed.id, after.map(|cursor| cursor.item), u64::MAX, limit).await
+    }
+
+    pub(crate) async fn items_between(
+        &self,
+        feed: Uuid,
+        mut after: Option<u64>,
+        through: u64,
+        limit: usize,
+    ) -> Result<ItemPage> {
+        loop {
+            let (start, entries) = self.entries(feed, after, through, limit).await?;
+            let page = self.resolve(Cursor { feed, item: start }, entries).await?;
+            // An empty page says that the feed has no more, so one of lost events only is passed over.
+            if !page.items.is_empty() || page.passed == 0 || through != u64::MAX {
+                return Ok(page);
+            }
+            after = Some(page.next.item);
+        }
+    }
+
+    /// Where the read begins, and each entry with its number.
+    async fn entries(
+        &self,
+        feed: Uuid,
+        after: Option<u64>,
+        through: u64,
+        limit: usize,
+    ) -> Result<(u64, Vec<(u64, Entry)>)> {
+        // One snapshot, so that no item can be trimmed unnoticed.
+        let mut tx = self.db.snapshot().await?;
+        let trimmed = tx
+            .fetch_optional(sql("SELECT trimmed_item FROM feeds WHERE id = $1 AND deleted = 0").bind(feed))
+            .await?;
+        let trimmed = trimmed.ok_or(Error::ItemsGone)?.count(0)?;
+        let after =
+            Some(after.unwrap_or(trimmed)).filter(|after| *after >= trimmed).ok_or(Error::ItemsGone)?;
+
+        let sizes = sql(
+            "SELECT last_item, items FROM feed_segments WHERE feed = $1 AND last_item > $2 ORDER BY last_item LIMIT $3",
+        );
+        let (mut end, mut found) = (after, 0);
+        for segment in tx.fetch(sizes.bind(feed).bind(after).bind(limit)).await? {
+            if found < limit as u64 && end < through {
+                end = segment.count("last_item")?;
+                found += segment.count("items")?.min(end - after);
+            }
+        }
+        let segments = sql(
+            "SELECT last_item, data FROM feed_segments WHERE feed = $1 AND last_item > $2 AND last_item <= $3 ORDER BY last_item",
+        );
+        let segments =
+            if found == 0 { Vec::new() } else { tx.fetch(segments.bind(feed).bind(after).bind(end)).await? };
+        tx.commit().await?;
+
+        let mut numbered = Vec::new();
+        for row in segments {
+            let entries = segment::decode(row.get("data")?).ok_or(Error::UnreadableSegment)?;
+            let first = (row.count("last_item")? + 1).saturating_sub(entries.len() as u64);
+            numbered
+                .extend((first..).zip(entries).filter(|(number, _)| *number > after && *number <= through));
+        }
+        numbered.truncate(limit);
+        Ok((after, numbered))
+    }
+
+    async fn resolve(&self, start: Cursor, entries: Vec<(u64, Entry)>) -> Result<ItemPage> {
+        let links = self.store.log.links_by_id(entries.iter().map(|(_, entry)| entry.link())).await?;
+        let links: HashMap<_, _> =
+            links.into_iter().map(|(id, (link, history))| (id, (Arc::new(link), history))).collect();
+        let (mut page, mut bytes) = (ItemPage { items: Vec::new(), next: start, passed: 0 }, 0);
+        for (number, entry) in entries {
+            if bytes >= PAGE_BYTES {
+                break;
+            }
+            (page.next.item, page.passed) = (number, page.passed + 1);
+            let Some((link, history)) = links.get(&entry.link()) else { continue };
+            let (id, at, happened) = match entry {
+                Entry::Event { id, .. } => {
+                    let Some(recorded) = history.events.iter().rfind(|recorded| recorded.stored.id == id)
+                    else {
+                        continue;
+                    };
+                    bytes += recorded.stored.data.len();
+                    (id, recorded.stored.at, Happened::Event(Box::new(recorded.clone())))
+                }
+                Entry::Click { id, click, referrer } => {
+                    let at = Time::from_timestamp_millis(click.at_ms).unwrap_or_default();
+                    (id, at, Happened::Click { country: click.country, visitor: click.visitor, referrer })
+                }
+            };
+            page.items.push(Item { id, at, link: link.clone(), happened });
+        }
+        Ok(page)
+    }
+}

@@ -1,0 +1,62 @@
+//! What leaves the service by itself: feeds of link events and clicks, and the webhooks that post them.
+//!
+//! The collector follows both logs, and sorts what happens into each feed. It stores references only, and a link's texts
+//! are read from its stream whenever an item is read. So an erasure has nothing to remove here.
+
+mod audience;
+mod checkpoint;
+mod collector;
+mod delivery;
+mod feed;
+mod items;
+mod retention;
+mod rewind;
+mod segment;
+mod sender;
+mod status;
+
+pub use delivery::{DeliveryStats, Webhooks};
+pub use feed::{ANY_TYPE, CLICKED, Feed, NewFeed};
+pub use items::{Cursor, Happened, Item, ItemPage};
+use linkstone_event_store::{EventStore, click_log::ClickLog};
+use linkstone_sql::Db;
+pub use sender::WebhookSettings;
+pub use status::FeedsStatus;
+
+/// Every change of the checkpoint or of the set of feeds takes it.
+const LOCK: &str = "feeds";
+
+/// All feeds of a store. Cheap to clone.
+#[derive(Clone)]
+pub struct Feeds {
+    db: Db,
+    store: EventStore,
+    clicks: ClickLog,
+}
+
+impl Feeds {
+    pub fn new(store: EventStore, clicks: ClickLog) -> Self {
+        Self { db: clicks.db().clone(), store, clicks }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} may have {1} feeds at most; delete one first")]
+    TooManyFeeds(&'static str, u64),
+    #[error("items after this cursor are no longer kept; read without a cursor for the oldest that are")]
+    ItemsGone,
+    #[error("items of a feed are damaged, or were stored by a newer release")]
+    UnreadableSegment,
+    #[error(transparent)]
+    Log(#[from] linkstone_event_store::Error),
+    #[error(transparent)]
+    Sql(#[from] linkstone_sql::Error),
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The lowest number that an item stored at this time can have.
+fn item_number_at(time: linkstone_domain::Time) -> u64 {
+    time.timestamp_micros().try_into().unwrap_or(0)
+}
