@@ -2,6 +2,7 @@
 
 mod against;
 mod baseline;
+mod batches;
 mod block;
 mod bulk;
 mod feeds;
@@ -13,6 +14,7 @@ mod neighbours;
 mod properties;
 mod redirects;
 mod report;
+mod reports;
 mod turns;
 mod visits;
 mod writes;
@@ -33,7 +35,7 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `properties` and `against`
+    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The sizes of the store for `growth`
@@ -66,6 +68,10 @@ enum Benchmark {
     Bulk,
     /// Redirects with and without a feed of all clicks
     Feeds,
+    /// 100,000 links in batches of 1,000, on SQLite and PostgreSQL
+    Batches,
+    /// Reports on 100,000 links with 10,000,000 clicks, and a small owner's beside them
+    Reports,
     /// Blocking a host with 100,000 links, on SQLite and PostgreSQL
     Block,
     /// Start, memory, queries and disk as the store grows, and then `neighbours`
@@ -93,6 +99,8 @@ fn main() {
             Benchmark::Analytics => bulk::analytics(&options),
             Benchmark::Bulk => bulk::import_and_rebuild(&options),
             Benchmark::Feeds => feeds::run(&options),
+            Benchmark::Batches => batches::run(),
+            Benchmark::Reports => reports::run(&options),
             Benchmark::Block => block::run(&options),
             Benchmark::Growth => {
                 growth::run(&options);

@@ -20,6 +20,8 @@ enum Needs {
     ReadOwn,
     Write,
     WriteOwn,
+    ManageFeeds,
+    ManageOwnFeed,
     SeeTeam,
     SeeOwnTeam,
     ManageOwnTeam,
@@ -29,6 +31,7 @@ enum Needs {
 /// A method, a path in which `$name` stands for something that [`World::fill`] makes, a body, and who may.
 type Row = (&'static str, &'static str, &'static str, Needs);
 
+const NO_SUCH_ID: &str = "00000000-0000-7000-8000-000000000000";
 const DESTINATION: &str = "destination=https://example.com/";
 
 #[rustfmt::skip]
@@ -37,6 +40,7 @@ const TABLE: &[Row] = &[
     ("GET", "/v1/links", "", Read),
     ("POST", "/v1/links", r#"{"destination": "https://example.com/"}"#, Write),
     ("POST", "/v1/links/batch", r#"{"links": [{"destination": "https://example.com/"}]}"#, Write),
+    ("POST", "/v1/links/bulk", r#"{"ids": ["$link"], "action": "tag", "add_tags": ["new"]}"#, Write),
     ("GET", "/v1/links/$link", "", ReadOwn),
     ("GET", "/v1/links/$link/history", "", ReadOwn),
     ("GET", "/v1/links/$link/analytics", "", ReadOwn),
@@ -53,6 +57,12 @@ const TABLE: &[Row] = &[
     ("GET", "/v1/tags", "", Read),
     ("GET", "/v1/exports", "", Read),
     ("POST", "/v1/imports", "https://example.com/imported", Write),
+    ("GET", "/v1/feeds", "", Read),
+    ("POST", "/v1/feeds", r#"{"types": ["*"]}"#, ManageFeeds),
+    ("GET", "/v1/feeds/$feed", "", ReadOwn),
+    ("GET", "/v1/feeds/$feed/items", "", ReadOwn),
+    ("POST", "/v1/feeds/$feed/test", "", ManageOwnFeed),
+    ("DELETE", "/v1/feeds/$feed", "", ManageOwnFeed),
     ("GET", "/v1/blocks", "", Admin),
     ("POST", "/v1/blocks", r#"{"host": "bad.example"}"#, Admin),
     ("DELETE", "/v1/blocks/$block", "", Admin),
@@ -94,6 +104,13 @@ const TABLE: &[Row] = &[
     ("GET", "/-/links/$link/erase", "", Admin),
     ("POST", "/-/links/$link/erase", "", Admin),
     ("POST", "/-/links/$link/transfer", "owner=carol", Admin),
+    ("GET", "/-/bulk?do=tag&link=$link", "", Write),
+    ("POST", "/-/bulk?do=tag&link=$link", "tags=new", Write),
+    ("GET", "/-/feeds", "", Read),
+    ("POST", "/-/feeds", "types=link.clicked", ManageFeeds),
+    ("POST", "/-/feeds/$feed/test", "", ManageOwnFeed),
+    ("GET", "/-/feeds/$feed/delete", "", ManageOwnFeed),
+    ("POST", "/-/feeds/$feed/delete", "", ManageOwnFeed),
     ("GET", "/-/import", "", Read),
     ("POST", "/-/import", "$upload", Write),
     ("POST", "/-/import/confirm", "preview=none", Write),
@@ -211,14 +228,16 @@ fn expected(needs: Needs, caller: &Caller, is_suspended: bool) -> Verdict {
         Nothing => Rank::Stranger,
         Read | ReadOwn => Rank::Read,
         Write | WriteOwn => Rank::Write,
-        SeeTeam | SeeOwnTeam | ManageOwnTeam => Rank::Manage,
+        ManageFeeds | ManageOwnFeed if caller.token.is_some() => Rank::Write,
+        ManageFeeds | ManageOwnFeed | SeeTeam | SeeOwnTeam | ManageOwnTeam => Rank::Manage,
         Admin => Rank::Admin,
     };
-    let is_own = matches!(needs, ReadOwn | WriteOwn | SeeOwnTeam | ManageOwnTeam);
+    let is_own = matches!(needs, ReadOwn | WriteOwn | ManageOwnFeed | SeeOwnTeam | ManageOwnTeam);
+    let is_command = matches!(needs, Write | WriteOwn | ManageFeeds | ManageOwnFeed | ManageOwnTeam);
     match caller.rank {
         Rank::Stranger if needs != Nothing => Verdict::Unknown,
         held if held < rank => Verdict::Forbidden,
-        _ if is_suspended && matches!(needs, Write | WriteOwn | ManageOwnTeam) => Verdict::Suspended,
+        _ if is_suspended && is_command => Verdict::Suspended,
         held if is_own && held < Rank::Admin && caller.team != "alice" => Verdict::Hidden,
         _ => Verdict::Allowed,
     }
@@ -226,7 +245,7 @@ fn expected(needs: Needs, caller: &Caller, is_suspended: bool) -> Verdict {
 
 fn verdict(answer: &Response) -> Verdict {
     match answer.status {
-        401 => Verdict::Unknown,
+        401 if answer.header("www-authenticate").is_some() => Verdict::Unknown,
         303 if answer.header("location").unwrap().starts_with("/-/sign-in") => Verdict::Unknown,
         403 if answer.text().contains("has suspended this owner") => Verdict::Suspended,
         403 => Verdict::Forbidden,
@@ -259,11 +278,11 @@ impl World<'_> {
     /// Returns what was answered otherwise than the table says.
     fn try_table(&mut self, callers: &mut [Caller], is_suspended: bool) -> Vec<String> {
         let mut wrong = Vec::new();
-        for row @ &(method, path, _, needs) in TABLE {
+        for row @ &(method, path, body, needs) in TABLE {
             let mut statuses = BTreeSet::new();
             for caller in callers.iter_mut().filter(|caller| caller.token.is_some() || path.starts_with("/-"))
             {
-                let (answer, expected) = (self.send(row, caller), expected(needs, caller, is_suspended));
+                let (answer, expected) = (self.send(method, path, body, caller), expected(needs, caller, is_suspended));
                 // An admin's command may be refused for either reason.
                 let got = match verdict(&answer) {
                     Verdict::Suspended if expected == Verdict::Forbidden => expected,
@@ -272,6 +291,12 @@ impl World<'_> {
                 statuses.insert(answer.status);
                 if got != expected && needs != Nothing {
                     wrong.push(format!("{method} {path} by {}: {got:?}, not {expected:?}", caller.name));
+                }
+                if got == Verdict::Hidden && path.starts_with("/v1") {
+                    for id in [NO_SUCH_ID, "not-an-id"] {
+                        let missing = self.send(method, &path.replace("$link", id).replace("$feed", id), body, caller);
+                        assert_eq!((missing.status, missing.text()), (404, answer.text()), "{method} {path}");
+                    }
                 }
                 if caller.team != "alice" && caller.rank < Rank::Admin && answer.text().contains("private-") {
                     wrong.push(format!("{method} {path} shows {} what is alice's", caller.name));
@@ -290,7 +315,7 @@ impl World<'_> {
         wrong
     }
 
-    fn send(&mut self, &(method, path, body, _): &Row, caller: &Caller) -> Response {
+    fn send(&mut self, method: &str, path: &str, body: &str, caller: &Caller) -> Response {
         let (path, body) = (self.fill(path, caller), self.fill(body, caller));
         let Some(page) = path.strip_prefix("/-/") else {
             let client: Client = self.server.visitor.with_token(caller.token.as_deref().unwrap_or_default());
@@ -314,7 +339,7 @@ impl World<'_> {
     /// Replaces the names in a path or a body. Whatever is alice's has `private-` in its text.
     fn fill(&mut self, text: &str, caller: &Caller) -> String {
         let mut text = text.replace("$own_team", caller.team).replace("$owner", "carol");
-        for name in ["$link", "$member", "$token", "$group", "$block", "$letter"] {
+        for name in ["$link", "$feed", "$member", "$token", "$group", "$block", "$letter"] {
             if !text.contains(name) {
                 continue;
             }
@@ -335,6 +360,15 @@ impl World<'_> {
                 api.post(&link.route("/transfer"), json!({"owner": "alice"}));
                 eventually_eq(|| api.list(&format!("owner=alice&alias={label}")).len(), 1);
                 link.id
+            }
+            "$feed" => {
+                // An owner may have only ten.
+                for feed in api.get("/v1/feeds").json()["feeds"].as_array().unwrap() {
+                    api.request("DELETE", &format!("/v1/feeds/{}", feed["id"].as_str().unwrap())).send().expect(204);
+                }
+                let alice = self.server.visitor.with_token(&self.deployment.token("alice", "write"));
+                let feed = alice.post("/v1/feeds", json!({"types": ["*"], "tag": label})).expect(201).json();
+                feed["id"].as_str().unwrap().to_owned()
             }
             "$member" => {
                 admin

@@ -64,14 +64,14 @@ const ERROR_STATUSES: [ErrorStatus; 13] = [
         status: StatusCode::UNAUTHORIZED,
         code: "unauthorized",
         applies: |route| route.has_token,
-        meaning: "the token is missing, unknown or revoked.",
+        meaning: "the token is missing, unknown, expired or revoked.",
         detail: "the token is unknown or has been revoked",
     },
     ErrorStatus {
         status: StatusCode::FORBIDDEN,
         code: "insufficient_scope",
         applies: |route| route.is_command,
-        meaning: "the token may only read.",
+        meaning: "the token may only read. `owner_suspended`: an admin has suspended its owner.",
         detail: "this needs a token with the scope 'write', and yours has 'read'",
     },
     ErrorStatus {

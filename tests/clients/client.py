@@ -1,0 +1,78 @@
+"""Uses the API through the package that openapi-python-client has generated."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import TypeVar
+from uuid import UUID
+
+from linkstone import AuthenticatedClient, models
+from linkstone.api.feeds import create_feed, read_feed
+from linkstone.api.links import change_link, create_link, create_links, get_link, list_links
+from linkstone.api.reports import get_history, get_report
+from linkstone.api.states import disable_link, enable_link
+from linkstone.types import UNSET, Unset
+
+URL, DESTINATION, TAG = os.environ["LINKSTONE_URL"], "https://example.com/sale", "python"
+api = AuthenticatedClient(URL, token=os.environ["LINKSTONE_TOKEN"])
+T = TypeVar("T")
+
+
+def ok(answer: T | models.Problem | None) -> T:
+    assert answer is not None and not isinstance(answer, models.Problem), answer
+    return answer
+
+
+def code(answer: object) -> str:
+    assert isinstance(answer, models.Problem), answer
+    return answer.code
+
+
+def until_there_are(count: int, read: Callable[[], list[UUID]]) -> None:
+    """Lists and feeds trail a write by a moment."""
+    deadline = time.monotonic() + 60
+    while len(ids := read()) < count and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert len(ids) == len(set(ids)) == count, ids
+
+
+def listed() -> list[UUID]:
+    page = ok(list_links.sync(client=api, tag=TAG, limit=2))
+    links = page.links
+    while page.next_cursor:
+        page = ok(list_links.sync(client=api, tag=TAG, limit=2, cursor=page.next_cursor))
+        links += page.links
+    return [link.id for link in links]
+
+
+def fed() -> list[UUID]:
+    ids: list[UUID] = []
+    cursor: str | Unset = UNSET
+    while (page := ok(read_feed.sync(feed.id, client=api, limit=2, cursor=cursor))).items:
+        ids += [item.link.id for item in page.items]
+        cursor = page.next_cursor
+    return ids
+
+
+feed = ok(create_feed.sync(client=api, body=models.NewFeed(types=["link.created"], tag=TAG)))
+draft = models.NewLink(destination=DESTINATION, alias=TAG, tags=[TAG], title="Sale")
+link = ok(create_link.sync(client=api, body=draft, idempotency_key=TAG))
+
+links = [models.BatchLink(destination="ftp://example.com/")] + 4 * [models.BatchLink(destination=DESTINATION, tags=[TAG])]
+refused, *made = ok(create_links.sync(client=api, body=models.Batch(links=links))).results
+assert code(refused.problem) == "invalid_destination"
+assert [result.status for result in made] == 4 * [201]
+until_there_are(5, listed)
+until_there_are(5, fed)
+
+assert ok(change_link.sync(link.id, client=api, body=models.LinkChange(title=None))).title is None
+assert ok(disable_link.sync(link.id, client=api)).state == "disabled"
+assert len(ok(get_history.sync(link.id, client=api)).events) == 3
+assert ok(get_report.sync(client=api, tag=TAG)).total == 0
+
+assert code(list_links.sync(client=AuthenticatedClient(URL, token="wrong"))) == "unauthorized"
+assert code(get_link.sync(feed.id, client=api)) == "not_found"
+assert code(create_link.sync(client=api, body=draft)) == "alias_taken"
+assert code(enable_link.sync(link.id, client=api, if_match='"1"')) == "precondition_failed"
+assert code(list_links.sync(client=api, limit=0)) == "invalid_parameter"
+print("The Python client works.")
