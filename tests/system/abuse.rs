@@ -102,7 +102,7 @@ fn a_takedown_survives_a_crash_and_a_stopped_projector(deployment: &Deployment) 
 fn a_suspended_owner_can_only_read(deployment: &Deployment) {
     let server = deployment.serve(&[]);
     let owner = server.visitor.with_token(&deployment.token("spam co", "write"));
-    let (links, other) = (["a", "b"].map(|alias| owner.link(alias)), server.admin.link("other"));
+    let (links, other) = (["a", "b", "d"].map(|alias| owner.link(alias)), server.admin.link("other"));
     owner.post("/v1/owners/ada/suspend", json!({})).expect_problem(403, "insufficient_scope");
     server.admin.post("/v1/owners/admin/suspend", json!({})).expect_problem(422, "invalid_owner");
 
@@ -114,15 +114,16 @@ fn a_suspended_owner_can_only_read(deployment: &Deployment) {
     server.visitor.visit("a").expect_redirect(&links[0]);
 
     let standing = cli(&server, &["owner", "suspend", "spam co", "--take-down", "--reason", "Spam"]).json();
-    assert_eq!(json!([standing["takedown"]["taken_down"], standing["takedown"]["remaining"]]), json!([2, 0]));
+    assert_eq!(json!([standing["takedown"]["taken_down"], standing["takedown"]["remaining"]]), json!([3, 0]));
     eventually_eq(|| ["a", "b"].map(|alias| server.visitor.visit(alias).status), [404, 404]);
 
     // An admin's enable stands. The block after it is done only once the job has seen that enable.
     server.admin.enforce(&links[1], "enable");
+    server.visitor.with_token(&deployment.token("spam co", "admin")).enforce(&links[2], "enable");
     cli(&server, &["block", "add", "bad.example"]).run();
     assert_eq!(cli(&server, &["owner", "resume", "spam co"]).run(), "spam co is not suspended");
     owner.command(&links[0], "enable").expect_problem(403, "disabled_by_admin");
-    for link in [&links[1], &other, &owner.link("c")] {
+    for link in [&links[1], &links[2], &other, &owner.link("c")] {
         server.visitor.visit(&link.alias).expect_redirect(link);
     }
 }

@@ -282,7 +282,8 @@ impl World<'_> {
             let mut statuses = BTreeSet::new();
             for caller in callers.iter_mut().filter(|caller| caller.token.is_some() || path.starts_with("/-"))
             {
-                let (answer, expected) = (self.send(method, path, body, caller), expected(needs, caller, is_suspended));
+                let (answer, expected) =
+                    (self.send(method, path, body, caller), expected(needs, caller, is_suspended));
                 // An admin's command may be refused for either reason.
                 let got = match verdict(&answer) {
                     Verdict::Suspended if expected == Verdict::Forbidden => expected,
@@ -294,7 +295,8 @@ impl World<'_> {
                 }
                 if got == Verdict::Hidden && path.starts_with("/v1") {
                     for id in [NO_SUCH_ID, "not-an-id"] {
-                        let missing = self.send(method, &path.replace("$link", id).replace("$feed", id), body, caller);
+                        let missing =
+                            self.send(method, &path.replace("$link", id).replace("$feed", id), body, caller);
                         assert_eq!((missing.status, missing.text()), (404, answer.text()), "{method} {path}");
                     }
                 }
@@ -364,7 +366,9 @@ impl World<'_> {
             "$feed" => {
                 // An owner may have only ten.
                 for feed in api.get("/v1/feeds").json()["feeds"].as_array().unwrap() {
-                    api.request("DELETE", &format!("/v1/feeds/{}", feed["id"].as_str().unwrap())).send().expect(204);
+                    api.request("DELETE", &format!("/v1/feeds/{}", feed["id"].as_str().unwrap()))
+                        .send()
+                        .expect(204);
                 }
                 let alice = self.server.visitor.with_token(&self.deployment.token("alice", "write"));
                 let feed = alice.post("/v1/feeds", json!({"types": ["*"], "tag": label})).expect(201).json();

@@ -194,12 +194,18 @@ impl Takedowns<'_> {
 
 /// An owner's takedown spares a link that an admin has since enabled, or given to that owner.
 fn block_against<'b>(blocks: &'b BlockList, link: &Link, history: &History) -> Option<&'b Block> {
-    let spares = |block: &Block, Recorded { event, stored }: &Recorded| {
-        matches!(event, Event::Enabled { .. } | Event::Transferred { .. })
-            && stored.at >= block.created_at
-            && stored.actor.owner != link.owner
-    };
-    let by_owner =
-        blocks.of_owner(&link.owner).filter(|block| !history.events.iter().any(|event| spares(block, event)));
+    let (mut is_taken_down, mut spared_at) = (false, None);
+    for Recorded { event, stored } in &history.events {
+        match event {
+            Event::Disabled { by_admin, .. } => is_taken_down |= by_admin,
+            // Only an admin acts for another owner or lifts a takedown, also one who works in the owner's team.
+            Event::Enabled { .. } if is_taken_down || stored.actor.owner != link.owner => {
+                (is_taken_down, spared_at) = (false, Some(stored.at));
+            }
+            Event::Transferred { .. } => spared_at = Some(stored.at),
+            _ => {}
+        }
+    }
+    let by_owner = blocks.of_owner(&link.owner).filter(|block| spared_at < Some(block.created_at));
     link.destinations().find_map(|url| blocks.of_host(&url.host())).or(by_owner)
 }

@@ -71,7 +71,7 @@ pub(super) async fn accept(
     let signed_in = page.caller().ok().map(|caller| &**caller);
     let problem = match service.directory.accept(&secret, form.get("password"), signed_in, &device).await {
         Ok(sign_in) => {
-            let entered = sign_in::enter(&page, &sign_in, "");
+            let entered = sign_in.map_or_else(|| page.redirect(""), |new| sign_in::enter(&page, &new, ""));
             return Ok(sign_in::in_team(&page, entered, invitation.owner.as_deref().unwrap_or_default()));
         }
         Err(Error::WrongPassword) => Problem {

@@ -23,6 +23,7 @@ struct PersonPage<'a> {
     form: &'a Form,
     person: Person,
     sign_ins: Vec<SignIn>,
+    offers: Vec<String>,
     invited: Option<Invited>,
 }
 
@@ -45,6 +46,7 @@ pub(super) async fn change(
     let (caller, directory, person) = (page.caller()?, &service.directory, load(&service, &page, &id).await?);
     let changed = match form.get("to") {
         "enable" => directory.enable(caller, &id).await,
+        "withdraw" => directory.withdraw_invitations(caller, &id).await,
         "sign-out" => directory.end_sign_ins(caller, &id, form.filled("id").as_deref()).await,
         "reset" => {
             let invited =
@@ -79,12 +81,14 @@ pub(super) async fn ask(
         "disable" => (
             format!("Disable {name}?"),
             "Disable",
-            "They are signed out everywhere, and every token that they made is revoked for good. Links stay with their teams.",
+            "They are signed out everywhere, and every token that they made is revoked for good. Links stay with their teams. \
+             So do webhooks: under Feeds, delete any that post to this person.",
         ),
         "forget" => (
             format!("Forget {name} for good?"),
             "Forget",
-            "Their address is removed, and they leave every team. Histories and the audit log show an id in its place.",
+            "Their address is removed, and they leave every team. Histories and the audit log show an id in its place. \
+             If they are still in a mapped group, single sign-on lets them in as someone new.",
         ),
         _ => return Err(Failure::not_found()),
     };
@@ -132,5 +136,6 @@ async fn draw(
 ) -> PageResult {
     let person = load(service, page, id).await?;
     let sign_ins = service.directory.sign_ins(page.caller()?, id).await?;
-    Ok(render(form.status(), &PersonPage { page, form, person, sign_ins, invited }))
+    let offers = service.directory.offers_to(page.caller()?, id).await?;
+    Ok(render(form.status(), &PersonPage { page, form, person, sign_ins, offers, invited }))
 }

@@ -73,7 +73,8 @@ pub(super) async fn ask_to_remove(
     let consequence = if member.invited {
         "Their invitation stops working."
     } else {
-        "They lose sight of the team's links at once, and the tokens that they made for it are revoked. The links stay with the team."
+        "They lose sight of the team's links at once, and the tokens that they made for it are revoked. The links stay with the team. \
+         So do webhooks: under Feeds, delete any that post to this person."
     };
     let (question, back) = (format!("Remove {} from {owner}?", member.email), naming(&owner).url("team"));
     Ok(Confirm { page: &page, question, consequence, button: "Remove", back, reason: None }.show())

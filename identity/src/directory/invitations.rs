@@ -13,10 +13,10 @@ use linkstone_sql::{Query, Row, sql};
 use super::{
     Device, Directory, NewSignIn, Person,
     change::Change,
-    passwords,
+    passwords, searchable,
     sign_ins::{self, PASSWORD_SIGN_IN_LASTS},
 };
-use crate::{Action, Email, Error, Principal, Result, Role, role::Rank, secret};
+use crate::{Action, Email, Error, Principal, Result, Role, authorize, role::Rank, secret};
 
 const INVITATION_LASTS: TimeDelta = TimeDelta::days(7);
 /// It is printed, and so may be kept in a log.
@@ -127,14 +127,15 @@ impl Directory {
     }
 
     /// Uses up an invitation, and signs its person in. `password` becomes theirs if the invitation may set one, and
-    /// must be theirs if not. Someone who is signed in as that person may leave it empty.
+    /// must be theirs if not. Someone who is signed in as that person may leave it empty, and keeps the sign-in that they
+    /// have: a new one would outlast the 12 hours of a single sign-on.
     pub async fn accept(
         &self,
         secret: &str,
         password: &str,
         signed_in: Option<&Principal>,
         device: &Device,
-    ) -> Result<NewSignIn> {
+    ) -> Result<Option<NewSignIn>> {
         let invitation = self.invitation(secret).await?;
         let before = self.find_person("p.id = $1", &invitation.person_id).await?.ok_or(GONE)?;
         let signed_in = signed_in.filter(|caller| password.is_empty() && caller.id() == before.id);
@@ -143,6 +144,8 @@ impl Directory {
         } else if invitation.may_set_password(&before) {
             Some(self.hash_new_password(password).await?)
         } else {
+            // A short password is refused in the same words as for an address without an account.
+            passwords::check_length(password)?;
             self.check_password(&invitation.email, Some(&before), password, device.address).await?;
             None
         };
@@ -167,8 +170,27 @@ impl Directory {
         if !change.person(&person.id).await?.may_sign_in() {
             return Err(GONE);
         }
-        let sign_in = sign_ins::start(&mut change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await?;
+        let sign_in = match signed_in {
+            Some(_) => None,
+            None => Some(sign_ins::start(&mut change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await?),
+        };
         change.commit().await.map(|()| sign_in)
+    }
+
+    /// What each of a person's open invitations offers, such as `as editor in sales`.
+    pub async fn offers_to(&self, caller: &Principal, id: &str) -> Result<Vec<String>> {
+        authorize(caller, Action::ManagePeople)?;
+        let select = open_invitations("i.invitee = $2", self.store.clock.now().await?).bind(searchable(id));
+        let describe = |it: Invitation| offer(it.owner.as_deref(), it.role, it.admin);
+        self.db().fetch(select).await?.iter().map(|row| invitation(row).map(describe)).collect()
+    }
+
+    pub async fn withdraw_invitations(&self, caller: &Principal, id: &str) -> Result<()> {
+        let mut change = self.begin_as(caller, Action::ManagePeople).await?;
+        if change.run(sql("DELETE FROM invitations WHERE invitee = $1").bind(searchable(id))).await? {
+            change.record("invitation_withdrawn", id, "all of them").await?;
+        }
+        change.commit().await
     }
 
     /// The path of a URL that signs in once with this token, for the greeting of a new server.
@@ -222,11 +244,20 @@ impl Invitation {
     }
 }
 
-/// For a person whom the provider has vouched for, who needs no URL.
+/// For a person whom the provider has vouched for, who needs no URL. `person` is as they were before that.
 pub(super) async fn accept_all(change: &mut Change, person: &Person) -> Result<()> {
     let select = open_invitations("i.invitee = $2", change.now).bind(person.id.as_str());
-    for row in change.tx.fetch(select).await? {
-        invitation(&row)?.use_up(change, person).await?;
+    let open = change.tx.fetch(select).await?.iter().map(invitation).collect::<Result<Vec<_>>>()?;
+    // An admin's invitation gives a newcomer their rights at once. They must end with it, as the URL does.
+    if !person.has_joined() && !open.iter().any(|invitation| invitation.by_admin) {
+        change.set_admin(person, false).await?;
+        for team in &person.teams {
+            change.leave_team(person, &team.owner).await?;
+        }
+    }
+    let person = change.person(&person.id).await?;
+    for invitation in open {
+        invitation.use_up(change, &person).await?;
     }
     Ok(())
 }

@@ -19,13 +19,10 @@ const GUESSES_PER_NETWORK: u64 = 50;
 
 impl Directory {
     pub(super) async fn hash_new_password(&self, password: &str) -> Result<PasswordHash> {
-        let invalid = |cause| Error::Invalid { field: "password", cause };
-        if password.chars().count() < MIN_PASSWORD_CHARS {
-            return Err(invalid(format!("must have at least {MIN_PASSWORD_CHARS} characters")));
-        }
+        check_length(password)?;
         let (slot, password) = (self.hashing_slot().await?, password.to_owned());
         let hash = on_own_thread(slot, move || PasswordHash::new(&password, rand::random())).await?;
-        hash.map_err(|cause| invalid(cause.to_string()))
+        hash.map_err(|cause| Error::Invalid { field: "password", cause: cause.to_string() })
     }
 
     /// It counts, answers and takes time in the same way whether or not `email` has an account with a password.
@@ -93,11 +90,22 @@ impl Directory {
     }
 }
 
-/// Sets or removes a password. That ends every sign-in, and lifts the account's limit on guesses.
+pub(super) fn check_length(password: &str) -> Result<()> {
+    if password.chars().count() < MIN_PASSWORD_CHARS {
+        let cause = format!("must have at least {MIN_PASSWORD_CHARS} characters");
+        return Err(Error::Invalid { field: "password", cause });
+    }
+    Ok(())
+}
+
+/// Sets or removes a password. That ends every sign-in and every URL that only sets a password, and lifts the account's
+/// limit on guesses.
 pub(super) async fn replace(change: &mut Change, person: &Person, hash: Option<&PasswordHash>) -> Result<()> {
     let update = sql("UPDATE people SET password_hash = $2 WHERE id = $1").bind(person.id.as_str());
     change.run(update.bind(hash.map(PasswordHash::to_stored))).await?;
     change.run(sql("DELETE FROM guesses WHERE hash = $1").bind(secret::hash(person.name()))).await?;
+    let resets = sql("DELETE FROM invitations WHERE invitee = $1 AND role IS NULL AND admin = 0");
+    change.run(resets.bind(person.id.as_str())).await?;
     change.end_sign_ins(&person.id).await?;
     change.record(if hash.is_some() { "password_set" } else { "password_removed" }, &person.id, "").await
 }

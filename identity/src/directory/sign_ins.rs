@@ -82,8 +82,6 @@ impl Directory {
         self.check_password(before.name(), Some(&before), current, device.address).await?;
         let mut change = self.begin_for(caller).await?;
         passwords::replace(&mut change, &before, Some(&hash)).await?;
-        let resets = sql("DELETE FROM invitations WHERE invitee = $1 AND role IS NULL AND admin = 0");
-        change.run(resets.bind(caller.id())).await?;
         let sign_in = start(&mut change, caller.id(), device, PASSWORD_SIGN_IN_LASTS).await?;
         change.commit().await.map(|()| sign_in)
     }

@@ -54,6 +54,11 @@ fn an_invitation_works_once_and_history_names_the_person(deployment: &Deployment
     assert_eq!(users(&team), [json!(ADA), Value::Null]);
     assert_eq!(users(&server.admin), [ADA, "root@example.com"]);
 
+    // A reset ends a URL that has gone astray.
+    let astray = invite();
+    Session::invited(deployment, &server, &[ADA]);
+    accept(&server, &astray, "another password").expect(404);
+
     let expired = invite();
     deployment.sql("links.db", "UPDATE invitations SET expires_at = expires_at - 7 * 86400000");
     accept(&server, &expired, PASSWORD).expect(404);

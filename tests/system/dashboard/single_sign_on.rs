@@ -49,6 +49,10 @@ fn invited_people_and_mapped_groups_come_in() {
     assert_has(&sign_in("eve", verified("eve@example.com", json!(["other"]))), "is in no team here");
     assert_eq!(deployment.linkstone(&["user", "list"]).json(), json!([]));
 
+    deployment.linkstone(&["user", "invite", "late@example.com", "--owner", "legal", "--admin"]).run();
+    deployment.sql("links.db", "UPDATE invitations SET expires_at = expires_at - 7 * 86400000");
+    assert_has(&sign_in("late", verified("late@example.com", Value::Null)), "is in no team here");
+
     for (group, role) in [("staff", "viewer"), ("leads", "manager")] {
         deployment.linkstone(&["group", "map", group, "--owner", "marketing", "--role", role]).run();
     }

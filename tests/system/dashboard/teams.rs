@@ -80,16 +80,28 @@ fn a_managers_invitation_takes_over_no_account() {
     assert!(pages[0] == pages[1] && pages[1] == pages[2]);
     assert_eq!(mia.page("team").matches("Invited until").count(), 3);
 
+    for url in &urls {
+        assert_has(&accept(&server, url, "short").expect(422).text(), "at least 10 characters");
+    }
     accept(&server, &urls[0], THEFT).expect(403);
     accept(&server, &urls[1], THEFT).expect(403);
     let ada = ada.after(ada.post(inside(&urls[0]), &[]));
+    assert_eq!(deployment.sql("links.db", "SELECT count(*) FROM sign_ins"), "2", "she keeps her sign-in");
     assert_has(&ada.page(""), "value=\"marketing\" selected");
     accept(&server, &invite(&mia, ADA, "editor"), THEFT).expect(403);
 
     // She can squat on a new address, but nothing that an admin gives to it later reaches her.
     let squatter = Session::from(&server, accept(&server, &urls[2], THEFT));
     let promote = format!("people/{}/confirm?to=promote", id_of(&deployment, emails[2]));
-    Session::of(&server, linkstone_tests::ADMIN_TOKEN).post(&promote, &[]).expect(409);
+    let admin = Session::of(&server, linkstone_tests::ADMIN_TOKEN);
+    admin.post(&promote, &[]).expect(409);
+    let (page, withdrawn) = (
+        promote.replace("/confirm?to=promote", ""),
+        deployment.linkstone(&["user", "invite", emails[2], "--admin"]).run(),
+    );
+    assert_has(&admin.page(&page), "<dd>as admin</dd>");
+    admin.submit(&page, &[("to", "withdraw")]);
+    accept(&server, &withdrawn, PASSWORD).expect(404);
     let (reset, url) = (
         invite(&mia, emails[2], "editor"),
         deployment.linkstone(&["user", "invite", emails[2], "--admin"]).run(),
@@ -97,7 +109,7 @@ fn a_managers_invitation_takes_over_no_account() {
     squatter.get("people").expect(403);
     Session::from(&server, accept(&server, &url, PASSWORD)).page("people");
     squatter.assert_signed_out();
-    accept(&server, &reset, THEFT).expect(403);
+    accept(&server, &reset, THEFT).expect(404);
     sign_in_as(&server, emails[2], THEFT).expect(403);
 }
 
@@ -164,7 +176,7 @@ fn a_team_is_set_up_works_together_and_loses_a_member_without_a_terminal() {
     let [first, second] = [(); 2].map(|()| Browser::start("UTC"));
     let invite = |email: &str, role: &str| {
         first.fill("#email", email);
-        first.click(&format!("#invite option[value={role}]"));
+        first.click(&format!("#invite option[value='{role}']"));
         first.follow("#invite .primary");
         first.text("#invitation")
     };
@@ -180,7 +192,7 @@ fn a_team_is_set_up_works_together_and_loses_a_member_without_a_terminal() {
     first.fill("#owner", "marketing");
     join(&first, &invite(MIA, "manager"));
     first.follow("nav a[href$=team]");
-    join(&second, &invite(ADA, "editor"));
+    join(&second, &invite(ADA, ""));
 
     second.fill("#destination", "https://example.com/spring");
     second.follow(".create .primary");
