@@ -132,6 +132,7 @@ pub(crate) async fn confirm(
     Posted(form): Posted,
 ) -> PageResult {
     let caller = page.caller()?;
+    caller.authorize(Action::WriteLinks)?;
     let outcome = async {
         let gone = "the previewed file is no longer on this server; choose it again, and import it without a preview";
         let (id, upload) = previews

@@ -18,6 +18,7 @@ enum Needs {
     Nothing,
     Read,
     ReadOwn,
+    BePerson,
     Write,
     WriteOwn,
     ManageFeeds,
@@ -83,7 +84,7 @@ const TABLE: &[Row] = &[
     ("GET", "/-/oidc/start", "", Nothing),
     ("GET", "/-/oidc/callback", "", Nothing),
     ("GET", "/-/account", "", Read),
-    ("POST", "/-/account", "password=short", Read),
+    ("POST", "/-/account", "password=short", BePerson),
     ("POST", "/-/account/team", "team=$own_team", Read),
     ("POST", "/-/account/sign-ins", "id=none", Read),
     ("GET", "/-/", "", Read),
@@ -226,7 +227,7 @@ fn each_caller_gets_exactly_as_far_as_the_table_says(deployment: &Deployment) {
 fn expected(needs: Needs, caller: &Caller, is_suspended: bool) -> Verdict {
     let rank = match needs {
         Nothing => Rank::Stranger,
-        Read | ReadOwn => Rank::Read,
+        Read | ReadOwn | BePerson => Rank::Read,
         Write | WriteOwn => Rank::Write,
         ManageFeeds | ManageOwnFeed if caller.token.is_some() => Rank::Write,
         ManageFeeds | ManageOwnFeed | SeeTeam | SeeOwnTeam | ManageOwnTeam => Rank::Manage,
@@ -239,6 +240,7 @@ fn expected(needs: Needs, caller: &Caller, is_suspended: bool) -> Verdict {
         held if held < rank => Verdict::Forbidden,
         _ if is_suspended && is_command => Verdict::Suspended,
         held if is_own && held < Rank::Admin && caller.team != "alice" => Verdict::Hidden,
+        _ if needs == BePerson && caller.token.is_some() => Verdict::Hidden,
         _ => Verdict::Allowed,
     }
 }

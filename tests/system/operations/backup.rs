@@ -235,8 +235,8 @@ fn an_interrupted_restore_blocks_the_store_until_it_is_run_again(target: &Deploy
     backup(&source, &archive);
 
     // An empty store that fails when the restore gets to the tokens, after the clicks and the events.
-    target.serve(&["--roles", "projector"]).terminate();
-    target.sql("links.db", "DELETE FROM tokens; ALTER TABLE tokens RENAME COLUMN scope TO broken");
+    make_empty_store(target);
+    target.sql("links.db", "ALTER TABLE tokens RENAME COLUMN scope TO broken");
     target.linkstone(&["restore", text(&archive)]).fails_with(1);
     target.sql("links.db", "ALTER TABLE tokens RENAME COLUMN broken TO scope");
     assert_ne!(target.sql("links.db", "SELECT count(*) FROM events"), "0");
@@ -261,8 +261,7 @@ fn a_restore_is_unfinished_until_its_links_are_listed(target: &Deployment) {
     populate(&source, &source.serve(&[]));
     let archive = dir.path().join("archive");
     backup(&source, &archive);
-    target.serve(&["--roles", "projector"]).terminate();
-    target.sql("links.db", "DELETE FROM tokens");
+    make_empty_store(target);
 
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         // The rebuild at the end cannot get past this write.
@@ -279,6 +278,20 @@ fn a_restore_is_unfinished_until_its_links_are_listed(target: &Deployment) {
     target.linkstone(&["restore", text(&archive)]).run();
     assert_eq!(target.sql("projection.db", "SELECT count(*) FROM links"), "5");
     assert_eq!(verify(target)["links"], 5);
+}
+
+/// Has a server make the tables, and removes its first admin.
+fn make_empty_store(target: &Deployment) {
+    target.serve(&["--roles", "projector"]).terminate();
+    let unguard = if target.is_embedded() {
+        "DROP TRIGGER audit_log_refuse_delete"
+    } else {
+        "SET session_replication_role = replica"
+    };
+    target.sql(
+        "links.db",
+        &format!("{unguard}; DELETE FROM audit_log; DELETE FROM invitations; DELETE FROM tokens"),
+    );
 }
 
 fn backup(deployment: &Deployment, archive: &Path) -> Value {
