@@ -30,7 +30,7 @@ pub struct LinkDraft {
     /// An added domain. The default one if absent.
     pub domain: Option<String>,
     /// 301 or 302, which is the default. It can never be changed.
-    #[schema(minimum = 301, maximum = 302, default = 302)]
+    #[schema(minimum = 301, maximum = 302)]
     pub status_code: Option<u16>,
     /// When it stops redirecting. Never if absent.
     #[schema(format = DateTime, example = "2035-06-01T00:00:00Z")]
@@ -42,7 +42,6 @@ pub struct LinkDraft {
     #[schema(example = json!(["newsletter"]))]
     pub tags: Option<Vec<String>>,
     /// Append the visitor's query parameters to the destination.
-    #[schema(default = false)]
     pub forward_query: Option<bool>,
     /// Whether `destination` and `rules` may be replaced later, which visitors can see. Not with 301. The default is
     /// `false`, unless the operator has set `--default-editable`.
@@ -60,7 +59,6 @@ pub struct LinkDraft {
     #[schema(minimum = 1)]
     pub max_visits: Option<u32>,
     /// Send `/ALIAS/a/b` to the destination's path plus `/a/b`.
-    #[schema(default = false)]
     pub forward_path: Option<bool>,
     /// Your own name for the link, such as an order number. Several links may share one.
     #[schema(max_length = 255)]

@@ -1,5 +1,6 @@
 """Uses the API through the package that openapi-python-client has generated."""
 
+import io
 import os
 import time
 from collections.abc import Callable
@@ -9,9 +10,11 @@ from uuid import UUID
 from linkstone import AuthenticatedClient, models
 from linkstone.api.feeds import create_feed, read_feed
 from linkstone.api.links import change_link, create_link, create_links, get_link, list_links
+from linkstone.api.moving import export_links, import_links
+from linkstone.api.qr_codes import get_qr_png
 from linkstone.api.reports import get_history, get_report
 from linkstone.api.states import disable_link, enable_link
-from linkstone.types import UNSET, Unset
+from linkstone.types import UNSET, File, Unset
 
 URL, DESTINATION, TAG = os.environ["LINKSTONE_URL"], "https://example.com/sale", "python"
 api = AuthenticatedClient(URL, token=os.environ["LINKSTONE_TOKEN"])
@@ -69,6 +72,11 @@ assert ok(change_link.sync(link.id, client=api, body=models.LinkChange(title=Non
 assert ok(disable_link.sync(link.id, client=api)).state == "disabled"
 assert len(ok(get_history.sync(link.id, client=api)).events) == 3
 assert ok(get_report.sync(client=api, tag=TAG)).total == 0
+
+assert ok(get_qr_png.sync(link.id, client=api)).payload.read(4) == b"\x89PNG"
+assert len(ok(export_links.sync(client=api, tag=TAG)).splitlines()) == 6
+file = File(payload=io.BytesIO(b"alias,destination\nimported,https://example.com/\n"))
+assert ok(import_links.sync(client=api, body=file)).created == 1
 
 assert code(list_links.sync(client=AuthenticatedClient(URL, token="wrong"))) == "unauthorized"
 assert code(get_link.sync(feed.id, client=api)) == "not_found"

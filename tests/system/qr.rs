@@ -23,6 +23,12 @@ fn a_qr_code_decodes_to_its_short_url() {
             assert_eq!(answer.header("content-type"), Some(content_type));
             answer.body
         };
+        let bytes = "application/octet-stream";
+        let plain = server.admin.request("GET", &link.route("/qr.png")).header("Accept", bytes).send();
+        assert_eq!(
+            (plain.header("content-type"), &plain.body),
+            (Some(bytes), &fetch("/qr.png", "image/png"))
+        );
         for size in ["", "?size=64", "?size=333"] {
             fs::write(&png, fetch(&format!("/qr.png{size}"), "image/png")).unwrap();
             assert_eq!(scan(&png), format!("https://example.com/s/{alias}"), "PNG{size}");

@@ -35,7 +35,6 @@ pub(super) struct BlockList {
 #[serde(deny_unknown_fields)]
 pub(super) struct Suspension {
     /// Also give each of the owner's links an admin's disable.
-    #[schema(default = false)]
     take_down: Option<bool>,
     /// With `take_down`, the owner sees it in the history of their links.
     #[schema(max_length = 1000, example = "Spam")]

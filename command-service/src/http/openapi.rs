@@ -221,6 +221,13 @@ fn complete(path: &str, method: &str, operation: &mut Value) {
         *schema = object.clone();
     }
 
+    // Generators take plain bytes for text unless the schema says otherwise.
+    for body in ["/requestBody", "/responses/200"] {
+        if let Some(bytes) = operation.pointer_mut(&format!("{body}/content/application~1octet-stream")) {
+            bytes["schema"] = json!({"type": "string", "format": "binary"});
+        }
+    }
+
     let responses = &mut operation["responses"];
     for (_, response) in members(responses) {
         if response.pointer("/content/application~1json/schema/$ref")
@@ -281,6 +288,13 @@ mod tests {
         let mut document = document(&"https://example.com/s/".parse().unwrap());
         document["info"]["version"] = json!("(the crate's)");
         insta::assert_snapshot!("openapi", format!("{document:#}"));
+    }
+
+    /// openapi-typescript makes a field with a default a required one, also in a request.
+    #[test]
+    fn a_body_names_its_defaults_in_words_only() {
+        let document = document(&"https://example.com".parse().unwrap());
+        assert!(!document["components"]["schemas"].to_string().contains("\"default\":"));
     }
 
     #[test]

@@ -2,12 +2,19 @@
 
 use std::sync::Arc;
 
-use axum::{extract::State, http::header, response::IntoResponse};
+use axum::{
+    extract::State,
+    http::{HeaderMap, header},
+    response::IntoResponse,
+};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::extract::{LinkId, Parameters};
 use crate::{Caller, QrFormat, Result, Service, input};
+
+/// Offered beside each picture's own type, since some generators of clients leave out an answer of an image type.
+const BYTES: &str = "application/octet-stream";
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -22,29 +29,31 @@ pub(super) struct QrQuery {
 /// It encodes the short URL, black on white, with the border that scanners need. Use this one for print.
 #[utoipa::path(
     get, path = "/v1/links/{id}/qr.svg", operation_id = "getQrSvg", tag = "QR codes", params(QrQuery),
-    responses((status = 200, description = "The picture.", content_type = "image/svg+xml")),
+    responses((status = 200, description = "The picture.", content(("image/svg+xml"), ("application/octet-stream")))),
 )]
 pub(super) async fn svg(
     State(service): State<Arc<Service>>,
     caller: Caller,
     id: LinkId,
     Parameters(query): Parameters<QrQuery>,
+    headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
-    picture(&service, &caller, id, QrFormat::Svg, &query).await
+    picture(&service, &caller, id, QrFormat::Svg, &query, &headers).await
 }
 
 /// Draw a link's QR code as PNG
 #[utoipa::path(
     get, path = "/v1/links/{id}/qr.png", operation_id = "getQrPng", tag = "QR codes", params(QrQuery),
-    responses((status = 200, description = "The picture.", content_type = "image/png")),
+    responses((status = 200, description = "The picture.", content(("image/png"), ("application/octet-stream")))),
 )]
 pub(super) async fn png(
     State(service): State<Arc<Service>>,
     caller: Caller,
     id: LinkId,
     Parameters(query): Parameters<QrQuery>,
+    headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
-    picture(&service, &caller, id, QrFormat::Png, &query).await
+    picture(&service, &caller, id, QrFormat::Png, &query, &headers).await
 }
 
 async fn picture(
@@ -53,7 +62,9 @@ async fn picture(
     LinkId(id): LinkId,
     format: QrFormat,
     query: &QrQuery,
+    headers: &HeaderMap,
 ) -> Result<impl IntoResponse + use<>> {
     let picture = service.qr(caller, id, format, input::parameter("size", &query.size)?).await?;
-    Ok(([(header::CONTENT_TYPE, format.content_type())], picture))
+    let wants_bytes = headers.get(header::ACCEPT).is_some_and(|accepted| accepted == BYTES);
+    Ok(([(header::CONTENT_TYPE, if wants_bytes { BYTES } else { format.content_type() })], picture))
 }
