@@ -2,8 +2,10 @@
 //!
 //! Nothing records that an import ran. Each row names a stream, so running it again finds what is already there.
 
+mod clashes;
 mod plan;
 mod report;
+mod seed;
 mod upload;
 mod write;
 
@@ -71,10 +73,10 @@ impl Service {
 
         let (sender, mut reads) = mpsc::channel(1);
         let reader = tokio::task::spawn_blocking({
-            let plan = plan.clone();
+            let (plan, dry_run) = (plan.clone(), options.dry_run);
             move || {
                 let _slot = slot;
-                read(&upload, &plan, &sender)
+                read(&upload, &plan, dry_run, &sender)
             }
         });
         let mut writer = ImportWriter::new(self, caller, &plan, options.dry_run);
@@ -119,6 +121,7 @@ impl Service {
             domains,
             default_case,
             fallback,
+            secret: self.stores.store.settings.import_secret().await?,
             now,
         })
     }
@@ -133,18 +136,25 @@ impl Service {
 }
 
 /// Runs on a thread of its own, and ends when nobody listens any more.
-fn read(upload: &Upload, plan: &Plan, to_writer: &mpsc::Sender<ReaderMessage>) -> Result<()> {
+fn read(upload: &Upload, plan: &Plan, dry_run: bool, to_writer: &mpsc::Sender<ReaderMessage>) -> Result<()> {
     let send = |read| to_writer.blocking_send(read).map_err(|_| abandoned());
     let mut file = upload.file();
-    let mut source = Source::open(&mut *file, plan.now)?;
+    let mut source = Source::open_as(&mut *file, upload.encoding, plan.now)?;
     source.allow_schemes(&plan.link_settings.more_schemes);
     let uses_default_domain =
-        plan.check(&mut source, || if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) })?;
+        clashes::check(plan, &mut source, || if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) })?;
     let report = Box::new(ImportReport::new(source.layout().as_str(), source.notes()));
     send(ReaderMessage::Checked { report, rows: source.rows(), uses_default_domain })?;
 
+    if !dry_run {
+        source.hash_passwords(rand::random);
+    }
     let mut batch = Vec::new();
     plan.steps(&mut source, |step| {
+        // Hashing can take long, and nobody may be waiting any more.
+        if to_writer.is_closed() {
+            return Err(abandoned());
+        }
         batch.push(step);
         if batch.len() < BATCH_ROWS { Ok(()) } else { send(ReaderMessage::Batch(std::mem::take(&mut batch))) }
     })?;

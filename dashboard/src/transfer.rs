@@ -22,6 +22,7 @@ use linkstone_command_service::{
 };
 use linkstone_transfer::MAX_FILE_BYTES;
 use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
 use crate::{
@@ -40,12 +41,29 @@ pub(crate) const MAX_BODY_BYTES: usize = MAX_FILE_BYTES as usize + (1 << 20);
 const MAX_PREVIEWS: usize = 4;
 const MAX_PREVIEWS_PER_OWNER: usize = 2;
 const PREVIEW_LASTS: Duration = Duration::from_secs(15 * 60);
-/// The fields before the file, in the order of the form.
-const FIELDS: usize = 2;
+/// With the file, which comes last.
+const MAX_FIELDS: usize = 4;
 const MAX_FIELD_BYTES: usize = 1024;
 /// The parser holds all that comes before the file in memory. This leaves room for what it reads ahead.
 const MAX_BYTES_BEFORE_FILE: usize = 4 << 20;
 const SHOWN_PROBLEMS: usize = 200;
+/// What spreadsheets save, by region. The API and the CLI take more.
+const ENCODINGS: [(&str, &str); 14] = [
+    ("utf-8", "Unicode"),
+    ("windows-1252", "Western European"),
+    ("macintosh", "Western European, older Macs"),
+    ("windows-1250", "Central European"),
+    ("windows-1257", "Baltic"),
+    ("windows-1251", "Cyrillic"),
+    ("windows-1253", "Greek"),
+    ("windows-1254", "Turkish"),
+    ("windows-1255", "Hebrew"),
+    ("windows-1256", "Arabic"),
+    ("shift_jis", "Japanese"),
+    ("euc-kr", "Korean"),
+    ("gbk", "Simplified Chinese"),
+    ("big5", "Traditional Chinese"),
+];
 
 /// Files whose preview is on someone's screen, so that confirming need not send them again. Only this process has them.
 #[derive(Clone, Default)]
@@ -94,26 +112,25 @@ pub(crate) async fn upload(
     let file_has_begun = Arc::new(AtomicBool::new(false));
     let request = request.map(|body| limited_until(file_has_begun.clone(), body));
     let mut parts = Multipart::from_request(request, &()).await.map_err(|_| not_this_form())?;
-    let (form, file) = tokio::time::timeout(BODY_TIMEOUT, async {
-        let mut form = Form::default();
-        for _ in 0..FIELDS {
-            let field = parts.next_field().await.ok()??;
-            let name = field.name()?.to_owned();
-            form = form.with(&name, text(field).await?);
+    let (mut form, mut fields, deadline) = (Form::default(), 0, Instant::now() + BODY_TIMEOUT);
+    let file = loop {
+        let field = timeout_at(deadline, parts.next_field()).await.ok().and_then(|field| field.ok()?);
+        let field = field.filter(|_| fields < MAX_FIELDS).ok_or_else(not_this_form)?;
+        let name = field.name().unwrap_or_default().to_owned();
+        if name == "file" {
+            break field;
         }
-        Some((form, parts.next_field().await.ok()??))
-    })
-    .await
-    .ok()
-    .flatten()
-    .ok_or_else(not_this_form)?;
+        let value = timeout_at(deadline, text(field)).await.ok().flatten().ok_or_else(not_this_form)?;
+        (form, fields) = (form.with(&name, value), fields + 1);
+    };
     file_has_begun.store(true, Relaxed);
     page.check_csrf(form.get("csrf"))?;
 
     let form = form.with("name", file.file_name().unwrap_or_default());
     let dry_run = !query.has("now");
     let outcome = async {
-        let upload = service.receive(caller, file).await?;
+        let encoding = Upload::encoding_named(form.get("encoding"))?;
+        let upload = service.receive(caller, file).await?.with_encoding(encoding);
         let report = import(&service, caller, upload.clone(), &form, dry_run).await?;
         let preview = dry_run.then(Uuid::new_v4);
         if let Some(id) = preview.filter(|_| report.created > 0) {

@@ -76,6 +76,11 @@ impl Settings {
         self.get("base_url").await
     }
 
+    /// The secret from which imports derive aliases. It is made when it is first asked for.
+    pub async fn import_secret(&self) -> Result<String> {
+        self.set_once("import_secret", &format!("{:032x}", rand::random::<u128>())).await
+    }
+
     /// Stores a time that has certainly come, by which the next run can tell that the clock has jumped.
     pub async fn set_settled_time(&self, time: Time) -> Result<()> {
         self.set("settled_time", &time.to_rfc3339()).await

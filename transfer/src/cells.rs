@@ -7,12 +7,15 @@ use percent_encoding::percent_decode_str;
 
 use crate::{
     BadRow, Layout, MAX_ALIASES_PER_ROW,
+    clues::CLOSED_WORDS,
     columns::{Field, Record},
     values::{self, excerpt, is_nothing, keyword, trim},
 };
 
 /// Of a longer list, the rest is not looked at. A link has far fewer.
 const MAX_TAGS_READ: usize = 100;
+
+const CLOSED: &str = "arrives_disabled";
 
 type Name = (Option<Host>, Option<Alias>);
 
@@ -22,11 +25,19 @@ pub(crate) struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub fn destination(&self, more_schemes: &[Scheme]) -> Result<Destination, BadRow> {
+    pub fn destination(&mut self, more_schemes: &[Scheme]) -> Result<Destination, BadRow> {
         let text = self.get(Field::Destination);
+        if text.ends_with("...") || text.ends_with('…') {
+            self.warnings.push(self.bad(
+                Field::Destination,
+                "invalid_destination",
+                "destination",
+                "seems to be cut off",
+            ));
+        }
         let bad = |why: &dyn Display| self.bad(Field::Destination, "invalid_destination", "destination", why);
         if text.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(bad(&"has a damaged character; save the file again as UTF-8"));
+            return Err(bad(&"has a damaged character; name the file's encoding, or save it again as UTF-8"));
         }
         if self.record.layout == Layout::UrlList && text.contains(' ') {
             return Err(bad(&"contains a space; a list has one URL a line and nothing else"));
@@ -81,6 +92,14 @@ impl<'a> Cells<'a> {
             path if layout == Layout::Yourls => path.rsplit('/').next().unwrap_or(path),
             path => path,
         };
+        // Dub's API calls the root `_root`.
+        if text.trim_matches('/').is_empty() || layout == Layout::Dub && text == "_root" {
+            let domain = domain.as_ref().map_or("default", Host::as_str);
+            let detail = format!(
+                "the row is its domain's root redirect, and no link; set it with `linkstone domain set {domain} --root-url URL`"
+            );
+            return Err(BadRow::new(self.record.line, "invalid_alias", detail));
+        }
         let alias = Alias::parse_imported(&percent_decode_str(text.trim_matches('/')).decode_utf8_lossy());
         let bad = |why| BadRow::new(self.record.line, "invalid_alias", describe("alias", text, why));
         Ok((domain, Some(alias.map_err(bad)?)))
@@ -89,10 +108,13 @@ impl<'a> Cells<'a> {
     pub fn state(&mut self) -> Result<State, BadRow> {
         let Some(text) = self.filled(Field::State) else { return Ok(State::Active) };
         match &*keyword(text) {
-            "active" | "enabled" | "live" | "aktiv" | "archived" | "hidden" => Ok(State::Active),
-            "disabled" | "inactive" | "deactivated" | "paused" | "deleted" | "blocked" | "banned"
-            | "inaktiv" => Ok(State::Disabled),
-            "scheduled" if self.record.has_properties => Ok(State::Active),
+            "active" | "enabled" | "live" | "aktiv" => Ok(State::Active),
+            "archived" | "hidden" if matches!(self.record.layout, Layout::Bitly | Layout::Dub) => {
+                Ok(State::Active)
+            }
+            "scheduled" if self.filled(Field::Starts).is_some() => Ok(State::Active),
+            "scheduled" | "notactive" | "notlive" | "takendown" | "onhold" => Ok(State::Disabled),
+            word if CLOSED_WORDS.split(' ').any(|closed| closed == word) => Ok(State::Disabled),
             "expired" | "abgelaufen" => Ok(State::Expired),
             _ if values::flag(text) == Some(false) => Ok(State::Disabled),
             _ if values::flag(text).is_some() || redirect_status(text).is_some() => Ok(State::Active),
@@ -185,11 +207,23 @@ impl<'a> Cells<'a> {
     }
 
     pub fn filled(&self, field: Field) -> Option<&'a str> {
-        Some(self.get(field)).filter(|text| !is_nothing(text))
+        // In Linkstone's own files, an owner or a domain can be called `None`.
+        let is_name =
+            self.record.layout == Layout::Linkstone && matches!(field, Field::Owner | Field::Domain);
+        Some(self.get(field)).filter(|text| if is_name { !text.is_empty() } else { !is_nothing(text) })
     }
 
     pub fn bad(&self, field: Field, code: &'static str, name: &str, why: impl Display) -> BadRow {
         BadRow::new(self.record.line, code, describe(name, self.get(field), why))
+    }
+
+    /// Makes the link arrive disabled. `why` follows "the link".
+    pub fn close(&mut self, why: &str) {
+        self.warn(CLOSED, format!("the link {why}, so it arrives disabled"));
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.code == CLOSED)
     }
 
     pub fn warn(&mut self, code: &'static str, detail: String) {

@@ -1,6 +1,6 @@
 //! What the names of columns and JSON keys mean, and which tool they give away.
 
-use crate::{BadRow, values::keyword};
+use crate::{BadRow, clues::Clue, values::keyword};
 
 /// The tool that wrote a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,13 +42,16 @@ pub(crate) enum Field {
     Disabled,
     DisabledBy,
     Password,
-    Banned,
     StatusCode,
     ForwardQuery,
     Owner,
     Editable,
     Rules,
-    StartsAt,
+    Ios,
+    Android,
+    Desktop,
+    /// A JSON object of countries and their destinations.
+    Countries,
     HasPassword,
     ForwardPath,
     ExternalId,
@@ -56,7 +59,7 @@ pub(crate) enum Field {
 
 /// Names as [`keyword`] spells them, the most telling first. A column serves the first field that takes it, so `link`
 /// is the short URL only where a better name holds the destination. Nested JSON keys are joined.
-const NAMES: [(Field, &str); 28] = [
+const NAMES: [(Field, &str); 30] = [
     (
         Field::Destination,
         "destination destinationurl longurl longlink originalurl originallink targeturl target redirecturl \
@@ -64,7 +67,8 @@ const NAMES: [(Field, &str); 28] = [
     ),
     (
         Field::Alias,
-        "alias customalias shortcode slug customslug backhalf keyword shortname kurzname kürzel key code path",
+        "alias customalias shortcode slug customslug backhalf keyword slashtag shortname shortkey shortid shorthash \
+         urlcode urlkey vanity kurzname kürzel key code path",
     ),
     (Field::ShortUrl, "shorturl shortlink shortenedurl bitlink kurzlink kurzurl short link from"),
     (Field::CustomUrls, "customlink customlinks custombitlink custombitlinks"),
@@ -79,41 +83,54 @@ const NAMES: [(Field, &str); 28] = [
     (
         Field::Expires,
         "expiresat expires expireson expiry expirydate expirytime expiration expirationdate expireat expirein \
-         validuntil metavaliduntil ablauf ablaufdatum gültigbis",
+         expirationtime validuntil metavaliduntil validto validtill validthrough activeuntil notafter ablauf ablaufdatum gültigbis",
     ),
-    (Field::Starts, "validsince metavalidsince validfrom"),
+    (
+        Field::Starts,
+        "startsat startat starts startson validsince metavalidsince validfrom activefrom availablefrom notbefore \
+         startdate starttime gültigab",
+    ),
     (
         Field::Clicks,
         "clicks totalclicks clickcount engagements totalengagements visits visitcount visitscount \
          visitssummarytotal hits klicks",
     ),
-    (Field::MaxClicks, "maxvisits metamaxvisits"),
+    (
+        Field::MaxClicks,
+        "maxvisits metamaxvisits maxclicks maxviews maxhits maxuses clicklimit clickslimit visitlimit",
+    ),
     (Field::State, "state status"),
     (Field::Enabled, "enabled active isactive"),
     (Field::Disabled, "disabled"),
     (Field::DisabledBy, "disabledby"),
-    (Field::Password, "password"),
-    (Field::Banned, "banned"),
+    (Field::Password, "password passwort kennwort passcode passphrase"),
     (Field::StatusCode, "statuscode redirectstatus redirecttype httpstatus"),
-    (Field::ForwardQuery, "forwardquery"),
+    (Field::ForwardQuery, "forwardquery redirectwithquery"),
     (Field::Owner, "owner"),
     (Field::Editable, "editable"),
     (Field::Rules, "rules"),
-    (Field::StartsAt, "startsat"),
+    (Field::Ios, "ios iosurl iphone iphoneurl devicelongurlsios"),
+    (Field::Android, "android androidurl devicelongurlsandroid"),
+    (Field::Desktop, "desktopurl devicelongurlsdesktop"),
+    (Field::Countries, "geo"),
     (Field::HasPassword, "haspassword"),
     (Field::ForwardPath, "forwardpath"),
     (Field::ExternalId, "externalid"),
 ];
 
 /// Read only from Linkstone's own files. In any other, these names could mean anything.
-const PROPERTIES: [Field; 6] = [
-    Field::Editable,
-    Field::Rules,
-    Field::StartsAt,
-    Field::HasPassword,
-    Field::ForwardPath,
-    Field::ExternalId,
+const PROPERTIES: [Field; 4] = [Field::Editable, Field::HasPassword, Field::ForwardPath, Field::ExternalId];
+
+/// Words that have this meaning in one tool only.
+const OWN_WORDS: [(Layout, Field, &str); 4] = [
+    (Layout::Yourls, Field::Alias, "source"),
+    (Layout::Kutt, Field::Alias, "address"),
+    (Layout::Sink, Field::Ios, "apple"),
+    (Layout::Sink, Field::Android, "google"),
 ];
+
+/// The alias, but only where nothing else names the link.
+const LAST_ALIAS_NAMES: &str = "hash hashid handle ending";
 
 /// The names that together give a tool away. The first match wins.
 const SIGNATURES: [(Layout, &str); 16] = [
@@ -139,6 +156,9 @@ const SIGNATURES: [(Layout, &str); 16] = [
 pub(crate) struct Columns {
     pub layout: Layout,
     index: [Option<usize>; NAMES.len()],
+    /// The names of the others.
+    pub unused: Vec<String>,
+    clues: Vec<(Clue, String, usize)>,
 }
 
 /// One row's text by field; empty where the file says nothing.
@@ -148,6 +168,8 @@ pub(crate) struct Record<'a> {
     /// Whether the file is one of Linkstone's own that has columns for links' properties.
     pub has_properties: bool,
     cells: [&'a str; NAMES.len()],
+    /// Cells that are not imported but may matter, each with its column's name.
+    pub clues: Vec<(Clue, &'a str, &'a str)>,
 }
 
 /// What a container finds: a row's cells, or why it could not be taken apart.
@@ -155,10 +177,10 @@ pub(crate) type RawRow<'a> = Result<Record<'a>, BadRow>;
 
 impl Columns {
     /// `None` if no name stands for a destination.
-    pub fn recognise(names: &[impl AsRef<str>]) -> Option<Self> {
+    pub fn recognise(header: &[impl AsRef<str>]) -> Option<Self> {
         // A remark in brackets, as in "Created (UTC)", is no part of the name.
         let names: Vec<_> =
-            names.iter().map(|name| keyword(name.as_ref().split('(').next().unwrap_or(""))).collect();
+            header.iter().map(|name| keyword(name.as_ref().split('(').next().unwrap_or(""))).collect();
         let find = |wanted: &str| names.iter().position(|name| name == wanted);
         // Most rows and objects that get here are no header, and this tells so at a fraction of the cost.
         NAMES[Field::Destination as usize].1.split(' ').find_map(find)?;
@@ -170,33 +192,44 @@ impl Columns {
             let free = known.split(' ').filter_map(find).find(|column| !index.contains(&Some(*column)));
             index[field as usize] = free;
         }
-        // These words mean an alias in one tool only.
-        let alias = match layout {
-            Layout::Yourls => find("source"),
-            Layout::Kutt => find("address"),
-            _ => None,
-        };
-        index[Field::Alias as usize] = index[Field::Alias as usize].or(alias);
-        if layout != Layout::Linkstone {
-            index[Field::Owner as usize] = None;
-            PROPERTIES.into_iter().for_each(|field| index[field as usize] = None);
+        for (_, field, word) in OWN_WORDS.into_iter().filter(|(tool, ..)| *tool == layout) {
+            index[field as usize] = index[field as usize].or(find(word));
         }
-        index[Field::Destination as usize].map(|_| Self { layout, index })
+        if layout != Layout::Linkstone {
+            for field in PROPERTIES.into_iter().chain([Field::Owner, Field::DisabledBy]) {
+                index[field as usize] = None;
+            }
+        }
+        let mut columns = Self { layout, index, unused: Vec::new(), clues: Vec::new() };
+        if !columns.has_aliases() {
+            columns.index[Field::Alias as usize] = LAST_ALIAS_NAMES.split(' ').find_map(find);
+        }
+        for (column, name) in
+            header.iter().map(AsRef::as_ref).enumerate().filter(|(_, name)| !name.is_empty())
+        {
+            let is_unused = !columns.index.contains(&Some(column));
+            let may_be_alias = !columns.has_aliases() && (is_unused || names[column] == "name");
+            let clue = is_unused.then(|| Clue::of(name)).flatten().or(may_be_alias.then_some(Clue::Alias));
+            columns.clues.extend(clue.map(|clue| (clue, name.to_owned(), column)));
+            columns.unused.extend(is_unused.then(|| name.to_owned()));
+        }
+        Some(columns)
     }
 
     pub fn of_urls(column: usize) -> Self {
         let mut index = [None; NAMES.len()];
         index[Field::Destination as usize] = Some(column);
-        Self { layout: Layout::UrlList, index }
+        Self { layout: Layout::UrlList, index, unused: Vec::new(), clues: Vec::new() }
     }
 
-    pub fn record<'a>(&self, line: u64, cell: impl Fn(usize) -> &'a str) -> Record<'a> {
-        let has_properties = PROPERTIES.into_iter().any(|field| self.has(field));
+    pub fn record<'a>(&'a self, line: u64, cell: impl Fn(usize) -> &'a str) -> Record<'a> {
+        let clues = self.clues.iter().map(|(clue, name, column)| (*clue, name.as_str(), cell(*column)));
         Record {
             line,
-            has_properties,
+            has_properties: PROPERTIES.into_iter().any(|field| self.has(field)),
             layout: self.layout,
             cells: self.index.map(|column| column.map_or("", &cell)),
+            clues: clues.filter(|(.., text)| !text.is_empty()).collect(),
         }
     }
 
@@ -208,8 +241,12 @@ impl Columns {
         self.index[field as usize].is_some()
     }
 
-    pub fn reads(&self, column: usize) -> bool {
-        self.index.contains(&Some(column))
+    pub fn has_aliases(&self) -> bool {
+        [Field::Alias, Field::ShortUrl, Field::CustomUrls].into_iter().any(|field| self.has(field))
+    }
+
+    pub fn column(&self, field: Field) -> Option<usize> {
+        self.index[field as usize]
     }
 
     pub fn known(&self) -> usize {
@@ -240,6 +277,18 @@ impl Layout {
             Self::Sink => "Sink",
             Self::UrlList => "URL list",
             Self::Other => "table",
+        }
+    }
+
+    /// What the tool's links can have, and its CSV cannot.
+    pub(crate) fn left_out_of_csv(self) -> Option<&'static str> {
+        match self {
+            Self::Shlink | Self::ShlinkImport => {
+                Some("expiry, start times, visit limits, passwords or rules")
+            }
+            Self::Dub => Some("expiry, disables, passwords, start times, visit limits or targeting"),
+            Self::Bitly => Some("expiry or routing rules"),
+            _ => None,
         }
     }
 

@@ -11,6 +11,7 @@ use std::{
 use crate::{
     MAX_ROW_BYTES, Unreadable,
     columns::RawRow,
+    remarks::Remarks,
     skipped::Skipped,
     table::{HEAD_ROWS, HeadRow, HeadedTable},
     text::{Text, line_ends},
@@ -42,6 +43,7 @@ pub(crate) fn walk<E: From<Unreadable>>(
     mut text: Text<impl Read + Seek>,
     delimiter: Option<u8>,
     table: &HeadedTable,
+    remarks: &mut Remarks,
     mut each: impl FnMut(RawRow) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut skipped = Skipped::default();
@@ -61,7 +63,7 @@ pub(crate) fn walk<E: From<Unreadable>>(
         if length > MAX_ROW_BYTES {
             return Err(Unreadable::RowTooLong(line).into());
         }
-        match table.record(line, &cells) {
+        match table.record(line, &cells, remarks) {
             Some(found) => each(found)?,
             None => skipped.item(length)?,
         }

@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use crate::{
     BadRow, MAX_ROW_BYTES, Unreadable,
     columns::{Columns, RawRow},
+    remarks::Remarks,
     skipped::Skipped,
     table::HEAD_ROWS,
     text::Text,
@@ -35,15 +36,18 @@ pub(crate) fn begins(head: &str) -> bool {
 
 pub(crate) fn walk<E: From<Unreadable>>(
     text: Text<impl Read + Seek>,
+    remarks: &mut Remarks,
     each: impl FnMut(RawRow) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut walker = Walker { text, each, keys: Vec::new(), columns: None, skipped: Skipped::default() };
+    let mut walker =
+        Walker { text, each, remarks, keys: Vec::new(), columns: None, skipped: Skipped::default() };
     if is_lines(walker.text.window()?) {
         return walker.lines();
     }
     // Pages of an API's answer may follow one another.
     let mut understood = false;
     while walker.peek()?.is_some() {
+        walker.remarks.has_next_page = false;
         understood |= walker.container(0, false)?;
     }
     if understood { Ok(()) } else { Err(Unreadable::NoLinks.into()) }
@@ -61,7 +65,8 @@ fn is_link(object: &Map<String, Value>) -> bool {
     Columns::recognise(&texts).is_some()
 }
 
-struct Walker<'f, F, C> {
+struct Walker<'f, 'r, F, C> {
+    remarks: &'r mut Remarks,
     text: Text<'f, F>,
     each: C,
     /// The keys of the previous link and their meaning, which the next one nearly always shares.
@@ -70,7 +75,7 @@ struct Walker<'f, F, C> {
     skipped: Skipped,
 }
 
-impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(RawRow) -> Result<(), E>> Walker<'_, F, C> {
+impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(RawRow) -> Result<(), E>> Walker<'_, '_, F, C> {
     /// Unlike in a document, a broken line costs only itself.
     fn lines(&mut self) -> Result<(), E> {
         while self.peek()?.is_some() {
@@ -145,6 +150,7 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(RawRow) -> Result<(), E>> Wal
         }
         (0..=other_members.min(MAX_KEYS)).try_for_each(|_| self.skipped.item(0))?;
         self.skipped.bytes(kept_bytes)?;
+        self.remarks.add_envelope(&members);
         Ok(understood)
     }
 
@@ -162,6 +168,7 @@ impl<F: Read + Seek, E: From<Unreadable>, C: FnMut(RawRow) -> Result<(), E>> Wal
         };
         if keys != self.keys {
             self.columns = Columns::recognise(&keys);
+            self.remarks.add_unused(self.columns.as_ref().map_or(&[], |columns| &columns.unused));
             self.keys = keys.into_iter().map(Cow::into_owned).collect();
         }
         (self.each)(match &self.columns {
@@ -243,12 +250,13 @@ fn filler(text: &str) -> usize {
     }
 }
 
-/// An object's values as cells. Those of an object inside it are named by both keys.
+/// An object's values as cells. Those of an object inside it are named by both keys, but for `geo`, whose keys are data.
 fn flatten(object: &Map<String, Value>) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
     object.iter().flat_map(|(key, value)| {
-        let inner = value.as_object().filter(|_| key.len() <= MAX_OUTER_KEY_BYTES).into_iter().flatten();
+        let nested = value.as_object().filter(|_| key != "geo");
+        let inner = nested.filter(|_| key.len() <= MAX_OUTER_KEY_BYTES).into_iter().flatten();
         let inner = inner.map(move |(inner, value)| (format!("{key}.{inner}").into(), cell(value)));
-        (!value.is_object()).then(|| (key.into(), cell(value))).into_iter().chain(inner)
+        nested.is_none().then(|| (key.into(), cell(value))).into_iter().chain(inner)
     })
 }
 

@@ -3,17 +3,21 @@
 //! [`Source::open`] works out what a file is and refuses it if it cannot be read as a whole. [`Source::read`] then
 //! yields its rows, as often as needed and in bounded memory. [`Format`] writes exports, which a `Source` reads back.
 //!
-//! Each container (`delimited`, `workbook`, `json`) only finds named cells. What the names mean is decided in
-//! `columns`, and what the cells mean in `cells` and `row`, once for all of them.
+//! Each container (`delimited`, `workbook`, `json`, `netlify`) only finds named cells. What the names mean is decided in
+//! `columns` and `clues`, and what the cells mean in `cells`, `properties`, `guards` and `row`, once for all of them.
 
 mod cells;
+mod clues;
 mod columns;
 mod dates;
 mod delimited;
 mod error;
 mod export;
+mod guards;
 mod json;
+mod netlify;
 mod properties;
+mod remarks;
 mod row;
 mod skipped;
 mod source;
@@ -31,6 +35,7 @@ pub use export::{Exported, Format};
 pub use row::{Incoming, ParsedRow};
 pub use source::Source;
 pub use static_files::{StaticFile, StaticServer};
+pub use text::Encoding;
 
 #[deprecated(note = "use `BadRow`")]
 pub type Problem = BadRow;

@@ -1,36 +1,168 @@
-//! A link's properties, from the cells of one of Linkstone's own files.
+//! A link's start time, password, limit on visits, rules and other properties.
+//!
+//! In one of Linkstone's own files, a cell that cannot be read fails its row. In any other it may mean something else, so
+//! the link arrives disabled.
 
-use linkstone_domain::{ExternalId, Properties, RuleSpec, Rules, Scheme, Time};
+use std::cell::Cell;
 
-use crate::{BadRow, cells::Cells, columns::Field, values};
+use linkstone_domain::{ExternalId, PasswordHash, Properties, RuleSpec, Rules, Scheme, Time};
+use serde_json::{Map, Value};
 
-/// They all decide what a visitor gets, or whose link it is, so a cell that cannot be read fails its row.
-pub(crate) fn read(
-    cells: &Cells,
-    starts_at: Option<Time>,
-    more_schemes: &[Scheme],
-) -> Result<Properties, BadRow> {
-    let mut properties = Properties::default();
-    if !cells.record.has_properties {
-        return Ok(properties);
+use crate::{
+    BadRow, Layout,
+    cells::Cells,
+    columns::{Field, Record},
+    dates::DateOrder,
+    values::{self, excerpt, trim},
+};
+
+/// Each takes tens of milliseconds to hash.
+const MAX_PASSWORDS: usize = 1000;
+
+pub(crate) struct PropertyReader {
+    pub more_schemes: Vec<Scheme>,
+    /// Without it no time is spent on hashing, and a link gets a hash that accepts no password.
+    pub new_salt: Option<fn() -> [u8; 16]>,
+    /// In the present reading of the file.
+    pub passwords_read: Cell<usize>,
+    /// Whether the column of passwords holds more than yes and no. Then "no" is a password too.
+    has_password_texts: bool,
+    starts: DateOrder,
+    now: Time,
+}
+
+impl PropertyReader {
+    pub fn new(now: Time) -> Self {
+        let (more_schemes, passwords_read, starts) = Default::default();
+        Self { more_schemes, new_salt: None, passwords_read, has_password_texts: false, starts, now }
     }
-    properties.editable = cells.flag(Field::Editable, "editable")?.unwrap_or(false);
-    properties.starts_at = starts_at;
-    properties.forward_path = cells.flag(Field::ForwardPath, "forward_path")?.unwrap_or(false);
-    properties.external_id = ExternalId::parse(cells.record.get(Field::ExternalId))
-        .map_err(|why| cells.bad(Field::ExternalId, "invalid_external_id", "external_id", why))?;
-    if let Some(text) = cells.filled(Field::Rules) {
-        let bad = |why| BadRow::new(cells.record.line, "invalid_rules", format!("rules {why}"));
-        let specs: Vec<RuleSpec> = serde_json::from_str(text).map_err(|why| {
-            bad(format!("are not a JSON list of rules: {}", values::excerpt(&why.to_string())))
-        })?;
-        properties.rules = Rules::parse(&specs, more_schemes).map_err(|why| bad(why.to_string()))?;
+
+    pub fn survey(&mut self, record: &Record) {
+        self.starts.survey(trim(record.get(Field::Starts)));
+        let password = record.get(Field::Password);
+        self.has_password_texts |= !password.is_empty() && values::flag(password).is_none();
     }
-    if let Some(text) = cells.filled(Field::MaxClicks) {
-        let bad =
-            || cells.bad(Field::MaxClicks, "invalid_max_visits", "max_visits", "is not a number of visits");
-        properties.max_visits =
-            Some(values::count(text).and_then(|count| count.try_into().ok()).ok_or_else(bad)?);
+
+    /// `max_visits` is what is left after `clicks`, and may be 0.
+    pub fn read(&self, cells: &mut Cells, clicks: u64) -> Result<Properties, BadRow> {
+        let mut properties = Properties::default();
+        properties.starts_at = self.start(cells)?;
+        properties.password = self.password(cells);
+        properties.max_visits = visits_left(cells, clicks)?;
+        properties.rules = self.rules(cells)?;
+        properties.editable = cells.flag(Field::Editable, "editable")?.unwrap_or(false);
+        properties.forward_path = cells.flag(Field::ForwardPath, "forward_path")?.unwrap_or(false);
+        properties.external_id = ExternalId::parse(cells.record.get(Field::ExternalId))
+            .map_err(|why| cells.bad(Field::ExternalId, "invalid_external_id", "external_id", why))?;
+        Ok(properties)
     }
-    Ok(properties)
+
+    fn start(&self, cells: &mut Cells) -> Result<Option<Time>, BadRow> {
+        match self.starts.read(cells.get(Field::Starts)) {
+            Ok(time) if cells.record.has_properties => Ok(time),
+            Ok(time) => Ok(time.filter(|time| *time > self.now)),
+            Err(why) if cells.record.has_properties => {
+                Err(cells.bad(Field::Starts, "invalid_starts_at", "start time", why))
+            }
+            Err(why) => {
+                cells.close(&format!("has a start time that {why}"));
+                Ok(None)
+            }
+        }
+    }
+
+    fn password(&self, cells: &mut Cells) -> Option<PasswordHash> {
+        let text = Some(cells.record.get(Field::Password)).filter(|text| !text.is_empty())?;
+        let is_text = self.has_password_texts || matches!(cells.record.layout, Layout::Dub | Layout::Sink);
+        match values::flag(text) {
+            Some(false) if !is_text => return None,
+            Some(true) if !is_text => cells.close("had a password, which the file does not hold"),
+            _ if is_hashed_or_masked(text) || PasswordHash::check(text).is_err() => {
+                cells.close("had a password, which the file does not hold as it is typed");
+            }
+            _ if self.passwords_read.replace(self.passwords_read.get() + 1) >= MAX_PASSWORDS => {
+                cells.close(&format!(
+                    "had a password, and only the first {MAX_PASSWORDS} of a file are taken over"
+                ));
+            }
+            _ => {
+                cells.warn(
+                    "has_password",
+                    "the link asks visitors for the password that is in the file".into(),
+                );
+                let hash = self.new_salt.and_then(|new_salt| PasswordHash::new(text, new_salt()).ok());
+                return Some(hash.unwrap_or_else(|| PasswordHash::from_stored(String::new())));
+            }
+        }
+        None
+    }
+
+    /// A fixed link cannot gain a rule later, so one that is wrong fails the row. Systems come before countries, as in
+    /// the tools that have both.
+    fn rules(&self, cells: &mut Cells) -> Result<Rules, BadRow> {
+        let line = cells.record.line;
+        let bad = |why| BadRow::new(line, "invalid_rules", format!("rules {why}"));
+        let mut specs: Vec<RuleSpec> = match cells.filled(Field::Rules).map(serde_json::from_str) {
+            None => Vec::new(),
+            Some(Ok(specs)) => specs,
+            Some(Err(why)) if cells.record.has_properties => {
+                return Err(bad(format!("are not a JSON list of rules: {}", excerpt(&why.to_string()))));
+            }
+            Some(Err(_)) => {
+                cells.warn(
+                    "not_imported",
+                    "the link's rules are not written as Linkstone's, and are left out".into(),
+                );
+                Vec::new()
+            }
+        };
+        for (field, system) in [(Field::Ios, "ios"), (Field::Android, "android"), (Field::Desktop, "")] {
+            // In somebody's own sheet, such a column may only hold ticks.
+            if let Some(url) = cells.filled(field).filter(|text| text.contains([':', '/'])) {
+                let spec = specs.push_mut(rule_for(url));
+                match field {
+                    Field::Desktop => spec.conditions.device.push("desktop".into()),
+                    _ => spec.conditions.os.push(system.into()),
+                }
+            }
+        }
+        let countries = cells.filled(Field::Countries).map(serde_json::from_str::<Map<String, Value>>);
+        let first_by_country = specs.len();
+        for (country, url) in countries.and_then(Result::ok).unwrap_or_default() {
+            let url = url.as_str().unwrap_or_default();
+            let same = (first_by_country..specs.len()).find(|&index| specs[index].destination == url);
+            let spec = if let Some(index) = same { &mut specs[index] } else { specs.push_mut(rule_for(url)) };
+            spec.conditions.country.push(country);
+        }
+        Rules::parse(&specs, &self.more_schemes).map_err(|why| bad(why.to_string()))
+    }
+}
+
+fn rule_for(destination: &str) -> RuleSpec {
+    let mut spec = RuleSpec::default();
+    spec.destination = destination.to_owned();
+    spec
+}
+
+/// Linkstone exports the visits that are left. Other tools export the limit, with 0 for none.
+fn visits_left(cells: &mut Cells, clicks: u64) -> Result<Option<u32>, BadRow> {
+    let Some(text) = cells.filled(Field::MaxClicks) else { return Ok(None) };
+    match values::count(text).and_then(|count| u32::try_from(count).ok()) {
+        Some(left) if cells.record.has_properties => Ok(Some(left)),
+        None if cells.record.has_properties => {
+            Err(cells.bad(Field::MaxClicks, "invalid_max_visits", "max_visits", "is not a number of visits"))
+        }
+        Some(0) => Ok(None),
+        Some(limit) => Ok(Some(limit.saturating_sub(clicks.try_into().unwrap_or(u32::MAX)))),
+        None => {
+            cells.close("had a limit on its visits, which is not a number");
+            Ok(None)
+        }
+    }
+}
+
+/// A hash that is taken for a password leaves the link closed all the same.
+fn is_hashed_or_masked(text: &str) -> bool {
+    let is_digest = text.len() >= 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    text.matches('$').count() >= 3 || is_digest || text.contains("***") || text.contains("•••")
 }

@@ -3,17 +3,17 @@
 //! What decides a redirect (alias, destination, status, expiry) must be right, or the row is a problem. What only
 //! describes a link (title, tags, creation time, clicks) costs a warning, never the link.
 
-use linkstone_domain::{
-    Alias, Destination, DisabledBy, Host, RedirectStatus, Scheme, State, Tags, Time, Title,
-};
+use linkstone_domain::{Alias, Destination, DisabledBy, Host, RedirectStatus, State, Tags, Time, Title};
 
 use crate::{
     BadRow, Layout,
     cells::Cells,
     columns::{Field, Record},
     dates::DateOrder,
-    properties,
-    values::{self, trim},
+    guards,
+    properties::PropertyReader,
+    text::Encoding,
+    values::{excerpt, trim},
 };
 
 pub type ParsedRow = Result<Incoming, BadRow>;
@@ -26,7 +26,7 @@ pub struct Incoming {
     pub domain: Option<Host>,
     /// Checked by [`Alias::parse_imported`]. `None` if the row has none.
     pub alias: Option<Alias>,
-    /// With the link's properties, which only Linkstone's own files have.
+    /// With the link's properties.
     pub destination: Destination,
     pub status: RedirectStatus,
     pub forward_query: bool,
@@ -44,29 +44,23 @@ pub struct Incoming {
 
 /// What is known of the whole file while one row is read.
 pub(crate) struct RowReader {
-    pub more_schemes: Vec<Scheme>,
+    pub properties: PropertyReader,
+    guessed_encoding: Option<Encoding>,
     now: Time,
     created: DateOrder,
     expires: DateOrder,
-    starts: DateOrder,
 }
 
 impl RowReader {
-    pub fn new(now: Time) -> Self {
-        Self {
-            more_schemes: Vec::new(),
-            now,
-            created: DateOrder::default(),
-            expires: DateOrder::default(),
-            starts: DateOrder::default(),
-        }
+    pub fn new(now: Time, guessed_encoding: Option<Encoding>) -> Self {
+        let (created, expires) = Default::default();
+        Self { properties: PropertyReader::new(now), guessed_encoding, now, created, expires }
     }
 
     pub fn survey(&mut self, record: &Record) {
         self.created.survey(trim(record.get(Field::Created)));
         self.expires.survey(trim(record.get(Field::Expires)));
-        self.starts.survey(trim(record.get(Field::Starts)));
-        self.starts.survey(trim(record.get(Field::StartsAt)));
+        self.properties.survey(record);
     }
 
     /// One row for each of the record's aliases. Its clicks and warnings go with the first.
@@ -93,15 +87,14 @@ impl RowReader {
     }
 
     fn link(&self, cells: &mut Cells) -> ParsedRow {
-        let destination = cells.destination(&self.more_schemes)?;
+        let destination = cells.destination(&self.properties.more_schemes)?;
+        self.warn_of_guessed_letters(cells);
         let state = cells.state()?;
         let expires_at = self.expires.read(cells.get(Field::Expires));
         let expires_at =
             expires_at.map_err(|why| cells.bad(Field::Expires, "invalid_expiry", "expiry", why))?;
-        let starts_at = self.starts.read(cells.get(Field::StartsAt));
-        let starts_at =
-            starts_at.map_err(|why| cells.bad(Field::StartsAt, "invalid_starts_at", "start time", why))?;
-        let mut properties = properties::read(cells, starts_at, &self.more_schemes)?;
+        let clicks = cells.clicks();
+        let mut properties = self.properties.read(cells, clicks)?;
         let is_used_up = properties.max_visits.take_if(|left| *left == 0).is_some();
         let has_ended = state == State::Expired || is_used_up;
         let expires_at =
@@ -113,48 +106,47 @@ impl RowReader {
             cells.warnings.push(cells.bad(Field::Created, "invalid_created_at", "creation time", why));
             None
         });
+        let mut status = cells.status()?;
+        if status == RedirectStatus::Permanent
+            && properties.protects_destinations()
+            && cells.record.layout != Layout::Linkstone
+        {
+            cells.warn(
+                "invalid_status_code",
+                "the link has a password or a limit, so it redirects with 302".into(),
+            );
+            status = RedirectStatus::Temporary;
+        }
         Ok(Incoming {
             line: cells.record.line,
             domain: None,
             alias: None,
             destination: destination.with_properties(properties),
-            status: cells.status()?,
+            status,
             forward_query: (cells.flag(Field::ForwardQuery, "forward_query")?)
                 .unwrap_or(cells.record.layout.forwards_queries()),
             title: cells.title(),
             tags: cells.tags(),
             created_at,
             expires_at,
-            disabled: self.disabled(cells, state)?,
-            clicks: cells.clicks(),
+            disabled: guards::disabled(cells, state, self.now)?,
+            clicks,
             owner: cells.filled(Field::Owner).map(str::to_owned),
             warnings: std::mem::take(&mut cells.warnings),
         })
     }
 
-    /// A link that the other tool guarded in a way that Linkstone cannot must not arrive open to everyone.
-    fn disabled(&self, cells: &mut Cells, state: State) -> Result<Option<DisabledBy>, BadRow> {
-        let is_set = |field| cells.filled(field).is_some_and(|text| values::flag(text) != Some(false));
-        let starts = self.starts.read(cells.get(Field::Starts));
-        let guards = [
-            (is_set(Field::Password), "had a password"),
-            (is_set(Field::HasPassword), "had a password, which no export holds"),
-            (is_set(Field::Banned), "was banned"),
-            (is_set(Field::MaxClicks) && !cells.record.has_properties, "had a limit on its visits"),
-            (starts.map_or(true, |time| time > Some(self.now)), "was not to be valid yet"),
-        ];
-        let guard = guards.into_iter().find_map(|(applies, why)| applies.then_some(why));
-        if let Some(why) = guard {
-            cells.warn("arrives_disabled", format!("the link {why}, so it arrives disabled"));
+    /// An alias and a destination are for good, so a guess at their letters is shown.
+    fn warn_of_guessed_letters(&self, cells: &mut Cells) {
+        let Some(encoding) = self.guessed_encoding else { return };
+        let texts = [Field::Destination, Field::Alias, Field::ShortUrl].map(|field| cells.get(field));
+        if let Some(text) = texts.into_iter().find(|text| !text.is_ascii()) {
+            let start = text.find(|c: char| !c.is_ascii()).and_then(|at| text[..at].rfind('/')).unwrap_or(0);
+            let detail = format!(
+                "{} was read as {encoding}; if that is wrong, name another with --encoding",
+                excerpt(&text[start..])
+            );
+            cells.warn("guessed_encoding", detail);
         }
-        let by = cells.filled(Field::DisabledBy).filter(|_| cells.record.layout == Layout::Linkstone);
-        // An export names who disabled a link that has since expired; somebody who edits the state means the state.
-        let by = by.filter(|_| state != State::Active);
-        let is_off = state == State::Disabled
-            || guard.is_some()
-            || by.is_some()
-            || cells.flag(Field::Enabled, "enabled")? == Some(false)
-            || cells.flag(Field::Disabled, "disabled")? == Some(true);
-        Ok(is_off.then_some(if by == Some("admin") { DisabledBy::Admin } else { DisabledBy::Owner }))
     }
 }

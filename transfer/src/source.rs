@@ -2,17 +2,17 @@
 
 use std::io::{Read, Seek, SeekFrom};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use linkstone_domain::{Scheme, Time};
 
 use crate::{
     Layout, MAX_FILE_BYTES, MAX_ROWS, ParsedRow, Unreadable,
     cells::custom_urls,
     columns::RawRow,
-    delimited, json,
+    delimited, json, netlify,
+    remarks::Remarks,
     row::RowReader,
     table::HeadedTable,
-    text::{self, Text},
+    text::{Encoding, Text},
     workbook,
 };
 
@@ -23,25 +23,38 @@ pub struct Source<F> {
     reader: RowReader,
     layout: Layout,
     rows: u64,
+    notes: Vec<String>,
 }
 
 enum Container {
-    Delimited { encoding: &'static Encoding, delimiter: Option<u8>, table: HeadedTable },
-    Json { encoding: &'static Encoding },
+    Delimited { encoding: Encoding, delimiter: Option<u8>, table: HeadedTable },
+    Json { encoding: Encoding },
+    Netlify { encoding: Encoding },
     Workbook(workbook::Sheet),
 }
 
 impl<F: Read + Seek> Source<F> {
     /// Recognises the file by its content. `now` judges what the file says only in words, such as "expired".
     pub fn open(file: F, now: Time) -> Result<Self, Unreadable> {
-        Self::open_up_to(MAX_ROWS, file, now)
+        Self::open_as(file, None, now)
     }
 
-    pub(crate) fn open_up_to(max_rows: u64, mut file: F, now: Time) -> Result<Self, Unreadable> {
-        let container = Container::recognise(&mut file)?;
-        let mut layout = container.table().map(HeadedTable::layout);
-        let (mut reader, mut rows, mut further_links) = (RowReader::new(now), 0, 0);
-        container.walk(&mut file, |found| {
+    /// Like [`Source::open`], for text whose encoding may be known.
+    pub fn open_as(file: F, encoding: Option<Encoding>, now: Time) -> Result<Self, Unreadable> {
+        Self::open_up_to(MAX_ROWS, file, encoding, now)
+    }
+
+    pub(crate) fn open_up_to(
+        max_rows: u64,
+        mut file: F,
+        encoding: Option<Encoding>,
+        now: Time,
+    ) -> Result<Self, Unreadable> {
+        let container = Container::recognise(&mut file, encoding)?;
+        let guessed = container.encoding().filter(|used| encoding.is_none() && !used.is_unicode());
+        let (mut layout, mut remarks) = (container.table().map(HeadedTable::layout), Remarks::default());
+        let (mut reader, mut rows, mut further_links) = (RowReader::new(now, guessed), 0, 0);
+        container.walk(&mut file, &mut remarks, |found| {
             if let Ok(record) = found {
                 layout.get_or_insert(record.layout);
                 reader.survey(&record);
@@ -50,12 +63,25 @@ impl<F: Read + Seek> Source<F> {
             rows += 1;
             if rows + further_links > max_rows { Err(Unreadable::TooManyRows) } else { Ok(()) }
         })?;
-        Ok(Self { file, container, reader, layout: layout.unwrap_or(Layout::Other), rows })
+        let mut notes = Vec::from_iter(guessed.map(|encoding| {
+            format!("the file is not Unicode and was read as {encoding}; if letters look wrong, name another with --encoding")
+        }));
+        if let Container::Workbook(sheet) = &container {
+            notes.extend(sheet.note());
+        }
+        notes.extend(container.table().into_iter().flat_map(|table| table.notes(&mut remarks)));
+        notes.extend(remarks.notes(rows));
+        Ok(Self { file, container, reader, layout: layout.unwrap_or(Layout::Other), rows, notes })
     }
 
     /// Accepts destinations with these schemes beside `http` and `https`.
     pub fn allow_schemes(&mut self, more_schemes: &[Scheme]) {
-        self.reader.more_schemes = more_schemes.to_vec();
+        self.reader.properties.more_schemes = more_schemes.to_vec();
+    }
+
+    /// From now on, reading hashes the file's passwords, which is slow. Until then a link with one accepts none.
+    pub fn hash_passwords(&mut self, new_salt: fn() -> [u8; 16]) {
+        self.reader.properties.new_salt = Some(new_salt);
     }
 
     /// Hands over every row in the file's order, until `each` fails. A row with several aliases comes once for each.
@@ -63,9 +89,22 @@ impl<F: Read + Seek> Source<F> {
         &mut self,
         mut each: impl FnMut(ParsedRow) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.container.walk(&mut self.file, |found| match found {
-            Ok(record) => self.reader.rows(&record, &mut each),
-            Err(problem) => each(Err(problem)),
+        self.read_numbered(|_, row| each(row))
+    }
+
+    /// Like [`Source::read`], with a number that only the aliases of one row share. Rows of JSON may share a line.
+    pub fn read_numbered<E: From<Unreadable>>(
+        &mut self,
+        mut each: impl FnMut(u64, ParsedRow) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut number = 0;
+        self.reader.properties.passwords_read.set(0);
+        self.container.walk(&mut self.file, &mut Remarks::default(), |found| {
+            number += 1;
+            match found {
+                Ok(record) => self.reader.rows(&record, |row| each(number, row)),
+                Err(problem) => each(number, Err(problem)),
+            }
         })
     }
 
@@ -80,25 +119,12 @@ impl<F: Read + Seek> Source<F> {
 
     /// What someone should know about the file as a whole before importing it.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        match &self.container {
-            Container::Delimited { encoding, .. } | Container::Json { encoding } => {
-                if ![UTF_8, UTF_16LE, UTF_16BE].contains(encoding) {
-                    notes.push(format!(
-                        "the file is not Unicode and was read as {}; if letters look wrong, save it as UTF-8",
-                        encoding.name()
-                    ));
-                }
-            }
-            Container::Workbook(sheet) => notes.extend(sheet.note()),
-        }
-        notes.extend(self.container.table().into_iter().flat_map(HeadedTable::notes));
-        notes
+        self.notes.clone()
     }
 }
 
 impl Container {
-    fn recognise(file: &mut (impl Read + Seek)) -> Result<Self, Unreadable> {
+    fn recognise(file: &mut (impl Read + Seek), encoding: Option<Encoding>) -> Result<Self, Unreadable> {
         if file.seek(SeekFrom::End(0))? > MAX_FILE_BYTES {
             return Err(Unreadable::TooLarge);
         }
@@ -117,13 +143,15 @@ impl Container {
         if let Some(kind) = other {
             return Err(Unreadable::Unsupported(kind));
         }
-        let encoding = text::encoding(file, &start)?;
+        let encoding = encoding.map_or_else(|| Encoding::guess(file, &start), Ok)?;
         let mut text = Text::new(file, encoding)?;
         let head = text.window()?;
         if head.trim().is_empty() {
             Err(Unreadable::Empty)
         } else if json::begins(head) {
             Ok(Self::Json { encoding })
+        } else if netlify::begins(head) {
+            Ok(Self::Netlify { encoding })
         } else {
             let (delimiter, table) = delimited::recognise(head)?;
             Ok(Self::Delimited { encoding, delimiter, table })
@@ -133,21 +161,32 @@ impl Container {
     fn table(&self) -> Option<&HeadedTable> {
         match self {
             Self::Delimited { table, .. } | Self::Workbook(workbook::Sheet { table, .. }) => Some(table),
-            Self::Json { .. } => None,
+            Self::Json { .. } | Self::Netlify { .. } => None,
+        }
+    }
+
+    fn encoding(&self) -> Option<Encoding> {
+        match self {
+            Self::Delimited { encoding, .. } | Self::Json { encoding } | Self::Netlify { encoding } => {
+                Some(*encoding)
+            }
+            Self::Workbook(_) => None,
         }
     }
 
     fn walk<E: From<Unreadable>>(
         &self,
         file: &mut (impl Read + Seek),
+        remarks: &mut Remarks,
         each: impl FnMut(RawRow) -> Result<(), E>,
     ) -> Result<(), E> {
         match self {
             Self::Delimited { encoding, delimiter, table } => {
-                delimited::walk(Text::new(file, encoding)?, *delimiter, table, each)
+                delimited::walk(Text::new(file, *encoding)?, *delimiter, table, remarks, each)
             }
-            Self::Json { encoding } => json::walk(Text::new(file, encoding)?, each),
-            Self::Workbook(sheet) => sheet.walk(file, each),
+            Self::Json { encoding } => json::walk(Text::new(file, *encoding)?, remarks, each),
+            Self::Netlify { encoding } => netlify::walk(Text::new(file, *encoding)?, each),
+            Self::Workbook(sheet) => sheet.walk(file, remarks, each),
         }
     }
 }

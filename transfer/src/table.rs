@@ -4,14 +4,16 @@ use crate::{
     BadRow, Layout,
     columns::{Columns, Field, RawRow},
     export::unguard,
-    values::{excerpt, is_url, keyword, trim},
+    remarks::Remarks,
+    values::{count, is_url, keyword, trim},
 };
 
 /// How many rows that are not empty are searched for the header.
 pub(crate) const HEAD_ROWS: usize = 50;
 /// Of a workbook, cells further right are not read. In any table, a total is not looked for there.
 pub(crate) const MAX_COLUMNS: usize = 256;
-const MAX_NOTED_COLUMNS: usize = 10;
+/// A dump of YOURLS's table often has no header.
+const YOURLS_COLUMNS: [&str; 6] = ["keyword", "url", "title", "timestamp", "ip", "clicks"];
 
 pub(crate) struct HeadedTable {
     /// Empty for a list of URLs.
@@ -32,6 +34,10 @@ impl HeadRow {
         cells.iter().any(|cell| !cell.is_empty()).then_some(Self { line, cells })
     }
 
+    fn cell(&self, index: usize) -> &str {
+        self.cells.get(index).map_or("", String::as_str)
+    }
+
     fn filled(&self) -> impl Iterator<Item = &String> {
         self.cells.iter().filter(|cell| !cell.is_empty())
     }
@@ -45,10 +51,28 @@ impl HeadedTable {
     /// The header is the first of the rows that name most columns, which passes over titles and group names.
     pub fn with_header(head: &[HeadRow]) -> Option<Self> {
         let candidates = head.iter().rev().filter(|row| !row.has_url()).filter_map(|row| {
-            let columns = Columns::recognise(&row.cells)?;
+            let mut columns = Columns::recognise(&row.cells)?;
+            let is_filled =
+                |index| head.iter().any(|below| below.line > row.line && !below.cell(index).is_empty());
+            let nameless =
+                (0..row.cells.len()).filter(|&index| row.cell(index).is_empty() && is_filled(index));
+            columns.unused.extend(nameless.map(|index| format!("column {}", index + 1)));
             Some(Self { header: row.cells.clone(), columns, first_line: row.line + 1 })
         });
-        candidates.max_by_key(|table| (table.known_columns(), table.width()))
+        candidates
+            .max_by_key(|table| (table.known_columns(), table.width()))
+            .or_else(|| Self::of_yourls(head))
+    }
+
+    fn of_yourls(head: &[HeadRow]) -> Option<Self> {
+        let fits = |row: &HeadRow| {
+            let is_timestamp =
+                row.cell(3).contains(':') && row.cell(3).starts_with(|c: char| c.is_ascii_digit());
+            row.cells.len() == YOURLS_COLUMNS.len() && is_timestamp && count(row.cell(5)).is_some()
+        };
+        let first_line = head.first().filter(|first| is_url(first.cell(1)) && head.iter().all(fits))?.line;
+        let header = YOURLS_COLUMNS.map(str::to_owned).to_vec();
+        Some(Self { columns: Columns::recognise(&header)?, header, first_line })
     }
 
     /// A list with nothing beside its URLs. Without a header, other cells could be aliases that would get lost.
@@ -66,17 +90,35 @@ impl HeadedTable {
     }
 
     /// What a row holds, or `None` for one that is not meant as a link.
-    pub fn record<'a>(&self, line: u64, cells: &'a [impl AsRef<str>]) -> Option<RawRow<'a>> {
+    pub fn record<'a>(
+        &'a self,
+        line: u64,
+        cells: &'a [impl AsRef<str>],
+        remarks: &mut Remarks,
+    ) -> Option<RawRow<'a>> {
         let cell = |index: usize| cells.get(index).map_or("", |cell| cell.as_ref());
-        let record = self.columns.record(line, |index| unguard(cell(index).trim()));
+        // A database's dump spells an empty cell so. An alias could be spelled so too.
+        let has_nulls =
+            |index| self.layout() != Layout::Linkstone && Some(index) != self.columns.column(Field::Alias);
+        let record = self.columns.record(line, |index| match cell(index).trim() {
+            "NULL" | "\\N" if has_nulls(index) => "",
+            text => unguard(text),
+        });
         // Files that were joined repeat their header, and text from a chat comes in a code fence.
         let at = self.columns.destination();
         let is_header = self.header.get(at).is_some_and(|name| name == trim(cell(at)));
         let is_remark = cell(0).starts_with("```") || self.header.is_empty() && cell(0).starts_with('#');
         let says_total =
             |index| matches!(&*keyword(cell(index)), "total" | "totals" | "sum" | "summe" | "gesamt");
-        let is_total = || !cell(at).contains('.') && (0..cells.len().min(MAX_COLUMNS)).any(says_total);
-        if line < self.first_line || record.is_empty() || is_header || is_remark || is_total() {
+        if line < self.first_line || record.is_empty() || is_header || is_remark {
+            return None;
+        }
+        let any_cell = |test: &dyn Fn(usize) -> bool| (0..cells.len().min(MAX_COLUMNS)).any(test);
+        if !cell(at).contains('.')
+            && any_cell(&says_total)
+            && any_cell(&|index| cell(index).contains(char::is_numeric))
+        {
+            remarks.totals_rows.add(line);
             return None;
         }
         let width = self.header.len().max(at + 1);
@@ -88,27 +130,28 @@ impl HeadedTable {
         Some(Ok(record))
     }
 
-    pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        if self.layout() == Layout::Shlink && !self.columns.has(Field::Expires) {
-            notes.push(
-                "Shlink's CSV has no expiry times, so expired links arrive live; the JSON from its API has them".into(),
-            );
+    pub fn notes(&self, remarks: &mut Remarks) -> Vec<String> {
+        remarks.add_unused(&self.columns.unused);
+        let (mut notes, layout) = (Vec::new(), self.layout());
+        if let Some(left_out) = layout.left_out_of_csv().filter(|_| !self.columns.has(Field::Expires)) {
+            notes.push(format!(
+                "{}'s CSV cannot hold {left_out}, so expired links arrive live and protected ones open; \
+                 the JSON from its API has more",
+                layout.as_str()
+            ));
         }
-        if self.layout() == Layout::Other {
-            let names = self.header.iter().enumerate();
-            let unused = names.filter(|(index, name)| !name.is_empty() && !self.columns.reads(*index));
-            let unused: Vec<_> = unused.map(|(_, name)| excerpt(name)).take(MAX_NOTED_COLUMNS).collect();
-            if !unused.is_empty() {
-                notes.push(format!("these columns are not imported: {}", unused.join(", ")));
-            }
-            if ![Field::Alias, Field::ShortUrl, Field::CustomUrls].into_iter().any(|f| self.columns.has(f)) {
-                notes.push(
-                    "no column is named \"Alias\" or \"Short URL\", so every link gets a new alias".into(),
-                );
-            }
+        if self.columns.has(Field::Title) && self.columns.has(Field::Description) {
+            notes.push("a description is imported only as the title of a link that has none".into());
+        }
+        if layout == Layout::Other && !self.columns.has_aliases() {
+            notes
+                .push("no column is named \"Alias\" or \"Short URL\", so every link gets a new alias".into());
         }
         notes
+    }
+
+    pub fn destination_column(&self) -> usize {
+        self.columns.destination()
     }
 
     pub fn layout(&self) -> Layout {

@@ -1,5 +1,6 @@
 //! Whole files in, rows out.
 
+mod guards;
 mod layouts;
 mod properties;
 mod workbooks;
@@ -8,7 +9,7 @@ use std::io::Cursor;
 
 use linkstone_domain::Time;
 
-use crate::{Incoming, Layout, MAX_ROW_BYTES, ParsedRow, Source, Unreadable};
+use crate::{Encoding, Incoming, Layout, MAX_ROW_BYTES, ParsedRow, Source, Unreadable};
 
 fn now() -> Time {
     "2030-01-01T00:00:00Z".parse().unwrap()
@@ -19,8 +20,12 @@ fn open(file: impl AsRef<[u8]>) -> Result<Source<Cursor<Vec<u8>>>, Unreadable> {
 }
 
 fn read(file: impl AsRef<[u8]>) -> Result<Vec<ParsedRow>, Unreadable> {
+    rows(&mut open(file)?)
+}
+
+fn rows(source: &mut Source<Cursor<Vec<u8>>>) -> Result<Vec<ParsedRow>, Unreadable> {
     let mut rows = Vec::new();
-    open(file)?.read(|row| {
+    source.read(|row| {
         rows.push(row);
         Ok::<_, Unreadable>(())
     })?;
@@ -39,6 +44,7 @@ fn summary(file: impl AsRef<[u8]>) -> Vec<String> {
 fn describe(link: &Incoming) -> String {
     let time = |name, time: Option<Time>| time.map(|time| format!("{name}={}", time.format("%FT%R")));
     let domain = link.domain.as_ref().map_or("", |host| host.as_str());
+    let properties = link.destination.properties();
     let parts = [
         Some(format!("{domain}/{} {}", link.alias.as_ref().map_or("?", |a| a.as_str()), link.destination)),
         (link.status.code() == 301).then(|| "301".into()),
@@ -49,6 +55,10 @@ fn describe(link: &Incoming) -> String {
             .map(|tags| format!("[{}]", tags.join("|"))),
         time("created", link.created_at),
         time("expires", link.expires_at),
+        time("starts", properties.starts_at),
+        properties.password.as_ref().map(|_| "password".into()),
+        properties.max_visits.map(|left| format!("visits={left}")),
+        (!properties.rules.is_empty()).then(|| serde_json::to_string(&properties.rules.to_specs()).unwrap()),
         link.disabled.map(|_| "disabled".into()),
         (link.clicks > 0).then(|| format!("clicks={}", link.clicks)),
     ];
@@ -92,8 +102,9 @@ fn a_bad_description_costs_a_warning_and_not_the_link() {
 
 #[test]
 fn a_repeated_header_and_a_row_of_totals_are_not_links() {
-    let file = "alias,url,clicks\ntotal,https://x.test/,2\nalias,url,clicks\nTotal,,2\n";
-    assert_eq!(summary(file), ["2: /total https://x.test/ clicks=2"]);
+    let file = "alias,url,clicks\ntotal,https://x.test/,2\nalias,url,clicks\nTotal,,2\nsum,,\n";
+    assert_eq!(summary(file), ["2: /total https://x.test/ clicks=2", "5: invalid_destination"]);
+    assert_eq!(open(file).unwrap().notes(), ["line 4: taken for a row of totals, and not imported"]);
 }
 
 #[test]
@@ -174,20 +185,95 @@ fn a_row_past_the_limit_is_refused() {
 
 #[test]
 fn one_row_too_many_refuses_the_file_even_if_that_row_is_bad() {
-    let open = |file: &str| Source::open_up_to(2, Cursor::new(file.to_owned()), now());
+    let open = |file: &str| Source::open_up_to(2, Cursor::new(file.to_owned()), None, now());
     let two_rows = "url\nhttps://x.test/a\n\nhttps://x.test/b\n";
     assert_eq!(open(two_rows).unwrap().rows(), 2);
     assert!(matches!(open(&format!("{two_rows}one,two\n")), Err(Unreadable::TooManyRows)));
 }
 
 #[test]
-fn columns_that_are_left_out_are_noted() {
-    let source = open("Kennung,URL\na,https://x.test/\n").unwrap();
-    assert_eq!(source.layout(), Layout::Other);
-    let notes = source.notes();
+fn columns_that_are_left_out_are_noted_in_every_layout() {
+    for (file, unused) in [
+        ("alias,Asked by,,url\na,Ines,x,https://x.test/\n", r#""Asked by", "column 3""#),
+        ("keyword,url,timestamp,ip\n", r#""ip""#),
+        (
+            r#"[{"url": "https://x.test/", "a": 1}, {"url": "https://x.test/", "b": {"c": 2}}]"#,
+            r#""a", "b.c""#,
+        ),
+    ] {
+        assert_eq!(open(file).unwrap().notes(), [format!("these columns are not imported: {unused}")]);
+    }
+}
+
+#[test]
+fn a_column_that_may_hold_the_alias_is_used_or_named() {
+    assert_eq!(summary("Slashtag,URL\na,https://x.test/"), ["2: /a https://x.test/"]);
+    assert_eq!(summary(r#"{"hash": "a", "url": "https://x.test/"}"#), ["1: /a https://x.test/"]);
+    assert_eq!(summary("hash,short url,url\n9f,go.test/a,https://x.test/"), ["2: go.test/a https://x.test/"]);
+    for file in
+        ["Kennung,Asked by,URL\na,Ines Ruiz,https://x.test/", r#"{"Kennung": "a", "url": "https://x.test/"}"#]
+    {
+        let warning = read(file).unwrap().remove(0).unwrap().warnings.remove(0);
+        assert!(warning.detail.contains(r#"if "Kennung" holds its alias"#), "{warning:?}");
+    }
+}
+
+#[test]
+fn one_page_of_many_says_so() {
+    let notes = |envelope: &str| {
+        open(format!(r#"{{"data": [{{"url": "https://x.test/"}}], {envelope}}}"#)).unwrap().notes()
+    };
+    for envelope in
+        [r#""pagination": {"totalItems": 250}"#, r#""stats": {"total_links": "250"}"#, r#""total": 250"#]
+    {
+        assert!(notes(envelope)[0].starts_with("the file holds 1 of 250 links"), "{envelope}");
+    }
+    for envelope in [r#""list_complete": false"#, r#""pagination": {"next": "https://api.test/2"}"#] {
+        assert!(notes(envelope)[0].starts_with("the file is not the last page"), "{envelope}");
+    }
+    assert_eq!(notes(r#""total": 1, "list_complete": true, "cursor": null"#), [""; 0]);
+}
+
+#[test]
+fn a_dump_without_a_header_is_read_and_its_nulls_are_empty() {
+    let file = "\"NULL\",\"https://x.test/\",NULL,\"0000-00-00 00:00:00\",\"192.0.2.1\",\"3\"\n";
+    assert_eq!(summary(file), ["1: /NULL https://x.test/ clicks=3"]);
+    assert_eq!(summary("url,title,tags,password\nhttps://x.test/,\\N,NULL,NULL"), ["2: /? https://x.test/"]);
+}
+
+#[test]
+fn netlifys_plain_rules_are_links() {
+    let file = "# Moved\n/a  https://x.test/a,b\n\nhttps://go.test/b\t https://x.test/b 302! # soon\n\
+                /c/* https://x.test/:splat\n/d https://x.test/ 302 Country=de\n/e /f 200\n/ https://x.test/";
+    let failed = ["5: invalid_row", "6: invalid_row", "7: invalid_destination", "8: invalid_alias"];
+    let links = ["2: /a https://x.test/a,b 301 forwards", "4: go.test/b https://x.test/b forwards"];
+    assert_eq!(summary(file), [&links[..], &failed].concat());
+}
+
+#[test]
+fn a_short_url_without_a_path_is_named_as_the_root_redirect() {
+    let problem = read("short url,url\nhttps://go.test,https://x.test/").unwrap().remove(0).unwrap_err();
+    assert!(problem.detail.contains("`linkstone domain set go.test --root-url URL`"), "{problem:?}");
+}
+
+#[test]
+fn an_owner_may_be_called_none() {
+    let file = "alias,destination,status_code,forward_query,owner\na,https://x.test/,302,false,None";
+    assert_eq!(read(file).unwrap().remove(0).unwrap().owner.as_deref(), Some("None"));
+}
+
+#[test]
+fn a_named_encoding_is_used_and_a_guess_at_a_destination_is_shown() {
+    let file = b"url\nhttps://x.test/\xa3\xf3d\x9f".to_vec();
+    let warning = read(&file).unwrap().remove(0).unwrap().warnings.remove(0).detail;
     assert!(
-        notes[0].ends_with("not imported: \"Kennung\"") && notes[1].ends_with("a new alias"),
-        "{notes:?}"
+        warning.starts_with("\"/£ódŸ\" was read as windows-1252") && warning.ends_with("--encoding"),
+        "{warning}"
+    );
+    let mut source = Source::open_as(Cursor::new(file), Encoding::named("CP1250"), now()).unwrap();
+    assert_eq!(
+        describe(&rows(&mut source).unwrap().remove(0).unwrap()),
+        "/? https://x.test/%C5%81%C3%B3d%C5%BA"
     );
 }
 
@@ -219,5 +305,5 @@ fn custom_links_are_bounded_in_a_row_and_count_as_rows() {
     };
     assert_eq!(read(file(100)).unwrap().len(), 100);
     assert_eq!(summary(file(101)), ["2: invalid_row"]);
-    assert!(matches!(Source::open_up_to(2, Cursor::new(file(3)), now()), Err(Unreadable::TooManyRows)));
+    assert!(matches!(Source::open_up_to(2, Cursor::new(file(3)), None, now()), Err(Unreadable::TooManyRows)));
 }

@@ -1,15 +1,65 @@
 //! Bytes into text: any usual encoding becomes UTF-8 and any line end `\n`, a window at a time.
 
-use std::io::{self, Read, Seek};
+use std::{
+    fmt,
+    io::{self, Read, Seek},
+};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::{MAX_ROW_BYTES, Unreadable};
 
 const CHUNK_BYTES: u64 = 256 << 10;
-/// How much of a legacy encoding's text is enough to tell which one it is.
-const SAMPLE_BYTES: usize = 32 << 10;
+/// So many cells with letters beyond ASCII are enough to tell an encoding.
+const SAMPLE_CELLS: usize = 200;
+
+/// One of the encodings that browsers know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Encoding(&'static encoding_rs::Encoding);
+
+impl Encoding {
+    /// From a name such as `windows-1250`, `latin2` or `shift_jis`, in any case.
+    pub fn named(name: &str) -> Option<Self> {
+        encoding_rs::Encoding::for_label_no_replacement(name.as_bytes()).map(Self)
+    }
+
+    /// The whole file decides, since its first letter beyond ASCII may be on its last line.
+    pub(crate) fn guess(file: &mut (impl Read + Seek), start: &[u8]) -> io::Result<Self> {
+        match (encoding_rs::Encoding::for_bom(start), start) {
+            (Some((marked, _)), _) => return Ok(Self(marked)),
+            (None, [_, 0, ..]) => return Ok(Self(UTF_16LE)),
+            (None, [0, _, ..]) => return Ok(Self(UTF_16BE)),
+            _ => file.rewind()?,
+        }
+        let mut sample = Vec::new();
+        while sample.len() < SAMPLE_CELLS
+            && let bytes = chunk(file)?
+            && !bytes.is_empty()
+        {
+            let cells = bytes.split_inclusive(|byte| b"\n\r\t,;\"".contains(byte));
+            sample.extend(cells.filter(|cell| !cell.is_ascii()).map(<[u8]>::to_vec).take(SAMPLE_CELLS));
+        }
+        // Databases cut titles in the middle of a letter. That does not make the file another encoding.
+        if 2 * sample.iter().filter(|cell| str::from_utf8(cell).is_ok()).count() >= sample.len() {
+            return Ok(Self(UTF_8));
+        }
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(&sample.concat(), true);
+        // A western domain tips the close calls of a short sample towards Windows-1252, by far the most common.
+        Ok(Self(detector.guess(Some(b"fr"), Utf8Detection::Deny)))
+    }
+
+    pub(crate) fn is_unicode(self) -> bool {
+        [UTF_8, UTF_16LE, UTF_16BE].contains(&self.0)
+    }
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.name())
+    }
+}
 
 pub(crate) struct Text<'f, F> {
     file: &'f mut F,
@@ -22,9 +72,10 @@ pub(crate) struct Text<'f, F> {
 }
 
 impl<'f, F: Read + Seek> Text<'f, F> {
-    pub fn new(file: &'f mut F, encoding: &'static Encoding) -> Result<Self, Unreadable> {
+    /// A byte-order mark overrides `encoding`.
+    pub fn new(file: &'f mut F, encoding: Encoding) -> Result<Self, Unreadable> {
         file.rewind()?;
-        let decoder = Some(encoding.new_decoder_with_bom_removal());
+        let decoder = Some(encoding.0.new_decoder());
         Ok(Self { file, decoder, buffer: String::new(), consumed: 0, line: 1, after_carriage_return: false })
     }
 
@@ -58,62 +109,14 @@ impl<'f, F: Read + Seek> Text<'f, F> {
     fn append(&mut self, text: &str) {
         self.buffer.drain(..self.consumed);
         self.consumed = 0;
-        for (index, piece) in text.split('\r').enumerate() {
-            if index > 0 {
-                self.buffer.push('\n');
-                self.after_carriage_return = true;
-            }
-            if !piece.is_empty() {
-                let joined = piece.strip_prefix('\n').filter(|_| self.after_carriage_return);
-                self.buffer.push_str(joined.unwrap_or(piece));
-                self.after_carriage_return = false;
-            }
-        }
+        let text = text.strip_prefix('\n').filter(|_| self.after_carriage_return).unwrap_or(text);
+        self.after_carriage_return = text.ends_with('\r');
+        self.buffer += &text.replace("\r\n", "\n").replace('\r', "\n");
     }
 }
 
 pub(crate) fn line_ends(text: &str) -> u64 {
     text.bytes().filter(|&byte| byte == b'\n').count() as u64
-}
-
-/// The encoding of a file that begins with `start`. Without a mark the whole file decides, since its first letter
-/// beyond ASCII may be on its last line.
-pub(crate) fn encoding(file: &mut (impl Read + Seek), start: &[u8]) -> io::Result<&'static Encoding> {
-    if let Some((marked, _)) = Encoding::for_bom(start) {
-        return Ok(marked);
-    }
-    for (offset, wide) in [(1, UTF_16LE), (0, UTF_16BE)] {
-        if start.iter().skip(offset).step_by(2).filter(|&&byte| byte == 0).count() > start.len() / 4 {
-            return Ok(wide);
-        }
-    }
-    file.rewind()?;
-    let (mut valid, mut invalid, mut sample) = (0, 0, Vec::new());
-    loop {
-        let bytes = chunk(file)?;
-        if bytes.is_empty() {
-            break;
-        } else if bytes.is_ascii() {
-            continue;
-        }
-        for run in bytes.utf8_chunks() {
-            valid += run.valid().bytes().filter(|&byte| byte >= 0xc0).count();
-            invalid += usize::from(!run.invalid().is_empty());
-        }
-        for cell in bytes.split_inclusive(|byte| b"\n\r\t,;\"".contains(byte)) {
-            if sample.len() < SAMPLE_BYTES && !cell.is_ascii() {
-                sample.extend_from_slice(cell);
-            }
-        }
-    }
-    // A few broken characters do not make it another encoding: databases cut titles mid-letter, and so does a chunk.
-    if valid >= invalid && invalid <= 2 + valid / 8 || std::str::from_utf8(&sample).is_ok() {
-        return Ok(UTF_8);
-    }
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&sample, true);
-    // A western domain tips the close calls of a short sample towards Windows-1252, by far the most common.
-    Ok(detector.guess(Some(b"fr"), Utf8Detection::Deny))
 }
 
 fn chunk(file: &mut impl Read) -> io::Result<Vec<u8>> {

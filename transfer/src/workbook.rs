@@ -1,5 +1,6 @@
 //! xlsx workbooks, a row at a time.
 
+mod hyperlinks;
 mod limits;
 
 use std::{
@@ -9,14 +10,16 @@ use std::{
 };
 
 use calamine::{DataRef, Reader, SheetType, Xlsx};
+use hyperlinks::Hyperlinks;
 use limits::Allowance;
 
 use crate::{
     MAX_ROW_BYTES, Unreadable,
     columns::RawRow,
+    remarks::Remarks,
     skipped::Skipped,
     table::{HEAD_ROWS, HeadRow, HeadedTable, MAX_COLUMNS},
-    values::excerpt,
+    values::{excerpt, is_url},
 };
 
 /// The sheet that holds the links.
@@ -42,7 +45,7 @@ impl Sheet {
         let (mut list, mut left_for_heads) = (None, allowance);
         for name in names {
             let mut head = Vec::new();
-            rows(&mut workbook, &name, MAX_COLUMNS, &mut left_for_heads, |line, cells| {
+            rows(&mut workbook, &name, MAX_COLUMNS, &mut left_for_heads, |line, cells, _| {
                 head.extend(HeadRow::new(line, cells));
                 if head.len() < HEAD_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
@@ -62,13 +65,25 @@ impl Sheet {
     pub fn walk<E: From<Unreadable>>(
         &self,
         file: &mut (impl Read + Seek),
+        remarks: &mut Remarks,
         mut each: impl FnMut(RawRow) -> Result<(), E>,
     ) -> Result<(), E> {
         // A cell beyond the header is a remark in the margin: here no separator can have split it off.
         let width = Some(self.table.width()).filter(|&width| width > 0).unwrap_or(MAX_COLUMNS);
         let (mut allowance, mut skipped) = (self.allowance, Skipped::default());
-        let failure = rows(&mut open(file)?, &self.name, width, &mut allowance, |line, cells| {
-            let outcome = match self.table.record(line, cells) {
+        let (mut workbook, column) = (open(file)?, self.table.destination_column());
+        let hyperlinks = Hyperlinks::in_column(&mut workbook, &self.name, column)?;
+        let failure = rows(&mut workbook, &self.name, width, &mut allowance, |line, cells, in_formulas| {
+            let in_formula =
+                in_formulas.iter().find(|(at, _)| *at == column).map(|(_, target)| target.as_str());
+            // The text of a cell may be a label or cut short. Its hyperlink is where a click on it leads.
+            if let (Some(shown), Some(target)) = (cells.get_mut(column), in_formula.or(hyperlinks.at(line))) {
+                if is_url(shown) && !target.starts_with(shown.trim_end_matches(['.', '…', '/'])) {
+                    remarks.hyperlinks.add(line);
+                }
+                target.clone_into(shown);
+            }
+            let outcome = match self.table.record(line, cells, remarks) {
                 Some(found) => each(found),
                 None => skipped.item(0).map_err(E::from),
             };
@@ -87,38 +102,43 @@ fn open<F: Read + Seek>(file: &mut F) -> Result<Xlsx<BufReader<&mut F>>, Unreada
     Xlsx::new(BufReader::new(file)).map_err(Unreadable::broken_workbook)
 }
 
-/// Hands over each row that has a value in its first `width` columns, and returns what `each` broke off with.
+/// Hands over each row that has a value in its first `width` columns, with the targets of its `HYPERLINK` formulas by
+/// column. Returns what `each` broke off with.
 fn rows<B>(
     workbook: &mut Xlsx<impl Read + Seek>,
     sheet: &str,
     width: usize,
     allowance: &mut Allowance,
-    mut each: impl FnMut(u64, &[String]) -> ControlFlow<B>,
+    mut each: impl FnMut(u64, &mut [String], &[(usize, String)]) -> ControlFlow<B>,
 ) -> Result<Option<B>, Unreadable> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(Unreadable::broken_workbook)?;
     let (mut line, mut cells, mut row_bytes) = (0, Vec::new(), 0);
-    while let Some(cell) = reader.next_cell().map_err(Unreadable::broken_workbook)? {
-        let (row, column) = (u64::from(cell.get_position().0) + 1, cell.get_position().1 as usize);
-        if column >= width || matches!(cell.get_value(), DataRef::Empty) {
+    let mut in_formulas = Vec::new();
+    while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(Unreadable::broken_workbook)? {
+        let (row, column) = (u64::from(cell.pos.0) + 1, cell.pos.1 as usize);
+        if column >= width || matches!(cell.value, DataRef::Empty) {
             continue;
         }
         if row != line {
-            if let ControlFlow::Break(stop) = each(line, &cells) {
+            if let ControlFlow::Break(stop) = each(line, &mut cells, &in_formulas) {
                 return Ok(Some(stop));
             }
             (line, row_bytes) = (row, 0);
             cells.clear();
+            in_formulas.clear();
         }
-        let (text, new_cells) = (text(cell.get_value()), (column + 1).saturating_sub(cells.len()));
+        let (text, new_cells) = (text(&cell.value), (column + 1).saturating_sub(cells.len()));
         allowance.spend((text.len() + new_cells) as u64)?;
-        row_bytes += text.len();
+        let target = cell.formula.as_ref().and_then(hyperlinks::in_formula);
+        row_bytes += text.len() + target.map_or(0, str::len);
+        in_formulas.extend(target.map(|target| (column, target.to_owned())));
         if row_bytes > MAX_ROW_BYTES {
             return Err(Unreadable::RowTooLong(line));
         }
         cells.resize(cells.len() + new_cells, String::new());
         cells[column] = text;
     }
-    Ok(each(line, &cells).break_value())
+    Ok(each(line, &mut cells, &in_formulas).break_value())
 }
 
 fn text(value: &DataRef) -> String {

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
-use linkstone_transfer::{MAX_FILE_BYTES, Unreadable};
+use linkstone_transfer::{Encoding, MAX_FILE_BYTES, Unreadable};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -29,6 +29,9 @@ pub struct Import {
     /// Where rows go whose own domain has not been added [default: the default domain]
     #[arg(long, value_name = "HOST")]
     domain: Option<String>,
+    /// The encoding of a text file, such as windows-1250 [default: guessed]
+    #[arg(long, value_name = "NAME", value_parser = known_encoding)]
+    encoding: Option<String>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -87,6 +90,7 @@ impl Import {
         let query = [
             ("dry_run", self.dry_run.then_some("true")),
             ("domain", self.domain.as_deref()),
+            ("encoding", self.encoding.as_deref()),
             ("progress", Some("true")),
         ];
         let answer = api.upload("/v1/imports", &query, &mut bar.wrap_read(file))?;
@@ -107,6 +111,12 @@ impl Import {
             ),
         }
     }
+}
+
+fn known_encoding(name: &str) -> Result<String, &'static str> {
+    Encoding::named(name)
+        .map(|known| known.to_string())
+        .ok_or("write it like utf-8, windows-1250 or shift_jis")
 }
 
 /// The file and its size, which a pipe does not have.

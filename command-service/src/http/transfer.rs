@@ -37,6 +37,8 @@ pub(super) struct ImportQuery {
     dry_run: Option<String>,
     /// Where a row goes whose own domain has not been added. The default domain if absent.
     domain: Option<String>,
+    /// The encoding of a text file, such as `windows-1250`. It is guessed if absent.
+    encoding: Option<String>,
     /// Answer at once with JSON Lines: `{"progress": {"done", "total"}}` four times a second, and last
     /// `{"report": …}` or `{"problem": {"status", "code", "detail"}}`.
     #[param(value_type = Option<bool>)]
@@ -79,7 +81,8 @@ impl IntoParams for ExportFilters {
         (status = 413, description = "`file_too_large`: the file is past a limit, such as 512 MiB or 2,000,000 rows."),
         (status = 415, description = "`unsupported_media_type`: the file came in a form, and not as the body."),
         (status = 422, description = "`invalid_file`: the file cannot be read as a whole. `alias_case_conflict`: aliases \
-            differ only in case, and their domain ignores case. `invalid_domain`: `domain` has not been added."),
+            differ only in case, and their domain ignores case. `domain_conflict`: links of domains that have not \
+            been added would take each other's alias. `invalid_domain`: `domain` has not been added."),
         (status = 429, description = "`too_many_imports`: too many are under way."),
     ),
 )]
@@ -93,6 +96,7 @@ pub(super) async fn import(
     // Whatever can be refused without the file is, so that nobody sends it in vain.
     caller.authorize(Action::WriteLinks)?;
     let options = ImportOptions { dry_run: switch("dry_run", &query.dry_run)?, domain: query.domain };
+    let encoding = Upload::encoding_named(query.encoding.as_deref().unwrap_or_default())?;
     let with_progress = switch("progress", &query.progress)?;
     service.domain_named(input::parameter("domain", &options.domain)?).await?;
     Upload::check_size(body.size_hint().lower())?;
@@ -102,7 +106,7 @@ pub(super) async fn import(
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type", detail));
     }
 
-    let upload = service.receive(&caller, body.into_data_stream()).await?;
+    let upload = service.receive(&caller, body.into_data_stream()).await?.with_encoding(encoding);
     if !with_progress {
         return Ok(Json(service.import(&caller, upload, &options, None).await?).into_response());
     }

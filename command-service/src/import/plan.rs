@@ -1,27 +1,23 @@
 //! What each row of a file would become, as far as that can be told without the log.
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    hash::{BuildHasher, RandomState},
     io::{Read, Seek},
     sync::Arc,
 };
 
 use linkstone_domain::{
-    Alias, AliasCase, Command, Created, Destination, DestinationPolicy, DisabledBy, Domains, Event, Host,
-    Imported, LinkKey, Reason, Time, decide,
+    Alias, AliasCase, Command, Created, DestinationPolicy, DisabledBy, Domains, Event, Host, Imported,
+    LinkKey, Reason, Time, decide,
 };
 use linkstone_event_store::Owner;
 use linkstone_transfer::{BadRow, Incoming, Source};
-use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+use super::seed::{Repeats, Seed};
 use crate::{
     Action, Caller, LinkSettings, Problem, Result,
     commands::{check_destinations, evolve_all},
 };
-
-const NAMED_CLASHES: usize = 5;
 
 /// The rules for one import. They are read once, so that the check and the writing judge each row alike.
 pub(super) struct Plan {
@@ -31,12 +27,15 @@ pub(super) struct Plan {
     pub domains: Arc<Domains>,
     pub default_case: AliasCase,
     pub fallback: Option<Host>,
+    pub secret: String,
     pub now: Time,
 }
 
 pub(super) type PlannedRow = Result<Planned, BadRow>;
 
 pub(super) struct Planned {
+    /// The aliases of one row share it.
+    pub row: u64,
     pub line: u64,
     pub key: LinkKey,
     pub link: Box<Created>,
@@ -46,75 +45,37 @@ pub(super) struct Planned {
     pub warnings: Vec<BadRow>,
     /// Where the alias came from, if not from the file.
     pub seed: Option<Seed>,
+    /// Where the first release would have taken it from.
+    pub public_seed: Option<Seed>,
 }
 
-/// Stands for "this owner's nth row without an alias for this destination", in every run and every release. So a row
-/// finds its link again however late, and also after the file was sorted or its titles were edited.
-#[derive(Clone, Copy)]
-pub(super) struct Seed([u8; 32]);
-
 impl Plan {
-    /// Refuses a file in which one alias would take the place of another. Says whether any link goes to the default
-    /// domain.
-    pub fn check(
-        &self,
-        source: &mut Source<impl Read + Seek>,
-        go_on: impl Fn() -> Result<()>,
-    ) -> Result<bool> {
-        // Keyed hashes stand in for the aliases, which keeps a million of them in 35 MB.
-        let (hasher, mut first_spellings) =
-            (RandomState::new(), HashMap::with_capacity(source.rows() as usize));
-        let (mut clashes, mut clash_count, mut uses_default_domain) = (Vec::new(), 0, false);
-        self.steps(source, |step| {
-            if let Ok(Planned { line, key, link, .. }) = step {
-                uses_default_domain |= link.domain.is_none();
-                let spelling = hasher.hash_one(&link.alias);
-                if *first_spellings.entry(hasher.hash_one(&key)).or_insert(spelling) != spelling {
-                    clash_count += 1;
-                    if clashes.len() < NAMED_CLASHES {
-                        clashes.push((line, key, link));
-                    }
-                }
-            }
-            go_on()
-        })?;
-        let Some((_, _, example)) = clashes.first() else { return Ok(uses_default_domain) };
-
-        let mut firsts = BTreeMap::new();
-        self.steps(source, |step| {
-            if let Ok(Planned { line, key, link, .. }) = step
-                && clashes.iter().any(|(_, clashing, _)| *clashing == key)
-            {
-                firsts.entry(key).or_insert(format!("\"{}\" (line {line})", link.alias));
-            }
-            go_on()
-        })?;
-        let pairs = clashes.iter().filter_map(|(line, key, link)| {
-            Some(format!("{} and \"{}\" (line {line})", firsts.get(key)?, link.alias))
-        });
-        let more = (clash_count > NAMED_CLASHES).then(|| format!("{} more", clash_count - NAMED_CLASHES));
-        Err(self.clash(example.domain.as_ref(), &pairs.chain(more).collect::<Vec<_>>().join(", ")))
-    }
-
+    /// Each alias of a row comes with the row's clicks and warnings. The writer leaves them to the first that arrives.
     pub fn steps(
         &self,
         source: &mut Source<impl Read + Seek>,
         mut each: impl FnMut(PlannedRow) -> Result<()>,
     ) -> Result<()> {
         let mut repeats = Repeats::default();
-        source.read(|row| each(row.and_then(|row| self.step(row, &mut repeats))))
+        let mut first = (0, 0, Vec::new());
+        source.read_numbered(|number, row| {
+            each(row.and_then(|mut row| {
+                if first.0 == number {
+                    (row.clicks, row.warnings) = (first.1, first.2.clone());
+                } else {
+                    first = (number, row.clicks, row.warnings.clone());
+                }
+                self.step(number, row, &mut repeats)
+            }))
+        })
     }
 
-    /// Moves on from a derived alias that some other link has.
-    pub fn derive_again(&self, planned: &mut Planned) {
-        if let Some(Seed(bytes)) = &mut planned.seed {
-            *bytes = Sha256::digest(*bytes).into();
-            planned.link.alias = Seed(*bytes).alias();
-            planned.key = self.key(planned.link.domain.as_ref(), &planned.link.alias);
-        }
+    pub fn derive_alias(&self, planned: &mut Planned, seed: Seed) {
+        (planned.seed, planned.link.alias) = (Some(seed), seed.alias());
+        planned.key = self.key(planned.link.domain.as_ref(), &planned.link.alias);
     }
 
-    fn step(&self, row: Incoming, repeats: &mut Repeats) -> PlannedRow {
+    fn step(&self, number: u64, mut row: Incoming, repeats: &mut Repeats) -> PlannedRow {
         let bad = |code, detail| BadRow::new(row.line, code, detail);
 
         let refused = |problem: Problem| bad(problem.code, problem.detail);
@@ -127,14 +88,18 @@ impl Plan {
             Some(rules),
         )
         .map_err(refused)?;
-        let owner = match row.owner.filter(|owner| self.caller.can(Action::WriteLinksOf(owner))) {
-            Some(name) => name
+        let owner = match row.owner {
+            Some(name) if self.caller.can(Action::WriteLinksOf(&name)) => name
                 .parse::<Owner>()
                 .map(|_| name)
                 .map_err(|cause| bad("invalid_owner", cause.to_string()))?,
-            None => self.caller.owner().to_owned(),
+            other => {
+                let detail = "the link becomes yours, since only an admin imports links for another owner";
+                row.warnings.extend(other.map(|_| bad("invalid_owner", detail.to_owned())));
+                self.caller.owner().to_owned()
+            }
         };
-        let (alias, seed) = match row.alias {
+        let (alias, public_seed) = match row.alias {
             Some(alias) if self.caller.can(Action::UseWideAlias) => (alias, None),
             Some(alias) => match Alias::parse(alias.as_str()) {
                 Ok(plain) => (plain, None),
@@ -147,12 +112,13 @@ impl Plan {
             },
             None => {
                 let seed = repeats.next_seed(&owner, &row.destination);
-                (seed.alias(), Some(seed))
+                (seed.with_secret(&self.secret).alias(), Some(seed))
             }
         };
         let own_domain = row.domain.as_ref().filter(|host| self.domains.alias_case(Some(host)).is_some());
         let domain = own_domain.or(self.fallback.as_ref()).cloned();
         let planned = Planned {
+            row: number,
             line: row.line,
             key: self.key(domain.as_ref(), &alias),
             link: Box::new(Created {
@@ -176,7 +142,8 @@ impl Plan {
                 .domain
                 .filter(|host| self.domains.hides_default(host) || !self.domains.is_base_host(host)),
             warnings: row.warnings,
-            seed,
+            seed: public_seed.map(|seed| seed.with_secret(&self.secret)),
+            public_seed,
         };
         // Properties that contradict each other cost this row, and not the import.
         if !planned.link.properties().is_plain() {
@@ -185,26 +152,18 @@ impl Plan {
         Ok(planned)
     }
 
-    fn key(&self, domain: Option<&Host>, alias: &Alias) -> LinkKey {
+    pub fn key(&self, domain: Option<&Host>, alias: &Alias) -> LinkKey {
         LinkKey::new(domain, alias, self.domains.alias_case(domain).unwrap_or(self.default_case))
-    }
-
-    fn clash(&self, domain: Option<&Host>, pairs: &str) -> Problem {
-        let way_out = if domain.is_none() && self.domains.alias_case(None).is_none() {
-            "Start the server with `--alias-case sensitive` before its first link, or import"
-        } else {
-            "Import"
-        };
-        let detail = format!(
-            "nothing was imported: {} ignores case, and these aliases differ only in case: {pairs}. {way_out} with \
-             `--domain HOST` after `linkstone domain add HOST --alias-case sensitive`, or remove one row of each pair",
-            domain.map_or("the default domain", Host::as_str),
-        );
-        Problem::unprocessable("alias_case_conflict", detail)
     }
 }
 
 impl Planned {
+    /// For when another alias of its row has them.
+    pub fn drop_clicks_and_warnings(&mut self) {
+        self.link.imported.iter_mut().for_each(|imported| imported.clicks = 0);
+        self.warnings.clear();
+    }
+
     /// A disable goes into the same append as the creation, so that the link never redirects in between.
     pub fn events(&self, now: Time) -> Result<Vec<Event>> {
         let mut events = decide(None, Command::Create(self.link.clone()), now)?;
@@ -217,39 +176,5 @@ impl Planned {
             events.extend(decide(Some(&evolve_all(None, events.clone(), now)?), disable, now)?);
         }
         Ok(events)
-    }
-}
-
-/// How many rows without an alias each destination has had.
-#[derive(Default)]
-struct Repeats(HashMap<[u8; 12], u32>);
-
-impl Repeats {
-    fn next_seed(&mut self, owner: &str, destination: &Destination) -> Seed {
-        let digest: [u8; 32] = Sha256::digest([owner, "\n", destination.as_str()].concat()).into();
-        let count = self.0.entry(std::array::from_fn(|index| digest[index])).or_default();
-        *count += 1;
-        Seed(Sha256::new().chain_update(digest).chain_update(count.to_be_bytes()).finalize().into())
-    }
-}
-
-impl Seed {
-    fn alias(self) -> Alias {
-        Alias::from_hash(u128::from_be_bytes(std::array::from_fn(|index| self.0[index])))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// If these change, a file that was imported under an earlier release makes all its links a second time.
-    #[test]
-    fn derived_aliases_never_change() {
-        let (mut repeats, destination) =
-            (Repeats::default(), Destination::parse("https://example.com/").unwrap());
-        let aliases =
-            ["ada", "ada", "bob"].map(|owner| repeats.next_seed(owner, &destination).alias().to_string());
-        assert_eq!(aliases, ["x2bmchhfm", "2n2epnuk8", "yvbjqas87"]);
     }
 }

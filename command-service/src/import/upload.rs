@@ -4,7 +4,7 @@ use std::{fmt::Display, fs::File, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use linkstone_transfer::{MAX_FILE_BYTES, Unreadable};
+use linkstone_transfer::{Encoding, MAX_FILE_BYTES, Unreadable};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     io::{AsyncWriteExt, BufWriter},
@@ -22,7 +22,10 @@ const BUFFER_BYTES: usize = 256 << 10;
 /// A received file. It has no name, so not even a crash leaves it behind. Clones share it, and one of the few places
 /// for uploads: a preview may keep one for the import that follows, but not for long.
 #[derive(Clone)]
-pub struct Upload(Arc<(Mutex<File>, Slot)>);
+pub struct Upload {
+    shared: Arc<(Mutex<File>, Slot)>,
+    pub(super) encoding: Option<Encoding>,
+}
 
 impl Service {
     pub async fn receive<E: Display>(
@@ -68,17 +71,31 @@ impl Service {
             file.write_all(&chunk).await.map_err(no_room)?;
         }
         file.flush().await.map_err(no_room)?;
-        Ok(Upload(Arc::new((Mutex::new(file.into_inner().into_std().await), place))))
+        Ok(Upload {
+            shared: Arc::new((Mutex::new(file.into_inner().into_std().await), place)),
+            encoding: None,
+        })
     }
 }
 
 impl Upload {
+    /// Checks an encoding's name, so that a wrong one is refused before the file is sent. An empty one means a guess.
+    pub fn encoding_named(name: &str) -> Result<Option<Encoding>> {
+        let unknown =
+            || Problem::invalid("encoding", "is not known; write it like utf-8, windows-1250 or shift_jis");
+        (!name.trim().is_empty()).then(|| Encoding::named(name).ok_or_else(unknown)).transpose()
+    }
+
+    pub fn with_encoding(self, encoding: Option<Encoding>) -> Self {
+        Self { encoding, ..self }
+    }
+
     pub(crate) fn check_size(bytes: u64) -> Result<()> {
         if bytes > MAX_FILE_BYTES { Err(Unreadable::TooLarge.into()) } else { Ok(()) }
     }
 
     /// Blocks while another import reads the file.
     pub(super) fn file(&self) -> MutexGuard<'_, File> {
-        self.0.0.lock()
+        self.shared.0.lock()
     }
 }

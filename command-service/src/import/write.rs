@@ -1,7 +1,7 @@
 //! Appends planned links, and judges those whose alias is taken. A dry run differs only in not appending.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     hash::{BuildHasher, RandomState},
 };
 
@@ -28,6 +28,8 @@ pub(super) struct ImportWriter<'a> {
     /// destinations; they decide what is reported, and never what is written.
     made: HashMap<u64, Made>,
     hasher: RandomState,
+    /// The rows of this batch, and the last of the one before, of which an alias has arrived.
+    arrived: HashSet<u64>,
     pub report: ImportReport,
 }
 
@@ -39,8 +41,8 @@ struct Made {
 
 impl<'a> ImportWriter<'a> {
     pub fn new(service: &'a Service, caller: &'a Caller, plan: &'a Plan, dry_run: bool) -> Self {
-        let (made, hasher, report) = Default::default();
-        Self { service, caller, plan, dry_run, made, hasher, report }
+        let (made, hasher, arrived, report) = Default::default();
+        Self { service, caller, plan, dry_run, made, hasher, arrived, report }
     }
 
     pub async fn write(&mut self, steps: Vec<PlannedRow>) -> Result<()> {
@@ -55,6 +57,64 @@ impl<'a> ImportWriter<'a> {
                 Err(problem) => problems.push(problem),
             }
         }
+        pending = self.without_former_links(pending, now).await?;
+        let last_row = pending.last().map(|planned| planned.row);
+        // The aliases of one row take turns, so that its clicks go to the first that is free.
+        while !pending.is_empty() {
+            let mut previous = None;
+            let mut turn =
+                Vec::from_iter(pending.extract_if(.., |it| previous.replace(it.row) != Some(it.row)));
+            turn.iter_mut()
+                .filter(|it| self.arrived.contains(&it.row))
+                .for_each(Planned::drop_clicks_and_warnings);
+            self.create(turn, now, &mut problems).await?;
+        }
+        self.arrived.retain(|row| Some(*row) == last_row);
+        self.report.preview.sort_by_key(|link| link.line);
+        problems.sort_by_key(|problem| problem.line);
+        self.report.fail(problems);
+        Ok(())
+    }
+
+    /// Reports the rows without an alias that the first release has imported, and returns the others.
+    async fn without_former_links(&mut self, rows: Vec<Planned>, now: Time) -> Result<Vec<Planned>> {
+        let mut rows = Vec::from_iter(rows.into_iter().map(Some));
+        for _ in 0..ATTEMPTS {
+            let former_key = |planned: &Planned| {
+                Some(self.plan.key(planned.link.domain.as_ref(), &planned.public_seed?.alias()))
+            };
+            let keys = Vec::from_iter(rows.iter().map(|row| former_key(row.as_ref()?)));
+            if keys.iter().all(Option::is_none) {
+                break;
+            }
+            let holders = self.holders(Vec::from_iter(keys.iter().map(Option::as_ref))).await?;
+            for (row, holder) in rows.iter_mut().zip(holders) {
+                let Some((planned, seed)) =
+                    row.as_mut().and_then(|it| it.public_seed.take().map(|seed| (it, seed)))
+                else {
+                    continue;
+                };
+                match holder {
+                    Some(link) if self.is_same_link(planned, &link) => {
+                        self.plan.derive_alias(planned, seed);
+                        row.take()
+                            .map(|it| self.report.add(self.service, it, RowOutcome::Unchanged, now))
+                            .transpose()?;
+                    }
+                    Some(_) => planned.public_seed = Some(seed.next()),
+                    None => {}
+                }
+            }
+        }
+        Ok(rows.into_iter().flatten().collect())
+    }
+
+    async fn create(
+        &mut self,
+        mut pending: Vec<Planned>,
+        now: Time,
+        problems: &mut Vec<BadRow>,
+    ) -> Result<()> {
         for attempt in 1..=ATTEMPTS {
             if pending.is_empty() {
                 break;
@@ -76,18 +136,19 @@ impl<'a> ImportWriter<'a> {
                 holders => holders?,
             };
             for (mut planned, holder) in std::mem::take(&mut pending).into_iter().zip(holders) {
-                match self.judge(&planned, holder) {
-                    Ok(outcome) => self.report.add(self.service, planned, outcome, now)?,
-                    Err(_) if planned.seed.is_some() && attempt < ATTEMPTS => {
-                        self.plan.derive_again(&mut planned);
+                match (self.judge(&planned, holder), planned.seed) {
+                    (Ok(outcome), _) => {
+                        self.arrived.insert(planned.row);
+                        self.report.add(self.service, planned, outcome, now)?;
+                    }
+                    (Err(_), Some(seed)) if attempt < ATTEMPTS => {
+                        self.plan.derive_alias(&mut planned, seed.next());
                         pending.push(planned);
                     }
-                    Err(problem) => problems.push(problem),
+                    (Err(problem), _) => problems.push(problem),
                 }
             }
         }
-        problems.sort_by_key(|problem| problem.line);
-        self.report.fail(problems);
         Ok(())
     }
 
@@ -114,19 +175,33 @@ impl<'a> ImportWriter<'a> {
             let outcomes = log.append_all(batch.iter().map(append).collect::<Result<_>>()?).await?;
             may_be_taken = outcomes.iter().map(|outcome| !matches!(outcome, Appended::At(_))).collect();
         }
-        let keys = || batch.iter().zip(&may_be_taken).map(|(planned, &taken)| taken.then_some(&planned.key));
+        self.holders(
+            batch.iter().zip(may_be_taken).map(|(planned, taken)| taken.then_some(&planned.key)).collect(),
+        )
+        .await
+    }
+
+    /// The link that has each of these aliases, if any.
+    async fn holders(&self, keys: Vec<Option<&LinkKey>>) -> Result<Vec<Option<Link>>> {
+        let (log, wanted) = (&self.service.stores.store.log, Vec::from_iter(keys.iter().flatten().copied()));
         let mut holders = HashMap::<&LinkKey, Link>::new();
-        if may_be_taken.contains(&true) {
-            let mut histories = log.histories(keys().flatten().collect::<Vec<_>>()).await?;
-            for key in keys().flatten() {
+        if !wanted.is_empty() {
+            let mut histories = log.histories(wanted.clone()).await?;
+            for key in wanted {
                 holders.extend(histories.take(key)?.link()?.map(|link| (key, link)));
             }
             // The report vouches for the links that it calls unchanged.
-            if !self.dry_run {
+            if !self.dry_run && !holders.is_empty() {
                 log.confirm_durable(histories.as_of).await?;
             }
         }
-        Ok(keys().map(|key| holders.get(key?).cloned()).collect())
+        Ok(keys.into_iter().map(|key| holders.get(key?).cloned()).collect())
+    }
+
+    /// Whether someone else's link leads to the same place is not for this caller to find out.
+    fn is_same_link(&self, planned: &Planned, holder: &Link) -> bool {
+        self.caller.can(Action::ReadLinksOf(&holder.owner))
+            && holder.destination.as_str() == planned.link.destination.as_str()
     }
 
     fn judge(&mut self, planned: &Planned, holder: Option<Link>) -> Result<RowOutcome, BadRow> {
@@ -140,11 +215,8 @@ impl<'a> ImportWriter<'a> {
         match (earlier, holder) {
             (Some(made), _) if made.destination == destination => Ok(RowOutcome::Unchanged),
             (Some(made), _) => taken(&format!("is on line {} with another destination", made.line)),
-            // Whether someone else's link leads to the same place is not for this caller to find out.
+            (None, Some(link)) if self.is_same_link(planned, &link) => Ok(RowOutcome::Unchanged),
             (None, Some(link)) if !self.caller.can(Action::ReadLinksOf(&link.owner)) => taken("is taken"),
-            (None, Some(link)) if link.destination.as_str() == planned.link.destination.as_str() => {
-                Ok(RowOutcome::Unchanged)
-            }
             (None, Some(_)) => taken("is taken by a link with another destination"),
             (None, None) => {
                 self.made.insert(key, Made { line: planned.line as u32, destination });

@@ -138,6 +138,9 @@ fn a_row_goes_to_its_own_domain_or_else_to_the_one_asked_for() {
     let file = "short url,url\nhttps://own.example/a,https://example.com/own\nold.example/a,https://example.com/old\n";
     let placed = |to| json!([{"from": "own.example", "to": "own.example", "links": 1}, {"from": "old.example", "to": to, "links": 1}]);
     assert_eq!(import(&server.admin, "dry_run=true", file)["domains"], placed(None));
+    let detail = post(&server.admin, "", file.replace("own.example", "new.example"))
+        .expect_problem(422, "domain_conflict");
+    assert!(detail.contains(r#""a" of new.example (line 2) and "a" of old.example (line 3)"#), "{detail}");
     assert_eq!(import(&server.admin, "domain=spare.example", file)["domains"], placed(Some("spare.example")));
     assert_eq!(location(&server, "own.example", "a").as_deref(), Some("https://example.com/own"));
     assert_eq!(location(&server, "spare.example", "a").as_deref(), Some("https://example.com/old"));
@@ -175,6 +178,44 @@ fn a_row_whose_derived_alias_is_taken_gets_another_and_keeps_it() {
     assert_ne!(given, wanted);
     assert_eq!(short_url(""), given);
     assert_eq!(exported(&server.admin).len(), 2);
+}
+
+#[test]
+fn a_derived_alias_differs_between_stores_and_one_of_the_first_release_is_found() {
+    let deployments = [(); 2].map(|()| Deployment::embedded());
+    let servers = deployments.each_ref().map(|deployment| deployment.serve(&[]));
+    let aliases = [0, 1].map(|n| {
+        let ada = servers[n].visitor.with_token(&deployments[n].token("ada", "write"));
+        ada.create(json!({"alias": "x2bmchhfm", "destination": "https://example.com/"}));
+        assert_eq!(counts(&import(&ada, "", "https://example.com/\nhttps://example.com/\n")), [1, 1, 0]);
+        exported(&ada)[1]["alias"].clone()
+    });
+    assert_ne!(aliases[0], aliases[1]);
+}
+
+#[test]
+fn a_rows_clicks_go_to_the_first_of_its_aliases_that_is_free() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    server.admin.link("taken");
+    let file = "Bitlink,Custom Bitlink,Long URL,Clicks\nbit.ly/a,go.example/taken,https://example.com/a,7\n\
+                bit.ly/b,go.example/free,https://example.com/b,5\n";
+    assert_eq!(counts(&import(&server.admin, "", file)), [3, 0, 1]);
+    assert_eq!(["a", "free", "b"].map(|alias| listed(&server.admin, alias)["clicks"].clone()), [7, 5, 0]);
+}
+
+#[test]
+fn a_password_and_a_named_encoding_reach_the_link() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let file = b"alias;url;password\ncity;https://example.com/\xa3\xf3d\x9f;never\n";
+    post(&server.admin, "encoding=klingon", file).expect_problem(422, "invalid_parameter");
+    assert_eq!(run_import(&server, "", &["--encoding", "klingon"]).code, Some(2));
+    assert_eq!(counts(&import(&server.admin, "encoding=windows-1250", file)), [1, 0, 0]);
+    server.visitor.visit("city").expect(200);
+    let answer =
+        server.visitor.request("POST", "/city").body(crate::dashboard::FORM, "password=never").send();
+    assert_eq!(answer.expect(303).header("location"), Some("https://example.com/%C5%81%C3%B3d%C5%BA"));
 }
 
 #[test]

@@ -30,7 +30,7 @@ layouts! {
         "2: links.test/ferry https://harbour.test/ferry forwards 'Ferry' [sea|boats]",
         "3: /? https://harbour.test/fees forwards",
     ];
-    shlink_limits_arrive_disabled: "shlink.json" is Shlink with [
+    shlink_limits_and_starts_arrive: "shlink.json" is Shlink with [
         "2: links.test/regatta https://harbour.test/regatta 'Regatta' [sea] created=2023-05-06T08:15 expires=2023-08-01T00:00 clicks=9",
         "3: win.test/raffle https://harbour.test/raffle forwards created=2023-05-06T08:15 disabled !arrives_disabled",
         "4: links.test/launch https://harbour.test/launch forwards created=2023-05-06T08:15 disabled !arrives_disabled",

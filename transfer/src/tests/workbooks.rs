@@ -9,7 +9,7 @@ use crate::{MAX_ROW_BYTES, Unreadable};
 
 const RELATIONSHIPS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 
-/// Style 1 is a date, and the shared text 0 is "URL".
+/// Style 1 is a date, the shared text 0 is "URL", and the first sheet's relationship `r0` is a hyperlink's target.
 fn workbook(sheets: &[&str]) -> Vec<u8> {
     edited_workbook(sheets, |xml| xml.to_owned())
 }
@@ -44,6 +44,8 @@ fn edited_workbook(sheets: &[&str], edit: impl Fn(&str) -> String) -> Vec<u8> {
         "xl/workbook.xml",
         &format!(r#"<workbook xmlns:r="{RELATIONSHIPS}"><sheets>{list}</sheets></workbook>"#),
     );
+    let target = relation(0, "hyperlink", "https://x.test/whole/path");
+    add("xl/worksheets/_rels/0.xml.rels", &format!("<Relationships>{target}</Relationships>"));
     add("xl/sharedStrings.xml", "<sst><si><t>URL</t></si></sst>");
     add(
         "xl/styles.xml",
@@ -161,4 +163,40 @@ fn an_archive_with_a_huge_list_of_parts_is_refused() {
 fn a_cut_workbook_is_refused() {
     let file = workbook(&[""]);
     assert!(matches!(open(&file[..file.len() / 2]), Err(Unreadable::Workbook(_))));
+}
+
+#[test]
+fn a_destination_is_its_cells_hyperlink() {
+    let formula = r#"<c r="A5" t="str"><f>HYPERLINK("https://x.test/formula","Open")</f><v>Open</v></c>"#;
+    let cells = [
+        text("A1", "URL"),
+        text("A2", "Open"),
+        text("A3", "https://x.test/who..."),
+        text("A4", "https://y.test/"),
+        formula.into(),
+    ];
+    let rows = cells.map(|cell| format!("<row>{cell}</row>")).concat();
+    let hyperlinks = r#"<hyperlinks><hyperlink ref="A2" r:id="r0" location="top"/><hyperlink ref="A3:A4" r:id="r0"/></hyperlinks>"#;
+    let file = workbook_with(&[&rows], "</sheetData>", hyperlinks);
+    let targets = ["whole/path#top", "whole/path", "whole/path", "formula"];
+    assert_eq!(
+        summary(&file),
+        Vec::from_iter((2..).zip(targets).map(|(line, path)| format!("{line}: /? https://x.test/{path}")))
+    );
+    assert!(
+        open(&file)
+            .unwrap()
+            .notes()
+            .iter()
+            .any(|note| note.starts_with("line 4: the cell shows another URL"))
+    );
+}
+
+#[test]
+fn hyperlinks_that_would_fill_memory_with_one_target_are_refused() {
+    let hyperlinks =
+        format!("</sheetData><hyperlinks>{}</hyperlinks>", r#"<hyperlink ref="A2" r:id="r0"/>"#.repeat(1000));
+    let edit = |xml: &str| xml.replace("</sheetData>", &hyperlinks).replace("whole", &"x".repeat(200_000));
+    let refusal = open(edited_workbook(&[&format!("<row>{}</row>", text("A1", "URL"))], edit)).err().unwrap();
+    assert!(refusal.to_string().contains("hyperlinks"), "{refusal}");
 }

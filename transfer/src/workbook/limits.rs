@@ -23,6 +23,7 @@ const UNPACKED_BASE_BYTES: u64 = 8 << 20;
 const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 /// The parts beside the sheets, which are held in memory. They include the table of shared strings.
 const MAX_HELD_BYTES: usize = 128 << 20;
+const HYPERLINK_BYTES: usize = 128;
 const MAX_DIRECTORY_BYTES: usize = 4 << 20;
 const MAX_SHEETS: usize = 1000;
 const MAX_DEPTH: usize = 64;
@@ -68,6 +69,7 @@ pub(crate) fn check(file: &mut (impl Read + Seek)) -> Result<Allowance, Unreadab
         held_bytes: 0,
         strings: 0,
         definitions: 0,
+        longest_target: 0,
         sheet_ids: HashSet::new(),
     };
 
@@ -79,6 +81,7 @@ pub(crate) fn check(file: &mut (impl Read + Seek)) -> Result<Allowance, Unreadab
     let lists = held.iter().map(|workbook| format!("{workbook}.rels")).collect();
     let sheets = census.parts(&mut archive, &lists, PartKind::Relationships("worksheet"))?;
     held.extend(names(&["sharedstrings.xml", "styles.xml", "theme1.xml"]));
+    held.extend(sheets.iter().map(|sheet| format!("{sheet}.rels")));
     census.parts(&mut archive, &held, PartKind::Held)?;
     census.parts(&mut archive, &sheets, PartKind::Sheet)?;
     Ok(allowance)
@@ -99,6 +102,8 @@ struct Census {
     held_bytes: usize,
     strings: usize,
     definitions: usize,
+    /// In bytes, among the relationships that hyperlinks refer to.
+    longest_target: usize,
     sheet_ids: HashSet<String>,
 }
 
@@ -154,8 +159,16 @@ impl Census {
                     if lists_formats && tag.local_name().as_ref() == "xf" {
                         self.hold(2 * longest)?;
                     }
+                    if tag.local_name().as_ref() == "Relationship" {
+                        self.longest_target = self.longest_target.max(bytes);
+                    }
                     self.count(tag, kind, targets)?;
                 }
+            } else if let Event::Start(tag) | Event::Empty(tag) = &event
+                && tag.local_name().as_ref() == "hyperlink"
+            {
+                // Each gets a record, and its own copy of its target.
+                self.hold(HYPERLINK_BYTES + bytes + self.longest_target)?;
             }
             match event {
                 Event::Start(tag) => {
@@ -180,7 +193,7 @@ impl Census {
     fn hold(&mut self, bytes: usize) -> Result<(), Unreadable> {
         self.held_bytes += bytes;
         at_most(self.held_bytes, MAX_HELD_BYTES, || {
-            (MAX_HELD_BYTES >> 20, "MiB of shared text and styles; save it as CSV")
+            (MAX_HELD_BYTES >> 20, "MiB of shared text, styles and hyperlinks; save it as CSV")
         })
     }
 

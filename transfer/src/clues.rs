@@ -1,0 +1,79 @@
+//! What a column that is not imported may mean, by the words in its name.
+//!
+//! Tools name the same trait in many ways, such as `is_disabled`, `disabledAt` and "Link disabled?". So this goes by single
+//! words, and errs towards caution: a link that arrives disabled can be enabled, but one that was opened has been seen.
+
+use crate::values::keyword;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Clue {
+    /// Any value but "no" closes the link.
+    Closed,
+    /// "No" closes the link.
+    Open,
+    /// A time after which the link may have stopped.
+    Until,
+    /// A time before which the link may not have worked.
+    From,
+    /// The link may have been closed, or may have sent some visitors elsewhere.
+    Doubt,
+    /// In a file without a column of aliases, any other column may be that one.
+    Alias,
+}
+
+pub(crate) const CLOSED_WORDS: &str = "disabled deactivated inactive paused suspended stopped off offline deleted removed \
+    trashed revoked retired cancelled canceled rejected banned blocked blacklisted flagged unsafe spam malicious phishing \
+    abuse quarantined takedown draft pending unpublished private locked protected restricted secret password passwd pwd \
+    passcode passphrase pin limit limited max maximum quota onetime inaktiv deaktiviert gesperrt gelöscht entwurf privat \
+    geschützt passwort kennwort désactivé supprimé desactivado eliminado contraseña";
+
+/// The first kind with a word in the name wins.
+const WORDS: [(Clue, &str); 5] = [
+    (Clue::Closed, CLOSED_WORDS),
+    (
+        Clue::Until,
+        "expired expires expire expiry expiration expiring until till to through end ends ending deadline ttl \
+        autodeleted bis ende ablauf abgelaufen",
+    ),
+    (
+        Clue::From,
+        "start starts starting begin begins since from launch scheduled embargo activate activation publish ab beginn",
+    ),
+    (
+        Clue::Open,
+        "enabled enable active live online published approved valid visible available aktiv gültig freigegeben actif activo",
+    ),
+    (Clue::Doubt, "archived hidden archiviert rules targeting targets split variants"),
+];
+
+/// With one of these, a name is about what is shown for a closed link, as in `expiredUrl`, or about its figures.
+const ASIDE_WORDS: [&str; 6] = ["url", "redirect", "message", "page", "stats", "utm"];
+
+impl Clue {
+    pub fn of(name: &str) -> Option<Self> {
+        let words = words(name);
+        let has = |known: &str| known.split(' ').any(|known| words.iter().any(|word| word == known));
+        let is_aside = words.last().is_some_and(|last| ASIDE_WORDS.contains(&&**last));
+        WORDS
+            .iter()
+            .find(|(clue, known)| has(known) && (*clue == Self::Doubt || !is_aside))
+            .map(|(clue, _)| *clue)
+    }
+}
+
+/// The words of `isDisabled` or `valid_to`, and the whole name as one, with and without `is` or `has` before it.
+fn words(name: &str) -> Vec<String> {
+    let whole = keyword(name);
+    let bare = whole.strip_prefix("is").or(whole.strip_prefix("has")).unwrap_or(&whole).to_owned();
+    let mut words = vec![whole, bare];
+    for part in name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()) {
+        let mut start = 0;
+        for ((_, before), (at, letter)) in part.char_indices().zip(part.char_indices().skip(1)) {
+            if before.is_lowercase() && letter.is_uppercase() {
+                words.push(keyword(&part[std::mem::replace(&mut start, at)..at]));
+            }
+        }
+        words.push(keyword(&part[start..]));
+    }
+    words
+}
