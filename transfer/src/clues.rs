@@ -32,7 +32,7 @@ const WORDS: [(Clue, &str); 5] = [
     (Clue::Closed, CLOSED_WORDS),
     (
         Clue::Until,
-        "expired expires expire expiry expiration expiring until till to through end ends ending deadline ttl \
+        "expired expires expire expiry expiration expiring until till activeto availableto end ends ending deadline ttl \
         autodeleted bis ende ablauf abgelaufen",
     ),
     (
@@ -46,14 +46,14 @@ const WORDS: [(Clue, &str); 5] = [
     (Clue::Doubt, "archived hidden archiviert rules targeting targets split variants"),
 ];
 
-/// With one of these, a name is about what is shown for a closed link, as in `expiredUrl`, or about its figures.
-const ASIDE_WORDS: [&str; 6] = ["url", "redirect", "message", "page", "stats", "utm"];
+/// A name that ends in one of these is about something beside the link itself, as in `expiredUrl` or "Private notes".
+const ASIDE_WORDS: &str = "url redirect message page stats note notes comment comments text copy budget cost";
 
 impl Clue {
     pub fn of(name: &str) -> Option<Self> {
         let words = words(name);
         let has = |known: &str| known.split(' ').any(|known| words.iter().any(|word| word == known));
-        let is_aside = words.last().is_some_and(|last| ASIDE_WORDS.contains(&&**last));
+        let is_aside = words.last().is_some_and(|last| ASIDE_WORDS.split(' ').any(|word| word == last));
         WORDS
             .iter()
             .find(|(clue, known)| has(known) && (*clue == Self::Doubt || !is_aside))

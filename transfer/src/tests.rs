@@ -9,7 +9,7 @@ use std::io::Cursor;
 
 use linkstone_domain::Time;
 
-use crate::{Encoding, Incoming, Layout, MAX_ROW_BYTES, ParsedRow, Source, Unreadable};
+use crate::{Encoding, Incoming, MAX_ROW_BYTES, ParsedRow, Source, Unreadable};
 
 fn now() -> Time {
     "2030-01-01T00:00:00Z".parse().unwrap()
@@ -96,7 +96,7 @@ fn a_bad_row_is_named_by_its_line_and_costs_no_other() {
 fn a_bad_description_costs_a_warning_and_not_the_link() {
     let long = "x".repeat(600);
     let file = format!("url,title,tags,created,clicks\nhttps://x.test/,{long},a|{long}|b,03/04/2020,many\n");
-    let warnings = "!invalid_created_at !invalid_title !invalid_tags !invalid_clicks";
+    let warnings = "!invalid_clicks !invalid_created_at !invalid_title !invalid_tags";
     assert_eq!(summary(file), [format!("2: /? https://x.test/ '{}' [a|b] {warnings}", &long[..512])]);
 }
 

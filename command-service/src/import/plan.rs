@@ -99,7 +99,7 @@ impl Plan {
                 self.caller.owner().to_owned()
             }
         };
-        let (alias, public_seed) = match row.alias {
+        let (alias, seeds) = match row.alias {
             Some(alias) if self.caller.can(Action::UseWideAlias) => (alias, None),
             Some(alias) => match Alias::parse(alias.as_str()) {
                 Ok(plain) => (plain, None),
@@ -111,8 +111,9 @@ impl Plan {
                 }
             },
             None => {
-                let seed = repeats.next_seed(&owner, &row.destination);
-                (seed.with_secret(&self.secret).alias(), Some(seed))
+                let public_seed = repeats.next_seed(&owner, &row.destination);
+                let seed = public_seed.with_secret(&self.secret);
+                (seed.alias(), Some((seed, public_seed)))
             }
         };
         let own_domain = row.domain.as_ref().filter(|host| self.domains.alias_case(Some(host)).is_some());
@@ -142,8 +143,8 @@ impl Plan {
                 .domain
                 .filter(|host| self.domains.hides_default(host) || !self.domains.is_base_host(host)),
             warnings: row.warnings,
-            seed: public_seed.map(|seed| seed.with_secret(&self.secret)),
-            public_seed,
+            seed: seeds.map(|(seed, _)| seed),
+            public_seed: seeds.map(|(_, public_seed)| public_seed),
         };
         // Properties that contradict each other cost this row, and not the import.
         if !planned.link.properties().is_plain() {

@@ -51,6 +51,6 @@ mod tests {
             (Repeats::default(), Destination::parse("https://example.com/").unwrap());
         let seeds = ["ada", "ada", "bob"].map(|owner| repeats.next_seed(owner, &destination));
         assert_eq!(seeds.map(|seed| seed.alias().to_string()), ["x2bmchhfm", "2n2epnuk8", "yvbjqas87"]);
-        assert_eq!(seeds[0].with_secret("0123").alias().as_str(), "PINNED");
+        assert_eq!(seeds[0].with_secret("0123").alias().as_str(), "ym5um6s4y");
     }
 }

@@ -107,7 +107,7 @@ fn properties_move_too_but_never_a_password_or_a_used_visit() {
 }
 
 #[test]
-fn a_bad_property_fails_its_row_and_other_files_have_none() {
+fn a_bad_property_fails_its_row_and_no_other_file_makes_a_link_editable() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
     let rules = r#""[{""if"":{""os"":[""ios""]},""destination"":""http://localhost/""}]""#;
@@ -126,8 +126,5 @@ fn a_bad_property_fails_its_row_and_other_files_have_none() {
         "alias,url,editable,rules,max_visits\nsheet,https://example.com/,yes,be nice,5\n",
     );
     let sheet = exported(&server.admin).remove(1);
-    assert_eq!(
-        json!([sheet["editable"], sheet["max_visits"], sheet["state"]]),
-        json!([false, null, "disabled"])
-    );
+    assert_eq!(json!([sheet["editable"], sheet["max_visits"], sheet["state"]]), json!([false, 5, "active"]));
 }

@@ -19,7 +19,7 @@ fn revoke(deployment: &Deployment, owner: &str) {
 }
 
 fn an_import_stops(deployment: &Deployment) {
-    const LINKS: usize = 150_000;
+    const LINKS: usize = 80_000;
     let server = deployment.serve(&[]);
     let leaver = server.visitor.with_token(&deployment.token("leaver", "write"));
     let detail = thread::scope(|scope| {

@@ -47,9 +47,13 @@ fn what_may_matter_later_or_to_some_visitors_costs_a_warning() {
     {
         assert_eq!(outcome(name, value), "!not_imported", "{name}");
     }
-    for (name, value) in
-        [("expiredUrl", "https://x.test/gone"), ("Last active", "2020-01-01"), ("iOS", "yes")]
-    {
+    for (name, value) in [
+        ("expiredUrl", "https://x.test/gone"),
+        ("Last active", "2020-01-01"),
+        ("iOS", "yes"),
+        ("Private notes", "ask Ines"),
+        ("Assigned to", "Ines"),
+    ] {
         assert_eq!(outcome(name, value), "", "{name}");
     }
     assert_eq!([outcome("Status", "Draft"), outcome("Status", "Archived")], ["disabled", "!invalid_state"]);

@@ -32,8 +32,8 @@ layouts! {
     ];
     shlink_limits_and_starts_arrive: "shlink.json" is Shlink with [
         "2: links.test/regatta https://harbour.test/regatta 'Regatta' [sea] created=2023-05-06T08:15 expires=2023-08-01T00:00 clicks=9",
-        "3: win.test/raffle https://harbour.test/raffle forwards created=2023-05-06T08:15 disabled !arrives_disabled",
-        "4: links.test/launch https://harbour.test/launch forwards created=2023-05-06T08:15 disabled !arrives_disabled",
+        "3: win.test/raffle https://harbour.test/raffle forwards created=2023-05-06T08:15 visits=100",
+        "4: links.test/launch https://harbour.test/launch forwards created=2023-05-06T08:15 starts=2050-01-01T00:00",
     ];
     yourls_table: "yourls.csv" is Yourls with [
         "2: /2f https://harbour.test/fees 'Fees' created=2023-05-06T08:15 clicks=5",

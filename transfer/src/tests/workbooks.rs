@@ -105,7 +105,7 @@ fn markup_that_would_fill_memory_is_refused_by_its_cause() {
         ("<sst>", "<si/>".repeat(100_000), "shared strings"),
         ("<sst>", format!("<si>{runs}</si>"), "1 MiB in one formatted cell"),
         ("<styleSheet>", format!("<fonts>{}</fonts>", "<font/>".repeat(250_001)), "styles and defined names"),
-        ("<cellXfs>", long_format + &r#"<xf numFmtId="200"/>"#.repeat(1000), "shared text and styles"),
+        ("<cellXfs>", long_format + &r#"<xf numFmtId="200"/>"#.repeat(1000), "shared text, styles"),
         ("<sheets>", r#"<sheet name="Again" r:id="r0"/>"#.to_owned(), "two sheets share a part"),
     ] {
         assert_refused(workbook_with(&[""], marker, &more), cause);
