@@ -49,7 +49,7 @@ impl<C: clap::Subcommand> Operator<C> {
         let stores = OpenStores::open_link_side(&settings, Opening::Existing).await?;
         match stores.open_click_side().await {
             // The command itself says so if it cannot do without a separate click server that is down.
-            Err(error) if settings.analytics_url.is_some() && error.is_outage() => {
+            Err(error) if settings.analytics_url.is_some() && error.is_database_failure() => {
                 tracing::warn!("{}", error.with_cause())
             }
             opened => opened?,

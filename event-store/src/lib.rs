@@ -78,7 +78,19 @@ pub enum Error {
     OldNode(String),
 }
 
+/// A back end that may answer later, as opposed to one that refuses.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+#[cfg_attr(not(feature = "eventstore"), expect(dead_code))]
+struct Away(String);
+
 impl Error {
+    /// Whether a store could not be reached, so that waiting may help.
+    pub fn is_outage(&self) -> bool {
+        let Self::Unavailable(cause) = self else { return false };
+        cause.is::<Away>() || cause.downcast_ref().is_some_and(linkstone_sql::Error::is_outage)
+    }
+
     fn unavailable(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Unavailable(cause.into().into())
     }

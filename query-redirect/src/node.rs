@@ -112,7 +112,7 @@ impl Node {
             Err(cause) => Err(cause),
         };
         answer.unwrap_or_else(|CannotKnow| {
-            self.count(Outcome::Unavailable, visit.arrived, response::unavailable())
+            self.count(Outcome::Unavailable, visit.arrived, response::unavailable_page())
         })
     }
 

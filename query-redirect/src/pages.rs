@@ -79,7 +79,7 @@ impl AboutPage<'_> {
 }
 
 fn render(status: StatusCode, page: impl Template) -> Response {
-    let Ok(html) = page.render() else { return response::unavailable() };
+    let Ok(html) = page.render() else { return response::unavailable_page() };
     let mut response = response::html(status, html.into());
     response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY);
     response

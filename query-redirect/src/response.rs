@@ -69,7 +69,7 @@ impl Responses {
         mut headers: HeaderMap,
     ) -> Response {
         // Only a damaged store has a destination that cannot stand in a header.
-        let Ok(location) = HeaderValue::from_str(location) else { return unavailable() };
+        let Ok(location) = HeaderValue::from_str(location) else { return unavailable_page() };
         let (code, usual) = match status {
             RedirectStatus::Permanent => (StatusCode::MOVED_PERMANENTLY, &self.permanent),
             RedirectStatus::Temporary => (StatusCode::FOUND, &self.temporary),
@@ -120,7 +120,7 @@ pub fn not_found_page() -> Response {
     )
 }
 
-pub(crate) fn unavailable() -> Response {
+pub fn unavailable_page() -> Response {
     let page = page!("Please try again", "This link cannot be looked up right now.");
     let mut response = html(StatusCode::SERVICE_UNAVAILABLE, page);
     response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));

@@ -37,8 +37,12 @@ const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(100);
 const FIRST_REQUEST_GRACE: Duration = Duration::from_millis(500);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// An address that is bound, and takes no connections yet.
-pub struct Port(TcpSocket, SocketAddr);
+/// Where a server will take connections.
+pub enum Port {
+    /// Connections are refused so far, so a proxy tries another node.
+    Bound(TcpSocket),
+    Listening(TcpListener),
+}
 
 impl Port {
     pub fn bind(address: SocketAddr) -> Result<Self> {
@@ -47,14 +51,24 @@ impl Port {
             socket.set_reuseaddr(true)?;
             // Connections inherit it, which saves each a system call.
             socket.set_nodelay(true)?;
-            socket.bind(address).map(|()| Self(socket, address))
+            socket.bind(address).map(|()| Self::Bound(socket))
         };
         bind().map_err(|cause| Error::Listen(address, cause))
     }
 
+    pub fn address(&self) -> Result<SocketAddr> {
+        Ok(match self {
+            Self::Bound(socket) => socket.local_addr(),
+            Self::Listening(listener) => listener.local_addr(),
+        }?)
+    }
+
     pub fn listen(self) -> Result<TcpListener> {
-        let Self(socket, address) = self;
-        socket.listen(BACKLOG).map_err(|cause| Error::Listen(address, cause))
+        let address = self.address()?;
+        match self {
+            Self::Bound(socket) => socket.listen(BACKLOG).map_err(|cause| Error::Listen(address, cause)),
+            Self::Listening(listener) => Ok(listener),
+        }
     }
 }
 

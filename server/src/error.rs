@@ -70,8 +70,22 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether a store could not be reached, as opposed to being the wrong one.
-    pub fn is_outage(&self) -> bool {
+    /// Whether a store could not be reached, so that waiting may help. A wrong setting or a mismatch is no outage.
+    pub(crate) fn is_outage(&self) -> bool {
+        use linkstone_event_store::OpenError;
+        match self {
+            Self::Database(_, cause)
+            | Self::Sql(cause)
+            | Self::Migration(linkstone_migrations::Error::Sql(cause))
+            | Self::Restore(linkstone_operations::Error::Sql(cause))
+            | Self::Links(linkstone_projector::Error::Sql(cause)) => cause.is_outage(),
+            Self::Log(cause) | Self::OpenLog(OpenError::Store(cause)) | Self::AdminToken(_, cause) => cause.is_outage(),
+            _ => false,
+        }
+    }
+
+    /// Whether a database failed or refused, as opposed to being the wrong one.
+    pub fn is_database_failure(&self) -> bool {
         matches!(
             self,
             Self::Database(..) | Self::Sql(_) | Self::Migration(linkstone_migrations::Error::Sql(_))

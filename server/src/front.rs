@@ -18,9 +18,9 @@ use bytes::Bytes;
 use futures_util::future::{BoxFuture, Either};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use linkstone_command_service::http::{ClientAddress, ignored_parameters};
+use linkstone_command_service::{Problem, http::{ClientAddress, ignored_parameters}};
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
-use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies};
+use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies, unavailable_page};
 use tower_service::Service;
 
 /// A password form: room for the longest password, however it is encoded.
@@ -34,7 +34,11 @@ type Answered = Result<Response<http_body_util::Either<Full<Bytes>, Body>>, Infa
 pub type Reply = Either<Ready<Answered>, BoxFuture<'static, Answered>>;
 
 /// A role that this process does not have is `None`.
+#[derive(Clone)]
 pub struct Front {
+    pub phase: Phase,
+    /// The server has been told to stop, and waits for load balancers to notice.
+    pub is_draining: bool,
     pub node: Option<Arc<Node>>,
     pub api: Option<Router>,
     pub dashboard: Option<Router>,
@@ -46,17 +50,41 @@ pub struct Front {
     pub root_redirect: HeaderValue,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// The store has not answered since the start, so the roles are not running yet.
+    Waiting,
+    Running,
+}
+
 impl Front {
     pub fn handle(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Reply {
+        let reply = self.route(request, peer);
+        if !self.is_draining {
+            return reply;
+        }
+        // A connection that is closed while it rests may just have been given a request. So clients are told to leave.
+        Either::Right(Box::pin(async {
+            let Ok(mut response) = reply.await;
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            Ok(response)
+        }))
+    }
+
+    fn route(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Reply {
         let (request, body) = request.into_parts();
         let path = self.below_base(request.uri.path());
         let first_segment = path.split('/').nth(1).unwrap_or("");
         let is_api = first_segment == "v1";
         let router = match first_segment {
+            "v1" | "-" if self.phase == Phase::Waiting => return now(waiting()),
             "v1" => &self.api,
             "-" => &self.dashboard,
             "healthz" => return now(text(StatusCode::OK, "running\n")),
             "readyz" => return later(self.clone().readiness()),
+            _ if self.phase == Phase::Waiting && self.node.is_none() => {
+                return now(unavailable_page().map(Body::from));
+            }
             "" if path.len() <= 1 && self.is_root(&request) => {
                 let own = self.node.as_ref().and_then(|node| node.root_url(&request));
                 let headers = [
@@ -115,6 +143,9 @@ impl Front {
 
     /// Ready while the process can do one of its jobs.
     async fn readiness(self: Arc<Self>) -> Response<Body> {
+        if self.is_draining {
+            return text(StatusCode::SERVICE_UNAVAILABLE, "stopping\n");
+        }
         let link_log = async { self.link_log.as_ref()?.head().await.ok() };
         let click_log = async { self.click_log.as_ref()?.head().await.ok() };
         let ready = self.node.as_ref().is_some_and(|node| node.is_ready())
@@ -153,6 +184,10 @@ const NO_STORE: HeaderValue = HeaderValue::from_static("private, no-store");
 
 fn text(status: StatusCode, text: &'static str) -> Response<Body> {
     (status, [(header::CACHE_CONTROL, NO_STORE)], text).into_response()
+}
+
+fn waiting() -> Response<Body> {
+    ([(header::CACHE_CONTROL, NO_STORE)], Problem::unavailable("the server is waiting for its store")).into_response()
 }
 
 pub fn now(response: Response<Body>) -> Reply {

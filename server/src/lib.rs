@@ -1,6 +1,6 @@
 //! A Linkstone server: it opens the stores, runs the roles, and owns the sockets and the metrics.
 //!
-//! [`run`] is all that a test or another program needs. [`Server`] splits it in two, for a caller that has something
+//! [`run`] is all that a test or another program needs. [`run_on`] also reports, to a caller that has something
 //! to do once requests are being answered.
 
 mod connections;
@@ -8,6 +8,7 @@ mod error;
 mod first_run;
 mod front;
 mod metrics;
+mod ports;
 mod roles;
 mod server;
 mod settings;
@@ -19,7 +20,7 @@ mod watchdog;
 pub use error::{Error, Result};
 pub use first_run::ADMIN_TOKEN_FILE;
 pub use linkstone_identity::ProviderSettings;
-pub use server::{Server, run};
+pub use server::{Progress, run, run_on};
 pub use settings::{Role, ServerSettings, StoreSettings};
 pub use stores::{Databases, OpenStores, Opening};
 pub use tls::https_client_config;

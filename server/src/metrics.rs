@@ -19,18 +19,16 @@ use linkstone_event_store::{Clock, Lease};
 use linkstone_feeds::FeedsStatus;
 use linkstone_projector::{Projector, Status as LinksStatus};
 use linkstone_query_redirect::{Node, Outcome, Tier, clicks::ClickStats};
-use tokio::net::TcpListener;
 
 use self::{probe::Probe, snapshot::MetricsSnapshot};
-use crate::{
-    OpenStores, Role, ServerSettings, connections, front, roles::Roles, tasks::Tasks, watchdog::Timeouts,
-};
+use crate::{OpenStores, Role, ServerSettings, front::{self, Reply}, roles::Roles, tasks::Tasks};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-struct Metrics {
+pub struct Metrics {
     roles: Roles,
-    clock: Clock,
+    /// `None` while the server waits for its store.
+    clock: Option<Clock>,
     started: Instant,
     max_stale: Duration,
     links: Probe<LinksStatus>,
@@ -40,43 +38,37 @@ struct Metrics {
     feeds: Probe<FeedsStatus>,
 }
 
-pub fn start(
-    listener: TcpListener,
-    timeouts: Timeouts,
-    settings: &ServerSettings,
-    stores: &OpenStores,
-    roles: Roles,
-    tasks: &mut Tasks,
-) {
-    // Command nodes watch the projections too, so that their lag still shows when every projector is dead.
-    let has = |role| settings.has(role);
-    let links = (has(Role::Command) || has(Role::Projector)).then(|| stores.links_projector());
-    let clicks = (has(Role::Command) || has(Role::Analytics))
-        .then(|| (stores.analytics.clone(), stores.click_log.clone()));
-    let replica = stores.replica.clone().filter(|_| has(Role::Redirect));
-    let replica = replica.map(|links| Projector { links, ..stores.links_projector() });
-    let leases = has(Role::Command).then(|| stores.store.leases.clone());
-    let feeds = clicks.is_some().then(|| stores.feeds());
-    let metrics = Arc::new(Metrics {
-        feeds: Probe::start(tasks, feeds, |feeds| async move { feeds.status().await.ok() }),
-        roles,
-        clock: stores.store.clock.clone(),
-        started: Instant::now(),
-        max_stale: settings.max_stale,
-        links: Probe::start(tasks, links, |links| async move { links.status().await.ok() }),
-        clicks: Probe::start(tasks, clicks, |(clicks, log)| async move { clicks.status(&log).await.ok() }),
-        replica: Probe::start(tasks, replica, |replica| async move { replica.status().await.ok() }),
-        leases: Probe::start(tasks, leases, |leases| async move { leases.live().await.ok() }),
-    });
-    tasks.spawn("metrics listener", |shutdown| {
-        connections::serve(listener, timeouts, shutdown, move |request, _| match request.uri().path() {
-            "/metrics" => front::later(metrics.clone().scrape()),
-            _ => front::now((StatusCode::NOT_FOUND, "Metrics are at /metrics.\n").into_response()),
-        })
-    });
-}
-
 impl Metrics {
+    /// Without `stores` nothing is read from them, and they show as down.
+    pub fn start(settings: &ServerSettings, stores: Option<&OpenStores>, roles: Roles, tasks: &mut Tasks) -> Self {
+        // Command nodes watch the projections too, so that their lag still shows when every projector is dead.
+        let of = |roles: &[Role]| stores.filter(|_| roles.iter().any(|&role| settings.has(role)));
+        let links = of(&[Role::Command, Role::Projector]).map(OpenStores::links_projector);
+        let counting = of(&[Role::Command, Role::Analytics]);
+        let clicks = counting.map(|stores| (stores.analytics.clone(), stores.click_log.clone()));
+        let replica = of(&[Role::Redirect])
+            .and_then(|stores| Some(Projector { links: stores.replica.clone()?, ..stores.links_projector() }));
+        let leases = of(&[Role::Command]).map(|stores| stores.store.leases.clone());
+        Self {
+            feeds: Probe::start(tasks, counting.map(OpenStores::feeds), |feeds| async move { feeds.status().await.ok() }),
+            roles,
+            clock: stores.map(|stores| stores.store.clock.clone()),
+            started: Instant::now(),
+            max_stale: settings.max_stale,
+            links: Probe::start(tasks, links, |links| async move { links.status().await.ok() }),
+            clicks: Probe::start(tasks, clicks, |(clicks, log)| async move { clicks.status(&log).await.ok() }),
+            replica: Probe::start(tasks, replica, |replica| async move { replica.status().await.ok() }),
+            leases: Probe::start(tasks, leases, |leases| async move { leases.live().await.ok() }),
+        }
+    }
+
+    pub fn handle(self: Arc<Self>, path: &str) -> Reply {
+        match path {
+            "/metrics" => front::later(self.scrape()),
+            _ => front::now((StatusCode::NOT_FOUND, "Metrics are at /metrics.\n").into_response()),
+        }
+    }
+
     async fn scrape(self: Arc<Self>) -> Response {
         let (links, clicks, replica, leases, feeds) = tokio::join!(
             self.links.read(),
@@ -110,7 +102,7 @@ impl Metrics {
         }
 
         let answers = [
-            ("links", links.as_ref().map(Option::is_some)),
+            ("links", if self.clock.is_some() { links.as_ref().map(Option::is_some) } else { Some(false) }),
             ("clicks", clicks.as_ref().map(Option::is_some)),
             ("replica", replica.as_ref().map(Option::is_some)),
         ];
@@ -122,7 +114,7 @@ impl Metrics {
             &mut snapshot,
             links.flatten(),
             clicks.flatten(),
-            self.clock.steady().unwrap_or_else(Utc::now),
+            self.clock.as_ref().and_then(Clock::steady).unwrap_or_else(Utc::now),
         );
         if let Some(replica) = replica.flatten() {
             let help = "Age of the oldest link event that the replica's links table lacks";

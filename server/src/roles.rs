@@ -17,6 +17,7 @@ use uuid::Uuid;
 use crate::{OpenStores, Result, Role, ServerSettings, tasks::Tasks};
 
 /// The running roles. One that this process does not have is `None`.
+#[derive(Default)]
 pub struct Roles {
     pub service: Option<Arc<Service>>,
     pub redirect: Option<(Arc<Node>, Recorder)>,

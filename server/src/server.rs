@@ -1,9 +1,9 @@
-//! A server's life: open the stores, start the roles, serve, and stop in an order that loses nothing.
+//! A server's life: wait for the stores, start the roles, serve, and stop in an order that loses nothing.
 
 use std::{
     convert::Infallible,
+    io,
     net::{Ipv4Addr, SocketAddr},
-    sync::Arc,
     time::Duration,
 };
 
@@ -18,66 +18,118 @@ use url::Url;
 
 use crate::{
     Error, OpenStores, Opening, Result, Role, ServerSettings,
-    connections::{self, Port},
+    connections::Port,
     first_run,
-    front::Front,
-    metrics,
+    front::{Front, Phase},
+    metrics::Metrics,
+    ports::Ports,
     roles::{self, Roles},
     stores,
     tasks::Tasks,
     tls::https_client_config,
-    watchdog::Timeouts,
 };
 
 const FIRST_LEASE_WAIT: Duration = Duration::from_secs(2);
-const CLICK_SERVER_RETRY: Duration = Duration::from_secs(1);
+const STORE_RETRY: Duration = Duration::from_secs(1);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Serves on `listener` until `shutdown`, and then drains requests and flushes clicks.
+/// Serves on `listener` until `shutdown`, and then drains requests and flushes clicks. It ends sooner, with an error,
+/// if a setting is wrong or one of the server's tasks fails.
 pub async fn run(
     settings: &ServerSettings,
     listener: TcpListener,
     shutdown: impl Future<Output = ()>,
 ) -> Result<()> {
-    Server::start(settings, || Ok(listener)).await?.run_until(shutdown).await
+    Server::new(settings, Port::Listening(listener))?.run(shutdown, |_| Ok(())).await
 }
 
-/// A server that answers requests. End it with [`Server::run_until`]: dropping it loses the last clicks.
-pub struct Server {
+/// Like [`run`], and reports how the start goes. The address is bound first, so that one that is taken leaves no new
+/// store behind. It refuses connections until the first report.
+pub async fn run_on(
+    settings: &ServerSettings,
+    address: SocketAddr,
+    shutdown: impl Future<Output = ()>,
+    report: impl FnMut(&Progress) -> io::Result<()>,
+) -> Result<()> {
+    Server::new(settings, Port::bind(address)?)?.run(shutdown, report).await
+}
+
+/// How far a start has come. It is reported once the server runs, and once before that if it has to wait.
+#[non_exhaustive]
+pub struct Progress {
     pub address: SocketAddr,
     pub metrics_address: Option<SocketAddr>,
     /// How this machine reaches the server.
     pub local_url: Url,
+    /// False while the server is live and waits for its store.
+    pub is_running: bool,
     /// Only at the start that made the store: a URL that signs the admin in to the dashboard, once.
     pub first_sign_in: Option<String>,
-    stores: OpenStores,
-    awaits_click_side: bool,
+}
+
+struct Server<'a> {
+    settings: &'a ServerSettings,
+    base_url: Url,
+    progress: Progress,
+    ports: Ports,
+    stores: Option<OpenStores>,
     serving: Tasks,
     background: Tasks,
 }
 
-impl Server {
-    /// The address is bound first, so that one that is taken leaves no new store behind. It refuses connections until
-    /// the store is open.
-    pub async fn start_on(address: SocketAddr, settings: &ServerSettings) -> Result<Self> {
-        let port = Port::bind(address)?;
-        Self::start(settings, || port.listen()).await
+struct Opened {
+    stores: OpenStores,
+    awaits_click_side: bool,
+    /// A path in the dashboard.
+    first_sign_in: Option<String>,
+}
+
+impl<'a> Server<'a> {
+    fn new(settings: &'a ServerSettings, port: Port) -> Result<Self> {
+        let metrics_port = settings.metrics_listen.map(Port::bind).transpose()?;
+        let (address, metrics_address) = (port.address()?, metrics_port.as_ref().map(Port::address).transpose()?);
+        let local_url = local_url(address);
+        Ok(Self {
+            settings,
+            base_url: settings.base_url.as_ref().unwrap_or(&local_url).clone(),
+            progress: Progress { address, metrics_address, local_url, is_running: false, first_sign_in: None },
+            ports: Ports::new(settings, port, metrics_port),
+            stores: None,
+            serving: Tasks::default(),
+            background: Tasks::default(),
+        })
     }
 
-    async fn start(settings: &ServerSettings, listen: impl FnOnce() -> Result<TcpListener>) -> Result<Self> {
-        let metrics_port = settings.metrics_listen.map(Port::bind).transpose()?;
-        let (stores, awaits_click_side) = Box::pin(open(settings)).await?;
-        let first_sign_in = Box::pin(first_run::create_admin(&stores.store, settings)).await?;
-        let (listener, metrics_listener) = (listen()?, metrics_port.map(Port::listen).transpose()?);
-        let address = listener.local_addr()?;
-        let metrics_address = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
-        let local_url = local_url(address);
-        let base_url = settings.base_url.as_ref().unwrap_or(&local_url);
-        first_run::store_base_host(&stores.store, settings, base_url).await?;
-        warn_of_likely_mistakes(settings, address, base_url);
+    async fn run(
+        mut self,
+        shutdown: impl Future<Output = ()>,
+        report: impl FnMut(&Progress) -> io::Result<()>,
+    ) -> Result<()> {
+        let outcome = tokio::select! {
+            () = shutdown => Ok(()),
+            Err(failure) = Box::pin(self.start_and_watch(report)) => Err(failure),
+        };
+        tracing::info!("stopping");
+        if outcome.is_ok() {
+            self.ports.drain(self.settings.drain_delay).await;
+        }
+        // The lease goes back and the clicks are flushed only after the last answer.
+        self.serving.stop().await;
+        self.background.stop().await;
+        if let Some(stores) = self.stores {
+            timeout(CLOSE_TIMEOUT, stores.databases.close()).await.ok();
+        }
+        outcome
+    }
 
-        let (mut serving, mut background) = (Tasks::default(), Tasks::default());
-        let roles = roles::start(settings, &stores, base_url, address, &mut background)?;
+    async fn start_and_watch(&mut self, mut report: impl FnMut(&Progress) -> io::Result<()>) -> Result<Infallible> {
+        let (settings, address) = (self.settings, self.progress.address);
+        stores::create_data_dir(&settings.store.data_dir)?;
+        let Opened { stores, awaits_click_side, first_sign_in } = self.wait_for_stores(&mut report).await?;
+        let stores = self.stores.insert(stores);
+        warn_of_likely_mistakes(settings, address, &self.base_url);
+
+        let roles = roles::start(settings, stores, &self.base_url, address, &mut self.background)?;
         if let Some((node, _)) = &roles.redirect {
             let first_lease = async {
                 while !node.is_ready() {
@@ -86,57 +138,57 @@ impl Server {
             };
             timeout(FIRST_LEASE_WAIT, first_lease).await.ok();
         }
+        let front = front(settings, Some(stores), &roles, &self.base_url);
+        let stores_to_watch = Some(&*stores).filter(|_| settings.metrics_listen.is_some());
+        let metrics = Metrics::start(settings, stores_to_watch, roles, &mut self.background);
+        self.ports.serve(front, metrics, &mut self.serving, &mut self.background)?;
 
-        let front = Arc::new(front(settings, &stores, &roles, base_url));
-        let timeouts = Timeouts { header: settings.header_timeout, idle: settings.idle_timeout };
-        serving.spawn("listener", |shutdown| {
-            connections::serve(listener, timeouts, shutdown, move |request, peer| front.handle(request, peer))
-        });
-        if let Some(listener) = metrics_listener {
-            metrics::start(listener, timeouts, settings, &stores, roles, &mut background);
+        self.progress.is_running = true;
+        self.progress.first_sign_in = first_sign_in.map(|path| linkstone_dashboard::url_of(&self.base_url, &path));
+        report(&self.progress)?;
+        tokio::select! {
+            failure = self.serving.failure() => Err(failure),
+            failure = self.background.failure() => Err(failure),
+            failure = await_click_side(stores), if awaits_click_side => failure,
         }
-
-        let first_sign_in = first_sign_in.map(|path| linkstone_dashboard::url_of(base_url, &path));
-        Ok(Self {
-            address,
-            metrics_address,
-            local_url,
-            first_sign_in,
-            stores,
-            awaits_click_side,
-            serving,
-            background,
-        })
     }
 
-    /// Ends sooner, with an error, if one of the server's tasks does.
-    pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let Self { stores, mut serving, mut background, .. } = self;
-        let outcome = tokio::select! {
-            () = shutdown => Ok(()),
-            failure = serving.failure() => Err(failure),
-            failure = background.failure() => Err(failure),
-            Err(failure) = await_click_side(&stores), if self.awaits_click_side => Err(failure),
-        };
-        // The lease goes back and the clicks are flushed only after the last answer.
-        tracing::info!("stopping");
-        serving.stop().await;
-        background.stop().await;
-        timeout(CLOSE_TIMEOUT, stores.databases.close()).await.ok();
-        outcome
+    /// Tries for as long as the store is away. From the first failure on, the server is live and not ready.
+    async fn wait_for_stores(&mut self, mut report: impl FnMut(&Progress) -> io::Result<()>) -> Result<Opened> {
+        let (settings, mut last_cause) = (self.settings, None);
+        let has_store_server = settings.store.database_url.is_some() || settings.store.event_store_url.is_some();
+        loop {
+            let cause = match Box::pin(open(settings, &self.base_url)).await {
+                Err(error) if has_store_server && error.is_outage() => error.with_cause(),
+                opened => return opened,
+            };
+            if last_cause.as_ref() != Some(&cause) {
+                tracing::warn!("{cause}; waiting for the store, and trying again every second");
+            }
+            if last_cause.replace(cause).is_none() {
+                let roles = Roles::default();
+                let front = front(settings, None, &roles, &self.base_url);
+                let metrics = Metrics::start(settings, None, roles, &mut self.background);
+                self.ports.serve(front, metrics, &mut self.serving, &mut self.background)?;
+                report(&self.progress)?;
+            }
+            tokio::select! {
+                () = sleep(STORE_RETRY) => {}
+                failure = self.serving.failure() => return Err(failure),
+                failure = self.background.failure() => return Err(failure),
+            }
+        }
     }
 }
 
-/// Also says whether the click side is still to be opened.
-async fn open(settings: &ServerSettings) -> Result<(OpenStores, bool)> {
-    let data_dir = &settings.store.data_dir;
-    stores::create_data_dir(data_dir)?;
+/// Every step can be repeated, so a failure at any of them may be retried from the top.
+async fn open(settings: &ServerSettings, base_url: &Url) -> Result<Opened> {
     let stores = OpenStores::open_link_side(&settings.store, Opening::CreateAndOwn).await?;
     let needs_clicks = settings.roles.iter().any(|&role| role != Role::Projector);
     let opened = if needs_clicks { stores.open_click_side().await } else { Ok(()) };
     let awaits_click_side = match opened {
         // Redirects must not depend on analytics, so they start without it, and clicks spool.
-        Err(error) if settings.store.analytics_url.is_some() && error.is_outage() => {
+        Err(error) if settings.store.analytics_url.is_some() && error.is_database_failure() => {
             tracing::warn!("{}; trying again every second", error.with_cause());
             true
         }
@@ -148,10 +200,12 @@ async fn open(settings: &ServerSettings) -> Result<(OpenStores, bool)> {
             stores.click_log.close_producer(earlier_run).await?;
         }
     } else {
-        stores::mark_as_postgres(data_dir)?;
+        stores::mark_as_postgres(&settings.store.data_dir)?;
     }
     first_run::store_alias_case(&stores.store, settings.alias_case).await?;
-    Ok((stores, awaits_click_side))
+    let first_sign_in = Box::pin(first_run::create_admin(&stores.store, settings)).await?;
+    first_run::store_base_host(&stores.store, settings, base_url).await?;
+    Ok(Opened { stores, awaits_click_side, first_sign_in })
 }
 
 /// Returns only if the click server turns out to be the wrong one.
@@ -159,13 +213,14 @@ async fn await_click_side(stores: &OpenStores) -> Result<Infallible, Error> {
     loop {
         match stores.open_click_side().await {
             Ok(()) => std::future::pending().await,
-            Err(error) if error.is_outage() => sleep(CLICK_SERVER_RETRY).await,
+            Err(error) if error.is_database_failure() => sleep(STORE_RETRY).await,
             Err(error) => return Err(error),
         }
     }
 }
 
-fn front(settings: &ServerSettings, stores: &OpenStores, roles: &Roles, base_url: &Url) -> Front {
+/// `stores` is `None` while the server waits for them.
+fn front(settings: &ServerSettings, stores: Option<&OpenStores>, roles: &Roles, base_url: &Url) -> Front {
     let base_path = roles::base_path(base_url);
     let dashboard =
         || HeaderValue::try_from(format!("{base_path}/-/")).expect("a URL's path is printable ASCII");
@@ -182,9 +237,12 @@ fn front(settings: &ServerSettings, stores: &OpenStores, roles: &Roles, base_url
             }
             None => linkstone_dashboard::router(service),
         }),
-        link_log: (settings.has(Role::Command) || settings.has(Role::Projector))
-            .then(|| stores.store.log.clone()),
-        click_log: settings.has(Role::Analytics).then(|| stores.click_log.clone()),
+        link_log: stores
+            .filter(|_| settings.has(Role::Command) || settings.has(Role::Projector))
+            .map(|stores| stores.store.log.clone()),
+        click_log: stores.filter(|_| settings.has(Role::Analytics)).map(|stores| stores.click_log.clone()),
+        phase: if stores.is_some() { Phase::Running } else { Phase::Waiting },
+        is_draining: false,
         proxies: TrustedProxies::new(settings.trusted_proxies.clone()),
         root_redirect: settings.root_redirect.clone().unwrap_or_else(dashboard),
         base_path,

@@ -12,6 +12,7 @@ mod connection;
 mod db;
 mod dialect;
 mod hold;
+mod outage;
 mod postgres;
 mod query;
 mod row;

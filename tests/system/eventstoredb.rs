@@ -136,11 +136,17 @@ fn a_store_is_not_opened_with_the_wrong_back_end() {
             in_eventstoredb.linkstone(&with_flag[..3]).without_env("LINKSTONE_EVENT_STORE_URL"),
             "pass --event-store-url",
         ),
-        (in_eventstoredb.linkstone(&with_flag[..4]).args(&[&unreachable]), "cannot be reached"),
     ] {
         let refusal = invocation.fails_with(1);
         assert!(refusal.contains(cause), "{refusal}");
     }
+
+    let waiting = in_eventstoredb.linkstone(&with_flag[..4]).args(&[&unreachable]).spawn();
+    waiting.visitor.get("/readyz").expect(503);
+    assert!(waiting.log().contains("cannot be reached"), "{}", waiting.log());
+    path.heal();
+    assert_eq!(waiting.wait().code(), Some(1));
+    assert!(waiting.log().contains("are not in that EventStoreDB"), "{}", waiting.log());
 }
 
 /// With Redis over TLS too: the two clients need the one default provider that rustls has for a process.
@@ -165,8 +171,10 @@ fn it_is_reached_over_tls_and_its_certificate_is_checked() {
         serve.env("SSL_CERT_FILE", certificates.authority()).without_env("SSL_CERT_DIR")
     };
 
-    let refusal = serve(&strangers).fails_with(1);
-    assert!(refusal.contains("cannot be reached"), "{refusal}");
+    let doubting = serve(&strangers).spawn();
+    doubting.visitor.get("/readyz").expect(503);
+    assert!(doubting.log().contains("cannot be reached"), "{}", doubting.log());
+    assert!(doubting.terminate().success());
     let server = serve(&certificates).start();
     let link = server.admin.link("promo");
     server.visitor.visit("promo").expect_redirect(&link);

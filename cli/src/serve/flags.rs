@@ -51,6 +51,9 @@ pub struct ServeFlags {
     /// How long a connection may rest between requests
     #[arg(long, env = "LINKSTONE_IDLE_TIMEOUT", default_value = "75s", value_parser = duration, value_name = "DURATION")]
     pub idle_timeout: Duration,
+    /// After SIGTERM, answer /readyz with 503 and everything else as usual for this long
+    #[arg(long, env = "LINKSTONE_DRAIN_DELAY", default_value = "0s", value_parser = duration, value_name = "DURATION")]
+    pub drain_delay: Duration,
 
     /// How long a node that has lost the log may go on serving what it knows
     #[arg(help_heading = "Redirects")]
@@ -185,6 +188,7 @@ impl ServeFlags {
         settings.trusted_proxies = self.trusted_proxies;
         settings.header_timeout = self.header_timeout;
         settings.idle_timeout = self.idle_timeout;
+        settings.drain_delay = self.drain_delay;
         settings.max_stale = self.max_stale;
         settings.permanent_max_age = self.permanent_max_age;
         settings.edge_max_age = self.edge_max_age;

@@ -1,23 +1,26 @@
 //! What a new user is told.
 
-use std::{fs, path::Path};
+use std::{fs, io, path::Path};
 
-use anyhow::{Context, Result};
-use linkstone_server::{ADMIN_TOKEN_FILE, Role, Server, ServerSettings};
+use linkstone_server::{ADMIN_TOKEN_FILE, Progress, Role, ServerSettings};
 
 use super::flags::TOKEN_VARIABLE;
 use crate::output;
 
-/// Prints the greeting, and leaves the server's address where `linkstone link` finds it.
-pub fn greet(server: &Server, settings: &ServerSettings) -> Result<()> {
-    let Server { address, metrics_address: metrics, local_url, .. } = server;
-    let mut lines = vec![format!("Linkstone is listening on http://{address}")];
-    lines.extend(metrics.map(|address| format!("Metrics are at http://{address}/metrics")));
+/// Prints where the server listens. Once it runs, prints the first steps, and leaves its address where `linkstone link`
+/// finds it.
+pub fn greet(server: &Progress, settings: &ServerSettings, is_first_report: bool) -> io::Result<()> {
+    let Progress { address, metrics_address: metrics, local_url, .. } = server;
+    let mut lines = Vec::new();
+    if is_first_report {
+        lines.push(format!("Linkstone is listening on http://{address}"));
+        lines.extend(metrics.map(|address| format!("Metrics are at http://{address}/metrics")));
+    }
 
-    if settings.has(Role::Command) {
+    if server.is_running && settings.has(Role::Command) {
         let local = local_url.origin().ascii_serialization();
         fs::write(settings.store.data_dir.join("url"), format!("{local}\n"))
-            .context("cannot write to the data directory")?;
+            .map_err(|cause| io::Error::new(cause.kind(), format!("cannot write to the data directory: {cause}")))?;
         let file = settings.store.data_dir.join(ADMIN_TOKEN_FILE);
         let (token, source) = match settings.admin_token {
             Some(_) => (format!("${TOKEN_VARIABLE}"), format!("the token in {TOKEN_VARIABLE}")),

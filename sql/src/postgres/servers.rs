@@ -2,7 +2,7 @@
 //!
 //! The URL is libpq's: `postgres://user@one:5432,two:5432/name?target_session_attrs=read-write`.
 
-use std::{env, time::Duration};
+use std::{env, io, time::Duration};
 
 use futures_util::future::join_all;
 use sqlx::{
@@ -103,7 +103,7 @@ impl Servers {
     /// Asks all servers at once, and returns the index of the first that will do.
     pub async fn choose(&self, patience: Duration) -> Result<usize> {
         let ask = async |options: &PgConnectOptions| {
-            let mut connection = options.connect().await?;
+            let mut connection = options.connect().await.map_err(|cause| name_missing_socket(options, cause))?;
             let role = ServerState::of(&mut connection).await?;
             connection.close().await?;
             self.target.check(role).map(|()| role)
@@ -119,10 +119,26 @@ impl Servers {
         if roles.len() == 1 {
             return roles.remove(0).map(|_| 0);
         }
+        // While one server is away, the others may rightly be standbys. A wrong password is wrong at any time.
+        let errors = || roles.iter().filter_map(|role| role.as_ref().err());
+        let is_refusal = |error: &Error| matches!(error, Error::Driver(sqlx::Error::Database(_))) && !error.is_outage();
+        let is_outage = errors().any(Error::is_outage) && !errors().any(is_refusal);
         let causes = self.options.iter().zip(roles).filter_map(|(options, role)| {
             Some(format!("{}:{}: {}", options.get_host(), options.get_port(), role.err()?))
         });
-        Err(Error::Driver(sqlx::Error::Configuration(causes.collect::<Vec<_>>().join("; ").into())))
+        let causes = causes.collect::<Vec<_>>().join("; ");
+        Err(Error::Driver(if is_outage { io::Error::other(causes).into() } else { sqlx::Error::Configuration(causes.into()) }))
+    }
+}
+
+/// A stopped server leaves no Unix socket, which must not be taken for a missing certificate file.
+fn name_missing_socket(options: &PgConnectOptions, cause: sqlx::Error) -> sqlx::Error {
+    let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
+    match cause {
+        sqlx::Error::Io(cause) if is_local && cause.kind() == io::ErrorKind::NotFound => {
+            io::Error::other("the server's socket does not exist").into()
+        }
+        cause => cause,
     }
 }
 

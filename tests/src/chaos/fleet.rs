@@ -127,7 +127,7 @@ impl Fleet {
         }
     }
 
-    /// Starts what has ended, as a service manager does: after SIGTERM, or a start while the database was away.
+    /// Starts what has ended, as a service manager does.
     pub fn supervise(&mut self) {
         for node in self.nodes.iter_mut().filter(|node| !node.stays_down) {
             if node.server.exit_status().is_some() {

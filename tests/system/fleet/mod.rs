@@ -6,6 +6,7 @@ mod failover;
 mod managed_services;
 pub mod outages;
 mod races;
+mod restarts;
 
 use linkstone_tests::{Deployment, Server, eventually, eventually_eq};
 use serde_json::json;

@@ -220,7 +220,13 @@ impl EsdbConnection {
         };
         let hosts: Vec<_> =
             self.settings.hosts().iter().map(|at| format!("{}:{}", at.host, at.port)).collect();
-        Error::unavailable(format!("EventStoreDB at {} {problem}", hosts.join(",")))
+        let message = format!("EventStoreDB at {} {problem}", hosts.join(","));
+        // The client does not tell a certificate that it rejects from a server that is down.
+        if is_connection_lost(cause) || matches!(cause, ClientError::NotLeaderException(_)) {
+            Error::unavailable(crate::Away(message))
+        } else {
+            Error::unavailable(message)
+        }
     }
 }
 
