@@ -2,15 +2,18 @@
 
 mod flags;
 mod greeting;
+mod purge;
 
 use anyhow::Result;
+use clap::error::ErrorKind;
 pub use flags::{ServeFlags, base_url};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub async fn run(flags: ServeFlags) -> Result<()> {
     flags.log.start();
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (address, settings) = (flags.listen, flags.into_settings());
+    let wrong_usage = |cause| clap::Error::raw(ErrorKind::ValueValidation, format!("{cause}\n")).exit();
+    let (address, settings) = (flags.listen, flags.into_settings().unwrap_or_else(wrong_usage));
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -38,13 +38,14 @@ pub use linkstone_analytics_projector::Zone;
 use linkstone_domain::{DestinationPolicy, RedirectStatus, Scheme};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 pub use linkstone_event_store::{Lease, Scope, Token};
-use linkstone_feeds::{Feeds, WebhookSettings, Webhooks};
+pub use linkstone_feeds::EdgeState;
+use linkstone_feeds::{Feeds, PurgeSettings, Purges, WebhookSettings, Webhooks};
 pub use linkstone_identity::Action;
 use linkstone_identity::{Authenticator, Directory};
 use linkstone_projector::{Links, Redis};
 pub use problem::{Problem, Result};
 pub use queries::{
-    AnalyticsQuery, AnalyticsView, BucketView, EnforcementView, EventActor, InForce, LinkDetails, LinkEvent,
+    AnalyticsQuery, AnalyticsView, BucketView, EnforcementDetails, EnforcementView, EventActor, InForce, LinkDetails, LinkEvent,
     LinkHistory, LinkList, LinkView, ListFilter, QrFormat, Warning,
 };
 pub use queries::{ClickFigures, ExportFormat, ReportFilter, ReportView, TagList, TagUse, TopLink, Walk};
@@ -77,6 +78,7 @@ pub struct LinkSettings {
     /// Whether visitors' countries are known. If not, a rule on country gets a warning.
     pub knows_countries: bool,
     pub webhooks: WebhookSettings,
+    pub purge: Option<PurgeSettings>,
 }
 
 #[derive(Clone)]
@@ -106,6 +108,8 @@ pub struct Service {
     pub directory: Directory,
     feeds: Feeds,
     pub webhooks: Arc<Webhooks>,
+    /// `None` without a CDN to purge.
+    pub purges: Option<Arc<Purges>>,
     pub stats: ServiceStats,
 }
 
@@ -137,6 +141,7 @@ impl Service {
         let feeds = Feeds::new(stores.store.clone(), stores.click_log.clone());
         Arc::new(Self {
             webhooks: Arc::new(Webhooks::new(feeds.clone(), link_settings.webhooks)),
+            purges: link_settings.purge.clone().map(|purge| Arc::new(Purges::new(stores.store.clone(), purge))),
             feeds,
             passwords: commands::PasswordHasher::new(),
             link_settings,

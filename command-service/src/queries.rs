@@ -24,4 +24,4 @@ pub use matches::Walk;
 pub(crate) use projection_wait::ProjectionWait;
 pub use qr::QrFormat;
 pub use report::{ReportFilter, ReportView, TagList, TagUse, TopLink};
-pub use view::{EnforcementView, LinkDetails, LinkView, Warning};
+pub use view::{EnforcementDetails, EnforcementView, LinkDetails, LinkView, Warning};

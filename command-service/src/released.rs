@@ -162,7 +162,7 @@ impl Service {
         change: LinkChange,
         if_match: &IfMatch,
     ) -> Result<LinkView> {
-        Ok(self.edit_link(caller, id, change.into(), if_match).await?.basics)
+        Ok(self.edit_link(caller, id, change.into(), if_match).await?.into())
     }
 
     #[deprecated(note = "use `switch_link`")]
@@ -174,7 +174,7 @@ impl Service {
         reason: Option<&str>,
         if_match: &IfMatch,
     ) -> Result<LinkView> {
-        Ok(self.switch_link(caller, id, transition, reason, if_match).await?.basics)
+        Ok(self.switch_link(caller, id, transition, reason, if_match).await?.into())
     }
 
     #[deprecated(note = "use `get_link`")]

@@ -154,6 +154,20 @@ tests:
         expr: *firing
         exp_samples: []
 
+  - name: the CDN takes no purges
+    interval: 1m
+    input_series:
+      - *node
+      - { series: 'linkstone_purge_lag_seconds', values: 15x10 60+60x10 }
+    promql_expr_test:
+      - eval_time: 10m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 20m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="PurgeDelayed", severity="warning"}', value: 1 }
+
   - name: the worst of analytics only warns
     interval: 1m
     input_series:

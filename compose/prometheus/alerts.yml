@@ -96,6 +96,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'A redirect node does not confirm disables'
+      - alert: PurgeDelayed
+        expr: min(linkstone_purge_lag_seconds) > 120
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The CDN may still redirect links that were changed minutes ago'
 
   # Analytics never pages: redirects go on without it.
   - name: linkstone-analytics

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{extract::State, http::StatusCode};
 use chrono::Utc;
 use linkstone_command_service::{
-    Action, IfMatch, InForce, LinkDetails, LinkEdit, Problem, QrFormat, Service, Transition,
+    Action, EdgeState, IfMatch, InForce, LinkDetails, LinkEdit, Problem, QrFormat, Service, Transition,
 };
 use uuid::Uuid;
 
@@ -32,6 +32,7 @@ struct LinkTemplate<'a> {
     here: String,
     link: LinkDetails,
     in_force: Option<InForce>,
+    edge: Option<EdgeState>,
     /// Only an admin can enable it.
     taken_down: bool,
     timeline: EventTimeline,
@@ -155,9 +156,10 @@ fn version_of(form: &Form) -> IfMatch {
 async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refused: Refused) -> PageResult {
     let caller = page.caller()?;
     let period = Period::chosen(&query, page.zone);
-    let (history, in_force, clicks) = tokio::join!(
+    let (history, in_force, edge, clicks) = tokio::join!(
         service.link_history(caller, id, None),
         service.in_force(caller, id),
+        service.edge_state(caller, id),
         period.clicks(service, caller, id)
     );
     let history = history?;
@@ -178,6 +180,7 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
         page,
         here: format!("{}links/{id}", page.root),
         in_force: in_force.ok(),
+        edge: edge.ok().flatten(),
         taken_down: last_switch.is_some_and(|event| event.data["by_admin"] == true),
         timeline: EventTimeline::new(&history.events, page, query.get("history") == "all"),
         clicks: clicks.map_err(|problem| words::problem(&problem)),

@@ -7,6 +7,7 @@
 mod abuse;
 mod address;
 mod alias;
+pub mod cache_tag;
 pub mod click;
 mod command;
 mod destination;

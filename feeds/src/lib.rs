@@ -1,4 +1,4 @@
-//! What leaves the service by itself: feeds of link events and clicks, and the webhooks that post them.
+//! What leaves the service by itself: feeds of link events and clicks, the webhooks that post them, and CDN purges.
 //!
 //! The collector follows both logs, and sorts what happens into each feed. It stores references only, and a link's texts
 //! are read from its stream whenever an item is read. So an erasure has nothing to remove here.
@@ -9,6 +9,7 @@ mod collector;
 mod delivery;
 mod feed;
 mod items;
+mod purge;
 mod retention;
 mod rewind;
 mod segment;
@@ -20,6 +21,7 @@ pub use feed::{ANY_TYPE, CLICKED, Feed, NewFeed};
 pub use items::{Cursor, Happened, Item, ItemPage};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_sql::Db;
+pub use purge::{Cdn, EdgeState, PurgeSettings, PurgeStats, Purges};
 pub use sender::WebhookSettings;
 pub use status::FeedsStatus;
 

@@ -113,6 +113,7 @@ impl Schema {
                 file!("people.sql"),
                 dialect.pick(file!("sqlite/audit_log.sql"), file!("postgres/audit_log.sql")),
                 file!("blocks.sql"),
+                file!("purges.sql"),
             ],
             Self::Links => vec![file!("store_ids.sql")],
             Self::Clicks => vec![

@@ -26,7 +26,7 @@ mod warm;
 
 pub use base_path::after_base;
 pub use node::{Answer, Node, PendingVisit};
-pub use response::{CachePolicy, Response, not_found_page, unavailable_page};
+pub use response::{CachePolicy, Response, TagHeader, not_found_page, unavailable_page};
 pub use settings::{NodeSettings, NodeStores};
 pub use stats::{Histogram, Outcome, Stats, Tier, TierStats};
 

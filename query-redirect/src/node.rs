@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    NodeSettings, NodeStores, Outcome, Response, Stats, Tier, after_base,
+    NodeSettings, NodeStores, Outcome, Response, Stats, TagHeader, Tier, after_base,
     clicks::Recorder,
     clock::Moment,
     follower::Follower,
@@ -77,6 +77,12 @@ impl Node {
         }
     }
 
+    /// Tags every answer that a CDN may keep, so that it can be purged.
+    pub fn with_tag_header(mut self, header: Option<TagHeader>) -> Self {
+        self.responses.tag_header = header;
+        self
+    }
+
     /// Answers from memory if it can.
     pub fn answer(&self, mut request: Parts, peer: IpAddr) -> Answer {
         if !matches!(request.method, Method::GET | Method::HEAD) {
@@ -91,7 +97,7 @@ impl Node {
             self.stats().tier(Tier::Memory).answers.fetch_add(1, Relaxed);
             let resolution = target
                 .resolve(&self.visit(&target, &request, peer), self.clicks.clock().ms_for(&target, arrived));
-            return Answer::Ready(self.respond(&target, resolution, &mut request, peer, arrived));
+            return Answer::Ready(self.respond(&target, Purpose::Visit, resolution, &mut request, peer, arrived));
         }
         Answer::Missed(self.pending(request, peer, arrived, None))
     }
@@ -240,7 +246,7 @@ impl Node {
                 (resolution, _) => break resolution,
             }
         };
-        Ok(self.respond(&target, resolution, &mut pending.request, peer, arrived))
+        Ok(self.respond(&target, purpose, resolution, &mut pending.request, peer, arrived))
     }
 
     /// The page about a link. It is the usual 404 wherever the link is.
@@ -281,6 +287,7 @@ impl Node {
     fn respond(
         &self,
         target: &Target,
+        purpose: Purpose,
         resolution: Resolution,
         request: &mut Parts,
         peer: IpAddr,
@@ -292,6 +299,7 @@ impl Node {
                 let headers = std::mem::take(&mut request.headers);
                 let mut response =
                     self.responses.redirect(&location, status, ms_left / 1000, is_shared, headers);
+                self.responses.tag(&mut response, Some(target.id()), purpose != Purpose::Visit);
                 if request.method == Method::POST && response.status().is_redirection() {
                     *response.status_mut() = StatusCode::SEE_OTHER;
                 }

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, StatusCode, header};
-use linkstone_domain::{Destination, RedirectStatus};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use linkstone_domain::{Destination, RedirectStatus, cache_tag::{UNMATCHED_TAG, link_tag}};
+use uuid::Uuid;
 
 /// How long an edge may keep a 404, which is how long it can hide a new link.
 const MAX_EDGE_404_SECONDS: u64 = 5;
@@ -22,12 +23,20 @@ pub struct CachePolicy {
     pub edge_max_age: Duration,
 }
 
+/// The header in which a CDN expects an answer's tags.
+#[derive(Clone, Debug)]
+pub struct TagHeader {
+    pub name: HeaderName,
+    pub separator: char,
+}
+
 /// Builds responses from header values that are made once.
 pub(crate) struct Responses {
     policy: CachePolicy,
     permanent: HeaderValue,
     temporary: HeaderValue,
     not_found: HeaderValue,
+    pub(crate) tag_header: Option<TagHeader>,
 }
 
 impl CachePolicy {
@@ -56,6 +65,7 @@ impl Responses {
             permanent: policy.header(RedirectStatus::Permanent, u64::MAX),
             temporary: policy.header(RedirectStatus::Temporary, u64::MAX),
             not_found: policy.header(RedirectStatus::Temporary, MAX_EDGE_404_SECONDS),
+            tag_header: None,
         }
     }
 
@@ -98,7 +108,23 @@ impl Responses {
             None => not_found_page(),
         };
         response.headers_mut().insert(header::CACHE_CONTROL, self.not_found.clone());
+        self.tag(&mut response, None, true);
         response
+    }
+
+    /// Tags an answer that a CDN may keep. `is_unmatched` says that no link has the request's exact path.
+    pub(crate) fn tag(&self, response: &mut Response, link: Option<Uuid>, is_unmatched: bool) {
+        let Some(TagHeader { name, separator }) = &self.tag_header else { return };
+        let headers = response.headers_mut();
+        if !headers.get(header::CACHE_CONTROL).is_some_and(|value| value.as_bytes().starts_with(b"public")) {
+            return;
+        }
+        let tags = match link.map(link_tag) {
+            Some(tag) if is_unmatched => format!("{tag}{separator}{UNMATCHED_TAG}"),
+            Some(tag) => tag,
+            None => UNMATCHED_TAG.to_owned(),
+        };
+        headers.extend(HeaderValue::try_from(tags).map(|tags| (name.clone(), tags)));
     }
 }
 

@@ -19,6 +19,7 @@ mod watchdog;
 
 pub use error::{Error, Result};
 pub use first_run::ADMIN_TOKEN_FILE;
+pub use linkstone_feeds::{Cdn, PurgeSettings};
 pub use linkstone_identity::ProviderSettings;
 pub use server::{Progress, run, run_on};
 pub use settings::{Role, ServerSettings, StoreSettings};

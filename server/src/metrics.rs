@@ -16,7 +16,7 @@ use chrono::Utc;
 use linkstone_analytics_projector::{ClicksStatus, ProjectorStats};
 use linkstone_domain::Time;
 use linkstone_event_store::{Clock, Lease};
-use linkstone_feeds::FeedsStatus;
+use linkstone_feeds::{FeedsStatus, PurgeStats};
 use linkstone_projector::{Projector, Status as LinksStatus};
 use linkstone_query_redirect::{Node, Outcome, Tier, clicks::ClickStats};
 
@@ -36,6 +36,7 @@ pub struct Metrics {
     replica: Probe<LinksStatus>,
     leases: Probe<Vec<Lease>>,
     feeds: Probe<FeedsStatus>,
+    purge_lag: Probe<Duration>,
 }
 
 impl Metrics {
@@ -49,7 +50,9 @@ impl Metrics {
         let replica = of(&[Role::Redirect])
             .and_then(|stores| Some(Projector { links: stores.replica.clone()?, ..stores.links_projector() }));
         let leases = of(&[Role::Command]).map(|stores| stores.store.leases.clone());
+        let purges = roles.service.as_ref().and_then(|service| service.purges.clone());
         Self {
+            purge_lag: Probe::start(tasks, purges, |purges| async move { purges.lag().await.ok() }),
             feeds: Probe::start(tasks, counting.map(OpenStores::feeds), |feeds| async move { feeds.status().await.ok() }),
             roles,
             clock: stores.map(|stores| stores.store.clock.clone()),
@@ -70,12 +73,13 @@ impl Metrics {
     }
 
     async fn scrape(self: Arc<Self>) -> Response {
-        let (links, clicks, replica, leases, feeds) = tokio::join!(
+        let (links, clicks, replica, leases, feeds, purge_lag) = tokio::join!(
             self.links.read(),
             self.clicks.read(),
             self.replica.read(),
             self.leases.read(),
-            self.feeds.read()
+            self.feeds.read(),
+            self.purge_lag.read()
         );
         let mut snapshot = MetricsSnapshot::default();
         snapshot.gauge("build_info", "Always 1").set_by("version", [(env!("CARGO_PKG_VERSION"), true)]);
@@ -92,6 +96,8 @@ impl Metrics {
             let posts = &service.webhooks.stats;
             let outcomes = [("accepted", &posts.accepted), ("failed", &posts.failed)];
             snapshot.counter("webhook_posts", "Messages posted to feeds' URLs").set_by("outcome", outcomes);
+            let none = PurgeStats::default();
+            purges(&mut snapshot, service.purges.as_ref().map_or(&none, |purges| &purges.stats), purge_lag);
         }
         if let Some(feeds) = feeds.flatten() {
             snapshot.gauge("feeds", "Feeds of all owners").set(feeds.feeds);
@@ -160,6 +166,15 @@ impl Metrics {
             .gauge("max_stale_seconds", "The contact age at which this node stops redirecting")
             .set(self.max_stale);
         snapshot.gauge("cache_bytes", "Memory that cached links take").set(node.cached_bytes());
+    }
+}
+
+/// `lag` is `None` without a CDN, and `Some(None)` if the store did not answer.
+fn purges(snapshot: &mut MetricsSnapshot, stats: &PurgeStats, lag: Option<Option<Duration>>) {
+    let outcomes = [("accepted", &stats.accepted), ("rate_limited", &stats.rate_limited), ("failed", &stats.failed)];
+    snapshot.counter("purges", "Batches of tags sent to the CDN").set_by("outcome", outcomes);
+    if let Some(lag) = lag.unwrap_or(Some(Duration::ZERO)) {
+        snapshot.gauge("purge_lag_seconds", "Age of the oldest change that is not purged from the CDN").set(lag);
     }
 }
 

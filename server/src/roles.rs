@@ -2,12 +2,13 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
+use axum::http::HeaderName;
 use linkstone_analytics_projector::{ClickProjector, ProjectorStats, Retention};
 use linkstone_command_service::{LinkSettings, Service, ServiceSettings};
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
-    CachePolicy, Node, NodeSettings,
+    CachePolicy, Node, NodeSettings, TagHeader,
     clicks::{self, ClickSettings, Recorder},
     proxies::TrustedProxies,
 };
@@ -83,6 +84,8 @@ fn command(
     link_settings.default_editable = settings.default_editable;
     link_settings.webhooks.allow_private = settings.allow_private_webhooks;
     link_settings.webhooks.tls = crate::tls::https_client_config;
+    link_settings.purge = settings.purge.clone();
+    link_settings.purge.iter_mut().for_each(|purge| purge.tls = crate::tls::https_client_config);
     link_settings.more_schemes = settings.allow_schemes.clone();
     // The header is believed only from a trusted proxy.
     link_settings.knows_countries = settings.geoip_db.is_some()
@@ -93,6 +96,9 @@ fn command(
     let takedowns = service.clone();
     tasks.spawn("takedowns", async move |shutdown| takedowns.run_takedowns(shutdown).await);
     tasks.spawn("webhooks", |shutdown| service.clone().deliver_webhooks(shutdown));
+    if let Some(purges) = service.purges.clone() {
+        tasks.spawn("CDN purger", |shutdown| purges.run(shutdown));
+    }
     service
 }
 
@@ -127,7 +133,7 @@ fn redirect(
         links: stores.replica.as_ref().unwrap_or(&stores.links).clone(),
         redis: stores.redis.clone().map(RedisModel::new),
     };
-    let node = Arc::new(Node::new(node_settings, stores, recorder.clone()));
+    let node = Arc::new(Node::new(node_settings, stores, recorder.clone()).with_tag_header(tag_header(settings)));
     let follower = node.clone();
     tasks.spawn("redirect node", async move |shutdown| follower.run(shutdown).await);
     tasks.spawn("click batcher", |shutdown| batcher.run(shutdown));
@@ -146,6 +152,11 @@ fn analytics(settings: &ServerSettings, stores: &OpenStores, tasks: &mut Tasks) 
 
 fn cache_policy(settings: &ServerSettings) -> CachePolicy {
     CachePolicy { permanent_max_age: settings.permanent_max_age, edge_max_age: settings.edge_max_age }
+}
+
+fn tag_header(settings: &ServerSettings) -> Option<TagHeader> {
+    let (name, separator) = settings.purge.as_ref()?.cdn.tag_header();
+    Some(TagHeader { name: HeaderName::from_static(name), separator })
 }
 
 fn host_name() -> String {

@@ -5,6 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use axum::http::{HeaderName, HeaderValue};
 use ipnet::IpNet;
 use linkstone_domain::{AliasCase, Host, Scheme};
+use linkstone_feeds::PurgeSettings;
 use linkstone_identity::ProviderSettings;
 use url::Url;
 
@@ -32,6 +33,8 @@ pub struct ServerSettings {
     pub change_memory: usize,
     pub permanent_max_age: Duration,
     pub edge_max_age: Duration,
+    /// The `--purge*` flags.
+    pub purge: Option<PurgeSettings>,
     pub rate_limit: u32,
     pub allow_hosts: Vec<Host>,
     pub deny_hosts: Vec<Host>,
@@ -94,6 +97,7 @@ impl Default for ServerSettings {
             change_memory: 50_000,
             permanent_max_age: Duration::from_secs(90),
             edge_max_age: Duration::ZERO,
+            purge: None,
             rate_limit: 100,
             allow_hosts: Vec::new(),
             deny_hosts: Vec::new(),

@@ -26,6 +26,7 @@ mod proxy;
 mod redis;
 mod server;
 mod time;
+mod varnish;
 
 #[cfg(feature = "eventstore")]
 pub use self::eventstoredb::{EventStoreDb, EventStoreServer};
@@ -49,6 +50,7 @@ pub use self::{
     redis::{Redis, RedisCluster},
     server::Server,
     time::{PATIENCE, at_once, eventually, eventually_eq, eventually_some, from_now, sleep_until, time_of},
+    varnish::Varnish,
 };
 
 /// Turns each `fn name(deployment: &Deployment)` into the tests `name::embedded` and `name::cluster`.

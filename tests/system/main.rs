@@ -26,6 +26,7 @@ mod mutations;
 mod operations;
 mod permissions;
 mod properties;
+mod purge;
 mod qr;
 mod redirects;
 mod reports;

@@ -54,6 +54,7 @@ struct WarningRecord {
 pub struct EnforcementRecord {
     pub enforced_by: Option<DateTime<Utc>>,
     pub cached_until: Option<DateTime<Utc>>,
+    pub edge: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -159,8 +160,15 @@ impl EnforcementRecord {
                 "Saved, but a redirect node has not confirmed it. It is in force by {by} at the latest."
             )),
         }
+        let is_purged = self.edge.as_deref() == Some("purged");
+        if is_purged {
+            output::note("Purged from the CDN.");
+        } else if self.edge.is_some() {
+            output::note("The purge of the CDN is not finished. Repeat the command to ask again.");
+        }
         if let Some(until) = self.cached_until.map(output::time) {
-            output::note(format_args!("Browsers or a CDN may keep the old redirect until {until}."));
+            let others = if is_purged { "other caches" } else { "a CDN" };
+            output::note(format_args!("Browsers or {others} may keep the old redirect until {until}."));
         }
     }
 }

@@ -14,6 +14,7 @@ use linkstone_domain::{AliasCase, Destination, Host, Scheme};
 use linkstone_server::{ProviderSettings, Role, ServerSettings};
 use url::Url;
 
+use super::purge::{self, PurgeFlags};
 use crate::{client::is_loopback, logging::LogFlags, store::StoreFlags};
 
 /// It has no flag, since other users of a machine can read a command line.
@@ -144,6 +145,8 @@ pub struct ServeFlags {
     pub new_click_log: bool,
 
     #[command(flatten)]
+    pub purge: PurgeFlags,
+    #[command(flatten)]
     pub store: StoreFlags,
     #[command(flatten)]
     pub log: LogFlags,
@@ -162,7 +165,8 @@ pub enum RoleName {
 }
 
 impl ServeFlags {
-    pub fn into_settings(self) -> ServerSettings {
+    /// The error is a wrong usage that no flag shows by itself.
+    pub fn into_settings(self) -> Result<ServerSettings, String> {
         let role = |name| match name {
             RoleName::Command => Role::Command,
             RoleName::Projector => Role::Projector,
@@ -205,7 +209,8 @@ impl ServeFlags {
         settings.click_retention = self.click_retention;
         settings.hourly_retention = self.hourly_retention;
         settings.store.new_click_log = self.new_click_log;
-        settings
+        settings.purge = self.purge.into_settings(secret_in(purge::TOKEN_VARIABLE), settings.has(Role::Command))?;
+        Ok(settings)
     }
 }
 
@@ -272,7 +277,7 @@ mod tests {
     fn the_flags_have_the_librarys_defaults() {
         let command = ServeFlags::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
         let mut settings =
-            ServeFlags::from_arg_matches(&command.get_matches_from(["serve"])).unwrap().into_settings();
+            ServeFlags::from_arg_matches(&command.get_matches_from(["serve"])).unwrap().into_settings().unwrap();
         settings.admin_token = None;
         assert!(settings == ServerSettings::default());
     }

@@ -78,7 +78,7 @@ impl Service {
         let view = |result: Result<Committed>| {
             let copies_last = self.settings.copies_last(result?.link.status);
             let mut view = views.next().ok_or_else(Problem::no_such_link)?;
-            view.basics.enforcement = spread.map(|spread| spread.view(copies_last));
+            view.enforcement = spread.map(|spread| spread.view(copies_last));
             Ok(view)
         };
         Ok(results.into_iter().map(view).collect())

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::evolve_all;
 use crate::{
-    Action, Caller, EnforcementView, LinkDetails, LinkEdit, Problem, Result, Service, input,
+    Action, Caller, EdgeState, EnforcementDetails, LinkDetails, LinkEdit, Problem, Result, Service, input,
     queries::LoadedLink, sweeper::lapse, within_deadline,
 };
 
@@ -161,11 +161,12 @@ impl Service {
         let status = link.status;
         let (spread, view) = tokio::join!(self.await_nodes(last_change, at), self.view(link, at));
         let (spread, mut view) = (spread?, view?);
-        view.basics.enforcement = Some(spread.view(self.settings.copies_last(status)));
+        view.enforcement = Some(spread.view(self.settings.copies_last(status)));
         Ok(view)
     }
 
-    /// Waits for the redirect nodes to confirm every change up to `last_change`, which was committed `at` that time.
+    /// Waits for the redirect nodes to confirm every change up to `last_change`, which was committed `at` that time,
+    /// and with what is left of the wait for the CDN.
     pub(super) async fn await_nodes(&self, last_change: Position, at: Time) -> Result<Spread> {
         let began = std::time::Instant::now();
         let enforced_by = match self.stores.store.enforcement(last_change, Enforcement::WAIT).await? {
@@ -174,7 +175,12 @@ impl Service {
         };
         self.stats.pending_enforcements.fetch_add(enforced_by.is_some().into(), Relaxed);
         let in_force = enforced_by.unwrap_or(at + Duration::from_secs(began.elapsed().as_secs() + 1));
-        Ok(Spread { is_pending: enforced_by.is_some(), in_force })
+        let left = if enforced_by.is_some() { Duration::ZERO } else { Enforcement::WAIT.saturating_sub(began.elapsed()) };
+        let edge = match &self.purges {
+            Some(purges) => Box::pin(purges.state(last_change, left)).await,
+            None => None,
+        };
+        Ok(Spread { is_pending: enforced_by.is_some(), in_force, edge })
     }
 }
 
@@ -184,14 +190,16 @@ pub(super) struct Spread {
     is_pending: bool,
     /// At the latest.
     in_force: Time,
+    edge: Option<EdgeState>,
 }
 
 impl Spread {
-    pub(super) fn view(self, copies_last: Duration) -> EnforcementView {
-        EnforcementView {
+    pub(super) fn view(self, copies_last: Duration) -> EnforcementDetails {
+        EnforcementDetails {
             state: if self.is_pending { "pending" } else { "enforced" },
             enforced_by: self.is_pending.then_some(self.in_force),
             cached_until: (!copies_last.is_zero()).then(|| self.in_force + copies_last),
+            edge: self.edge.map(EdgeState::as_str),
         }
     }
 }

@@ -77,6 +77,12 @@ impl Service {
         Ok(InForce { pending_until, copies_last: self.settings.copies_last(link.status) })
     }
 
+    /// Whether the CDN is rid of the link's earlier answers. `None` if none is purged. Looks once, like [`Service::in_force`].
+    pub async fn edge_state(&self, caller: &Caller, id: Uuid) -> Result<Option<crate::EdgeState>> {
+        let Some(purges) = &self.purges else { return Ok(None) };
+        Ok(purges.state(self.load(caller, id).await?.history.last_change(), Duration::ZERO).await)
+    }
+
     /// The link that a visitor of this short URL would reach. The scheme may be left out, and a bare alias is on the
     /// default domain.
     pub async fn find_link(&self, caller: &Caller, text: &str) -> Result<Option<LinkDetails>> {

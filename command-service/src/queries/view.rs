@@ -31,6 +31,10 @@ pub struct LinkDetails {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub warnings: Vec<Warning>,
+    /// Only in the answer to a command that affects redirects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub enforcement: Option<EnforcementDetails>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -83,16 +87,27 @@ pub struct LinkView {
     /// Over the link's lifetime, without bots, with any imported count.
     #[schema(example = 3)]
     pub clicks: u64,
-    /// Only in the answer to a command that affects redirects.
+    /// `None` inside a [`LinkDetails`], which has a fuller one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
+    #[schema(ignore)]
     pub enforcement: Option<EnforcementView>,
+}
+
+/// [`EnforcementDetails`] as the first release had it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct EnforcementView {
+    pub state: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enforced_by: Option<DateTime<Utc>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_until: Option<DateTime<Utc>>,
 }
 
 /// Whether a change is in force on every redirect node.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[schema(as = Enforcement)]
-pub struct EnforcementView {
+#[non_exhaustive]
+pub struct EnforcementDetails {
     /// `enforced` or `pending`.
     #[schema(example = "enforced")]
     pub state: &'static str,
@@ -104,6 +119,18 @@ pub struct EnforcementView {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub cached_until: Option<DateTime<Utc>>,
+    /// Only if the server purges a CDN: `purged` once that is rid of the earlier answer, else `pending`. Repeat the command
+    /// to ask again. Browsers and other caches may hold it until `cached_until` all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, example = "purged")]
+    pub edge: Option<&'static str>,
+}
+
+impl From<LinkDetails> for LinkView {
+    fn from(LinkDetails { basics, enforcement, .. }: LinkDetails) -> Self {
+        let view = |EnforcementDetails { state, enforced_by, cached_until, .. }| EnforcementView { state, enforced_by, cached_until };
+        Self { enforcement: enforcement.map(view), ..basics }
+    }
 }
 
 impl Deref for LinkDetails {
@@ -193,7 +220,7 @@ impl Service {
             clicks: clicks.saturating_add(link.imported_clicks),
             enforcement: None,
         };
-        LinkDetails { basics, properties, visits_left, warnings }
+        LinkDetails { basics, properties, visits_left, warnings, enforcement: None }
     }
 
     pub(crate) fn short_url(&self, link: &Link) -> String {
