@@ -45,8 +45,8 @@ use linkstone_identity::{Authenticator, Directory};
 use linkstone_projector::{Links, Redis};
 pub use problem::{Problem, Result};
 pub use queries::{
-    AnalyticsQuery, AnalyticsView, BucketView, EnforcementDetails, EnforcementView, EventActor, InForce, LinkDetails, LinkEvent,
-    LinkHistory, LinkList, LinkView, ListFilter, QrFormat, Warning,
+    AnalyticsQuery, AnalyticsView, BucketView, EnforcementDetails, EnforcementView, EventActor, InForce,
+    LinkDetails, LinkEvent, LinkHistory, LinkList, LinkView, ListFilter, QrFormat, Warning,
 };
 pub use queries::{ClickFigures, ExportFormat, ReportFilter, ReportView, TagList, TagUse, TopLink, Walk};
 pub use released::*;
@@ -141,7 +141,10 @@ impl Service {
         let feeds = Feeds::new(stores.store.clone(), stores.click_log.clone());
         Arc::new(Self {
             webhooks: Arc::new(Webhooks::new(feeds.clone(), link_settings.webhooks)),
-            purges: link_settings.purge.clone().map(|purge| Arc::new(Purges::new(stores.store.clone(), purge))),
+            purges: link_settings
+                .purge
+                .clone()
+                .map(|purge| Arc::new(Purges::new(stores.store.clone(), purge))),
             feeds,
             passwords: commands::PasswordHasher::new(),
             link_settings,

@@ -128,6 +128,10 @@ impl Domains {
         self.added.iter().map(|(host, case)| (host, *case))
     }
 
+    pub fn base_hosts(&self) -> impl Iterator<Item = &Host> {
+        self.base_hosts.iter()
+    }
+
     /// Whether the default domain's links are or were published on this host, with or without `www.` before it.
     pub fn is_base_host(&self, host: &Host) -> bool {
         self.base_hosts.iter().any(|base| base.is_named_by(host))

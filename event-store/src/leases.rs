@@ -47,6 +47,11 @@ pub enum Eviction {
     Unknown,
 }
 
+impl Lease {
+    /// No lease can be evicted sooner than this after its last renewal.
+    pub const EVICTABLE_AFTER: Duration = SILENT_AFTER;
+}
+
 impl Leases {
     pub(crate) fn new(db: Db, clock: Clock) -> Self {
         Self { db, clock, ages: Arc::default() }

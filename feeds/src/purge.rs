@@ -74,7 +74,9 @@ impl Purges {
 
     /// The age of the oldest change to a link that does not count as purged yet.
     pub async fn lag(&self) -> Result<Duration> {
-        let Some(cursors) = Checkpoint::read(self.store.db()).await?.cursors else { return Ok(Duration::ZERO) };
+        let Some(cursors) = Checkpoint::read(self.store.db()).await?.cursors else {
+            return Ok(Duration::ZERO);
+        };
         let waiting = self.store.log.changes(cursors.twice, LAG_CHANGES).await?;
         let (oldest, now) = (self.first_link_event(&waiting.changes).await?, self.store.clock.now().await?);
         Ok(oldest.and_then(|event| (now - event.at).to_std().ok()).unwrap_or_default())
@@ -85,7 +87,9 @@ impl Purges {
             // The link has never changed.
             _ if change == 0 => Some(EdgeState::Purged),
             // After a rewind, the position may be that of another event.
-            Some(cursors) if change <= cursors.twice.position && self.store.log.holds(&[cursors.twice]).await? => {
+            Some(cursors)
+                if change <= cursors.twice.position && self.store.log.holds(&[cursors.twice]).await? =>
+            {
                 (change > cursors.began_after).then_some(EdgeState::Purged)
             }
             _ => Some(EdgeState::Pending),

@@ -25,6 +25,12 @@ impl ChangeMemory {
         as_of >= self.floor && self.latest.get(key).is_none_or(|&changed| changed <= as_of)
     }
 
+    /// The floor, and the remembered changes after a position.
+    pub(crate) fn after(&self, position: Position) -> (Position, Vec<(Position, LinkKey)>) {
+        let first = self.oldest_first.partition_point(|(changed, _)| *changed <= position);
+        (self.floor, self.oldest_first.range(first..).cloned().collect())
+    }
+
     pub(crate) fn remember(&mut self, key: LinkKey, position: Position) {
         self.latest.insert(key.clone(), position);
         self.oldest_first.push_back((position, key));

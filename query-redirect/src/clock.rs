@@ -26,6 +26,13 @@ pub(crate) struct NodeClock {
     ahead_of_wall_ms: AtomicI64,
 }
 
+/// What a [`NodeClock`] shows at some moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ClockReading {
+    pub(crate) time_ms: i64,
+    pub(crate) ahead_of_wall_ms: i64,
+}
+
 impl Moment {
     pub(crate) fn now() -> Self {
         let wall = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
@@ -51,6 +58,16 @@ impl NodeClock {
             if (0..AGREEMENT_MS).contains(&(now.wall_ms - read_ms)) { now.wall_ms } else { read_ms };
         self.time_at_start_ms.store(time_ms - now.ms_since(self.started), Relaxed);
         self.ahead_of_wall_ms.store(time_ms - now.wall_ms, Relaxed);
+    }
+
+    pub(crate) fn reading(&self, now: Moment) -> ClockReading {
+        ClockReading { time_ms: self.time_ms(now), ahead_of_wall_ms: self.ahead_of_wall_ms.load(Relaxed) }
+    }
+
+    /// Goes on from an earlier run's clock.
+    pub(crate) fn resume(&self, reading: ClockReading, now: Moment) {
+        self.time_at_start_ms.store(reading.time_ms - now.ms_since(self.started), Relaxed);
+        self.ahead_of_wall_ms.store(reading.ahead_of_wall_ms, Relaxed);
     }
 
     /// Unix milliseconds. Setting this machine's clock does not change them.

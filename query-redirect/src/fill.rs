@@ -23,7 +23,7 @@ pub(crate) enum Fill {
 
 pub(crate) struct Fills {
     pub(crate) caches: Caches,
-    remembered_changes: usize,
+    pub(crate) remembered_changes: usize,
     /// Checking an answer, caching it and closing its fill to joiners are one step under this lock, and applying a
     /// change is another. Otherwise a disable could be applied and confirmed between the check and the insert. Hits
     /// do not take it, and it is never held across I/O.
@@ -105,6 +105,11 @@ impl Fills {
         let mut state = self.state.lock();
         (state.epoch, state.changes, state.furthest) = (Some(epoch), changes, None);
         self.caches.links.clear();
+    }
+
+    /// See [`ChangeMemory::after`].
+    pub(crate) fn changes_after(&self, position: Position) -> (Position, Vec<(Position, LinkKey)>) {
+        self.state.lock().changes.after(position)
     }
 
     /// Takes no more answers until the next start.

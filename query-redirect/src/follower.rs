@@ -14,7 +14,7 @@ use tokio::{
 
 use self::primary::Primary;
 use crate::{
-    NodeSettings,
+    LeaseDir, NodeSettings,
     clock::{Moment, NodeClock},
     memory::Memory,
 };
@@ -29,11 +29,14 @@ pub(crate) struct Follower<'a, P> {
     pub(crate) settings: &'a NodeSettings,
     pub(crate) memory: &'a Memory,
     pub(crate) clock: &'a NodeClock,
+    pub(crate) lease_dir: Option<&'a LeaseDir>,
 }
 
 struct Following {
     epoch: Epoch,
     applied: Mark,
+    /// The saved lease knows every change up to here, or there is none.
+    saved: Option<Mark>,
     renewal_due: Instant,
     /// Whether a command may be waiting to hear of `applied`.
     unreported: bool,
@@ -53,6 +56,8 @@ impl<P: Primary> Follower<'_, P> {
                 _ => {}
             }
             failing = result.is_err();
+            // If this fails, so does the save before the next confirmation, which reports it.
+            self.save(failing).await.ok();
             let pause = self.primary.poll_pause(POLL).min(self.renew_every());
             timeout(pause, hints.changed()).await.ok();
         }
@@ -90,7 +95,7 @@ impl<P: Primary> Follower<'_, P> {
         let applied = recent.through;
         self.memory.fills.start(epoch, recent);
         self.memory.started.notify_one();
-        Ok(Following { epoch, applied, renewal_due: Instant::now(), unreported: false })
+        Ok(Following { epoch, applied, saved: None, renewal_due: Instant::now(), unreported: false })
     }
 
     /// The order is the guarantee. A command that commits before the lease is recorded is in the head that is read
@@ -130,9 +135,20 @@ impl<P: Primary> Follower<'_, P> {
     }
 
     async fn record(&self, following: &mut Following) -> Result<()> {
+        // A run that resumes this lease must know of every change that the lease has confirmed.
+        if following.saved != Some(following.applied) {
+            self.save(false).await?;
+            following.saved = Some(following.applied);
+        }
         self.primary.record_lease(self.settings, following.epoch, following.applied).await?;
         following.unreported = false;
         Ok(())
+    }
+
+    async fn save(&self, is_cut_off: bool) -> Result<()> {
+        let Some(dir) = self.lease_dir else { return Ok(()) };
+        let saved = dir.save(self.settings.id, self.memory, self.clock, is_cut_off).await;
+        saved.map_err(|cause| Error::Unavailable(Arc::new(cause)))
     }
 
     fn renew_every(&self) -> Duration {

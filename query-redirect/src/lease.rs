@@ -9,6 +9,10 @@ use tokio::time::Instant;
 
 use crate::clock::Moment;
 
+/// Carrying a lease to another clock and back rounds twice, which must not lengthen it.
+const ROUNDING_MS: i64 = 2;
+const NEVER: i64 = i64::MIN;
+
 /// It ends by whichever of the machine's two clocks gets there first.
 #[derive(Debug)]
 pub(crate) struct LocalLease {
@@ -18,13 +22,22 @@ pub(crate) struct LocalLease {
     renewed_monotonic_ms: AtomicI64,
 }
 
+/// A lease as seen from some moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Remainder {
+    /// Since the last renewal.
+    pub(crate) age_ms: i64,
+    pub(crate) left_ms: i64,
+    pub(crate) ends_wall_ms: i64,
+}
+
 impl LocalLease {
     pub(crate) fn new() -> Self {
         Self {
             started: Instant::now(),
             ends_monotonic_ms: 0.into(),
             ends_wall_ms: 0.into(),
-            renewed_monotonic_ms: (-1).into(),
+            renewed_monotonic_ms: NEVER.into(),
         }
     }
 
@@ -41,14 +54,33 @@ impl LocalLease {
         self.renewed_monotonic_ms.store(noted_ms, Ordering::Relaxed);
     }
 
+    /// `None` unless the lease covers `now`.
+    pub(crate) fn remainder(&self, now: Moment) -> Option<Remainder> {
+        let now_ms = now.ms_since(self.started);
+        self.covers(now).then(|| Remainder {
+            age_ms: now_ms - self.renewed_monotonic_ms.load(Ordering::Relaxed),
+            left_ms: self.ends_monotonic_ms.load(Ordering::Acquire) - now_ms - ROUNDING_MS,
+            ends_wall_ms: self.ends_wall_ms.load(Ordering::Acquire),
+        })
+    }
+
+    /// Takes on what is left of an earlier run's lease.
+    pub(crate) fn resume(&self, now: Moment, lease: Remainder) {
+        let now_ms = now.ms_since(self.started);
+        self.ends_wall_ms.store(lease.ends_wall_ms, Ordering::Release);
+        self.ends_monotonic_ms.store(now_ms + lease.left_ms, Ordering::Release);
+        self.renewed_monotonic_ms.store(now_ms - lease.age_ms, Ordering::Relaxed);
+    }
+
     pub(crate) fn end(&self) {
         self.ends_monotonic_ms.store(0, Ordering::Release);
     }
 
     /// The time since the last renewal, if there was one.
     pub(crate) fn age(&self) -> Option<Duration> {
-        let renewed_ms = u64::try_from(self.renewed_monotonic_ms.load(Ordering::Relaxed)).ok()?;
-        Some(self.started.elapsed().saturating_sub(Duration::from_millis(renewed_ms)))
+        let renewed_ms = Some(self.renewed_monotonic_ms.load(Ordering::Relaxed)).filter(|&ms| ms != NEVER)?;
+        let age_ms = self.started.elapsed().as_millis() as i64 - renewed_ms;
+        Some(Duration::from_millis(age_ms.max(0) as u64))
     }
 }
 

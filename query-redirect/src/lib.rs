@@ -12,6 +12,7 @@ mod clock;
 mod fill;
 mod follower;
 mod lease;
+mod lease_dir;
 mod lookup;
 mod memory;
 mod node;
@@ -25,6 +26,7 @@ mod tiers;
 mod warm;
 
 pub use base_path::after_base;
+pub use lease_dir::{EarlierRun, LeaseDir};
 pub use node::{Answer, Node, PendingVisit};
 pub use response::{CachePolicy, Response, TagHeader, not_found_page, unavailable_page};
 pub use settings::{NodeSettings, NodeStores};

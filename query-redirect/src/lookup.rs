@@ -67,7 +67,7 @@ impl Lookups {
         authority: &str,
         candidates: &[Candidate],
     ) -> Result<(Option<Match>, Time), CannotKnow> {
-        let EventStore { log, clock, .. } = &self.tiers.stores.store;
+        let EventStore { log, clock, .. } = self.primary()?;
         let read = async {
             let domains = log.domains().await?;
             let key = |candidate: &Candidate| domains.key(domains.pick(authority), &candidate.alias);
@@ -90,14 +90,18 @@ impl Lookups {
     }
 
     pub(crate) async fn history(&self, key: &LinkKey) -> Result<History, CannotKnow> {
-        self.read_for_page(self.tiers.stores.store.log.history(key)).await
+        self.read_for_page(self.primary()?.log.history(key)).await
     }
 
     /// Whether a link with a limit has given out all its visits, which its stream says only a moment later.
     pub(crate) async fn is_used_up(&self, target: &Target) -> Result<bool, CannotKnow> {
         let Some(allowed) = target.max_visits() else { return Ok(false) };
-        let used = self.read_for_page(self.tiers.stores.store.log.visits_used(&[target.id()])).await?;
+        let used = self.read_for_page(self.primary()?.log.visits_used(&[target.id()])).await?;
         Ok(used.values().any(|&used| used >= allowed.into()))
+    }
+
+    pub(crate) fn primary(&self) -> Result<&EventStore, CannotKnow> {
+        self.tiers.stores.primary.as_ref().ok_or(CannotKnow)
     }
 
     async fn read_for_page<T>(

@@ -8,11 +8,13 @@ use std::{
 
 use http::{HeaderValue, Method, StatusCode, header, request::Parts};
 use linkstone_domain::{Alias, Domains, Host, Purpose, Resolution, Target, Visit, candidates};
+use linkstone_event_store::EventStore;
+use linkstone_projector::{Links, RedisModel};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    NodeSettings, NodeStores, Outcome, Response, Stats, TagHeader, Tier, after_base,
+    EarlierRun, LeaseDir, NodeSettings, NodeStores, Outcome, Response, Stats, TagHeader, Tier, after_base,
     clicks::Recorder,
     clock::Moment,
     follower::Follower,
@@ -21,6 +23,7 @@ use crate::{
     pages,
     passwords::{Passwords, Verdict},
     response::{self, Responses},
+    settings::Sources,
     tiers::Tiers,
     warm::warm,
 };
@@ -31,7 +34,7 @@ const TAKE_VISIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Node {
     settings: NodeSettings,
-    stores: NodeStores,
+    lease_dir: Option<LeaseDir>,
     memory: Arc<Memory>,
     lookups: Lookups,
     passwords: Passwords,
@@ -65,16 +68,39 @@ impl PendingVisit {
 
 impl Node {
     pub fn new(settings: NodeSettings, stores: NodeStores, clicks: Recorder) -> Self {
+        let NodeStores { store, links, redis } = stores;
+        Self::with_sources(settings, Sources { primary: Some(store), links: Some(links), redis }, clicks)
+    }
+
+    /// A node that serves under what is left of an earlier run's lease, if anything is. It never asks the primary, so it
+    /// answers 503 wherever Redis and the replica cannot prove their answer current enough.
+    pub fn resume(
+        settings: NodeSettings,
+        earlier: &mut EarlierRun,
+        replica: Option<Links>,
+        redis: Option<RedisModel>,
+        clicks: Recorder,
+    ) -> Option<Self> {
+        let node = Self::with_sources(settings, Sources { primary: None, links: replica, redis }, clicks);
+        earlier.restore(&node.memory, node.clicks.clock(), node.settings.max_stale).then_some(node)
+    }
+
+    fn with_sources(settings: NodeSettings, sources: Sources, clicks: Recorder) -> Self {
         let memory = Arc::new(Memory::new(settings.cache_bytes, settings.remembered_changes));
         Self {
-            lookups: Lookups::new(memory.clone(), Tiers::new(stores.clone(), memory.clone())),
+            lookups: Lookups::new(memory.clone(), Tiers::new(sources, memory.clone())),
             passwords: Passwords::new(),
             responses: Responses::new(settings.cache_policy),
             memory,
             clicks,
             settings,
-            stores,
+            lease_dir: None,
         }
+    }
+
+    /// Keeps the lease on disk, for the next run to resume.
+    pub fn with_lease_dir(self, lease_dir: Option<LeaseDir>) -> Self {
+        Self { lease_dir, ..self }
     }
 
     /// Tags every answer that a CDN may keep, so that it can be purged.
@@ -97,7 +123,14 @@ impl Node {
             self.stats().tier(Tier::Memory).answers.fetch_add(1, Relaxed);
             let resolution = target
                 .resolve(&self.visit(&target, &request, peer), self.clicks.clock().ms_for(&target, arrived));
-            return Answer::Ready(self.respond(&target, Purpose::Visit, resolution, &mut request, peer, arrived));
+            return Answer::Ready(self.respond(
+                &target,
+                Purpose::Visit,
+                resolution,
+                &mut request,
+                peer,
+                arrived,
+            ));
         }
         Answer::Missed(self.pending(request, peer, arrived, None))
     }
@@ -124,26 +157,50 @@ impl Node {
 
     /// Follows the log and serves misses. Cancel it after the last answer; it then gives the lease back.
     pub async fn run(&self, shutdown: CancellationToken) {
-        let (store, memory) = (&self.stores.store, &*self.memory);
-        let follower =
-            Follower { primary: store, settings: &self.settings, memory, clock: self.clicks.clock() };
+        let (Sources { primary, links, .. }, memory) = (&self.lookups.tiers.stores, &*self.memory);
         let keep_warm = async {
+            let Some(links) = links else { return };
             loop {
                 memory.started.notified().await;
-                if let Err(error) = warm(&self.stores.links, &memory.fills).await {
+                if let Err(error) = warm(links, &memory.fills).await {
                     tracing::warn!(%error, "could not warm the cache");
                 }
             }
         };
+        let follow = async {
+            let Some(primary) = primary else { return };
+            let (settings, clock, lease_dir) = (&self.settings, self.clicks.clock(), self.lease_dir.as_ref());
+            let follower = Follower { primary, settings, memory, clock, lease_dir };
+            tokio::join!(
+                Box::pin(follower.run(primary.log.change_hints())),
+                Box::pin(primary.log.relay_hints())
+            );
+        };
         // Boxed, as together they are too large for the stack of a debug build.
-        let (follow, hints) =
-            (Box::pin(follower.run(store.log.change_hints())), Box::pin(store.log.relay_hints()));
-        let (misses, keep_warm) = (Box::pin(self.lookups.tiers.serve_misses()), Box::pin(keep_warm));
-        shutdown.run_until_cancelled(async { tokio::join!(follow, misses, hints, keep_warm) }).await;
+        let (follow, misses, keep_warm) =
+            (Box::pin(follow), Box::pin(self.lookups.tiers.serve_misses()), Box::pin(keep_warm));
+        shutdown.run_until_cancelled(async { tokio::join!(follow, misses, keep_warm) }).await;
         memory.lease.end();
-        if let Err(error) = store.leases.release(self.settings.id).await {
-            tracing::warn!(%error, "could not give the lease back; end it with `linkstone node evict {}`", self.settings.id);
+        if let Some(primary) = primary
+            && let Err(error) = Box::pin(self.give_lease_back(primary)).await
+        {
+            tracing::warn!(%error, "could not give the lease back; unless this node restarts, end it with `linkstone node evict {}`", self.settings.id);
         }
+    }
+
+    async fn give_lease_back(
+        &self,
+        primary: &EventStore,
+    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        if let Some(dir) = &self.lease_dir {
+            // A release that fails may have committed. So a read decides whether to keep the lease for the next run.
+            if let Err(error) = primary.settings.epoch().await {
+                dir.note_cut_off().await;
+                return Err(error.into());
+            }
+            dir.close(self.settings.id).await?;
+        }
+        Ok(primary.leases.release(self.settings.id).await?)
     }
 
     pub fn is_ready(&self) -> bool {
@@ -233,7 +290,7 @@ impl Node {
                 }
                 (_, Some(_)) if !visit.gave_password => break Resolution::NotFound,
                 (Resolution::NeedsVisit(allowed), _) => {
-                    let take = Box::pin(self.stores.store.log.take_visit(&key, allowed));
+                    let take = Box::pin(self.lookups.primary()?.log.take_visit(&key, allowed));
                     visit.holds_visit = timeout(TAKE_VISIT_TIMEOUT, take)
                         .await
                         .ok()

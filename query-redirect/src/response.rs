@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
-use linkstone_domain::{Destination, RedirectStatus, cache_tag::{UNMATCHED_TAG, link_tag}};
+use linkstone_domain::{
+    Destination, RedirectStatus,
+    cache_tag::{UNMATCHED_TAG, link_tag},
+};
 use uuid::Uuid;
 
 /// How long an edge may keep a 404, which is how long it can hide a new link.

@@ -30,3 +30,11 @@ pub struct NodeStores {
     pub links: Links,
     pub redis: Option<RedisModel>,
 }
+
+/// The stores that a node may ask. One that has resumed a lease has no primary, and a table only if that is on a replica.
+#[derive(Clone)]
+pub(crate) struct Sources {
+    pub(crate) primary: Option<EventStore>,
+    pub(crate) links: Option<Links>,
+    pub(crate) redis: Option<RedisModel>,
+}

@@ -5,10 +5,7 @@
 
 use std::{
     convert::Infallible,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -21,7 +18,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{NodeStores, Stats, Tier, cache::Miss, memory::Memory};
+use crate::{Stats, Tier, cache::Miss, memory::Memory, settings::Sources};
 
 const QUEUE_KEYS: usize = 8192;
 const READ_KEYS: usize = 256;
@@ -34,7 +31,6 @@ pub(crate) const STREAM_TIMEOUT: Duration = Duration::from_millis(1500);
 const REDIS_WRITES_WAITING: usize = 64;
 const CHECK_REDIS_EVERY: Duration = Duration::from_secs(1);
 const PROBE_EVERY: Duration = Duration::from_millis(500);
-const NO_EPOCH: u64 = u64::MAX;
 
 type Redirects = Vec<(LinkKey, Redirect)>;
 
@@ -47,13 +43,11 @@ pub(crate) enum StoreTier {
 }
 
 pub(crate) struct Tiers {
-    pub(crate) stores: NodeStores,
+    pub(crate) stores: Sources,
     pub(crate) stats: Stats,
     memory: Arc<Memory>,
-    local_commits: watch::Receiver<LocalCommits>,
+    local_commits: Option<watch::Receiver<LocalCommits>>,
     stages: [Stage; StoreTier::ALL.len()],
-    /// The epoch in which Redis was last found to hold nothing that the log has lost.
-    redis_checked_in: AtomicU64,
     redis_writes: Queue<(Epoch, Mark, Redirects)>,
 }
 
@@ -84,15 +78,14 @@ impl<T> Queue<T> {
 }
 
 impl Tiers {
-    pub(crate) fn new(stores: NodeStores, memory: Arc<Memory>) -> Self {
+    pub(crate) fn new(stores: Sources, memory: Arc<Memory>) -> Self {
         Self {
-            local_commits: stores.store.log.local_commits(),
+            local_commits: stores.primary.as_ref().map(|primary| primary.log.local_commits()),
             stores,
             memory,
             stats: Stats::default(),
             stages: StoreTier::ALL
                 .map(|_| Stage { keys: Queue::new(QUEUE_KEYS), breaker: Breaker::default() }),
-            redis_checked_in: NO_EPOCH.into(),
             redis_writes: Queue::new(REDIS_WRITES_WAITING),
         }
     }
@@ -209,7 +202,7 @@ impl Tiers {
 
     /// Each of these three removes from `keys` the ones that it settles.
     async fn read_redis(&self, epoch: Epoch, keys: &mut Vec<LinkKey>) -> Option<()> {
-        let redis = self.stores.redis.as_ref().filter(|_| self.redis_checked_in.load(Relaxed) == epoch)?;
+        let redis = self.stores.redis.as_ref().filter(|_| self.memory.is_redis_checked_in(epoch))?;
         let mut entries =
             self.guarded(StoreTier::Redis, REDIS_TIMEOUT, redis.get(epoch, keys)).await?.into_iter();
         keys.retain(|key| match entries.next() {
@@ -220,16 +213,18 @@ impl Tiers {
     }
 
     async fn read_table(&self, keys: &mut Vec<LinkKey>) -> Option<()> {
-        let answers =
-            self.guarded(StoreTier::Table, TABLE_TIMEOUT, self.stores.links.redirects(keys)).await?;
+        let answers = self
+            .guarded(StoreTier::Table, TABLE_TIMEOUT, self.stores.links.as_ref()?.redirects(keys))
+            .await?;
         self.settle(answers.found, answers.epoch, answers.as_of, keys);
         Some(())
     }
 
     async fn read_streams(&self, epoch: Epoch, keys: &mut Vec<LinkKey>) -> Option<()> {
+        let log = &self.stores.primary.as_ref()?.log;
         for _ in 0..STREAM_ATTEMPTS {
             let miss = self.miss_now();
-            let read = async { Ok(self.stores.store.log.histories(&*keys).await?) };
+            let read = async { Ok(log.histories(&*keys).await?) };
             let mut histories = self.guarded(StoreTier::Stream, STREAM_TIMEOUT, read).await?;
             let mut found = Vec::new();
             keys.retain(|key| {
@@ -254,7 +249,7 @@ impl Tiers {
         found.retain(|(key, redirect)| self.offer(key, redirect, epoch, as_of.position));
         let settled: foldhash::HashSet<&LinkKey> = found.iter().map(|(key, _)| key).collect();
         keys.retain(|key| !settled.contains(key));
-        if !found.is_empty() && self.redis_checked_in.load(Relaxed) == epoch {
+        if !found.is_empty() && self.memory.is_redis_checked_in(epoch) {
             self.redis_writes.0.try_send((epoch, as_of, found)).ok();
         }
     }
@@ -264,7 +259,10 @@ impl Tiers {
     }
 
     pub(crate) fn miss_now(&self) -> Miss {
-        Miss { asked: Instant::now(), local_commits: self.local_commits.borrow().count }
+        Miss {
+            asked: Instant::now(),
+            local_commits: self.local_commits.as_ref().map_or(0, |commits| commits.borrow().count),
+        }
     }
 
     /// Puts into Redis what it lacked or had too old, for the other nodes.
@@ -277,14 +275,14 @@ impl Tiers {
     }
 
     async fn keep_checking_redis(&self) {
-        let Some(redis) = &self.stores.redis else { return };
+        let (Some(redis), Some(primary)) = (&self.stores.redis, &self.stores.primary) else { return };
         loop {
             let epoch = self.memory.fills.epoch();
             if let Some(epoch) = epoch {
-                match redis.check_not_rewound(&self.stores.store, epoch).await {
-                    Ok(()) => self.redis_checked_in.store(epoch, Relaxed),
+                match redis.check_not_rewound(primary, epoch).await {
+                    Ok(()) => self.memory.set_redis_checked_in(Some(epoch)),
                     Err(Error::Log(linkstone_event_store::Error::Rewound(_))) => {
-                        self.redis_checked_in.store(NO_EPOCH, Relaxed)
+                        self.memory.set_redis_checked_in(None)
                     }
                     // An outage of either store changes nothing about what Redis holds.
                     Err(_) => {}

@@ -79,7 +79,9 @@ impl Error {
             | Self::Migration(linkstone_migrations::Error::Sql(cause))
             | Self::Restore(linkstone_operations::Error::Sql(cause))
             | Self::Links(linkstone_projector::Error::Sql(cause)) => cause.is_outage(),
-            Self::Log(cause) | Self::OpenLog(OpenError::Store(cause)) | Self::AdminToken(_, cause) => cause.is_outage(),
+            Self::Log(cause) | Self::OpenLog(OpenError::Store(cause)) | Self::AdminToken(_, cause) => {
+                cause.is_outage()
+            }
             _ => false,
         }
     }

@@ -18,7 +18,10 @@ use bytes::Bytes;
 use futures_util::future::{BoxFuture, Either};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use linkstone_command_service::{Problem, http::{ClientAddress, ignored_parameters}};
+use linkstone_command_service::{
+    Problem,
+    http::{ClientAddress, ignored_parameters},
+};
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
 use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies, unavailable_page};
 use tower_service::Service;
@@ -187,7 +190,8 @@ fn text(status: StatusCode, text: &'static str) -> Response<Body> {
 }
 
 fn waiting() -> Response<Body> {
-    ([(header::CACHE_CONTROL, NO_STORE)], Problem::unavailable("the server is waiting for its store")).into_response()
+    ([(header::CACHE_CONTROL, NO_STORE)], Problem::unavailable("the server is waiting for its store"))
+        .into_response()
 }
 
 pub fn now(response: Response<Body>) -> Reply {

@@ -9,6 +9,7 @@ mod first_run;
 mod front;
 mod metrics;
 mod ports;
+mod resume;
 mod roles;
 mod server;
 mod settings;

@@ -21,7 +21,12 @@ use linkstone_projector::{Projector, Status as LinksStatus};
 use linkstone_query_redirect::{Node, Outcome, Tier, clicks::ClickStats};
 
 use self::{probe::Probe, snapshot::MetricsSnapshot};
-use crate::{OpenStores, Role, ServerSettings, front::{self, Reply}, roles::Roles, tasks::Tasks};
+use crate::{
+    OpenStores, Role, ServerSettings,
+    front::{self, Reply},
+    roles::Roles,
+    tasks::Tasks,
+};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -41,25 +46,37 @@ pub struct Metrics {
 
 impl Metrics {
     /// Without `stores` nothing is read from them, and they show as down.
-    pub fn start(settings: &ServerSettings, stores: Option<&OpenStores>, roles: Roles, tasks: &mut Tasks) -> Self {
+    pub fn start(
+        settings: &ServerSettings,
+        stores: Option<&OpenStores>,
+        roles: Roles,
+        tasks: &mut Tasks,
+    ) -> Self {
         // Command nodes watch the projections too, so that their lag still shows when every projector is dead.
         let of = |roles: &[Role]| stores.filter(|_| roles.iter().any(|&role| settings.has(role)));
         let links = of(&[Role::Command, Role::Projector]).map(OpenStores::links_projector);
         let counting = of(&[Role::Command, Role::Analytics]);
         let clicks = counting.map(|stores| (stores.analytics.clone(), stores.click_log.clone()));
-        let replica = of(&[Role::Redirect])
-            .and_then(|stores| Some(Projector { links: stores.replica.clone()?, ..stores.links_projector() }));
+        let replica = of(&[Role::Redirect]).and_then(|stores| {
+            Some(Projector { links: stores.replica.clone()?, ..stores.links_projector() })
+        });
         let leases = of(&[Role::Command]).map(|stores| stores.store.leases.clone());
         let purges = roles.service.as_ref().and_then(|service| service.purges.clone());
         Self {
             purge_lag: Probe::start(tasks, purges, |purges| async move { purges.lag().await.ok() }),
-            feeds: Probe::start(tasks, counting.map(OpenStores::feeds), |feeds| async move { feeds.status().await.ok() }),
+            feeds: Probe::start(tasks, counting.map(OpenStores::feeds), |feeds| async move {
+                feeds.status().await.ok()
+            }),
             roles,
             clock: stores.map(|stores| stores.store.clock.clone()),
             started: Instant::now(),
             max_stale: settings.max_stale,
             links: Probe::start(tasks, links, |links| async move { links.status().await.ok() }),
-            clicks: Probe::start(tasks, clicks, |(clicks, log)| async move { clicks.status(&log).await.ok() }),
+            clicks: Probe::start(
+                tasks,
+                clicks,
+                |(clicks, log)| async move { clicks.status(&log).await.ok() },
+            ),
             replica: Probe::start(tasks, replica, |replica| async move { replica.status().await.ok() }),
             leases: Probe::start(tasks, leases, |leases| async move { leases.live().await.ok() }),
         }
@@ -171,10 +188,13 @@ impl Metrics {
 
 /// `lag` is `None` without a CDN, and `Some(None)` if the store did not answer.
 fn purges(snapshot: &mut MetricsSnapshot, stats: &PurgeStats, lag: Option<Option<Duration>>) {
-    let outcomes = [("accepted", &stats.accepted), ("rate_limited", &stats.rate_limited), ("failed", &stats.failed)];
+    let outcomes =
+        [("accepted", &stats.accepted), ("rate_limited", &stats.rate_limited), ("failed", &stats.failed)];
     snapshot.counter("purges", "Batches of tags sent to the CDN").set_by("outcome", outcomes);
     if let Some(lag) = lag.unwrap_or(Some(Duration::ZERO)) {
-        snapshot.gauge("purge_lag_seconds", "Age of the oldest change that is not purged from the CDN").set(lag);
+        snapshot
+            .gauge("purge_lag_seconds", "Age of the oldest change that is not purged from the CDN")
+            .set(lag);
     }
 }
 

@@ -6,9 +6,10 @@ use axum::http::HeaderName;
 use linkstone_analytics_projector::{ClickProjector, ProjectorStats, Retention};
 use linkstone_command_service::{LinkSettings, Service, ServiceSettings};
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
+use linkstone_event_store::click_log::ClickLog;
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
-    CachePolicy, Node, NodeSettings, TagHeader,
+    CachePolicy, LeaseDir, Node, NodeSettings, TagHeader,
     clicks::{self, ClickSettings, Recorder},
     proxies::TrustedProxies,
 };
@@ -25,16 +26,32 @@ pub struct Roles {
     pub analytics: Option<Arc<ProjectorStats>>,
 }
 
+/// A server's settings, and where it has come to listen.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub settings: &'a ServerSettings,
+    pub base_url: &'a Url,
+    pub address: SocketAddr,
+}
+
+/// One run of the redirect role. Its id names its lease, and the producer of its clicks.
+#[derive(Clone)]
+pub struct NodeRun {
+    pub id: Uuid,
+    pub recorder: Recorder,
+}
+
+/// `run` is given if a resumed node has begun it already.
 pub fn start(
-    settings: &ServerSettings,
+    site: Site,
     stores: &OpenStores,
-    base_url: &Url,
-    address: SocketAddr,
+    run: Option<NodeRun>,
+    lease_dir: Option<LeaseDir>,
     tasks: &mut Tasks,
 ) -> Result<Roles> {
+    let Site { settings, base_url, .. } = site;
     let has = |role| settings.has(role);
-    let redirect =
-        has(Role::Redirect).then(|| redirect(settings, stores, base_url, address, tasks)).transpose()?;
+    let redirect = has(Role::Redirect).then(|| redirect(site, stores, run, lease_dir, tasks)).transpose()?;
     if has(Role::Projector) {
         tasks.spawn("links projector", |shutdown| stores.links_projector().run(shutdown));
         tasks.spawn("eraser", |shutdown| stores.links_projector().finish_erasures(shutdown));
@@ -103,41 +120,62 @@ fn command(
 }
 
 fn redirect(
-    settings: &ServerSettings,
+    site: Site,
     stores: &OpenStores,
-    base_url: &Url,
-    address: SocketAddr,
+    run: Option<NodeRun>,
+    lease_dir: Option<LeaseDir>,
     tasks: &mut Tasks,
 ) -> Result<(Arc<Node>, Recorder)> {
-    let id = Uuid::now_v7();
-    let click_settings = ClickSettings {
-        producer: id,
-        spool_dir: settings.store.data_dir.join("spool"),
-        proxies: TrustedProxies::new(settings.trusted_proxies.clone()),
-        geoip_db: settings.geoip_db.clone(),
-        country_header: settings.country_header.clone(),
-        max_stale: settings.max_stale,
-    };
-    let (recorder, batcher) = clicks::pipeline(click_settings, stores.click_log.clone())?;
-    let node_settings = NodeSettings {
-        id,
-        name: format!("{} {address}", host_name()),
-        max_stale: settings.max_stale,
-        cache_bytes: settings.cache_bytes,
-        remembered_changes: settings.change_memory,
-        cache_policy: cache_policy(settings),
-        base_path: base_path(base_url),
+    let NodeRun { id, recorder } = match run {
+        Some(run) => run,
+        None => NodeRun::start(site.settings, stores.click_log.clone(), tasks)?,
     };
     let stores = linkstone_query_redirect::NodeStores {
         store: stores.store.clone(),
         links: stores.replica.as_ref().unwrap_or(&stores.links).clone(),
         redis: stores.redis.clone().map(RedisModel::new),
     };
-    let node = Arc::new(Node::new(node_settings, stores, recorder.clone()).with_tag_header(tag_header(settings)));
+    let node = Node::new(site.node_settings(id), stores, recorder.clone());
+    let node = Arc::new(node.with_tag_header(site.tag_header()).with_lease_dir(lease_dir));
     let follower = node.clone();
     tasks.spawn("redirect node", async move |shutdown| follower.run(shutdown).await);
-    tasks.spawn("click batcher", |shutdown| batcher.run(shutdown));
     Ok((node, recorder))
+}
+
+impl NodeRun {
+    pub fn start(settings: &ServerSettings, click_log: ClickLog, tasks: &mut Tasks) -> Result<Self> {
+        let id = Uuid::now_v7();
+        let click_settings = ClickSettings {
+            producer: id,
+            spool_dir: settings.store.data_dir.join("spool"),
+            proxies: TrustedProxies::new(settings.trusted_proxies.clone()),
+            geoip_db: settings.geoip_db.clone(),
+            country_header: settings.country_header.clone(),
+            max_stale: settings.max_stale,
+        };
+        let (recorder, batcher) = clicks::pipeline(click_settings, click_log)?;
+        tasks.spawn("click batcher", |shutdown| batcher.run(shutdown));
+        Ok(Self { id, recorder })
+    }
+}
+
+impl Site<'_> {
+    pub fn node_settings(self, id: Uuid) -> NodeSettings {
+        NodeSettings {
+            id,
+            name: format!("{} {}", host_name(), self.address),
+            max_stale: self.settings.max_stale,
+            cache_bytes: self.settings.cache_bytes,
+            remembered_changes: self.settings.change_memory,
+            cache_policy: cache_policy(self.settings),
+            base_path: base_path(self.base_url),
+        }
+    }
+
+    pub fn tag_header(self) -> Option<TagHeader> {
+        let (name, separator) = self.settings.purge.as_ref()?.cdn.tag_header();
+        Some(TagHeader { name: HeaderName::from_static(name), separator })
+    }
 }
 
 fn analytics(settings: &ServerSettings, stores: &OpenStores, tasks: &mut Tasks) -> Arc<ProjectorStats> {
@@ -152,11 +190,6 @@ fn analytics(settings: &ServerSettings, stores: &OpenStores, tasks: &mut Tasks) 
 
 fn cache_policy(settings: &ServerSettings) -> CachePolicy {
     CachePolicy { permanent_max_age: settings.permanent_max_age, edge_max_age: settings.edge_max_age }
-}
-
-fn tag_header(settings: &ServerSettings) -> Option<TagHeader> {
-    let (name, separator) = settings.purge.as_ref()?.cdn.tag_header();
-    Some(TagHeader { name: HeaderName::from_static(name), separator })
 }
 
 fn host_name() -> String {

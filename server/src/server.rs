@@ -4,15 +4,16 @@ use std::{
     convert::Infallible,
     io,
     net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
     time::Duration,
 };
 
 use axum::http::HeaderValue;
 use linkstone_identity::Provider;
-use linkstone_query_redirect::proxies::TrustedProxies;
+use linkstone_query_redirect::{Node, proxies::TrustedProxies};
 use tokio::{
     net::TcpListener,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use url::Url;
 
@@ -23,7 +24,8 @@ use crate::{
     front::{Front, Phase},
     metrics::Metrics,
     ports::Ports,
-    roles::{self, Roles},
+    resume::SavedLease,
+    roles::{self, NodeRun, Roles, Site},
     stores,
     tasks::Tasks,
     tls::https_client_config,
@@ -73,6 +75,10 @@ struct Server<'a> {
     progress: Progress,
     ports: Ports,
     stores: Option<OpenStores>,
+    saved_lease: Option<SavedLease>,
+    /// These two are set while an earlier run's lease is resumed.
+    resumed: Option<Arc<Node>>,
+    node_run: Option<NodeRun>,
     serving: Tasks,
     background: Tasks,
 }
@@ -87,14 +93,24 @@ struct Opened {
 impl<'a> Server<'a> {
     fn new(settings: &'a ServerSettings, port: Port) -> Result<Self> {
         let metrics_port = settings.metrics_listen.map(Port::bind).transpose()?;
-        let (address, metrics_address) = (port.address()?, metrics_port.as_ref().map(Port::address).transpose()?);
+        let (address, metrics_address) =
+            (port.address()?, metrics_port.as_ref().map(Port::address).transpose()?);
         let local_url = local_url(address);
         Ok(Self {
             settings,
             base_url: settings.base_url.as_ref().unwrap_or(&local_url).clone(),
-            progress: Progress { address, metrics_address, local_url, is_running: false, first_sign_in: None },
+            progress: Progress {
+                address,
+                metrics_address,
+                local_url,
+                is_running: false,
+                first_sign_in: None,
+            },
             ports: Ports::new(settings, port, metrics_port),
             stores: None,
+            saved_lease: None,
+            resumed: None,
+            node_run: None,
             serving: Tasks::default(),
             background: Tasks::default(),
         })
@@ -122,29 +138,34 @@ impl<'a> Server<'a> {
         outcome
     }
 
-    async fn start_and_watch(&mut self, mut report: impl FnMut(&Progress) -> io::Result<()>) -> Result<Infallible> {
+    async fn start_and_watch(
+        &mut self,
+        mut report: impl FnMut(&Progress) -> io::Result<()>,
+    ) -> Result<Infallible> {
         let (settings, address) = (self.settings, self.progress.address);
         stores::create_data_dir(&settings.store.data_dir)?;
+        self.saved_lease = SavedLease::open(settings, &mut self.background);
         let Opened { stores, awaits_click_side, first_sign_in } = self.wait_for_stores(&mut report).await?;
         let stores = self.stores.insert(stores);
         warn_of_likely_mistakes(settings, address, &self.base_url);
 
-        let roles = roles::start(settings, stores, &self.base_url, address, &mut self.background)?;
+        let site = Site { settings, base_url: &self.base_url, address };
+        let lease_dir = self.saved_lease.as_ref().map(|saved| saved.dir.clone());
+        let roles = roles::start(site, stores, self.node_run.take(), lease_dir, &mut self.background)?;
         if let Some((node, _)) = &roles.redirect {
-            let first_lease = async {
-                while !node.is_ready() {
-                    sleep(Duration::from_millis(2)).await
-                }
-            };
-            timeout(FIRST_LEASE_WAIT, first_lease).await.ok();
+            wait_for_first_lease(node, self.resumed.take()).await;
         }
         let front = front(settings, Some(stores), &roles, &self.base_url);
         let stores_to_watch = Some(&*stores).filter(|_| settings.metrics_listen.is_some());
         let metrics = Metrics::start(settings, stores_to_watch, roles, &mut self.background);
         self.ports.serve(front, metrics, &mut self.serving, &mut self.background)?;
+        if let Some(saved) = self.saved_lease.take() {
+            saved.release_earlier(stores.store.leases.clone(), &mut self.background);
+        }
 
         self.progress.is_running = true;
-        self.progress.first_sign_in = first_sign_in.map(|path| linkstone_dashboard::url_of(&self.base_url, &path));
+        self.progress.first_sign_in =
+            first_sign_in.map(|path| linkstone_dashboard::url_of(&self.base_url, &path));
         report(&self.progress)?;
         tokio::select! {
             failure = self.serving.failure() => Err(failure),
@@ -153,10 +174,15 @@ impl<'a> Server<'a> {
         }
     }
 
-    /// Tries for as long as the store is away. From the first failure on, the server is live and not ready.
-    async fn wait_for_stores(&mut self, mut report: impl FnMut(&Progress) -> io::Result<()>) -> Result<Opened> {
+    /// Tries for as long as the store is away. From the first failure on, the server is live, and ready only
+    /// if it has resumed a lease.
+    async fn wait_for_stores(
+        &mut self,
+        mut report: impl FnMut(&Progress) -> io::Result<()>,
+    ) -> Result<Opened> {
         let (settings, mut last_cause) = (self.settings, None);
-        let has_store_server = settings.store.database_url.is_some() || settings.store.event_store_url.is_some();
+        let has_store_server =
+            settings.store.database_url.is_some() || settings.store.event_store_url.is_some();
         loop {
             let cause = match Box::pin(open(settings, &self.base_url)).await {
                 Err(error) if has_store_server && error.is_outage() => error.with_cause(),
@@ -166,10 +192,7 @@ impl<'a> Server<'a> {
                 tracing::warn!("{cause}; waiting for the store, and trying again every second");
             }
             if last_cause.replace(cause).is_none() {
-                let roles = Roles::default();
-                let front = front(settings, None, &roles, &self.base_url);
-                let metrics = Metrics::start(settings, None, roles, &mut self.background);
-                self.ports.serve(front, metrics, &mut self.serving, &mut self.background)?;
+                self.serve_without_stores().await?;
                 report(&self.progress)?;
             }
             tokio::select! {
@@ -178,6 +201,28 @@ impl<'a> Server<'a> {
                 failure = self.background.failure() => return Err(failure),
             }
         }
+    }
+
+    async fn serve_without_stores(&mut self) -> Result<()> {
+        let site = Site { settings: self.settings, base_url: &self.base_url, address: self.progress.address };
+        let mut roles = Roles::default();
+        if let Some(saved) = &mut self.saved_lease {
+            roles.redirect = saved.resume(site, &mut self.node_run, &mut self.background).await?;
+            self.resumed = roles.redirect.as_ref().map(|(node, _)| node.clone());
+        }
+        let front = front(self.settings, None, &roles, &self.base_url);
+        let metrics = Metrics::start(self.settings, None, roles, &mut self.background);
+        self.ports.serve(front, metrics, &mut self.serving, &mut self.background)
+    }
+}
+
+/// A `resumed` node is not replaced by one that cannot answer yet, since the primary may have gone again.
+async fn wait_for_first_lease(node: &Node, resumed: Option<Arc<Node>>) {
+    let deadline = Instant::now() + FIRST_LEASE_WAIT;
+    while !node.is_ready()
+        && (Instant::now() < deadline || resumed.as_ref().is_some_and(|node| node.is_ready()))
+    {
+        sleep(Duration::from_millis(2)).await
     }
 }
 

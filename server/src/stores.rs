@@ -5,8 +5,8 @@ mod pairing;
 
 use std::{path::Path, time::Duration};
 
-pub(crate) use databases::create_data_dir;
 pub use databases::{Databases, Opening};
+pub(crate) use databases::{click_database_apart, create_data_dir};
 use linkstone_analytics_projector::Analytics;
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_feeds::Feeds;
@@ -42,9 +42,7 @@ impl OpenStores {
 
     /// Leaves [`OpenStores::open_click_side`] to the caller, who can do without clicks for a while.
     pub async fn open_link_side(settings: &StoreSettings, opening: Opening) -> Result<Self> {
-        let redis = settings.redis_url.as_deref().map(Redis::new).transpose().map_err(Error::RedisUrl)?;
-        let replica = settings.replica_url.as_deref().map(|url| Db::postgres(url, settings.pool_size));
-        let replica = replica.transpose().map_err(|cause| Error::Database("--replica-url".into(), cause))?;
+        let (replica, redis) = read_models(settings)?;
         let (databases, sole_owner) = Databases::open(settings, opening).await?;
         let Databases { log, links, clicks, analytics } = &databases;
 
@@ -75,7 +73,7 @@ impl OpenStores {
             redis,
             click_log: ClickLog::new(clicks.clone()),
             analytics: Analytics::new(analytics.clone()),
-            replica: replica.map(Links::new),
+            replica,
             sole_owner,
             settings: settings.clone(),
             opening,
@@ -138,4 +136,23 @@ impl OpenStores {
             redis: self.redis.clone().map(RedisModel::new),
         }
     }
+}
+
+/// The replica and Redis, for a node that runs before the store is open. Nothing is connected to or checked.
+pub(crate) fn read_models_apart(settings: &StoreSettings) -> Result<(Option<Links>, Option<Redis>)> {
+    // The EventStoreDB client has to choose the provider, and has yet to connect.
+    let needs_tls = settings.redis_url.as_ref().is_some_and(|url| url.starts_with("rediss:"));
+    let (replica, redis) = read_models(settings)?;
+    if settings.event_store_url.is_some() {
+        return Ok((replica, redis.filter(|_| !needs_tls)));
+    }
+    ensure_tls_provider();
+    Ok((replica, redis))
+}
+
+fn read_models(settings: &StoreSettings) -> Result<(Option<Links>, Option<Redis>)> {
+    let redis = settings.redis_url.as_deref().map(Redis::new).transpose().map_err(Error::RedisUrl)?;
+    let replica = settings.replica_url.as_deref().map(|url| Db::postgres(url, settings.pool_size));
+    let replica = replica.transpose().map_err(|cause| Error::Database("--replica-url".into(), cause))?;
+    Ok((replica.map(Links::new), redis))
 }

@@ -19,7 +19,10 @@ impl Error {
             // These kinds come from certificates and their files.
             Self::Driver(sqlx::Error::Io(cause)) => !matches!(
                 cause.kind(),
-                ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::NotFound | ErrorKind::PermissionDenied
+                ErrorKind::InvalidData
+                    | ErrorKind::InvalidInput
+                    | ErrorKind::NotFound
+                    | ErrorKind::PermissionDenied
             ),
             Self::Driver(sqlx::Error::Database(cause)) => cause.code().is_some_and(|code| {
                 let is_refusal = POOLER_REFUSALS.iter().any(|text| cause.message().contains(text));

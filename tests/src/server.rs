@@ -1,6 +1,7 @@
 //! A running `linkstone serve`.
 
 use std::{
+    fs,
     net::SocketAddr,
     ops::Deref,
     path::{Path, PathBuf},
@@ -64,6 +65,13 @@ impl Server {
         self.process.respawn();
     }
 
+    /// Like [`Self::restart`], but waits only until it listens.
+    #[track_caller]
+    pub fn restart_until_live(&mut self) {
+        self.respawn();
+        greeted_address(&self.process);
+    }
+
     #[track_caller]
     pub fn wait_until_ready(&self) {
         self.process.wait_until_up(|| {
@@ -86,6 +94,19 @@ impl Server {
     /// Where a process that was given no `--data-dir` keeps its files, as every process of a cluster is here.
     pub fn default_data_dir(&self) -> PathBuf {
         self.working_dir().join("linkstone-data")
+    }
+
+    /// The name and content of each file of a redirect node's saved lease.
+    pub fn copy_saved_lease(&self) -> Vec<(&'static str, Vec<u8>)> {
+        let read = |name| Some((name, fs::read(self.default_data_dir().join("lease").join(name)).ok()?));
+        ["lease", "changes"].into_iter().filter_map(read).collect()
+    }
+
+    /// Writes over the files in place, which is the kind of copy that is hardest to tell from the original.
+    pub fn put_back_saved_lease(&self, copy: &[(&str, Vec<u8>)]) {
+        for (name, content) in copy {
+            fs::write(self.default_data_dir().join("lease").join(name), content).unwrap();
+        }
     }
 
     /// Visits an alias, as a bot, until it is answered from memory. One visit may not do: a node keeps nothing of a

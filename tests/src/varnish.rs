@@ -30,7 +30,17 @@ impl Varnish {
         give_to_unprivileged(dir.path());
         give_to_unprivileged(&file);
         let mut command = unprivileged("varnishd");
-        command.args(["-F", "-j", "none", "-T", "none", "-s", "malloc,16m", "-a", &port.address().to_string()]);
+        command.args([
+            "-F",
+            "-j",
+            "none",
+            "-T",
+            "none",
+            "-s",
+            "malloc,16m",
+            "-a",
+            &port.address().to_string(),
+        ]);
         command.args(["-p", "thread_pools=1", "-p", "thread_pool_min=10", "-p", "vsl_space=1m"]);
         command.arg("-n").arg(dir.path().join("work")).arg("-f").arg(file);
         let process = Process::spawn_halted_by(Signal::TERM, command);

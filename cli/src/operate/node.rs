@@ -17,6 +17,7 @@ pub enum NodeCommand {
     /// End the lease of a node whose process is dead, so that disables stop waiting for it
     ///
     /// If the process is only cut off, it goes on redirecting until its lease would have ended, disables or not.
+    /// One that was cut off when it stopped can resume that lease if it is started again within two minutes.
     Evict {
         /// From `node list`
         id: Uuid,

@@ -209,7 +209,8 @@ impl ServeFlags {
         settings.click_retention = self.click_retention;
         settings.hourly_retention = self.hourly_retention;
         settings.store.new_click_log = self.new_click_log;
-        settings.purge = self.purge.into_settings(secret_in(purge::TOKEN_VARIABLE), settings.has(Role::Command))?;
+        settings.purge =
+            self.purge.into_settings(secret_in(purge::TOKEN_VARIABLE), settings.has(Role::Command))?;
         Ok(settings)
     }
 }
@@ -276,8 +277,10 @@ mod tests {
     #[test]
     fn the_flags_have_the_librarys_defaults() {
         let command = ServeFlags::augment_args(clap::Command::new("serve")).mut_args(|flag| flag.env(None));
-        let mut settings =
-            ServeFlags::from_arg_matches(&command.get_matches_from(["serve"])).unwrap().into_settings().unwrap();
+        let mut settings = ServeFlags::from_arg_matches(&command.get_matches_from(["serve"]))
+            .unwrap()
+            .into_settings()
+            .unwrap();
         settings.admin_token = None;
         assert!(settings == ServerSettings::default());
     }

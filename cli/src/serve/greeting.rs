@@ -19,8 +19,9 @@ pub fn greet(server: &Progress, settings: &ServerSettings, is_first_report: bool
 
     if server.is_running && settings.has(Role::Command) {
         let local = local_url.origin().ascii_serialization();
-        fs::write(settings.store.data_dir.join("url"), format!("{local}\n"))
-            .map_err(|cause| io::Error::new(cause.kind(), format!("cannot write to the data directory: {cause}")))?;
+        fs::write(settings.store.data_dir.join("url"), format!("{local}\n")).map_err(|cause| {
+            io::Error::new(cause.kind(), format!("cannot write to the data directory: {cause}"))
+        })?;
         let file = settings.store.data_dir.join(ADMIN_TOKEN_FILE);
         let (token, source) = match settings.admin_token {
             Some(_) => (format!("${TOKEN_VARIABLE}"), format!("the token in {TOKEN_VARIABLE}")),

@@ -37,7 +37,9 @@ impl PurgeFlags {
     pub fn into_settings(self, token: Option<String>, sends: bool) -> Result<Option<PurgeSettings>, String> {
         let (cdn, example) = match self.purge {
             None => return Ok(None),
-            Some(CdnName::Cloudflare) => (Cdn::Cloudflare, "https://api.cloudflare.com/client/v4/zones/ZONE_ID/purge_cache"),
+            Some(CdnName::Cloudflare) => {
+                (Cdn::Cloudflare, "https://api.cloudflare.com/client/v4/zones/ZONE_ID/purge_cache")
+            }
             Some(CdnName::Fastly) => (Cdn::Fastly, "https://api.fastly.com/service/SERVICE_ID/purge"),
             Some(CdnName::Varnish) => (Cdn::Varnish, "http://127.0.0.1:6081/"),
         };
@@ -61,7 +63,10 @@ impl PurgeFlags {
 }
 
 fn url(text: &str) -> Result<Url, &'static str> {
-    Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or("it must be an http or https URL")
+    Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or("it must be an http or https URL")
 }
 
 fn repeat_after(text: &str) -> Result<Duration, &'static str> {

@@ -175,7 +175,11 @@ impl Service {
         };
         self.stats.pending_enforcements.fetch_add(enforced_by.is_some().into(), Relaxed);
         let in_force = enforced_by.unwrap_or(at + Duration::from_secs(began.elapsed().as_secs() + 1));
-        let left = if enforced_by.is_some() { Duration::ZERO } else { Enforcement::WAIT.saturating_sub(began.elapsed()) };
+        let left = if enforced_by.is_some() {
+            Duration::ZERO
+        } else {
+            Enforcement::WAIT.saturating_sub(began.elapsed())
+        };
         let edge = match &self.purges {
             Some(purges) => Box::pin(purges.state(last_change, left)).await,
             None => None,

@@ -128,7 +128,11 @@ pub struct EnforcementDetails {
 
 impl From<LinkDetails> for LinkView {
     fn from(LinkDetails { basics, enforcement, .. }: LinkDetails) -> Self {
-        let view = |EnforcementDetails { state, enforced_by, cached_until, .. }| EnforcementView { state, enforced_by, cached_until };
+        let view = |EnforcementDetails { state, enforced_by, cached_until, .. }| EnforcementView {
+            state,
+            enforced_by,
+            cached_until,
+        };
         Self { enforcement: enforcement.map(view), ..basics }
     }
 }

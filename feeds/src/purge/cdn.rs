@@ -96,7 +96,8 @@ impl PurgeSettings {
 
 impl PartialEq for PurgeSettings {
     fn eq(&self, other: &Self) -> bool {
-        (self.cdn, &self.urls, &self.token, self.repeat_after) == (other.cdn, &other.urls, &other.token, other.repeat_after)
+        (self.cdn, &self.urls, &self.token, self.repeat_after)
+            == (other.cdn, &other.urls, &other.token, other.repeat_after)
     }
 }
 
@@ -117,20 +118,26 @@ impl Client {
     /// The client blocks, so each request gets a thread of its own. One from the runtime's pool would hold up a shutdown.
     pub(super) async fn purge(self: Arc<Self>, tags: Vec<String>) -> Result<(), Failure> {
         let purge_at = async |url: &String| {
-            let (client, url, tags, (done, outcome)) = (self.clone(), url.clone(), tags.clone(), oneshot::channel());
+            let (client, url, tags, (done, outcome)) =
+                (self.clone(), url.clone(), tags.clone(), oneshot::channel());
             let request = move || drop(done.send(client.purge_at(&url, &tags)));
             thread::Builder::new().name("purge".into()).spawn(request).map_err(Failure::new)?;
             outcome.await.map_err(Failure::new)?
         };
         let outcomes = join_all(self.settings.urls.iter().map(purge_at)).await;
-        outcomes.into_iter().filter_map(Result::err).max_by_key(|failure| failure.retry_after).map_or(Ok(()), Err)
+        outcomes
+            .into_iter()
+            .filter_map(Result::err)
+            .max_by_key(|failure| failure.retry_after)
+            .map_or(Ok(()), Err)
     }
 
     fn purge_at(&self, url: &str, tags: &[String]) -> Result<(), Failure> {
         let request = self.request(url, tags).map_err(Failure::new)?;
         let server = request.uri().host().unwrap_or_default().to_owned();
         let answer = self.agent.get_or_init(|| agent(&self.settings)).run(request);
-        let (head, body) = answer.map_err(|cause| Failure::new(format_args!("{server}: {cause}")))?.into_parts();
+        let (head, body) =
+            answer.map_err(|cause| Failure::new(format_args!("{server}: {cause}")))?.into_parts();
         let body = body.into_with_config().limit(MAX_ANSWER_BYTES).read_to_vec().unwrap_or_default();
         let answer = Response::from_parts(head, serde_json::from_slice(&body).unwrap_or(Value::Null));
         check(self.settings.cdn, &answer, tags).map_err(|problem| Failure {
@@ -151,7 +158,13 @@ impl Client {
         let body = match cdn {
             Cdn::Cloudflare => json!({"tags": tags}),
             Cdn::Fastly => json!({"surrogate_keys": tags}),
-            Cdn::Varnish => return request.method("PURGE").uri(url).header("xkey-purge", tags.join(" ")).body(String::new()),
+            Cdn::Varnish => {
+                return request
+                    .method("PURGE")
+                    .uri(url)
+                    .header("xkey-purge", tags.join(" "))
+                    .body(String::new());
+            }
         };
         let request = request.method("POST").uri(url).header("accept", "application/json");
         request.header("content-type", "application/json").body(body.to_string())

@@ -44,7 +44,8 @@ impl Checkpoint {
 
     /// Claims the work or gives it up, and moves the cursors if any are given. False if the revision is no longer this one.
     pub async fn write(db: &Db, revision: u64, is_claimed: bool, cursors: Option<Cursors>) -> Result<bool> {
-        let mut update = sql("UPDATE purge_checkpoint SET").and("revision = revision + 1, is_claimed = ?", [u64::from(is_claimed).into()]);
+        let mut update = sql("UPDATE purge_checkpoint SET")
+            .and("revision = revision + 1, is_claimed = ?", [u64::from(is_claimed).into()]);
         if let Some(Cursors { began_after, once, twice }) = cursors {
             update = update.and(
                 ", began_after = ?, once_position = ?, once_event_id = ?, twice_position = ?, twice_event_id = ?",

@@ -78,7 +78,9 @@ impl Consumer for Purger {
         let Some(cursors) = cursors else { return self.begin(revision).await };
         match self.advance(revision, cursors).await {
             Err(Error::Log(linkstone_event_store::Error::Rewound(_))) => {
-                tracing::warn!("the link log was rewound, and the CDN may hold redirects that it has lost; purge everything there");
+                tracing::warn!(
+                    "the link log was rewound, and the CDN may hold redirects that it has lost; purge everything there"
+                );
                 self.begin(revision).await
             }
             next => next,
@@ -124,10 +126,15 @@ impl Purger {
         let recent = self.purges.store.log.recent_changes(CHANGES_AT_START).await?;
         let start = match recent.after {
             0 => Mark::START,
-            _ => self.purges.first_link_event(&recent.changes).await?.map_or(recent.through, |event| event.mark()),
+            _ => self
+                .purges
+                .first_link_event(&recent.changes)
+                .await?
+                .map_or(recent.through, |event| event.mark()),
         };
         self.settling.clear();
-        self.write(revision, false, Some(Cursors { began_after: start.position, once: start, twice: start })).await
+        self.write(revision, false, Some(Cursors { began_after: start.position, once: start, twice: start }))
+            .await
     }
 
     /// Makes one request, or one write of the checkpoint, or waits.
@@ -135,7 +142,9 @@ impl Purger {
         let fresh = self.changes_after(cursors.once).await?;
         let has_fresh = !fresh.changes.is_empty() || !fresh.reached_head;
         if !has_fresh && cursors.once == cursors.twice {
-            if self.claim.is_some() || fresh.through != cursors.once && self.written_at.elapsed() >= SKIP_EVERY {
+            if self.claim.is_some()
+                || fresh.through != cursors.once && self.written_at.elapsed() >= SKIP_EVERY
+            {
                 let caught_up = Cursors { once: fresh.through, twice: fresh.through, ..cursors };
                 return self.write(revision, false, Some(caught_up)).await;
             }
@@ -166,11 +175,16 @@ impl Purger {
         if !self.purge(&fresh.changes).await? {
             return Ok(Next::Continue);
         }
-        let due_at = (enforcement == Enforcement::Enforced).then(|| Instant::now() + self.purges.settings.repeat_after);
+        let due_at = (enforcement == Enforcement::Enforced)
+            .then(|| Instant::now() + self.purges.settings.repeat_after);
         let next = self.write(revision, true, Some(Cursors { once: fresh.through, ..cursors })).await?;
         let merged = if self.settling.len() >= MAX_SETTLING { self.settling.pop_back() } else { None };
         self.settling.push_back(match merged {
-            Some(earlier) => Settling { through: fresh.through, last_change: last_change.max(earlier.last_change), due_at: None },
+            Some(earlier) => Settling {
+                through: fresh.through,
+                last_change: last_change.max(earlier.last_change),
+                due_at: None,
+            },
             None => Settling { through: fresh.through, last_change, due_at },
         });
         self.is_second_next = true;
@@ -197,10 +211,16 @@ impl Purger {
     async fn second_purge_due_at(&mut self, cursors: Cursors) -> Result<Option<Instant>> {
         if self.settling.is_empty() && cursors.once != cursors.twice {
             // Another process made the first purges.
-            self.settling.push_back(Settling { through: cursors.once, last_change: cursors.once.position, due_at: None });
+            self.settling.push_back(Settling {
+                through: cursors.once,
+                last_change: cursors.once.position,
+                due_at: None,
+            });
         }
         for batch in self.settling.iter_mut().filter(|batch| batch.due_at.is_none()) {
-            if self.purges.store.enforcement(batch.last_change, Duration::ZERO).await? != Enforcement::Enforced {
+            if self.purges.store.enforcement(batch.last_change, Duration::ZERO).await?
+                != Enforcement::Enforced
+            {
                 break;
             }
             batch.due_at = Some(Instant::now() + self.purges.settings.repeat_after);
@@ -222,11 +242,13 @@ impl Purger {
         let (outcome, stats) = (self.client.clone().purge(tags).await, &self.purges.stats);
         let Err(Failure { cause, is_rate_limit, retry_after }) = outcome else {
             stats.accepted.fetch_add(1, Relaxed);
-            (self.failures, self.next_request_at) = (0, Instant::now() + self.purges.settings.cdn.request_interval());
+            (self.failures, self.next_request_at) =
+                (0, Instant::now() + self.purges.settings.cdn.request_interval());
             return Ok(true);
         };
         if is_rate_limit { &stats.rate_limited } else { &stats.failed }.fetch_add(1, Relaxed);
-        let pause = FIRST_PAUSE.saturating_mul(1 << self.failures.min(16)).min(LONGEST_PAUSE).max(retry_after);
+        let pause =
+            FIRST_PAUSE.saturating_mul(1 << self.failures.min(16)).min(LONGEST_PAUSE).max(retry_after);
         tracing::warn!(cause, "a purge of the CDN failed; trying again in {pause:?}");
         (self.failures, self.next_request_at) = (self.failures.saturating_add(1), Instant::now() + pause);
         Ok(false)
@@ -236,7 +258,8 @@ impl Purger {
         let keys = BTreeSet::from_iter(changes.iter().filter_map(|change| change.key.as_ref()));
         let mut histories = self.purges.store.log.histories(keys.iter().copied()).await?;
         // A change of the domains, or of a link that is not stopped, may have outdated a 404.
-        let (mut tags, mut outdates_unmatched) = (Vec::new(), changes.iter().any(|change| change.key.is_none()));
+        let (mut tags, mut outdates_unmatched) =
+            (Vec::new(), changes.iter().any(|change| change.key.is_none()));
         for key in keys {
             match histories.take(key).and_then(|history| history.link()) {
                 Ok(Some(link)) => {

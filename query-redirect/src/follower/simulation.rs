@@ -212,7 +212,7 @@ fn run(seed: u64, flaw: Flaw) -> Trace {
             let tiers = async { tokio::join!(world.tier(link, memory), world.tier(link, memory)) };
             tokio::join!(world.command(link, &hints), tiers, world.visit(link, memory))
         };
-        let follower = Follower { primary: &world, settings: &settings, memory, clock };
+        let follower = Follower { primary: &world, settings: &settings, memory, clock, lease_dir: None };
         timeout(RUN_FOR, async { tokio::join!(follower.run(hinted), around(0), around(1)) }).await.ok();
     });
     world.trace.into_inner()

@@ -88,6 +88,15 @@ pub(super) async fn open_log(settings: &StoreSettings, opening: Opening) -> Resu
     if may_create || version(&log, Schema::Log).await? > 0 { Ok(log) } else { Err(no_store()) }
 }
 
+/// The PostgreSQL that takes clicks, for a node that runs before the store is open. Nothing is connected to or checked.
+pub(crate) fn click_database_apart(settings: &StoreSettings) -> Result<Db> {
+    match (&settings.analytics_url, &settings.database_url) {
+        (Some(url), _) => primary(settings, "--analytics-url", url),
+        (None, Some(url)) => primary(settings, "--database-url", url),
+        (None, None) => Err(Error::NeedsPostgres),
+    }
+}
+
 pub(crate) fn create_data_dir(dir: &Path) -> Result<()> {
     DirBuilder::new()
         .recursive(true)

@@ -103,7 +103,8 @@ impl Servers {
     /// Asks all servers at once, and returns the index of the first that will do.
     pub async fn choose(&self, patience: Duration) -> Result<usize> {
         let ask = async |options: &PgConnectOptions| {
-            let mut connection = options.connect().await.map_err(|cause| name_missing_socket(options, cause))?;
+            let mut connection =
+                options.connect().await.map_err(|cause| name_missing_socket(options, cause))?;
             let role = ServerState::of(&mut connection).await?;
             connection.close().await?;
             self.target.check(role).map(|()| role)
@@ -121,13 +122,18 @@ impl Servers {
         }
         // While one server is away, the others may rightly be standbys. A wrong password is wrong at any time.
         let errors = || roles.iter().filter_map(|role| role.as_ref().err());
-        let is_refusal = |error: &Error| matches!(error, Error::Driver(sqlx::Error::Database(_))) && !error.is_outage();
+        let is_refusal =
+            |error: &Error| matches!(error, Error::Driver(sqlx::Error::Database(_))) && !error.is_outage();
         let is_outage = errors().any(Error::is_outage) && !errors().any(is_refusal);
         let causes = self.options.iter().zip(roles).filter_map(|(options, role)| {
             Some(format!("{}:{}: {}", options.get_host(), options.get_port(), role.err()?))
         });
         let causes = causes.collect::<Vec<_>>().join("; ");
-        Err(Error::Driver(if is_outage { io::Error::other(causes).into() } else { sqlx::Error::Configuration(causes.into()) }))
+        Err(Error::Driver(if is_outage {
+            io::Error::other(causes).into()
+        } else {
+            sqlx::Error::Configuration(causes.into())
+        }))
     }
 }
 

@@ -23,6 +23,8 @@ const MAX_STALE: &str = "3s";
 /// Cache size and change memory: one node forgets at once, and the other never.
 const MEMORIES: [[&str; 2]; 2] = [["4KB", "4"], ["64MB", "50000"]];
 const SLOW_LINK: Duration = Duration::from_millis(80);
+/// Time for the node to confirm changes that the copy lacks.
+const COPY_AGE: Duration = Duration::from_millis(400);
 const SUPERVISE_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Fleet {
@@ -111,7 +113,10 @@ impl Fleet {
                     at: now(),
                     kind: format!("{kind:?}"),
                     target: format!("{target:?}"),
-                    killed_node: process.filter(|_| kind == Kind::Kill),
+                    killed_node: match (kind, target) {
+                        (Kind::RestartCutOff | Kind::RestartFromCopy, Target::LinkToPostgres(n)) => Some(n),
+                        _ => process.filter(|_| kind == Kind::Kill),
+                    },
                 });
                 continue;
             }
@@ -157,7 +162,12 @@ impl Fleet {
             }
             (Kind::Terminate, Target::Process(n)) => self.nodes[n].server.signal(Signal::TERM),
             (Kind::Pause, Target::Process(n)) => self.nodes[n].server.pause(),
-            (Kind::Kill | Kind::Terminate | Kind::Pause, _) => unreachable!("{target:?} is no process"),
+            (Kind::RestartCutOff | Kind::RestartFromCopy, Target::LinkToPostgres(n)) => {
+                self.restart_cut_off(n, kind)
+            }
+            (Kind::Kill | Kind::Terminate | Kind::Pause | Kind::RestartCutOff | Kind::RestartFromCopy, _) => {
+                unreachable!("{kind:?} cannot strike {target:?}")
+            }
             (Kind::Cut, _) => self.proxies[&target].inject(Fault::Cut),
             (Kind::BlackHole, _) => self.proxies[&target].inject(Fault::BlackHole),
             (Kind::Slow, _) => self.proxies[&target].inject(Fault::Delay(SLOW_LINK)),
@@ -193,6 +203,19 @@ impl Fleet {
             (_, Target::Operator) => self.rebuild = None,
             _ => self.proxies.get(&target).into_iter().for_each(Proxy::heal),
         }
+    }
+
+    fn restart_cut_off(&mut self, n: usize, kind: Kind) {
+        let copy = (kind == Kind::RestartFromCopy).then(|| self.nodes[n].server.copy_saved_lease());
+        if copy.is_some() {
+            thread::sleep(COPY_AGE);
+        }
+        self.proxies[&Target::LinkToPostgres(n)].inject(Fault::Cut);
+        self.nodes[n].server.kill();
+        if let Some(copy) = copy {
+            self.nodes[n].server.put_back_saved_lease(&copy);
+        }
+        self.supervise();
     }
 
     fn followers(&mut self) -> &mut Followers {

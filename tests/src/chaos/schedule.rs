@@ -35,6 +35,10 @@ pub enum Kind {
     Failover,
     /// The standby is down, and takes over with what it had then.
     FailoverAfterStandbyDown,
+    /// A redirect node is cut off from the primary, killed and started again, and so has to resume its lease.
+    RestartCutOff,
+    /// The same, after its saved lease has been overwritten with an older copy.
+    RestartFromCopy,
 }
 
 /// Numbers name processes.
@@ -110,6 +114,9 @@ fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
             let weights = [(2, Cut), (2, BlackHole), (3, Slow), (1, LoseReplies), (5, LoseCommitReply)];
             menu.extend(weights.map(|(weight, kind)| (weight, kind, LinkToPostgres(n))));
             menu.push((2, JumpClock, ClockOf(n)));
+            if *roles == "redirect" && !spared {
+                menu.extend([(8, RestartCutOff, LinkToPostgres(n)), (3, RestartFromCopy, LinkToPostgres(n))]);
+            }
             if *roles != "command" {
                 menu.extend([Cut, BlackHole, Slow].map(|kind| (1, kind, LinkToRedis(n))));
             }

@@ -7,6 +7,7 @@ mod managed_services;
 pub mod outages;
 mod races;
 mod restarts;
+mod resumed_leases;
 
 use linkstone_tests::{Deployment, Server, eventually, eventually_eq};
 use serde_json::json;

@@ -55,7 +55,8 @@ fn a_wrong_setting_ends_the_start_also_after_a_wait() {
     deployment.serve(&[]).admin.link("promo");
     path.inject(Fault::Cut);
     let url = Postgres::url_at(path.address());
-    let server = deployment.linkstone(&["serve", "--database-url", &url, "--alias-case", "sensitive"]).spawn();
+    let server =
+        deployment.linkstone(&["serve", "--database-url", &url, "--alias-case", "sensitive"]).spawn();
     server.visitor.get("/healthz").expect(200);
     path.heal();
     assert_eq!(server.wait().code(), Some(1));

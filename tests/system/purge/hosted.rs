@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use linkstone_tests::{ADMIN_TOKEN, Deployment, Link, Linkstone, Postgres, eventually, eventually_eq, on_every_deployment};
+use linkstone_tests::{
+    ADMIN_TOKEN, Deployment, Link, Linkstone, Postgres, eventually, eventually_eq, on_every_deployment,
+};
 use serde_json::json;
 
 use super::{
@@ -20,25 +22,48 @@ fn a_change_is_purged_twice_from_every_zone(deployment: &Deployment) {
     let server = zones[0].serve(deployment).args(&["--purge-url", &urls]).start();
     let (link, other) = (server.admin.link("promo"), server.admin.link("other"));
     repeat_until_purged(&server.admin, &link, "disable");
-    assert!(zones.iter().all(|zone| zone.times_purged(&tag(&link)) >= 2 && zone.times_purged(&tag(&other)) == 0));
+    assert!(
+        zones.iter().all(|zone| zone.times_purged(&tag(&link)) >= 2 && zone.times_purged(&tag(&other)) == 0)
+    );
 
     zones[1].refuse("500 Internal Server Error", "");
     let unmatched = zones[1].times_purged("linkstone-unmatched");
     assert_eq!(edge(&server.admin, &link, "enable"), "pending");
     zones[1].accept();
     repeat_until_purged(&server.admin, &link, "enable");
-    assert!(zones[1].times_purged("linkstone-unmatched") >= unmatched + 2, "an enable outdates the cached 404");
+    assert!(
+        zones[1].times_purged("linkstone-unmatched") >= unmatched + 2,
+        "an enable outdates the cached 404"
+    );
 }
 
 #[test]
 fn whatever_the_cdn_answers_only_its_confirmation_counts() {
     let rate_limit = cloudflare_error(1134, "Unable to purge, rate limit reached").to_string();
     let cases = [
-        ("cloudflare", "429 Too Many Requests\r\nRetry-After: 3", rate_limit.as_str(), "rate_limited", "rate limit reached"),
+        (
+            "cloudflare",
+            "429 Too Many Requests\r\nRetry-After: 3",
+            rate_limit.as_str(),
+            "rate_limited",
+            "rate limit reached",
+        ),
         ("cloudflare", "200 OK", &rate_limit, "rate_limited", "rate limit reached"),
         ("cloudflare", "200 OK", "<html>Welcome</html>", "failed", "did not confirm"),
-        ("fastly", "429 Too Many Requests\r\nRetry-After: 3", r#"{"msg": "Too many requests"}"#, "rate_limited", "Too many requests"),
-        ("fastly", "403 Forbidden", r#"{"msg": "Not\nauthorized", "detail": null}"#, "failed", "Notauthorized"),
+        (
+            "fastly",
+            "429 Too Many Requests\r\nRetry-After: 3",
+            r#"{"msg": "Too many requests"}"#,
+            "rate_limited",
+            "Too many requests",
+        ),
+        (
+            "fastly",
+            "403 Forbidden",
+            r#"{"msg": "Not\nauthorized", "detail": null}"#,
+            "failed",
+            "Notauthorized",
+        ),
         ("fastly", "200 OK", r#"{"status": "ok"}"#, "failed", "did not confirm"),
     ];
     linkstone_tests::at_once(cases.len(), |n| {
@@ -49,7 +74,9 @@ fn whatever_the_cdn_answers_only_its_confirmation_counts() {
         let link = server.admin.link("promo");
         let enforcement = server.admin.enforce(&link, "disable")["enforcement"].take();
         assert!(enforcement["edge"] == "pending" && enforcement["cached_until"].is_string(), "{enforcement}");
-        eventually("it is tried again", || server.metric(&format!("linkstone_purges_total{{outcome=\"{outcome}\"}}")) >= 2.0);
+        eventually("it is tried again", || {
+            server.metric(&format!("linkstone_purges_total{{outcome=\"{outcome}\"}}")) >= 2.0
+        });
         eventually("the lag shows", || server.metric("linkstone_purge_lag_seconds") > 1.0);
         assert!(server.log().contains(cause) && !server.log().contains(TOKEN), "{}", server.log());
         let refused_at = api.state.lock().refused_at.clone();
@@ -74,13 +101,18 @@ fn a_backlog_survives_a_crash_and_is_sent_in_full_batches() {
         let results = created["results"].as_array_mut().unwrap();
         let links = Vec::from_iter(results.iter_mut().map(|result| Link::from_json(result["link"].take())));
         server.admin.post("/v1/blocks", json!({"host": "bad.example"})).expect(201);
-        eventually_eq(|| server.admin.get("/v1/blocks").json()["blocks"][0]["taken_down"].take(), links.len());
+        eventually_eq(
+            || server.admin.get("/v1/blocks").json()["blocks"][0]["taken_down"].take(),
+            links.len(),
+        );
         eventually("a purge has been tried", || !api.state.lock().refused_at.is_empty());
 
         server.kill();
         api.accept();
         server.restart();
-        eventually("every link is purged twice", || links.iter().all(|link| api.times_purged(&tag(link)) >= 2));
+        eventually("every link is purged twice", || {
+            links.iter().all(|link| api.times_purged(&tag(link)) >= 2)
+        });
         let sizes = Vec::from_iter(api.state.lock().purges.iter().map(Vec::len));
         assert!(sizes.len() <= 8 && sizes.iter().any(|&size| size >= most_tags - 1), "{sizes:?}");
     });
@@ -91,7 +123,8 @@ fn a_backlog_survives_a_crash_and_is_sent_in_full_batches() {
 fn nothing_counts_as_purged_while_a_node_may_still_serve_the_old_answer() {
     let (deployment, api) = (Deployment::on(Some(Postgres::start()), None), MockCdn::start("fastly"));
     let commands = [(); 2].map(|()| api.serve(&deployment).args(&["--roles", "command"]).start());
-    let node = api.serve(&deployment).args(&["--roles", "redirect"]).without_env("LINKSTONE_PURGE_TOKEN").start();
+    let node =
+        api.serve(&deployment).args(&["--roles", "redirect"]).without_env("LINKSTONE_PURGE_TOKEN").start();
     let (admin, link) = (&commands[0].admin, commands[0].admin.link("promo"));
     node.pause();
     admin.command(&link, "disable").expect(202);
@@ -113,7 +146,9 @@ fn a_checkpoint_that_the_log_has_lost_proves_nothing() {
     let link = server.admin.link("promo");
     server.terminate();
     let lost = "01a2f3c4-5d6e-7f80-9a1b-2c3d4e5f6a7b";
-    let ahead = format!("once_position = 99, once_event_id = '{lost}', twice_position = 99, twice_event_id = '{lost}'");
+    let ahead = format!(
+        "once_position = 99, once_event_id = '{lost}', twice_position = 99, twice_event_id = '{lost}'"
+    );
     deployment.sql("links.db", &format!("UPDATE purge_checkpoint SET {ahead}"));
     server.restart();
     repeat_until_purged(&server.admin, &link, "disable");
@@ -127,7 +162,8 @@ fn the_command_line_and_the_dashboard_show_the_purge() {
     let server = api.serve(&deployment).start();
     let (link, session) = (server.admin.link("promo"), Session::of(&server, ADMIN_TOKEN));
     let disable = ["link", "disable", "--id", &link.id, "--url", &server.url(), "--token", ADMIN_TOKEN];
-    let (notes, page) = (|| Linkstone::new(&disable).output().stderr, || session.page(&format!("links/{}", link.id)));
+    let (notes, page) =
+        (|| Linkstone::new(&disable).output().stderr, || session.page(&format!("links/{}", link.id)));
     assert!(notes().contains("purge of the CDN is not finished"));
     assert!(page().contains("purge of the CDN is not finished") && !page().contains("has been purged"));
     api.accept();

@@ -37,8 +37,14 @@ pub fn tag(link: &Link) -> String {
 impl MockCdn {
     pub fn start(cdn: &'static str) -> Self {
         let (listener, state) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<State>>::default());
-        let mock = Self { url: format!("http://{}{}", listener.local_addr().unwrap(), path(cdn)), cdn, state: state.clone() };
-        thread::spawn(move || listener.incoming().flatten().for_each(|connection| _ = answer(cdn, &connection, &state)));
+        let mock = Self {
+            url: format!("http://{}{}", listener.local_addr().unwrap(), path(cdn)),
+            cdn,
+            state: state.clone(),
+        };
+        thread::spawn(move || {
+            listener.incoming().flatten().for_each(|connection| _ = answer(cdn, &connection, &state))
+        });
         mock
     }
 
@@ -73,7 +79,8 @@ fn path(cdn: &str) -> &'static str {
 
 fn answer(cdn: &str, mut connection: &TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut reader = BufReader::new(connection);
-    let head = Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
+    let head =
+        Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
     let headers: HashMap<_, _> = head.iter().filter_map(|line| line.split_once(": ")).collect();
     let mut body = vec![0; headers.get("content-length")?.parse().ok()?];
     reader.read_exact(&mut body).ok()?;
@@ -84,7 +91,9 @@ fn answer(cdn: &str, mut connection: &TcpStream, state: &Mutex<State>) -> Option
         true => ("tags", 100, headers.get("authorization").and_then(|value| value.strip_prefix("Bearer "))),
         false => ("surrogate_keys", 256, headers.get("fastly-key").copied()),
     };
-    let error = |message| if is_cloudflare { cloudflare_error(10000, message) } else { json!({"msg": message}) }.to_string();
+    let error = |message| {
+        if is_cloudflare { cloudflare_error(10000, message) } else { json!({"msg": message}) }.to_string()
+    };
     let tags: Vec<String> = serde_json::from_value(body[field].clone()).unwrap_or_default();
     let mut state = state.lock();
     let (status, body) = if let Some(refusal) = state.refusal.clone() {
@@ -94,7 +103,9 @@ fn answer(cdn: &str, mut connection: &TcpStream, state: &Mutex<State>) -> Option
         ("404 Not Found", error("No such route"))
     } else if token != Some(TOKEN) {
         ("401 Unauthorized", error("The token is not valid"))
-    } else if !(1..=most_tags).contains(&tags.len()) || headers.get("content-type") != Some(&"application/json") {
+    } else if !(1..=most_tags).contains(&tags.len())
+        || headers.get("content-type") != Some(&"application/json")
+    {
         ("400 Bad Request", error("Bad request"))
     } else {
         let confirmation = match is_cloudflare {
@@ -104,5 +115,10 @@ fn answer(cdn: &str, mut connection: &TcpStream, state: &Mutex<State>) -> Option
         state.purges.push(tags);
         ("200 OK", confirmation.to_string())
     };
-    write!(connection, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len()).ok()
+    write!(
+        connection,
+        "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
+    .ok()
 }

@@ -29,7 +29,9 @@ fn without_the_flag_nothing_is_tagged_or_reported() {
 
 #[test]
 fn only_what_a_cdn_may_keep_is_tagged_and_no_404_differs() {
-    for (cdn, header, separator) in [("cloudflare", "cache-tag", ','), ("fastly", "surrogate-key", ' '), ("varnish", "xkey", ' ')] {
+    for (cdn, header, separator) in
+        [("cloudflare", "cache-tag", ','), ("fastly", "surrogate-key", ' '), ("varnish", "xkey", ' ')]
+    {
         let (deployment, api) = (Deployment::embedded(), mock::MockCdn::start(cdn));
         let server = api.serve(&deployment).start();
         let docs = server.admin.link_with("docs", json!({"forward_path": true}));
@@ -59,7 +61,8 @@ fn flags_that_cannot_work_are_wrong_usage() {
         (&["--purge", "fastly", "--purge-url", &mock.url], "two words", "without spaces"),
         (&["--purge", "varnish", "--purge-url", &mock.url, "--purge-repeat-after", "0s"], "", "from 1s"),
     ] {
-        let complaint = Linkstone::new(&["serve"]).args(flags).env("LINKSTONE_PURGE_TOKEN", token).fails_with(2);
+        let complaint =
+            Linkstone::new(&["serve"]).args(flags).env("LINKSTONE_PURGE_TOKEN", token).fails_with(2);
         assert!(complaint.contains(cause), "{complaint}");
     }
 }

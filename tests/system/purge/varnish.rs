@@ -35,7 +35,8 @@ fn every_copy_of_a_changed_link_goes_and_the_others_stay() {
     visitor.visit("promo").expect_redirect(&link);
 
     varnish.learn("promo", 302);
-    let edit = || server.admin.patch(&link.route(""), json!({"destination": "https://example.com/new"})).json();
+    let edit =
+        || server.admin.patch(&link.route(""), json!({"destination": "https://example.com/new"})).json();
     eventually("the edit is purged", || edit()["enforcement"]["edge"] == "purged");
     assert_eq!(visitor.visit("promo").header("location"), Some("https://example.com/new"));
     server.kill();
@@ -82,7 +83,8 @@ fn hold_redirects_of(node: SocketAddr) -> (SocketAddr, mpsc::Receiver<mpsc::Send
             holds.send(release).ok();
             released.recv().ok();
         }
-        let headers = String::from_iter(answer.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        let headers =
+            String::from_iter(answer.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
         write!(client, "HTTP/1.1 {} -\r\n{headers}connection: close\r\n\r\n{}", answer.status, answer.text())
     };
     thread::spawn(move || listener.incoming().flatten().for_each(|client| _ = pass(client)));
