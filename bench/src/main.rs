@@ -12,7 +12,9 @@ mod links;
 mod machine;
 mod neighbours;
 mod properties;
+mod purge;
 mod redirects;
+mod regions;
 mod report;
 mod reports;
 mod turns;
@@ -35,7 +37,7 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties` and `against`
+    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The sizes of the store for `growth`
@@ -80,6 +82,10 @@ enum Benchmark {
     Neighbours,
     /// Links with rules or a visit limit, and plain links beside password guesses, against plain links
     Properties,
+    /// Three regions, 40 and 120 ms apart: redirects, disables, a region that is cut off, and the promotion of another
+    Regions,
+    /// How soon a disabled link stops at Varnish
+    Purge,
     /// Redirects, creates and cache bytes against the binary that `--other` names
     Against,
 }
@@ -108,6 +114,8 @@ fn main() {
             }
             Benchmark::Neighbours => neighbours::run(&options),
             Benchmark::Properties => properties::run(&options),
+            Benchmark::Regions => regions::run(&options),
+            Benchmark::Purge => purge::run(),
             Benchmark::Against => against::run(&options),
         }
     }

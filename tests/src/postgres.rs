@@ -108,6 +108,12 @@ impl Postgres {
         eventually_eq(|| self.sql("SELECT pg_is_in_recovery()"), "f");
     }
 
+    /// Makes this replica stream from another address, such as a [`crate::Proxy`]'s or a promoted server's.
+    pub fn follow(&self, address: SocketAddr) {
+        self.sql(&format!("ALTER SYSTEM SET primary_conninfo = 'postgres://postgres@{address}'"));
+        self.sql("SELECT pg_reload_conf()");
+    }
+
     fn base_backup(&self) -> TempDir {
         let dir = unprivileged_dir();
         let mut copy = unprivileged("pg_basebackup");

@@ -4,14 +4,15 @@ use std::{
     collections::HashMap,
     io::{Read, Write},
     net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
-    sync::Arc,
+    sync::{Arc, mpsc},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::{Condvar, Mutex};
 
 const CHUNK_BYTES: usize = 16 * 1024;
+const PIECES_UNDER_WAY: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -34,6 +35,7 @@ pub struct Proxy {
 struct Link {
     state: Mutex<State>,
     changed: Condvar,
+    one_way: Duration,
 }
 
 struct State {
@@ -58,10 +60,16 @@ enum Direction {
 
 impl Proxy {
     pub fn to(target: SocketAddr) -> Self {
+        Self::distant(target, Duration::ZERO)
+    }
+
+    /// Adds this much to every round trip but TCP's own handshake, and leaves the bandwidth alone.
+    pub fn distant(target: SocketAddr, round_trip: Duration) -> Self {
         assert!(target.ip().is_loopback(), "{target} is not on loopback");
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let state = State { target, fault: None, trigger: None, connections: HashMap::new(), closed: false };
-        let link = Arc::new(Link { state: Mutex::new(state), changed: Condvar::new() });
+        let link =
+            Arc::new(Link { state: Mutex::new(state), changed: Condvar::new(), one_way: round_trip / 2 });
         let proxy = Self { address: listener.local_addr().unwrap(), link };
         let link = proxy.link.clone();
         thread::spawn(move || {
@@ -131,18 +139,21 @@ impl Link {
         {
             let (link, from, to) = (self.clone(), from.clone(), to.clone());
             to.set_nodelay(true).ok();
-            thread::spawn(move || link.pump(id, direction, &from, &to));
+            thread::spawn(move || link.pump(id, direction, arrivals(from, link.one_way), &to));
         }
         state.connections.insert(id, Connection { ends: [client, server], loses_next_reply: false });
     }
 
-    fn pump(&self, id: usize, direction: Direction, mut from: &TcpStream, mut to: &TcpStream) {
-        let mut buffer = vec![0; CHUNK_BYTES];
-        loop {
-            let length = from.read(&mut buffer).unwrap_or(0);
-            let data = &buffer[..length];
+    fn pump(
+        &self,
+        id: usize,
+        direction: Direction,
+        arrivals: impl Iterator<Item = Vec<u8>>,
+        mut to: &TcpStream,
+    ) {
+        for data in arrivals {
             // The end of a connection passes the gate too: a partition hides it like anything else.
-            if !self.admit(id, direction, data) || data.is_empty() || to.write_all(data).is_err() {
+            if !self.admit(id, direction, &data) || data.is_empty() || to.write_all(&data).is_err() {
                 break;
             }
         }
@@ -167,6 +178,26 @@ impl Link {
         }
         true
     }
+}
+
+/// What comes in on a connection, each piece `delay` after it was sent. An empty piece is the end.
+fn arrivals(from: Arc<TcpStream>, delay: Duration) -> Box<dyn Iterator<Item = Vec<u8>>> {
+    let mut buffer = vec![0; CHUNK_BYTES];
+    let mut pieces = std::iter::repeat_with(move || {
+        let length = (&*from).read(&mut buffer).unwrap_or(0);
+        buffer[..length].to_vec()
+    });
+    if delay.is_zero() {
+        return Box::new(pieces);
+    }
+    let (sent, under_way) = mpsc::sync_channel(PIECES_UNDER_WAY);
+    thread::spawn(move || {
+        pieces.any(|piece| piece.is_empty() | sent.send((Instant::now() + delay, piece)).is_err())
+    });
+    Box::new(under_way.into_iter().map(|(due, piece)| {
+        thread::sleep(due.saturating_duration_since(Instant::now()));
+        piece
+    }))
 }
 
 impl Drop for Connection {
