@@ -103,11 +103,16 @@ impl<P: Primary> Follower<'_, P> {
     async fn renew(&self, following: &mut Following) -> Result<()> {
         let noted = Moment::now();
         self.record(following).await?;
-        self.catch_up(following).await?;
-        if self.primary.epoch().await? != following.epoch {
+        // Side by side, since a change that arrives meanwhile waits, and the primary may be far away.
+        let read_time = async { self.primary.time().await.map(|time| (time, Moment::now())) };
+        let (caught_up, epoch, time) =
+            tokio::join!(self.catch_up(following), self.primary.epoch(), read_time);
+        caught_up?;
+        if epoch? != following.epoch {
             return Err(Error::Rewound(following.applied.position));
         }
-        self.clock.set(self.primary.time().await?, Moment::now());
+        let (time, read_at) = time?;
+        self.clock.set(time, read_at);
         self.memory.lease.extend(noted, self.settings.max_stale);
         following.renewal_due = noted.instant + self.renew_every();
         Ok(())
