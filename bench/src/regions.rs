@@ -20,6 +20,8 @@ use crate::{
 
 const WRITE_ROLES: [&str; 3] = ["serve", "--roles", "command,projector,analytics"];
 const VISITORS: usize = 4;
+/// For each region and tier.
+const MOST_VISITS: usize = 20_000;
 const HOT_LINKS: usize = 100;
 const UNKNOWN_ALIASES: usize = 100;
 const DISABLES: usize = 50;
@@ -45,8 +47,9 @@ fn redirects(regions: &[Region], numbers: Range<usize>) {
     report::table(
         "Region | Round trip to the primary, ms | Links | Visits | From that tier | p50, ms | p99, ms",
     );
-    let hot = Vec::from_iter(numbers.clone().map(|n| numbers.start + n % HOT_LINKS));
-    let (all, unknown) = (Vec::from_iter(numbers), Vec::from_iter(LINKS..LINKS + UNKNOWN_ALIASES));
+    let all = Vec::from_iter(numbers.clone().step_by(numbers.len().div_ceil(MOST_VISITS)));
+    let hot = Vec::from_iter((0..all.len()).map(|n| all[n % HOT_LINKS]));
+    let unknown = Vec::from_iter(LINKS..LINKS + UNKNOWN_ALIASES);
     for Region { name, round_trip_ms, node, .. } in regions {
         for (kind, tier, numbers) in [
             ("Cold: the replica", "table", &all),
@@ -72,17 +75,19 @@ fn redirects(regions: &[Region], numbers: Range<usize>) {
 }
 
 fn disables(api: &Server, regions: &[Region]) {
+    let mut pending = 0;
     let disable = |n| {
         let link = known_link(api, regions, &format!("disabled{n}"));
         // Spreads the disables over the nodes' polls and renewals.
         sleep(Duration::from_millis(rand::random_range(0..200)));
-        let took = milliseconds(|| api.admin.command(&link, "disable").expect(200));
+        let took = milliseconds(|| pending += usize::from(api.admin.command(&link, "disable").status != 200));
+        api.admin.enforce(&link, "disable");
         regions.iter().for_each(|region| drop(region.node.visitor.visit(&link.alias).expect(404)));
         took
     };
     let times = Vec::from_iter((0..DISABLES).map(disable));
-    report::table("Disables, each answered with 200 | Median, ms | Slowest, ms");
-    println!("| {DISABLES} | {:.0} | {:.0} |", median(times.clone()), percentile(times, 100));
+    report::table("Disables | Not answered with 200 | Median, ms | Slowest, ms");
+    println!("| {DISABLES} | {pending} | {:.0} | {:.0} |", median(times.clone()), percentile(times, 100));
 }
 
 fn cut_off(primary: &Postgres, api: &Server, regions: &mut [Region; 3]) {
