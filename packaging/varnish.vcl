@@ -1,4 +1,5 @@
 # Varnish in front of Linkstone, for `--purge varnish`. It needs the xkey module (Debian: varnish-modules).
+# Start varnishd with `-p http_resp_hdr_len=32k -p http_resp_size=64k`, since a destination may have 16 KiB.
 vcl 4.1;
 
 import std;
