@@ -2,11 +2,19 @@
 
 use linkstone_domain::Time;
 use linkstone_event_store::consumer::Lead;
-use linkstone_sql::{Db, Row, Tx, sql};
+use linkstone_sql::{Db, Row, ShardGroup, ShardKey, Tx, sql};
 use uuid::Uuid;
 
 use crate::{Error, Result};
 
+pub const LOCK: &str = "click aggregates";
+/// On Citus, all counts of a link share a shard.
+pub const SHARDS: ShardGroup = ShardGroup {
+    name: "click_aggregates",
+    column: "link_id",
+    key: ShardKey::Uuid,
+    locked_by_readers: Some("click_hours"),
+};
 const SELECT: &str =
     "SELECT revision, position, fresh_as_of, horizon, rolled_up_to, generation, rebuild, leader,
     leader_until, last_error, indexed_revision, indexed_below FROM click_checkpoint";
@@ -54,7 +62,8 @@ impl ClickCheckpoint {
 
     /// Starts the only kind of transaction that may write aggregates.
     pub async fn lock(db: &Db) -> Result<(Tx, Self)> {
-        let mut tx = db.begin_locked("click aggregates").await?;
+        let mut tx = db.begin_locked(LOCK).await?;
+        tx.write_to(SHARDS).await?;
         let checkpoint = Self::read_in(&mut tx).await?;
         Ok((tx, checkpoint))
     }

@@ -8,6 +8,7 @@ mod aggregates;
 mod buckets;
 mod checkpoint;
 mod dead_letters;
+mod distribute;
 mod fold;
 mod index_fill;
 mod index_page;
@@ -31,6 +32,7 @@ mod verify;
 mod zone;
 
 pub use buckets::{Bound, Bucket, InvalidRange, Range};
+pub use checkpoint::SHARDS as AGGREGATE_SHARDS;
 pub use chrono_tz::Tz;
 pub use dead_letters::DeadLetter;
 use linkstone_event_store::{Clock, click_log::UnreadableBatch};

@@ -10,7 +10,7 @@ use crate::{
     Analytics, Bucket, Range, Report, Result, Summary, Zone,
     aggregates::{self, COLUMNS, KEPT_TABLES},
     buckets,
-    checkpoint::{ClickCheckpoint, IndexState},
+    checkpoint::{ClickCheckpoint, IndexState, SHARDS},
     index_read,
     runs::{self, Unsettled},
     span::Span,
@@ -40,7 +40,9 @@ impl Reporting {
         debug_assert!(links.is_sorted_by(|a, b| a < b));
         let mut by_link = vec![0; links.len()];
         // One snapshot, because counts move from runs to hours to days.
-        let mut tx = self.db.snapshot().await?;
+        let mut tx =
+            if links.len() > 1 { self.db.snapshot_of(SHARDS) } else { self.db.brief_snapshot_of(SHARDS) }
+                .await?;
         let checkpoint = ClickCheckpoint::read_in(&mut tx).await?;
         self.fresh_as_of.get_or_insert(checkpoint.fresh_as_of);
         runs::read(&mut tx, links, |link, tally| {
@@ -130,7 +132,7 @@ impl Analytics {
         let mut links = links.to_vec();
         links.sort_unstable();
         links.dedup();
-        let mut tx = self.db.snapshot().await?;
+        let mut tx = self.db.brief_snapshot_of(SHARDS).await?;
         let select = sql("SELECT link_id, clicks FROM click_totals WHERE link_id IN ($1)");
         let mut totals = HashMap::new();
         for row in tx.fetch(select.bind_list(links.iter().copied())).await? {

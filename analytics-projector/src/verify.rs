@@ -10,7 +10,7 @@ use uuid::Uuid;
 use crate::{
     Analytics, HOUR_MS, RecountProgress, Result,
     aggregates::{self, COLUMNS, TallyTable},
-    checkpoint::ClickCheckpoint,
+    checkpoint::{ClickCheckpoint, SHARDS},
     floor,
     intake::{self, Intake},
     run_page, runs,
@@ -37,7 +37,7 @@ impl Analytics {
         progress: impl FnMut(RecountProgress),
         mut found: impl FnMut(Miscount),
     ) -> Result<u64> {
-        let mut live = self.db.with_long_timeout().snapshot().await?;
+        let mut live = self.db.with_long_timeout().snapshot_of(SHARDS).await?;
         let checkpoint = ClickCheckpoint::read_in(&mut live).await?;
         let mut scratch = scratch.with_long_timeout().begin().await?;
         let clicks = recount(log, &mut live, &checkpoint, &mut scratch, progress).await?;
@@ -46,6 +46,7 @@ impl Analytics {
         copy_hours(&mut live, horizon_ms, &mut scratch).await?;
         compare_hours(&mut scratch, horizon_ms, &mut found).await?;
         compare_totals(&mut live, &mut found).await?;
+        live.commit().await?;
         Ok(clicks)
     }
 }

@@ -5,6 +5,7 @@ mod baseline;
 mod batches;
 mod block;
 mod bulk;
+mod citus;
 mod feeds;
 mod growth;
 mod hostile;
@@ -37,9 +38,12 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `bulk` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions` and `against`
+    /// The size of the store for `bulk`, `citus` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
+    /// The shards of each table for `citus`
+    #[arg(long, default_value = "8")]
+    shards: u32,
     /// The sizes of the store for `growth`
     #[arg(long, value_delimiter = ',', default_value = "100000,1000000,10000000")]
     sizes: Vec<usize>,
@@ -68,6 +72,8 @@ enum Benchmark {
     Analytics,
     /// An import and a links rebuild, on SQLite and PostgreSQL
     Bulk,
+    /// Creates, an import, lookups, disk and a rebuild on a Citus coordinator with two workers
+    Citus,
     /// Redirects with and without a feed of all clicks
     Feeds,
     /// 100,000 links in batches of 1,000, on SQLite and PostgreSQL
@@ -104,6 +110,7 @@ fn main() {
             Benchmark::Hostile => hostile::run(&options),
             Benchmark::Analytics => bulk::analytics(&options),
             Benchmark::Bulk => bulk::import_and_rebuild(&options),
+            Benchmark::Citus => citus::run(&options),
             Benchmark::Feeds => feeds::run(&options),
             Benchmark::Batches => batches::run(),
             Benchmark::Reports => reports::run(&options),

@@ -65,6 +65,10 @@ enum Cli {
     ///
     /// The whole archive is checked first. If a restore is interrupted, run it again: it goes on where it stopped.
     Restore(operate::RestoreCommand),
+    /// Spread a store, new or in use, over the workers of a Citus cluster
+    ///
+    /// Servers go on running, and notice by themselves. It is safe to interrupt, and to run again.
+    Distribute(operate::DistributeCommand),
     /// List redirect nodes, and evict dead ones
     Node(operate::Operator<operate::NodeCommand>),
     /// Exit with 0 if the server is ready
@@ -93,6 +97,7 @@ fn main() -> ExitCode {
         Cli::AuditLog(command) => block_on(command.run()),
         Cli::Backup(command) => block_on(command.run()),
         Cli::Restore(command) => block_on(command.run()),
+        Cli::Distribute(command) => block_on(command.run()),
         Cli::Node(command) => block_on(command.run_on_link_side(operate::NodeCommand::run)),
         Cli::Health(command) => command.run(),
         Cli::Completions(command) => command.run(Cli::command()),

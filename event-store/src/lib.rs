@@ -10,6 +10,7 @@ mod enforcement;
 mod leases;
 mod link_log;
 mod settings;
+pub mod shards;
 mod tokens;
 
 pub use clock::Clock;

@@ -29,6 +29,7 @@ pub use append::{Append, Appended};
 pub use claims::Claim;
 pub use domains::DomainChange;
 pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
+use foldhash::HashSet;
 pub(crate) use format::FORMAT;
 pub use history::{Histories, History};
 use linkstone_domain::{Domains, LinkKey};
@@ -37,7 +38,7 @@ pub use open_error::OpenError;
 use tokio::sync::watch;
 
 use self::group_commit::GroupCommit;
-use crate::{Coalesced, Result};
+use crate::{Coalesced, Error, Result};
 
 const CHANGES_CHANNEL: &str = "linkstone_changes";
 /// An operator may cancel a commit that is stuck waiting for its standby, and PostgreSQL then reports success. So a
@@ -55,7 +56,7 @@ pub struct LinkLog {
 /// Where the streams are kept. Every back end passes the same conformance suite.
 #[derive(Clone)]
 enum Streams {
-    Sql(GroupCommit<Append, Appended>),
+    Sql(GroupCommit<Append, Option<Appended>>),
     #[cfg(feature = "eventstore")]
     Esdb(Arc<esdb::Esdb>),
 }
@@ -130,9 +131,9 @@ impl LinkLog {
         let outcomes = match &self.streams {
             Streams::Sql(writer) => writer.commit(appends).await?,
             #[cfg(feature = "eventstore")]
-            Streams::Esdb(esdb) => esdb.append(appends).await?,
+            Streams::Esdb(esdb) => esdb.append(appends).await?.into_iter().map(Some).collect(),
         };
-        if let Some(last) = outcomes.iter().filter_map(Appended::position).max() {
+        if let Some(last) = outcomes.iter().flatten().filter_map(Appended::position).max() {
             self.shared
                 .commits
                 .send_modify(|commits| *commits = LocalCommits { count: commits.count + 1, last });
@@ -140,7 +141,7 @@ impl LinkLog {
                 self.shared.changes.send_replace(());
             }
         }
-        Ok(outcomes)
+        outcomes.into_iter().collect::<Option<_>>().ok_or_else(dead_worker)
     }
 
     pub async fn append(&self, append: Append) -> Result<Appended> {
@@ -192,10 +193,16 @@ impl LinkLog {
 
     /// Every event of the named streams in log order, complete through a mark that is no older than the call.
     async fn streams(&self, names: Vec<String>) -> Result<Page> {
+        let (page, unreachable) = self.reachable_streams(names).await?;
+        if unreachable.is_empty() { Ok(page) } else { Err(dead_worker()) }
+    }
+
+    /// The same without the streams whose Citus worker is dead, which are named.
+    async fn reachable_streams(&self, names: Vec<String>) -> Result<(Page, HashSet<String>)> {
         match &self.streams {
             Streams::Sql(_) => sql_read::streams(&self.db, names).await,
             #[cfg(feature = "eventstore")]
-            Streams::Esdb(esdb) => esdb.streams(names).await,
+            Streams::Esdb(esdb) => Ok((esdb.streams(names).await?, HashSet::default())),
         }
     }
 
@@ -224,4 +231,8 @@ impl LinkLog {
             Streams::Esdb(esdb) => esdb.listen(hint).await,
         }
     }
+}
+
+fn dead_worker() -> Error {
+    linkstone_sql::Error::DEAD_WORKER.into()
 }

@@ -6,9 +6,9 @@
 
 use std::{collections::VecDeque, io::Write};
 
-use linkstone_analytics_projector::Analytics;
+use linkstone_analytics_projector::{AGGREGATE_SHARDS, Analytics};
 use linkstone_domain::Time;
-use linkstone_event_store::{Clock, LinkLog, Mark, Position, StoredEvent};
+use linkstone_event_store::{Clock, LinkLog, Mark, Position, StoredEvent, shards};
 use linkstone_migrations::Schema;
 use linkstone_sql::{Tx, Value, sql};
 use serde::Serialize;
@@ -58,7 +58,7 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
     {
         for table in TABLES.iter().filter(|table| table.schema == schema) {
             writer.table(table).map_err(Error::Write)?;
-            let write = |row: &[Value]| {
+            let mut write = |row: &[Value]| {
                 contents.count(table, row);
                 writer.row(row).map_err(Error::Write)
             };
@@ -71,7 +71,13 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
                 Some(tx) => tx,
                 None => tx.insert(snapshot(sources, schema).await?),
             };
-            copy_rows(tx, table, &sources.log, head, write).await?;
+            let mut after = None;
+            for relation in sources.relations(table).await? {
+                // On Citus, a row that is being moved is in both tables. Batches move in order, so their copy goes on where
+                // it was. An idempotency record may be archived twice, and is restored once.
+                after = after.filter(|_| *table == CLICK_BATCHES);
+                copy_rows(tx, table, relation, &mut after, &sources.log, head, &mut write).await?;
+            }
         }
         if let Some(tx) = tx {
             tx.commit().await?;
@@ -81,7 +87,12 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
 }
 
 async fn snapshot(sources: &Sources, schema: Schema) -> Result<Tx> {
-    let mut tx = sources.db(schema).snapshot().await?;
+    let group = match schema {
+        Schema::Analytics => AGGREGATE_SHARDS,
+        Schema::Clicks => shards::CLICK_BATCHES.group,
+        Schema::Log | Schema::Links => shards::IDEMPOTENCY_RECORDS.group,
+    };
+    let mut tx = sources.db(schema).snapshot_of(group).await?;
     // The database takes the snapshot at the first read, not at the start of the transaction.
     tx.fetch(sql("SELECT 1 FROM schema_versions")).await?;
     Ok(tx)
@@ -122,6 +133,8 @@ async fn copy_events(
 async fn copy_rows(
     tx: &mut Tx,
     table: &ArchivedTable,
+    relation: &str,
+    after: &mut Option<Vec<Value>>,
     log: &LinkLog,
     head: Position,
     mut write: impl FnMut(&[Value]) -> Result<()>,
@@ -129,16 +142,15 @@ async fn copy_rows(
     let names = table.column_names();
     let (key, slots) = (names[..table.key_columns].join(", "), vec!["?"; table.key_columns].join(", "));
     let limit = if names.contains(&"data") { PAGE_LARGE_ROWS } else { PAGE_ROWS };
-    let mut after: Option<Vec<Value>> = None;
     loop {
-        let mut select = sql(format!("SELECT {} FROM {}", names.join(", "), table.name));
-        if let Some(after) = after {
+        let mut select = sql(format!("SELECT {} FROM {relation}", names.join(", ")));
+        if let Some(after) = after.clone() {
             select = select.and(&format!("WHERE ({key}) > ({slots})"), after);
         }
         let page = tx.fetch(select.and(&format!("ORDER BY {key} LIMIT ?"), [limit.into()])).await?;
         let mut rows = page.iter().map(|row| table.read(row)).collect::<Result<Vec<_>, _>>()?;
         let Some(last) = rows.last() else { return Ok(()) };
-        after = Some(last[..table.key_columns].to_vec());
+        *after = Some(last[..table.key_columns].to_vec());
 
         if *table == SETTINGS {
             rows.retain(|row| !LOCAL_SETTINGS.iter().any(|&name| row[0] == name.into()));

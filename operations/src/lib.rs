@@ -13,7 +13,7 @@ mod verify;
 pub use archive::{ArchiveError, is_archive};
 pub use audit::{Audit, AuditStep, audit};
 pub use backup::{Contents, backup};
-use linkstone_event_store::LinkLog;
+use linkstone_event_store::{LinkLog, shards};
 use linkstone_migrations::Schema;
 use linkstone_sql::Db;
 pub use restore::{check_archive, ensure_whole, restore};
@@ -42,6 +42,16 @@ impl Sources {
             Schema::Analytics => &self.analytics,
         }
         .with_long_timeout()
+    }
+
+    /// The tables that have these rows. On Citus a log has two, of which the second takes new rows.
+    async fn relations(&self, table: &tables::ArchivedTable) -> Result<Vec<&'static str>> {
+        for staged in [shards::IDEMPOTENCY_RECORDS, shards::CLICK_BATCHES] {
+            if staged.group.name == table.name && self.db(table.schema).check_sharded(staged.group).await? {
+                return Ok(vec![staged.sharded, staged.recent]);
+            }
+        }
+        Ok(vec![table.name])
     }
 }
 

@@ -6,8 +6,13 @@
 
 use std::io::Read;
 
+use linkstone_analytics_projector::AGGREGATE_SHARDS;
 use linkstone_domain::Event;
-use linkstone_event_store::{Mark, StoredEvent};
+use linkstone_event_store::{
+    Mark, StoredEvent,
+    shards::{Log, Mover},
+};
+use linkstone_migrations::Schema;
 use linkstone_sql::{Db, Rows, Value, sql};
 
 use crate::{
@@ -18,6 +23,8 @@ use crate::{
 
 /// The name of the mark. Its value is the archive's checksum.
 const RESTORING: &str = "restoring";
+/// On Citus, so many pages of the archive wait on the coordinator at most.
+const PAGES_BETWEEN_MOVES: usize = 16;
 
 /// Reads a whole archive and checks every row of it.
 pub fn check_archive(file: impl Read) -> Result<Contents, ArchiveError> {
@@ -52,21 +59,27 @@ pub async fn restore<T>(
         }
     }
 
-    let mut reader = ArchiveReader::open(file)?;
+    let movers = [Mover::new(primary, Log::Links), Mover::new(&sources.clicks, Log::Clicks)];
+    let (mut reader, mut pages) = (ArchiveReader::open(file)?, 0);
     while let Some((table, rows)) = reader.page()? {
+        pages += 1;
+        if pages % PAGES_BETWEEN_MOVES == 0 {
+            move_to_shards(&movers).await?;
+        }
         if *table == EVENTS {
             let events = events(rows)?;
             sources.log.restore(&events).await?;
             if !reader.has(&VISIT_COUNTS) {
-                insert(primary, &VISIT_COUNTS, events.iter().filter_map(all_visits_used).collect()).await?;
+                insert(sources, &VISIT_COUNTS, events.iter().filter_map(all_visits_used).collect()).await?;
             }
         } else {
-            insert(&sources.db(table.schema), table, rows).await?;
+            insert(sources, table, rows).await?;
         }
     }
     if checked.clone().sealed(reader.finish()?) != *checked {
         return Err(ArchiveError::Damaged("it changed while it was being restored".into()).into());
     }
+    move_to_shards(&movers).await?;
     // Without this, a power cut could lose the last aggregates after the store was marked as whole.
     sources.analytics.sync().await?;
     let derived = derive.await;
@@ -90,23 +103,36 @@ async fn ensure_empty(sources: &Sources) -> Result<()> {
         return Err(Error::NotEmpty(EVENTS.name));
     }
     for table in TABLES.iter().rev().filter(|table| ![EVENTS, SETTINGS].contains(table)) {
-        let any_row = sql(format!("SELECT 1 FROM {} LIMIT 1", table.name));
-        if sources.db(table.schema).fetch_optional(any_row).await?.is_some() {
-            return Err(Error::NotEmpty(table.name));
+        for relation in sources.relations(table).await? {
+            let any_row = sql(format!("SELECT 1 FROM {relation} LIMIT 1"));
+            if sources.db(table.schema).fetch_optional(any_row).await?.is_some() {
+                return Err(Error::NotEmpty(table.name));
+            }
         }
     }
     Ok(())
 }
 
-async fn insert(db: &Db, table: &ArchivedTable, rows: Vec<Vec<Value>>) -> Result<()> {
+async fn move_to_shards(movers: &[Mover]) -> Result<()> {
+    for mover in movers {
+        Box::pin(mover.catch_up(|_, _| {})).await?;
+    }
+    Ok(())
+}
+
+async fn insert(sources: &Sources, table: &ArchivedTable, rows: Vec<Vec<Value>>) -> Result<()> {
     let columns = [&table.column_names()[..], table.zeroed].concat().join(", ");
     // Settings are the one thing that an empty store may have.
     let conflict =
         if *table == SETTINGS { "(name) DO UPDATE SET value = excluded.value" } else { "DO NOTHING" };
     let zeros = || table.zeroed.iter().map(|_| Value::from(0_i64));
     let rows: Rows = rows.into_iter().map(|row| row.into_iter().chain(zeros())).collect();
-    let mut tx = db.begin().await?;
-    tx.with_rows(&format!("INSERT INTO {} ({columns}) {{rows}} ON CONFLICT {conflict}", table.name), rows)
+    let relation = sources.relations(table).await?.pop().unwrap_or(table.name);
+    let mut tx = sources.db(table.schema).begin().await?;
+    if table.schema == Schema::Analytics {
+        tx.write_to(AGGREGATE_SHARDS).await?;
+    }
+    tx.with_rows(&format!("INSERT INTO {relation} ({columns}) {{rows}} ON CONFLICT {conflict}"), rows)
         .await?;
     Ok(tx.commit().await?)
 }

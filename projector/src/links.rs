@@ -1,6 +1,7 @@
 //! The links table and its checkpoint.
 
 mod checkpoint;
+mod distribute;
 mod due;
 mod filter;
 mod layout;
@@ -20,7 +21,7 @@ pub use checkpoint::Checkpoint;
 pub use due::Due;
 pub use filter::Filter;
 use linkstone_event_store::Epoch;
-use linkstone_sql::{CancellableRead, Db, Dialect, Hold, Tx};
+use linkstone_sql::{CancellableRead, Db, Hold, ShardGroup, ShardKey, Tx};
 pub use list::Cursor;
 pub use lookup::Answers;
 pub use members::{Members, Membership};
@@ -30,6 +31,15 @@ pub(crate) use row::Replacement;
 pub use stored::{StoredLink, Stretch};
 
 use crate::{Result, fold::Batch};
+
+/// On Citus a link's row, tags and search text share a shard, so every query joins them where they lie. Without the lock, a
+/// snapshot taken just before a rebuild's switch would pair the old checkpoint with the new tables.
+const SHARDS: ShardGroup = ShardGroup {
+    name: "links",
+    column: "seq",
+    key: ShardKey::Int,
+    locked_by_readers: Some("links, link_tags"),
+};
 
 /// The links read model on a database with the `Links` schema, which for reading may be a replica. Cheap to clone.
 #[derive(Clone)]
@@ -49,18 +59,12 @@ impl Links {
 
     /// A transaction that sees the tables and the checkpoint of one generation.
     async fn snapshot(&self) -> Result<Tx> {
-        let mut tx = self.db.snapshot().await?;
-        if tx.dialect() == Dialect::Postgres {
-            // Names are looked up outside the snapshot. Without the lock, one taken just before a rebuild's switch would
-            // pair the old checkpoint with the new tables.
-            tx.script("LOCK TABLE links, link_tags IN ACCESS SHARE MODE").await?;
-        }
-        Ok(tx)
+        Ok(self.db.snapshot_of(SHARDS).await?)
     }
 
     /// The same for an owner's query, which stops when its client has left.
     async fn cancellable_read(&self) -> Result<CancellableRead> {
-        Ok(self.db.cancellable_read("links, link_tags").await?)
+        Ok(self.db.cancellable_read(SHARDS).await?)
     }
 
     /// Writes rows and moves the checkpoint, together. Returns false, and writes nothing, if the checkpoint is no
@@ -70,6 +74,7 @@ impl Links {
         let Some(searchable) = checkpoint::advance(&mut tx, from, epoch, batch.through).await? else {
             return Ok(false);
         };
+        tx.write_to(SHARDS).await?;
         for rows in &batch.pages {
             Replacement::new(rows).write(&mut tx, tables::LIVE).await?;
             let indexed = rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable);
@@ -82,6 +87,7 @@ impl Links {
     /// Adds rows to the generation that a rebuild is filling.
     pub(crate) async fn load(&self, hold: &mut Hold, pages: Vec<Replacement>) -> Result<()> {
         let mut tx = self.db.with_long_timeout().begin().await?;
+        tx.write_to(SHARDS).await?;
         for rows in pages {
             rows.write(&mut tx, tables::NEXT).await?;
         }

@@ -103,12 +103,17 @@ impl Tiers {
         let is_down = |tier| self.stage(tier).breaker.is_open();
         let tier = match tier {
             StoreTier::Redis if is_down(tier) => return self.ask(StoreTier::Table, key),
-            StoreTier::Table if is_down(tier) => StoreTier::Stream,
+            StoreTier::Table if is_down(tier) || self.prefers_streams() => StoreTier::Stream,
             tier => tier,
         };
         if let Err(full) = self.stage(tier).keys.0.try_send(key) {
             self.memory.fills.close_as_unknown(&full.into_inner());
         }
+    }
+
+    /// On Citus a stream is on one shard, while the table would have to ask them all.
+    fn prefers_streams(&self) -> bool {
+        self.stores.primary.is_some() && self.stores.links.as_ref().is_some_and(|links| links.is_sharded())
     }
 
     pub(crate) async fn serve_misses(&self) -> Infallible {
@@ -224,7 +229,7 @@ impl Tiers {
         let log = &self.stores.primary.as_ref()?.log;
         for _ in 0..STREAM_ATTEMPTS {
             let miss = self.miss_now();
-            let read = async { Ok(log.histories(&*keys).await?) };
+            let read = async { Ok(log.reachable_histories(&*keys).await?) };
             let mut histories = self.guarded(StoreTier::Stream, STREAM_TIMEOUT, read).await?;
             let mut found = Vec::new();
             keys.retain(|key| {

@@ -6,7 +6,11 @@ use axum::http::HeaderName;
 use linkstone_analytics_projector::{ClickProjector, ProjectorStats, Retention};
 use linkstone_command_service::{LinkSettings, Service, ServiceSettings};
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
-use linkstone_event_store::click_log::ClickLog;
+use linkstone_event_store::{
+    click_log::ClickLog,
+    consumer,
+    shards::{Log, Mover},
+};
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
     CachePolicy, LeaseDir, Node, NodeSettings, TagHeader,
@@ -55,6 +59,7 @@ pub fn start(
     if has(Role::Projector) {
         tasks.spawn("links projector", |shutdown| stores.links_projector().run(shutdown));
         tasks.spawn("eraser", |shutdown| stores.links_projector().finish_erasures(shutdown));
+        move_to_shards("link log mover", Mover::new(&stores.databases.log, Log::Links), tasks);
         let projector = stores.links_projector();
         tasks.spawn("links table upgrade", async move |shutdown| {
             shutdown.run_until_cancelled(Box::pin(projector.upgrade_layout())).await;
@@ -185,7 +190,14 @@ fn analytics(settings: &ServerSettings, stores: &OpenStores, tasks: &mut Tasks) 
     tasks.spawn("clicks projector", |shutdown| projector.run(shutdown));
     tasks.spawn("feed collector", |shutdown| stores.feeds().collect(shutdown));
     tasks.spawn("feed trimmer", |shutdown| stores.feeds().trim(shutdown));
+    move_to_shards("click log mover", Mover::new(&stores.databases.clicks, Log::Clicks), tasks);
     stats
+}
+
+fn move_to_shards(name: &'static str, mut mover: Mover, tasks: &mut Tasks) {
+    tasks.spawn(name, async move |shutdown| {
+        shutdown.run_until_cancelled(Box::pin(consumer::follow(&mut mover, None))).await;
+    });
 }
 
 fn cache_policy(settings: &ServerSettings) -> CachePolicy {

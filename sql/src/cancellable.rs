@@ -8,7 +8,7 @@ use std::sync::{
 use futures_util::future::BoxFuture;
 
 use crate::{
-    Db, Dialect, Query, Result, Row, Tx,
+    Db, Dialect, Query, Result, Row, ShardGroup, Tx,
     connection::{Connection, Pooled},
     db::Pools,
     sqlite,
@@ -17,7 +17,7 @@ use crate::{
 /// SQLite looks for a cancellation after this many steps of its virtual machine, which take some microseconds.
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
 
-/// A [`Db::snapshot`] for statements that may run long. If it is dropped during one, the database stops working on it.
+/// A [`Db::snapshot_of`] for statements that may run long. If it is dropped during one, the database stops working on it.
 pub struct CancellableRead {
     tx: Tx,
     interrupt: Interrupt,
@@ -31,9 +31,7 @@ struct Interrupt {
 }
 
 impl Db {
-    /// `tables` are locked first on PostgreSQL, where names are looked up outside the snapshot and could otherwise come
-    /// to mean other tables.
-    pub fn cancellable_read(&self, tables: &'static str) -> BoxFuture<'_, Result<CancellableRead>> {
+    pub fn cancellable_read(&self, group: ShardGroup) -> BoxFuture<'_, Result<CancellableRead>> {
         Box::pin(async move {
             let interrupt = Interrupt::default();
             let tx = match &*self.pools {
@@ -46,12 +44,8 @@ impl Db {
                         .await?
                         .0
                 }
-                Pools::Postgres(_) => {
-                    // An abandoned statement's connection is closed, which makes the server stop it.
-                    let mut tx = self.snapshot().await?;
-                    tx.script(&format!("LOCK TABLE {tables} IN ACCESS SHARE MODE")).await?;
-                    tx
-                }
+                // An abandoned statement's connection is closed, which makes the server stop it.
+                Pools::Postgres(_) => self.snapshot_of(group).await?,
             };
             Ok(CancellableRead { tx, interrupt })
         })

@@ -62,7 +62,12 @@ impl Db {
 
     /// The same database with a day for each statement, for migrations, index builds and backups.
     pub fn with_long_timeout(&self) -> Self {
-        Self { timeout: LONG_TIMEOUT, ..self.clone() }
+        self.with_timeout(LONG_TIMEOUT)
+    }
+
+    /// The same database with this limit for each statement. A transaction that writes may rest for half as long.
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { timeout, ..self.clone() }
     }
 
     /// The same database, for one user at a time on another runtime. A socket belongs to the runtime that opened it,
@@ -180,6 +185,11 @@ impl Db {
         Ok(())
     }
 
+    /// Lets PostgreSQL reuse the room of a table's deleted rows now, without waiting for its own vacuum.
+    pub async fn vacuum(&self, table: &str) -> Result<()> {
+        self.with_long_timeout().connection(true).await?.script(&format!("VACUUM {table}")).await.map(drop)
+    }
+
     /// Closes the connections. SQLite then folds its write-ahead log into the file.
     pub fn close(&self) -> BoxFuture<'_, ()> {
         match &*self.pools {
@@ -211,7 +221,7 @@ impl Db {
         Tx::start(self.connection(true).await?, &begin).await
     }
 
-    fn begin_statement(&self, characteristics: &str) -> String {
+    pub(crate) fn begin_statement(&self, characteristics: &str) -> String {
         match &*self.pools {
             Pools::Sqlite(_) => "BEGIN".to_owned(),
             Pools::Postgres(pool) => pool.begin(characteristics, self.timeout),
@@ -234,7 +244,7 @@ impl Db {
         })
     }
 
-    fn connection(&self, writes: bool) -> BoxFuture<'_, Result<Connection>> {
+    pub(crate) fn connection(&self, writes: bool) -> BoxFuture<'_, Result<Connection>> {
         Box::pin(async move {
             match &*self.pools {
                 Pools::Sqlite(sqlite::SqlitePools { writer, readers, .. }) => {

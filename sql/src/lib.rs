@@ -17,6 +17,7 @@ mod postgres;
 mod query;
 mod row;
 mod rows;
+mod shards;
 mod sqlite;
 mod transaction;
 mod value;
@@ -28,6 +29,7 @@ pub use hold::Hold;
 pub use query::{Query, sql};
 pub use row::{Column, Row};
 pub use rows::Rows;
+pub use shards::{ShardGroup, ShardKey, ShardRows};
 pub use sqlite::{Durability, Tuning};
 pub use transaction::Tx;
 pub use value::Value;
@@ -47,9 +49,19 @@ pub enum Error {
     Url(String),
     #[error("cannot lock {0}: {1}")]
     LockFile(std::path::PathBuf, std::io::Error),
+    #[error("some shards are unavailable: {0}")]
+    Shards(&'static str),
 }
 
 impl Error {
+    /// For the keys in [`ShardRows::unreachable`].
+    pub const DEAD_WORKER: Self = Self::Shards("their worker does not answer");
+
+    /// Whether PostgreSQL knows no table of a name in the statement. The transaction has then not committed.
+    pub fn is_missing_table(&self) -> bool {
+        matches!(self, Self::Driver(sqlx::Error::Database(cause)) if cause.code().as_deref() == Some("42P01"))
+    }
+
     /// Whether a unique index refused a row. The transaction is then certain not to have committed.
     pub fn is_duplicate(&self) -> bool {
         matches!(self, Self::Driver(sqlx::Error::Database(cause)) if cause.is_unique_violation())

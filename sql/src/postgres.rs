@@ -3,11 +3,12 @@
 mod servers;
 
 use std::{
+    collections::BTreeSet,
     convert::Infallible,
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -19,7 +20,10 @@ use sqlx::{
     pool::PoolConnection,
     postgres::{PgListener, PgPoolOptions},
 };
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use self::servers::{ServerState, Servers};
 use crate::{Error, Result};
@@ -60,6 +64,18 @@ struct Choice {
     searching: Arc<tokio::sync::Mutex<()>>,
     /// Why the last new connection was refused. The driver's pool would report only a time-out.
     refusal: Mutex<Option<String>>,
+    cluster: Cluster,
+}
+
+/// What this process has learnt about a Citus cluster.
+#[derive(Default)]
+pub(crate) struct Cluster {
+    /// The names of the groups that are sharded.
+    pub sharded: Mutex<BTreeSet<String>>,
+    /// Sent after each round of probes.
+    pub dead_workers: watch::Sender<BTreeSet<i64>>,
+    pub wants_probe: AtomicBool,
+    pub probing: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// Holds the connection of a lone user between its transactions. sqlx tries each one that it gets back, and the next
@@ -87,8 +103,8 @@ impl Kept {
 impl Pool {
     pub fn new(url: &str, size: u32, needs_primary: bool) -> Result<Self> {
         let servers = Servers::parse(url, needs_primary)?;
-        let (chosen, searching, refusal) = Default::default();
-        Ok(Self::on(Arc::new(Choice { servers, chosen, searching, refusal }), size))
+        let (chosen, searching, refusal, cluster) = Default::default();
+        Ok(Self::on(Arc::new(Choice { servers, chosen, searching, refusal, cluster }), size))
     }
 
     /// One connection to the same server, which is kept between transactions.
@@ -110,6 +126,10 @@ impl Pool {
             choice.servers.options.iter().map(|server| options.clone().connect_lazy_with(server.clone()));
         let (pools, behind_pooler) = (pools.collect(), choice.servers.behind_pooler);
         Self { behind_pooler, kept: None, choice, pools, handed_out: AtomicU64::new(0) }
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.choice.cluster
     }
 
     pub fn size(&self) -> usize {

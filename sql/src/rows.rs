@@ -7,6 +7,8 @@ use crate::{Dialect, Query, Value, query::Parameter, sql};
 const SQLITE_CHUNK_ROWS: usize = 256;
 /// Larger inserts are not joined: a call more is little beside them, and each combination would be prepared anew.
 const SQLITE_JOINED_ROWS: usize = 64;
+/// PostgreSQL takes 65,535 parameters at most.
+const SHARDED_CHUNK_ROWS: usize = 1024;
 
 /// Rows of equal shape, for a statement with `{rows}` in the place of a `VALUES` list. As a subquery, their columns
 /// are named `column1`, `column2`. Sort them by key before an upsert: it is several times faster.
@@ -61,6 +63,18 @@ impl Rows {
             parameters: columns.into_iter().map(Parameter::List).collect(),
             ..sql(text.replace("{rows}", &rows))
         }
+    }
+
+    /// A parameter for each value. For an upsert from arrays, Citus would open a connection to every shard.
+    pub(crate) fn for_sharded_upsert(self, text: &str) -> Vec<Query> {
+        let chunk = |values: &[Value]| {
+            let row =
+                |first: usize| Vec::from_iter((first..first + self.width).map(|n| format!("${n}"))).join(",");
+            let rows = Vec::from_iter((1..=values.len()).step_by(self.width).map(row)).join("),(");
+            let parameters = values.iter().cloned().map(Parameter::One).collect();
+            Query { parameters, ..sql(text.replace("{rows}", &format!("VALUES ({rows})"))).unprepared() }
+        };
+        self.values.chunks(SHARDED_CHUNK_ROWS * self.width.max(1)).map(chunk).collect()
     }
 
     fn for_sqlite(self, text: &str) -> Vec<Query> {

@@ -77,7 +77,9 @@ async fn an_abandoned_read_stops_and_harms_no_later_one() {
         sql("WITH RECURSIVE c (n) AS (SELECT n FROM t UNION ALL SELECT n + 1 FROM c WHERE n < $1) SELECT max(n) FROM c")
             .bind(end)
     };
-    let mut read = db.cancellable_read("t").await.unwrap();
+    let group =
+        crate::ShardGroup { name: "t", column: "n", key: crate::ShardKey::Int, locked_by_readers: None };
+    let mut read = db.cancellable_read(group).await.unwrap();
     read.fetch(count_to(1)).await.unwrap();
     let endless = tokio::time::timeout(std::time::Duration::from_millis(50), read.fetch(count_to(u64::MAX)));
     assert!(endless.await.is_err());
@@ -88,7 +90,7 @@ async fn an_abandoned_read_stops_and_harms_no_later_one() {
         db.begin().await.unwrap().fetch_one(sql("COMMIT; PRAGMA wal_checkpoint(TRUNCATE)")).await;
     assert!(!checkpoint.unwrap().flag(0).unwrap(), "the statement still runs");
     for _ in 0..2 * db.read_connections() {
-        drop(db.cancellable_read("t").await.unwrap());
+        drop(db.cancellable_read(group).await.unwrap());
         assert_eq!(db.fetch_one(count_to(10_000)).await.unwrap().count(0).unwrap(), 10_000);
     }
 }

@@ -1,24 +1,35 @@
 //! Statements that commit together or not at all.
 
-use crate::{Dialect, Query, Result, Row, Rows, connection::Connection, rows};
+use crate::{Dialect, Error, Query, Result, Row, Rows, connection::Connection, rows};
 
 /// An open transaction. Dropping it rolls back, and after an error nothing else may be done with it.
-pub struct Tx(Connection);
+pub struct Tx {
+    connection: Connection,
+    pub(crate) epilogue: Option<Box<Epilogue>>,
+}
+
+/// What takes the place of a plain `COMMIT` in a transaction that spans shards.
+pub(crate) struct Epilogue {
+    /// Answers a row unless there is this `failure`.
+    pub commit_and_check: String,
+    pub failure: &'static str,
+    pub then: Option<String>,
+}
 
 impl Tx {
     /// Also returns the last row that `begin` answers.
     pub(crate) async fn start(mut connection: Connection, begin: &str) -> Result<(Self, Option<Row>)> {
         let row = connection.script(begin).await?;
         connection.in_transaction = true;
-        Ok((Self(connection), row))
+        Ok((Self { connection, epilogue: None }, row))
     }
 
     pub fn dialect(&self) -> Dialect {
-        self.0.dialect()
+        self.connection.dialect()
     }
 
     pub async fn fetch(&mut self, query: Query) -> Result<Vec<Row>> {
-        Ok(self.0.run(query).await?.rows)
+        Ok(self.connection.run(query).await?.rows)
     }
 
     pub async fn fetch_optional(&mut self, query: Query) -> Result<Option<Row>> {
@@ -31,13 +42,17 @@ impl Tx {
 
     /// Returns the number of rows changed.
     pub async fn execute(&mut self, query: Query) -> Result<u64> {
-        Ok(self.0.run(query).await?.changed)
+        Ok(self.connection.run(query).await?.changed)
     }
 
     /// Runs `text`, which has `{rows}` and no parameters, over all rows. Returns the rows that it answers, if any.
     pub async fn with_rows(&mut self, text: &str, rows: Rows) -> Result<Vec<Row>> {
         let mut answered = Vec::new();
-        for query in rows.into_queries(text, self.dialect()) {
+        let queries = match self.epilogue.is_some() && text.contains("ON CONFLICT") {
+            true => rows.for_sharded_upsert(text),
+            false => rows.into_queries(text, self.dialect()),
+        };
+        for query in queries {
             answered.append(&mut self.fetch(query).await?);
         }
         Ok(answered)
@@ -45,27 +60,41 @@ impl Tx {
 
     /// Runs statements that have no parameters.
     pub async fn script(&mut self, text: &str) -> Result<()> {
-        self.0.script(text).await.map(drop)
+        self.connection.script(text).await.map(drop)
     }
 
     /// Like [`Tx::with_rows`] for each insert and then [`Tx::commit`], in fewer calls. None may rely on another's rows.
     pub async fn commit_with(mut self, inserts: Vec<(&str, Rows)>) -> Result<()> {
         let mut queries = rows::join(inserts, self.dialect());
         if self.dialect() == Dialect::Sqlite && queries.len() == 1 {
-            self.0.run(queries.remove(0).and("; COMMIT", [])).await?;
-            self.0.in_transaction = false;
+            self.connection.run(queries.remove(0).and("; COMMIT", [])).await?;
+            self.connection.in_transaction = false;
             return Ok(());
         }
         for query in queries {
-            self.0.run(query).await?;
+            self.connection.run(query).await?;
         }
         self.commit().await
     }
 
     /// After an error the transaction may have committed or not.
     pub async fn commit(mut self) -> Result<()> {
-        self.0.script("COMMIT").await?;
-        self.0.in_transaction = false;
+        let Some(epilogue) = self.epilogue.take() else {
+            self.connection.script("COMMIT").await?;
+            self.connection.in_transaction = false;
+            return Ok(());
+        };
+        let passed = self.connection.script(&epilogue.commit_and_check).await?;
+        self.connection.in_transaction = false;
+        passed.ok_or(Error::Shards(epilogue.failure))?;
+        if let Some(script) = epilogue.then {
+            self.connection.script(&script).await.ok();
+        }
         Ok(())
+    }
+
+    /// Like [`Tx::script`], and returns the last row that the statements answer.
+    pub(crate) async fn last_row(&mut self, text: &str) -> Result<Option<Row>> {
+        self.connection.script(text).await
     }
 }

@@ -39,3 +39,9 @@ value_from! {
     Vec<u8> => Blob(Vec::from);
     Uuid => Uuid(Uuid::from);
 }
+
+impl Value {
+    pub fn into_text(self) -> Option<String> {
+        if let Self::Text(text) = self { text } else { None }
+    }
+}

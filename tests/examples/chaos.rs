@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Parser;
 use linkstone_tests::{
-    chaos::{History, Run, check},
+    chaos::{History, Mode, Run, check},
     repository,
 };
 
@@ -30,8 +30,11 @@ struct Flags {
     /// One process on SQLite, in place of six on PostgreSQL and Redis
     #[arg(long)]
     embedded: bool,
+    /// A Citus cluster in place of PostgreSQL. Workers crash and pause inside commits, and shards are moved
+    #[arg(long, conflicts_with = "embedded")]
+    citus: bool,
     /// Run nothing, and check this saved history
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "duration", "embedded"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "duration", "embedded", "citus"])]
     check: Option<PathBuf>,
 }
 
@@ -41,7 +44,12 @@ fn main() -> Result<ExitCode> {
         Some(file) => load(file).with_context(|| format!("cannot read {}", file.display()))?,
         None => {
             let seed = flags.seed.unwrap_or_else(|| rand::random::<u32>().into());
-            record(Run { seed, duration: flags.duration, embedded: flags.embedded })?
+            let mode = match (flags.embedded, flags.citus) {
+                (true, _) => Mode::Embedded,
+                (_, true) => Mode::Citus,
+                _ => Mode::Cluster,
+            };
+            record(Run { seed, duration: flags.duration, mode })?
         }
     };
     let violations = check(&history);
@@ -56,7 +64,7 @@ fn main() -> Result<ExitCode> {
 }
 
 fn record(run: Run) -> Result<History> {
-    let mode = if run.embedded { "embedded" } else { "cluster" };
+    let mode = format!("{:?}", run.mode).to_lowercase();
     println!("seed: {} ({mode}, {})", run.seed, humantime::format_duration(run.duration));
     let (history, logs) = run.record();
     let dir = repository().join(format!("target/chaos/{mode}-{}", run.seed));

@@ -10,6 +10,7 @@ mod history;
 mod schedule;
 mod settle;
 mod wire;
+mod workers;
 mod workload;
 
 use std::{thread, time::Duration};
@@ -25,10 +26,24 @@ pub struct Run {
     pub seed: u64,
     /// How long clients and faults go on. Starting and settling come on top.
     pub duration: Duration,
-    pub embedded: bool,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// One process on SQLite.
+    Embedded,
+    /// Six processes on Redis and a PostgreSQL with followers.
+    Cluster,
+    /// The same on a Citus coordinator with two workers, which a third joins.
+    Citus,
 }
 
 impl Run {
+    fn is_embedded(self) -> bool {
+        self.mode == Mode::Embedded
+    }
+
     /// Returns what happened, and what the processes logged.
     pub fn record(self) -> (History, String) {
         let mut fleet = Fleet::start(self);

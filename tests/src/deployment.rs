@@ -24,7 +24,7 @@ impl Deployment {
 
     /// PostgreSQL and Redis. Each process has a data directory of its own.
     pub fn cluster() -> Self {
-        Self::on(Some(Postgres::start()), Some(Redis::start()))
+        Self::on(Some(Postgres::start_for_suite()), Some(Redis::start()))
     }
 
     pub fn on(postgres: Option<Postgres>, redis: Option<Redis>) -> Self {
@@ -91,7 +91,7 @@ impl Deployment {
     #[track_caller]
     pub fn sql(&self, sqlite_file: &str, statements: &str) -> String {
         match &self.postgres {
-            Some(postgres) => postgres.sql(statements),
+            Some(postgres) => postgres.sql(&postgres.adapt(statements)),
             None => sqlite(&self.data_dir().join(sqlite_file), statements).expect(statements),
         }
     }

@@ -1,5 +1,7 @@
 //! A throwaway PostgreSQL server.
 
+mod citus;
+
 use std::{
     fs,
     net::SocketAddr,
@@ -10,7 +12,8 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Signal, geteuid};
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, geteuid};
 use tempfile::TempDir;
 
 use crate::{
@@ -37,12 +40,17 @@ const SETTINGS: [&str; 8] = [
     "jit=off",
 ];
 
+const DURABLE: [&str; 4] = ["fsync=on", "shared_buffers=128MB", "min_wal_size=80MB", "max_wal_size=1GB"];
+
 /// Like a managed service, it gives Linkstone a role that owns its database and is no superuser.
 pub struct Postgres {
     process: Process,
     port: Port,
     dir: TempDir,
     _clock: Option<FakeClock>,
+    workers: Vec<Postgres>,
+    /// Its processes, while they are paused.
+    paused: Mutex<Vec<Pid>>,
 }
 
 impl Postgres {
@@ -60,7 +68,7 @@ impl Postgres {
     pub fn start_durable() -> Self {
         let dir = copy_of_template();
         run(unprivileged("pg_resetwal").args(["--wal-segsize=16", "--pgdata"]).arg(dir.path().join("data")));
-        Self::launch(dir, &["fsync=on", "shared_buffers=128MB", "min_wal_size=80MB", "max_wal_size=1GB"])
+        Self::launch(dir, &DURABLE)
     }
 
     /// A server that refuses connections without TLS.
@@ -142,7 +150,14 @@ impl Postgres {
         }
         // SIGQUIT is a crash that takes every back end along: no checkpoint, and recovery at the next start.
         let process = Process::spawn_halted_by(Signal::QUIT, command);
-        let server = Self { process, port, dir, _clock: clock.cloned() };
+        let server = Self {
+            process,
+            port,
+            dir,
+            _clock: clock.cloned(),
+            workers: Vec::new(),
+            paused: Mutex::default(),
+        };
         server.wait_until_up();
         server
     }
@@ -185,6 +200,7 @@ impl Postgres {
     }
 
     pub fn crash(&self) {
+        self.crash_if_paused();
         self.process.kill();
     }
 
@@ -212,20 +228,31 @@ impl Postgres {
         self.sql("SELECT pg_wal_replay_resume()");
     }
 
-    /// Copies the server's files for [`Self::roll_back_to`]. The server is down meanwhile.
+    /// Copies the server's files, and its workers', for [`Self::roll_back_to`]. All are down meanwhile.
     pub fn snapshot(&mut self) -> TempDir {
-        self.crash();
         let snapshot = scratch_dir();
-        copy_data(self.dir.path(), snapshot.path());
-        self.restart();
+        self.while_down(snapshot.path(), |own, copy| {
+            fs::create_dir(copy).unwrap();
+            copy_data(own, copy);
+        });
         snapshot
     }
 
     /// Loses everything since the snapshot, as a restore or a failover to a lagging replica does.
     pub fn roll_back_to(&mut self, snapshot: &TempDir) {
-        self.crash();
-        fs::remove_dir_all(self.dir.path().join("data")).unwrap();
-        copy_data(snapshot.path(), self.dir.path());
+        self.while_down(snapshot.path(), |own, copy| {
+            fs::remove_dir_all(own.join("data")).unwrap();
+            copy_data(copy, own);
+        });
+    }
+
+    /// Calls `work` with each server's directory, and with its place in a snapshot.
+    fn while_down(&mut self, snapshot: &Path, work: impl Fn(&Path, &Path)) {
+        for (n, server) in [&*self].into_iter().chain(&self.workers).enumerate() {
+            server.crash();
+            work(server.dir.path(), &snapshot.join(n.to_string()));
+        }
+        self.workers.iter_mut().for_each(Self::restart);
         self.restart();
     }
 
@@ -253,9 +280,7 @@ fn copy_of_template() -> TempDir {
 
 /// `initdb` takes seconds and a copy does not, so its result is kept among the build's files.
 fn template() -> PathBuf {
-    let version = run(program("postgres").arg("--version"));
-    let version = version.split(' ').nth(2).expect("a version number");
-    let template = profile_dir().join(format!("postgres-{version}-for-{}", geteuid().as_raw()));
+    let template = template_path("postgres");
     if !template.exists() {
         let dir = unprivileged_dir();
         let mut initdb = unprivileged("initdb");
@@ -263,14 +288,23 @@ fn template() -> PathBuf {
         run(initdb.args(["--no-sync", "--wal-segsize=1", "--pgdata"]).arg(dir.path().join("data")));
         let server = Postgres::launch(dir, &[]);
         server.sql("CREATE ROLE linkstone LOGIN; ALTER DATABASE postgres OWNER TO linkstone");
-        assert!(server.process.terminate().success());
-
-        let staging = TempDir::new_in(profile_dir()).unwrap();
-        copy_data(server.dir.path(), staging.path());
-        // Another test process may have got there first, with a template that is as good.
-        assert!(fs::rename(&staging, &template).is_ok() || template.exists());
+        keep_as_template(server, &template);
     }
     template
+}
+
+fn template_path(name: &str) -> PathBuf {
+    let version = run(program("postgres").arg("--version"));
+    let version = version.split(' ').nth(2).expect("a version number");
+    profile_dir().join(format!("{name}-{version}-for-{}", geteuid().as_raw()))
+}
+
+fn keep_as_template(server: Postgres, template: &Path) {
+    assert!(server.process.terminate().success());
+    let staging = TempDir::new_in(profile_dir()).unwrap();
+    copy_data(server.dir.path(), staging.path());
+    // Another test process may have got there first, with a template that is as good.
+    assert!(fs::rename(&staging, template).is_ok() || template.exists());
 }
 
 fn unprivileged_dir() -> TempDir {

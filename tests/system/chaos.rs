@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use linkstone_tests::chaos::{Run, check};
+use linkstone_tests::chaos::{Mode, Run, check};
 
 #[test]
 #[ignore = "needs libfaketime"]
 fn embedded() {
-    keeps_its_promises(Run { seed: 1, duration: Duration::from_secs(15), embedded: true });
+    keeps_its_promises(Run { seed: 1, duration: Duration::from_secs(15), mode: Mode::Embedded });
 }
 
 #[test]
 #[ignore = "needs PostgreSQL, Redis and libfaketime"]
 fn cluster() {
-    keeps_its_promises(Run { seed: 2, duration: Duration::from_secs(20), embedded: false });
+    keeps_its_promises(Run { seed: 2, duration: Duration::from_secs(20), mode: Mode::Cluster });
 }
 
 fn keeps_its_promises(run: Run) {

@@ -6,9 +6,12 @@ use chrono::{SubsecRound, Utc};
 use linkstone_domain::{
     Actor, Alias, AliasCase, Created, Destination, Event, LinkKey, RedirectStatus, Tags, Time, Title,
 };
-use linkstone_event_store::{Append, Appended, EventStore, LinkLog, Mark, OpenError, Position, StoredEvent};
+use linkstone_event_store::{
+    Append, Appended, EventStore, LinkLog, Mark, OpenError, Position, StoredEvent,
+    shards::{Log, Mover},
+};
 use linkstone_migrations::{Schema, migrate};
-use linkstone_sql::{Db, Durability};
+use linkstone_sql::{Db, Durability, Query};
 use linkstone_tests::{PATIENCE, Postgres, scratch_dir};
 use tempfile::TempDir;
 use uuid::Uuid;
@@ -21,7 +24,7 @@ macro_rules! on_every_back_end {
             #[cfg(feature = "eventstore")]
             one_test!(eventstoredb: $name(sqlite().with_eventstoredb()));
             #[cfg(feature = "eventstore")]
-            one_test!(#[ignore = "needs PostgreSQL"] eventstoredb_and_postgres: $name(postgres().with_eventstoredb()));
+            one_test!(#[ignore = "needs PostgreSQL"] eventstoredb_and_postgres: $name(plain_postgres().with_eventstoredb()));
         }
     )+};
 }
@@ -53,6 +56,7 @@ macro_rules! one_test {
 }
 
 mod analytics;
+mod citus;
 mod claims;
 mod click_log;
 #[cfg(feature = "eventstore")]
@@ -84,7 +88,27 @@ impl Stores {
     }
 
     fn postgres() -> Self {
-        Self { postgres: Some(Postgres::start()), ..Self::sqlite() }
+        Self::on(Postgres::start_for_suite())
+    }
+
+    fn plain_postgres() -> Self {
+        Self::on(Postgres::start())
+    }
+
+    /// On Citus, rows are moved to the workers as fast as they come, so that reads find them there or on their way.
+    fn on(postgres: Postgres) -> Self {
+        if !postgres.workers().is_empty() {
+            let db = Db::postgres(&postgres.url(), POOL_SIZE).unwrap();
+            for mover in [Log::Links, Log::Clicks].map(|log| Mover::new(&db, log)) {
+                tokio::spawn(async move {
+                    loop {
+                        mover.catch_up(|_, _| {}).await.ok();
+                        tokio::time::sleep(Duration::from_millis(5)).await;
+                    }
+                });
+            }
+        }
+        Self { postgres: Some(postgres), ..Self::sqlite() }
     }
 
     #[cfg(feature = "eventstore")]
@@ -110,6 +134,17 @@ impl Stores {
 
     async fn db(&self) -> Db {
         self.db_of(Schema::Log).await
+    }
+
+    /// Runs a statement on the click log's batches, and on Citus in both their places. Returns the rows that it changed.
+    async fn change_batches(&self, statement: &str, bind: impl Fn(Query) -> Query) -> u64 {
+        let statements =
+            self.postgres.as_ref().map_or(statement.to_owned(), |postgres| postgres.adapt(statement));
+        let (db, mut changed) = (self.db_of(Schema::Clicks).await, 0);
+        for statement in statements.split(';') {
+            changed += db.execute(bind(linkstone_sql::sql(statement.to_owned()))).await.unwrap();
+        }
+        changed
     }
 
     async fn db_of(&self, schema: Schema) -> Db {

@@ -219,7 +219,7 @@ impl Observer for Findings {
     }
 }
 
-fn show(bar: &ProgressBar, done: u64, total: Option<u64>) {
+pub(super) fn show(bar: &ProgressBar, done: u64, total: Option<u64>) {
     total.inspect(|&total| bar.set_length(total));
     bar.set_position(done);
 }

@@ -11,7 +11,7 @@ pub use batch::{ClickBatch, EncodedBatch, UnreadableBatch};
 use linkstone_sql::{Db, Result, Row, Rows, row, sql};
 use uuid::Uuid;
 
-use crate::Clock;
+use crate::{Clock, shards::CLICK_BATCHES};
 
 /// One read looks at this many batches at most.
 const READ_BATCHES: u64 = 512;
@@ -73,13 +73,28 @@ impl ClickLog {
 
     /// Stores the batches and the watermark behind them, all or nothing. After an error either may be the case.
     pub async fn append(&self, batches: &[EncodedBatch], watermark: Option<Watermark>) -> Result<()> {
+        let was_sharded = CLICK_BATCHES.is_sharded(&self.db);
+        match self.append_to(CLICK_BATCHES.name(was_sharded), batches, watermark).await {
+            Err(error) if !was_sharded && CLICK_BATCHES.was_renamed(&self.db, &error).await => {
+                Box::pin(self.append_to(CLICK_BATCHES.recent, batches, watermark)).await
+            }
+            appended => appended,
+        }
+    }
+
+    async fn append_to(
+        &self,
+        table: &str,
+        batches: &[EncodedBatch],
+        watermark: Option<Watermark>,
+    ) -> Result<()> {
         let now = self.now().await?;
         // The lock lasts until the commit is visible, so a reader never sees a position before a lower one.
         let mut tx = self.db.begin_locked("click log").await?;
         if !batches.is_empty() {
             // Positions start from the clock, in microseconds, and not from 1: a log that was emptied, pruned or
             // restored then gives out no position that its reader has passed already.
-            let head = tx.fetch_one(sql("SELECT max(position) FROM click_batches")).await?.count(0)?;
+            let head = tx.fetch_one(sql(format!("SELECT max(position) FROM {table}"))).await?.count(0)?;
             let first = (head + 1).max(now.timestamp_micros().try_into().unwrap_or(0));
             let rows: Rows = (first..)
                 .zip(batches)
@@ -88,8 +103,8 @@ impl ClickLog {
                 })
                 .collect();
             let insert =
-                "INSERT INTO click_batches (position, stored_at, latest_click_at, clicks, data) {rows}";
-            tx.with_rows(insert, rows).await?;
+                format!("INSERT INTO {table} (position, stored_at, latest_click_at, clicks, data) {{rows}}");
+            tx.with_rows(&insert, rows).await?;
         }
         if let Some(Watermark { producer, watermark_ms, dropped, open_for }) = watermark {
             let open_until = watermark_ms.saturating_add(open_for.as_millis().try_into().unwrap_or(i64::MAX));
@@ -113,9 +128,14 @@ impl ClickLog {
     pub async fn head(&self) -> Result<ClickHead> {
         let now_ms = self.now().await?.timestamp_millis();
         // One statement, so that each watermark is seen together with the batches before it.
-        let query = sql("SELECT (SELECT max(position) FROM click_batches) AS position,
-            (SELECT min(watermark) FROM click_producers WHERE open_until > $1) AS watermark");
-        let row = self.db.fetch_one(query.bind(now_ms)).await?;
+        let select = |table: &str| {
+            sql(format!(
+                "SELECT (SELECT max(position) FROM {table}) AS position,
+                        (SELECT min(watermark) FROM click_producers WHERE open_until > $1) AS watermark"
+            ))
+            .bind(now_ms)
+        };
+        let row = CLICK_BATCHES.fetch(&self.db, select).await?.remove(0);
         // A watermark from a fast clock says nothing about the present.
         let lowest =
             row.get::<Option<i64>>("watermark")?.filter(|&lowest| lowest <= now_ms + FIRST_REPORT_MS);
@@ -127,16 +147,41 @@ impl ClickLog {
 
     /// The next batches after `after` and up to `through`: about `max_clicks` of them, and at least one if there is any.
     pub async fn read(&self, after: u64, through: u64, max_clicks: u64) -> Result<Vec<StoredBatch>> {
-        let query =
-            sql("SELECT position, clicks, data FROM click_batches WHERE position > $1 AND position <= (
-                SELECT max(position) FROM (
-                    SELECT position, sum(clicks) OVER (ORDER BY position) - clicks AS earlier FROM (
-                        SELECT position, clicks FROM click_batches WHERE position > $1 AND position <= $2
-                        ORDER BY position LIMIT $3
-                    ) AS upcoming
-                ) AS counted WHERE earlier <= $4
-            ) ORDER BY position");
-        let rows = self.db.fetch(query.bind(after).bind(through).bind(READ_BATCHES).bind(max_clicks)).await?;
+        let select = |table: &str, after: u64, through: u64, max_clicks: u64| {
+            sql(format!(
+                "SELECT position, clicks, data FROM {table} WHERE position > $1 AND position <= (
+                    SELECT max(position) FROM (
+                        SELECT position, sum(clicks) OVER (ORDER BY position) - clicks AS earlier FROM (
+                            SELECT position, clicks FROM {table} WHERE position > $1 AND position <= $2
+                            ORDER BY position LIMIT $3
+                        ) AS upcoming
+                    ) AS counted WHERE earlier <= $4
+                ) ORDER BY position"
+            ))
+            .bind(after)
+            .bind(through)
+            .bind(READ_BATCHES)
+            .bind(max_clicks)
+        };
+        let (mut rows, mut after, mut max_clicks) = (Vec::new(), after, max_clicks);
+        loop {
+            let recent =
+                CLICK_BATCHES.fetch(&self.db, |table| select(table, after, through, max_clicks)).await?;
+            // Positions have gaps here, so only this tells whether a move has taken batches from before those.
+            let moved = self.moved_through().await?.min(through);
+            if moved <= after {
+                rows.extend(recent);
+                break;
+            }
+            let older = self.db.fetch(select(CLICK_BATCHES.sharded, after, moved, max_clicks)).await?;
+            let clicks = older.iter().map(|row| row.count("clicks")).sum::<Result<u64>>()?;
+            rows.extend(older);
+            // Unless a limit has cut it short, that was all that the shards have.
+            if clicks > max_clicks || rows.len() as u64 >= READ_BATCHES {
+                break;
+            }
+            (after, max_clicks) = (moved, max_clicks - clicks);
+        }
         let batch = |row: &Row| {
             Ok(StoredBatch {
                 position: row.count("position")?,
@@ -152,17 +197,38 @@ impl ClickLog {
     }
 
     pub async fn backlog(&self, after: u64) -> Result<ClickBacklog> {
-        let query =
-            "SELECT count(*) AS batches, CAST(sum(clicks) AS BIGINT) AS clicks, min(stored_at) AS oldest
-            FROM click_batches WHERE position > $1";
-        let row = self.db.fetch_one(sql(query).bind(after)).await?;
-        let now = self.now().await?;
-        let age = row.optional_time("oldest")?.and_then(|oldest| (now - oldest).to_std().ok());
-        Ok(ClickBacklog {
-            batches: row.count("batches")?,
-            clicks: row.count("clicks")?,
-            age: age.unwrap_or_default(),
-        })
+        let select = |table: &str, after: u64, through: u64| {
+            sql(format!(
+                "SELECT count(*) AS batches, CAST(sum(clicks) AS BIGINT) AS clicks, min(stored_at) AS oldest
+                 FROM {table} WHERE position > $1 AND position <= $2"
+            ))
+            .bind(after)
+            .bind(through)
+        };
+        let mut parts = CLICK_BATCHES.fetch(&self.db, |table| select(table, after, u64::MAX)).await?;
+        // A move between these reads has its batches counted twice, in this one figure.
+        let moved = self.moved_through().await?;
+        if moved > after {
+            parts.extend(self.db.fetch(select(CLICK_BATCHES.sharded, after, moved)).await?);
+        }
+        let (now, mut backlog) =
+            (self.now().await?, ClickBacklog { batches: 0, clicks: 0, age: Duration::ZERO });
+        for row in parts {
+            let age = row.optional_time("oldest")?.and_then(|oldest| (now - oldest).to_std().ok());
+            backlog.batches += row.count("batches")?;
+            backlog.clicks += row.count("clicks")?;
+            backlog.age = backlog.age.max(age.unwrap_or_default());
+        }
+        Ok(backlog)
+    }
+
+    /// The batches up to here are on Citus workers.
+    async fn moved_through(&self) -> Result<u64> {
+        if CLICK_BATCHES.is_sharded(&self.db) {
+            Box::pin(CLICK_BATCHES.moved_through(&self.db)).await
+        } else {
+            Ok(0)
+        }
     }
 
     /// The clicks that all producers, past and present, have reported as lost.
@@ -173,11 +239,23 @@ impl ClickLog {
     /// Deletes a few of the batches up to `through` whose clicks are all older than `before_ms`. Call it again until
     /// it returns 0.
     pub async fn prune(&self, through: u64, before_ms: i64) -> Result<u64> {
+        let delete = |table: &str, condition: &str| {
+            sql(format!(
+                "DELETE FROM {table} WHERE position IN (
+                    SELECT position FROM {table} WHERE latest_click_at < $2 AND position <= $1 AND {condition}
+                    ORDER BY latest_click_at LIMIT $3)"
+            ))
+            .bind(through)
+            .bind(before_ms)
+            .bind(PRUNE_BATCHES)
+        };
         // The last batch stays: it keeps positions rising when a clock steps back.
-        let delete = sql("DELETE FROM click_batches WHERE position IN (
-            SELECT position FROM click_batches
-            WHERE latest_click_at < $2 AND position <= $1 AND position < (SELECT max(position) FROM click_batches)
-            ORDER BY latest_click_at LIMIT $3)");
-        self.db.execute(delete.bind(through).bind(before_ms).bind(PRUNE_BATCHES)).await
+        let all_but_last =
+            |table: &str| delete(table, &format!("position < (SELECT max(position) FROM {table})"));
+        let mut deleted = CLICK_BATCHES.execute(&self.db, all_but_last).await?;
+        if CLICK_BATCHES.is_sharded(&self.db) {
+            deleted += self.db.execute(delete(CLICK_BATCHES.sharded, "true")).await?;
+        }
+        Ok(deleted)
     }
 }

@@ -6,6 +6,7 @@ use linkstone_sql::{Dialect, Error, Result, sql};
 use uuid::Uuid;
 
 use super::{ClickBatch, ClickLog, StoredBatch};
+use crate::shards::CLICK_BATCHES;
 
 /// A click that is dated further ahead than this comes from a node whose clock is wrong.
 const MAX_CLICK_AHEAD_MS: i64 = 5 * 60_000;
@@ -48,10 +49,21 @@ impl ClickLog {
             click.at_ms = now.timestamp_millis();
         }
         let encoded = redated.encode();
-        let update = sql("UPDATE click_batches SET data = $3, latest_click_at = $4, stored_at = $5
-            WHERE position = $1 AND data = $2");
-        let update = update.bind(stored.position).bind(stored.bytes.clone());
-        self.db.execute(update.bind(encoded.bytes).bind(encoded.latest_ms).bind(now)).await?;
+        let update = |table: &str| {
+            sql(format!(
+                "UPDATE {table} SET data = $3, latest_click_at = $4, stored_at = $5 WHERE position = $1 AND data = $2"
+            ))
+            .bind(stored.position)
+            .bind(stored.bytes.clone())
+            .bind(encoded.bytes.clone())
+            .bind(encoded.latest_ms)
+            .bind(now)
+        };
+        if CLICK_BATCHES.execute(&self.db, update).await? == 0
+            && self.moved_through().await? >= stored.position
+        {
+            self.db.execute(update(CLICK_BATCHES.sharded)).await?;
+        }
         // Another reader may have got there first, with another time.
         let current = self.get(stored.position).await?;
         Ok(current.and_then(|current| ClickBatch::decode(&current.bytes).ok()).unwrap_or(batch))

@@ -2,17 +2,20 @@
 
 use std::time::Duration;
 
+use foldhash::HashMap;
 use linkstone_domain::{Alias, LinkKey, Time};
-use linkstone_sql::{Value, row, sql};
+use linkstone_sql::{Query, Row, Value, row, sql};
 use uuid::Uuid;
 
-use super::{LinkLog, event::key_of};
-use crate::Result;
+use super::{LinkLog, dead_worker, event::key_of};
+use crate::{
+    Result,
+    shards::{IDEMPOTENCY_RECORDS, LINK_IDS, StagedTable},
+};
 
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 const PRUNE_ROWS: usize = 5000;
-pub(super) const INSERT: &str =
-    "INSERT INTO idempotency_records (owner, key, fingerprint, link_id, alias, created_at) {rows}";
+pub(super) const COLUMNS: &str = "owner, key, fingerprint, link_id, alias, created_at";
 
 /// An idempotency record: the id and alias that a request under this key was given. The first answer is not stored,
 /// since the link's first event gives it again.
@@ -28,7 +31,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// For [`INSERT`].
+    /// For [`COLUMNS`].
     pub(super) fn row(&self) -> [Value; 6] {
         row![
             &*self.owner,
@@ -43,10 +46,14 @@ impl Claim {
 
 impl LinkLog {
     pub async fn claim(&self, owner: &str, key: &str) -> Result<Option<Claim>> {
-        let query = sql(
-            "SELECT fingerprint, link_id, alias, created_at FROM idempotency_records WHERE owner = $1 AND key = $2",
-        );
-        let Some(row) = self.db.fetch_optional(query.bind(owner).bind(key)).await? else { return Ok(None) };
+        let select = |records: &str, _| {
+            sql(format!("SELECT {COLUMNS} FROM {records} WHERE owner = $1 AND key = $2"))
+                .bind(owner)
+                .bind(key)
+        };
+        let Some(row) = self.find(IDEMPOTENCY_RECORDS, vec![key.into()], select).await?.pop() else {
+            return Ok(None);
+        };
         Ok(Some(Claim {
             owner: owner.to_owned(),
             key: key.to_owned(),
@@ -59,16 +66,50 @@ impl LinkLog {
 
     /// Deletes idempotency records older than 24 hours, in short transactions that hold up no command.
     pub async fn prune_claims(&self, now: Time) -> Result<()> {
-        let prune = sql("DELETE FROM idempotency_records WHERE (owner, key) IN
-             (SELECT owner, key FROM idempotency_records WHERE created_at < $1 LIMIT $2)")
-        .bind(now - KEPT_FOR)
-        .bind(PRUNE_ROWS);
-        while self.db.execute(prune.clone()).await? > 0 {}
+        let prune = |records: &str| {
+            sql(format!(
+                "DELETE FROM {records} WHERE (owner, key) IN (SELECT owner, key FROM {records} WHERE created_at < $1 LIMIT $2)"
+            ))
+            .bind(now - KEPT_FOR)
+            .bind(PRUNE_ROWS)
+        };
+        while IDEMPOTENCY_RECORDS.execute(&self.db, prune).await? > 0 {}
+        while IDEMPOTENCY_RECORDS.is_sharded(&self.db)
+            && self.db.execute(prune(IDEMPOTENCY_RECORDS.sharded)).await? > 0
+        {}
         Ok(())
     }
 
     pub(super) async fn key_by_id(&self, id: Uuid) -> Result<Option<LinkKey>> {
-        let row = self.db.fetch_optional(sql("SELECT stream FROM link_ids WHERE id = $1").bind(id)).await?;
+        let select = |ids: &str, _| sql(format!("SELECT stream FROM {ids} WHERE id = $1")).bind(id);
+        let row = self.find(LINK_IDS, vec![id.into()], select).await?.pop();
         Ok(row.map(|row| row.get("stream").map(key_of)).transpose()?.flatten())
+    }
+
+    /// The stream's name for each of these links that exists.
+    pub(super) async fn streams_by_id(&self, ids: &[Uuid]) -> Result<HashMap<Uuid, String>> {
+        let select =
+            |table: &str, ids| sql(format!("SELECT id, stream FROM {table} WHERE id IN ($1)")).bind_list(ids);
+        let rows = self.find(LINK_IDS, ids.iter().map(|&id| id.into()).collect(), select).await?;
+        rows.iter().map(|row| Ok((row.get("id")?, row.get("stream")?))).collect()
+    }
+
+    /// The rows with these shard keys, of which `select` finds one each at most. On Citus, one may come twice.
+    async fn find(
+        &self,
+        table: StagedTable,
+        keys: Vec<Value>,
+        select: impl Fn(&str, Vec<Value>) -> Query + Sync,
+    ) -> Result<Vec<Row>> {
+        let mut rows = table.fetch(&self.db, |name| select(name, keys.clone())).await?;
+        if table.is_sharded(&self.db) && rows.len() < keys.len() {
+            let moved =
+                self.db.fetch_from_shards(table.group, keys, &|keys| select(table.sharded, keys)).await?;
+            if !moved.unreachable.is_empty() {
+                return Err(dead_worker());
+            }
+            rows.extend(moved.rows);
+        }
+        Ok(rows)
     }
 }

@@ -9,7 +9,7 @@ use super::{
     event::stream_of,
     format::{self, DomainEvent},
 };
-use crate::{Error, Result, Settings};
+use crate::{Error, Result, Settings, shards::EVENTS};
 
 const ATTEMPTS: usize = 8;
 
@@ -97,17 +97,22 @@ impl LinkLog {
     /// Whether any alias on this domain is taken.
     pub async fn has_links(&self, host: &Host) -> Result<bool> {
         let prefix = stream_of(&LinkKey::from_stored(format!("{host}/")));
-        let query = match self.streams {
+        let db = self.db.with_long_timeout();
+        let select = |events: &str| match self.streams {
             // `0` follows `/`.
-            Streams::Sql(_) => sql("SELECT 1 FROM events WHERE stream > $1 AND stream < $2 LIMIT 1")
-                .bind(prefix.as_str())
-                .bind(format!("{}0", prefix.trim_end_matches('/'))),
+            Streams::Sql(_) => {
+                sql(format!("SELECT 1 FROM {events} WHERE stream > $1 AND stream < $2 LIMIT 1"))
+                    .bind(prefix.as_str())
+                    .bind(format!("{}0", prefix.trim_end_matches('/')))
+            }
             #[cfg(feature = "eventstore")]
             Streams::Esdb(_) => {
-                sql("SELECT 1 FROM link_ids WHERE substr(stream, 1, length($1)) = $1 LIMIT 1").bind(prefix)
+                sql("SELECT 1 FROM link_ids WHERE substr(stream, 1, length($1)) = $1 LIMIT 1")
+                    .bind(prefix.as_str())
             }
         };
-        Ok(self.db.with_long_timeout().fetch_optional(query).await?.is_some())
+        Ok(!EVENTS.fetch(&db, select).await?.is_empty()
+            || EVENTS.is_sharded(&db) && db.fetch_optional(select(EVENTS.sharded)).await?.is_some())
     }
 
     /// The creation's half of the race that [`LinkLog::remove_domain`] describes.

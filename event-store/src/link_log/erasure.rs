@@ -11,7 +11,10 @@ use super::{
     Append, History, LinkLog, Position, Streams,
     event::{key_of, stream_of},
 };
-use crate::{Clock, Result};
+use crate::{
+    Clock, Result,
+    shards::{EVENTS, IDEMPOTENCY_RECORDS, Log, Mover},
+};
 
 /// A request whose event has not come by then has failed, and is forgotten.
 const REQUEST_LASTS: Duration = Duration::from_secs(3600);
@@ -96,20 +99,46 @@ impl LinkLog {
         let Some(Event::Created(link)) = history.events.first().map(|first| first.event.clone()) else {
             return Ok(());
         };
+        let (erased_at, is_sharded) = (history.last_mark().position, EVENTS.is_sharded(&self.db));
+        // Until its events have moved for good, a move could still bring an unmasked copy to a worker.
+        if is_sharded && EVENTS.moved_through(&self.db).await? + 1 < erased_at {
+            Box::pin(Mover::new(&self.db, Log::Links).catch_up(|_, _| {})).await?;
+        }
         // The record stays, so that a retry makes no second link. Its hash of the request could confirm a guess.
-        let blank = sql("UPDATE idempotency_records SET fingerprint = $3 WHERE owner = $1 AND link_id = $2");
-        self.db.with_long_timeout().execute(blank.bind(link.owner).bind(link.id).bind(vec![0; 32])).await?;
+        let blank = |records: &str| {
+            sql(format!("UPDATE {records} SET fingerprint = $3 WHERE owner = $1 AND link_id = $2"))
+                .bind(link.owner.as_str())
+                .bind(link.id)
+                .bind(vec![0; 32])
+        };
+        let long_running = self.db.with_long_timeout();
+        IDEMPOTENCY_RECORDS.execute(&long_running, blank).await?;
+        if is_sharded {
+            let mut tx = long_running.begin().await?;
+            tx.write_to(IDEMPOTENCY_RECORDS.group).await?;
+            tx.execute(blank(IDEMPOTENCY_RECORDS.sharded)).await?;
+            tx.commit().await?;
+        }
 
         let mut tx = self.db.begin().await?;
+        let earlier =
+            || history.events.iter().map(|recorded| &recorded.stored).filter(|event| !event.is_erasure());
         if matches!(self.streams, Streams::Sql(_)) {
-            let earlier =
-                history.events.iter().map(|recorded| &recorded.stored).filter(|event| !event.is_erasure());
-            let rows: Rows = earlier.map(|event| row![event.position, event.data.as_str()]).collect();
-            tx.with_rows(
-                "UPDATE events SET data = column2 FROM ({rows}) AS masked WHERE position = column1",
-                rows,
-            )
-            .await?;
+            let rows: Rows = earlier().map(|event| row![event.position, event.data.as_str()]).collect();
+            let events = EVENTS.name(is_sharded);
+            let mask = format!(
+                "UPDATE {events} SET data = column2 FROM ({{rows}}) AS masked WHERE position = column1"
+            );
+            tx.with_rows(&mask, rows).await?;
+        }
+        if is_sharded {
+            tx.write_to(EVENTS.group).await?;
+            let rows: Rows =
+                earlier().map(|event| row![stream, event.version, event.data.as_str(), erased_at]).collect();
+            let mask =
+                "UPDATE sharded_events SET data = column3, scrubbed_by = column4 FROM ({rows}) AS masked
+                        WHERE stream = column1 AND version = column2";
+            tx.with_rows(mask, rows).await?;
         }
         let update =
             sql(format!("UPDATE erasures SET progress = {LOG_SCRUBBED} WHERE stream = $1 AND progress = 0"));

@@ -1,12 +1,11 @@
 //! A link's stream, read and replayed.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use linkstone_domain::{Link, LinkKey, Time, evolve};
-use linkstone_sql::sql;
 use uuid::Uuid;
 
 use super::{
-    LinkLog, Mark, Position, Recorded, StoredEvent,
+    LinkLog, Mark, Position, Recorded, StoredEvent, dead_worker,
     event::{key_of, stream_of},
 };
 use crate::Result;
@@ -21,6 +20,7 @@ pub struct History {
 #[derive(Clone, Debug)]
 pub struct Histories {
     streams: HashMap<String, Vec<StoredEvent>>,
+    unreachable: HashSet<String>,
     /// The histories lack no event up to here, and have none beyond.
     pub as_of: Mark,
 }
@@ -31,12 +31,18 @@ impl LinkLog {
     }
 
     pub async fn histories(&self, keys: impl IntoIterator<Item = &LinkKey>) -> Result<Histories> {
-        let page = self.streams(keys.into_iter().map(stream_of).collect()).await?;
+        let histories = self.reachable_histories(keys).await?;
+        if histories.unreachable.is_empty() { Ok(histories) } else { Err(dead_worker()) }
+    }
+
+    /// Like [`LinkLog::histories`], but a dead Citus worker fails only [`Histories::take`], for its own links.
+    pub async fn reachable_histories(&self, keys: impl IntoIterator<Item = &LinkKey>) -> Result<Histories> {
+        let (page, unreachable) = self.reachable_streams(keys.into_iter().map(stream_of).collect()).await?;
         let mut streams = HashMap::<_, Vec<_>>::default();
         for event in page.events {
             streams.entry(event.stream.clone()).or_default().push(event);
         }
-        Ok(Histories { streams, as_of: page.through })
+        Ok(Histories { streams, unreachable, as_of: page.through })
     }
 
     /// Finds a link by its id without any read model, so it works the moment the link exists.
@@ -56,11 +62,7 @@ impl LinkLog {
         if ids.is_empty() {
             return Ok(links);
         }
-        let rows = self.db.fetch(sql("SELECT stream FROM link_ids WHERE id IN ($1)").bind_list(ids)).await?;
-        let keys: Vec<_> = rows
-            .iter()
-            .filter_map(|row| row.get("stream").map(key_of).transpose())
-            .collect::<Result<_, _>>()?;
+        let keys: Vec<_> = self.streams_by_id(&ids).await?.values().filter_map(|name| key_of(name)).collect();
         let mut histories = self.histories(&keys).await?;
         for key in &keys {
             let history = histories.take(key)?;
@@ -73,7 +75,11 @@ impl LinkLog {
 impl Histories {
     /// Decodes one history. A damaged event spoils its own link only. That of an erased link comes masked.
     pub fn take(&mut self, key: &LinkKey) -> Result<History> {
-        let mut stored = self.streams.remove(&stream_of(key)).unwrap_or_default();
+        let name = stream_of(key);
+        if self.unreachable.contains(&name) {
+            return Err(dead_worker());
+        }
+        let mut stored = self.streams.remove(&name).unwrap_or_default();
         if stored.last().is_some_and(StoredEvent::is_erasure) {
             stored = stored.into_iter().map(StoredEvent::masked).collect::<Result<_>>()?;
         }

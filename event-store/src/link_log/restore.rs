@@ -1,7 +1,6 @@
 //! What backup and restore need of the log beyond reading it.
 
 use foldhash::HashSet;
-use linkstone_sql::sql;
 use uuid::Uuid;
 
 use super::{Append, Appended, LinkLog, Position, StoredEvent};
@@ -32,8 +31,7 @@ impl LinkLog {
 
     /// Those of these links that were created at or before a position.
     pub async fn created_through(&self, ids: Vec<Uuid>, position: Position) -> Result<HashSet<Uuid>> {
-        let rows = self.db.fetch(sql("SELECT stream FROM link_ids WHERE id IN ($1)").bind_list(ids)).await?;
-        let names = rows.iter().map(|row| row.get("stream")).collect::<Result<_, _>>()?;
+        let names = self.streams_by_id(&ids).await?.into_values().collect();
         let events = self.streams(names).await?.events;
         Ok(events
             .iter()

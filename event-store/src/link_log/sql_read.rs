@@ -1,46 +1,81 @@
 //! The read path on SQL. Each read is one statement, so its parts agree on where the head is.
+//!
+//! On Citus that statement reads the coordinator, and [`moved`] adds what has left it by then.
 
+mod moved;
+
+use foldhash::HashSet;
 use linkstone_domain::Actor;
-use linkstone_sql::{Db, Row, sql};
+use linkstone_sql::{Db, Query, Row, sql};
 
 use super::{Change, Changes, Mark, Page, StoredEvent, event::key_of};
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    shards::{EVENTS, moved_marks},
+};
 
 pub(super) const EVENT_COLUMNS: &str =
     "position, id, stream, version, type, schema_version, at, actor, token_id, data, affects_redirects";
-const AT_HEAD: &str = "position = (SELECT max(position) FROM events)";
+/// On Citus, a read of streams is repeated if an erasure has overtaken it.
+const STREAM_ATTEMPTS: usize = 3;
 
 pub(super) async fn page(db: &Db, after: Mark, limit: usize) -> Result<Page> {
-    let query =
-        sql(format!("SELECT {EVENT_COLUMNS} FROM events WHERE position >= $1 ORDER BY position LIMIT $2"));
-    let rows = db.fetch(query.bind(after.position).bind(limit + usize::from(after != Mark::START))).await?;
-    let events: Vec<_> = beyond(after, &rows)?.iter().map(event).collect::<Result<_>>()?;
+    let end = after.position.saturating_add(limit as u64);
+    let rows = EVENTS.fetch(db, |events| {
+        if events == EVENTS.recent {
+            return with_head(events, "position BETWEEN $1 AND $2")
+                .bind(after.position)
+                .bind(end)
+                .and("ORDER BY 1", []);
+        }
+        sql(format!("SELECT {EVENT_COLUMNS} FROM {events} WHERE position >= $1 ORDER BY position LIMIT $2"))
+            .bind(after.position)
+            .bind(limit + usize::from(after != Mark::START))
+    });
+    let rows = rows.await?;
+    let mut events: Vec<_> = beyond(db, after, &rows).await?.iter().map(event).collect::<Result<_>>()?;
+    if EVENTS.is_sharded(db) {
+        let head = take_head(&mut events).position;
+        // If the reader is at the head, either of the two rows for it may have come first.
+        events.retain(|event| event.position > after.position);
+        Box::pin(moved::fill_page(db, after.position + 1..=end.min(head), &mut events)).await?;
+    }
     Ok(Page { through: events.last().map_or(after, StoredEvent::mark), events })
 }
 
-pub(super) async fn streams(db: &Db, names: Vec<String>) -> Result<Page> {
-    let query = sql(format!(
-        "SELECT {EVENT_COLUMNS} FROM events WHERE stream IN ($1)
-         UNION ALL SELECT position, id, '', version, '', schema_version, at, '', NULL, '', affects_redirects FROM events WHERE {AT_HEAD}"
-    ));
-    let mut events: Vec<_> =
-        db.fetch(query.bind_list(names)).await?.iter().map(event).collect::<Result<_>>()?;
-    let head = events.iter().map(StoredEvent::mark).max().unwrap_or(Mark::START);
-    events.retain(|event| !event.stream.is_empty());
-    events.sort_unstable_by_key(|event| event.position);
-    Ok(Page { events, through: head })
+/// Also returns the streams that are left out because their worker is dead.
+pub(super) async fn streams(db: &Db, names: Vec<String>) -> Result<(Page, HashSet<String>)> {
+    for _ in 0..STREAM_ATTEMPTS {
+        let select =
+            |events: &str| with_head(events, "stream IN ($1)").bind_list(names.iter().map(String::as_str));
+        let mut events: Vec<_> = EVENTS.fetch(db, select).await?.iter().map(event).collect::<Result<_>>()?;
+        let mut page = Page { through: take_head(&mut events), events };
+        let unreachable = match EVENTS.is_sharded(db) {
+            true => Box::pin(moved::fill_streams(db, &names, &mut page)).await?,
+            false => Some(HashSet::default()),
+        };
+        if let Some(unreachable) = unreachable {
+            page.events.sort_unstable_by_key(|event| event.position);
+            return Ok((page, unreachable));
+        }
+    }
+    Err(Error::unavailable("links were erased during each attempt to read them"))
 }
 
 pub(super) async fn changes(db: &Db, after: Mark, limit: usize) -> Result<Changes> {
-    let query = sql(format!(
-        "SELECT position, id, '' AS stream FROM events WHERE position = $1
-         UNION ALL SELECT * FROM (SELECT position, id, stream FROM events WHERE affects_redirects = 1 AND position > $1
-                                  ORDER BY position LIMIT $2) AS changes
-         UNION ALL SELECT position, id, '' FROM events WHERE {AT_HEAD}
-         ORDER BY 1"
-    ));
-    let rows = db.fetch(query.bind(after.position).bind(limit)).await?;
-    let (marks, changes) = split(beyond(after, &rows)?)?;
+    let rows = EVENTS.fetch(db, |events| {
+        sql(format!(
+            "SELECT position, id, '' AS stream FROM {events} WHERE position = $1
+             UNION ALL SELECT * FROM (SELECT position, id, stream FROM {events} WHERE affects_redirects = 1 AND position > $1
+                                      ORDER BY position LIMIT $2) AS changes
+             UNION ALL SELECT position, id, '' FROM {}
+             ORDER BY 1",
+            at_head(events)
+        ))
+        .bind(after.position)
+        .bind(limit)
+    });
+    let (marks, changes) = split(beyond(db, after, &rows.await?).await?)?;
     let reached_head = changes.len() < limit;
     let last_change = changes.last().map(|change| change.position);
     let through =
@@ -49,29 +84,64 @@ pub(super) async fn changes(db: &Db, after: Mark, limit: usize) -> Result<Change
 }
 
 pub(super) async fn recent_changes(db: &Db, limit: usize) -> Result<Changes> {
-    let query = sql(format!(
-        "SELECT * FROM (SELECT position, id, stream FROM events WHERE affects_redirects = 1
-                        ORDER BY position DESC LIMIT $1) AS changes
-         UNION ALL SELECT position, id, '' FROM events WHERE {AT_HEAD}
-         ORDER BY 1"
-    ));
-    let (marks, mut changes) = split(&db.fetch(query.bind(limit + 1)).await?)?;
+    let rows = EVENTS.fetch(db, |events| {
+        sql(format!(
+            "SELECT * FROM (SELECT position, id, stream FROM {events} WHERE affects_redirects = 1
+                            ORDER BY position DESC LIMIT $1) AS changes
+             UNION ALL SELECT position, id, '' FROM {}
+             ORDER BY 1",
+            at_head(events)
+        ))
+        .bind(limit + 1)
+    });
+    let (marks, mut changes) = split(&rows.await?)?;
     let after = if changes.len() > limit { changes.remove(0).position } else { 0 };
     Ok(Changes { changes, after, through: marks.last().copied().unwrap_or(Mark::START), reached_head: true })
 }
 
 pub(super) async fn holds(db: &Db, marks: &[Mark]) -> Result<bool> {
-    let query = sql("SELECT position, id FROM events WHERE position IN ($1)")
-        .bind_list(marks.iter().map(|mark| mark.position));
-    let found: Vec<Mark> = db.fetch(query).await?.iter().map(mark).collect::<Result<_>>()?;
-    Ok(marks.iter().all(|mark| found.contains(mark)))
+    let rows = EVENTS.fetch(db, |events| {
+        sql(format!("SELECT position, id FROM {events} WHERE position IN ($1)"))
+            .bind_list(marks.iter().map(|mark| mark.position))
+    });
+    let found: Vec<Mark> = rows.await?.iter().map(mark).collect::<Result<_>>()?;
+    for mark in marks {
+        if !found.contains(mark) && !has_moved(db, *mark).await? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
-/// The rows after the first, which must be the event that the reader stopped at.
-fn beyond(after: Mark, rows: &[Row]) -> Result<&[Row]> {
+async fn has_moved(db: &Db, mark: Mark) -> Result<bool> {
+    Ok(EVENTS.is_sharded(db) && Box::pin(moved_marks::has(db, mark.position, mark.event_id)).await?)
+}
+
+fn at_head(events: &str) -> String {
+    format!("{events} WHERE position = (SELECT max(position) FROM {events})")
+}
+
+/// Selects some events, and the head as an event without a stream.
+fn with_head(events: &str, condition: &str) -> Query {
+    sql(format!(
+        "SELECT {EVENT_COLUMNS} FROM {events} WHERE {condition}
+         UNION ALL SELECT position, id, '', version, '', schema_version, at, '', NULL, '', affects_redirects FROM {}",
+        at_head(events)
+    ))
+}
+
+fn take_head(events: &mut Vec<StoredEvent>) -> Mark {
+    let head = events.iter().map(StoredEvent::mark).max().unwrap_or(Mark::START);
+    events.retain(|event| !event.stream.is_empty());
+    head
+}
+
+/// The rows after the event that the reader stopped at. That must be the first of them, unless it has moved.
+async fn beyond<'r>(db: &Db, after: Mark, rows: &'r [Row]) -> Result<&'r [Row]> {
     match rows.split_first() {
         _ if after == Mark::START => Ok(rows),
         Some((first, rest)) if mark(first)? == after => Ok(rest),
+        _ if has_moved(db, after).await? => Ok(rows),
         _ => Err(Error::Rewound(after.position)),
     }
 }

@@ -1,5 +1,7 @@
 //! The write path on SQL: one transaction for a batch of appends, with an outcome for each.
 
+mod moved;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -12,6 +14,7 @@ use parking_lot::Mutex;
 use super::{
     Append, Appended, CHANGES_CHANNEL, Claim, Position, StoredEvent, claims, sql_read::EVENT_COLUMNS,
 };
+use crate::shards::{EVENTS, IDEMPOTENCY_RECORDS, LINK_IDS};
 
 /// A batch of at least this many creations is inserted without a look-up first. With fewer, the writer has time to
 /// look, which keeps failed statements out of PostgreSQL's log.
@@ -33,60 +36,86 @@ struct Existing<'a> {
 }
 
 impl SqlWriter {
+    /// An append has no outcome, and was not written, if its stream or its key is on a worker that is dead.
+    pub(super) async fn commit(self, db: Db, appends: Vec<Append>) -> crate::Result<Vec<Option<Appended>>> {
+        if !EVENTS.is_sharded(&db) {
+            match self.commit_unsharded(&db, &appends).await {
+                Err(error) if EVENTS.was_renamed(&db, &error).await => {}
+                outcomes => return Ok(outcomes?.into_iter().map(Some).collect()),
+            }
+        }
+        Box::pin(moved::commit(&db, appends)).await
+    }
+
     /// Under load, a batch of creations is presumed to find its streams and keys free. If one is not, a unique index
     /// refuses the whole transaction, and the second attempt looks first.
-    pub(super) async fn commit(self, db: Db, appends: Vec<Append>) -> crate::Result<Vec<Appended>> {
+    async fn commit_unsharded(&self, db: &Db, appends: &[Append]) -> Result<Vec<Appended>> {
         if appends.len() >= SKIP_LOOKUP_FROM_APPENDS
             && appends.iter().all(|append| append.expected_version == 0)
             && self.last_violation.lock().is_none_or(|then| then.elapsed() >= LOOK_UP_AFTER_VIOLATION_FOR)
         {
-            let (tx, head) = begin(&db).await?;
-            match write(tx, head, Existing::default(), &appends).await {
+            let (tx, head) = begin(db, false).await?;
+            match write(tx, false, head, Existing::default(), appends).await {
                 Err(error) if error.is_duplicate() => *self.last_violation.lock() = Some(Instant::now()),
-                outcomes => return Ok(outcomes?),
+                outcomes => return outcomes,
             }
         }
-        let (mut tx, head) = begin(&db).await?;
-        let found = look_up(&mut tx, &appends).await?;
-        Ok(write(tx, head, found, &appends).await?)
+        let ((mut tx, head), mut found) = (begin(db, false).await?, Existing::default());
+        look_up(&mut tx, false, appends, &mut found).await?;
+        write(tx, false, head, found, appends).await
+    }
+}
+
+impl<'a> Existing<'a> {
+    fn raise_version(&mut self, stream: &'a str, version: u64) {
+        let known = self.versions.entry(stream).or_default();
+        *known = version.max(*known);
     }
 }
 
 /// Positions are given out under a lock that is held until the commit is visible. With a sequence, a slow transaction
 /// could commit a low position after a reader had passed it.
-async fn begin(db: &Db) -> Result<(Tx, Position)> {
-    let (tx, head) =
-        db.begin_locked_and_fetch("link log", "SELECT max(position) AS head FROM events").await?;
+async fn begin(db: &Db, is_sharded: bool) -> Result<(Tx, Position)> {
+    let select = if is_sharded { moved::SELECT_HEAD } else { "SELECT max(position) AS head FROM events" };
+    let (tx, head) = db.begin_locked_and_fetch("link log", select).await?;
     Ok((tx, head.count("head")?))
 }
 
-async fn look_up<'a>(tx: &mut Tx, appends: &'a [Append]) -> Result<Existing<'a>> {
+async fn look_up<'a>(
+    tx: &mut Tx,
+    is_sharded: bool,
+    appends: &'a [Append],
+    found: &mut Existing<'a>,
+) -> Result<()> {
+    let [events, records] = [EVENTS, IDEMPOTENCY_RECORDS].map(|table| table.name(is_sharded));
     // A subquery for each row leaves the planner no choice but one probe of an index, whatever its statistics say.
-    let select = "SELECT column1 AS n, (SELECT max(version) FROM events WHERE stream = column2) AS version,
-            (SELECT count(*) FROM idempotency_records WHERE owner = column3 AND key = column4) AS key_taken
-        FROM ({rows}) AS wanted";
+    let select = format!(
+        "SELECT column1 AS n, (SELECT max(version) FROM {events} WHERE stream = column2) AS version,
+            (SELECT count(*) FROM {records} WHERE owner = column3 AND key = column4) AS key_taken
+        FROM ({{rows}}) AS wanted"
+    );
     let wanted = appends.iter().enumerate().map(|(n, append)| {
         let (owner, key) = append.claimed_key().unzip();
         row![n, append.stream.as_str(), owner, key]
     });
-    let mut found = Existing::default();
-    for row in tx.with_rows(select, wanted.collect()).await? {
+    for row in tx.with_rows(&select, wanted.collect()).await? {
         let append = &appends[row.count("n")? as usize];
         if let version @ 1.. = row.count("version")? {
-            found.versions.insert(&append.stream, version);
+            found.raise_version(&append.stream, version);
         }
         if row.flag("key_taken")? {
             found.taken_keys.extend(append.claimed_key());
         }
     }
-    Ok(found)
+    Ok(())
 }
 
 async fn write<'a>(
     mut tx: Tx,
+    is_sharded: bool,
     mut head: Position,
     mut found: Existing<'a>,
-    appends: &'a [Append],
+    appends: impl IntoIterator<Item = &'a Append>,
 ) -> Result<Vec<Appended>> {
     let (mut outcomes, mut accepted, mut events) = (Vec::new(), Vec::new(), Rows::default());
     for append in appends {
@@ -110,17 +139,14 @@ async fn write<'a>(
     if tx.dialect() == Dialect::Postgres && accepted.iter().any(|append| append.affects_redirects()) {
         tx.script(&format!("NOTIFY {CHANGES_CHANNEL}")).await?;
     }
-    let ([ids, claims], insert) =
-        (creation_inserts(&accepted), format!("INSERT INTO events ({EVENT_COLUMNS}) {{rows}}"));
-    tx.commit_with(vec![ids, claims, (&insert, events)]).await?;
+    let ids =
+        accepted.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()])).collect();
+    let records = accepted.iter().filter_map(|append| append.claim.as_ref().map(Claim::row)).collect();
+    let [into_ids, into_records, into_events] =
+        [(LINK_IDS, "id, stream"), (IDEMPOTENCY_RECORDS, claims::COLUMNS), (EVENTS, EVENT_COLUMNS)]
+            .map(|(table, columns)| format!("INSERT INTO {} ({columns}) {{rows}}", table.name(is_sharded)));
+    tx.commit_with(vec![(&into_ids, ids), (&into_records, records), (&into_events, events)]).await?;
     Ok(outcomes)
-}
-
-/// The index by id, and the idempotency records.
-fn creation_inserts(appends: &[&Append]) -> [(&'static str, Rows); 2] {
-    let ids = appends.iter().filter_map(|append| Some(row![append.creates?, append.stream.as_str()]));
-    let claims = appends.iter().filter_map(|append| append.claim.as_ref().map(Claim::row));
-    [("INSERT INTO link_ids (id, stream) {rows}", ids.collect()), (claims::INSERT, claims.collect())]
 }
 
 fn event_row(event: &StoredEvent, position: Position) -> [Value; 11] {

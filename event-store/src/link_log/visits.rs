@@ -26,9 +26,14 @@ impl LinkLog {
 
     /// How many visits each of these links has given out. A link that has given none is absent.
     pub async fn visits_used(&self, links: &[Uuid]) -> Result<HashMap<Uuid, u64>> {
-        let select = sql("SELECT id, used FROM link_ids JOIN visit_counts USING (stream) WHERE id IN ($1)");
-        let rows = self.db.fetch(select.bind_list(links.iter().copied())).await?;
-        rows.iter().map(|row| Ok((row.get("id")?, row.count("used")?))).collect()
+        let ids: HashMap<_, _> =
+            self.streams_by_id(links).await?.into_iter().map(|(id, name)| (name, id)).collect();
+        let select = sql("SELECT stream, used FROM visit_counts WHERE stream IN ($1)");
+        let mut used = HashMap::default();
+        for row in self.db.fetch(select.bind_list(ids.keys().map(String::as_str))).await? {
+            used.extend(ids.get(row.get::<&str>("stream")?).copied().zip(Some(row.count("used")?)));
+        }
+        Ok(used)
     }
 
     /// Links that have no visit left, and whose streams do not say so yet.

@@ -2,10 +2,16 @@
 
 use linkstone_domain::{LinkKey, Redirect};
 use linkstone_event_store::{Epoch, Mark, Position};
-use linkstone_sql::{Query, sql};
+use linkstone_sql::{Query, Row, sql};
 
-use super::row::{self, REDIRECT_COLUMNS};
+use super::{
+    SHARDS,
+    row::{self, REDIRECT_COLUMNS},
+};
 use crate::{Error, Links, Result};
+
+/// No destination reads like this, since it has no scheme.
+const SHARDED: &str = "sharded";
 
 /// Redirects, and the place in the log that they reflect.
 #[derive(Clone, Debug)]
@@ -20,18 +26,21 @@ pub struct Answers {
 
 impl Links {
     pub async fn redirects(&self, keys: &[LinkKey]) -> Result<Answers> {
-        self.answers(with_checkpoint("WHERE key IN ($1)").bind_list(keys.iter().map(LinkKey::as_str))).await
+        self.answers(|| self.with_checkpoint("WHERE key IN ($1)").bind_list(keys.iter().map(LinkKey::as_str)))
+            .await
     }
 
     /// The newest links before a `seq`, to warm a cache with.
     pub async fn newest_redirects(&self, before: Position, limit: usize) -> Result<Answers> {
-        self.answers(with_checkpoint("WHERE seq < $1 ORDER BY seq DESC LIMIT $2").bind(before).bind(limit))
-            .await
+        self.answers(|| {
+            self.with_checkpoint("WHERE seq < $1 ORDER BY seq DESC LIMIT $2").bind(before).bind(limit)
+        })
+        .await
     }
 
-    async fn answers(&self, query: Query) -> Result<Answers> {
+    async fn answers(&self, query: impl Fn() -> Query) -> Result<Answers> {
         let (mut checkpoint, mut found, mut oldest) = (None, Vec::new(), None);
-        for row in self.db.fetch(query).await? {
+        for row in self.fetch_with_checkpoint(query).await? {
             let Some(key) = row.get::<Option<&str>>("key")? else {
                 let mark = Mark {
                     position: row.count("seq")?,
@@ -47,13 +56,32 @@ impl Links {
         let (epoch, as_of) = checkpoint.ok_or(Error::DamagedRow("the checkpoint is missing"))?;
         Ok(Answers { epoch, as_of, found, oldest })
     }
-}
 
-/// Rows and checkpoint in one statement. Read apart, a row could be older than the position that it is said to reflect.
-/// The checkpoint's row has no key; its position is under `seq`, its event under `id`, and its epoch under `version`.
-fn with_checkpoint(selection: &str) -> Query {
-    sql(format!(
-        "SELECT * FROM (SELECT key, seq, {REDIRECT_COLUMNS} FROM links {selection}) AS found
-         UNION ALL SELECT NULL, position, event_id, epoch, NULL, NULL FROM links_checkpoint"
-    ))
+    /// On Citus even one statement sees each worker at another moment, so there it needs a snapshot.
+    async fn fetch_with_checkpoint(&self, query: impl Fn() -> Query) -> Result<Vec<Row>> {
+        if !self.is_sharded() {
+            let rows = self.db.fetch(query()).await?;
+            let says_sharded = |row: &Row| matches!(row.get("destination"), Ok(Some(SHARDED)));
+            if !rows.iter().any(says_sharded) {
+                return Ok(rows);
+            }
+        }
+        let mut tx = Box::pin(self.snapshot()).await?;
+        let rows = tx.fetch(query()).await?;
+        tx.commit().await?;
+        Ok(rows)
+    }
+
+    /// Rows and checkpoint in one statement. Read apart, a row could be older than the position that it is said to reflect.
+    /// The checkpoint's row has no key; its position is under `seq`, its event under `id`, and its epoch under `version`.
+    /// Its `destination` says whether the store has been distributed.
+    fn with_checkpoint(&self, selection: &str) -> Query {
+        let if_sharded =
+            format!("CASE WHEN to_regclass('{}_state') IS NOT NULL THEN '{SHARDED}' END", SHARDS.name);
+        sql(format!(
+            "SELECT * FROM (SELECT key, seq, {REDIRECT_COLUMNS} FROM links {selection}) AS found
+             UNION ALL SELECT NULL, position, event_id, epoch, {}, NULL FROM links_checkpoint",
+            self.db.dialect().pick("NULL", &if_sharded)
+        ))
+    }
 }

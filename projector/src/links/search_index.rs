@@ -6,6 +6,7 @@
 use linkstone_event_store::Position;
 use linkstone_sql::{Dialect, Query, Tx, sql};
 
+use super::SHARDS;
 use crate::{Links, Result};
 
 /// The index leaves out this many of the newest links, and is extended when it lacks twice as many.
@@ -28,6 +29,7 @@ impl Links {
         // An update, to lock out title changes and other projectors while the block is read.
         let lock = sql("UPDATE links_checkpoint SET searchable = searchable RETURNING searchable");
         let after = tx.fetch_one(lock).await?.count("searchable")?;
+        tx.write_to(SHARDS).await?;
         let last @ 1.. = end_of_block(&mut tx, after).await? else { return Ok(false) };
 
         let is_postgres = tx.dialect() == Dialect::Postgres;

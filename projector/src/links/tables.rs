@@ -3,7 +3,10 @@
 use linkstone_event_store::{Epoch, Mark, Position};
 use linkstone_sql::{Dialect, Hold, Tx, sql};
 
-use super::layout::{self, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT};
+use super::{
+    SHARDS,
+    layout::{self, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT},
+};
 use crate::{Links, Result};
 
 /// Suffixes of the table names.
@@ -160,7 +163,12 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
              PRIMARY KEY (seq, tag)
          ) {clustered}"
     );
+    let is_sharded = tx.write_to(SHARDS).await?;
     tx.script(&tables).await?;
+    if is_sharded {
+        tx.distribute("links_next", SHARDS).await?;
+        tx.distribute("link_tags_next", SHARDS).await?;
+    }
     for index in PARTIAL_INDEXES {
         create_index(tx, generation, index).await?;
     }
@@ -177,13 +185,21 @@ async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Resul
     let update = sql("UPDATE links_checkpoint
          SET generation = $1, epoch = $2, position = $3, event_id = $4, searchable = 0, last_error = NULL");
     tx.execute(update.bind(generation).bind(epoch).bind(mark.position).bind(mark.event_id)).await?;
-    let renames = "DROP TABLE IF EXISTS links;
-         DROP TABLE IF EXISTS link_tags;
-         ALTER TABLE links_next RENAME TO links;
-         ALTER TABLE link_tags_next RENAME TO link_tags";
-    super::views::before_switch(tx).await?;
-    tx.script(renames).await?;
-    super::views::after_switch(tx).await?;
+    let is_sharded = tx.write_to(SHARDS).await?;
+    if is_sharded {
+        tx.exclude_readers(SHARDS).await?;
+    }
+    super::views::before_switch(tx, is_sharded, NEXT).await?;
+    // One at a time, since Citus hands the workers the whole text that a change of schema came in.
+    for table in ["links", "link_tags"] {
+        tx.script(&format!("DROP TABLE IF EXISTS {table}")).await?;
+        tx.script(&format!("ALTER TABLE {table}{NEXT} RENAME TO {table}")).await?;
+    }
+    super::views::after_switch(tx, is_sharded).await?;
     layout::record(tx, generation, layout::CURRENT).await?;
-    super::search_index::reset(tx).await
+    super::search_index::reset(tx).await?;
+    if is_sharded {
+        tx.distribute("link_search", SHARDS).await?;
+    }
+    Ok(())
 }

@@ -61,6 +61,14 @@ impl Databases {
         Ok((databases, sole_owner))
     }
 
+    /// Connects to a store's PostgreSQL servers, whether or not there is a store, and changes nothing.
+    pub async fn connect(settings: &StoreSettings) -> Result<Self> {
+        if settings.database_url.is_none() {
+            return Err(Error::NeedsPostgres);
+        }
+        Ok(Self::open(settings, Opening::CreateAndOwn).await?.0)
+    }
+
     pub async fn close(&self) {
         for db in [&self.log, &self.links, &self.clicks, &self.analytics] {
             db.close().await;

@@ -5,6 +5,7 @@
 
 use std::{fs, io, path::Path};
 
+use linkstone_event_store::shards::EVENTS;
 use linkstone_migrations::{Schema, version};
 use linkstone_sql::{Db, sql};
 use uuid::Uuid;
@@ -90,7 +91,8 @@ pub(crate) fn mark_as_postgres(dir: &Path) -> io::Result<()> {
 /// Refuses a part that another log has filled, or a newer release.
 pub(super) async fn check_part(settings: &StoreSettings, log: &Db, part: &Db, schema: Schema) -> Result<()> {
     let (belongs_to, is_there) = (get(part, schema.name()).await?, version(part, schema).await? > 0);
-    let has_log = version(log, Schema::Log).await? > 0 && log.has_table("events").await?;
+    let has_log = version(log, Schema::Log).await? > 0
+        && (log.has_table("events").await? || log.has_table(EVENTS.recent).await?);
     let (log_place, place) = (place(settings, Schema::Log), place(settings, schema));
     if is_there && !has_log {
         Err(Error::Mismatch(format!(
@@ -111,9 +113,16 @@ pub(super) async fn check_not_ahead(settings: &StoreSettings, log: &Db, links: &
     }
     let checkpoint = links.fetch_one(sql("SELECT position, event_id FROM links_checkpoint")).await?;
     let (position, id) = (checkpoint.count("position")?, checkpoint.get::<Option<Uuid>>("event_id")?);
-    let held = sql("SELECT 1 FROM events WHERE position = $1 AND id = $2
-                    UNION ALL SELECT 1 FROM settings WHERE name = 'streams' AND value <> 'sql'");
-    if position == 0 || log.fetch_optional(held.bind(position).bind(id)).await?.is_some() {
+    let is_sharded = log.check_sharded(EVENTS.group).await?;
+    let held = sql(format!(
+        "SELECT 1 FROM {} WHERE position = $1 AND id = $2
+         UNION ALL SELECT 1 FROM settings WHERE name = 'streams' AND value <> 'sql'",
+        EVENTS.name(is_sharded)
+    ));
+    if position == 0
+        || log.fetch_optional(held.bind(position).bind(id)).await?.is_some()
+        || is_sharded && position <= EVENTS.moved_through(log).await?
+    {
         return Ok(());
     }
     Err(Error::Mismatch(format!(

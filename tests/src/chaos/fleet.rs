@@ -10,10 +10,11 @@ use chrono::TimeDelta;
 use rustix::process::Signal;
 
 use super::{
-    Run,
+    Mode, Run,
     databases::Followers,
     history::{History, Injected, Jump, now},
     schedule::{CLUSTER_ROLES, Kind, Step, Target},
+    workers::{Rebalancer, pause_in_commit},
 };
 use crate::{ADMIN_TOKEN, Client, Deployment, FakeClock, Fault, Postgres, Process, Proxy, Redis, Server};
 
@@ -30,6 +31,7 @@ const SUPERVISE_EVERY: Duration = Duration::from_millis(100);
 pub struct Fleet {
     nodes: Vec<Node>,
     rebuild: Option<Process>,
+    rebalancer: Rebalancer,
     proxies: HashMap<Target, Proxy>,
     followers: Option<Followers>,
     pub deployment: Deployment,
@@ -45,37 +47,41 @@ struct Node {
 impl Fleet {
     pub fn start(run: Run) -> Self {
         let store_clock = FakeClock::new();
-        let deployment = if run.embedded {
-            Deployment::embedded()
-        } else {
-            Deployment::on(Some(Postgres::start_with_clock(&store_clock)), Some(Redis::start()))
+        let postgres = match run.mode {
+            Mode::Embedded => None,
+            Mode::Cluster => Some(Postgres::start_with_clock(&store_clock)),
+            Mode::Citus => Some(Postgres::start_citus(Some(&store_clock)).distributed()),
         };
-        let followers = (!run.embedded).then(|| Followers::of(deployment.postgres(), &store_clock));
+        let deployment = Deployment::on(postgres, (!run.is_embedded()).then(Redis::start));
+        let followers =
+            (run.mode == Mode::Cluster).then(|| Followers::of(deployment.postgres(), &store_clock));
         let mut clocks = HashMap::from([(Target::StoreClock, store_clock)]);
         let (mut nodes, mut proxies) = (Vec::new(), HashMap::new());
-        let roles: &[&str] = if run.embedded { &[ALL_ROLES] } else { &CLUSTER_ROLES };
+        let roles: &[&str] = if run.is_embedded() { &[ALL_ROLES] } else { &CLUSTER_ROLES };
         for (n, &roles) in roles.iter().enumerate() {
             let mut proxy = |link, to| proxies.entry(link).or_insert(Proxy::to(to)).address();
             let [cache, changes] = MEMORIES[(n + (run.seed / 2 % 2) as usize) % 2];
-            let clock =
-                clocks.entry(if run.embedded { Target::StoreClock } else { Target::ClockOf(n) }).or_default();
+            let clock = clocks
+                .entry(if run.is_embedded() { Target::StoreClock } else { Target::ClockOf(n) })
+                .or_default();
             let mut serve = deployment
                 .linkstone(&["serve", "--roles", roles, "--max-stale", MAX_STALE])
                 .args(&["--cache-size", cache, "--change-memory", changes])
                 .with_clock(clock);
-            if let Some(followers) = &followers {
+            if !run.is_embedded() {
                 let postgres = proxy(Target::LinkToPostgres(n), deployment.postgres().address());
                 let redis = proxy(Target::LinkToRedis(n), deployment.redis().address());
                 // One process of each role follows a failover by its address, and the other by a list of hosts.
-                let url = if n % 2 == 0 {
-                    Postgres::url_at(postgres)
-                } else {
-                    followers.url_with_standby(postgres)
+                let url = match &followers {
+                    Some(followers) if n % 2 == 1 => followers.url_with_standby(postgres),
+                    _ => Postgres::url_at(postgres),
                 };
                 serve = serve
                     .env("LINKSTONE_DATABASE_URL", url)
-                    .env("LINKSTONE_REPLICA_URL", followers.replica_url())
                     .env("LINKSTONE_REDIS_URL", format!("redis://{redis}"));
+                if let Some(followers) = &followers {
+                    serve = serve.env("LINKSTONE_REPLICA_URL", followers.replica_url());
+                }
             }
             let server = serve.start();
             if roles.contains("command") {
@@ -83,7 +89,15 @@ impl Fleet {
             }
             nodes.push(Node { roles, server, stays_down: false });
         }
-        Self { nodes, rebuild: None, proxies, followers, deployment, clocks }
+        Self {
+            nodes,
+            rebuild: None,
+            rebalancer: Rebalancer::default(),
+            proxies,
+            followers,
+            deployment,
+            clocks,
+        }
     }
 
     pub fn owner_clients(&self) -> Vec<Client> {
@@ -130,6 +144,9 @@ impl Fleet {
                 _ => {}
             }
         }
+        if let moved @ 1.. = self.rebalancer.finish() {
+            eprintln!("shards moved: {moved}");
+        }
     }
 
     /// Starts what has ended, as a service manager does.
@@ -168,6 +185,17 @@ impl Fleet {
             (Kind::Kill | Kind::Terminate | Kind::Pause | Kind::RestartCutOff | Kind::RestartFromCopy, _) => {
                 unreachable!("{kind:?} cannot strike {target:?}")
             }
+            (Kind::CrashInCommit | Kind::PauseInCommit | Kind::Crash, Target::Worker(n)) => {
+                let worker = &self.deployment.postgres().workers()[n];
+                if kind != Kind::Crash {
+                    pause_in_commit(worker);
+                }
+                if kind != Kind::PauseInCommit {
+                    worker.crash();
+                }
+            }
+            (Kind::CrashInCommit | Kind::PauseInCommit, _) => unreachable!("{target:?} is no worker"),
+            (Kind::Rebalance, _) => self.rebalancer.start(self.deployment.postgres_mut()),
             (Kind::Cut, _) => self.proxies[&target].inject(Fault::Cut),
             (Kind::BlackHole, _) => self.proxies[&target].inject(Fault::BlackHole),
             (Kind::Slow, _) => self.proxies[&target].inject(Fault::Delay(SLOW_LINK)),
@@ -188,6 +216,8 @@ impl Fleet {
         match (kind, target) {
             (Kind::Kill, Target::Process(n)) => self.nodes[n].stays_down = false,
             (Kind::Pause, Target::Process(n)) => self.nodes[n].server.resume(),
+            (Kind::PauseInCommit, Target::Worker(n)) => self.deployment.postgres().workers()[n].resume(),
+            (_, Target::Worker(n)) => self.deployment.postgres_mut().worker_mut(n).restart(),
             (Kind::Crash, _) => self.deployment.postgres_mut().restart(),
             (Kind::JumpClock, _) => self.clocks[&target].set_offset(TimeDelta::zero()),
             (Kind::PauseReplay, _) => self.followers().replica.resume_replay(),

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
-use super::Run;
+use super::{Mode, Run};
 
 pub const CLUSTER_ROLES: [&str; 6] =
     ["command", "command", "redirect", "redirect", "projector,analytics", "projector,analytics"];
@@ -39,6 +39,12 @@ pub enum Kind {
     RestartCutOff,
     /// The same, after its saved lease has been overwritten with an older copy.
     RestartFromCopy,
+    /// A worker is paused when it has prepared a transaction, and crashes.
+    CrashInCommit,
+    /// The same, but it goes on.
+    PauseInCommit,
+    /// The first adds a worker. Later ones take its shards away, and give it some again.
+    Rebalance,
 }
 
 /// Numbers name processes.
@@ -55,6 +61,8 @@ pub enum Target {
     Replica,
     Redis,
     Operator,
+    Worker(usize),
+    Shards,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +81,7 @@ pub fn draw(run: Run) -> Vec<Step> {
     let (mut random, menu) = (StdRng::seed_from_u64(run.seed), menu(run));
     let (mut steps, mut busy_until, mut at) = (Vec::new(), HashMap::new(), Duration::ZERO);
     loop {
-        at += Duration::from_millis(random.random_range(200..if run.embedded { 6000 } else { 2000 }));
+        at += Duration::from_millis(random.random_range(200..if run.is_embedded() { 6000 } else { 2000 }));
         if at >= run.duration {
             steps.sort_by_key(|step: &Step| step.at);
             return steps;
@@ -98,10 +106,10 @@ pub fn draw(run: Run) -> Vec<Step> {
 /// Every possible fault, with its weight.
 fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
     use {Kind::*, Target::*};
-    let roles: &[&str] = if run.embedded { &["command,redirect"] } else { &CLUSTER_ROLES };
-    let rebuilds = if run.embedded { 2 } else { 6 };
+    let roles: &[&str] = if run.is_embedded() { &["command,redirect"] } else { &CLUSTER_ROLES };
+    let rebuilds = if run.is_embedded() { 2 } else { 6 };
     let mut menu = vec![(rebuilds, RebuildLinks, Operator), (rebuilds, RebuildClicks, Operator)];
-    menu.push((if run.embedded { 4 } else { 7 }, JumpClock, StoreClock));
+    menu.push((if run.is_embedded() { 4 } else { 7 }, JumpClock, StoreClock));
     for (n, roles) in roles.iter().enumerate() {
         // Even seeds kill no redirect node, so that every click has to be counted.
         let spared = roles.contains("redirect") && run.seed.is_multiple_of(2);
@@ -110,7 +118,7 @@ fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
         if roles.contains("command") {
             menu.extend([Cut, BlackHole, Slow, LoseReplies].map(|kind| (1, kind, LinkFromOwners(n))));
         }
-        if !run.embedded {
+        if !run.is_embedded() {
             let weights = [(2, Cut), (2, BlackHole), (3, Slow), (1, LoseReplies), (5, LoseCommitReply)];
             menu.extend(weights.map(|(weight, kind)| (weight, kind, LinkToPostgres(n))));
             menu.push((2, JumpClock, ClockOf(n)));
@@ -122,8 +130,18 @@ fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
             }
         }
     }
-    if !run.embedded {
+    if !run.is_embedded() {
         menu.extend([(4, Crash, Postgres), (5, Flush, Redis), (7, RollBack, Redis)]);
+    }
+    if run.mode == Mode::Citus {
+        menu.push((12, Rebalance, Shards));
+        for worker in [Worker(0), Worker(1)] {
+            menu.extend(
+                [(2, Crash), (6, CrashInCommit), (4, PauseInCommit)]
+                    .map(|(weight, kind)| (weight, kind, worker)),
+            );
+        }
+    } else if run.mode == Mode::Cluster {
         menu.extend([(6, PauseReplay, Replica), (2, StandbyDown, Postgres)]);
         menu.extend([(1, Failover, Postgres), (2, FailoverAfterStandbyDown, Postgres)]);
     }
@@ -136,7 +154,7 @@ mod tests {
 
     #[test]
     fn the_seed_fixes_the_faults_and_each_one_ends_before_the_next_on_its_target() {
-        let schedule = |seed| draw(Run { seed, duration: Duration::from_secs(600), embedded: false });
+        let schedule = |seed| draw(Run { seed, duration: Duration::from_secs(600), mode: Mode::Cluster });
         assert_eq!(schedule(1), schedule(1));
         assert_ne!(schedule(1), schedule(3));
         let mut struck = HashMap::new();

@@ -1,6 +1,8 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
-use linkstone_tests::{Deployment, Link, Load, Server, eventually_eq, on_both_deployments, scratch_dir};
+use linkstone_tests::{
+    Deployment, Link, Load, Postgres, Server, eventually_eq, on_both_deployments, scratch_dir,
+};
 use serde_json::{Value, json};
 
 use super::{open, populate, rebuild, verify, wait_for_projections};
@@ -19,6 +21,18 @@ on_both_deployments!(
 #[test]
 #[ignore = "needs PostgreSQL and Redis"]
 fn from_sqlite_to_postgres_and_back_nothing_changes() {
+    nothing_changes_through([Deployment::cluster(), Deployment::embedded()]);
+}
+
+#[test]
+#[ignore = "needs Citus"]
+fn on_citus_and_then_on_postgres_nothing_changes() {
+    let servers = [Postgres::start_citus(None).distributed(), Postgres::start()];
+    nothing_changes_through(servers.map(|postgres| Deployment::on(Some(postgres), None)));
+}
+
+/// Moves a store from SQLite to each of these in turn.
+fn nothing_changes_through(targets: [Deployment; 2]) {
     let (first, dir) = (Deployment::embedded(), scratch_dir());
     let server = first.serve(&BASE_URL);
     let links = populate(&first, &server);
@@ -32,7 +46,7 @@ fn from_sqlite_to_postgres_and_back_nothing_changes() {
 
     let mut source = first;
     drop(server);
-    for target in [Deployment::cluster(), Deployment::embedded()] {
+    for target in targets {
         let archive = dir.path().join("archive");
         let contents = backup(&source, &archive);
         assert_eq!((&contents["links"], &contents["tokens"]), (&json!(6), &json!(3)));
@@ -59,6 +73,8 @@ fn everything(deployment: &Deployment, server: &Server, links: &[Link], range: &
     let get = |route: &str| server.admin.get(route).expect(200).json();
     let mut all = vec![get("/v1/links"), get("/v1/links?tag=c")];
     all.extend(["token", "domain"].map(|what| deployment.linkstone(&[what, "list"]).json()));
+    // The test itself uses the tokens.
+    all[2].as_array_mut().unwrap().iter_mut().for_each(|token| _ = token["last_used_at"].take());
     all.push(deployment.linkstone(&["audit", "disabled"]).json()["events"].take());
     for link in links {
         let mut analytics = get(&link.route(&format!("/analytics?{range}")));

@@ -2,6 +2,7 @@
 
 mod audit;
 mod backup;
+mod citus;
 mod monitoring;
 mod read_only_root;
 mod rebuild;

@@ -27,7 +27,10 @@ fn damaged_rows_are_named_and_a_rebuild_mends_them(deployment: &Deployment) {
         "UPDATE links SET destination = 'https://example.net/', status_code = 999 WHERE key = '/visited';
          UPDATE links SET disabled = 0 WHERE key = '/disabled';
          UPDATE link_tags SET tag = 'z' WHERE tag = 'c';
-         UPDATE links SET seq = 900, key = '/stray' WHERE key = '/expired';
+         CREATE TABLE stray AS SELECT * FROM links WHERE key = '/expired';
+         UPDATE stray SET seq = 900, key = '/stray';
+         DELETE FROM links WHERE key = '/expired';
+         INSERT INTO links SELECT * FROM stray;
          INSERT INTO link_tags VALUES (-7, 'orphan', 0)",
     );
     deployment

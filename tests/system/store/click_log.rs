@@ -5,7 +5,6 @@ use std::{ops::Range, time::Duration};
 use linkstone_domain::click::{Click, Country, Device, Referrer, Visitor};
 use linkstone_event_store::click_log::{ClickBatch, ClickLog, EncodedBatch, StoredBatch, Watermark};
 use linkstone_migrations::Schema;
-use linkstone_sql::sql;
 use uuid::Uuid;
 
 use super::{Stores, in_time, now};
@@ -119,7 +118,7 @@ async fn positions_rise_even_after_the_log_was_lost(stores: &Stores) {
     let log = open(stores).await;
     log.append(&[numbered(0..1, 1), numbered(1..2, 1)], None).await.unwrap();
     let passed = log.head().await.unwrap().position;
-    stores.db_of(Schema::Clicks).await.execute(sql("DELETE FROM click_batches")).await.unwrap();
+    stores.change_batches("DELETE FROM click_batches", |query| query).await;
     log.append(&[numbered(2..3, 1)], None).await.unwrap();
     assert_eq!(first_sequences(&log.read(passed, u64::MAX, 10).await.unwrap()), [2]);
 }

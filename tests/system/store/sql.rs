@@ -13,8 +13,11 @@ async fn sqlite_refuses_to_change_events() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn postgres_refuses_to_change_events() {
-    refuses(&Stores::postgres(), &["UPDATE events SET data = '{}'", "DELETE FROM events", "TRUNCATE events"])
-        .await;
+    refuses(
+        &Stores::plain_postgres(),
+        &["UPDATE events SET data = '{}'", "DELETE FROM events", "TRUNCATE events"],
+    )
+    .await;
 }
 
 async fn refuses(stores: &Stores, statements: &[&'static str]) {
@@ -32,7 +35,7 @@ async fn refuses(stores: &Stores, statements: &[&'static str]) {
 #[ignore = "needs PostgreSQL"]
 async fn slow_writers_and_rollbacks_make_no_reader_skip() {
     const LINKS_EACH: usize = 15;
-    let stores = Stores::postgres();
+    let stores = Stores::plain_postgres();
     let reader = stores.log().await;
     // At the commit, when the positions have long been given out.
     stores.postgres.as_ref().unwrap().sql(
@@ -59,7 +62,7 @@ async fn slow_writers_and_rollbacks_make_no_reader_skip() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn an_unrelated_long_transaction_stalls_no_reader() {
-    let stores = Stores::postgres();
+    let stores = Stores::plain_postgres();
     let log = stores.log().await;
     let mut unrelated = stores.db().await.with_long_timeout().begin().await.unwrap();
     unrelated.script("CREATE TABLE unrelated AS SELECT 1").await.unwrap();
@@ -74,7 +77,7 @@ async fn an_unrelated_long_transaction_stalls_no_reader() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_writer_that_has_rested_notices_a_lost_connection_before_it_writes() {
-    let stores = Stores::postgres();
+    let stores = Stores::plain_postgres();
     let log = stores.log().await;
     commit(&log, create("before")).await;
     let end_all =
@@ -88,7 +91,7 @@ async fn a_writer_that_has_rested_notices_a_lost_connection_before_it_writes() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn another_process_hears_of_a_change() {
-    let stores = Stores::postgres();
+    let stores = Stores::plain_postgres();
     let (writer, listener) = (stores.log().await, stores.log().await);
     let hints = listener.change_hints();
     commit(&writer, create("promo")).await;

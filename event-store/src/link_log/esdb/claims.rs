@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use linkstone_sql::{Db, Rows, row};
 use uuid::Uuid;
 
-use crate::{Append, Claim, Result, StoredEvent, link_log::claims::INSERT};
+use crate::{Append, Claim, Result, StoredEvent, link_log::claims::COLUMNS};
 
 /// Keeps the transactions of two processes from waiting for each other's rows.
 const LOCK: &str = "claims";
@@ -34,7 +34,8 @@ impl PendingLink {
 pub(super) async fn record(db: Db, creations: Vec<PendingLink>) -> Result<Vec<bool>> {
     let claims = || creations.iter().filter_map(|creation| creation.claim.as_ref());
     let mut tx = db.begin_locked(LOCK).await?;
-    tx.with_rows(&format!("{INSERT} ON CONFLICT DO NOTHING"), claims().map(Claim::row).collect()).await?;
+    let insert = format!("INSERT INTO idempotency_records ({COLUMNS}) {{rows}} ON CONFLICT DO NOTHING");
+    tx.with_rows(&insert, claims().map(Claim::row).collect()).await?;
     let select = "SELECT column1 AS owner, column2 AS key, column3 AS link_id, column4 AS alias
         FROM ({rows}) AS wanted WHERE (column3, column4) =
         (SELECT link_id, alias FROM idempotency_records WHERE owner = column1 AND key = column2)";

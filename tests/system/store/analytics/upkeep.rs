@@ -168,6 +168,6 @@ async fn a_retry_that_cannot_tell_what_was_left_out_fails(stores: &Stores) {
 }
 
 async fn overwrite(stores: &Stores, position: u64, bytes: Vec<u8>) {
-    let update = sql("UPDATE click_batches SET data = $1 WHERE position = $2").bind(bytes).bind(position);
-    assert_eq!(stores.db_of(Schema::Clicks).await.execute(update).await.unwrap(), 1);
+    let update = "UPDATE click_batches SET data = $1 WHERE position = $2";
+    assert_ne!(stores.change_batches(update, |query| query.bind(bytes.clone()).bind(position)).await, 0);
 }

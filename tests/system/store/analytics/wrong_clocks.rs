@@ -4,10 +4,13 @@ use linkstone_event_store::click_log::Watermark;
 
 use super::*;
 
-on_both_databases!(
-    a_lead_a_freshness_and_a_horizon_in_the_future_are_taken_back,
-    counting_goes_on_in_a_new_log_after_positions_in_the_future,
-);
+on_both_databases!(a_lead_a_freshness_and_a_horizon_in_the_future_are_taken_back);
+
+/// It renumbers batches, which Citus does not allow.
+mod counting_goes_on_in_a_new_log_after_positions_in_the_future {
+    one_test!(sqlite: counting_goes_on_in_a_new_log_after_positions_in_the_future(sqlite()));
+    one_test!(#[ignore = "needs PostgreSQL"] postgres: counting_goes_on_in_a_new_log_after_positions_in_the_future(plain_postgres()));
+}
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
