@@ -1,4 +1,4 @@
-//! The `/v1` API: one route table over short handlers.
+//! The `/v1` API: one route table over short handlers. Beside it are translations for other shorteners' clients.
 
 mod abuse;
 mod batch;
@@ -10,7 +10,9 @@ mod openapi;
 mod qr;
 mod reply;
 mod reports;
+mod shlink;
 mod transfer;
+mod yourls;
 
 use std::sync::Arc;
 
@@ -37,7 +39,14 @@ pub fn router(service: Arc<Service>) -> Router {
                 "this route does not take this method",
             )
         })
+        .merge(shlink::routes())
+        .merge(yourls::routes())
         .with_state(service)
+}
+
+/// Whether a path under `/-/` is one of the [`router`]'s, and not the dashboard's.
+pub fn is_for_other_clients(path: &str) -> bool {
+    path.starts_with(shlink::PREFIX) || path.starts_with(yourls::PREFIX)
 }
 
 fn routes() -> OpenApiRouter<Arc<Service>> {

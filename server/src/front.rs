@@ -20,7 +20,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use linkstone_command_service::{
     Problem,
-    http::{ClientAddress, ignored_parameters},
+    http::{ClientAddress, ignored_parameters, is_for_other_clients},
 };
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
 use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies, unavailable_page};
@@ -78,10 +78,10 @@ impl Front {
         let (request, body) = request.into_parts();
         let path = self.below_base(request.uri.path());
         let first_segment = path.split('/').nth(1).unwrap_or("");
-        let is_api = first_segment == "v1";
+        let is_api = first_segment == "v1" || first_segment == "-" && is_for_other_clients(path);
         let router = match first_segment {
             "v1" | "-" if self.phase == Phase::Waiting => return now(waiting()),
-            "v1" => &self.api,
+            _ if is_api => &self.api,
             "-" => &self.dashboard,
             "healthz" => return now(text(StatusCode::OK, "running\n")),
             "readyz" => return later(self.clone().readiness()),

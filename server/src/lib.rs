@@ -4,6 +4,7 @@
 //! to do once requests are being answered.
 
 mod connections;
+mod cors;
 mod error;
 mod first_run;
 mod front;

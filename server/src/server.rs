@@ -271,7 +271,11 @@ fn front(settings: &ServerSettings, stores: Option<&OpenStores>, roles: &Roles, 
         || HeaderValue::try_from(format!("{base_path}/-/")).expect("a URL's path is printable ASCII");
     Front {
         node: roles.redirect.as_ref().map(|(node, _)| node.clone()),
-        api: roles.service.clone().map(linkstone_command_service::http::router),
+        api: roles
+            .service
+            .clone()
+            .map(linkstone_command_service::http::router)
+            .map(|api| crate::cors::allow(api, &settings.cors_origins)),
         dashboard: roles.service.clone().map(|service| match settings.oidc.clone() {
             Some(oidc) => {
                 let callback = linkstone_dashboard::url_of(base_url, linkstone_dashboard::CALLBACK_PATH);

@@ -46,6 +46,9 @@ pub struct ServeFlags {
     /// Networks whose X-Forwarded-For and --country-header are believed
     #[arg(long, env = "LINKSTONE_TRUSTED_PROXIES", value_delimiter = ',', value_parser = network, value_name = "NETWORKS")]
     pub trusted_proxies: Vec<IpNet>,
+    /// Let pages on these origins call the API, such as https://app.example; * for any
+    #[arg(long, env = "LINKSTONE_CORS_ORIGINS", value_delimiter = ',', value_name = "ORIGINS", value_parser = origin)]
+    pub cors_origins: Vec<HeaderValue>,
     /// How long a client may take to send a request's headers
     #[arg(long, env = "LINKSTONE_HEADER_TIMEOUT", default_value = "10s", value_parser = duration, value_name = "DURATION")]
     pub header_timeout: Duration,
@@ -202,6 +205,7 @@ impl ServeFlags {
         settings.allow_private_destinations = self.allow_private_destinations;
         settings.allow_private_webhooks = self.allow_private_webhooks;
         settings.allow_schemes = self.allow_schemes;
+        settings.cors_origins = self.cors_origins;
         settings.default_editable = self.default_editable;
         settings.alias_case = self.alias_case;
         settings.geoip_db = self.geoip_db;
@@ -266,6 +270,16 @@ pub fn base_url(text: &str) -> Result<Url, String> {
     } else {
         Ok(url)
     }
+}
+
+/// As a browser sends it: without a default port or a final slash.
+fn origin(text: &str) -> Result<HeaderValue, &'static str> {
+    let url = Url::parse(text.trim()).ok().filter(|url| url.has_host() && matches!(url.path(), "" | "/"));
+    let origin = url.map(|url| url[..url::Position::BeforePath].to_owned());
+    let origin = origin.or((text.trim() == "*").then(|| "*".to_owned()));
+    origin
+        .and_then(|origin| origin.parse().ok())
+        .ok_or("write a scheme and a host, such as https://app.example, or *")
 }
 
 #[cfg(test)]

@@ -17,8 +17,8 @@ use uuid::Uuid;
 use crate::{Action, Caller, IfMatch, Problem, Result, Service};
 
 /// Room for the longest destination even if every character is escaped.
-const MAX_JSON_KIB: usize = 128;
-const BODY_TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const MAX_JSON_KIB: usize = 128;
+pub(super) const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The client's address as trusted proxies tell it. Whoever accepts the connection adds it to the request.
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,10 @@
 //! Links and problems as HTTP responses.
 
+use std::time::Duration;
+
 use axum::{
     Json,
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderName, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
@@ -52,18 +54,16 @@ impl From<Problem> for ProblemBody {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, retry_after, .. } = self;
-        let body = Json(ProblemBody::from(self));
-        let mut response =
-            (status, [(header::CONTENT_TYPE, "application/problem+json")], body).into_response();
-        if let Some(wait) = retry_after {
-            response
-                .headers_mut()
-                .insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil().max(1.0) as u64).into());
-        }
-        if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
+        problem_response(self.status, self.retry_after, ProblemBody::from(self))
     }
+}
+
+pub(super) fn problem_response(status: StatusCode, wait: Option<Duration>, body: impl Serialize) -> Response {
+    let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+    (status, retry_after(wait), challenge, [(header::CONTENT_TYPE, "application/problem+json")], Json(body))
+        .into_response()
+}
+
+pub(super) fn retry_after(wait: Option<Duration>) -> Option<[(HeaderName, u64); 1]> {
+    wait.map(|wait| [(header::RETRY_AFTER, wait.as_secs_f64().ceil().max(1.0) as u64)])
 }

@@ -7,6 +7,7 @@ mod create;
 mod erasure;
 mod idempotency;
 mod neighbours;
+mod other_clients;
 mod ownership;
 mod properties;
 mod queries;

@@ -1,0 +1,90 @@
+//! Problems in the form and with the names that Shlink's clients expect.
+
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use serde_json::{Value, json};
+
+use crate::{Problem, http::reply::problem_response};
+
+/// Linkstone's names of fields, and Shlink's.
+const FIELDS: [(&str, &str); 7] = [
+    ("destination", "longUrl"),
+    ("alias", "customSlug"),
+    ("starts_at", "validSince"),
+    ("expires_at", "validUntil"),
+    ("max_visits", "maxVisits"),
+    ("forward_query", "forwardQuery"),
+    ("tag", "tags"),
+];
+
+#[derive(Debug)]
+pub(super) struct ShlinkError(Box<(Problem, Value)>);
+
+impl ShlinkError {
+    fn new(problem: Problem, kind: &str, title: &str, mut more: Value) -> Self {
+        more["type"] = json!(format!("https://shlink.io/api/error/{kind}"));
+        (more["title"], more["status"]) = (json!(title), json!(problem.status.as_u16()));
+        more["detail"] = json!(problem.detail);
+        Self(Box::new((problem, more)))
+    }
+
+    pub fn invalid(field: &str, detail: String) -> Self {
+        let problem = Problem::new(StatusCode::BAD_REQUEST, "invalid_parameter", detail);
+        Self::new(problem, "invalid-data", "Invalid data", json!({"invalidElements": [field]}))
+    }
+
+    pub fn no_short_url(code: &str, domain: Option<&str>) -> Self {
+        let problem = Problem::not_found("there is no short URL with this code");
+        Self::new(
+            problem,
+            "short-url-not-found",
+            "Short URL not found",
+            json!({"shortCode": code, "domain": domain}),
+        )
+    }
+
+    pub fn of_create(problem: Problem, slug: Option<&str>) -> Self {
+        if problem.code != "alias_taken" {
+            return problem.into();
+        }
+        let problem = Problem { status: StatusCode::BAD_REQUEST, ..problem };
+        Self::new(problem, "non-unique-slug", "Invalid custom slug", json!({"customSlug": slug}))
+    }
+
+    pub fn of_key(problem: Problem, was_sent: bool) -> Self {
+        match problem.status {
+            StatusCode::UNAUTHORIZED if was_sent => {
+                Self::new(problem, "invalid-api-key", "Invalid API key", json!({}))
+            }
+            StatusCode::UNAUTHORIZED => {
+                let problem = Problem { detail: "send a token in the header X-Api-Key".into(), ..problem };
+                let expected = json!({"expectedHeaders": ["X-Api-Key"]});
+                Self::new(problem, "missing-authentication", "Invalid authorization", expected)
+            }
+            _ => problem.into(),
+        }
+    }
+}
+
+impl From<Problem> for ShlinkError {
+    fn from(problem: Problem) -> Self {
+        if !matches!(problem.status.as_u16(), 400 | 409 | 422) {
+            let (kind, title) =
+                (problem.code.replace('_', "-"), problem.status.canonical_reason().unwrap_or("Error"));
+            return Self::new(problem, &kind, title, json!({}));
+        }
+        // A detail begins with the name of what is wrong.
+        let (own, cause) = problem.detail.split_once(' ').unwrap_or_default();
+        let theirs = FIELDS.iter().find(|(name, _)| *name == own).map_or(own, |(_, theirs)| theirs);
+        Self::invalid(theirs, format!("{theirs} {cause}"))
+    }
+}
+
+impl IntoResponse for ShlinkError {
+    fn into_response(self) -> Response {
+        let (problem, body) = *self.0;
+        problem_response(problem.status, problem.retry_after, body)
+    }
+}
