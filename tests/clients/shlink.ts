@@ -23,7 +23,7 @@ for (let attempt = 0; (await shlink.listShortUrls({ searchTerm: "Moved", tags: [
 }
 assert.equal((await shlink.createShortUrl({ longUrl, findIfExists: true })).shortCode, "shlink");
 assert((await shlink.listTags()).data.includes("shlink"));
-assert.equal((await shlink.tagsStats()).data.find(({ tag }) => tag === "shlink")?.shortUrlsCount, 1);
+assert.equal((await shlink.tagsStats()).data.find(({ tag }: { tag: string }) => tag === "shlink")?.shortUrlsCount, 1);
 assert.equal((await shlink.listDomains()).data[0].isDefault, true);
 
 await shlink.deleteShortUrl(id);

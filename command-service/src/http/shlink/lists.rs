@@ -168,7 +168,8 @@ impl Query {
         let mut conditions: Vec<Condition> = Vec::new();
         for (name, is_wanted) in [("tags", true), ("excludeTags", false)] {
             let (tags, needs_all) = (self.all(name), self.get(&format!("{name}Mode")) == Some("all"));
-            if !tags.is_empty() && !(is_wanted && self.only_tag().is_some()) {
+            let needs_checking = !is_wanted || self.only_tag().is_none();
+            if needs_checking && !tags.is_empty() {
                 conditions.push(Box::new(move |link| {
                     let has =
                         |tag: &&str| link.tags.iter().any(|held| held.to_lowercase() == tag.to_lowercase());
