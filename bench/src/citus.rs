@@ -47,17 +47,17 @@ pub fn run(options: &Options) {
     server.terminate();
 
     // Without Redis and with next to no cache, every visit reads its stream.
-    let reader = || deployment.serve(&["--roles", "command,redirect", "--cache-size", "4KB"]);
+    let reader = || deployment.serve(&["--roles", "redirect", "--cache-size", "4KB"]);
+    let api = || deployment.serve(&["--roles", "command"]);
     let by_alias = scans(postgres, reader, |server| {
         sample(count).for_each(|n| _ = server.visitor.visit(&links::alias(n)).expect(302))
     });
     println!("| Shards read for a visit | {by_alias} |");
-    let by_id = scans(postgres, reader, |server| {
+    let by_id = scans(postgres, api, |server| {
         ids.iter().for_each(|id| _ = server.admin.get(&format!("/v1/links/{id}")).expect(200))
     });
     println!("| Shards read for a link by its id | {by_id} |");
     let server = reader();
-    machine::wait_until_quiet();
     let cold = visits::sweep(count, COLD_LINKS).send(server.address(), 2 * options.seconds);
     visits::check_destinations(&server.visitor, count);
     println!(
@@ -108,7 +108,7 @@ fn sample(count: usize) -> impl Iterator<Item = usize> {
     (0..LOOKUPS).map(move |n| n * count / LOOKUPS)
 }
 
-/// The scans that the workers count for each lookup, by table. A server's start and stop are in the figure.
+/// The scans that the workers count for each lookup, by table. A server's start and its background work are in the figure.
 fn scans(postgres: &Postgres, start: impl Fn() -> Server, look_up: impl Fn(&Server)) -> String {
     let on_workers = |statement: &str| {
         // A connection hands in its counts when it ends.
