@@ -82,7 +82,6 @@ pub enum Error {
 /// A back end that may answer later, as opposed to one that refuses.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-#[cfg_attr(not(feature = "eventstore"), expect(dead_code))]
 struct Away(String);
 
 impl Error {
