@@ -3,9 +3,12 @@
 mod client;
 mod completions;
 mod logging;
+mod man;
 mod operate;
 mod output;
 mod serve;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod static_glibc;
 mod store;
 mod when;
 
@@ -75,9 +78,15 @@ enum Cli {
     Health(client::Health),
     /// Print a completion script for a shell
     Completions(completions::Completions),
+    /// Write a man page for each command into a directory
+    Man(man::ManPages),
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if cfg!(target_feature = "crt-static") {
+        static_glibc::load_no_plug_ins();
+    }
     output::exit_code(match Cli::parse() {
         Cli::Serve(flags) => block_on(serve::run(*flags)),
         Cli::Link(command) => command.run(),
@@ -101,6 +110,7 @@ fn main() -> ExitCode {
         Cli::Node(command) => block_on(command.run_on_link_side(operate::NodeCommand::run)),
         Cli::Health(command) => command.run(),
         Cli::Completions(command) => command.run(Cli::command()),
+        Cli::Man(command) => command.run(Cli::command()),
     })
 }
 

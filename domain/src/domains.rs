@@ -137,6 +137,11 @@ impl Domains {
         self.base_hosts.iter().any(|base| base.is_named_by(host))
     }
 
+    /// Whether short links are published under this host. Any other host is answered too, but only by courtesy.
+    pub fn is_own_host(&self, host: &Host) -> bool {
+        self.is_base_host(host) || self.pick(host.as_str()).is_some()
+    }
+
     /// An added domain that is also a base host, which an earlier release allowed. Its links hide the default domain's.
     pub fn hides_default(&self, host: &Host) -> bool {
         self.added.contains_key(host) && self.base_hosts.contains(host)

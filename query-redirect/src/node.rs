@@ -224,6 +224,11 @@ impl Node {
         pick(&self.memory.domains.load(), request).is_some()
     }
 
+    /// The domains, if the node can be sure that it knows them all.
+    pub fn domains(&self) -> Option<Arc<Domains>> {
+        self.is_ready().then(|| self.memory.domains.load_full())
+    }
+
     /// Where the operator has said that `/` leads on this request's domain.
     pub fn root_url(&self, request: &Parts) -> Option<HeaderValue> {
         let domains = self.memory.domains.load();

@@ -82,6 +82,7 @@ impl Front {
         let router = match first_segment {
             "v1" | "-" if self.phase == Phase::Waiting => return now(waiting()),
             _ if is_api => &self.api,
+            "-" if path == "/-/tls-check" => return now(self.tls_check(&request)),
             "-" => &self.dashboard,
             "healthz" => return now(text(StatusCode::OK, "running\n")),
             "readyz" => return later(self.clone().readiness()),
@@ -116,9 +117,7 @@ impl Front {
     }
 
     fn redirect(&self, request: Parts, body: Incoming, peer: IpAddr) -> Reply {
-        let Some(node) = &self.node else {
-            return now(text(StatusCode::NOT_FOUND, "This process does not have the redirect role.\n"));
-        };
+        let Some(node) = &self.node else { return now(no_redirect_role()) };
         let answered = |response: Response<Bytes>| {
             Ok(response.map(|page| http_body_util::Either::Left(Full::new(page))))
         };
@@ -141,6 +140,22 @@ impl Front {
                 let node = node.clone();
                 Either::Right(Box::pin(async move { answered(node.look_up(visit).await) }))
             }
+        }
+    }
+
+    /// Tells a proxy whether to get a certificate for a host. Any stranger's handshake makes the proxy ask, so the
+    /// answer comes from memory.
+    fn tls_check(&self, request: &Parts) -> Response<Body> {
+        let Some(node) = &self.node else { return no_redirect_role() };
+        let mut query = url::form_urlencoded::parse(request.uri.query().unwrap_or("").as_bytes());
+        let host = query.find(|(name, _)| name == "domain").and_then(|(_, host)| host.parse().ok());
+        match (host, node.domains()) {
+            (None, _) => text(StatusCode::BAD_REQUEST, "Name a host with ?domain=HOST.\n"),
+            (_, None) => text(StatusCode::SERVICE_UNAVAILABLE, "the store cannot be reached\n"),
+            (Some(host), Some(domains)) if domains.is_own_host(&host) => {
+                text(StatusCode::OK, "a short domain\n")
+            }
+            _ => text(StatusCode::NOT_FOUND, "This host has not been added with `linkstone domain add`.\n"),
         }
     }
 
@@ -187,6 +202,10 @@ const NO_STORE: HeaderValue = HeaderValue::from_static("private, no-store");
 
 fn text(status: StatusCode, text: &'static str) -> Response<Body> {
     (status, [(header::CACHE_CONTROL, NO_STORE)], text).into_response()
+}
+
+fn no_redirect_role() -> Response<Body> {
+    text(StatusCode::NOT_FOUND, "This process does not have the redirect role.\n")
 }
 
 fn waiting() -> Response<Body> {

@@ -7,6 +7,7 @@
 mod api;
 mod binary;
 mod browser;
+mod caddy;
 mod certificates;
 pub mod chaos;
 mod clock;
@@ -34,6 +35,7 @@ pub use self::{
     api::{ADMIN_TOKEN, BROWSER, Link, once_available, race},
     binary::{binary, repository},
     browser::Browser,
+    caddy::Caddy,
     certificates::Certificates,
     clock::FakeClock,
     deployment::Deployment,

@@ -1,4 +1,4 @@
-//! `linkstone link`, `health` and `completions`, through the real binary.
+//! `linkstone link`, `health`, `completions` and `man`, through the real binary.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -296,6 +296,20 @@ fn completions_cover_the_commands_and_survive_a_closed_pipe() {
     drop(reader);
     let output = Command::new(binary()).args(["completions", "bash"]).stdout(writer).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn man_pages_name_flags_and_variables_but_none_of_their_values() {
+    let dir = linkstone_tests::scratch_dir();
+    let mut man = Command::new(binary());
+    linkstone_tests::run(man.arg("man").arg(dir.path().join("man1")).env("LINKSTONE_BASE_URL", "hunter2"));
+    let page = |name: &str| std::fs::read_to_string(dir.path().join("man1").join(name)).unwrap();
+    assert_has(&page("linkstone.1"), &[r"linkstone\-serve(1)"]);
+    assert_has(&page("linkstone-link-create.1"), &[r"forward\-query"]);
+    assert_has(&page("linkstone-serve.1"), &["LINKSTONE_BASE_URL"]);
+    assert!(!page("linkstone-serve.1").contains("hunter2"));
+
+    assert_has(&Linkstone::new(&["man", "/dev/null/man1"]).fails_with(1), &["/dev/null/man1"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Several short domains.
 
-use linkstone_tests::{Deployment, Link, Response, Server, eventually_eq, on_every_deployment};
+use linkstone_tests::{Caddy, Deployment, Link, Response, Server, eventually_eq, on_every_deployment};
 use serde_json::json;
 
 on_every_deployment!(
@@ -209,4 +209,38 @@ fn www_before_a_host_of_the_service_means_that_host() {
 
     deployment.linkstone(&["domain", "add", "www.go.example"]).run();
     visit(&server, "www.go.example", "menu").expect(404);
+}
+
+#[test]
+fn a_proxy_is_told_which_hosts_deserve_a_certificate() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--base-url", "https://s.example"]);
+    let check = |host: &str| server.visitor.get(&format!("/-/tls-check?domain={host}")).status;
+    assert_eq!(["s.example", "www.s.example", "go.example"].map(check), [200, 200, 404]);
+
+    deployment.linkstone(&["domain", "add", "go.example"]).run();
+    assert_eq!(["go.example", "WWW.Go.Example."].map(check), [200; 2]);
+    assert_eq!(["a.go.example", "www.www.go.example", "example", "127.0.0.1"].map(check), [404; 4]);
+    assert_eq!(["", "go.example/x", "%00"].map(check), [400; 3]);
+
+    deployment.linkstone(&["domain", "remove", "go.example"]).run();
+    assert_eq!(check("go.example"), 404);
+}
+
+#[test]
+#[ignore = "needs Caddy and Pebble"]
+fn behind_caddy_adding_a_domain_is_enough_for_its_certificate() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--base-url", "https://s.example"]);
+    let caddy = Caddy::start(server.address());
+    assert_eq!(caddy.visit("s.example", "promo").as_deref(), Some(""));
+    assert_eq!(caddy.visit("go.example", "menu"), None);
+
+    deployment.linkstone(&["domain", "add", "go.example"]).run();
+    create(&server, "go.example", "menu");
+    assert_eq!(caddy.visit("go.example", "menu").as_deref(), Some("https://example.org/menu"));
+
+    assert_eq!(caddy.visit("stranger.example", "menu"), None);
+    let orders = caddy.pebble.stdout();
+    assert!(orders.contains("go.example") && !orders.contains("stranger.example"), "{orders}");
 }

@@ -1,0 +1,33 @@
+# Linkstone on SQLite behind Caddy, for one server. See docs/deployment.md.
+name: linkstone-small
+
+services:
+  linkstone:
+    build:
+      context: ../..
+      dockerfile: compose/Dockerfile
+    environment:
+      LINKSTONE_BASE_URL: ${LINKSTONE_BASE_URL:?put LINKSTONE_BASE_URL=https://your.host in a file named .env}
+      # Every network that Docker may choose. Only Caddy is reachable from outside, and it replaces X-Forwarded-For.
+      LINKSTONE_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
+    volumes: ["data:/var/lib/linkstone"]
+    restart: unless-stopped
+    # Time to finish requests and flush clicks.
+    stop_grace_period: 30s
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+  caddy:
+    image: caddy:2-alpine
+    environment:
+      LINKSTONE_ADDRESS: linkstone:8080
+    ports: ["80:80", "443:443"]
+    # Authorities limit how often a certificate is issued, so they outlast the container.
+    volumes: ["./Caddyfile:/etc/caddy/Caddyfile:ro", "certificates:/data"]
+    depends_on: [linkstone]
+    restart: unless-stopped
+
+volumes:
+  certificates:
+  data:
