@@ -5,8 +5,8 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --profile dist --locked --package linkstone --features eventstore \
-    && install -D --strip target/dist/linkstone /out/linkstone
+    cargo build --release --locked --package linkstone --features eventstore \
+    && install -D --strip target/release/linkstone /out/linkstone
 
 FROM debian:bookworm-slim
 # The certificates are for TLS to PostgreSQL and Redis.
