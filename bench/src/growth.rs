@@ -34,7 +34,7 @@ pub fn run(options: &Options) {
     println!("| {:.1} | {:.0} |", idle * 100.0, machine::memory_mb(server.id(), "VmRSS"));
 
     report::table(
-        "Links | Ready ms | Cache MB | Peak MB | List ms | Search ms: common, rare, absent | A year's analytics ms | Disk bytes a link",
+        "Links | Ready ms | Cache MB | Peak MB | List ms | Search ms: common, rare, absent | Two words: common, rare, never together | A year's analytics ms | Disk bytes a link",
     );
     let mut stored = 0;
     for &size in &options.sizes {
@@ -57,13 +57,16 @@ pub fn run(options: &Options) {
         };
         let search = |text: &str| ask(&format!("/v1/links?q={text}"));
         println!(
-            "| {size} | {ready:.0} | {:.0} | {:.0} | {:.1} | {:.1}, {:.1}, {:.1} | {:.1} | {} |",
+            "| {size} | {ready:.0} | {:.0} | {:.0} | {:.1} | {:.1}, {:.1}, {:.1} | {:.1}, {:.1}, {:.1} | {:.1} | {} |",
             server.metric("linkstone_cache_bytes") / 1e6,
             machine::memory_mb(server.id(), "VmHWM"),
             ask("/v1/links"),
             search("webinar"),
             search(&links::alias(size / 3)),
             search("marmalade"),
+            search("newsletter+webinar"),
+            search(&format!("newsletter+{}", links::alias(size / 3))),
+            search("webinar+podcast"),
             ask(&year),
             bytes / size as u64
         );

@@ -1,26 +1,55 @@
-// What only a browser can do: copy, know its time zone, name countries, rearrange rules, and keep a long job going.
-// Every page works without it.
+// What only a browser can do: copy, know its time zone, keep its history clean, name countries, rearrange rules, and
+// keep a long job going. Every page works without it.
 
 const COPIED_FOR_MS = 1600;
+const DOUBLE_CLICK_MS = 1000;
 const ZONE_KEPT_SECONDS = 365 * 24 * 60 * 60;
 
 reportTimeZone();
+forgetSubmission();
+focusDialog();
 nameCountries();
 document.querySelectorAll("button").forEach(offerCopy);
-document.querySelectorAll("form").forEach(goOn);
+// Not before the other scripts have run.
+addEventListener("load", () => document.querySelectorAll("form").forEach(goOn));
 document.querySelectorAll("[data-rules]").forEach(offerRuleButtons);
 document.querySelectorAll("form").forEach(sendOnChange);
+document.querySelectorAll("form").forEach(sendOnce);
+// A page that the browser has kept in memory would show old news, or a secret, once more.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 /** Tells the server the time zone, and asks for the page again if it was drawn in another. */
 function reportTimeZone() {
-  const { zone: drawnIn, root, reloadable } = document.documentElement.dataset;
+  const { zone: drawnIn, root, reloadable, hasNews } = document.documentElement.dataset;
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const cookie = `linkstone_zone=${zone}`;
   const isStored = () => document.cookie.split("; ").includes(cookie);
   if (reloadable === undefined || isStored()) return;
   document.cookie = `${cookie}; Path=${root}; Max-Age=${ZONE_KEPT_SECONDS}; SameSite=Lax`;
-  // With cookies blocked this would never end.
-  if (isStored() && zone !== drawnIn && document.querySelector("[data-shows-times]")) location.reload();
+  // With cookies blocked this would never end. News would not be told again.
+  const showsTimes = document.querySelector("[data-shows-times]");
+  if (isStored() && zone !== drawnIn && showsTimes && hasNews === undefined) location.reload();
+}
+
+/** Makes the answer to a form stand in the history as the page that sent it, so that Back and Reload send nothing. */
+function forgetSubmission() {
+  if (document.documentElement.dataset.reloadable !== undefined) return;
+  history.replaceState(null, "", document.referrer.startsWith(`${location.origin}/`) ? document.referrer : location.href);
+}
+
+/** A question starts at its first field, or else at its harmless answer. */
+function focusDialog() {
+  const first = document.querySelector(".dialog :is(input:not([type=hidden], [readonly]), .button)");
+  if (first instanceof HTMLElement && !document.querySelector("[autofocus]")) first.focus();
+}
+
+/** @param {HTMLFormElement} form A double click on its button sends it once. */
+function sendOnce(form) {
+  let sentAt = -Infinity;
+  form.addEventListener("submit", (event) => {
+    if (event.timeStamp - sentAt < DOUBLE_CLICK_MS) event.preventDefault();
+    else sentAt = event.timeStamp;
+  });
 }
 
 /** @param {HTMLFormElement} form If it is the next step of a long job, it is sent without waiting for a click. */
@@ -61,6 +90,7 @@ function offerRuleButtons(editor) {
       row.after(row.previousElementSibling);
     } else if (target.dataset.rule === "remove") {
       row?.remove();
+      editor.querySelector("[data-rule=add]")?.closest("button")?.focus();
     }
   });
 }

@@ -11,9 +11,11 @@ use axum::{
 use crate::form::digest;
 
 /// Name, media type and content.
-const ASSETS: [(&str, &str, &str); 3] = [
+const ASSETS: [(&str, &str, &str); 5] = [
     ("dashboard.css", "text/css; charset=utf-8", include_str!("../assets/dashboard.css")),
     ("dashboard.js", "text/javascript; charset=utf-8", include_str!("../assets/dashboard.js")),
+    ("drafts.js", "text/javascript; charset=utf-8", include_str!("../assets/drafts.js")),
+    ("chart.js", "text/javascript; charset=utf-8", include_str!("../assets/chart.js")),
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 

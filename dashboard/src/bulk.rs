@@ -99,10 +99,10 @@ pub(crate) async fn step(
         None => BulkChange::Tag { add: tags("tags"), remove: tags("remove") },
     };
     let (form, stage) = match change.check(caller) {
-        Err(problem) => (form.failed(problem), Stage::Asking),
+        Err(problem) => (form.failed_among(&["tags", "reason"], problem), Stage::Asking),
         Ok(()) => match change_next(&service, caller, &query, &form, &change).await {
             Ok(next) => next,
-            Err(problem) => (form.failed(Problem { field: None, ..problem }), Stage::Working),
+            Err(problem) => (form.failed_among(&[], problem), Stage::Working),
         },
     };
     Ok(render(form.status(), &BulkPage { page: &page, query: &query, form, job, stage }))

@@ -32,7 +32,7 @@ pub(crate) struct Bar {
     pub middle: f64,
     pub height: f64,
     pub previous_height: f64,
-    /// The class of its label on the axis, if it has one. A narrow screen drops the `minor` ones.
+    /// The class of its label on the axis, if it has one. A narrow chart drops the `minor` ones, and then the `medium`.
     pub label: Option<&'static str>,
 }
 
@@ -57,11 +57,8 @@ impl Chart {
                 middle: (index as f64 + 0.5) * slot_width,
                 height: bar_height(point.clicks),
                 previous_height: bar_height(point.previous.unwrap_or(0)),
-                label: (place % stride == 0).then_some(if place / stride % 2 == 0 {
-                    "major"
-                } else {
-                    "minor"
-                }),
+                label: (place % stride == 0)
+                    .then_some(["major", "minor", "medium", "minor"][place / stride % 4]),
                 point,
             }
         };
@@ -83,17 +80,6 @@ impl Chart {
                 format!("The highest is {}, with {}.", peak.name, words::count(peak.clicks, "click"))
             }
             _ => "There were no clicks.".to_owned(),
-        }
-    }
-}
-
-impl Bar {
-    /// Keeps its tooltip inside the chart.
-    pub fn anchor(&self) -> &'static str {
-        match self.middle {
-            ..33.0 => "start",
-            67.0.. => "end",
-            _ => "middle",
         }
     }
 }

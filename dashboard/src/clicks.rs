@@ -3,8 +3,8 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use axum::{extract::State, response::Response};
-use chrono::{Datelike, Days, Months, NaiveDate, TimeDelta, Utc};
-use linkstone_command_service::{AnalyticsQuery, BucketView, Caller, ClickFigures, Problem, Service, Zone};
+use chrono::{TimeDelta, Utc};
+use linkstone_command_service::{BucketView, Caller, ClickFigures, Problem, Service};
 use linkstone_domain::Time;
 use uuid::Uuid;
 
@@ -15,27 +15,13 @@ use crate::{
     failure::PageResult,
     form::Form,
     page::{PageContext, attachment},
+    period::Period,
     words,
 };
 
-/// The value of `range`, and its label.
-pub(crate) const RANGES: [(&str, &str); 5] =
-    [("24h", "24 hours"), ("7d", "7 days"), ("30d", "30 days"), ("90d", "90 days"), ("12m", "12 months")];
-const MAX_DAYS_BY_HOUR: i64 = 3;
-const MAX_DAYS_BY_DAY: i64 = 366;
 const MAX_BREAKDOWN_ROWS: usize = 7;
 /// Figures older than this are pointed out.
 const STALE_AFTER: TimeDelta = TimeDelta::minutes(2);
-
-pub(crate) struct Period {
-    /// One of [`RANGES`], `last-week`, or empty for chosen dates.
-    pub range: &'static str,
-    /// `hour`, `day` or `month`.
-    pub bucket: &'static str,
-    from: String,
-    to: Option<String>,
-    zone: Zone,
-}
 
 pub(crate) struct Clicks {
     pub total: u64,
@@ -82,46 +68,6 @@ pub(crate) fn csv_file(name: &str, rows: Vec<CsvRow>) -> PageResult<Response> {
 }
 
 impl Period {
-    pub fn chosen(query: &Form, zone: Zone) -> Self {
-        Self::at(query, zone, Utc::now())
-    }
-
-    fn at(query: &Form, zone: Zone, now: Time) -> Self {
-        let today = now.with_timezone(&zone).date_naive();
-        let date = |name| query.get(name).parse::<NaiveDate>().ok();
-        if let Some(one) = date("from") {
-            let other = date("to").unwrap_or(today);
-            let (first, last) = (one.min(other), one.max(other));
-            let bucket = match (last - first).num_days() {
-                ..MAX_DAYS_BY_HOUR => "hour",
-                MAX_DAYS_BY_HOUR..MAX_DAYS_BY_DAY => "day",
-                _ => "month",
-            };
-            // People count the last day in; the service does not.
-            return Self {
-                range: "",
-                bucket,
-                from: first.to_string(),
-                to: last.succ_opt().map(|day| day.to_string()),
-                zone,
-            };
-        }
-        let days = |count: u64| (today - Days::new(count - 1)).to_string();
-        if query.is("range", "last-week") {
-            let monday = today - Days::new(today.weekday().num_days_from_monday().into());
-            let (from, to) = ((monday - Days::new(7)).to_string(), Some(monday.to_string()));
-            return Self { range: "last-week", bucket: "day", from, to, zone };
-        }
-        let (range, bucket, from) = match query.get("range") {
-            "24h" => ("24h", "hour", (now - TimeDelta::hours(23)).to_rfc3339()),
-            "7d" => ("7d", "day", days(7)),
-            "90d" => ("90d", "day", days(90)),
-            "12m" => ("12m", "month", (today - Days::new(today.day0().into()) - Months::new(11)).to_string()),
-            _ => ("30d", "day", days(30)),
-        };
-        Self { range, bucket, from, to: None, zone }
-    }
-
     pub async fn clicks(&self, service: &Service, caller: &Caller, id: Uuid) -> Result<Clicks, Problem> {
         Ok(self.draw(&service.link_clicks(caller, id, &self.query()).await?, &[]))
     }
@@ -159,15 +105,6 @@ impl Period {
                 ("Devices", shares(&report.devices, |device| (words::capital(device), false))),
                 ("Referrers", shares(&report.referrers, referrer)),
             ],
-        }
-    }
-
-    pub fn query(&self) -> AnalyticsQuery {
-        AnalyticsQuery {
-            from: Some(self.from.clone()),
-            to: self.to.clone(),
-            bucket: Some(self.bucket.to_owned()),
-            tz: Some(self.zone.name().to_owned()),
         }
     }
 
@@ -223,25 +160,6 @@ fn as_text(cell: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_period_ends_on_the_viewers_today() {
-        let period = |query: Form| {
-            let period = Period::at(
-                &query,
-                "Europe/Istanbul".parse().unwrap(),
-                "2027-01-31T22:30:00Z".parse().unwrap(),
-            );
-            format!("{} {} {}", period.bucket, period.from, period.to.unwrap_or_default())
-        };
-        let dates = |from, to| period(Form::default().with("from", from).with("to", to));
-        assert_eq!(period(Form::default().with("range", "7d")), "day 2027-01-26 ");
-        assert_eq!(period(Form::default().with("range", "12m")), "month 2026-03-01 ");
-        assert_eq!(period(Form::default().with("range", "last-week")), "day 2027-01-25 2027-02-01");
-        assert_eq!(dates("2027-01-05", "2027-01-05"), "hour 2027-01-05 2027-01-06");
-        assert_eq!(dates("2027-01-20", "2027-01-05"), "day 2027-01-05 2027-01-21");
-        assert_eq!(dates("2020-01-01", ""), "month 2020-01-01 2027-02-02");
-    }
 
     #[test]
     fn a_long_breakdown_still_adds_up() {

@@ -13,6 +13,8 @@ pub(crate) const FIELDS: [(&str, &str); 5] = [
     ("starts_at", "shown_starts_at"),
     ("expires_at", "shown_expires_at"),
 ];
+/// The fields that can show a problem.
+pub(crate) const SHOWN: [&str; 6] = ["destination", "title", "tags", "starts_at", "expires_at", "password"];
 /// These start empty, so whatever they hold is an edit.
 const PASSWORD_FIELDS: [&str; 3] = ["password", "had_password", "remove_password"];
 

@@ -16,6 +16,10 @@ use crate::{
     words,
 };
 
+/// The body of a form, from whomever.
+#[derive(Clone)]
+pub(crate) struct Sent(pub Form);
+
 /// The body of a form that a page of this session has sent.
 pub(crate) struct Posted(pub Form);
 
@@ -41,7 +45,7 @@ impl FromRequest<Arc<Service>> for Posted {
 
     async fn from_request(mut request: Request, service: &Arc<Service>) -> PageResult<Self> {
         let page: PageContext = request.extensions_mut().remove().ok_or_else(Failure::not_found)?;
-        let form = Form::from_body(request).await?;
+        let Sent(form) = request.extensions_mut().remove().ok_or_else(Failure::not_found)?;
         page.check_csrf(form.get("csrf"))?;
         // The client chooses when its body ends, which may be after its token was revoked.
         service.check_not_revoked(page.caller()?).await?;

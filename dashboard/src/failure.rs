@@ -29,7 +29,7 @@ impl From<Problem> for Failure {
 }
 
 impl IntoResponse for Failure {
-    /// Only a carrier: `page::frame` draws the page.
+    /// Only a carrier: `frame` draws the page.
     fn into_response(self) -> Response {
         (self.0.status, axum::Extension(self)).into_response()
     }

@@ -25,21 +25,21 @@ const USUAL_LAG: Duration = Duration::from_secs(5);
 struct FeedsTemplate<'a> {
     page: &'a PageContext,
     form: &'a Form,
-    news: News,
+    outcome: Outcome,
     feeds: Vec<FeedView>,
     /// How far all feeds trail the logs, if further than usual.
     lag: Option<Duration>,
     may_manage: bool,
 }
 
-enum News {
+enum Outcome {
     Nothing,
     Created(Box<FeedView>),
     Tested(FeedTest),
 }
 
 pub(crate) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
-    show(&service, &page, &query, News::Nothing).await
+    show(&service, &page, &query, Outcome::Nothing).await
 }
 
 /// Answers with the page itself, since a redirect would have to carry the secret.
@@ -48,14 +48,17 @@ pub(crate) async fn create(State(service): App, page: PageContext, Posted(form):
     (draft.types, draft.tag, draft.url) =
         (form.all("types").map(str::to_owned).collect(), form.filled("tag"), form.filled("url"));
     match service.create_feed(page.caller()?, draft).await {
-        Ok(feed) => show(&service, &page, &Form::default(), News::Created(Box::new(feed))).await,
-        Err(problem) => show(&service, &page, &form.failed(problem), News::Nothing).await,
+        Ok(feed) => show(&service, &page, &Form::default(), Outcome::Created(Box::new(feed))).await,
+        Err(problem) => {
+            show(&service, &page, &form.failed_among(&["types", "tag", "url"], problem), Outcome::Nothing)
+                .await
+        }
     }
 }
 
 pub(crate) async fn test(State(service): App, page: PageContext, Id(id): Id<Uuid>, _: Posted) -> PageResult {
     let outcome = service.test_feed(page.caller()?, id).await?;
-    show(&service, &page, &Form::default(), News::Tested(outcome)).await
+    show(&service, &page, &Form::default(), Outcome::Tested(outcome)).await
 }
 
 pub(crate) async fn ask_to_delete(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
@@ -84,15 +87,15 @@ pub(crate) async fn delete(
     _: Posted,
 ) -> PageResult {
     service.delete_feed(page.caller()?, id).await?;
-    Ok(page.redirect("feeds?done=deleted"))
+    Ok(page.tell("feeds", "The feed is deleted."))
 }
 
-async fn show(service: &Service, page: &PageContext, form: &Form, news: News) -> PageResult {
+async fn show(service: &Service, page: &PageContext, form: &Form, outcome: Outcome) -> PageResult {
     let caller = page.caller()?;
     let (feeds, lag) = tokio::join!(service.list_feeds(caller), service.feeds_lag(caller));
     let (lag, may_manage) =
         (lag.ok().filter(|lag| *lag > USUAL_LAG), caller.can(Action::ManageFeedsOf(caller.owner())));
-    Ok(render(form.status(), &FeedsTemplate { page, form, news, feeds: feeds?, lag, may_manage }))
+    Ok(render(form.status(), &FeedsTemplate { page, form, outcome, feeds: feeds?, lag, may_manage }))
 }
 
 impl FeedsTemplate<'_> {

@@ -3,13 +3,14 @@
 use std::{convert::Infallible, time::Duration};
 
 use axum::{
-    body::to_bytes,
-    extract::{FromRequestParts, Request},
+    body::{Body, to_bytes},
+    extract::FromRequestParts,
     http::{StatusCode, request::Parts},
 };
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{Datelike, NaiveDateTime};
 use linkstone_command_service::{Password, Problem, Zone};
+use linkstone_domain::{Destination, InvalidDestination};
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
@@ -23,6 +24,9 @@ const MAX_FORM_BYTES: usize = 128 * 1024;
 pub(crate) const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 /// The value of a `datetime-local` field.
 pub(crate) const LOCAL_TIME: &str = "%Y-%m-%dT%H:%M";
+/// What these hold is never sent back.
+const SECRET_FIELDS: [&str; 3] = ["password", "current_password", "token"];
+const URL_FIELDS: [&str; 3] = ["destination", "rule_destination", "url"];
 
 /// As an extractor, the query string.
 #[derive(Clone, Default)]
@@ -32,12 +36,12 @@ pub(crate) struct Form {
 }
 
 impl Form {
-    fn parse(encoded: &[u8]) -> Self {
+    pub fn parse(encoded: &[u8]) -> Self {
         Self { fields: form_urlencoded::parse(encoded).into_owned().collect(), problem: None }
     }
 
-    pub async fn from_body(request: Request) -> PageResult<Self> {
-        match tokio::time::timeout(BODY_TIMEOUT, to_bytes(request.into_body(), MAX_FORM_BYTES)).await {
+    pub async fn from_body(body: Body) -> PageResult<Self> {
+        match tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, MAX_FORM_BYTES)).await {
             Ok(Ok(body)) => Ok(Self::parse(&body)),
             Ok(Err(_)) => {
                 Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "the form is too large, or was cut off"))
@@ -51,12 +55,26 @@ impl Form {
         self.all(name).next().unwrap_or_default()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
     pub fn is(&self, name: &str, value: &str) -> bool {
         self.get(name) == value
     }
 
     pub fn all<'f>(&'f self, name: &str) -> impl Iterator<Item = &'f str> {
         self.fields.iter().filter(move |(field, _)| field == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Every field that holds no secret, with its name.
+    pub fn public_fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        let fields = self.fields.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        fields.filter(|(name, _)| !SECRET_FIELDS.contains(name))
+    }
+
+    pub fn has_secret(&self) -> bool {
+        SECRET_FIELDS.into_iter().any(|name| !self.get(name).is_empty())
     }
 
     /// A field without its outer white space, unless that leaves nothing.
@@ -121,13 +139,36 @@ impl Form {
     }
 
     /// A password is never sent back. The form remembers that it had one, so that it cannot be lost unnoticed.
-    pub fn failed(self, problem: Problem) -> Self {
+    pub fn failed(mut self, mut problem: Problem) -> Self {
+        if problem.detail.ends_with(&InvalidDestination::Scheme.to_string()) && self.add_schemes() {
+            problem.detail =
+                "the address had no https://, so it has been added; if that is right, send the form again"
+                    .into();
+        }
         let form = if self.get("password").is_empty() {
             self
         } else {
             self.with("password", "").with("had_password", "yes")
         };
         Self { problem: Some(problem), ..form }
+    }
+
+    /// For a form that can show a problem beside these fields only. Any other stands above the form.
+    pub fn failed_among(self, names: &[&str], problem: Problem) -> Self {
+        self.failed(Problem { field: problem.field.filter(|field| names.contains(field)), ..problem })
+    }
+
+    /// Puts `https://` before each address that lacks nothing else, and says whether there was one.
+    fn add_schemes(&mut self) -> bool {
+        let mut has_added = false;
+        for (_, typed) in self.fields.iter_mut().filter(|(name, _)| URL_FIELDS.contains(&name.as_str())) {
+            let offer = format!("https://{}", typed.trim().trim_start_matches('/'));
+            let is_plausible = |url: Destination| url.host().as_str().contains('.');
+            if Destination::parse(typed).is_err() && Destination::parse(&offer).is_ok_and(is_plausible) {
+                (*typed, has_added) = (offer, true);
+            }
+        }
+        has_added
     }
 
     pub fn status(&self) -> StatusCode {
@@ -170,6 +211,21 @@ mod tests {
         assert!(expiry("2030-03-31T02:30").unwrap_err().detail.contains("skip"));
         for text in ["tomorrow", "+262142-12-31T23:59"] {
             assert_eq!(expiry(text).unwrap_err().field, Some("expires_at"));
+        }
+    }
+
+    #[test]
+    fn an_address_without_a_scheme_is_offered_with_one() {
+        let offer = |typed| {
+            let refused = Problem::invalid("destination", InvalidDestination::Scheme);
+            Form::default().with("destination", typed).failed(refused).get("destination").to_owned()
+        };
+        assert_eq!(
+            [" example.com/a", "//example.com", "example.com:8080/?u=http://b"].map(offer),
+            ["https://example.com/a", "https://example.com", "https://example.com:8080/?u=http://b"]
+        );
+        for typed in ["htps://example.com", "ftp://example.com/", "mailto:ada@example.com", "spring sale"] {
+            assert_eq!(offer(typed), typed);
         }
     }
 

@@ -53,8 +53,8 @@ pub(crate) async fn expire(
         .switch_link(page.caller()?, id, Transition::Expire, Some(form.get("reason")), &IfMatch::Any)
         .await
     {
-        Ok(_) => Ok(page.redirect(&format!("links/{id}"))),
-        Err(problem) => EXPIRE.ask(&service, &page, id, Some(&form.failed(problem))).await,
+        Ok(_) => Ok(page.tell(&format!("links/{id}"), "This link has expired for good.")),
+        Err(problem) => EXPIRE.ask(&service, &page, id, Some(&form.failed_among(&["reason"], problem))).await,
     }
 }
 
@@ -69,7 +69,7 @@ pub(crate) async fn freeze(
     _: Posted,
 ) -> PageResult {
     service.freeze_link(page.caller()?, id, &IfMatch::Any).await?;
-    Ok(page.redirect(&format!("links/{id}?done=frozen")))
+    Ok(page.tell(&format!("links/{id}"), "This link is now fixed for good."))
 }
 
 pub(crate) async fn ask_to_erase(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
@@ -78,7 +78,7 @@ pub(crate) async fn ask_to_erase(State(service): App, page: PageContext, Id(id):
 
 pub(crate) async fn erase(State(service): App, page: PageContext, Id(id): Id<Uuid>, _: Posted) -> PageResult {
     service.erase_link(page.caller()?, id, &IfMatch::Any).await?;
-    Ok(page.redirect(&format!("links/{id}")))
+    Ok(page.tell(&format!("links/{id}"), "This link is erased."))
 }
 
 impl Irreversible {

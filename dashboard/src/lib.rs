@@ -12,13 +12,19 @@ mod confirm;
 mod details;
 mod extract;
 mod failure;
+mod failure_page;
 mod feeds;
 mod form;
+mod frame;
 mod irreversible;
 mod link;
 mod links;
+mod news;
 mod overview;
 mod page;
+mod paging;
+mod period;
+mod receipt;
 mod reference;
 mod rules;
 mod session;
@@ -94,8 +100,8 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/api", get(reference::show))
         .route("/-/{*unknown}", any(async || Failure::not_found()))
         .route_layer(Extension(transfer::Previews::default()))
-        .route_layer(from_fn_with_state(service.clone(), page::frame))
+        .route_layer(from_fn_with_state(service.clone(), frame::frame))
         .route("/-/assets/{name}", get(assets::serve))
-        .route_layer(map_response(page::harden))
+        .route_layer(map_response(frame::harden))
         .with_state(service)
 }

@@ -10,12 +10,13 @@ use uuid::Uuid;
 
 use crate::{
     App,
-    clicks::{Clicks, Period},
+    clicks::Clicks,
     details,
     extract::{Id, Posted},
     failure::PageResult,
     form::Form,
     page::{PageContext, attachment, render},
+    period::Period,
     rules::{self, Trial},
     timeline::EventTimeline,
     words,
@@ -23,6 +24,7 @@ use crate::{
 
 /// Enough for print.
 const QR_PIXELS: &str = "1024";
+const SAVED: &str = "Your changes are saved.";
 
 #[derive(Template)]
 #[template(path = "link.html")]
@@ -80,12 +82,13 @@ pub(crate) async fn edit(
         service.edit_link(caller, id, details::to_edit(&edits, page.zone)?, &version_of(&form)).await
     };
     match outcome.await {
-        Ok(_) => Ok(page.redirect(&format!("links/{id}?done=saved"))),
+        Ok(_) => Ok(page.tell(&format!("links/{id}"), SAVED)),
         Err(problem) => {
             // After a conflict the form shows the link as it is now with this person's edits on top, to be sent again.
             let is_conflict = problem.status == StatusCode::PRECONDITION_FAILED;
             let form = current.overlaid_with(if is_conflict { &edits } else { &form });
-            draw(&service, &page, id, Form::default(), Refused::Details(form.failed(problem))).await
+            let form = form.failed_among(&details::SHOWN, problem);
+            draw(&service, &page, id, Form::default(), Refused::Details(form)).await
         }
     }
 }
@@ -99,11 +102,12 @@ pub(crate) async fn edit_rules(
     let (caller, mut edit) = (page.caller()?, LinkEdit::default());
     edit.rules = Some(Some(rules::from_form(&form)));
     match service.edit_link(caller, id, edit, &version_of(&form)).await {
-        Ok(_) => Ok(page.redirect(&format!("links/{id}?done=saved"))),
+        Ok(_) => Ok(page.tell(&format!("links/{id}"), SAVED)),
         Err(problem) => {
             // The page now shows the link as it is, so sending the form again is a decision about that version.
             let form = form.with("version", service.get_link(caller, id).await?.version);
-            draw(&service, &page, id, Form::default(), Refused::Rules(form.failed(problem))).await
+            draw(&service, &page, id, Form::default(), Refused::Rules(form.failed_among(&["rules"], problem)))
+                .await
         }
     }
 }
@@ -116,11 +120,20 @@ pub(crate) async fn switch(
 ) -> PageResult {
     let transition = if form.get("to") == "enable" { Transition::Enable } else { Transition::Disable };
     match service.switch_link(page.caller()?, id, transition, Some(form.get("reason")), &IfMatch::Any).await {
-        Ok(_) => Ok(page.redirect(&format!("links/{id}?done=switched"))),
+        Ok(_) => {
+            let path = format!("links/{id}");
+            Ok(page.with_news(page.redirect(&path), &path, &Form::default().with("switched", "yes")))
+        }
         Err(problem) => {
             // Enabling checks the destination again, for which this form has no field.
-            let problem = Problem { field: problem.field.filter(|field| *field == "reason"), ..problem };
-            draw(&service, &page, id, Form::default(), Refused::Switch(form.failed(problem))).await
+            draw(
+                &service,
+                &page,
+                id,
+                Form::default(),
+                Refused::Switch(form.failed_among(&["reason"], problem)),
+            )
+            .await
         }
     }
 }
@@ -132,7 +145,9 @@ pub(crate) async fn transfer(
     Posted(form): Posted,
 ) -> PageResult {
     match service.transfer_link(page.caller()?, id, form.get("owner"), &IfMatch::Any).await {
-        Ok(_) => Ok(page.redirect(&format!("links/{id}?done=transferred"))),
+        Ok(link) => {
+            Ok(page.tell(&format!("links/{id}"), &format!("This link now belongs to {}.", link.owner)))
+        }
         Err(problem) if problem.field.is_none() => Err(problem.into()),
         Err(problem) => {
             draw(&service, &page, id, Form::default(), Refused::Transfer(form.failed(problem))).await

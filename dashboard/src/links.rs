@@ -12,6 +12,7 @@ use crate::{
     failure::PageResult,
     form::{Form, digest},
     page::{PageContext, render},
+    paging::{Paging, first_page},
     rules, words,
 };
 
@@ -41,6 +42,7 @@ struct LinksTemplate<'a> {
     created: Option<LinkDetails>,
     query: Form,
     found: LinkList,
+    paging: Paging,
     domains: DomainChoices,
     default_editable: bool,
 }
@@ -57,7 +59,7 @@ pub(crate) async fn list(State(service): App, page: PageContext, query: Form) ->
 
 pub(crate) async fn create(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
     match create_once(&service, &page, page.caller()?, &form).await {
-        Ok(link) => Ok(page.redirect(&format!("?created={}", link.id))),
+        Ok(link) => Ok(page.with_news(page.redirect(""), "", &Form::default().with("created", link.id))),
         Err(problem) => {
             // Only the password differs from what made a link before. The page offers a second one, which needs a new key.
             let is_used = problem.code == "idempotency_key_reused";
@@ -100,15 +102,14 @@ async fn create_once(
 
 async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -> PageResult {
     let caller = page.caller()?;
-    let created = match query.get("created").parse() {
+    let created = match page.news.get("created").parse() {
         Ok(id) => service.get_link(caller, id).await.ok(),
         Err(_) => None,
     };
-    let query = query.with("created", "");
     // A list that fails must not take a half-typed link with it.
     let (found, query) = match search(service, caller, &query).await {
         Ok(found) => (found, query),
-        Err(problem) => (LinkList::default(), query.failed(Problem { field: None, ..problem })),
+        Err(problem) => (LinkList::default(), query.failed_among(&[], problem)),
     };
     let status = if form.status().is_success() { query.status() } else { form.status() };
     Ok(render(
@@ -117,6 +118,7 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
             page,
             form,
             created,
+            paging: Paging::new(&query, "cursor", found.next_cursor.clone()),
             query,
             found,
             domains: DomainChoices::of(service).await,
@@ -165,17 +167,22 @@ impl LinksTemplate<'_> {
         OPTIONS.iter().any(|name| self.form.has(name)) || self.form.has("had_password") || self.has_rules()
     }
 
+    /// A new link is the next step, unless the page has something to show first.
+    fn starts_in_the_form(&self) -> bool {
+        self.page.here.is_empty() && self.page.reloadable && self.page.news.is_empty()
+    }
+
     fn has_rules(&self) -> bool {
         !rules::from_form(self.form).is_empty()
     }
 
     fn export_url(&self) -> String {
-        self.query.with("cursor", "").with("format", "csv").url(&format!("{}export", self.page.root))
+        first_page(&self.query, "cursor").with("format", "csv").url(&format!("{}export", self.page.root))
     }
 
     /// The first page of the list with one filter changed.
     fn filtered(&self, name: &str, value: &str) -> String {
-        self.query.with("cursor", "").with(name, value).url(&self.page.root)
+        first_page(&self.query, "cursor").with(name, value).url(&self.page.root)
     }
 }
 

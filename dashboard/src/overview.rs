@@ -8,11 +8,12 @@ use linkstone_command_service::{Problem, ReportFilter, ReportView, Service};
 
 use crate::{
     App,
-    clicks::{self, Clicks, Period},
+    clicks::{self, Clicks},
     failure::PageResult,
     form::Form,
     links::DomainChoices,
     page::{PageContext, render},
+    period::Period,
     words,
 };
 
@@ -108,7 +109,7 @@ fn best_tags(page: &PageContext, query: &Form, report: &ReportView) -> Vec<Ranke
 
 fn top_links(page: &PageContext, report: &ReportView) -> Vec<Ranked> {
     let ranked = report.top_links.iter().map(|link| Ranked {
-        name: words::bare(&link.short_url).to_owned(),
+        name: words::bare(&link.short_url),
         title: link.title.clone(),
         href: format!("{}links/{}", page.root, link.id),
         clicks: link.clicks,

@@ -1,26 +1,24 @@
-//! What every page has in common: who is looking, where the dashboard is mounted, and how a failure is shown.
+//! What every page has in common: who is looking, where the dashboard is mounted, and how to answer.
 
 use askama::Template;
 use axum::{
-    extract::{FromRequestParts, Request, State},
+    extract::FromRequestParts,
     http::{HeaderValue, Method, StatusCode, header, request::Parts},
-    middleware::Next,
     response::{Html, IntoResponse, Redirect, Response},
 };
 use chrono::TimeDelta;
-use linkstone_command_service::{Action, Caller, Problem, Zone};
+use linkstone_command_service::{Action, Caller, Service, Zone};
 use linkstone_domain::Time;
+use url::{Position, Url};
+use uuid::Uuid;
 
 use crate::{
-    App, assets,
+    assets,
     failure::{Failure, PageResult},
     form::{Form, digest},
     session::{self, BrowserSession},
-    words,
 };
 
-const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-                              form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 /// Set by the script.
 const ZONE_COOKIE: &str = "linkstone_zone";
 
@@ -29,66 +27,57 @@ pub(crate) struct PageContext {
     /// The path that every URL of the dashboard starts with. It ends in `/-/`.
     pub root: String,
     pub session: Option<BrowserSession>,
+    /// Whether it could not be found out who is signed in.
+    pub is_viewer_unknown: bool,
     pub zone: Zone,
     /// The path of this page after `root`.
     pub path: String,
+    /// The same with the query.
+    pub here: String,
     /// Whether asking for this page again changes nothing.
     pub reloadable: bool,
+    /// Where to come back to: this page, or the one that sent the form.
+    pub back: String,
+    /// What the form that led here has done.
+    pub news: Form,
+    /// Tells this page's forms from those of the same page drawn at another time.
+    pub once: Uuid,
     /// Whether the base URL is HTTPS, so that no cookie need ever travel without it.
     is_secure: bool,
 }
 
-#[derive(Template)]
-#[template(path = "failure.html")]
-struct FailurePage<'a> {
-    page: &'a PageContext,
-    heading: &'a str,
-    detail: String,
-}
-
-/// Runs around every handler: gives it a [`PageContext`], and turns its [`Failure`] into one.
-pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> Response {
-    let (mut request, body) = request.into_parts();
-    let mut page = PageContext {
-        root: format!("{}/-/", service.base_url().path().trim_end_matches('/')),
-        session: None,
-        zone: session::cookie(&request.headers, ZONE_COOKIE)
-            .and_then(|zone| zone.parse().ok())
-            .unwrap_or(Zone::UTC),
-        path: request.uri.path().strip_prefix("/-/").unwrap_or_default().to_owned(),
-        reloadable: request.method == Method::GET,
-        is_secure: service.base_url().scheme() == "https",
-    };
-    let here = request.uri.query().map_or(page.path.clone(), |query| format!("{}?{query}", page.path));
-    let mut response = match session::resume(&service, &request).await {
-        Ok(session) => {
-            page.session = session;
-            request.extensions.insert(page.clone());
-            next.run(Request::from_parts(request, body)).await
-        }
-        Err(problem) => Failure(problem).into_response(),
-    };
-    match response.extensions_mut().remove() {
-        Some(Failure(problem)) if problem.status == StatusCode::UNAUTHORIZED => {
-            let back = if page.reloadable { here } else { String::new() };
-            page.redirect(&Form::default().with("next", back).url("sign-in"))
-        }
-        Some(Failure(problem)) => page.failure(&problem),
-        None => response,
-    }
-}
-
-pub(crate) async fn harden(mut response: Response) -> Response {
-    let headers = response.headers_mut();
-    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(CONTENT_POLICY));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    // With `no-referrer`, browsers would also blank the `Origin` of the dashboard's own forms.
-    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
-    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("private, no-store"));
-    response
-}
-
 impl PageContext {
+    /// With nobody signed in and no news yet.
+    pub fn of(service: &Service, request: &Parts) -> Self {
+        let root = format!("{}/-/", service.base_url().path().trim_end_matches('/'));
+        let path = request.uri.path().strip_prefix("/-/").unwrap_or_default().to_owned();
+        let here = request.uri.query().map_or(path.clone(), |query| format!("{path}?{query}"));
+        let reloadable = request.method == Method::GET;
+        let sender = || {
+            let url = Url::parse(request.headers.get(header::REFERER)?.to_str().ok()?).ok()?;
+            Some(url[Position::BeforePath..Position::AfterQuery].strip_prefix(&root)?.to_owned())
+        };
+        Self {
+            session: None,
+            is_viewer_unknown: false,
+            zone: session::cookie(&request.headers, ZONE_COOKIE)
+                .and_then(|zone| zone.parse().ok())
+                .unwrap_or(Zone::UTC),
+            back: if reloadable { here.clone() } else { sender().unwrap_or_default() },
+            news: Form::default(),
+            once: Uuid::new_v4(),
+            is_secure: service.base_url().scheme() == "https",
+            root,
+            path,
+            here,
+            reloadable,
+        }
+    }
+
+    pub fn query(&self) -> Form {
+        Form::parse(self.here.split_once('?').map_or("", |(_, query)| query).as_bytes())
+    }
+
     /// Whoever is signed in. Without anyone, the failure leads to the sign-in page.
     pub fn caller(&self) -> PageResult<&Caller> {
         let stranger = || Failure::new(StatusCode::UNAUTHORIZED, "sign in first");
@@ -140,6 +129,11 @@ impl PageContext {
         self.session.as_ref().map_or("", |session| &session.csrf)
     }
 
+    /// Stands for this person or token in this team, so that the script shows nobody another's drafts.
+    pub fn viewer(&self) -> String {
+        self.caller().map(|caller| digest([caller.id(), caller.owner()])).unwrap_or_default()
+    }
+
     pub fn check_csrf(&self, sent: &str) -> PageResult<()> {
         self.caller()?;
         // Compared as hashes, so that the time taken says nothing of the expected value.
@@ -148,7 +142,7 @@ impl PageContext {
         }
         Err(Failure::new(
             StatusCode::FORBIDDEN,
-            "this form was opened under another sign-in, or for another team; reload the page and send it again",
+            "this form was opened under another sign-in, or for another team; go back to it, and send it again",
         ))
     }
 
@@ -180,31 +174,23 @@ impl PageContext {
     }
 
     /// Adds a cookie that only the dashboard gets, and no script sees. One that lasts no time is removed.
-    pub fn with_cookie(&self, mut response: Response, name: &str, value: &str, lasts: TimeDelta) -> Response {
+    pub fn with_cookie(&self, response: Response, name: &str, value: &str, lasts: TimeDelta) -> Response {
+        self.with_script_cookie(response, name, &format!("{value}; HttpOnly"), lasts)
+    }
+
+    /// The same, but for the script to read.
+    pub fn with_script_cookie(
+        &self,
+        mut response: Response,
+        name: &str,
+        value: &str,
+        lasts: TimeDelta,
+    ) -> Response {
         let (seconds, secure) = (lasts.num_seconds(), if self.is_secure { "; Secure" } else { "" });
-        let cookie =
-            format!("{name}={value}; Path={}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}", self.root);
+        let cookie = format!("{name}={value}; Path={}; Max-Age={seconds}; SameSite=Lax{secure}", self.root);
         response
             .headers_mut()
             .extend(HeaderValue::try_from(cookie).map(|cookie| (header::SET_COOKIE, cookie)));
-        response
-    }
-
-    fn failure(&self, problem: &Problem) -> Response {
-        let heading = match problem.status {
-            StatusCode::NOT_FOUND => "Not found",
-            StatusCode::FORBIDDEN => "Not allowed",
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => "Please try again",
-            _ => "That did not work",
-        };
-        let mut detail = words::problem(problem);
-        if *problem == Problem::no_such_link() && self.caller().is_ok_and(|caller| caller.teams().len() > 1) {
-            detail += " If it belongs to another of your teams, switch to that team.";
-        }
-        let mut response = render(problem.status, &FailurePage { page: self, heading, detail });
-        if let Some(wait) = problem.retry_after {
-            response.headers_mut().insert(header::RETRY_AFTER, wait.as_secs().max(1).into());
-        }
         response
     }
 }

@@ -29,8 +29,15 @@ struct System<'a> {
     dead_letters: Result<Vec<DeadLetter>, Problem>,
 }
 
-pub(crate) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
-    draw(&service, &page, &query).await
+struct Fault {
+    tone: &'static str,
+    what: String,
+    /// Backticks mark code.
+    remedy: &'static str,
+}
+
+pub(crate) async fn show(State(service): App, page: PageContext) -> PageResult {
+    draw(&service, &page, &Form::default()).await
 }
 
 pub(crate) async fn retry(
@@ -40,7 +47,7 @@ pub(crate) async fn retry(
     Posted(form): Posted,
 ) -> PageResult {
     match service.retry_dead_letter(page.caller()?, position).await {
-        Ok(()) => Ok(page.redirect("system?done=retried")),
+        Ok(()) => Ok(page.tell("system", "The dead letter’s clicks are counted.")),
         Err(problem) => draw(&service, &page, &form.failed(problem)).await,
     }
 }
@@ -65,7 +72,7 @@ pub(crate) async fn discard(
     _: Posted,
 ) -> PageResult {
     service.discard_dead_letter(page.caller()?, position).await?;
-    Ok(page.redirect("system?done=discarded"))
+    Ok(page.tell("system", "The dead letter is discarded."))
 }
 
 async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult {
@@ -78,6 +85,60 @@ async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult 
         service.dead_letters(caller)
     );
     Ok(render(form.status(), &System { page, form, links, clicks, nodes, dead_letters }))
+}
+
+impl System<'_> {
+    /// All that is wrong, the worst first.
+    fn faults(&self) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        let mut check = |is_wrong: bool, tone, what: &str, remedy| {
+            faults.extend(is_wrong.then(|| Fault { tone, what: what.to_owned(), remedy }));
+        };
+        let is_away =
+            self.links.is_err() || self.clicks.is_err() || self.nodes.is_err() || self.dead_letters.is_err();
+        check(
+            is_away,
+            "bad",
+            "A database does not answer",
+            "Check that it runs and can be reached. The server’s log has the cause.",
+        );
+        if let Ok(nodes) = &self.nodes {
+            let silent = nodes.iter().filter(|node| node.silent).count();
+            check(
+                silent == nodes.len(),
+                "bad",
+                "No redirect node is running",
+                "Short links do not work until one is. Start it with `linkstone serve --roles redirect`.",
+            );
+            check(
+                silent > 0,
+                "warning",
+                &format!("{} cannot be heard", words::count(silent as u64, "redirect node")),
+                "Disables are not confirmed meanwhile. Restart it, or if it is gone for good, run `linkstone node evict` with its id.",
+            );
+        }
+        if let Ok(links) = &self.links {
+            let (tone, _) = health(links.checkpoint.last_error.is_some(), links.lag.as_secs_f64());
+            let remedy =
+                "Make sure that a process has the role `projector`, and look at the links projection below.";
+            check(tone != "good", tone, "Lists and searches are out of date", remedy);
+        }
+        if let Ok(clicks) = &self.clicks {
+            let (tone, _) = health(clicks.last_error.is_some(), clicks.lag_seconds);
+            let remedy =
+                "Make sure that a process has the role `analytics`, and look at the clicks projection below.";
+            check(tone != "good", tone, "Click counts are out of date", remedy);
+        }
+        let has_letters = self.dead_letters.as_ref().is_ok_and(|letters| !letters.is_empty());
+        check(
+            has_letters,
+            "warning",
+            "Some clicks could not be counted",
+            "Retry or discard the dead letters below.",
+        );
+        faults.sort_by_key(|fault| fault.tone != "bad");
+        faults
+    }
 }
 
 /// The class and the words of a projection's badge.

@@ -50,30 +50,21 @@ pub(crate) async fn take_down(
     caller.authorize(Action::ManageAbuse)?;
     match act(&service, caller, &form).await {
         Ok(pending) => {
-            let outcome =
-                Form::default().with("pending", pending.map(|time| time.to_rfc3339()).unwrap_or_default());
-            let counts = [("done", "id"), ("blocked", "host"), ("suspended", "owner")];
-            let outcome = counts
-                .iter()
-                .fold(outcome, |outcome, (name, field)| outcome.with(name, form.all(field).count()));
-            Ok(page.redirect(&outcome.with("find", query.get("find")).url("takedown")))
+            let path = Form::default().with("find", query.get("find")).url("takedown");
+            Ok(page.with_news(page.redirect(&path), &path, &outcome(&page, &form, pending)))
         }
-        Err(problem) => {
-            // The form has a place for no other field's problem.
-            let problem = Problem { field: problem.field.filter(|field| *field == "reason"), ..problem };
-            show(&service, &page, query, &form.failed(problem)).await
-        }
+        Err(problem) => show(&service, &page, query, &form.failed_among(&["reason"], problem)).await,
     }
 }
 
 pub(crate) async fn unblock(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
     service.unblock_host(page.caller()?, form.get("host")).await?;
-    Ok(page.redirect("takedown?lifted=block"))
+    Ok(page.tell("takedown", "The block is lifted. No link was enabled."))
 }
 
 pub(crate) async fn resume(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
     service.resume_owner(page.caller()?, form.get("owner")).await?;
-    Ok(page.redirect("takedown?lifted=suspension"))
+    Ok(page.tell("takedown", "The suspension is lifted. No link was enabled."))
 }
 
 /// Acts on all that is ticked. If a redirect node has not confirmed a link's disable, says by when it is in force.
@@ -99,6 +90,26 @@ async fn act(service: &Service, caller: &Caller, form: &Form) -> Result<Option<T
     names("host").try_for_each_concurrent(COMMANDS_AT_ONCE, block).await?;
     names("owner").try_for_each_concurrent(COMMANDS_AT_ONCE, suspend).await?;
     Ok(links.iter().filter_map(|link| link.enforcement.as_ref()?.enforced_by).max())
+}
+
+/// The news of a form that was acted on.
+fn outcome(page: &PageContext, form: &Form, pending: Option<Time>) -> Form {
+    let part = |field, verb, noun| {
+        let count = form.all(field).count() as u64;
+        (count > 0).then(|| format!("{verb} {}.", words::count(count, noun)))
+    };
+    let links = part("id", "Took down", "link").map(|links| match pending {
+        Some(by) => {
+            format!(
+                "{links} A redirect node has not confirmed; it is in force by {} at the latest.",
+                page.time(&by)
+            )
+        }
+        None => format!("{links} This is in force on every redirect node."),
+    });
+    let parts = [links, part("host", "Blocked", "host"), part("owner", "Suspended", "owner")];
+    let news = Form::default().with("text", Vec::from_iter(parts.into_iter().flatten()).join(" "));
+    news.with("warning", if pending.is_some() { "yes" } else { "" })
 }
 
 async fn show(service: &Service, page: &PageContext, query: Form, form: &Form) -> PageResult {
@@ -136,28 +147,9 @@ impl Takedown<'_> {
     /// After a refusal, what was sent is ticked.
     fn is_ticked(&self, field: &str, value: &str, at_first: bool) -> bool {
         if self.form.status().is_success() {
-            at_first && !self.query.has("done")
+            at_first && self.page.news.is_empty()
         } else {
             self.form.all(field).any(|sent| sent == value)
         }
-    }
-
-    fn outcome(&self) -> Option<String> {
-        let part = |name, verb, noun| {
-            let count = self.query.get(name).parse::<u64>().ok().filter(|count| *count > 0)?;
-            Some(format!("{verb} {}.", words::count(count, noun)))
-        };
-        let links = part("done", "Took down", "link").map(|links| match self.query.get("pending").parse() {
-            Ok(by) => format!(
-                "{links} A redirect node has not confirmed; it is in force by {} at the latest.",
-                self.page.time(&by)
-            ),
-            Err(_) => format!("{links} This is in force on every redirect node."),
-        });
-        let lifted = ["block", "suspension"].into_iter().find(|what| self.query.is("lifted", what));
-        let lifted = lifted.map(|what| format!("The {what} is lifted. No link was enabled."));
-        let parts =
-            [links, part("blocked", "Blocked", "host"), part("suspended", "Suspended", "owner"), lifted];
-        Some(Vec::from_iter(parts.into_iter().flatten()).join(" ")).filter(|text| !text.is_empty())
     }
 }

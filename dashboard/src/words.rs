@@ -1,21 +1,14 @@
 //! Numbers, spans of time and problems as people read them.
 
+mod problems;
+
 use std::borrow::Borrow;
 
-use axum::http::StatusCode;
 use chrono::Utc;
-use linkstone_command_service::Problem;
 use linkstone_domain::Time;
+pub(crate) use linkstone_domain::readable;
 
-/// The fields that the pages call by another name than the API does.
-const LABELS: [(&str, &str); 6] = [
-    ("expires_at", "Expiry"),
-    ("starts_at", "Start"),
-    ("editable", "An editable link"),
-    ("max_visits", "A visit limit"),
-    ("forward_path", "Passing on paths"),
-    ("external_id", "External ID"),
-];
+pub(crate) use self::problems::{problem, without_flags};
 
 /// `1,234,567`
 pub(crate) fn number(value: impl Borrow<u64>) -> String {
@@ -45,9 +38,10 @@ pub(crate) fn ago(time: &Time) -> String {
     }
 }
 
-/// A URL without the scheme, which is the same for nearly all.
-pub(crate) fn bare(url: &str) -> &str {
-    url.split_once("://").map_or(url, |(_, rest)| rest)
+/// A URL as people write it, without the scheme, which is the same for nearly all.
+pub(crate) fn bare(url: &str) -> String {
+    let url = readable(url);
+    url.split_once("://").map_or(&*url, |(_, rest)| rest).to_owned()
 }
 
 pub(crate) fn capital(text: &str) -> String {
@@ -81,28 +75,6 @@ pub(crate) fn browser(user_agent: &str) -> String {
     first(&systems).map_or(browser.to_owned(), |system| format!("{browser} on {system}"))
 }
 
-/// A problem as a sentence. Where the API speaks of headers and JSON fields, this speaks of the page.
-pub(crate) fn problem(problem: &Problem) -> String {
-    let detail = match problem.status {
-        StatusCode::PRECONDITION_FAILED => {
-            "the link was changed while this page was open; send the form again to apply yours"
-        }
-        _ if problem.code == "idempotency_key_reused" => {
-            "this form has already made a link, with another password; send it again to make a second one"
-        }
-        _ => &problem.detail,
-    };
-    let labelled =
-        LABELS.into_iter().find_map(|(field, label)| Some(format!("{label}{}", detail.strip_prefix(field)?)));
-    let detail = labelled.unwrap_or_else(|| capital(detail));
-    format!(
-        "{}.",
-        detail
-            .replace("go with status_code 301", "go with a permanent redirect")
-            .replace("before expires_at", "before the expiry")
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -114,11 +86,5 @@ mod tests {
             [1, 90, 120, 7200, 259_200].map(span),
             ["1 second", "90 seconds", "2 minutes", "2 hours", "3 days"]
         );
-    }
-
-    #[test]
-    fn a_problem_names_the_field_as_the_page_does() {
-        assert_eq!(problem(&Problem::invalid("expires_at", "is in the past")), "Expiry is in the past.");
-        assert_eq!(problem(&Problem::invalid("alias", "is reserved")), "Alias is reserved.");
     }
 }

@@ -129,6 +129,16 @@ impl Destination {
         )
     }
 
+    /// What shows it to be mistyped, although it is a valid URL.
+    pub fn typing_slip(&self) -> Option<String> {
+        let host = Some(self.host()).filter(|_| self.is_web())?;
+        match host.as_str() {
+            "http" | "https" => Some(format!("it has {host}:// once too often")),
+            name if name.parse::<Host>().is_err() => Some(format!("no host can be called {name:.100}")),
+            _ => None,
+        }
+    }
+
     /// The destination with a visitor's query parameters appended as they came, before the fragment. A key that the
     /// destination has is not overridden.
     pub fn forwarding(location: &str, visitor_query: &str) -> String {
@@ -216,6 +226,29 @@ mod tests {
             (&format!("https://example.com/{}", "ü".repeat(4000)), TooLong),
         ] {
             assert_eq!(Destination::parse(url), Err(cause));
+        }
+    }
+
+    #[test]
+    fn a_typing_slip_is_noticed() {
+        let is_mistyped = |url| Destination::parse(url).unwrap().typing_slip().is_some();
+        for url in [
+            "https://https://example.com/x",
+            "http://https//example.com",
+            "https://example,com/a",
+            "https://www.example;com/",
+            "https://example..com/",
+            "https://.example.com/",
+        ] {
+            assert!(is_mistyped(url), "{url}");
+        }
+        for url in [
+            "https://my_app.example./a,b",
+            "https://bücher.example",
+            "http://[2001:db8::1]",
+            "http://intranet",
+        ] {
+            assert!(!is_mistyped(url), "{url}");
         }
     }
 

@@ -19,9 +19,11 @@ mod link;
 mod password;
 mod path;
 mod policy;
+mod readable;
 mod redirect;
 mod rules;
 mod schemes;
+pub mod search;
 mod status;
 
 pub use abuse::Offender;
@@ -40,6 +42,7 @@ pub use link::{DisabledBy, Link, OutOfOrder, State, evolve};
 pub use password::{InvalidPassword, PasswordHash};
 pub use path::{Candidate, Purpose, candidates};
 pub use policy::{DestinationPolicy, PolicyViolation, is_private_address};
+pub use readable::readable;
 pub use redirect::{Redirect, Resolution, Target, UnreadableRedirect, Visit};
 pub use rules::{
     Conditions, ConditionsSpec, InvalidRule, InvalidRules, Profile, Rule, RuleSpec, Rules, preferred_language,

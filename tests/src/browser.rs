@@ -2,11 +2,12 @@
 
 use std::{os::unix::process::CommandExt, path::Path};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Client, Port, Process, eventually, eventually_some, program, scratch_dir};
+use crate::{Client, Port, Process, eventually, eventually_eq, eventually_some, program, scratch_dir};
 
 const FLAGS: [&str; 9] = [
     "--headless",
@@ -22,6 +23,14 @@ const FLAGS: [&str; 9] = [
 ];
 /// The key under which WebDriver names an element.
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
+
+/// WebDriver's characters for keys.
+pub mod key {
+    pub const TAB: &str = "\u{e004}";
+    pub const ENTER: &str = "\u{e007}";
+    pub const HOME: &str = "\u{e011}";
+    pub const RIGHT: &str = "\u{e014}";
+}
 
 /// Elements are named by CSS selectors, and waited for.
 pub struct Browser {
@@ -97,13 +106,88 @@ impl Browser {
     /// Clicks a link or a form's button, and waits for the next page.
     #[track_caller]
     pub fn follow(&self, selector: &str) {
+        self.leave(|| self.click(selector));
+    }
+
+    #[track_caller]
+    pub fn reload(&self) {
+        self.post("/refresh", json!({}));
+    }
+
+    #[track_caller]
+    pub fn back(&self) {
+        self.leave(|| drop(self.post("/back", json!({}))));
+    }
+
+    /// Does something that leads to another page, and waits for that.
+    #[track_caller]
+    pub fn leave(&self, act: impl FnOnce()) {
         self.script("window.isLeft = true");
-        self.click(selector);
+        act();
         let question =
             json!({"script": "return !window.isLeft && document.readyState === 'complete'", "args": []});
         // While the page changes, the answer may also be an error.
         let ask = || self.client.post(&format!("{}/execute/sync", self.session), question.clone());
         eventually("the next page has loaded", || ask().json()["value"] == true);
+    }
+
+    /// Types wherever the focus is. Besides text there are the keys of [`key`].
+    pub fn press(&self, keys: &str) {
+        let stroke = |key: char| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let strokes = Vec::from_iter(keys.chars().flat_map(stroke));
+        self.post("/actions", json!({"actions": [{"type": "key", "id": "keyboard", "actions": strokes}]}));
+    }
+
+    /// Touches the middle of an element with a finger.
+    #[track_caller]
+    pub fn tap(&self, selector: &str) {
+        let element = json!({ELEMENT: self.find(selector).trim_start_matches("/element/")});
+        let steps = json!([
+            {"type": "pointerMove", "origin": element, "x": 0, "y": 0},
+            {"type": "pointerDown", "button": 0},
+            {"type": "pointerUp", "button": 0},
+        ]);
+        let finger = json!({"type": "pointer", "id": "finger", "parameters": {"pointerType": "touch"}, "actions": steps});
+        self.post("/actions", json!({"actions": [finger]}));
+    }
+
+    /// Waits until the focus is on such an element, and that is in view.
+    #[track_caller]
+    pub fn assert_focus(&self, selector: &str) {
+        let question = format!(
+            "const node = document.activeElement, {{top, bottom}} = node.getBoundingClientRect();
+             return node.matches({}) && top >= 0 && bottom <= innerHeight || node.outerHTML.slice(0, 200)",
+            json!(selector)
+        );
+        eventually_eq(|| self.script(&question), true);
+    }
+
+    /// What a field holds now.
+    #[track_caller]
+    pub fn value(&self, selector: &str) -> String {
+        let answer = self.client.get(&format!("{}{}/property/value", self.session, self.find(selector)));
+        string(&answer.expect(200).json()["value"])
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        let screen = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    /// `light` or `dark`.
+    pub fn prefer(&self, scheme: &str) {
+        let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        self.devtools("Emulation.setEmulatedMedia", features);
+    }
+
+    /// The page from its top, as a PNG file of at most this height.
+    pub fn picture(&self, max_height: u32) -> Vec<u8> {
+        let clip = self.script(&format!(
+            "return {{x: 0, y: 0, width: innerWidth, height: Math.min(document.body.scrollHeight, {max_height}), scale: 1}}"
+        ));
+        let shot =
+            self.devtools("Page.captureScreenshot", json!({"clip": clip, "captureBeyondViewport": true}));
+        BASE64_STANDARD.decode(string(&shot["data"])).unwrap()
     }
 
     /// The text that a person sees in an element.
@@ -130,7 +214,7 @@ impl Browser {
 
     /// Signs out of everything on this host, whatever the port.
     pub fn clear_cookies(&self) {
-        self.post("/goog/cdp/execute", json!({"cmd": "Network.clearBrowserCookies", "params": {}}));
+        self.devtools("Network.clearBrowserCookies", json!({}));
     }
 
     pub fn allow(&self, permission: &str) {
@@ -142,6 +226,10 @@ impl Browser {
     pub fn errors(&self) -> Vec<String> {
         let entries = self.post("/se/log", json!({"type": "browser"}));
         entries.as_array().expect("a list").iter().map(|entry| string(&entry["message"])).collect()
+    }
+
+    fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.post("/goog/cdp/execute", json!({"cmd": command, "params": parameters}))
     }
 
     #[track_caller]

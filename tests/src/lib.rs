@@ -34,7 +34,7 @@ pub use self::eventstoredb::{EventStoreDb, EventStoreServer};
 pub use self::{
     api::{ADMIN_TOKEN, BROWSER, Link, once_available, race},
     binary::{binary, repository},
-    browser::Browser,
+    browser::{Browser, key},
     caddy::Caddy,
     certificates::Certificates,
     clock::FakeClock,

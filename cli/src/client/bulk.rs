@@ -37,7 +37,7 @@ pub struct Bulk {
     /// Every link that the token can see
     #[arg(long, conflicts_with_all = ["search", "filters"])]
     all: bool,
-    /// Only links with this text in their alias, title or destination
+    /// Only links with all these words in their alias, title, tags or destination
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
     #[command(flatten)]

@@ -16,7 +16,7 @@ pub struct Export {
     /// CSV, one JSON object a line, or a file from which nginx or Netlify redirects without Linkstone
     #[arg(long, default_value = "csv", value_parser = ["csv", "jsonl", "nginx", "netlify"])]
     format: String,
-    /// Only links with this text in their alias, title or destination
+    /// Only links with all these words in their alias, title, tags or destination
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
     #[command(flatten)]

@@ -1,5 +1,6 @@
 //! `linkstone link list`.
 
+use linkstone_domain::readable;
 use serde_json::Value;
 
 use super::{
@@ -11,9 +12,9 @@ use crate::output::{self, Table};
 
 #[derive(clap::Args)]
 pub struct List {
-    /// Only links with this text in their alias, title or destination
+    /// Only links with all these words in their alias, title, tags or destination
     #[arg(value_name = "TEXT")]
-    search: Option<String>,
+    words: Vec<String>,
     #[command(flatten)]
     filters: FilterFlags,
     /// How many links to show, up to 1000; `linkstone export` writes them all
@@ -31,9 +32,9 @@ pub struct List {
 
 impl List {
     pub fn run(self) -> anyhow::Result<()> {
-        let limit = self.limit.to_string();
-        let filters =
-            [&self.filters.pairs(self.search.as_deref())[..], &[("cursor", self.cursor.as_deref())]].concat();
+        let (limit, search) = (self.limit.to_string(), self.words.join(" "));
+        let search = Some(search.as_str()).filter(|search| !search.is_empty());
+        let filters = [&self.filters.pairs(search)[..], &[("cursor", self.cursor.as_deref())]].concat();
         let query = [&filters[..], &[("limit", Some(&limit))]].concat();
         let page: Value = self.connection.connect()?.get("/v1/links", &query)?;
         records::print(page, self.json, |page: PageRecord| {
@@ -58,7 +59,9 @@ fn table(links: Vec<LinkRecord>) -> Table {
         .cut_to_fit();
     for link in links {
         let created = link.created_at.with_timezone(&chrono::Local).date_naive().to_string();
-        table.row([link.short_url, link.state, link.clicks.to_string(), created, link.destination]);
+        let [short_url, destination] =
+            [link.short_url, link.destination].map(|url| readable(&url).into_owned());
+        table.row([short_url, link.state, link.clicks.to_string(), created, destination]);
     }
     table
 }

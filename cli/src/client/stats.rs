@@ -4,6 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, io};
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use linkstone_command_service::Zone;
+use linkstone_domain::readable;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -164,7 +165,7 @@ impl ClicksRecord {
         if !self.top_links.is_empty() {
             let mut table = Table::new(&["LINK", "CLICKS", "TITLE"]).right_align(&[1]).cut_to_fit();
             for TopLinkRecord { short_url, title, clicks } in self.top_links {
-                table.row([short_url, clicks.to_string(), title.unwrap_or_default()]);
+                table.row([readable(&short_url).into_owned(), clicks.to_string(), title.unwrap_or_default()]);
             }
             output::line("")?;
             table.print()?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use linkstone_domain::{Actor, AliasCase, Destination, DomainAdded, Host, Time};
+use linkstone_domain::{Actor, AliasCase, Destination, DomainAdded, Host, Time, readable};
 use linkstone_event_store::{Enforcement, EventStore, Position};
 use serde_json::json;
 use url::Url;
@@ -94,6 +94,7 @@ async fn add(store: &EventStore, host: Host, wanted: Option<AliasCase>, as_json:
             &json!({ "host": host.as_str(), "alias_case": case.as_str(), "enforced_by": enforced_by }),
         )?);
     }
+    let host = readable(host.as_str());
     output::line(format_args!("{host} is a short domain, with case-{} aliases.", case.as_str()))?;
     Ok(output::line("This host stops serving the default domain's links: it now serves only its own.")?)
 }
@@ -184,7 +185,12 @@ async fn list(store: &EventStore, as_json: bool) -> Result<()> {
         let (host, case) = (host.map(Host::as_str), case.as_str());
         records
             .push(json!({ "host": host, "alias_case": case, "root_url": root, "not_found_url": not_found }));
-        table.row([host.unwrap_or("(default)"), case, root.unwrap_or(""), not_found.unwrap_or("")]);
+        table.row([
+            &*readable(host.unwrap_or("(default)")),
+            case,
+            root.unwrap_or(""),
+            not_found.unwrap_or(""),
+        ]);
     }
     Ok(if as_json { output::json(&records) } else { table.print() }?)
 }

@@ -51,6 +51,9 @@ pub(crate) fn check_destinations(
         if !url.is_web() && !settings.more_schemes.iter().any(|allowed| allowed.as_str() == scheme) {
             return Err(format!("has the scheme {scheme}, which this service no longer allows"));
         }
+        if let Some(slip) = url.typing_slip() {
+            return Err(format!("looks mistyped: {slip}"));
+        }
         policy.check(url, domains).map_err(|cause| cause.to_string())
     })
 }

@@ -33,7 +33,7 @@ pub struct ListFilter {
     pub destination_host: Option<String>,
     /// Exactly this alias, by each domain's case rule.
     pub alias: Option<String>,
-    /// Any part of the alias, title or destination, in any case.
+    /// Words in any order and case. Each must be part of the alias, the title, a tag or a destination.
     pub q: Option<String>,
     /// Exactly this `external_id`.
     pub external_id: Option<String>,

@@ -25,8 +25,8 @@ struct Account<'a> {
     sign_ins: Vec<SignIn>,
 }
 
-pub(super) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
-    draw(&service, &page, &query).await
+pub(super) async fn show(State(service): App, page: PageContext) -> PageResult {
+    draw(&service, &page, &Form::default()).await
 }
 
 pub(super) async fn change_password(
@@ -37,7 +37,11 @@ pub(super) async fn change_password(
 ) -> PageResult {
     let (current, new) = (form.get("current_password"), form.get("password"));
     let problem = match service.directory.change_password(page.caller()?, current, new, &device).await {
-        Ok(sign_in) => return Ok(sign_in::enter(&page, &sign_in, "account?done=password")),
+        Ok(sign_in) => {
+            let news =
+                Form::default().with("text", "Your password is changed, and your other sign-ins have ended.");
+            return Ok(page.with_news(sign_in::enter(&page, &sign_in, "account"), "account", &news));
+        }
         Err(Error::WrongPassword) => Problem {
             field: Some("current_password"),
             detail: "this is not your current password".into(),
@@ -56,7 +60,7 @@ pub(super) async fn switch_team(page: PageContext, Posted(form): Posted) -> Page
 pub(super) async fn end_sign_in(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
     let caller = page.caller()?;
     service.directory.end_sign_ins(caller, caller.id(), Some(form.get("id"))).await?;
-    Ok(page.redirect("account?done=ended"))
+    Ok(page.tell("account", "That sign-in has ended."))
 }
 
 async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult {

@@ -9,6 +9,7 @@ use crate::{
     failure::PageResult,
     form::Form,
     page::{PageContext, render},
+    paging::Paging,
     words,
 };
 
@@ -19,8 +20,7 @@ const PAGE_ENTRIES: usize = 100;
 struct AuditLog<'a> {
     page: &'a PageContext,
     entries: Vec<AuditEntry>,
-    /// The cursor of the next page, if there is one.
-    next: Option<String>,
+    paging: Paging,
 }
 
 pub(super) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
@@ -29,5 +29,8 @@ pub(super) async fn show(State(service): App, page: PageContext, query: Form) ->
         service.directory.audit_log(page.caller()?, cursor.as_deref(), PAGE_ENTRIES + 1).await?;
     let next = entries.get(PAGE_ENTRIES).map(|_| entries[PAGE_ENTRIES - 1].cursor());
     entries.truncate(PAGE_ENTRIES);
-    Ok(render(StatusCode::OK, &AuditLog { page: &page, entries, next }))
+    Ok(render(
+        StatusCode::OK,
+        &AuditLog { page: &page, entries, paging: Paging::new(&query, "cursor", next) },
+    ))
 }

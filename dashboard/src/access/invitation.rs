@@ -1,7 +1,7 @@
 //! An invitation's URL: as whoever invites is shown it, and the page that it leads to.
 
 use askama::Template;
-use axum::extract::{Request, State};
+use axum::{Extension, extract::State};
 use linkstone_command_service::{Caller, Problem, Service};
 use linkstone_domain::Time;
 use linkstone_identity::{Error, Invitation, Invite};
@@ -9,7 +9,7 @@ use linkstone_identity::{Error, Invitation, Invite};
 use super::sign_in::{self, MaybeProvider};
 use crate::{
     App,
-    extract::{Id, Visitor},
+    extract::{Id, Sent, Visitor},
     failure::PageResult,
     form::Form,
     page::{PageContext, render},
@@ -64,9 +64,8 @@ pub(super) async fn accept(
     provider: MaybeProvider,
     Id(secret): Id<String>,
     Visitor(device): Visitor,
-    request: Request,
+    Extension(Sent(form)): Extension<Sent>,
 ) -> PageResult {
-    let form = Form::from_body(request).await?;
     let invitation = service.directory.invitation(&secret).await?;
     let signed_in = page.caller().ok().map(|caller| &**caller);
     let problem = match service.directory.accept(&secret, form.get("password"), signed_in, &device).await {

@@ -16,6 +16,7 @@ use crate::{
     failure::PageResult,
     form::Form,
     page::{PageContext, render},
+    paging::Paging,
 };
 
 const PAGE_PEOPLE: usize = 100;
@@ -27,8 +28,7 @@ struct People<'a> {
     form: &'a Form,
     invited: Option<Invited>,
     people: Vec<Person>,
-    /// The address of the next page, if there is one.
-    next: Option<String>,
+    paging: Paging,
     teams: Vec<String>,
     groups: Vec<GroupRole>,
     has_provider: bool,
@@ -58,7 +58,9 @@ pub(super) async fn invite(
             draw(&service, &page, &provider, &Form::default().with("owner", form.get("owner")), Some(invited))
                 .await
         }
-        Err(problem) => draw(&service, &page, &provider, &form.failed(problem), None).await,
+        Err(problem) => {
+            draw(&service, &page, &provider, &form.failed_among(&["email", "owner"], problem), None).await
+        }
     }
 }
 
@@ -76,7 +78,7 @@ pub(super) async fn map_group(
             .await
     };
     match mapped.await {
-        Ok(()) => Ok(page.redirect("people?done=mapped")),
+        Ok(()) => Ok(page.tell("people", "The group’s members get the role when they next sign in.")),
         Err(error) => {
             let problem = Problem { field: Some("group"), ..error.into() };
             draw(&service, &page, &provider, &form.failed(problem), None).await
@@ -106,7 +108,7 @@ pub(super) async fn unmap_group(
     _: Posted,
 ) -> PageResult {
     service.directory.unmap_group(page.caller()?, query.get("group"), query.get("owner")).await?;
-    Ok(page.redirect("people?done=unmapped"))
+    Ok(page.tell("people", "The group no longer gives that role."))
 }
 
 async fn draw(
@@ -118,14 +120,13 @@ async fn draw(
 ) -> PageResult {
     let (caller, directory) = (page.caller()?, &service.directory);
     let mut people = directory.people(caller, form.get("q"), form.get("after"), PAGE_PEOPLE + 1).await?;
-    let next = people.get(PAGE_PEOPLE).map(|_| {
-        Form::default().with("q", form.get("q")).with("after", people[PAGE_PEOPLE - 1].name()).url("people")
-    });
+    let next = people.get(PAGE_PEOPLE).map(|_| people[PAGE_PEOPLE - 1].name().to_owned());
+    let paging = Paging::new(&page.query(), "after", next);
     people.truncate(PAGE_PEOPLE);
     let (teams, groups) = (directory.teams(caller).await?, directory.group_roles(caller).await?);
     let (has_provider, own_id) = (provider.is_some(), caller.id());
     Ok(render(
         form.status(),
-        &People { page, form, invited, people, next, teams, groups, has_provider, own_id },
+        &People { page, form, invited, people, paging, teams, groups, has_provider, own_id },
     ))
 }

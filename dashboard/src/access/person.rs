@@ -1,7 +1,7 @@
 //! For admins: one person, and what can be done to them.
 
 use askama::Template;
-use axum::extract::State;
+use axum::{extract::State, http::StatusCode};
 use linkstone_command_service::{Action, Service};
 use linkstone_identity::{Invite, Person, SignIn};
 
@@ -16,24 +16,20 @@ use crate::{
     words,
 };
 
+const IN_FORCE: &str = "The change is in force.";
+
 #[derive(Template)]
 #[template(path = "person.html")]
 struct PersonPage<'a> {
     page: &'a PageContext,
-    form: &'a Form,
     person: Person,
     sign_ins: Vec<SignIn>,
     offers: Vec<String>,
     invited: Option<Invited>,
 }
 
-pub(super) async fn show(
-    State(service): App,
-    page: PageContext,
-    Id(id): Id<String>,
-    query: Form,
-) -> PageResult {
-    draw(&service, &page, &id, &query, None).await
+pub(super) async fn show(State(service): App, page: PageContext, Id(id): Id<String>) -> PageResult {
+    draw(&service, &page, &id, None).await
 }
 
 /// What needs no confirmation.
@@ -51,12 +47,12 @@ pub(super) async fn change(
         "reset" => {
             let invited =
                 invitation::send(&service, caller, Invite::parse(person.name(), "", "", false)).await?;
-            return draw(&service, &page, &id, &Form::default(), Some(invited)).await;
+            return draw(&service, &page, &id, Some(invited)).await;
         }
         _ => return Err(Failure::not_found()),
     };
     changed?;
-    Ok(page.redirect(&format!("people/{}?done=saved", person.id)))
+    Ok(page.tell(&format!("people/{}", person.id), IN_FORCE))
 }
 
 pub(super) async fn ask(
@@ -110,16 +106,13 @@ pub(super) async fn confirm(
         "disable" => directory.disable(caller, &id).await?,
         "forget" => {
             directory.forget(caller, &id).await?;
-            return Ok(page.redirect("people?done=forgotten"));
+            return Ok(page.tell("people", "The address is removed."));
         }
         _ => return Err(Failure::not_found()),
     }
     // An admin who has stepped down can no longer see this page.
-    Ok(page.redirect(&if id == caller.id() {
-        String::new()
-    } else {
-        format!("people/{}?done=saved", person.id)
-    }))
+    let next = if id == caller.id() { String::new() } else { format!("people/{}", person.id) };
+    Ok(page.tell(&next, IN_FORCE))
 }
 
 async fn load(service: &Service, page: &PageContext, id: &str) -> PageResult<Person> {
@@ -127,15 +120,9 @@ async fn load(service: &Service, page: &PageContext, id: &str) -> PageResult<Per
     Ok(service.directory.person(page.caller()?, id).await?)
 }
 
-async fn draw(
-    service: &Service,
-    page: &PageContext,
-    id: &str,
-    form: &Form,
-    invited: Option<Invited>,
-) -> PageResult {
+async fn draw(service: &Service, page: &PageContext, id: &str, invited: Option<Invited>) -> PageResult {
     let person = load(service, page, id).await?;
     let sign_ins = service.directory.sign_ins(page.caller()?, id).await?;
     let offers = service.directory.offers_to(page.caller()?, id).await?;
-    Ok(render(form.status(), &PersonPage { page, form, person, sign_ins, offers, invited }))
+    Ok(render(StatusCode::OK, &PersonPage { page, person, sign_ins, offers, invited }))
 }

@@ -1,19 +1,14 @@
 //! Signing in with a password or a token, and out.
 
 use askama::Template;
-use axum::{
-    Extension,
-    extract::{Request, State},
-    http::StatusCode,
-    response::Response,
-};
+use axum::{Extension, extract::State, http::StatusCode, response::Response};
 use chrono::TimeDelta;
 use linkstone_command_service::{Problem, Service};
 use linkstone_identity::{Device, NewSignIn, Provider};
 
 use crate::{
     App,
-    extract::{Id, Posted, Visitor},
+    extract::{Id, Posted, Sent, Visitor},
     failure::PageResult,
     form::Form,
     page::{PageContext, render},
@@ -48,9 +43,8 @@ pub(super) async fn sign_in(
     page: PageContext,
     provider: MaybeProvider,
     Visitor(device): Visitor,
-    request: Request,
+    Extension(Sent(form)): Extension<Sent>,
 ) -> PageResult {
-    let form = Form::from_body(request).await?;
     let signed_in = if !form.has("token") {
         with_password(&service, &form, &device).await
     } else {
@@ -69,7 +63,8 @@ pub(super) async fn welcome(
     Id(secret): Id<String>,
     Visitor(device): Visitor,
 ) -> PageResult {
-    Ok(enter(&page, &service.directory.first_sign_in(&secret, &device).await?, "?done=welcome"))
+    let entered = enter(&page, &service.directory.first_sign_in(&secret, &device).await?, "");
+    Ok(page.with_news(entered, "", &Form::default().with("welcome", "yes")))
 }
 
 pub(super) async fn sign_out(State(service): App, page: PageContext, _: Posted) -> PageResult {

@@ -43,7 +43,7 @@ pub(super) async fn invite(
     let invite = Invite::parse(form.get("email"), &owner, form.get("role"), false);
     match invitation::send(&service, page.caller()?, invite).await {
         Ok(invited) => draw(&service, &page, &owner, &Form::default(), Some(invited)).await,
-        Err(problem) => draw(&service, &page, &owner, &form.failed(problem), None).await,
+        Err(problem) => draw(&service, &page, &owner, &form.failed_among(&["email"], problem), None).await,
     }
 }
 
@@ -56,8 +56,10 @@ pub(super) async fn set_role(
 ) -> PageResult {
     let (caller, owner) = (page.caller()?, owner(&page, &query)?);
     match service.directory.set_role(caller, &owner, &id, form.get("role").parse()?).await {
-        Ok(()) => Ok(page.redirect(&afterwards(&page, &id, &owner, "role"))),
-        Err(error) => draw(&service, &page, &owner, &Form::default().failed(error.into()), None).await,
+        Ok(()) => Ok(page.tell(&afterwards(&page, &id, &owner), "The role is changed.")),
+        Err(error) => {
+            draw(&service, &page, &owner, &Form::default().failed_among(&[], error.into()), None).await
+        }
     }
 }
 
@@ -89,7 +91,7 @@ pub(super) async fn remove(
 ) -> PageResult {
     let owner = owner(&page, &query)?;
     service.directory.remove_member(page.caller()?, &owner, &id).await?;
-    Ok(page.redirect(&afterwards(&page, &id, &owner, "removed")))
+    Ok(page.tell(&afterwards(&page, &id, &owner), "They are no longer in the team."))
 }
 
 fn owner(page: &PageContext, query: &Form) -> PageResult<String> {
@@ -101,9 +103,9 @@ fn naming(owner: &str) -> Form {
 }
 
 /// A manager who has stepped down can no longer see the team's page.
-fn afterwards(page: &PageContext, id: &str, owner: &str, done: &str) -> String {
+fn afterwards(page: &PageContext, id: &str, owner: &str) -> String {
     let stepped_down = page.caller().is_ok_and(|caller| caller.id() == id) && !page.may_manage_people();
-    if stepped_down { String::new() } else { naming(owner).with("done", done).url("team") }
+    if stepped_down { String::new() } else { naming(owner).url("team") }
 }
 
 async fn draw(

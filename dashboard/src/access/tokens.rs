@@ -13,6 +13,7 @@ use crate::{
     failure::PageResult,
     form::Form,
     page::{PageContext, render},
+    paging::Paging,
     words,
 };
 
@@ -28,8 +29,7 @@ struct TokensTemplate<'a> {
     /// With its secret.
     created: Option<(TokenDetails, String)>,
     tokens: Vec<TokenDetails>,
-    /// How many to skip for the next page, if there is one.
-    next: Option<usize>,
+    paging: Paging,
 }
 
 pub(super) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
@@ -47,7 +47,10 @@ pub(super) async fn create(State(service): App, page: PageContext, Posted(form):
     };
     match created.await {
         Ok(created) => show(&service, &page, &Form::default(), Some(created)).await,
-        Err(problem) => show(&service, &page, &form.failed(problem), None).await,
+        Err(problem) => {
+            let shown = ["name", "expires_at", if page.may_manage_tokens() { "owner" } else { "" }];
+            show(&service, &page, &form.failed_among(&shown, problem), None).await
+        }
     }
 }
 
@@ -78,7 +81,7 @@ pub(super) async fn revoke(
     _: Posted,
 ) -> PageResult {
     service.directory.revoke_token(page.caller()?, &id).await?;
-    Ok(page.redirect("tokens?done=revoked"))
+    Ok(page.tell("tokens", "The token is revoked."))
 }
 
 fn has_expired(details: &TokenDetails) -> bool {
@@ -97,7 +100,8 @@ async fn show(
     all.sort_by_key(|details| details.token.revoked_at.is_some() || has_expired(details));
     let skip: usize = form.get("skip").parse().unwrap_or(0);
     let next = Some(skip.saturating_add(PAGE_TOKENS)).filter(|next| *next < all.len());
+    let paging = Paging::new(&page.query(), "skip", next.map(|next| next.to_string()));
     let tokens = all.into_iter().skip(skip).take(PAGE_TOKENS).collect();
     let may_manage = caller.can(Action::ManageTeam(caller.owner()));
-    Ok(render(form.status(), &TokensTemplate { page, form, caller, may_manage, created, tokens, next }))
+    Ok(render(form.status(), &TokensTemplate { page, form, caller, may_manage, created, tokens, paging }))
 }

@@ -19,7 +19,7 @@ pub struct Filter {
     /// The host of the destination, or of a rule's.
     pub destination_host: Option<Host>,
     pub keys: Option<Vec<LinkKey>>,
-    /// Any part of the alias, title or destination, in any case.
+    /// Words that must each be part of the alias, the title, a tag or a destination, in any case.
     pub text: Option<String>,
 }
 

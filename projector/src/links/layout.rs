@@ -4,7 +4,7 @@
 //! | Layout | Has |
 //! | --- | --- |
 //! | 1 | A column for each part of a redirect. The first release records no layout |
-//! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags or are folded ones, indexes for owners' searches and the sweeper, and views |
+//! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags or are folded ones, tags and decoded destinations in `folded_names`, indexes for owners' searches and the sweeper, and views |
 
 use std::time::Duration;
 

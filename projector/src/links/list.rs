@@ -4,7 +4,7 @@
 //! the index that has the fewest entries there. So the cost follows the narrowest filter, and is never much more than
 //! that of reading the owner's own links.
 
-use linkstone_domain::Time;
+use linkstone_domain::{Time, search};
 use linkstone_event_store::Position;
 use linkstone_sql::{CancellableRead, Dialect, Query, Row};
 
@@ -151,7 +151,7 @@ fn matching(selection: &Selection, columns: &str, dialect: Dialect, now: Time) -
         ),
     };
     match &selection.filter.text {
-        Some(text) => (super::search::containing(select, &text.to_lowercase(), dialect), order_by),
+        Some(text) => (super::search::containing(select, &search::words(text), dialect), order_by),
         None => (select, order_by),
     }
 }

@@ -1,6 +1,6 @@
 //! A link as a row.
 
-use linkstone_domain::{Alias, DisabledBy, Host, Link, LinkKey, Redirect, Tags, Title};
+use linkstone_domain::{Alias, DisabledBy, Host, Link, LinkKey, Redirect, Tags, Title, search};
 use linkstone_event_store::Position;
 use linkstone_sql::{Row, Rows, Tx, Value, row, sql};
 
@@ -104,8 +104,6 @@ pub(super) fn external_id_entry(id: &str) -> String {
 
 pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [Value; STORED_COLUMNS.len()] {
     let (title, tags) = (link.title.as_ref().map(Title::as_str), link.tags.as_slice());
-    let mut names = vec![link.alias.as_str(), title.unwrap_or("")];
-    names.extend(link.properties().rules.destinations().map(|destination| destination.as_str()));
     row![
         *seq,
         key.as_str(),
@@ -132,7 +130,7 @@ pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [Value; STORED_COL
         link.version,
         link.destination.host().as_str(),
         // Folded here because SQL's `lower` knows only ASCII in SQLite, and depends on the locale in PostgreSQL.
-        names.join("\n").to_lowercase(),
+        search::text(link),
         link.redirect().terms(),
         link.properties().starts_at,
     ]

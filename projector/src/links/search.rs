@@ -1,10 +1,10 @@
-//! Search by any part of an alias, title or destination.
+//! Search by words, each of which may be any part of an alias, a title, a tag or a destination.
 //!
 //! The trigram index finds candidates among the links that it holds. Newer links are scanned, and a common word fills
 //! its page from that scan alone. The index is shared by all owners, so an owner's search uses it only where it has
 //! fewer candidates than the owner has links.
 
-use linkstone_domain::Time;
+use linkstone_domain::{Time, search};
 use linkstone_event_store::Position;
 use linkstone_sql::{CancellableRead, Dialect, Query, Row, Value, sql};
 
@@ -28,10 +28,10 @@ pub(super) async fn find(
     limit: usize,
     now: Time,
 ) -> Result<Vec<Row>> {
-    let (text, before) = (text.to_lowercase(), before.unwrap_or(Position::MAX));
-    let trigrams = trigram_pattern(&text, read.dialect());
+    let (words, before) = (search::words(text), before.unwrap_or(Position::MAX));
+    let trigrams = Trigrams::of(&words, read.dialect());
     let route = selection.filter.owner.as_deref().map_or(IndexChoice::All, IndexChoice::Owner);
-    let mut search = Search { read, text, selection, route, now, before, limit, rows: Vec::new() };
+    let mut search = Search { read, words, selection, route, now, before, limit, rows: Vec::new() };
     match (selection.select_by_keys(), trigrams) {
         (Some(select), _) => {
             search.take(select, IndexChoice::All, "0 + seq", "ORDER BY 0 + seq DESC", 0).await?
@@ -46,7 +46,7 @@ pub(super) async fn find(
 /// A search under way, from newer links to older ones.
 struct Search<'a> {
     read: &'a mut CancellableRead,
-    text: String,
+    words: Vec<String>,
     selection: &'a Selection<'a>,
     /// What a scan reads: the owner's links, or all.
     route: IndexChoice<'a>,
@@ -58,13 +58,13 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    async fn among_all(&mut self, trigrams: &str) -> Result<()> {
+    async fn among_all(&mut self, trigrams: &Trigrams) -> Result<()> {
         let first_unindexed = self.first_unindexed().await?;
         self.scan_down_to(first_unindexed).await?;
         self.look_up_down_to(trigrams, 0).await
     }
 
-    async fn among_own(&mut self, trigrams: &str) -> Result<()> {
+    async fn among_own(&mut self, trigrams: &Trigrams) -> Result<()> {
         if self.own_window_end(FIRST_WINDOW).await? == 0 {
             return self.scan_down_to(0).await;
         }
@@ -101,12 +101,17 @@ impl Search<'_> {
 
     /// The same for the index's candidates. PostgreSQL's come in no order, so they are of use only if they all fit the
     /// window, and otherwise count as getting nowhere.
-    async fn index_window_end(&mut self, trigrams: &str, window: usize) -> Result<Position> {
-        let select = sql(self.read.dialect().pick(
-            "SELECT rowid FROM link_search WHERE link_search MATCH $1 AND rowid < $2 ORDER BY rowid DESC LIMIT 1 OFFSET $3",
-            "SELECT $2 FROM link_search WHERE text LIKE $1 AND 0 + seq < $2 LIMIT 1 OFFSET $3",
-        ));
-        self.position(select.bind(trigrams).bind(self.before).bind(window).unprepared()).await
+    async fn index_window_end(&mut self, trigrams: &Trigrams, window: usize) -> Result<Position> {
+        let before = Value::from(self.before);
+        let select = match self.read.dialect() {
+            Dialect::Sqlite => trigrams
+                .restrict(sql("SELECT rowid FROM link_search WHERE"))
+                .and("AND rowid < ? ORDER BY rowid DESC", [before]),
+            Dialect::Postgres => trigrams
+                .restrict(sql("SELECT $1 FROM link_search WHERE").bind(self.before))
+                .and("AND 0 + seq < ?", [before]),
+        };
+        self.position(select.and("LIMIT 1 OFFSET ?", [window.into()])).await
     }
 
     async fn scan_down_to(&mut self, end: Position) -> Result<()> {
@@ -114,22 +119,20 @@ impl Search<'_> {
         self.take(select, self.route, "links.seq", &self.route.order_by(&["seq"], "DESC"), end).await
     }
 
-    async fn look_up_down_to(&mut self, trigrams: &str, end: Position) -> Result<()> {
-        let (from, seq) = match (self.read.dialect(), self.route) {
-            (Dialect::Sqlite, _) => (
-                "link_search CROSS JOIN links ON seq = link_search.rowid WHERE link_search MATCH $1",
-                "link_search.rowid",
-            ),
-            (Dialect::Postgres, IndexChoice::All) => (
-                "link_search JOIN links ON links.seq = link_search.seq WHERE text LIKE $1",
-                "link_search.seq",
-            ),
+    async fn look_up_down_to(&mut self, trigrams: &Trigrams, end: Position) -> Result<()> {
+        let select = |from| trigrams.restrict(sql(format!("SELECT {COLUMNS} FROM {from} WHERE")));
+        let (select, seq) = match (self.read.dialect(), self.route) {
+            (Dialect::Sqlite, _) => {
+                (select("link_search CROSS JOIN links ON seq = link_search.rowid"), "link_search.rowid")
+            }
+            (Dialect::Postgres, IndexChoice::All) => {
+                (select("link_search JOIN links ON links.seq = link_search.seq"), "link_search.seq")
+            }
             // The candidates are known to be few. Left to its estimate, the planner might walk the whole table.
             (Dialect::Postgres, _) => {
-                ("links WHERE seq = ANY(ARRAY(SELECT seq FROM link_search WHERE text LIKE $1))", "0 + seq")
+                (select("links WHERE seq = ANY(ARRAY(SELECT seq FROM link_search").and("))", []), "0 + seq")
             }
         };
-        let select = sql(format!("SELECT {COLUMNS} FROM {from}")).bind(trigrams).unprepared();
         self.take(select, IndexChoice::All, seq, &format!("ORDER BY {seq} DESC"), end).await
     }
 
@@ -146,7 +149,7 @@ impl Search<'_> {
             return Ok(());
         }
         let select =
-            containing(self.selection.restrict(select, route, self.now), &self.text, self.read.dialect());
+            containing(self.selection.restrict(select, route, self.now), &self.words, self.read.dialect());
         let rest = format!("AND {seq} >= ? AND {seq} < ? {order_by} LIMIT ?");
         let values: [Value; 3] = [end.into(), self.before.into(), (self.limit - self.rows.len()).into()];
         self.rows.extend(self.read.fetch(select.and(&rest, values)).await?);
@@ -160,24 +163,46 @@ impl Search<'_> {
     }
 }
 
-/// Keeps the links that have this text, which is in lower case.
-pub(super) fn containing(select: Query, text: &str, dialect: Dialect) -> Query {
-    select.and(&format!("AND {}({TEXT}, ?) > 0", dialect.pick("instr", "strpos")), [text.into()])
+/// Keeps the links that have all these words.
+pub(super) fn containing(select: Query, words: &[String], dialect: Dialect) -> Query {
+    let condition = format!("AND {}({TEXT}, ?) > 0", dialect.pick("instr", "strpos"));
+    words.iter().fold(select, |select, word| select.and(&condition, [word.as_str().into()]))
 }
 
-/// What asks the index for the links that have every trigram of the text. `None` if it has no trigram.
-fn trigram_pattern(text: &str, dialect: Dialect) -> Option<String> {
-    let characters: Vec<char> = text.chars().collect();
-    match dialect {
-        _ if characters.len() < 3 => None,
-        Dialect::Sqlite => {
-            let quoted =
-                |trigram: &[char]| format!("\"{}\"", String::from_iter(trigram).replace('"', "\"\""));
-            Some(characters.windows(3).map(quoted).collect::<Vec<_>>().join(" "))
-        }
-        // PostgreSQL makes trigrams of letters and digits only.
-        Dialect::Postgres => text
-            .contains(char::is_alphanumeric)
-            .then(|| format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))),
+/// What asks the index for the links that have every trigram of some words.
+struct Trigrams {
+    condition: String,
+    patterns: Vec<String>,
+}
+
+impl Trigrams {
+    /// `None` if no word has one.
+    fn of(words: &[String], dialect: Dialect) -> Option<Self> {
+        let words = words.iter().filter(|word| word.chars().count() >= 3);
+        let patterns: Vec<_> = match dialect {
+            Dialect::Sqlite => {
+                words.map(|word| quoted_trigrams(word)).reduce(|all, more| all + &more).into_iter().collect()
+            }
+            // PostgreSQL makes trigrams of letters and digits only.
+            Dialect::Postgres => words
+                .filter(|word| word.contains(char::is_alphanumeric))
+                .map(|word| {
+                    format!("%{}%", word.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))
+                })
+                .collect(),
+        };
+        let condition =
+            vec![dialect.pick("link_search MATCH ?", "text LIKE ?"); patterns.len()].join(" AND ");
+        (!patterns.is_empty()).then_some(Self { condition, patterns })
     }
+
+    /// `select` ends in `WHERE`.
+    fn restrict(&self, select: Query) -> Query {
+        select.and(&self.condition, self.patterns.iter().map(|pattern| pattern.as_str().into())).unprepared()
+    }
+}
+
+fn quoted_trigrams(word: &str) -> String {
+    let quoted = |trigram: &[char]| format!("\"{}\" ", String::from_iter(trigram).replace('"', "\"\""));
+    Vec::from_iter(word.chars()).windows(3).map(quoted).collect()
 }

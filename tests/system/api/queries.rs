@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 on_every_deployment!(
     pages_neither_skip_nor_repeat_while_links_are_added,
     the_list_is_filtered_and_searched,
+    a_search_finds_what_people_type,
     history_says_who_did_what_and_replays_it,
 );
 
@@ -75,6 +76,47 @@ fn the_list_is_filtered_and_searched(deployment: &Deployment) {
     assert_eq!(alice.list(""), ["autumn", "Spring"]);
     assert_eq!(alice.list("tag=sale"), ["Spring"]);
     assert!(!alice.get("/v1/links?owner=admin").text().contains("jobs"));
+}
+
+fn a_search_finds_what_people_type(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    let alice = server.visitor.with_token(&deployment.token("alice", "write"));
+    let budget = json!({"title": "Quarterly Budget Review 2026", "tags": ["finance"]});
+    let budget = alice.link_with("q3", budget);
+    alice.link_with("notes", json!({"title": "Ada’s “big” plan, 2025–26"}));
+    alice.create(json!({"alias": "size", "destination": "https://example.org/wiki/Größe"}));
+    alice.create(json!({"alias": "books", "destination": "https://bücher.example/"}));
+    let check = || {
+        for (typed, expected) in [
+            ("budget 2026", "q3"),
+            ("2026  BUDGET", "q3"),
+            ("budget review", "q3"),
+            ("Finance q3 example.com", "q3"),
+            ("budget 2025", ""),
+            ("ada's \"big\" 2025-26", "notes"),
+            ("Ada’s", "notes"),
+            ("Größe", "size"),
+            ("GRÖSSE wiki", "size"),
+            ("gr%C3%B6", "size"),
+            ("bücher", "books"),
+            ("xn--bcher", "books"),
+        ] {
+            let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("q", typed).finish();
+            for client in [&alice, &server.admin] {
+                assert_eq!(client.list(&query).join(" "), expected, "{typed}");
+            }
+        }
+    };
+    eventually_eq(|| alice.list("").len(), 4);
+    check();
+
+    // With enough newer links, these are found through the index.
+    let fillers = Vec::from_iter((0..700).map(|_| json!({"destination": "https://example.net/"})));
+    (0..3).for_each(|_| drop(alice.post("/v1/links/batch", json!({"links": fillers})).expect(200)));
+    eventually_eq(|| deployment.sql("projection.db", "SELECT searchable FROM links_checkpoint") != "0", true);
+    check();
+    alice.patch(&budget.route(""), json!({"tags": ["board"]})).expect(200);
+    eventually_eq(|| ["q=board+budget", "q=finance"].map(|query| alice.list(query).len()), [1, 0]);
 }
 
 fn history_says_who_did_what_and_replays_it(deployment: &Deployment) {

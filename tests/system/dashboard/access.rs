@@ -123,11 +123,7 @@ fn a_token_gets_no_further_than_in_the_api() {
     for rest in ["", "/state", "/expire"] {
         writer.post(&path(&foreign, rest), &fields).expect(404);
     }
-    for query in [
-        format!("?created={}", foreign.id),
-        format!("?q={}/foreign", server.url()),
-        "?owner=admin".to_owned(),
-    ] {
+    for query in [format!("?q={}/foreign", server.url()), "?owner=admin".to_owned()] {
         assert!(!writer.page(&query).contains(&foreign.id), "{query}");
     }
     for link in [own, foreign] {

@@ -54,7 +54,7 @@ fn walk(base_path: &str) {
     eventually_eq(|| server.admin.clicks(&link), 2);
 
     browser.open(&format!("{base}/-/"));
-    assert_eq!([browser.text(".links bdi"), browser.texts(".links .tag").concat()], [MARKUP; 2]);
+    assert_eq!([browser.text(".links .ink"), browser.texts(".links .tag").concat()], [MARKUP; 2]);
     browser.follow(".links .name");
     browser.follow("[href$='range=24h']");
     assert_eq!([browser.text("#total"), browser.text("#bots")], ["2", "1"]);

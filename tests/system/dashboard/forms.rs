@@ -12,7 +12,7 @@ fn a_form_that_is_sent_twice_makes_one_link() {
     let session = Session::of(&server, ADMIN_TOKEN);
     let send = |nonce: &str, destination| {
         let answer = session.post("", &[("nonce", nonce), ("destination", destination)]).expect(303);
-        answer.header("location").unwrap().to_owned()
+        answer.header("set-cookie").unwrap().to_owned()
     };
     let nonce = value_of(&session.page(""), "nonce");
     let answers = at_once(4, |_| send(&nonce, "https://example.com/a"));
@@ -65,7 +65,7 @@ fn links_are_made_on_a_chosen_domain_filtered_and_paged() {
         ["", "?domain=go.example", "?tag=a%26b", "?q=go.example/n0", "?state=disabled"].map(rows),
         [25, 1, 1, 1, 0]
     );
-    assert_eq!(rows(&between(&session.page(""), "rel=\"next\" href=\"/-/", "\"")), 2);
+    assert_eq!(rows(&between(&session.page(""), "rel=\"next\" href=\"/-/", "#")), 2);
     assert_has(&session.get("?cursor=x").expect(422).text(), "The list cannot be shown");
 }
 

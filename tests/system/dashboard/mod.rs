@@ -4,16 +4,20 @@ mod access;
 mod admin;
 mod browser;
 mod bulk;
+mod drafts;
 mod feeds;
 mod forms;
+mod honesty;
+mod keyboard;
 mod overview;
 mod people;
 mod properties;
+mod screens;
 mod single_sign_on;
 mod teams;
 mod transfer;
 
-use linkstone_tests::{Client, Deployment, Link, Request, Response, Server};
+use linkstone_tests::{ADMIN_TOKEN, Browser, Client, Deployment, Link, Request, Response, Server};
 use url::form_urlencoded;
 
 const PASSWORD: &str = "correct horse battery";
@@ -56,11 +60,14 @@ impl Session {
     /// The same browser, once it has stored the cookies of a redirect.
     #[track_caller]
     fn after(&self, answer: Response) -> Self {
-        let headers = answer.expect(303).headers;
-        let set = headers.iter().filter(|(name, _)| name == "set-cookie");
-        let cookies = set.filter_map(|(_, value)| value.split(';').next()).chain([self.cookie.as_str()]);
-        let session = Self { cookie: cookies.collect::<Vec<_>>().join("; "), ..self.clone() };
+        let session = self.with_cookies_of(&answer.expect(303));
         Self { csrf: value_of(&session.page(""), "csrf"), ..session }
+    }
+
+    fn with_cookies_of(&self, answer: &Response) -> Self {
+        let set = answer.headers.iter().filter(|(name, _)| name == "set-cookie");
+        let cookies = set.filter_map(|(_, value)| value.split(';').next()).chain([self.cookie.as_str()]);
+        Self { cookie: cookies.collect::<Vec<_>>().join("; "), ..self.clone() }
     }
 
     /// The same browser, at another node.
@@ -98,8 +105,15 @@ impl Session {
     #[track_caller]
     fn submit(&self, path: &str, fields: &[(&str, &str)]) -> String {
         let answer = self.post(path, fields).expect(303);
-        self.page(answer.header("location").unwrap().strip_prefix("/-/").unwrap())
+        self.with_cookies_of(&answer).page(answer.header("location").unwrap().strip_prefix("/-/").unwrap())
     }
+}
+
+/// Signs in with the admin's token, on the way to a page.
+fn enter(browser: &Browser, server: &Server, path: &str) {
+    browser.open(&format!("{}/-/{path}", server.url()));
+    browser.fill("#token", ADMIN_TOKEN);
+    browser.follow("main button");
 }
 
 fn sign_in<'s>(server: &'s Server, fields: &[(&str, &str)]) -> Request<'s> {

@@ -1,0 +1,57 @@
+//! The page that takes the place of one that has failed.
+
+use askama::Template;
+use axum::{
+    http::{StatusCode, header},
+    response::Response,
+};
+use linkstone_command_service::Problem;
+
+use crate::{
+    form::Form,
+    page::{PageContext, render},
+    words,
+};
+
+/// The fields that people type into, as their forms label them.
+const TYPED: [(&str, &str); 7] = [
+    ("destination", "Destination"),
+    ("alias", "Alias"),
+    ("title", "Title"),
+    ("tags", "Tags"),
+    ("reason", "Reason"),
+    ("email", "Email address"),
+    ("name", "Name"),
+];
+
+#[derive(Template)]
+#[template(path = "failure.html")]
+struct FailurePage<'a> {
+    page: &'a PageContext,
+    heading: &'a str,
+    detail: String,
+    is_passing: bool,
+    /// The form to send again, with the proof of its origin that it came with.
+    again: Option<&'a Form>,
+}
+
+pub(crate) fn show(page: &PageContext, problem: &Problem, sent: Option<&Form>) -> Response {
+    let is_passing =
+        matches!(problem.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+    let heading = match problem.status {
+        StatusCode::NOT_FOUND => "Not found",
+        StatusCode::FORBIDDEN => "Not allowed",
+        _ if is_passing => "Please try again",
+        _ => "That did not work",
+    };
+    let mut detail = words::problem(problem);
+    if *problem == Problem::no_such_link() && page.caller().is_ok_and(|caller| caller.teams().len() > 1) {
+        detail += " If it belongs to another of your teams, switch to that team.";
+    }
+    let again = sent.filter(|form| is_passing && !form.has_secret());
+    let mut response = render(problem.status, &FailurePage { page, heading, detail, is_passing, again });
+    if let Some(wait) = problem.retry_after {
+        response.headers_mut().insert(header::RETRY_AFTER, wait.as_secs().max(1).into());
+    }
+    response
+}

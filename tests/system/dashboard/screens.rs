@@ -1,0 +1,203 @@
+//! Every page, empty, full and in error: it fits narrow and wide screens, and axe-core finds no fault in it.
+//!
+//! With `LINKSTONE_TEST_PICTURES=DIR`, a picture of each page at each width is saved there.
+
+use std::{env, fs, path::Path};
+
+use linkstone_tests::{Browser, Deployment, Server, eventually_eq, repository};
+use serde_json::json;
+
+use super::{enter, id_of, inside, path};
+
+const SCREENS: [(u32, &str); 3] = [(320, "dark"), (700, "light"), (1280, "light")];
+/// What axe-core judges depends on the colours and on which layout applies.
+const AUDITED_WIDTHS: [u32; 2] = [320, 1280];
+const LONG: &str = "a-very-long-alias-that-someone-typed-for-the-spring-campaign-26";
+const ARABIC: &str = "تخفيضات الربيع على جميع الكتب والمجلات في كل فروعنا (2026)";
+
+/// What sticks out of the screen or out of its card, and short links that are squeezed away.
+const MISFITS: &str = "
+    const box = node => node.getBoundingClientRect();
+    const isClipped = node => node.parentElement.closest('.cut, .scroll, pre, .unseen, .bare');
+    const sticksOut = node => {
+        const frame = box(node.parentElement.closest('.card, .notice') ?? document.body);
+        return box(node).width > 1 && (box(node).right > frame.right + 1 || box(node).left < frame.left - 1);
+    };
+    const labels = [...document.querySelectorAll('.chart text[class]')].filter(node => node.checkVisibility() && box(node).width);
+    return [
+        ...[...document.querySelectorAll('.wrap *')].filter(node => node.checkVisibility() && !isClipped(node) && sticksOut(node)),
+        ...[...document.querySelectorAll('.links .what')].filter(node => box(node).width < Math.min(innerWidth / 2.2, 300)),
+        ...labels.filter((node, index) => index > 0 && box(node).left < box(labels[index - 1]).right),
+    ].slice(0, 3).map(node => node.outerHTML.slice(0, 150))";
+const VIOLATIONS: &str = "return axe.run({resultTypes: ['violations']}).then(({violations}) =>
+    violations.map(({id, nodes}) => `${id}: ${nodes[0].html.slice(0, 150)} ${nodes[0].failureSummary}`))";
+
+struct Tour<'a> {
+    browser: Browser,
+    server: &'a Server,
+    axe: String,
+    faults: Vec<String>,
+}
+
+impl<'a> Tour<'a> {
+    fn new(server: &'a Server) -> Self {
+        let axe = fs::read_to_string(repository().join("dashboard/node_modules/axe-core/axe.min.js"));
+        Self {
+            browser: Browser::start("UTC"),
+            server,
+            axe: axe.expect("`scripts/test` installs it"),
+            faults: Vec::new(),
+        }
+    }
+
+    fn visit(&mut self, name: &str, path: &str) {
+        self.browser.open(&format!("{}/-/{path}", self.server.url()));
+        self.check(name);
+    }
+
+    /// Fills in fields of the page that is open, and sends their form.
+    fn send(&mut self, name: &str, fields: &[(&str, &str)], button: &str) {
+        fields.iter().for_each(|(field, text)| self.browser.fill(field, text));
+        self.browser.follow(button);
+        self.check(name);
+    }
+
+    fn check(&mut self, name: &str) {
+        self.browser.script(&self.axe);
+        for (width, scheme) in SCREENS {
+            self.browser.resize(width, 900);
+            self.browser.prefer(scheme);
+            let checks = [Some(MISFITS), AUDITED_WIDTHS.contains(&width).then_some(VIOLATIONS)];
+            for found in checks.into_iter().flatten().map(|check| self.browser.script(check)) {
+                self.faults.extend(
+                    found.as_array().unwrap().iter().map(|fault| format!("{name} at {width}: {fault}")),
+                );
+            }
+            if let Some(dir) = env::var_os("LINKSTONE_TEST_PICTURES") {
+                fs::write(Path::new(&dir).join(format!("{name}-{width}.png")), self.browser.picture(2400))
+                    .unwrap();
+            }
+        }
+    }
+
+    #[track_caller]
+    fn finish(self) {
+        assert!(self.faults.is_empty(), "{}", self.faults.join("\n"));
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn empty_and_refused() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--roles", "command,projector,analytics"]);
+    let mut tour = Tour::new(&server);
+    tour.visit("sign-in", "");
+    tour.send("sign-in-refused", &[("#email", "ada@example.com"), ("#password", "wrong")], "main .primary");
+    enter(&tour.browser, &server, "");
+    tour.check("links-empty");
+    tour.browser.click(".create summary");
+    tour.browser.click("#rules summary");
+    tour.send(
+        "links-refused",
+        &[("#destination", "example.com"), ("[name=rule_country]", "de")],
+        ".create .primary",
+    );
+    tour.visit("overview-empty", "overview?from=2999-01-01");
+    tour.visit("import", "import");
+    tour.visit("feeds-empty", "feeds");
+    tour.send("feeds-refused", &[("#url", "http://localhost/")], "main .primary");
+    tour.visit("takedown-empty", "takedown");
+    tour.visit("people-empty", "people");
+    tour.send("people-refused", &[("#email", "ada")], "main .primary");
+    tour.visit("team-empty", "team");
+    tour.visit("tokens", "tokens");
+    tour.send("tokens-refused", &[("#owner", "<b>")], "main .primary");
+    tour.visit("system-failing", "system");
+    tour.visit("not-found", "nowhere");
+    tour.finish();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn full_of_links() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    deployment.linkstone(&["domain", "add", "zürich.example"]).run();
+    let tags = ["spring-campaign-2026", "newsletter-subscribers", "الربيع", "print", "social"];
+    let rule = json!({"os": ["ios", "android"], "language": ["de"], "destination": format!("https://apps.example/{LONG}")});
+    let long = server.admin.create(json!({
+        "alias": LONG, "destination": format!("https://example.com/{}", LONG.repeat(9)), "title": ARABIC, "tags": tags,
+        "editable": true, "rules": [rule], "external_id": LONG,
+    }));
+    let short = server.admin.link_with("menu", json!({"title": LONG.repeat(3), "tags": tags}));
+    server.admin.create(json!({"domain": "zürich.example", "destination": "https://bücher.example/Größe"}));
+    for link in [&long, &long, &short] {
+        server
+            .visitor
+            .visit_request(&link.alias)
+            .header("Referer", &format!("https://{LONG}.example/"))
+            .send();
+    }
+    server.admin.enforce(&short, "disable");
+    eventually_eq(|| (server.admin.clicks(&long), server.admin.list("state=disabled").len()), (2, 1));
+
+    let mut tour = Tour::new(&server);
+    enter(&tour.browser, &server, "");
+    tour.send("links", &[("#destination", "https://example.com/new")], ".create .primary");
+    tour.visit("link", &path(&long, "?range=12m&visitor=An+iPhone&language=de"));
+    tour.browser.click("#edit-rules summary");
+    tour.send("link-refused", &[("[name=rule_country]", "Germany")], "#save-rules");
+    tour.visit("link-disabled", &path(&short, "?from=2024-01-02&to=2024-01-01"));
+    tour.visit("confirm", &path(&long, "/expire"));
+    tour.visit("overview", "overview?range=90d");
+    tour.visit("bulk", "bulk?do=tag&all=yes&tag=print");
+    tour.send("bulk-done", &[("#tags", "sale")], "main .primary");
+    tour.visit("takedown", "takedown?find=example.com");
+    tour.send("takedown-done", &[("#reason", ARABIC)], ".destructive");
+
+    let file = server.working_dir().join("old.csv");
+    fs::write(&file, format!("alias,url,notes\n{LONG}2,https://example.org/{LONG},x\nbad,nowhere,x\n"))
+        .unwrap();
+    tour.browser.follow("nav [href$=import]");
+    tour.browser.choose_file("#file", &file);
+    tour.send("import-preview", &[], "main .primary");
+    tour.finish();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn full_of_people() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--allow-private-webhooks"]);
+    let email = "someone.with.a.very.long.name@marketing.department.example.com";
+    let invite = |arguments: &[&str]| deployment.linkstone(&["user", "invite"]).args(arguments).run();
+    invite(&["ada@example.com", "--owner", "spring-campaign-team"]);
+    let url = invite(&[email, "--owner", "spring-campaign-team", "--admin"]);
+
+    let mut tour = Tour::new(&server);
+    tour.visit("join", inside(&url));
+    tour.browser.fill("#password", super::PASSWORD);
+    tour.browser.follow("main .primary");
+    invite(&[email, "--owner", "sales"]);
+    for (name, fields) in [
+        ("people", [("#email", "mia@example.com"), ("#owner", "sales")]),
+        ("tokens", [("#name", ARABIC), ("#owner", "sales")]),
+        ("feeds", [("#tag", "spring-campaign-2026"), ("#url", &format!("{}/{LONG}", server.url()))]),
+    ] {
+        tour.browser.follow(&format!("nav [href$={name}]"));
+        tour.send(&format!("{name}-made"), &fields, "main form .primary");
+    }
+    tour.visit("team", "team?owner=spring-campaign-team");
+    tour.visit("person", &format!("people/{}", id_of(&deployment, email)));
+    tour.visit("audit-log", "audit-log");
+    tour.visit("system", "system");
+    tour.visit("account", "account");
+    tour.send(
+        "account-refused",
+        &[("#current_password", "wrong"), ("#password", super::PASSWORD)],
+        "main .primary",
+    );
+    tour.visit("api", "api");
+    tour.finish();
+}
