@@ -42,7 +42,7 @@ const MAX_PREVIEWS: usize = 4;
 const MAX_PREVIEWS_PER_OWNER: usize = 2;
 const PREVIEW_LASTS: Duration = Duration::from_secs(15 * 60);
 /// With the file, which comes last.
-const MAX_FIELDS: usize = 4;
+const MAX_FIELDS: usize = 5;
 const MAX_FIELD_BYTES: usize = 1024;
 /// The parser holds all that comes before the file in memory. This leaves room for what it reads ahead.
 const MAX_BYTES_BEFORE_FILE: usize = 4 << 20;

@@ -1,15 +1,18 @@
 //! The list and a link's history.
 
 use chrono::TimeDelta;
-use linkstone_tests::{Deployment, Link, eventually_eq, on_every_deployment, sleep_until, time_of};
+use linkstone_tests::{
+    Deployment, Link, eventually_eq, on_both_deployments, on_every_deployment, once_available, sleep_until,
+    time_of,
+};
 use serde_json::{Value, json};
 
 on_every_deployment!(
     pages_neither_skip_nor_repeat_while_links_are_added,
     the_list_is_filtered_and_searched,
-    a_search_finds_what_people_type,
     history_says_who_did_what_and_replays_it,
 );
+on_both_deployments!(a_search_finds_what_people_type);
 
 fn pages_neither_skip_nor_repeat_while_links_are_added(deployment: &Deployment) {
     let server = deployment.serve(&[]);
@@ -112,7 +115,9 @@ fn a_search_finds_what_people_type(deployment: &Deployment) {
 
     // With enough newer links, these are found through the index.
     let fillers = Vec::from_iter((0..700).map(|_| json!({"destination": "https://example.net/"})));
-    (0..3).for_each(|_| drop(alice.post("/v1/links/batch", json!({"links": fillers})).expect(200)));
+    (0..3).for_each(|_| {
+        drop(once_available(|| alice.post("/v1/links/batch", json!({"links": fillers}))).expect(200))
+    });
     eventually_eq(|| deployment.sql("projection.db", "SELECT searchable FROM links_checkpoint") != "0", true);
     check();
     alice.patch(&budget.route(""), json!({"tags": ["board"]})).expect(200);

@@ -59,7 +59,7 @@ fn a_half_filled_link_outlasts_a_search_a_filter_and_the_end_of_the_sign_in() {
     eventually_eq(|| server.admin.list(""), ["half", "old"]);
     let made = server.admin.get("/v1/links").json()["links"][0].take();
     assert_eq!(
-        json!([made["has_password"], made["forward_query"], made["rules"][0]["os"]]),
+        json!([made["has_password"], made["forward_query"], made["rules"][0]["if"]["os"]]),
         json!([true, true, ["ios"]])
     );
 

@@ -10,7 +10,7 @@ fn a_feed_is_made_tested_watched_and_deleted() {
     let server = deployment.serve(&["--allow-private-webhooks"]);
     let token = deployment.token("ada", "write");
     let (ada, url) = (Session::of(&server, &token), format!("http://{}/", nobody.address()));
-    assert_has(&ada.post("feeds", &[("url", &url)]).expect(422).text(), "Types must be one or more of");
+    assert_has(&ada.post("feeds", &[("url", &url)]).expect(422).text(), "Tick at least one thing");
     let created =
         ada.post("feeds", &[("types", "link.created"), ("tag", "<b>"), ("url", &url)]).expect(200).text();
     let (secret, feed) =

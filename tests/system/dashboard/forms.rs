@@ -3,7 +3,7 @@
 use linkstone_tests::{ADMIN_TOKEN, Deployment, at_once, eventually_eq};
 use serde_json::json;
 
-use super::{Session, assert_has, between, path, value_of};
+use super::{SILENT_NODE, Session, assert_has, between, path, value_of};
 
 #[test]
 fn a_form_that_is_sent_twice_makes_one_link() {
@@ -102,9 +102,7 @@ fn a_disable_is_not_called_in_force_before_every_node_has_it() {
     let server = deployment.serve(&[]);
     let link = server.admin.link("promo");
     let session = Session::of(&server, ADMIN_TOKEN);
-    let silent_node = "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at)
-                       VALUES (zeroblob(16), 'frozen', 0, 0, zeroblob(16), unixepoch() * 1000, 4102444830000)";
-    deployment.sql("links.db", silent_node);
+    deployment.sql("links.db", SILENT_NODE);
 
     let page = session.submit(&path(&link, "/state"), &[("to", "disable")]);
     assert_has(&page, "in force by 1 Jan 2100, 00:00 at the latest");

@@ -3,7 +3,7 @@
 use linkstone_tests::{ADMIN_TOKEN, Browser, Deployment, eventually_eq};
 use serde_json::json;
 
-use super::{Session, assert_has, enter, path};
+use super::{SILENT_NODE, Session, assert_has, enter, path};
 
 #[test]
 #[ignore = "needs Chromium"]
@@ -84,20 +84,21 @@ fn a_page_shows_the_days_that_it_used() {
 #[ignore = "needs Chromium"]
 fn the_system_page_gives_a_verdict() {
     let deployment = Deployment::embedded();
-    let server = deployment.serve(&["--roles", "command,projector,analytics"]);
+    let mut server = deployment.serve(&["--roles", "command,projector,analytics"]);
     let browser = Browser::start("UTC");
     enter(&browser, &server, "system");
     assert_eq!(browser.text("#verdict.bad h2"), "No redirect node is running");
     assert_has(&browser.text("#verdict"), "linkstone serve --roles redirect");
 
-    let node = deployment.serve(&["--roles", "redirect"]);
+    server.terminate();
+    let server = deployment.serve(&[]);
     let verdict = || {
-        browser.reload();
+        browser.open(&format!("{}/-/system", server.url()));
         browser.texts("#verdict h2")
     };
     eventually_eq(verdict, ["Everything is working"]);
-    node.pause();
-    eventually_eq(verdict, ["No redirect node is running", "1 redirect node cannot be heard"]);
+    deployment.sql("links.db", SILENT_NODE);
+    eventually_eq(verdict, ["1 redirect node cannot be heard"]);
 }
 
 #[test]
@@ -105,8 +106,7 @@ fn a_mistyped_destination_is_called_so_everywhere() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
     for url in ["https://https://example.com/x", "https://example,com/a", "https://www.example,com/"] {
-        let rule =
-            json!({"destination": "https://example.com/", "rules": [{"os": ["ios"], "destination": url}]});
+        let rule = json!({"destination": "https://example.com/", "rules": [{"if": {"os": ["ios"]}, "destination": url}]});
         for body in [json!({"destination": url}), rule] {
             let answer = server.admin.post("/v1/links", body).expect(422).text();
             assert!(answer.contains("looks mistyped") && !answer.contains("private"), "{answer}");

@@ -21,6 +21,9 @@ use linkstone_tests::{ADMIN_TOKEN, Browser, Client, Deployment, Link, Request, R
 use url::form_urlencoded;
 
 const PASSWORD: &str = "correct horse battery";
+/// A lease that nobody renews, and that ends in 2100.
+const SILENT_NODE: &str = "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at)
+                           VALUES (zeroblob(16), 'frozen', 0, 0, zeroblob(16), unixepoch() * 1000, 4102444830000)";
 pub const FORM: &str = "application/x-www-form-urlencoded";
 
 /// Someone who is signed in. Paths are given from after `/-/`.

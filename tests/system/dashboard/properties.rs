@@ -37,10 +37,10 @@ fn a_form_that_is_sent_again_with_its_password_makes_no_second_link() {
     // A form that comes back after any failure, a lost answer too, has this field more.
     let came_back = [("had_password", "yes")];
     let first = send("one", "open", &[]).expect(303);
-    assert_eq!(send("one", "open", &came_back).expect(303).header("location"), first.header("location"));
+    assert_eq!(send("one", "open", &came_back).expect(303).header("set-cookie"), first.header("set-cookie"));
 
     let refused = send("one", "other", &came_back).expect(422).text();
-    assert_has(&refused, "send it again to make a second one");
+    assert_has(&refused, "Send it again to make a second one");
     send(&value_of(&refused, "nonce"), "other", &came_back).expect(303);
     assert_eq!(server.admin.list("").len(), 2);
 }

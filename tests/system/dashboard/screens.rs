@@ -125,7 +125,7 @@ fn full_of_links() {
     let server = deployment.serve(&[]);
     deployment.linkstone(&["domain", "add", "zürich.example"]).run();
     let tags = ["spring-campaign-2026", "newsletter-subscribers", "الربيع", "print", "social"];
-    let rule = json!({"os": ["ios", "android"], "language": ["de"], "destination": format!("https://apps.example/{LONG}")});
+    let rule = json!({"if": {"os": ["ios", "android"], "language": ["de"]}, "destination": format!("https://apps.example/{LONG}")});
     let long = server.admin.create(json!({
         "alias": LONG, "destination": format!("https://example.com/{}", LONG.repeat(9)), "title": ARABIC, "tags": tags,
         "editable": true, "rules": [rule], "external_id": LONG,
