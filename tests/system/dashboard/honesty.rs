@@ -84,7 +84,7 @@ fn a_page_shows_the_days_that_it_used() {
 #[ignore = "needs Chromium"]
 fn the_system_page_gives_a_verdict() {
     let deployment = Deployment::embedded();
-    let mut server = deployment.serve(&["--roles", "command,projector,analytics"]);
+    let server = deployment.serve(&["--roles", "command,projector,analytics"]);
     let browser = Browser::start("UTC");
     enter(&browser, &server, "system");
     assert_eq!(browser.text("#verdict.bad h2"), "No redirect node is running");
