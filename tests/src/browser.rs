@@ -1,6 +1,6 @@
 //! Headless Chromium, driven through chromedriver over the WebDriver protocol.
 
-use std::{os::unix::process::CommandExt, path::Path};
+use std::{os::unix::process::CommandExt, path::Path, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
@@ -21,6 +21,8 @@ const FLAGS: [&str; 9] = [
     // Even a stray click on a destination goes nowhere.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
+/// Auditing a long page takes a while on a busy machine.
+const SCRIPT_PATIENCE: Duration = Duration::from_secs(300);
 /// The key under which WebDriver names an element.
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
 
@@ -69,7 +71,7 @@ impl Browser {
         // Chromium refuses to run as root with its sandbox.
         flags.extend(geteuid().is_root().then(|| "--no-sandbox".to_owned()));
         let options = json!({"binary": program("chromium").get_program().to_str(), "args": flags, "prefs": preferences});
-        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}});
+        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}, "timeouts": {"script": SCRIPT_PATIENCE.as_millis()}});
         let session =
             browser.client.post("/session", json!({"capabilities": {"alwaysMatch": wanted}})).expect(200);
         browser.session = format!("/session/{}", string(&session.json()["value"]["sessionId"]));
@@ -242,7 +244,10 @@ impl Browser {
 
     #[track_caller]
     fn post(&self, route: &str, body: Value) -> Value {
-        self.client.post(&format!("{}{route}", self.session), body).expect(200).json()["value"].take()
+        let request = self.client.request("POST", &format!("{}{route}", self.session));
+        request.body("application/json", body.to_string()).timeout(SCRIPT_PATIENCE).send().expect(200).json()
+            ["value"]
+            .take()
     }
 }
 

@@ -10,12 +10,16 @@ mod static_files;
 use std::fs;
 
 use linkstone_tests::{
-    ADMIN_TOKEN, Client, Linkstone, Output, Response, Server, eventually_some, scratch_dir,
+    ADMIN_TOKEN, Client, Linkstone, Output, PATIENCE, Response, Server, eventually_some, scratch_dir,
 };
 use serde_json::Value;
 
 pub fn post(client: &Client, query: &str, file: impl Into<Vec<u8>>) -> Response {
-    client.request("POST", &format!("/v1/imports?{query}")).body("text/csv", file).send()
+    client
+        .request("POST", &format!("/v1/imports?{query}"))
+        .body("text/csv", file)
+        .timeout(5 * PATIENCE)
+        .send()
 }
 
 pub fn import(client: &Client, query: &str, file: impl Into<Vec<u8>>) -> Value {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
-use linkstone_domain::LinkKey;
+use linkstone_domain::{LinkKey, Title};
 use linkstone_event_store::Mark;
 use linkstone_sql::{Row, Value, sql};
 
@@ -27,7 +27,7 @@ pub struct Stretch {
 pub struct StoredLink {
     row: Option<Row>,
     tags: Vec<Row>,
-    lacks_folded_tags: bool,
+    has_old_layout: bool,
 }
 
 impl Links {
@@ -51,7 +51,7 @@ impl Links {
             tx.fetch(select(&STORED_COLUMNS.join(", ").replace("terms", TERMS), "links", last_seq)).await?
         {
             let link = links.entry(row.get("seq")?).or_default();
-            (link.row, link.lacks_folded_tags) = (Some(row), has_old_layout);
+            (link.row, link.has_old_layout) = (Some(row), has_old_layout);
         }
         for tag in tx.fetch(select("seq, tag, created_at", "link_tags", last_seq)).await? {
             links.entry(tag.get("seq")?).or_default().tags.push(tag);
@@ -76,6 +76,12 @@ impl StoredLink {
         let differs = |(column, value): &(&str, Value)| !self.row.iter().any(|row| holds(row, column, value));
         let columns = STORED_COLUMNS.into_iter().zip(row::encode(expected)).filter(differs);
         let mut names: Vec<_> = columns.map(|(column, _)| column).collect();
+        if self.has_old_layout {
+            let title = expected.link.title.as_ref().map_or("", Title::as_str);
+            let alias_and_title =
+                Value::from([expected.link.alias.as_str(), title].join("\n").to_lowercase());
+            names.retain(|name| *name != "folded_names" || differs(&(name, alias_and_title.clone())));
+        }
 
         let (mut tags, created_at) =
             (row::index_entries(&expected.link), Value::from(expected.link.created_at));
@@ -84,7 +90,7 @@ impl StoredLink {
                 .iter()
                 .any(|row| holds(row, "tag", &tag.as_str().into()) && holds(row, "created_at", &created_at))
         };
-        if self.lacks_folded_tags {
+        if self.has_old_layout {
             tags.retain(|tag| {
                 has_tag(tag) || tag.starts_with('\n') || expected.link.tags.as_slice().contains(tag)
             });
