@@ -38,16 +38,17 @@ services:
     volumes: ["./nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
     # Cached answers are filed under the visitor's query string, which must not reach a disk.
     tmpfs: [/var/cache/nginx]
-    # nginx looks its upstreams up once, so it restarts when Compose replaces one.
     depends_on:
-      command: { condition: service_healthy, restart: true }
-      redirect-1: { condition: service_healthy, restart: true }
-      redirect-2: { condition: service_healthy, restart: true }
+      command: { condition: service_healthy }
+      redirect-1: { condition: service_healthy }
+      redirect-2: { condition: service_healthy }
     restart: unless-stopped
 
+  # nginx looks its upstreams up once, and a container may get another address when it restarts. So theirs are fixed.
   command:
     <<: *linkstone
     command: [serve, --roles, command]
+    networks: { default: { ipv4_address: "${NETWORK_PREFIX:-172.29.77}.250" } }
 
   projector:
     <<: *linkstone
@@ -62,11 +63,13 @@ services:
     <<: *linkstone
     command: [serve, --roles, redirect]
     volumes: ["spool-1:/var/lib/linkstone"]
+    networks: { default: { ipv4_address: "${NETWORK_PREFIX:-172.29.77}.251" } }
 
   redirect-2:
     <<: *linkstone
     command: [serve, --roles, redirect]
     volumes: ["spool-2:/var/lib/linkstone"]
+    networks: { default: { ipv4_address: "${NETWORK_PREFIX:-172.29.77}.252" } }
 
   postgres:
     image: postgres:17-alpine
@@ -130,6 +133,14 @@ services:
       - ./grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/linkstone.yml:ro
       - ./grafana/linkstone.json:/etc/grafana/dashboards/linkstone.json:ro
     restart: unless-stopped
+
+networks:
+  default:
+    ipam:
+      config:
+        - subnet: ${NETWORK_PREFIX:-172.29.77}.0/24
+          # The other containers get their addresses from here.
+          ip_range: ${NETWORK_PREFIX:-172.29.77}.0/25
 
 volumes:
   eventstoredb:

@@ -18,6 +18,9 @@ use crate::Result;
 
 /// So many of an owner's links are scanned before the index is asked, which is costly for a common word.
 const OWN_LINKS_SCANNED_FIRST: usize = 1024;
+/// A word is rare if the index has at most so many candidates for it.
+const RARE_WORD_LINKS: usize = 4096;
+const WORDS_PROBED: usize = 4;
 
 /// Up to `limit` matching links with a `seq` below `before`, highest first.
 pub(super) async fn find(
@@ -61,7 +64,8 @@ impl Search<'_> {
     async fn among_all(&mut self, trigrams: &Trigrams) -> Result<()> {
         let first_unindexed = self.first_unindexed().await?;
         self.scan_down_to(first_unindexed).await?;
-        self.look_up_down_to(trigrams, 0).await
+        let rare = self.rare_word().await?;
+        self.look_up_down_to(rare.as_ref().unwrap_or(trigrams), 0).await
     }
 
     async fn among_own(&mut self, trigrams: &Trigrams) -> Result<()> {
@@ -70,7 +74,8 @@ impl Search<'_> {
         }
         let end = self.own_window_end(OWN_LINKS_SCANNED_FIRST).await?.min(self.first_unindexed().await?);
         self.scan_down_to(end).await?;
-        let mut window = FIRST_WINDOW;
+        let rare = self.rare_word().await?;
+        let (trigrams, mut window) = (rare.as_ref().unwrap_or(trigrams), FIRST_WINDOW);
         while !self.is_done() {
             let own_end = self.own_window_end(window).await?;
             let index_end = if own_end == 0 { 0 } else { self.index_window_end(trigrams, window).await? };
@@ -82,6 +87,21 @@ impl Search<'_> {
             window = window.saturating_mul(WINDOW_GROWTH);
         }
         Ok(())
+    }
+
+    /// One of several words that few links have. SQLite reads most of a common word's entries to intersect them with
+    /// another's, which costs far more than checking the rare word's links. PostgreSQL skips those entries.
+    async fn rare_word(&mut self) -> Result<Option<Trigrams>> {
+        if self.is_done() || self.words.len() < 2 || self.read.dialect() == Dialect::Postgres {
+            return Ok(None);
+        }
+        let each = self.words.chunks(1).filter_map(|word| Trigrams::of(word, Dialect::Sqlite));
+        for trigrams in Vec::from_iter(each.take(WORDS_PROBED)) {
+            if self.index_window_end(&trigrams, RARE_WORD_LINKS).await? == 0 {
+                return Ok(Some(trigrams));
+            }
+        }
+        Ok(None)
     }
 
     fn is_done(&self) -> bool {

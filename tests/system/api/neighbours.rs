@@ -41,13 +41,15 @@ fn large_owners_get_the_same_answers_through_every_index(deployment: &Deployment
     eventually_eq(|| server.admin.list("limit=1"), [format!("n{}", LINKS - 1)]);
 
     type Matches = fn(usize) -> bool;
-    let cases: [(&str, Matches); 10] = [
+    let cases: [(&str, Matches); 12] = [
         ("tag=marked", is_marked),
         ("destination_host=marked.example", is_marked),
         ("q=marked", is_marked),
         ("q=rare", |n| n % 5000 == 7),
         ("q=zq", |n| n % 5000 == 7),
         ("q=absent", |_| false),
+        ("q=rare+marked", |n| n % 5000 == 7),
+        ("q=example+marked", is_marked),
         ("state=disabled", |n| n % 3000 == 7),
         ("state=disabled&tag=marked&q=rare", |n| n % 15_000 == 7),
         ("alias=n9007", |n| n == 9007),
