@@ -123,9 +123,10 @@ function restore(form, draft, drawn, onDiscard) {
   }
   const button = Object.assign(document.createElement("button"), { type: "button", className: "link", textContent: "Discard it" });
   button.addEventListener("click", onDiscard);
-  const note = Object.assign(document.createElement("p"), { className: "note draft whole", role: "status" });
+  const note = Object.assign(document.createElement("p"), { className: "notice warning draft whole", role: "status" });
   note.append("What you typed here has not been saved yet. ", button);
-  form.append(note);
+  form.prepend(note);
+  document.querySelector("#news")?.append(" Another form on this page has changes that are not saved yet.");
   return true;
 }
 
@@ -172,6 +173,8 @@ function write(control, values, index) {
       control.add(new Option(value, value));
     }
     control.value = value;
+    // Otherwise the next URL that is pasted would be added to this one.
+    if (control instanceof HTMLInputElement && control.autofocus) control.select();
   }
   reveal(control);
 }

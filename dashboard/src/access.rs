@@ -16,7 +16,7 @@ use axum::{
     Router,
     routing::{get, post},
 };
-use linkstone_command_service::Service;
+use linkstone_command_service::{Problem, Service};
 
 pub(crate) fn routes() -> Router<Arc<Service>> {
     Router::new()
@@ -40,4 +40,12 @@ pub(crate) fn routes() -> Router<Arc<Service>> {
         .route("/-/audit-log", get(audit_log::show))
         .route("/-/tokens", get(tokens::list).post(tokens::create))
         .route("/-/tokens/{id}/revoke", get(tokens::ask_to_revoke).post(tokens::revoke))
+}
+
+/// For a form whose field `owner` is labelled "Team".
+fn about_team(problem: Problem) -> Problem {
+    match problem.detail.strip_prefix("owner ") {
+        Some(cause) => Problem { detail: format!("team {cause}"), ..problem },
+        None => problem,
+    }
 }

@@ -59,7 +59,14 @@ pub(super) async fn invite(
                 .await
         }
         Err(problem) => {
-            draw(&service, &page, &provider, &form.failed_among(&["email", "owner"], problem), None).await
+            draw(
+                &service,
+                &page,
+                &provider,
+                &form.failed_among(&["email", "owner"], super::about_team(problem)),
+                None,
+            )
+            .await
         }
     }
 }

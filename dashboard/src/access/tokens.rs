@@ -49,7 +49,7 @@ pub(super) async fn create(State(service): App, page: PageContext, Posted(form):
         Ok(created) => show(&service, &page, &Form::default(), Some(created)).await,
         Err(problem) => {
             let shown = ["name", "expires_at", if page.may_manage_tokens() { "owner" } else { "" }];
-            show(&service, &page, &form.failed_among(&shown, problem), None).await
+            show(&service, &page, &form.failed_among(&shown, super::about_team(problem)), None).await
         }
     }
 }

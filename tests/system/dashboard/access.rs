@@ -70,7 +70,7 @@ fn revoking_a_token_ends_its_session() {
     let admin = Session::of(&server, ADMIN_TOKEN);
     assert_has(
         &admin.post("tokens", &[("owner", "<b>"), ("scope", "write")]).expect(422).text(),
-        "Owner is not valid",
+        "Team is not valid",
     );
     let created = admin.post("tokens", &[("owner", "support"), ("scope", "write")]).expect(200).text();
     let secret = between(&created, "id=\"secret\">", "<");

@@ -68,7 +68,10 @@ fn a_half_filled_link_outlasts_a_search_a_filter_and_the_end_of_the_sign_in() {
     browser.back();
     assert_eq!(browser.value("#destination"), "");
     browser.fill("#destination", URL);
-    browser.reload();
+    browser.open(&format!("{}/-/", server.url()));
+    browser.assert_focus("#destination");
+    browser.press("https://example.org/");
+    assert_eq!(browser.value("#destination"), "https://example.org/");
     browser.follow(".draft button");
     assert_eq!(browser.value("#destination"), "");
     browser.fill("#destination", URL);
@@ -90,15 +93,16 @@ fn an_edit_outlasts_another_period_and_another_form_and_overwrites_nobodys_chang
     assert_eq!(browser.value("#reason"), "Sold out");
     browser.follow("[value=disable]");
     assert_eq!([browser.value("#title"), browser.value("#reason")], ["Mine", ""]);
-    browser.follow(".fields button");
-    assert_eq!(browser.text("#news"), "Your changes are saved.");
+    browser.fill("#reason", "Back in stock");
+    browser.follow(".fields .whole > .button");
+    assert_has(&browser.text("#news"), "Your changes are saved. Another form on this page has changes");
 
     browser.fill("#title", "Mine again");
     server.admin.patch(&link.route(""), json!({"title": "Theirs", "tags": ["theirs"]})).expect(200);
     browser.reload();
     browser.reload();
     assert_eq!([browser.value("#title"), browser.value("#tags")], ["Mine again", "theirs"]);
-    browser.follow(".fields button");
+    browser.follow(".fields .whole > .button");
     assert_has(&browser.text("[role=alert]"), "changed while this page was open");
 }
 
