@@ -136,10 +136,10 @@ async fn converse<H>(
     let is_draining = tokio::select! {
         biased;
         _ = draining.changed() => true,
-        _ = stream.readable() => false,
+        () = first_byte(&stream) => false,
         () = activity.stalled(timeouts) => return,
     };
-    if is_draining && timeout(FIRST_REQUEST_GRACE, stream.readable()).await.is_err() {
+    if is_draining && timeout(FIRST_REQUEST_GRACE, first_byte(&stream)).await.is_err() {
         return;
     }
     let io = TokioIo::new(Watched { stream, activity: activity.clone() });
@@ -165,6 +165,11 @@ async fn converse<H>(
     connection.await.ok();
 }
 
+/// Ends once the client has sent something, or has gone. `readable` would not tell: Tokio assumes it of a new connection.
+async fn first_byte(stream: &TcpStream) {
+    stream.peek(&mut [0]).await.ok();
+}
+
 /// Raises the limit on open files as far as allowed, and takes most of it for connections.
 fn connection_limit() -> usize {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
@@ -172,4 +177,40 @@ fn connection_limit() -> usize {
     let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
     let files = if raised { wanted } else { current.unwrap_or(u64::MAX) };
     files.saturating_sub(RESERVED_FILES).max(files / 4).min(MAX_CONNECTIONS) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::{body::Body, http::Response};
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+    use crate::front::now;
+
+    const REQUEST: &[u8] = b"GET / HTTP/1.1\r\nHost: s.example\r\nConnection: close\r\n\r\n";
+
+    async fn status_line(mut connection: TcpStream) -> String {
+        let mut answer = String::new();
+        connection.read_to_string(&mut answer).await.unwrap();
+        answer.lines().next().unwrap_or_default().to_owned()
+    }
+
+    /// There is one thread, so the server learns of the shutdown before it learns of the request.
+    #[tokio::test]
+    async fn a_first_request_that_arrives_with_the_shutdown_is_answered() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (address, shutdown) = (listener.local_addr().unwrap(), CancellationToken::new());
+        let timeouts = Timeouts { header: Duration::from_secs(600), idle: Duration::from_secs(600) };
+        tokio::spawn(serve(listener, timeouts, shutdown.clone(), |_, _| now(Response::new(Body::empty()))));
+
+        let early = TcpStream::connect(address).await.unwrap();
+        // Connections are accepted in order, so this answer shows that the server holds the early one.
+        let mut later = TcpStream::connect(address).await.unwrap();
+        later.write_all(REQUEST).await.unwrap();
+        assert_eq!(status_line(later).await, "HTTP/1.1 200 OK");
+
+        shutdown.cancel();
+        early.try_write(REQUEST).unwrap();
+        assert_eq!(status_line(early).await, "HTTP/1.1 200 OK");
+    }
 }
