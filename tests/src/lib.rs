@@ -22,6 +22,7 @@ mod oidc;
 mod pgbouncer;
 mod port;
 mod postgres;
+pub mod power_loss;
 mod process;
 mod proxy;
 mod redis;
@@ -50,7 +51,7 @@ pub use self::{
     process::{Process, memory_bytes, program, run, scratch_dir},
     proxy::{Fault, Proxy},
     redis::{Redis, RedisCluster},
-    server::Server,
+    server::{Server, metric_in},
     time::{PATIENCE, at_once, eventually, eventually_eq, eventually_some, from_now, sleep_until, time_of},
     varnish::Varnish,
 };

@@ -9,7 +9,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{ADMIN_TOKEN, Client, Linkstone, Port, Process};
+use crate::{ADMIN_TOKEN, Client, Linkstone, Port, Process, Response};
 
 /// Also a [`Process`]: `terminate`, `kill`, `pause`, `resume`, `log`, and `stdout` for the greeting.
 pub struct Server {
@@ -124,24 +124,33 @@ impl Server {
     /// The text of `/metrics`.
     #[track_caller]
     pub fn metrics(&self) -> String {
-        Client::new(self.ports[1].address()).get("/metrics").expect(200).text()
+        self.scrape().text()
     }
 
-    /// The sum of a metric's series: of all for `name`, or of those with one label for `name{label="value"}`.
+    #[track_caller]
+    pub fn scrape(&self) -> Response {
+        Client::new(self.ports[1].address()).get("/metrics").expect(200)
+    }
+
     #[track_caller]
     pub fn metric(&self, selector: &str) -> f64 {
-        let split = |series: &str| {
-            let (name, labels) = series.split_once('{').unwrap_or((series, ""));
-            (name.to_owned(), labels.trim_end_matches('}').to_owned())
-        };
-        let (name, label) = split(selector);
-        let metrics = self.metrics();
-        let samples = metrics.lines().filter_map(|line| line.rsplit_once(' '));
-        samples
+        metric_in(&self.metrics(), selector)
+    }
+}
+
+/// The sum of a metric's series: of all for `name`, or of those with one label for `name{label="value"}`.
+#[track_caller]
+pub fn metric_in(metrics: &str, selector: &str) -> f64 {
+    let split = |series: &str| {
+        let (name, labels) = series.split_once('{').unwrap_or((series, ""));
+        (name.to_owned(), labels.trim_end_matches('}').to_owned())
+    };
+    let (name, label) = split(selector);
+    let samples = metrics.lines().filter_map(|line| line.rsplit_once(' '));
+    samples
             .filter(|(series, _)| matches!(split(series), (other, labels) if other == name && labels.contains(&label)))
             .map(|(_, value)| value.parse::<f64>().expect("a number"))
             .sum()
-    }
 }
 
 impl Deref for Server {

@@ -79,7 +79,7 @@ impl Spool {
         self.files.iter().map(|(_, bytes)| bytes).sum()
     }
 
-    /// Returns once the system has the batch, which then outlives the process. A file is synced when it is full.
+    /// Returns once the batch is synced, as it would have been in the click log.
     pub async fn push(&mut self, batch: &EncodedBatch) -> io::Result<()> {
         let frame = frame(batch);
         if self.bytes() + frame.len() as u64 > self.max_bytes {
@@ -108,11 +108,10 @@ impl Spool {
             return written;
         }
         *bytes += frame.len() as u64;
-        if *bytes < FILE_BYTES {
-            self.writing = Some(file);
-        } else if let Err(error) = file.sync_data().await {
+        if let Err(error) = file.sync_data().await {
             tracing::warn!(%error, "cannot sync the click spool");
         }
+        self.writing = (*bytes < FILE_BYTES).then_some(file);
         Ok(())
     }
 
@@ -199,7 +198,7 @@ fn frame(batch: &EncodedBatch) -> Vec<u8> {
 }
 
 /// Finds every whole frame, also behind damage.
-fn parse(mut bytes: &[u8]) -> SpooledBatches {
+pub(super) fn parse(mut bytes: &[u8]) -> SpooledBatches {
     let mut contents = SpooledBatches::default();
     while !bytes.is_empty() {
         if let Some((length, clicks)) = frame_header(bytes) {

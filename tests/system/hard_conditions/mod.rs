@@ -2,6 +2,7 @@
 
 mod clients;
 mod mismatches;
+mod power_loss;
 #[cfg(target_os = "linux")]
 mod resources;
 mod scan;
