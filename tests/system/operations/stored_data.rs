@@ -1,54 +1,74 @@
-//! Stores and archives of format version 1, as `scripts/make-stored-data` left them, must open whole for ever.
+//! Stores and archives of each released format, as `scripts/make-stored-data` left them, must open whole for ever.
 
-use std::{fs, path::PathBuf};
-
-use linkstone_tests::{
-    Deployment, eventually, eventually_eq, on_both_deployments, program, repository, run, scratch_dir,
+use std::{
+    collections::BTreeSet,
+    fs::{self, File},
+    path::{Path, PathBuf},
 };
+
+use linkstone_tests::{Deployment, Server, eventually, eventually_eq, program, repository, run, scratch_dir};
 use serde_json::{Value, json};
 
 use super::{rebuild, verify};
+use crate::dashboard::{FORM, Session};
 
-on_both_deployments!(the_archive_restores_whole);
+macro_rules! for_each_format {
+    ($($name:ident: $format:literal),+) => {$(
+        mod $name {
+            use super::*;
 
-fn the_archive_restores_whole(deployment: &Deployment) {
-    deployment.linkstone(&["restore", stored("backup.zst").to_str().unwrap()]).run();
-    assert_whole(deployment);
+            linkstone_tests::on_both_deployments!(the_archive_restores_whole);
+
+            fn the_archive_restores_whole(deployment: &Deployment) {
+                deployment.linkstone(&["restore", stored($format, "backup.zst").to_str().unwrap()]).run();
+                assert_whole($format, deployment);
+            }
+
+            #[test]
+            #[ignore = "needs tar"]
+            fn the_sqlite_files_open_whole() {
+                assert_whole($format, &unpack_sqlite_files($format));
+            }
+
+            #[test]
+            #[ignore = "needs PostgreSQL and Redis"]
+            fn the_postgres_dump_opens_whole() {
+                assert_whole($format, &load_postgres_dump($format));
+            }
+        }
+    )+};
 }
 
-#[test]
-#[ignore = "needs tar"]
-fn the_sqlite_files_open_whole() {
+for_each_format!(v1: 1, v2: 2);
+
+fn unpack_sqlite_files(format: u32) -> Deployment {
     let deployment = Deployment::embedded();
     fs::create_dir(deployment.data_dir()).unwrap();
-    run(program("tar").arg("-xzf").arg(stored("sqlite.tar.gz")).arg("-C").arg(deployment.data_dir()));
-    assert_whole(&deployment);
+    run(program("tar").arg("-xzf").arg(stored(format, "sqlite.tar.gz")).arg("-C").arg(deployment.data_dir()));
+    deployment
 }
 
-#[test]
-#[ignore = "needs PostgreSQL and Redis"]
-fn the_postgres_dump_opens_whole() {
+fn load_postgres_dump(format: u32) -> Deployment {
     let (deployment, dir) = (Deployment::cluster(), scratch_dir());
     let dump = dir.path().join("dump.sql");
-    fs::write(&dump, run(program("gzip").arg("-dc").arg(stored("postgres.sql.gz")))).unwrap();
+    fs::write(&dump, run(program("gzip").arg("-dc").arg(stored(format, "postgres.sql.gz")))).unwrap();
     run(deployment.postgres().psql().args(["--command", "SET ROLE linkstone", "--file"]).arg(dump));
-    assert_whole(&deployment);
+    deployment
 }
 
 /// The server gives the answers that were recorded, from the stored read models and from rebuilt ones.
-fn assert_whole(deployment: &Deployment) {
-    let report = verify(deployment);
+fn assert_whole(format: u32, deployment: &Deployment) {
+    let (report, (links, raw_clicks)) = (verify(deployment), if format == 1 { (7, 6) } else { (12, 7) });
     assert_eq!(
         (&report["links"], &report["links_pending"], &report["raw_clicks"]),
-        (&json!(7), &json!(0), &json!(6))
+        (&json!(links), &json!(0), &json!(raw_clicks))
     );
-    let tokens = deployment.linkstone(&["token", "list"]).json();
-    assert_eq!(tokens.as_array().unwrap().iter().filter(|token| token["owner"] == "alice").count(), 1);
-    assert_eq!(deployment.sql("links.db", "SELECT key FROM idempotency_records"), "once");
+    // Before a server runs, which drops the records that have grown old.
+    assert_no_record_is_lost(format, deployment);
 
     let server = deployment.serve(&["--base-url", "https://s.example"]);
     let admin = server.visitor.with_token("admin-token-of-the-stored-data");
-    let answers = fs::read_to_string(stored("answers.tsv")).unwrap();
+    let answers = fs::read_to_string(stored(format, "answers.tsv")).unwrap();
     let check_answers = || {
         for (route, recorded) in answers.lines().map(|line| line.split_once('\t').unwrap()) {
             let (answer, recorded) =
@@ -74,7 +94,43 @@ fn assert_whole(deployment: &Deployment) {
         server.visitor.visit(alias).expect(status);
     }
     server.visitor.visit_request("Plain").header("Host", "go.example").send().expect(302);
+    if format >= 2 {
+        assert_properties_and_people_work(&server);
+    }
     admin.link("new");
+}
+
+/// A new backup has every row of the stored one.
+fn assert_no_record_is_lost(format: u32, deployment: &Deployment) {
+    let dir = scratch_dir();
+    let archive = dir.path().join("backup.zst");
+    deployment.linkstone(&["backup", archive.to_str().unwrap()]).run();
+    let (then, now) = (rows(&stored(format, "backup.zst")), rows(&archive));
+    assert_eq!(Vec::from_iter(then.difference(&now)), [""; 0]);
+}
+
+fn rows(archive: &Path) -> BTreeSet<String> {
+    let body = String::from_utf8(zstd::decode_all(File::open(archive).unwrap()).unwrap()).unwrap();
+    body.lines().filter(|line| line.starts_with('[')).map(str::to_owned).collect()
+}
+
+fn assert_properties_and_people_work(server: &Server) {
+    let visit = |path| server.visitor.visit_request(path);
+    let password = server.visitor.request("POST", "/locked").body(FORM, "password=open+sesame");
+    for (request, status, location) in [
+        (visit("edited/a"), 302, Some("https://example.com/new/a")),
+        (visit("edited").header("Accept-Language", "de-AT"), 302, Some("https://example.com/neu")),
+        (visit("locked"), 200, None),
+        (password, 303, Some("https://example.com/locked")),
+        (visit("limited"), 302, Some("https://example.com/limited")),
+        (visit("limited"), 404, None),
+        (visit("erased"), 404, None),
+        (visit("blocked"), 404, None),
+        (visit("unknown").header("Host", "go.example"), 302, Some("https://example.org/lost")),
+    ] {
+        assert_eq!(request.send().expect(status).header("location"), location);
+    }
+    assert!(Session::of_person(server, "mia@example.com").page("").contains("edited"));
 }
 
 /// Later releases may add fields.
@@ -90,6 +146,6 @@ fn includes(answer: &Value, recorded: &Value) -> bool {
     }
 }
 
-fn stored(name: &str) -> PathBuf {
-    repository().join("tests/stored-data/v1").join(name)
+fn stored(format: u32, name: &str) -> PathBuf {
+    repository().join(format!("tests/stored-data/v{format}/{name}"))
 }
