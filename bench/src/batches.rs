@@ -2,13 +2,15 @@
 
 use std::time::Instant;
 
-use linkstone_tests::{Client, Deployment, Postgres};
+use linkstone_tests::Client;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::{
+    Options,
     links::{self, LINKS},
     machine::{self, BOTH_CORES},
+    pgbench::Pgbench,
     report::{self, median, percentile},
 };
 
@@ -21,20 +23,29 @@ pub struct Batches {
     took_ms: Vec<f64>,
 }
 
-pub fn run() {
+/// pgbench runs before and after each store, and the mean of the two counts.
+pub fn run(options: &Options) {
     machine::pin_self(BOTH_CORES);
-    report::table("Store | A batch of 1,000, ms: median | 95th percentile | Slowest | 100,000 links, s");
-    for (name, deployment) in [
-        ("SQLite", Deployment::embedded()),
-        ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
-    ] {
+    let baseline = Pgbench::start();
+    report::table(
+        "Store | A batch of 1,000, ms: median | 95th percentile | Slowest | 100,000 links, s | Creates/s | Of pgbench",
+    );
+    for (name, deployment) in links::empty_stores() {
         let server = deployment.serve(&["--rate-limit", "100"]);
+        let before = baseline.inserts_per_second(options.seconds);
         machine::wait_until_quiet();
         let began = Instant::now();
         let Batches { took_ms, .. } = create(&server.admin, LINKS);
         let seconds = began.elapsed().as_secs_f64();
+        let inserts = before.midpoint(baseline.inserts_per_second(options.seconds));
+        // The time between two batches is the client's.
+        let rate = LINKS as f64 * 1e3 / took_ms.iter().sum::<f64>();
         let (p95, slowest) = (percentile(took_ms.clone(), 95), percentile(took_ms.clone(), 100));
-        println!("| {name} | {:.0} | {p95:.0} | {slowest:.0} | {seconds:.1} |", median(took_ms));
+        println!(
+            "| {name} | {:.0} | {p95:.0} | {slowest:.0} | {seconds:.1} | {rate:.0} | {:.1} |",
+            median(took_ms),
+            rate / inserts
+        );
     }
 }
 

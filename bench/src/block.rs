@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use linkstone_tests::{Deployment, Postgres, scratch_dir};
+use linkstone_tests::scratch_dir;
 use serde_json::json;
 
 use crate::{
@@ -25,10 +25,7 @@ pub fn run(options: &Options) {
     let rows = (count..2 * count).map(|n| format!("{},https://{n}.bad.example/login\n", links::alias(n)));
     fs::write(&file, format!("alias,destination\n{}", String::from_iter(rows))).unwrap();
     report::table("Store | Links taken down | Until all are in force, s | Slowest create meanwhile, ms");
-    for (name, deployment) in [
-        ("SQLite", Deployment::embedded()),
-        ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
-    ] {
+    for (name, deployment) in links::empty_stores() {
         let server = deployment.serve(&[]);
         links::fill(&server, 0..count);
         links::import_command(&server, &file).measure();

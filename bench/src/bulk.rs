@@ -1,6 +1,6 @@
 //! Work on a whole store: an import, a rebuild, a backlog of clicks.
 
-use linkstone_tests::{Deployment, Postgres, scratch_dir};
+use linkstone_tests::{Deployment, scratch_dir};
 
 use crate::{
     Options,
@@ -18,10 +18,7 @@ pub fn import_and_rebuild(options: &Options) {
     report::table(
         "Store | Import rows/s | Server's peak MB | Rebuild events/s | Its peak MB | Search index after it, s",
     );
-    for (name, deployment) in [
-        ("SQLite", Deployment::embedded()),
-        ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
-    ] {
+    for (name, deployment) in links::empty_stores() {
         let server = deployment.serve(&[]);
         machine::wait_until_quiet();
         let imported = links::import_command(&server, &file).measure();

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use linkstone_tests::{ADMIN_TOKEN, Client, Linkstone, Server, scratch_dir};
+use linkstone_tests::{ADMIN_TOKEN, Client, Deployment, Linkstone, Postgres, Server, scratch_dir};
 
 /// How many links the redirect benchmarks serve.
 pub const LINKS: usize = 100_000;
@@ -16,6 +16,14 @@ pub const LINKS: usize = 100_000;
 pub const ROWS_PER_FILE: usize = 1_000_000;
 const TOPICS: [&str; 7] =
     ["pricing", "release-notes", "spring-sale", "careers", "webinar", "handbook", "podcast"];
+
+/// One of each kind, with every commit durable, and without Redis.
+pub fn empty_stores() -> [(&'static str, Deployment); 2] {
+    [
+        ("SQLite", Deployment::embedded()),
+        ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
+    ]
+}
 
 /// Nine characters in no useful order, like a generated alias.
 pub fn alias(n: usize) -> String {

@@ -6,12 +6,14 @@ mod batches;
 mod block;
 mod bulk;
 mod citus;
+mod expiries;
 mod feeds;
 mod growth;
 mod hostile;
 mod links;
 mod machine;
 mod neighbours;
+mod pgbench;
 mod properties;
 mod purge;
 mod redirects;
@@ -76,8 +78,10 @@ enum Benchmark {
     Citus,
     /// Redirects with and without a feed of all clicks
     Feeds,
-    /// 100,000 links in batches of 1,000, on SQLite and PostgreSQL
+    /// 100,000 links in batches of 1,000, on SQLite and PostgreSQL, against pgbench
     Batches,
+    /// Recording 100,000 links that expire at one moment, on SQLite and PostgreSQL
+    Expiries,
     /// Reports on 100,000 links with 10,000,000 clicks, and a small owner's beside them
     Reports,
     /// Blocking a host with 100,000 links, on SQLite and PostgreSQL
@@ -112,7 +116,8 @@ fn main() {
             Benchmark::Bulk => bulk::import_and_rebuild(&options),
             Benchmark::Citus => citus::run(&options),
             Benchmark::Feeds => feeds::run(&options),
-            Benchmark::Batches => batches::run(),
+            Benchmark::Batches => batches::run(&options),
+            Benchmark::Expiries => expiries::run(),
             Benchmark::Reports => reports::run(&options),
             Benchmark::Block => block::run(&options),
             Benchmark::Growth => {

@@ -2,7 +2,7 @@
 
 use std::{fs, ops::Range};
 
-use linkstone_tests::{Client, Deployment, Postgres, Server, scratch_dir};
+use linkstone_tests::{Client, Server, scratch_dir};
 
 use crate::{
     Options, bulk, links,
@@ -39,10 +39,7 @@ pub fn run(options: &Options) {
     machine::pin_self(BOTH_CORES);
     let (before, after) = (options.links / 10, options.links);
     let mut misses = Vec::new();
-    for (store, deployment) in [
-        ("SQLite", Deployment::embedded()),
-        ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
-    ] {
+    for (store, deployment) in links::empty_stores() {
         let server = deployment.serve(&[]);
         deployment.linkstone(&["domain", "add", "go.example"]).run();
         let owners = OWNERS.map(|(name, _)| server.visitor.with_token(&deployment.token(name, "read")));

@@ -2,9 +2,12 @@
 
 use std::{thread, time::Duration};
 
-use linkstone_tests::{Deployment, Port, Postgres, Varnish};
+use linkstone_tests::{Port, Varnish};
 
-use crate::report::{self, median, milliseconds, percentile};
+use crate::{
+    links,
+    report::{self, median, milliseconds, percentile},
+};
 
 const DISABLES: usize = 20;
 
@@ -12,10 +15,7 @@ pub fn run() {
     report::table(
         "Store | Until Varnish says 404, median ms | Slowest, ms | Until the answer, median ms | Answers that say `purged`",
     );
-    for (name, deployment) in [
-        ("SQLite", Deployment::embedded()),
-        ("PostgreSQL", Deployment::on(Some(Postgres::start_durable()), None)),
-    ] {
+    for (name, deployment) in links::empty_stores() {
         let port = Port::reserve();
         let url = format!("http://{}/", port.address());
         let server = deployment.serve(&["--edge-max-age", "1h", "--purge", "varnish", "--purge-url", &url]);

@@ -1,13 +1,12 @@
 //! Creates, and what heavy writing does to redirects.
 
 use std::{
-    fs,
     sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     thread::{self, sleep},
     time::{Duration, Instant},
 };
 
-use linkstone_tests::{ADMIN_TOKEN, Deployment, Postgres, Server, program, run, scratch_dir};
+use linkstone_tests::{ADMIN_TOKEN, Deployment, Postgres, Server};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -15,6 +14,7 @@ use crate::{
     Options,
     links::{self, LINKS},
     machine::{self, BOTH_CORES},
+    pgbench::Pgbench,
     redirects,
     report::{self, median},
     visits::{self, Pattern},
@@ -30,8 +30,7 @@ const PACED_CLIENTS: u32 = 58;
 /// stores and the full ones all take their turn in each round, so that both ratios compare like moments.
 pub fn creates(options: &Options) {
     machine::pin_self(BOTH_CORES);
-    let baseline = Postgres::start_durable();
-    baseline.sql("CREATE TABLE links (alias TEXT PRIMARY KEY, destination TEXT NOT NULL); GRANT ALL ON links TO linkstone");
+    let baseline = Pgbench::start();
     let on_postgres = || Deployment::on(Some(Postgres::start_durable()), None);
     let stores = [
         ("SQLite", 0, Deployment::embedded()),
@@ -47,7 +46,7 @@ pub fn creates(options: &Options) {
 
     let round = |_| {
         (
-            pgbench(&baseline, options.seconds),
+            baseline.inserts_per_second(options.seconds),
             servers.each_ref().map(|server| create_flat_out(server, options.seconds)),
         )
     };
@@ -163,23 +162,4 @@ fn create_at_peak_rate(server: &Server, created: &AtomicU64, stop: &AtomicBool) 
             created.fetch_add(1, Relaxed);
         }
     });
-}
-
-/// One indexed INSERT per commit, as transactions a second.
-fn pgbench(postgres: &Postgres, seconds: u64) -> f64 {
-    let dir = scratch_dir();
-    let script = dir.path().join("insert.sql");
-    fs::write(
-        &script,
-        format!("INSERT INTO links VALUES (gen_random_uuid(), '{}')", links::destination(1).replace(':', "")),
-    )
-    .unwrap();
-    let options =
-        format!("--no-vacuum --protocol=prepared --client={CONNECTIONS} --jobs=1 --time={seconds} --file");
-    machine::wait_until_quiet();
-    let output = run(program("pgbench").args(options.split(' ')).arg(script).arg(postgres.url()));
-    output
-        .lines()
-        .find_map(|line| line.strip_prefix("tps = ")?.split(' ').next()?.parse().ok())
-        .expect(&output)
 }
