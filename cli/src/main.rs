@@ -27,6 +27,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(name = "linkstone", version, about)]
 enum Cli {
     /// Run the server
+    ///
+    /// On an empty store, the admin's token is LINKSTONE_ADMIN_TOKEN, or else a new one in the data directory's file admin-token.
     Serve(Box<serve::ServeFlags>),
     /// Create, inspect and switch off links, through the API
     #[command(subcommand)]

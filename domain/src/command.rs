@@ -64,7 +64,7 @@ pub enum Refusal {
     DisabledByAdmin,
     #[error("the expiry time has already passed")]
     ExpiryInThePast,
-    #[error("the link has {MAX_EVENTS} events, and can only be disabled or expired")]
+    #[error("the link has {MAX_EVENTS} events, and can only be disabled, expired, frozen or erased")]
     TooManyEvents,
     #[error("the link is fixed, so where it leads can never change; create a new link instead")]
     Fixed,

@@ -138,7 +138,7 @@ pub struct ServeFlags {
     #[arg(help_heading = "Clicks")]
     #[arg(long, env = "LINKSTONE_CLICK_RETENTION", default_value = "30d", value_parser = duration, value_name = "DURATION")]
     pub click_retention: Duration,
-    /// The age at which hourly aggregates are rolled up to days
+    /// The age at which aggregates by the quarter of an hour are rolled up to days
     #[arg(help_heading = "Clicks")]
     #[arg(long, env = "LINKSTONE_HOURLY_RETENTION", default_value = "90d", value_parser = duration, value_name = "DURATION")]
     pub hourly_retention: Duration,
