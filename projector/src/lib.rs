@@ -16,6 +16,8 @@ pub use links::{
 pub use projector::{Projector, Status};
 pub use rebuild::{RebuildPhase, RebuildProgress, Rebuilt};
 
+#[cfg(feature = "fuzzing")]
+pub use self::redis::model::decode as decode_redis_value;
 pub use self::redis::{Redis, RedisEntry, RedisKeys, RedisModel};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,6 +1,6 @@
 //! A connection to Redis, Valkey or a Redis Cluster that comes back by itself and never keeps a caller long.
 
-mod model;
+pub(crate) mod model;
 mod scan;
 
 use std::{

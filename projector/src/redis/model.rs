@@ -159,7 +159,7 @@ fn encode(redirect: &Redirect, as_of: Position) -> String {
     format!("{:010}{as_of:020} {}", redirect.version, redirect.encode())
 }
 
-fn decode(value: &[u8]) -> Option<RedisEntry> {
+pub fn decode(value: &[u8]) -> Option<RedisEntry> {
     let (order, redirect) = str::from_utf8(value).ok()?.split_once(' ')?;
     let (version, as_of) = order.split_at_checked(10)?;
     let redirect = Redirect::decode(redirect, version.parse().ok()?).ok()?;

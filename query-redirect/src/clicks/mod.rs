@@ -62,6 +62,11 @@ pub enum ClickSetupError {
     Spool(PathBuf, std::io::Error),
 }
 
+#[cfg(feature = "fuzzing")]
+pub fn read_spool_file(bytes: &[u8]) -> Vec<linkstone_event_store::click_log::EncodedBatch> {
+    spool::parse(bytes).batches
+}
+
 /// Makes both ends of the pipeline. Clicks leave the recorder only while [`Batcher::run`] runs.
 pub fn pipeline(settings: ClickSettings, log: ClickLog) -> Result<(Recorder, Batcher), ClickSetupError> {
     let ClickSettings { producer, spool_dir, proxies, geoip_db, country_header, max_stale } = settings;

@@ -1,0 +1,14 @@
+//! libFuzzer on the target that `LINKSTONE_FUZZ_TARGET` names. `scripts/fuzz` builds and runs it.
+
+#![no_main]
+
+use std::{env, sync::LazyLock};
+
+use linkstone_fuzz::{Check, TARGETS};
+
+static CHECK: LazyLock<Check> = LazyLock::new(|| {
+    let wanted = env::var("LINKSTONE_FUZZ_TARGET").unwrap_or_default();
+    TARGETS.iter().find(|(name, _)| *name == wanted).expect("LINKSTONE_FUZZ_TARGET names a target").1
+});
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = CHECK(input));

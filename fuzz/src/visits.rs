@@ -1,0 +1,83 @@
+//! What visitors send, and the rules that judge it.
+
+use linkstone_domain::{
+    Destination, Profile, Properties, Purpose, Redirect, RedirectStatus, Resolution, RuleSpec, Rules, Target,
+    Visit, candidates,
+    click::{Country, Referrer, Visitor},
+    preferred_language,
+};
+use url::Url;
+
+/// A request's target without its first slash. No forwarded path or query may lead elsewhere, or override a parameter.
+pub fn path_and_query(input: &[u8]) -> Option<()> {
+    // The HTTP parser lets none of these through.
+    let text = str::from_utf8(input).ok()?;
+    let text =
+        Some(text).filter(|text| !text.contains(|c: char| c.is_ascii_control() || c == ' ' || c == '#'))?;
+    let (path, query) = text.split_once('?').map_or((text, None), |(path, query)| (path, Some(query)));
+    let readings = candidates(path);
+    assert!(readings.len() <= 5);
+
+    let (mut properties, mut visit) = (Properties::default(), Visit::default());
+    (properties.forward_path, visit.query) = (true, query);
+    if let Purpose::Forward(at) = readings.last()?.purpose {
+        visit.rest_of_path = &path[at..];
+    }
+    let target = Target::new(&Redirect {
+        id: Default::default(),
+        destination: Destination::parse("https://example.com/docs?own=1#top")
+            .unwrap()
+            .with_properties(properties),
+        status: RedirectStatus::Temporary,
+        forward_query: true,
+        expires_at: None,
+        stopped: false,
+        version: 1,
+    });
+    let Resolution::Redirect { location, .. } = target.resolve(&visit, 0) else { return None };
+    let url = Url::parse(&location).unwrap();
+    assert_eq!((url.host_str(), url.fragment()), (Some("example.com"), Some("top")));
+    assert_eq!(url.path_segments().unwrap().next(), Some("docs"));
+    assert!(url.query_pairs().filter(|(key, _)| key == "own").map(|(_, value)| value).eq(["1"]), "{url}");
+    Some(())
+}
+
+/// A line of JSON, and then a visitor's `Accept-Language`, country and user agent. Rules must read back as they were
+/// stored, and the first that matches must be the first by its conditions as the API shows them.
+pub fn rules(input: &[u8]) -> Option<()> {
+    let mut lines = str::from_utf8(input).ok()?.lines();
+    let rules = Rules::parse(&serde_json::from_str::<Vec<RuleSpec>>(lines.next()?).ok()?, &[]).ok()?;
+    let specs = rules.to_specs();
+    assert_eq!(Rules::parse(&specs, &[]).unwrap(), rules);
+    assert_eq!(serde_json::from_str::<Rules>(&serde_json::to_string(&rules).unwrap()).unwrap(), rules);
+
+    let mut profile = Profile::default();
+    profile.language = preferred_language(lines.next()?);
+    profile.country = Country::parse(lines.next()?.as_bytes());
+    if let (Visitor::Person(device), os) = Visitor::with_os(lines.next()?.as_bytes()) {
+        (profile.device, profile.os) = (Some(device), os);
+    }
+    let allows = |list: &[String], value| list.is_empty() || list.iter().any(|item| Some(&**item) == value);
+    let language = profile.language.to_ascii_lowercase() + "-";
+    let matches = |RuleSpec { conditions, .. }: &RuleSpec| {
+        allows(&conditions.os, profile.os.map(|os| os.as_str()))
+            && allows(&conditions.device, profile.device.map(|device| device.as_str()))
+            && allows(&conditions.country, Some(profile.country.as_str()))
+            && (conditions.language.is_empty()
+                || conditions.language.iter().any(|tag| language.starts_with(&format!("{tag}-"))))
+    };
+    assert_eq!(rules.first_match(&profile), specs.iter().position(matches));
+    Some(())
+}
+
+/// `Accept-Language`. The other headers that a redirect reads get the same bytes.
+pub fn languages(input: &[u8]) -> Option<()> {
+    assert_eq!(Visitor::from_user_agent(input), Visitor::with_os(input).0);
+    let referrer = Referrer::from_header(input);
+    assert_eq!(Referrer::from_name(referrer.as_str().as_bytes()), Some(referrer));
+
+    let tag = Some(preferred_language(str::from_utf8(input).ok()?)).filter(|tag| !tag.is_empty())?;
+    assert!(tag != "*" && !tag.contains([',', ';']));
+    assert_eq!(preferred_language(tag), tag);
+    Some(())
+}
