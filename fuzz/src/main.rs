@@ -11,4 +11,6 @@ static CHECK: LazyLock<Check> = LazyLock::new(|| {
     TARGETS.iter().find(|(name, _)| *name == wanted).expect("LINKSTONE_FUZZ_TARGET names a target").1
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = CHECK(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    CHECK(input);
+});
