@@ -56,6 +56,13 @@ pub fn start(
     let Site { settings, base_url, .. } = site;
     let has = |role| settings.has(role);
     let redirect = has(Role::Redirect).then(|| redirect(site, stores, run, lease_dir, tasks)).transpose()?;
+    if has(Role::Command) {
+        let log = stores.databases.log.clone();
+        tasks.spawn("checkpoints", async move |shutdown| {
+            let report = |error| tracing::warn!(%error, "cannot checkpoint links.db in the background");
+            shutdown.run_until_cancelled(log.checkpoint_in_background(report)).await;
+        });
+    }
     if has(Role::Projector) {
         tasks.spawn("links projector", |shutdown| stores.links_projector().run(shutdown));
         tasks.spawn("eraser", |shutdown| stores.links_projector().finish_erasures(shutdown));

@@ -247,7 +247,10 @@ impl Db {
     pub(crate) fn connection(&self, writes: bool) -> BoxFuture<'_, Result<Connection>> {
         Box::pin(async move {
             match &*self.pools {
-                Pools::Sqlite(sqlite::SqlitePools { writer, readers, .. }) => {
+                Pools::Sqlite(sqlite::SqlitePools { writer, readers, written, .. }) => {
+                    if writes {
+                        written.notify_one();
+                    }
                     let pooled = Pooled::Sqlite(if writes { writer } else { readers }.acquire().await?);
                     Ok(Connection::new(pooled, self.timeout, true))
                 }

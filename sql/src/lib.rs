@@ -8,6 +8,7 @@
 //! drivers' are large enough to double the binary and its build time.
 
 mod cancellable;
+mod checkpoints;
 mod connection;
 mod db;
 mod dialect;

@@ -9,6 +9,7 @@ use sqlx::{
     AssertSqlSafe, ConnectOptions, SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
+use tokio::sync::Notify;
 
 use crate::Result;
 
@@ -50,6 +51,9 @@ pub(crate) struct SqlitePools {
     /// One connection, so that transactions of this process queue fairly instead of spinning on SQLite's lock.
     pub writer: SqlitePool,
     pub readers: SqlitePool,
+    /// Signalled whenever the writer is taken.
+    pub written: Notify,
+    pub checkpoint_bytes: u64,
 }
 
 impl SqlitePools {
@@ -98,6 +102,8 @@ impl SqlitePools {
             path: path.to_owned(),
             writer,
             readers: pool(READERS).connect_lazy_with(options.pragma("query_only", "true")),
+            written: Notify::new(),
+            checkpoint_bytes: u64::from(checkpoint_mb) << 20,
         })
     }
 }

@@ -1,8 +1,8 @@
-use std::ops::Range;
+use std::{ops::Range, time::Duration};
 
 use uuid::Uuid;
 
-use crate::{Db, Durability, Rows, row, sql};
+use crate::{Db, Durability, Result, Row, Rows, Tuning, row, sql};
 
 async fn database() -> (tempfile::TempDir, Db) {
     let directory = tempfile::tempdir().unwrap();
@@ -93,4 +93,40 @@ async fn an_abandoned_read_stops_and_harms_no_later_one() {
         drop(db.cancellable_read(group).await.unwrap());
         assert_eq!(db.fetch_one(count_to(10_000)).await.unwrap().count(0).unwrap(), 10_000);
     }
+}
+
+#[tokio::test]
+async fn the_log_is_folded_in_the_background_before_a_commit_has_to_do_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let (path, tuning) = (directory.path().join("test.db"), Tuning { checkpoint_mb: 1, ..Tuning::USUAL });
+    let db = Db::sqlite_tuned(&path, Durability::Full, tuning).await.unwrap();
+    db.execute(sql("CREATE TABLE t (bytes BLOB)")).await.unwrap();
+    let size = |name| std::fs::metadata(directory.path().join(name)).unwrap().len();
+
+    let write = async {
+        for round in 1..=3 {
+            db.execute(sql("INSERT INTO t VALUES (zeroblob(700000))")).await.unwrap();
+            while size("test.db") < round * 700_000 {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            // The file has its size before the last pass ends, and only after that can the log start over.
+            while db.fetch_one(sql("PRAGMA wal_checkpoint(NOOP)")).await.and_then(is_folded).ok()
+                != Some(true)
+            {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        }
+    };
+    tokio::select! {
+        () = db.checkpoint_in_background(|error| panic!("{error}")) => unreachable!(),
+        written = tokio::time::timeout(Duration::from_secs(120), write) => written.unwrap(),
+    }
+    assert_eq!(
+        db.fetch_one(sql("SELECT sum(length(bytes)) FROM t")).await.unwrap().count(0).unwrap(),
+        2_100_000
+    );
+}
+
+fn is_folded(row: Row) -> Result<bool> {
+    Ok(!row.flag("busy")? && row.count("log")? == row.count("checkpointed")?)
 }
