@@ -89,7 +89,9 @@ impl Links {
         let mut tx = self.db.with_long_timeout().begin().await?;
         tx.write_to(SHARDS).await?;
         for rows in pages {
+            let seqs = rows.seqs.clone();
             rows.write(&mut tx, tables::NEXT).await?;
+            search_index::load_next(&mut tx, seqs).await?;
         }
         tables::commit_if_held(tx, hold).await
     }

@@ -45,6 +45,7 @@ pub struct LinkRow {
 
 /// Rows in the form that the tables take. Making it needs no connection, so it can go on beside a write.
 pub(crate) struct Replacement {
+    pub(super) seqs: Vec<Position>,
     /// The links that may have a row already.
     changed: Vec<Position>,
     links: Rows,
@@ -58,7 +59,12 @@ impl Replacement {
             index_entries(link).into_iter().for_each(|tag| tags.push(row![*seq, tag, link.created_at]));
         }
         let changed = rows.iter().filter(|row| row.link.version > 1).map(|row| row.seq).collect();
-        Self { changed, links: rows.iter().map(encode).collect(), tags }
+        Self {
+            seqs: rows.iter().map(|row| row.seq).collect(),
+            changed,
+            links: rows.iter().map(encode).collect(),
+            tags,
+        }
     }
 
     /// Replaces whole rows in the tables with this suffix.

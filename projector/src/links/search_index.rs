@@ -1,12 +1,18 @@
 //! The trigram index behind search.
 //!
 //! It holds the links up to `searchable`, and trails the table on purpose. It is far cheaper to fill in blocks, and it
-//! holds up neither the projection nor a rebuild.
+//! never holds up the projection.
+//!
+//! PostgreSQL builds a whole index much faster than it extends one, so there a rebuild brings its own. On SQLite, where
+//! that would gain nothing and keep the one writer busy, a new generation starts with an empty one.
 
 use linkstone_event_store::Position;
 use linkstone_sql::{Dialect, Query, Tx, sql};
 
-use super::SHARDS;
+use super::{
+    SHARDS,
+    tables::{LIVE, NEXT},
+};
 use crate::{Links, Result};
 
 /// The index leaves out this many of the newest links, and is extended when it lacks twice as many.
@@ -37,7 +43,7 @@ impl Links {
         if is_postgres {
             tx.script("SET LOCAL gin_pending_list_limit = '64MB'").await?;
         }
-        tx.execute(index(tx.dialect(), "seq > $1 AND seq <= $2").bind(after).bind(last)).await?;
+        tx.execute(index(tx.dialect(), LIVE, "seq > $1 AND seq <= $2").bind(after).bind(last)).await?;
         if is_postgres {
             tx.script("SELECT gin_clean_pending_list('link_search_text_idx')").await?;
         }
@@ -63,35 +69,66 @@ async fn end_of_block(tx: &mut Tx, after: Position) -> Result<Position> {
 /// Indexes links anew whose rows have changed.
 pub(super) async fn update(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
     if !seqs.is_empty() {
-        tx.execute(index(tx.dialect(), "seq IN ($1)").bind_list(seqs)).await?;
+        tx.execute(index(tx.dialect(), LIVE, "seq IN ($1)").bind_list(seqs)).await?;
     }
     Ok(())
 }
 
-pub(super) async fn reset(tx: &mut Tx) -> Result<()> {
-    let create = if tx.dialect() == Dialect::Sqlite {
-        "CREATE VIRTUAL TABLE link_search USING fts5(
-             text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1, detail = none)"
-            .to_owned()
-    } else {
+/// Makes the table for the next generation's texts, and says whether it has one.
+pub(super) async fn create_next(tx: &mut Tx) -> Result<bool> {
+    let has_table = tx.dialect() == Dialect::Postgres;
+    if has_table {
+        let create = "CREATE TABLE link_search_next (seq BIGINT PRIMARY KEY, text TEXT NOT NULL)";
+        tx.script(&format!("DROP TABLE IF EXISTS link_search_next; {create}")).await?;
+    }
+    Ok(has_table)
+}
+
+/// Adds the texts of rows that this transaction has written to the next generation.
+pub(super) async fn load_next(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
+    if tx.dialect() == Dialect::Postgres && !seqs.is_empty() {
+        // A plan that was made while the table was small would go on scanning it.
+        tx.execute(index(Dialect::Postgres, NEXT, "seq IN ($1)").bind_list(seqs).unprepared()).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn build_next(tx: &mut Tx) -> Result<()> {
+    if tx.dialect() == Dialect::Postgres {
         // Managed services keep extensions in a schema of their own, which need not be on the search path.
         let select =
             "SELECT extnamespace::regnamespace::text AS quoted FROM pg_extension WHERE extname = 'pg_trgm'";
         let schema: String = tx.fetch_one(sql(select)).await?.get("quoted")?;
-        format!(
-            "CREATE TABLE link_search (seq BIGINT PRIMARY KEY, text TEXT NOT NULL);
-             CREATE INDEX link_search_text_idx ON link_search USING gin (text {schema}.gin_trgm_ops)"
-        )
-    };
-    Ok(tx.script(&format!("DROP TABLE IF EXISTS link_search; {create}")).await?)
+        let on = format!("link_search_next USING gin (text {schema}.gin_trgm_ops)");
+        tx.script(&format!("CREATE INDEX link_search_next_text_idx ON {on}")).await?;
+    }
+    Ok(())
 }
 
-fn index(dialect: Dialect, selection: &str) -> Query {
-    let rows = format!("SELECT seq, {TEXT} FROM links WHERE {selection}");
+/// Replaces the live index, in the transaction that has just made the next generation's links the live ones.
+pub(super) async fn switch(tx: &mut Tx) -> Result<()> {
+    tx.script("DROP TABLE IF EXISTS link_search").await?;
+    if tx.dialect() == Dialect::Sqlite {
+        let create = "CREATE VIRTUAL TABLE link_search USING fts5(
+             text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1, detail = none)";
+        return Ok(tx.script(create).await?);
+    }
+    tx.script("ALTER TABLE link_search_next RENAME TO link_search").await?;
+    tx.script("ALTER INDEX link_search_next_text_idx RENAME TO link_search_text_idx").await?;
+    let last_indexed = sql("SELECT seq FROM links ORDER BY seq DESC LIMIT 1 OFFSET $1").bind(TRAILING_LINKS);
+    let searchable = tx.fetch_optional(last_indexed).await?.map_or(Ok(0), |row| row.count(0))?;
+    // Nothing would keep the texts beyond it up to date, or erase them.
+    tx.execute(sql("DELETE FROM link_search WHERE seq > $1").bind(searchable)).await?;
+    tx.execute(sql("UPDATE links_checkpoint SET searchable = $1").bind(searchable)).await?;
+    Ok(())
+}
+
+fn index(dialect: Dialect, suffix: &str, selection: &str) -> Query {
+    let rows = format!("SELECT seq, {TEXT} FROM links{suffix} WHERE {selection}");
     sql(match dialect {
-        Dialect::Sqlite => format!("INSERT OR REPLACE INTO link_search (rowid, text) {rows}"),
-        Dialect::Postgres => {
-            format!("INSERT INTO link_search {rows} ON CONFLICT (seq) DO UPDATE SET text = excluded.text")
-        }
+        Dialect::Sqlite => format!("INSERT OR REPLACE INTO link_search{suffix} (rowid, text) {rows}"),
+        Dialect::Postgres => format!(
+            "INSERT INTO link_search{suffix} {rows} ON CONFLICT (seq) DO UPDATE SET text = excluded.text"
+        ),
     })
 }

@@ -6,8 +6,9 @@ use linkstone_sql::{Dialect, Hold, Tx, sql};
 use super::{
     SHARDS,
     layout::{self, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT},
+    search_index,
 };
-use crate::{Links, Result};
+use crate::{Error, Links, Result};
 
 /// Suffixes of the table names.
 pub(crate) const LIVE: &str = "";
@@ -45,6 +46,7 @@ impl Links {
             for index in FULL_INDEXES {
                 create_index(&mut tx, 1, index).await?;
             }
+            search_index::build_next(&mut tx).await?;
             switch(&mut tx, 1, epoch, Mark::START).await?;
         }
         Ok(tx.commit().await?)
@@ -52,15 +54,18 @@ impl Links {
 
     /// Clears the traces of erased links whose rows have been replaced.
     pub(crate) async fn purge_erased(&self, seqs: Vec<Position>) -> Result<()> {
-        let has_next = self.db.has_table("links_next").await?;
+        let has = |table| self.db.has_table(table);
+        let left_over: &[_] = match (has("links_next").await?, has("link_search_next").await?) {
+            (true, true) => &["link_search_next", "link_tags_next", "links_next"],
+            (true, false) => &["link_tags_next", "links_next"],
+            (false, _) => &[],
+        };
         let mut tx = self.db.with_long_timeout().begin().await?;
         // An interrupted rebuild leaves its rows. A running one writes these anew when it comes to their erasure.
-        if has_next {
+        for table in left_over {
             let old = "SELECT seq FROM links_next WHERE seq IN ($1) AND destination <> ''";
-            for table in ["link_tags_next", "links_next"] {
-                tx.execute(sql(format!("DELETE FROM {table} WHERE seq IN ({old})")).bind_list(seqs.clone()))
-                    .await?;
-            }
+            tx.execute(sql(format!("DELETE FROM {table} WHERE seq IN ({old})")).bind_list(seqs.clone()))
+                .await?;
         }
         // SQLite's index only marks a text as deleted, until its segments are merged.
         if tx.dialect() == Dialect::Sqlite {
@@ -79,17 +84,25 @@ impl Links {
 
     /// A transaction for each index, so that in SQLite the live projector gets its turn in between.
     pub(crate) async fn index_next(&self, generation: u64) -> Result<()> {
-        for index in FULL_INDEXES {
-            let mut tx = self.db.with_long_timeout().begin().await?;
-            create_index(&mut tx, generation, index).await?;
-            tx.commit().await?;
+        let db = self.db.with_long_timeout();
+        let for_lists = async {
+            for index in FULL_INDEXES {
+                let mut tx = db.begin().await?;
+                create_index(&mut tx, generation, index).await?;
+                tx.commit().await?;
+            }
+            Ok::<_, Error>(())
+        };
+        if db.dialect() == Dialect::Sqlite {
+            return for_lists.await;
         }
-        if self.db.dialect() == Dialect::Postgres {
-            self.db
-                .with_long_timeout()
-                .execute(sql("ANALYZE links_next, link_tags_next").unprepared())
-                .await?;
-        }
+        let for_search = async {
+            let mut tx = db.begin().await?;
+            search_index::build_next(&mut tx).await?;
+            Ok(tx.commit().await?)
+        };
+        tokio::try_join!(for_lists, for_search)?;
+        db.execute(sql("ANALYZE links_next, link_tags_next, link_search_next").unprepared()).await?;
         Ok(())
     }
 
@@ -165,6 +178,9 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
     );
     let is_sharded = tx.write_to(SHARDS).await?;
     tx.script(&tables).await?;
+    if search_index::create_next(tx).await? && is_sharded {
+        tx.distribute("link_search_next", SHARDS).await?;
+    }
     if is_sharded {
         tx.distribute("links_next", SHARDS).await?;
         tx.distribute("link_tags_next", SHARDS).await?;
@@ -197,9 +213,5 @@ async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Resul
     }
     super::views::after_switch(tx, is_sharded).await?;
     layout::record(tx, generation, layout::CURRENT).await?;
-    super::search_index::reset(tx).await?;
-    if is_sharded {
-        tx.distribute("link_search", SHARDS).await?;
-    }
-    Ok(())
+    search_index::switch(tx).await
 }

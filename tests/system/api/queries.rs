@@ -122,6 +122,10 @@ fn a_search_finds_what_people_type(deployment: &Deployment) {
     check();
     alice.patch(&budget.route(""), json!({"tags": ["board"]})).expect(200);
     eventually_eq(|| ["q=board+budget", "q=finance"].map(|query| alice.list(query).len()), [1, 0]);
+
+    alice.patch(&budget.route(""), json!({"tags": ["finance"]})).expect(200);
+    deployment.linkstone(&["projection", "rebuild", "links"]).run();
+    check();
 }
 
 fn history_says_who_did_what_and_replays_it(deployment: &Deployment) {

@@ -57,13 +57,9 @@ fn rebuilds_under_load_give_no_wrong_answer(deployment: &Deployment) {
     }
 }
 
-fn an_interrupted_rebuild_changes_nothing_and_a_second_is_refused(deployment: &Deployment) {
-    let server = deployment.serve(&[]);
-    populate(deployment, &server);
-    let before = server.admin.get("/v1/links").json();
-
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    runtime.block_on(async {
+/// Loads the next generation, calls `meanwhile`, and gives the rebuild up.
+fn interrupt_rebuild(deployment: &Deployment, meanwhile: impl FnOnce()) {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
         let store = EventStore::open(open(deployment, "links.db").await, None).await.unwrap();
         let projector =
             Projector { store, links: Links::new(open(deployment, "projection.db").await), redis: None };
@@ -78,15 +74,51 @@ fn an_interrupted_rebuild_changes_nothing_and_a_second_is_refused(deployment: &D
             () = loaded.notified() => {}
             ended = &mut first => panic!("{ended:?}"),
         }
+        meanwhile();
+    });
+}
+
+fn an_interrupted_rebuild_changes_nothing_and_a_second_is_refused(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    populate(deployment, &server);
+    let before = server.admin.get("/v1/links").json();
+
+    interrupt_rebuild(deployment, || {
         let refusal = deployment.linkstone(&["projection", "rebuild", "links"]).fails_with(1);
         assert!(refusal.contains("another rebuild"), "{refusal}");
     });
-    drop(runtime);
 
     assert_eq!(status(deployment)["links"]["generation"], 1);
     assert_eq!(server.admin.get("/v1/links").json(), before);
     assert_eq!(rebuild(deployment, "links")["generation"], 2);
     assert_eq!(server.admin.get("/v1/links").json(), before);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn on_postgres_a_rebuild_brings_its_search_index_and_leaves_no_erased_text_in_it() {
+    let deployment = Deployment::cluster();
+    let server = deployment.serve(&["--roles", "command"]);
+    let oldest = server.admin.link_with("oldest", json!({"title": "confidential"}));
+    let others: String = (0..1100).map(|n| format!("other{n},https://example.com/{n}\n")).collect();
+    crate::transfer::import(&server.admin, "", format!("alias,destination\n{others}"));
+    let newest = server.admin.link_with("newest", json!({"title": "confidential"}));
+    let count = |rows: &str| deployment.sql("projection.db", &format!("SELECT count(*) FROM {rows}"));
+
+    // No projector runs. All but the newest 1,024 links are indexed.
+    rebuild(&deployment, "links");
+    assert_eq!(count("link_search"), "78");
+    assert_eq!(count("links, links_checkpoint WHERE seq <= searchable"), "78");
+    assert_eq!(server.admin.list("q=confidential"), ["newest", "oldest"]);
+
+    interrupt_rebuild(&deployment, || {});
+    let kept = |table| count(&format!("{table} WHERE text LIKE '%confidential%'"));
+    assert_eq!(["link_search", "link_search_next"].map(kept), ["1", "2"]);
+    let _projector = deployment.serve(&["--roles", "projector"]);
+    for link in [&oldest, &newest] {
+        server.admin.enforce(link, "erase");
+    }
+    eventually_eq(|| ["link_search", "link_search_next"].map(kept), ["0", "0"]);
 }
 
 #[tokio::test]
