@@ -134,8 +134,8 @@ impl Destination {
         let host = Some(self.host()).filter(|_| self.is_web())?;
         match host.as_str() {
             "http" | "https" => Some(format!("it has {host}:// once too often")),
-            name if name.parse::<Host>().is_err() => Some(format!("no host can be called {name:.100}")),
-            _ => None,
+            name if name.starts_with('[') || Host::is_name(name) => None,
+            name => Some(format!("no host can be called {name:.100}")),
         }
     }
 

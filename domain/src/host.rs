@@ -6,6 +6,8 @@ use compact_str::CompactString;
 
 use crate::{Alias, AliasCase};
 
+const MAX_BYTES: usize = 253;
+
 /// A host name or address in the form that is compared: lower case, Punycode, no port and no final dot.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Host(String);
@@ -56,6 +58,14 @@ impl Host {
         Self(text)
     }
 
+    /// Whether DNS could have this name, which is in ASCII.
+    pub(crate) fn is_name(name: &str) -> bool {
+        let is_label = |label: &str| {
+            !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
+        };
+        name.len() <= MAX_BYTES && name.split('.').all(is_label)
+    }
+
     /// Whether `other` is this host or one of its subdomains.
     pub fn covers(&self, other: &Self) -> bool {
         other.0.strip_suffix(&self.0).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
@@ -75,14 +85,8 @@ impl FromStr for Host {
     type Err = InvalidHost;
 
     fn from_str(text: &str) -> Result<Self, InvalidHost> {
-        const MAX_BYTES: usize = 253;
-        let is_label = |label: &str| {
-            !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
-        };
         match url::Host::parse(text.trim().trim_end_matches('.')) {
-            Ok(url::Host::Domain(name)) if name.len() <= MAX_BYTES && name.split('.').all(is_label) => {
-                Ok(Self(name))
-            }
+            Ok(url::Host::Domain(name)) if Self::is_name(&name) => Ok(Self(name)),
             Ok(url::Host::Domain(_)) | Err(_) => Err(InvalidHost(text.chars().take(MAX_BYTES).collect())),
             Ok(address) => Ok(Self(address.to_string())),
         }

@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use axum::{
     Json,
-    http::{HeaderName, StatusCode, header},
+    body::Body,
+    http::{HeaderName, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{LinkDetails, Problem};
+
+const TYPICAL_LINK_BYTES: usize = 1024;
 
 /// An error, as RFC 9457 describes it.
 #[derive(Serialize, ToSchema)]
@@ -36,7 +39,12 @@ pub(super) struct ProblemBody {
 
 impl IntoResponse for LinkDetails {
     fn into_response(self) -> Response {
-        (status_of(&self), [(header::ETAG, format!("W/\"{}\"", self.version))], Json(self)).into_response()
+        // `Json` would grow its buffer three times, which shows in the cost of a create.
+        let mut body = Vec::with_capacity(TYPICAL_LINK_BYTES);
+        serde_json::to_writer(&mut body, &self).expect("plain data serialises");
+        let json = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
+        let version = [(header::ETAG, format!("W/\"{}\"", self.version))];
+        (status_of(&self), json, version, Body::from(body)).into_response()
     }
 }
 
