@@ -3,6 +3,7 @@
 mod checkpoint;
 mod distribute;
 mod due;
+mod erasure;
 mod filter;
 mod layout;
 mod list;
@@ -14,7 +15,7 @@ mod row;
 mod search;
 mod search_index;
 mod stored;
-pub(crate) mod tables;
+mod tables;
 mod views;
 
 pub use checkpoint::Checkpoint;
@@ -31,6 +32,10 @@ pub(crate) use row::Replacement;
 pub use stored::{StoredLink, Stretch};
 
 use crate::{Result, fold::Batch};
+
+/// Suffixes of the table names: the generation that is read, and the one that a rebuild fills.
+const LIVE: &str = "";
+const NEXT: &str = "_next";
 
 /// On Citus a link's row, tags and search text share a shard, so every query joins them where they lie. Without the lock, a
 /// snapshot taken just before a rebuild's switch would pair the old checkpoint with the new tables.
@@ -76,7 +81,7 @@ impl Links {
         };
         tx.write_to(SHARDS).await?;
         for rows in &batch.pages {
-            Replacement::new(rows).write(&mut tx, tables::LIVE).await?;
+            Replacement::new(rows).write(&mut tx, LIVE).await?;
             let indexed = rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable);
             search_index::update(&mut tx, indexed.collect()).await?;
         }
@@ -90,7 +95,7 @@ impl Links {
         tx.write_to(SHARDS).await?;
         for rows in pages {
             let seqs = rows.seqs.clone();
-            rows.write(&mut tx, tables::NEXT).await?;
+            rows.write(&mut tx, NEXT).await?;
             search_index::load_next(&mut tx, seqs).await?;
         }
         tables::commit_if_held(tx, hold).await

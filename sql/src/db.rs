@@ -5,12 +5,11 @@ use std::{convert::Infallible, future::pending, path::Path, sync::Arc, time::Dur
 use futures_util::future::BoxFuture;
 
 use crate::{
-    Dialect, Durability, Error, Query, Result, Row, Tuning, Tx,
+    Dialect, Durability, Query, Result, Row, Tuning, Tx,
     connection::{Connection, Pooled, StatementResult},
     postgres, sql, sqlite,
 };
 
-const TRUNCATE_WAIT: Duration = Duration::from_millis(250);
 const LONG_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// A pool of connections to one database. Cheap to clone.
@@ -158,38 +157,6 @@ impl Db {
         }
     }
 
-    /// Puts every commit so far beyond the reach of a power cut, whatever the [`Durability`]. Needs readers to pause.
-    pub async fn sync(&self) -> Result<()> {
-        if self.dialect() == Dialect::Sqlite {
-            self.execute(sql("PRAGMA wal_checkpoint(FULL)")).await?;
-        }
-        Ok(())
-    }
-
-    /// Takes what has been deleted or overwritten out of SQLite's write-ahead log and, by rewriting a file of up to
-    /// `max_bytes`, out of its free space. Writers wait meanwhile. PostgreSQL is left to its own vacuum.
-    pub async fn purge_deleted(&self, max_bytes: u64) -> Result<()> {
-        if self.dialect() == Dialect::Postgres {
-            return Ok(());
-        }
-        let size = self
-            .fetch_one(sql("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
-            .await?;
-        let mut connection = self.with_long_timeout().connection(true).await?;
-        // A rewrite goes through the log, which would only grow while it cannot be emptied.
-        empty_write_ahead_log(&mut connection).await?;
-        if size.count(0)? <= max_bytes {
-            connection.script(&format!("{}; VACUUM", sqlite::SCRATCH_IN_FILES)).await?;
-            empty_write_ahead_log(&mut connection).await?;
-        }
-        Ok(())
-    }
-
-    /// Lets PostgreSQL reuse the room of a table's deleted rows now, without waiting for its own vacuum.
-    pub async fn vacuum(&self, table: &str) -> Result<()> {
-        self.with_long_timeout().connection(true).await?.script(&format!("VACUUM {table}")).await.map(drop)
-    }
-
     /// Closes the connections. SQLite then folds its write-ahead log into the file.
     pub fn close(&self) -> BoxFuture<'_, ()> {
         match &*self.pools {
@@ -262,18 +229,5 @@ impl Db {
                 }
             }
         })
-    }
-}
-
-/// A long reader, such as a backup, keeps SQLite's log from being emptied. No writer should wait long for that.
-async fn empty_write_ahead_log(connection: &mut Connection) -> Result<()> {
-    let truncate =
-        format!("PRAGMA busy_timeout = {}; PRAGMA wal_checkpoint(TRUNCATE)", TRUNCATE_WAIT.as_millis());
-    let outcome = connection.script(&truncate).await?;
-    connection.script(&format!("PRAGMA busy_timeout = {}", sqlite::TIMEOUT.as_millis())).await?;
-    if outcome.map_or(Ok(true), |row| row.flag("busy"))? {
-        Err(Error::TimedOut(TRUNCATE_WAIT))
-    } else {
-        Ok(())
     }
 }

@@ -8,7 +8,6 @@
 //! drivers' are large enough to double the binary and its build time.
 
 mod cancellable;
-mod checkpoints;
 mod connection;
 mod db;
 mod dialect;
@@ -20,7 +19,9 @@ mod row;
 mod rows;
 mod shards;
 mod sqlite;
+mod table_locks;
 mod transaction;
+mod upkeep;
 mod value;
 
 pub use cancellable::CancellableRead;
@@ -32,6 +33,7 @@ pub use row::{Column, Row};
 pub use rows::Rows;
 pub use shards::{ShardGroup, ShardKey, ShardRows};
 pub use sqlite::{Durability, Tuning};
+pub use table_locks::{LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT};
 pub use transaction::Tx;
 pub use value::Value;
 

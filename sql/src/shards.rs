@@ -7,17 +7,11 @@
 mod fence;
 mod workers;
 
-use std::time::Duration;
-
 use futures_util::future::BoxFuture;
 pub use workers::ShardRows;
 
 use crate::{Db, Dialect, Result, Tx, db::Pools, sql};
 
-/// Readers queue behind a wait for an exclusive lock. So it waits briefly, many times.
-const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
-const LOCK_ATTEMPTS: usize = 100;
-const LOCK_PAUSE: Duration = Duration::from_millis(200);
 /// So many tries for each shard find a key in every one, but for a chance of one in 10^20.
 const KEYS_TRIED_PER_SHARD: u32 = 64;
 
@@ -137,20 +131,5 @@ impl Tx {
             "SELECT create_distributed_table('{table}', '{column}', colocate_with => '{name}_fence')"
         ))
         .await
-    }
-
-    /// Waits until nobody uses these tables of the coordinator, and keeps everybody out until the commit.
-    pub async fn lock_exclusively(&mut self, tables: &str) -> Result<()> {
-        let lock = format!(
-            "SAVEPOINT locking; {LOCK_TIMEOUT}; LOCK TABLE {tables}; SET LOCAL lock_timeout = 0; RELEASE locking"
-        );
-        for _ in 1..LOCK_ATTEMPTS {
-            if self.script(&lock).await.is_ok() {
-                return Ok(());
-            }
-            self.script("ROLLBACK TO locking; RELEASE locking").await?;
-            tokio::time::sleep(LOCK_PAUSE).await;
-        }
-        self.script(&lock).await
     }
 }

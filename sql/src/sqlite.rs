@@ -9,7 +9,7 @@ use sqlx::{
     AssertSqlSafe, ConnectOptions, SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 use crate::Result;
 
@@ -54,6 +54,8 @@ pub(crate) struct SqlitePools {
     /// Signalled whenever the writer is taken.
     pub written: Notify,
     pub checkpoint_bytes: u64,
+    /// SQLite refuses a second checkpoint at once, without waiting for the first. Take this before the writer.
+    pub checkpointing: Mutex<()>,
 }
 
 impl SqlitePools {
@@ -104,6 +106,7 @@ impl SqlitePools {
             readers: pool(READERS).connect_lazy_with(options.pragma("query_only", "true")),
             written: Notify::new(),
             checkpoint_bytes: u64::from(checkpoint_mb) << 20,
+            checkpointing: Mutex::new(()),
         })
     }
 }

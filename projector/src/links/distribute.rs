@@ -2,7 +2,7 @@
 
 use linkstone_sql::sql;
 
-use super::{SHARDS, tables::LIVE, views};
+use super::{LIVE, SHARDS, views};
 use crate::{Links, Result};
 
 impl Links {

@@ -6,19 +6,12 @@
 //! | 1 | A column for each part of a redirect. The first release records no layout |
 //! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags or are folded ones, tags and decoded destinations in `folded_names`, indexes for owners' searches and the sweeper, and views |
 
-use std::time::Duration;
-
 use linkstone_domain::Tags;
-use linkstone_sql::{Dialect, Tx, sql};
+use linkstone_sql::{Dialect, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, sql};
 
 use crate::{Error, Filter, Links, Result};
 
 pub(super) const CURRENT: u64 = 2;
-/// Adding a column and switching generations need PostgreSQL's exclusive lock, and readers queue behind its wait. So both
-/// wait briefly, many times.
-pub(super) const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '200ms'";
-pub(super) const LOCK_ATTEMPTS: usize = 100;
-pub(super) const LOCK_PAUSE: Duration = Duration::from_millis(200);
 /// A rebuild by the first release leaves the record as it is, so the record names its generation.
 const SELECT: &str = "SELECT layout FROM links_layout JOIN links_checkpoint USING (generation)";
 

@@ -9,10 +9,7 @@
 use linkstone_event_store::Position;
 use linkstone_sql::{Dialect, Query, Tx, sql};
 
-use super::{
-    SHARDS,
-    tables::{LIVE, NEXT},
-};
+use super::{LIVE, NEXT, SHARDS};
 use crate::{Links, Result};
 
 /// The index leaves out this many of the newest links, and is extended when it lacks twice as many.
@@ -74,14 +71,12 @@ pub(super) async fn update(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
     Ok(())
 }
 
-/// Makes the table for the next generation's texts, and says whether it has one.
-pub(super) async fn create_next(tx: &mut Tx) -> Result<bool> {
-    let has_table = tx.dialect() == Dialect::Postgres;
-    if has_table {
-        let create = "CREATE TABLE link_search_next (seq BIGINT PRIMARY KEY, text TEXT NOT NULL)";
-        tx.script(&format!("DROP TABLE IF EXISTS link_search_next; {create}")).await?;
+pub(super) async fn create_next(tx: &mut Tx) -> Result<()> {
+    if tx.dialect() == Dialect::Postgres {
+        tx.script("DROP TABLE IF EXISTS link_search_next").await?;
+        tx.script("CREATE TABLE link_search_next (seq BIGINT PRIMARY KEY, text TEXT NOT NULL)").await?;
     }
-    Ok(has_table)
+    Ok(())
 }
 
 /// Adds the texts of rows that this transaction has written to the next generation.

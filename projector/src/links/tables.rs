@@ -1,18 +1,13 @@
 //! Generations of the derived tables. Readers only ever name `links`: a rebuild fills `links_next` and renames it.
 
-use linkstone_event_store::{Epoch, Mark, Position};
-use linkstone_sql::{Dialect, Hold, Tx, sql};
+use linkstone_event_store::{Epoch, Mark};
+use linkstone_sql::{Dialect, Hold, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, sql};
 
-use super::{
-    SHARDS,
-    layout::{self, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT},
-    search_index,
-};
+use super::{NEXT, SHARDS, layout, search_index};
 use crate::{Error, Links, Result};
 
-/// Suffixes of the table names.
-pub(crate) const LIVE: &str = "";
-pub(crate) const NEXT: &str = "_next";
+/// Beside a rebuild, a server needs connections for leases and lookups. So it builds two indexes at once only with this many.
+const CONNECTIONS_FOR_TWO_BUILDS: usize = 6;
 
 /// These have an entry for every row. Building them after a load is about three times faster than keeping them up.
 const FULL_INDEXES: [(&str, &str); 6] = [
@@ -52,29 +47,6 @@ impl Links {
         Ok(tx.commit().await?)
     }
 
-    /// Clears the traces of erased links whose rows have been replaced.
-    pub(crate) async fn purge_erased(&self, seqs: Vec<Position>) -> Result<()> {
-        let has = |table| self.db.has_table(table);
-        let left_over: &[_] = match (has("links_next").await?, has("link_search_next").await?) {
-            (true, true) => &["link_search_next", "link_tags_next", "links_next"],
-            (true, false) => &["link_tags_next", "links_next"],
-            (false, _) => &[],
-        };
-        let mut tx = self.db.with_long_timeout().begin().await?;
-        // An interrupted rebuild leaves its rows. A running one writes these anew when it comes to their erasure.
-        for table in left_over {
-            let old = "SELECT seq FROM links_next WHERE seq IN ($1) AND destination <> ''";
-            tx.execute(sql(format!("DELETE FROM {table} WHERE seq IN ({old})")).bind_list(seqs.clone()))
-                .await?;
-        }
-        // SQLite's index only marks a text as deleted, until its segments are merged.
-        if tx.dialect() == Dialect::Sqlite {
-            tx.script("INSERT INTO link_search (link_search) VALUES ('optimize')").await?;
-        }
-        tx.commit().await?;
-        Ok(self.db.purge_deleted(u64::MAX).await?)
-    }
-
     /// Starts an empty next generation, in place of whatever an interrupted rebuild left.
     pub(crate) async fn start_next(&self, hold: &mut Hold, generation: u64) -> Result<()> {
         let mut tx = self.db.with_long_timeout().begin().await?;
@@ -101,7 +73,12 @@ impl Links {
             search_index::build_next(&mut tx).await?;
             Ok(tx.commit().await?)
         };
-        tokio::try_join!(for_lists, for_search)?;
+        if db.read_connections() >= CONNECTIONS_FOR_TWO_BUILDS {
+            tokio::try_join!(for_lists, for_search)?;
+        } else {
+            for_lists.await?;
+            for_search.await?;
+        }
         db.execute(sql("ANALYZE links_next, link_tags_next, link_search_next").unprepared()).await?;
         Ok(())
     }
@@ -178,12 +155,11 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
     );
     let is_sharded = tx.write_to(SHARDS).await?;
     tx.script(&tables).await?;
-    if search_index::create_next(tx).await? && is_sharded {
-        tx.distribute("link_search_next", SHARDS).await?;
-    }
+    search_index::create_next(tx).await?;
     if is_sharded {
-        tx.distribute("links_next", SHARDS).await?;
-        tx.distribute("link_tags_next", SHARDS).await?;
+        for table in ["links_next", "link_tags_next", "link_search_next"] {
+            tx.distribute(table, SHARDS).await?;
+        }
     }
     for index in PARTIAL_INDEXES {
         create_index(tx, generation, index).await?;
