@@ -193,8 +193,7 @@ impl Service {
 }
 
 fn reason_or(given: Option<&str>, default: String) -> Result<Reason> {
-    let given = Reason::parse(given.unwrap_or("")).map_err(|cause| Problem::invalid("reason", cause))?;
-    Ok(given.unwrap_or(Reason::from_stored(default)))
+    Ok(input::reason(given)?.unwrap_or(Reason::from_stored(default)))
 }
 
 fn no_such_block() -> Problem {

@@ -13,7 +13,11 @@ use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 pub use views::{DeliveryView, FeedItem, FeedPage, FeedTest, FeedView, ItemLink};
 
-use crate::{Action, Caller, Problem, Result, Service, input::parameter, within_deadline};
+use crate::{
+    Action, Caller, Problem, Result, Service,
+    input::{self, parameter},
+    within_deadline,
+};
 
 /// Every type that a feed can ask for by name.
 pub const ITEM_TYPES: [&str; 15] = [
@@ -100,11 +104,7 @@ impl Service {
 
     pub async fn feed_items(&self, caller: &Caller, id: Uuid, query: &ItemsQuery) -> Result<FeedPage> {
         let feed = self.load_feed(caller, id).await?;
-        let limit = parameter("limit", &query.limit)?.map_or(Some(DEFAULT_LIMIT), |limit| limit.parse().ok());
-        let limit = limit.filter(|limit| (1..=MAX_LIMIT).contains(limit));
-        let limit = limit.ok_or_else(|| {
-            Problem::invalid("limit", format_args!("must be a number from 1 to {MAX_LIMIT}"))
-        })?;
+        let limit = input::number("limit", parameter("limit", &query.limit)?, DEFAULT_LIMIT, 1..=MAX_LIMIT)?;
         let cursor = |text| {
             feed.cursor(text).ok_or_else(|| Problem::invalid("cursor", "is not a next_cursor of this feed"))
         };

@@ -1,7 +1,9 @@
 //! Turns what was typed into checked values, or into a problem that names the field.
 
+use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
+
 use chrono::{DateTime, Datelike};
-use linkstone_domain::{Tags, Time, Title};
+use linkstone_domain::{Reason, Tags, Time, Title};
 use linkstone_event_store::Owner;
 
 use crate::{Problem, Result};
@@ -33,6 +35,20 @@ pub(crate) fn title(text: Option<&str>) -> Result<Option<Title>> {
 
 pub(crate) fn tags(tags: Option<&[String]>) -> Result<Tags> {
     Tags::parse(tags.unwrap_or(&[])).map_err(|cause| Problem::invalid("tags", cause))
+}
+
+pub(crate) fn reason(text: Option<&str>) -> Result<Option<Reason>> {
+    Reason::parse(text.unwrap_or("")).map_err(|cause| Problem::invalid("reason", cause))
+}
+
+pub(crate) fn number<N>(name: &str, text: Option<&str>, default: N, range: RangeInclusive<N>) -> Result<N>
+where
+    N: FromStr + PartialOrd + Display,
+{
+    let number = text.map_or(Some(default), |text| text.parse().ok());
+    number.filter(|number| range.contains(number)).ok_or_else(|| {
+        Problem::invalid(name, format_args!("must be a number from {} to {}", range.start(), range.end()))
+    })
 }
 
 pub(crate) fn owner(name: &str) -> Result<Owner> {

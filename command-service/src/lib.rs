@@ -98,7 +98,7 @@ pub struct Service {
     passwords: commands::PasswordHasher,
     domains: domains::DomainCache,
     blocks: linkstone_identity::Blocks,
-    /// Spares a takedown that this process has ordered the wait for the next poll.
+    /// Wakes the takedown job when this process adds a block, so that it need not wait for its next poll.
     new_takedown: tokio::sync::Notify,
     link_locks: commands::LinkLocks,
     imports: import::ImportSlots,

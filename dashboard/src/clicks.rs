@@ -154,7 +154,7 @@ fn shares(counts: &BTreeMap<String, u64>, label: impl Fn(&str) -> (String, bool)
 
 /// Visitors choose their referrer and owners their tags, and a spreadsheet would run one that looks like a formula.
 fn as_text(cell: String) -> String {
-    if cell.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) { format!("'{cell}") } else { cell }
+    if cell.starts_with(linkstone_transfer::FORMULA_STARTS) { format!("'{cell}") } else { cell }
 }
 
 #[cfg(test)]

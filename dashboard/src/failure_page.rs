@@ -51,7 +51,9 @@ pub(crate) fn show(page: &PageContext, problem: &Problem, sent: Option<&Form>) -
     let again = sent.filter(|form| is_passing && !form.has_secret());
     let mut response = render(problem.status, &FailurePage { page, heading, detail, is_passing, again });
     if let Some(wait) = problem.retry_after {
-        response.headers_mut().insert(header::RETRY_AFTER, wait.as_secs().max(1).into());
+        response
+            .headers_mut()
+            .insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil().max(1.0) as u64).into());
     }
     response
 }

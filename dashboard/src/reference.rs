@@ -136,7 +136,9 @@ impl<'a> Document<'a> {
 
     fn curl(self, path: &str, method: &str, spec: &'a Value) -> String {
         let verb = if method == "get" { String::new() } else { format!("-X {} ", method.to_uppercase()) };
-        let mut lines = vec![format!("curl {verb}\"{}{}\"", self.server(), path.replace("{id}", "$ID"))];
+        // curl would take `{name}` for a pattern, and send `name`.
+        let path = path.replace("{id}", "$ID").replace("{host}", "$BLOCKED_HOST").replace("{name}", "$OWNER");
+        let mut lines = vec![format!("curl {verb}\"{}{path}\"", self.server())];
         if spec["security"].is_null() {
             lines.push("-H \"Authorization: Bearer $TOKEN\"".to_owned());
         }

@@ -1,12 +1,10 @@
 //! Moving in and out: an upload with a preview, and exports.
 
-use std::{
-    collections::VecDeque,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
+mod previews;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use askama::Template;
@@ -21,10 +19,11 @@ use linkstone_command_service::{
     Action, Caller, ExportFormat, ImportOptions, ImportReport, Problem, RowProblem, Service, Upload,
 };
 use linkstone_transfer::MAX_FILE_BYTES;
-use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
+use self::previews::Preview;
+pub(crate) use self::previews::Previews;
 use crate::{
     App,
     extract::Posted,
@@ -37,10 +36,6 @@ use crate::{
 
 /// A little more than a file may have, so that the service is the one to say what is too large.
 pub(crate) const MAX_BODY_BYTES: usize = MAX_FILE_BYTES as usize + (1 << 20);
-/// Each takes one of the service's few places for uploads.
-const MAX_PREVIEWS: usize = 4;
-const MAX_PREVIEWS_PER_OWNER: usize = 2;
-const PREVIEW_LASTS: Duration = Duration::from_secs(15 * 60);
 /// With the file, which comes last.
 const MAX_FIELDS: usize = 5;
 const MAX_FIELD_BYTES: usize = 1024;
@@ -64,16 +59,6 @@ const ENCODINGS: [(&str, &str); 14] = [
     ("gbk", "Simplified Chinese"),
     ("big5", "Traditional Chinese"),
 ];
-
-/// Files whose preview is on someone's screen, so that confirming need not send them again. Only this process has them.
-#[derive(Clone, Default)]
-pub(crate) struct Previews(Arc<Mutex<VecDeque<Preview>>>);
-
-struct Preview {
-    id: Uuid,
-    caller: Caller,
-    upload: Upload,
-}
 
 #[derive(Template)]
 #[template(path = "transfer.html")]
@@ -233,40 +218,6 @@ async fn text(mut field: Field<'_>) -> Option<String> {
         }
     }
     String::from_utf8(bytes).ok()
-}
-
-impl Previews {
-    /// A token has one preview at a time, and the oldest makes room for a new one: the owner's own, if they have
-    /// their share.
-    fn keep(&self, preview: Preview) {
-        let (previews, id) = (self.clone(), preview.id);
-        let mut kept = self.0.lock();
-        kept.retain(|other| other.caller.token_id() != preview.caller.token_id());
-        let mut own = 0;
-        kept.retain(|other| {
-            let is_own = other.caller.owner() == preview.caller.owner();
-            own += usize::from(is_own);
-            !is_own || own < MAX_PREVIEWS_PER_OWNER
-        });
-        kept.push_front(preview);
-        kept.truncate(MAX_PREVIEWS);
-        tokio::spawn(async move {
-            tokio::time::sleep(PREVIEW_LASTS).await;
-            previews.forget(id);
-        });
-    }
-
-    fn find(&self, id: &str, caller: &Caller) -> Option<(Uuid, Upload)> {
-        let id: Uuid = id.parse().ok()?;
-        let kept = self.0.lock();
-        kept.iter()
-            .find(|kept| kept.id == id && kept.caller.token_id() == caller.token_id())
-            .map(|kept| (id, kept.upload.clone()))
-    }
-
-    fn forget(&self, id: Uuid) {
-        self.0.lock().retain(|kept| kept.id != id);
-    }
 }
 
 impl Transfer<'_> {

@@ -32,7 +32,7 @@ pub use alias::{Alias, AliasCase, InvalidAlias, is_reserved};
 pub use command::{Change, Command, Edit, Refusal, decide};
 pub use destination::{
     Destination, InvalidDestination,
-    properties::{Contradiction, MAX_FORWARDING_SEGMENTS, Properties},
+    properties::{Contradiction, Properties},
 };
 pub use domains::{DomainAdded, DomainUrls, Domains, HostConflict};
 pub use event::{Actor, Created, Event, Imported};

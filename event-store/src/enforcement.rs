@@ -26,6 +26,10 @@ pub enum Enforcement {
 impl Enforcement {
     /// How long a command waits for the nodes.
     pub const WAIT: Duration = Duration::from_secs(2);
+
+    pub fn pending_until(self) -> Option<Time> {
+        if let Self::Pending { by } = self { Some(by) } else { None }
+    }
 }
 
 impl EventStore {

@@ -1,9 +1,9 @@
 //! Purging changed links from a CDN.
 //!
-//! Each change is purged twice. The first purge goes out at once, and is the one that visitors notice. It misses a copy
-//! that was on its way from a node at that moment, and any that a node which lacked the change has served since. So the
-//! second goes out once every node has the change and the CDN has had time to store what was on its way. Only then does
-//! the change count as purged.
+//! Each change is purged twice. The first purge goes out once the nodes have the change, or after two seconds, and is the
+//! one that visitors notice. It misses a copy that was on its way from a node at that moment, and any that a node which
+//! lacked the change has served since. So the second goes out once every node has the change and the CDN has had time to
+//! store what was on its way. Only then does the change count as purged.
 
 mod cdn;
 mod checkpoint;

@@ -70,10 +70,7 @@ impl Authenticator {
     ) -> Result<Principal, Denied> {
         let caller = self.identify(Proof::SignIn(digest(secret)), address).await?;
         let caller = team.and_then(|team| caller.in_team(team)).unwrap_or(caller);
-        // A person has a limit of their own, so that a back end which uses up its team's cannot lock out the manager
-        // who comes to revoke its token. The colon is in no owner's name.
-        let person = caller.email().map(|_| format!("person:{}", caller.id()));
-        self.limits.admit_owner(person.as_deref().unwrap_or(caller.owner())).await?;
+        self.limits.admit_owner(&limit_name(&caller)).await?;
         Ok(caller)
     }
 
@@ -83,8 +80,8 @@ impl Authenticator {
     }
 
     /// Counts a request that does the work of several, such as a batch, as so many more against the rate limit.
-    pub async fn count_more_requests(&self, owner: &str, requests: NonZeroU32) -> Result<(), Denied> {
-        self.limits.admit_more(owner, requests).await
+    pub async fn count_more_requests(&self, caller: &Principal, requests: NonZeroU32) -> Result<(), Denied> {
+        self.limits.admit_more(&limit_name(caller), requests).await
     }
 
     /// Fails if the caller has lost any right since they were authenticated.
@@ -151,6 +148,12 @@ impl Authenticator {
         self.known.insert(proof, Known { holder: holder.clone(), renewals });
         Ok(Some(holder))
     }
+}
+
+/// A person has a limit of their own, so that a back end which uses up its team's cannot lock out the manager who comes to
+/// revoke its token. The colon is in no owner's name.
+fn limit_name(caller: &Principal) -> String {
+    caller.email().map_or_else(|| caller.owner().to_owned(), |_| format!("person:{}", caller.id()))
 }
 
 async fn within_deadline<T>(look_up: impl Future<Output = Result<T, Denied>>) -> Result<T, Denied> {

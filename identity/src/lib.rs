@@ -1,9 +1,9 @@
 //! Who is asking, and what they may do.
 //!
 //! An [`Authenticator`] turns a token or a sign-in into a [`Principal`] and applies the rate limits. [`authorize`]
-//! decides every permission. The [`Directory`] keeps people, teams and tokens, and notes each change in the [`audit`] log.
+//! decides every permission. The [`Directory`] keeps people, teams and tokens, and notes each change in the audit log.
 
-pub mod audit;
+mod audit;
 mod authenticator;
 mod authorize;
 mod blocks;

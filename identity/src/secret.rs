@@ -1,4 +1,4 @@
-//! Random secrets and ids. A secret is random enough that a fast hash keeps it.
+//! Random secrets and ids. A secret is too random to be guessed from its hash, so a fast hash stores it safely.
 
 use rand::distr::{Alphanumeric, SampleString};
 use sha2::{Digest, Sha256};

@@ -43,14 +43,14 @@ impl SavedLease {
         run: &mut Option<NodeRun>,
         tasks: &mut Tasks,
     ) -> Result<Option<(Arc<Node>, Recorder)>> {
-        let (replica, redis) = stores::read_models_apart(&site.settings.store)?;
+        let (replica, redis) = stores::read_models_unchecked(&site.settings.store)?;
         let Some(earlier) =
             self.earlier.as_mut().filter(|run| run.is_resumable() && (replica.is_some() || redis.is_some()))
         else {
             return Ok(None);
         };
         self.dir.note_cut_off().await;
-        let click_log = ClickLog::new(stores::click_database_apart(&site.settings.store)?);
+        let click_log = ClickLog::new(stores::click_database_unchecked(&site.settings.store)?);
         let NodeRun { id, recorder } = run.insert(NodeRun::start(site.settings, click_log, tasks)?).clone();
         let Some(node) = Node::resume(
             site.node_settings(id),

@@ -58,7 +58,7 @@ pub fn start(
     let redirect = has(Role::Redirect).then(|| redirect(site, stores, run, lease_dir, tasks)).transpose()?;
     if has(Role::Command) {
         let log = stores.databases.log.clone();
-        tasks.spawn("checkpoints", async move |shutdown| {
+        tasks.spawn("WAL checkpointer", async move |shutdown| {
             let report = |error| tracing::warn!(%error, "cannot checkpoint links.db in the background");
             shutdown.run_until_cancelled(log.checkpoint_in_background(report)).await;
         });

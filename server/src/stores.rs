@@ -6,7 +6,7 @@ mod pairing;
 use std::{path::Path, time::Duration};
 
 pub use databases::{Databases, Opening};
-pub(crate) use databases::{click_database_apart, create_data_dir};
+pub(crate) use databases::{click_database_unchecked, create_data_dir};
 use linkstone_analytics_projector::Analytics;
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_feeds::Feeds;
@@ -139,7 +139,7 @@ impl OpenStores {
 }
 
 /// The replica and Redis, for a node that runs before the store is open. Nothing is connected to or checked.
-pub(crate) fn read_models_apart(settings: &StoreSettings) -> Result<(Option<Links>, Option<Redis>)> {
+pub(crate) fn read_models_unchecked(settings: &StoreSettings) -> Result<(Option<Links>, Option<Redis>)> {
     // The EventStoreDB client has to choose the provider, and has yet to connect.
     let needs_tls = settings.redis_url.as_ref().is_some_and(|url| url.starts_with("rediss:"));
     let (replica, redis) = read_models(settings)?;

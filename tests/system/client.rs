@@ -153,6 +153,7 @@ fn a_name_never_picks_a_link_on_another_domain() {
     for name in ["only", "https://other.example/go/promo", "https://s.example/promo", ""] {
         link(&server, &["expire", name]).fails_with(1);
     }
+    assert_has(&link(&server, &["show", "only", "--domain", ""]).fails_with(1), &["--domain is empty"]);
 }
 
 #[test]
@@ -168,6 +169,22 @@ fn a_create_whose_reply_is_lost_makes_one_link() {
     server.visitor.visit(output.stdout.trim_end().rsplit('/').next().unwrap()).expect(302);
     server.admin.link("last");
     assert_eq!(listed_up_to(&server, "last"), 2);
+}
+
+#[test]
+fn a_delete_whose_reply_is_lost_succeeds() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let proxy = Proxy::to(server.address());
+    let url = format!("http://{}", proxy.address());
+    let block = |verb| Linkstone::new(&["block", verb, "bad.example", "--url", &url, "--token", ADMIN_TOKEN]);
+    block("add").run();
+
+    proxy.lose_reply_to(b"DELETE /v1/blocks");
+    let output = block("remove").output();
+    assert_eq!(output.code, Some(0), "{output:?}");
+    assert_has(&output.stderr, &["trying again", "Removed the block"]);
+    assert_has(&block("remove").fails_with(1), &["no block"]);
 }
 
 #[test]

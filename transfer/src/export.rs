@@ -6,6 +6,9 @@ use chrono::SecondsFormat;
 use linkstone_domain::{DisabledBy, ExternalId, Host, Link, Time, Title};
 use serde::Serialize;
 
+/// A spreadsheet runs a cell that begins with one of these.
+pub const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
     #[default]
@@ -159,5 +162,5 @@ fn needs_guard(text: &str) -> bool {
     let is_numeric = text.starts_with(|c: char| c.is_ascii_digit())
         && text.bytes().all(|byte| byte.is_ascii_digit() || b"eE+-./:".contains(&byte));
     let survives = text.len() <= MAX_SAFE_DIGITS && !text.starts_with('0') && text.parse::<u64>().is_ok();
-    text.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) || is_numeric && !survives
+    text.starts_with(FORMULA_STARTS) || is_numeric && !survives
 }

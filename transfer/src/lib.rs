@@ -31,7 +31,7 @@ mod workbook;
 
 pub use columns::Layout;
 pub use error::{BadRow, Unreadable};
-pub use export::{Exported, Format};
+pub use export::{Exported, FORMULA_STARTS, Format};
 pub use row::{Incoming, ParsedRow};
 pub use source::Source;
 pub use static_files::{StaticFile, StaticServer};

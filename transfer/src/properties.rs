@@ -161,7 +161,7 @@ fn visits_left(cells: &mut Cells, clicks: u64) -> Result<Option<u32>, BadRow> {
     }
 }
 
-/// A hash that is taken for a password leaves the link closed all the same.
+/// A hash that this misses is imported as the password, so its link stays protected.
 fn is_hashed_or_masked(text: &str) -> bool {
     let is_digest = text.len() >= 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     text.matches('$').count() >= 3 || is_digest || text.contains("***") || text.contains("•••")

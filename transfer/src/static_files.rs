@@ -1,6 +1,7 @@
 //! Files from which nginx or Netlify goes on redirecting without Linkstone.
 //!
-//! They hold only links that a fixed table serves as Linkstone would, for good. A comment names each of the others.
+//! They leave out links that need a password, a visit count, rules or the clock, and name each in a comment. They
+//! forward neither queries nor paths.
 
 use std::fmt::Write;
 

@@ -84,7 +84,12 @@ impl Api {
     }
 
     pub(super) fn delete(&self, path: &str) -> Result<(), Error> {
-        retrying(|| self.run(self.request(Method::DELETE, path, &[]), (), Some(CALL_TIMEOUT))).map(drop)
+        let mut may_be_deleted = false;
+        retrying(|| match self.run(self.request(Method::DELETE, path, &[]), (), Some(CALL_TIMEOUT)) {
+            // An earlier attempt went through, and only its answer was lost.
+            Err(Error::Refused { status, .. }) if status == 404 && may_be_deleted => Ok(()),
+            answer => answer.map(drop).inspect_err(|error| may_be_deleted |= error.is_in_doubt()),
+        })
     }
 
     /// Streams a file to the server and its answer back. A reader cannot be read twice, so there is no retry.

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::{
     Api, ServerFlags,
+    error::ProblemRecord,
     filters::FilterFlags,
     find::id_of,
     records::{LinkRecord, PageRecord},
@@ -73,12 +74,6 @@ struct ResultsRecord {
 struct ResultRecord {
     link: Option<LinkRecord>,
     problem: Option<ProblemRecord>,
-}
-
-#[derive(Deserialize)]
-struct ProblemRecord {
-    code: String,
-    detail: String,
 }
 
 #[derive(Default, Serialize)]

@@ -25,8 +25,8 @@ pub enum Error {
 
 #[derive(Debug, Deserialize)]
 pub struct ProblemRecord {
-    code: String,
-    detail: String,
+    pub(super) code: String,
+    pub(super) detail: String,
 }
 
 impl Error {

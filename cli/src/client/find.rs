@@ -53,7 +53,7 @@ pub fn id_of(api: &Api, name: &str, domain: Option<&str>) -> anyhow::Result<Uuid
 /// Never settles for a link on another domain: the next step may be to expire it.
 fn by_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Uuid> {
     let links = with_alias(api, alias, domain)?;
-    if let Some(link) = links.iter().find(|link| link.domain.is_some() == domain.is_some()) {
+    if let Some(link) = links.iter().find(|link| is_on(link, domain)) {
         return Ok(link.id);
     }
     match links.first() {
@@ -92,12 +92,20 @@ fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Ve
     if alias.trim().is_empty() {
         bail!("the alias is empty");
     }
+    if domain.is_some_and(|domain| domain.trim().is_empty()) {
+        bail!("--domain is empty; leave it out for the default domain");
+    }
     let query = [("alias", Some(alias)), ("domain", domain), ("limit", Some("1000"))];
     let mut links = api.get::<PageRecord>("/v1/links", &query)?.links;
-    if !links.iter().any(|link| link.domain.is_some() == domain.is_some()) {
+    if !links.iter().any(|link| is_on(link, domain)) {
         // The list leaves erased links out. A server of an older release refuses this state, and has none.
         let erased = api.get::<PageRecord>("/v1/links", &[&query[..], &[("state", Some("erased"))]].concat());
         links.extend(erased.into_iter().flat_map(|page| page.links));
     }
     Ok(links)
+}
+
+/// The server filters by a domain that is named. Without one it lists the alias on all of them.
+fn is_on(link: &LinkRecord, domain: Option<&str>) -> bool {
+    domain.is_some() || link.domain.is_none()
 }

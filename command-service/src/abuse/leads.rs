@@ -31,7 +31,9 @@ pub(super) fn addresses_in(text: &str) -> Vec<Url> {
 fn address(word: &str) -> Option<Url> {
     let word = word.trim_end_matches(|c| ".,;:!?)'*".contains(c));
     let lower = word.to_ascii_lowercase();
-    let url = match lower.find("http://").or_else(|| lower.find("https://")) {
+    // A URL within another's query is not the reported one, and may name the site that is being imitated.
+    let before_query = lower.split('?').next().unwrap_or_default();
+    let url = match ["http://", "https://"].into_iter().filter_map(|scheme| before_query.find(scheme)).min() {
         Some(start) => Url::parse(&word[start..])
             .ok()
             .or_else(|| Url::parse(word[start..].trim_end_matches(']')).ok())?,
@@ -77,6 +79,11 @@ mod tests {
                 &["http://xn--bcher-kva.example/", "https://b.example/"],
             ),
             ("*.bad.example bad.example 203.0.113[.]7", &["https://bad.example/", "https://203.0.113.7/"]),
+            (
+                "https://bad.example/?next=http://bank.example",
+                &["https://bad.example/?next=http://bank.example"],
+            ),
+            ("bad.example/?next=https://bank.example", &["https://bad.example/?next=https://bank.example"]),
             ("From abuse@isp.example at 10:30, case 3.5: spammer", &[]),
         ] {
             assert_eq!(Vec::from_iter(addresses_in(text).iter().map(Url::as_str)), expected, "{text}");

@@ -185,10 +185,7 @@ impl Takedowns<'_> {
         let store = &self.0.stores.store;
         let last_change =
             store.log.recent_changes(1).await?.changes.last().map_or(0, |change| change.position);
-        Ok(match store.enforcement(last_change, Enforcement::WAIT).await? {
-            Enforcement::Enforced => None,
-            Enforcement::Pending { by } => Some(by),
-        })
+        Ok(store.enforcement(last_change, Enforcement::WAIT).await?.pending_until())
     }
 }
 

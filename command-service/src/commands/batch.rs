@@ -73,7 +73,7 @@ impl Service {
         Self::check_batch_size(field, items)?;
         // Authentication has counted the first request.
         if let Some(more) = NonZeroU32::new((items.saturating_sub(1) / LINKS_PER_REQUEST) as u32) {
-            self.authenticator.count_more_requests(caller.owner(), more).await?;
+            self.authenticator.count_more_requests(caller, more).await?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
-use linkstone_domain::{Command, Edit, Event, Link, Reason, Refusal, Time, decide};
+use linkstone_domain::{Command, Edit, Event, Link, Refusal, Time, decide};
 use linkstone_event_store::{Append, Appended, Enforcement, Position};
 
 use uuid::Uuid;
@@ -169,10 +169,8 @@ impl Service {
     /// and with what is left of the wait for the CDN.
     pub(super) async fn await_nodes(&self, last_change: Position, at: Time) -> Result<Spread> {
         let began = std::time::Instant::now();
-        let enforced_by = match self.stores.store.enforcement(last_change, Enforcement::WAIT).await? {
-            Enforcement::Enforced => None,
-            Enforcement::Pending { by } => Some(by),
-        };
+        let enforced_by =
+            self.stores.store.enforcement(last_change, Enforcement::WAIT).await?.pending_until();
         self.stats.pending_enforcements.fetch_add(enforced_by.is_some().into(), Relaxed);
         let in_force = enforced_by.unwrap_or(at + Duration::from_secs(began.elapsed().as_secs() + 1));
         let left = if enforced_by.is_some() {
@@ -210,8 +208,7 @@ impl Spread {
 
 impl Transition {
     pub(super) fn command(self, caller: &Caller, reason: Option<&str>) -> Result<Command> {
-        let reason =
-            Reason::parse(reason.unwrap_or("")).map_err(|cause| Problem::invalid("reason", cause))?;
+        let reason = input::reason(reason)?;
         let by_admin = caller.can(Action::TakeDown);
         Ok(match self {
             Self::Disable => Command::Disable { by_admin, reason },

@@ -138,11 +138,7 @@ impl<T: DeserializeOwned, const MAX_KIB: usize> FromRequest<Arc<Service>> for Bo
                 format!("the body is larger than {MAX_KIB} KiB"),
             )),
             Ok(Err(cause)) => Err(unreadable(cause)),
-            Err(_) => Err(Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "body_too_slow",
-                "the body took longer than 15 s",
-            )),
+            Err(_) => Err(Problem::timed_out("body_too_slow", "the body took longer than 15 s")),
         }
     }
 }
@@ -154,11 +150,7 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     }
     serde_json::from_str::<IgnoredAny>(body).map_err(unreadable)?;
     if !body.starts_with('{') {
-        return Err(Problem::new(
-            StatusCode::UNPROCESSABLE_ENTITY,
-            "invalid_body",
-            "the body must be a JSON object",
-        ));
+        return Err(Problem::unprocessable("invalid_body", "the body must be a JSON object"));
     }
     fields(&mut serde_json::Deserializer::from_str(body))
 }
@@ -171,7 +163,7 @@ pub(super) fn fields<'de, T: DeserializeOwned>(object: impl Deserializer<'de>) -
         let named = cause.split('`').nth(1).unwrap_or("the body");
         match error.path().iter().next() {
             _ if cause.starts_with("unknown field") && error.path().iter().len() <= 1 => {
-                Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "unknown_field", cause)
+                Problem::unprocessable("unknown_field", cause)
             }
             Some(field) => Problem::invalid(&field.to_string(), format_args!("has the wrong form ({cause})")),
             None if cause.starts_with("missing field") => Problem::invalid(named, "is required"),

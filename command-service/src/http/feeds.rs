@@ -27,7 +27,7 @@ struct FeedPath {
     id: Uuid,
 }
 
-/// What is no id names no feed.
+/// A malformed id becomes the nil UUID, which no feed has, so the answer is 404.
 impl From<Named> for FeedPath {
     fn from(Named(id): Named) -> Self {
         Self { id: id.parse().unwrap_or_default() }

@@ -62,7 +62,7 @@ impl FromRequestParts<Arc<Service>> for ApiKey {
         let key = request.headers.get("x-api-key").and_then(|key| key.to_str().ok());
         let caller = service.authenticate(key, ClientAddress::of(request)).await;
         let caller = caller.map_err(|problem| ShlinkError::of_key(problem, key.is_some()))?;
-        // Whoever reads the body checks by it that the token has not been revoked meanwhile.
+        // With this, `Body` checks that the token was not revoked while the body was being read.
         request.extensions.insert(caller.clone());
         Ok(Self(caller))
     }

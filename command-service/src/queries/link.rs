@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use linkstone_domain::{Alias, Domains, Host, Link, LinkKey, Time};
-use linkstone_event_store::{Enforcement, History};
+use linkstone_event_store::History;
 use serde::Serialize;
 use url::Url;
 use utoipa::ToSchema;
@@ -58,7 +58,7 @@ impl Service {
             (Some(link), None) => Some(self.view(link, now).await?),
             (None, _) => None,
         };
-        // An admin's address is nothing for the owner of a link that they took down.
+        // A link's owner is not shown the email address of an admin from another team.
         let may_see = |owner: &str| caller.can(Action::ReadLinksOf(owner));
         Ok(LinkHistory {
             events: LinkEvent::naming_people(history.events, &self.directory, may_see).await?,
@@ -69,11 +69,8 @@ impl Service {
     /// Looks once, without waiting for the nodes.
     pub async fn in_force(&self, caller: &Caller, id: Uuid) -> Result<InForce> {
         let LoadedLink { history, link, .. } = self.load(caller, id).await?;
-        let pending_until = match self.stores.store.enforcement(history.last_change(), Duration::ZERO).await?
-        {
-            Enforcement::Enforced => None,
-            Enforcement::Pending { by } => Some(by),
-        };
+        let pending_until =
+            self.stores.store.enforcement(history.last_change(), Duration::ZERO).await?.pending_until();
         Ok(InForce { pending_until, copies_last: self.settings.copies_last(link.status) })
     }
 

@@ -6,7 +6,10 @@ use linkstone_projector::{Cursor, Filter, LinkRow};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Action, Caller, LinkDetails, Problem, Result, Service, input::parameter};
+use crate::{
+    Action, Caller, LinkDetails, Problem, Result, Service,
+    input::{self, parameter},
+};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1000;
@@ -66,11 +69,7 @@ impl FromIterator<LinkDetails> for LinkList {
 
 impl Service {
     pub async fn list_links(&self, caller: &Caller, query: &ListFilter) -> Result<LinkList> {
-        let limit = parameter("limit", &query.limit)?.map_or(Some(DEFAULT_LIMIT), |limit| limit.parse().ok());
-        let limit = limit.filter(|limit| (1..=MAX_LIMIT).contains(limit));
-        let limit = limit.ok_or_else(|| {
-            Problem::invalid("limit", format_args!("must be a number from 1 to {MAX_LIMIT}"))
-        })?;
+        let limit = input::number("limit", parameter("limit", &query.limit)?, DEFAULT_LIMIT, 1..=MAX_LIMIT)?;
         let cursor = parameter("cursor", &query.cursor)?
             .map(|text| {
                 decode_cursor(text)

@@ -3,7 +3,7 @@
 use fast_qr::{ECL, QRBuilder, QRCode};
 use uuid::Uuid;
 
-use crate::{Caller, Problem, Result, Service};
+use crate::{Caller, Problem, Result, Service, input};
 
 const DEFAULT_PIXELS: usize = 512;
 const MIN_PIXELS: usize = 64;
@@ -28,10 +28,7 @@ impl Service {
         format: QrFormat,
         size: Option<&str>,
     ) -> Result<Vec<u8>> {
-        let pixels = size.map_or(Some(DEFAULT_PIXELS), |size| size.parse().ok());
-        let pixels = pixels.filter(|pixels| (MIN_PIXELS..=MAX_PIXELS).contains(pixels)).ok_or_else(|| {
-            Problem::invalid("size", format_args!("must be a number from {MIN_PIXELS} to {MAX_PIXELS}"))
-        })?;
+        let pixels = input::number("size", size, DEFAULT_PIXELS, MIN_PIXELS..=MAX_PIXELS)?;
         draw(&self.short_url(&self.load(caller, id).await?.link), format, pixels)
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Alias, Destination, ExternalId, PasswordHash, RedirectStatus, Rules, Time};
 
 /// Visits to the longer paths of a link are looked up under this many prefixes at most.
-pub const MAX_FORWARDING_SEGMENTS: usize = 3;
+pub(crate) const MAX_FORWARDING_SEGMENTS: usize = 3;
 
 pub(crate) static PLAIN: Properties = Properties {
     editable: false,

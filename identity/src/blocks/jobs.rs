@@ -65,6 +65,8 @@ impl Blocks {
     }
 
     /// A job that has the links table to read. Small ones come first, so that a large one holds up no other.
+    ///
+    /// Stage 3 is `CatchingUp`, and 4 is `Done`. `stage < 4` repeats the condition of a partial index, so that SQLite uses it.
     pub async fn next_job(&self) -> Result<Option<Job>> {
         let select = select("WHERE stage < 4 AND stage <> 3 ORDER BY stage, remaining LIMIT 1");
         self.db.fetch_optional(select).await?.as_ref().map(job).transpose()
@@ -111,7 +113,7 @@ impl Blocks {
         Ok(leads)
     }
 
-    /// Has every job begin anew, for when the log has lost events and so perhaps disables.
+    /// Restarts every job. Call it after a rewind of the log, which may have lost their disables.
     pub async fn restart_jobs(&self) -> Result<()> {
         let mut tx = self.db.begin_locked(LOCK).await?;
         let restart = "UPDATE blocks SET stage = 0, remaining = 0;

@@ -1,4 +1,4 @@
-//! Where each schema lives. This is the one place that knows whether the store is SQLite or PostgreSQL.
+//! Opens the SQLite file or the PostgreSQL pool of each schema.
 
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path};
 
@@ -97,7 +97,7 @@ pub(super) async fn open_log(settings: &StoreSettings, opening: Opening) -> Resu
 }
 
 /// The PostgreSQL that takes clicks, for a node that runs before the store is open. Nothing is connected to or checked.
-pub(crate) fn click_database_apart(settings: &StoreSettings) -> Result<Db> {
+pub(crate) fn click_database_unchecked(settings: &StoreSettings) -> Result<Db> {
     match (&settings.analytics_url, &settings.database_url) {
         (Some(url), _) => primary(settings, "--analytics-url", url),
         (None, Some(url)) => primary(settings, "--database-url", url),

@@ -56,6 +56,7 @@ fn shlinks_api_keeps_to_scopes_owners_and_fixed_links() {
     {
         assert_eq!(edit(json!({field: value})).expect(400).json()["invalidElements"], json!([field]));
     }
+    assert_eq!(edit(json!([])).expect(400).json()["invalidElements"], json!([]));
     shlink(&server, &ada, "DELETE", "/short-urls/sale", Value::Null).expect(204);
     server.visitor.visit("sale").expect(404);
     assert_eq!(kind(shlink(&server, &ada, "POST", "/short-urls", new), 400), "non-unique-slug");

@@ -23,7 +23,11 @@ fn signing_in_sets_a_guarded_cookie_and_leads_back() {
             assert_has(answer.header("set-cookie").unwrap(), attribute);
         }
     }
-    assert_has(&server.visitor.get("/s/-/api").expect(200).text(), "https://example.com/s/v1/links");
+    let reference = server.visitor.get("/s/-/api").expect(200).text();
+    assert_has(&reference, "https://example.com/s/v1/links");
+    let mut urls =
+        reference.split("https://example.com/s/v1/").skip(1).filter_map(|rest| rest.split('&').next());
+    assert_eq!(urls.find(|url| url.contains("/{")), None, "curl would send the placeholder's name");
 }
 
 #[test]

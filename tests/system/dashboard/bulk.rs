@@ -39,6 +39,21 @@ fn a_step_changes_only_links_that_were_counted() {
 }
 
 #[test]
+fn a_back_end_that_uses_up_its_limit_does_not_stop_a_person() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--rate-limit", "1"]);
+    let api = server.visitor.with_token(&deployment.token("marketing", "write"));
+    let ada = Session::invited(&deployment, &server, &["ada@example.com", "--owner", "marketing"]);
+    many_links(&api, 200);
+    let path = "bulk?do=disable&all=yes&tag=spring";
+    eventually_eq(|| deployment.sql("projection.db", "SELECT count(*) FROM links"), "201");
+    let through = value_of(&ada.page(path), "through");
+
+    assert!((0..1000).any(|_| api.get("/v1/tags").status == 429));
+    assert_has(&ada.post(path, &[("through", &through)]).expect(200).text(), "200 links disabled");
+}
+
+#[test]
 #[ignore = "needs Chromium"]
 fn a_browser_goes_through_all_steps_by_itself() {
     let deployment = Deployment::embedded();

@@ -75,8 +75,12 @@ impl From<Problem> for ShlinkError {
                 (problem.code.replace('_', "-"), problem.status.canonical_reason().unwrap_or("Error"));
             return Self::new(problem, &kind, title, json!({}));
         }
-        // A detail begins with the name of what is wrong.
+        // A detail begins with the name of the field that is wrong, unless it is about the link or the body as a whole.
         let (own, cause) = problem.detail.split_once(' ').unwrap_or_default();
+        if own == "the" {
+            let problem = Problem { status: StatusCode::BAD_REQUEST, ..problem };
+            return Self::new(problem, "invalid-data", "Invalid data", json!({"invalidElements": []}));
+        }
         let theirs = FIELDS.iter().find(|(name, _)| *name == own).map_or(own, |(_, theirs)| theirs);
         Self::invalid(theirs, format!("{theirs} {cause}"))
     }

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, ops::Range, sync::Arc};
 
 use axum::{Json, extract::State};
 use chrono::{Months, Utc};
-use linkstone_domain::{Destination, Host, Time};
+use linkstone_domain::{Destination, Host, Tags, Time};
 use serde_json::{Value, json};
 
 use super::{
@@ -171,8 +171,7 @@ impl Query {
             let needs_checking = !is_wanted || self.only_tag().is_none();
             if needs_checking && !tags.is_empty() {
                 conditions.push(Box::new(move |link| {
-                    let has =
-                        |tag: &&str| link.tags.iter().any(|held| held.to_lowercase() == tag.to_lowercase());
+                    let has = |tag: &&str| link.tags.iter().any(|held| Tags::fold(held) == Tags::fold(tag));
                     is_wanted == if needs_all { tags.iter().all(has) } else { tags.iter().any(has) }
                 }));
             }
