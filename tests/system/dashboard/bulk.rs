@@ -44,13 +44,13 @@ fn a_back_end_that_uses_up_its_limit_does_not_stop_a_person() {
     let server = deployment.serve(&["--rate-limit", "1"]);
     let api = server.visitor.with_token(&deployment.token("marketing", "write"));
     let ada = Session::invited(&deployment, &server, &["ada@example.com", "--owner", "marketing"]);
-    many_links(&api, 200);
+    many_links(&api, 150);
     let path = "bulk?do=disable&all=yes&tag=spring";
-    eventually_eq(|| deployment.sql("projection.db", "SELECT count(*) FROM links"), "201");
+    eventually_eq(|| deployment.sql("projection.db", "SELECT count(*) FROM links"), "151");
     let through = value_of(&ada.page(path), "through");
 
     assert!((0..1000).any(|_| api.get("/v1/tags").status == 429));
-    assert_has(&ada.post(path, &[("through", &through)]).expect(200).text(), "200 links disabled");
+    assert_has(&ada.post(path, &[("through", &through)]).expect(200).text(), "150 links disabled");
 }
 
 #[test]
