@@ -58,7 +58,7 @@ impl Run {
         history.ended = Some(history::now());
         let logs = fleet.logs();
         let panics = logs.lines().filter(|line| line.contains("panicked at")).map(str::to_owned);
-        history.failures.extend(settled.err().into_iter().chain(panics));
+        history.failures.extend(settled.err().into_iter().chain(panics).chain(fleet.crashes.drain(..)));
         (history, logs)
     }
 }

@@ -71,6 +71,11 @@ impl Linkstone {
 
     /// Runs on this clock, which must outlive the process.
     pub fn with_clock(mut self, clock: &FakeClock) -> Self {
+        let libraries = program("ldd").arg(binary()).output().expect("ldd runs").stdout;
+        assert!(
+            String::from_utf8_lossy(&libraries).contains("libc.so"),
+            "libfaketime cannot move the clock of a static binary; use one from `cargo build`"
+        );
         clock.apply_to(&mut self.command);
         self
     }

@@ -2,6 +2,8 @@
 
 use std::{
     collections::HashMap,
+    mem,
+    os::unix::process::ExitStatusExt,
     thread,
     time::{Duration, Instant},
 };
@@ -36,12 +38,27 @@ pub struct Fleet {
     followers: Option<Followers>,
     pub deployment: Deployment,
     clocks: HashMap<Target, FakeClock>,
+    /// Deaths by a signal that no fault sent. They leave nothing in a log.
+    pub crashes: Vec<String>,
 }
 
 struct Node {
     roles: &'static str,
     server: Server,
     stays_down: bool,
+    is_meant_to_end: bool,
+}
+
+impl Node {
+    fn kill(&mut self) {
+        self.is_meant_to_end = true;
+        self.server.kill();
+    }
+
+    fn terminate(&mut self) {
+        self.is_meant_to_end = true;
+        self.server.signal(Signal::TERM);
+    }
 }
 
 impl Fleet {
@@ -87,7 +104,7 @@ impl Fleet {
             if roles.contains("command") {
                 proxy(Target::LinkFromOwners(n), server.address());
             }
-            nodes.push(Node { roles, server, stays_down: false });
+            nodes.push(Node { roles, server, stays_down: false, is_meant_to_end: false });
         }
         Self {
             nodes,
@@ -97,6 +114,7 @@ impl Fleet {
             followers,
             deployment,
             clocks,
+            crashes: Vec::new(),
         }
     }
 
@@ -151,10 +169,12 @@ impl Fleet {
 
     /// Starts what has ended, as a service manager does.
     pub fn supervise(&mut self) {
-        for node in self.nodes.iter_mut().filter(|node| !node.stays_down) {
-            if node.server.exit_status().is_some() {
-                node.server.respawn();
+        for (n, node) in self.nodes.iter_mut().enumerate().filter(|(_, node)| !node.stays_down) {
+            let Some(status) = node.server.exit_status() else { continue };
+            if !mem::take(&mut node.is_meant_to_end) && status.signal().is_some() {
+                self.crashes.push(format!("process {n} died at {} of {status}, which no fault sent", now()));
             }
+            node.server.respawn();
         }
     }
 
@@ -175,9 +195,9 @@ impl Fleet {
         match (kind, target) {
             (Kind::Kill, Target::Process(n)) => {
                 self.nodes[n].stays_down = true;
-                self.nodes[n].server.kill();
+                self.nodes[n].kill();
             }
-            (Kind::Terminate, Target::Process(n)) => self.nodes[n].server.signal(Signal::TERM),
+            (Kind::Terminate, Target::Process(n)) => self.nodes[n].terminate(),
             (Kind::Pause, Target::Process(n)) => self.nodes[n].server.pause(),
             (Kind::RestartCutOff | Kind::RestartFromCopy, Target::LinkToPostgres(n)) => {
                 self.restart_cut_off(n, kind)
@@ -241,7 +261,7 @@ impl Fleet {
             thread::sleep(COPY_AGE);
         }
         self.proxies[&Target::LinkToPostgres(n)].inject(Fault::Cut);
-        self.nodes[n].server.kill();
+        self.nodes[n].kill();
         if let Some(copy) = copy {
             self.nodes[n].server.put_back_saved_lease(&copy);
         }
