@@ -1,6 +1,6 @@
 //! Moves the logs' rows from the coordinator to the workers.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use linkstone_sql::{Db, Tx, sql};
 
@@ -12,6 +12,8 @@ use crate::{
 
 /// A log's rows stay for one round, so that a reader who keeps up finds them on the coordinator.
 const ROUND_PAUSE: Duration = Duration::from_millis(500);
+/// Citus times its own recovery by the wall clock, so it rests for as long as that clock has been set back.
+const RECOVER_EVERY: Duration = Duration::from_secs(10);
 const MOVE_ROWS: u64 = 8192;
 const MOVE_CLICK_BATCHES: u64 = 256;
 const MOVE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -27,6 +29,7 @@ pub struct Mover {
     copying: Db,
     /// Where the log ended in the round before.
     due: u64,
+    recover_at: Instant,
 }
 
 impl Consumer for Mover {
@@ -36,6 +39,10 @@ impl Consumer for Mover {
     async fn step(&mut self) -> Result<Next> {
         // The log's readers in this process notice when it is distributed.
         if self.removing.is_sharded(self.log.group()) {
+            if Instant::now() >= self.recover_at {
+                self.recover_at = Instant::now() + RECOVER_EVERY;
+                self.removing.recover_commits_in_doubt().await?;
+            }
             let head = self.head().await?;
             let due = std::mem::replace(&mut self.due, head);
             if Box::pin(self.move_some(due)).await? {
@@ -49,7 +56,7 @@ impl Consumer for Mover {
 impl Mover {
     pub fn new(db: &Db, log: Log) -> Self {
         let connection = || db.dedicated().with_timeout(MOVE_TIMEOUT);
-        Self { log, removing: connection(), copying: connection(), due: 0 }
+        Self { log, removing: connection(), copying: connection(), due: 0, recover_at: Instant::now() }
     }
 
     /// Moves all that the log has now. `progress` is told how much of how much is done.

@@ -94,6 +94,16 @@ impl Db {
         })
     }
 
+    /// Has Citus finish the commits that are in doubt now. It does nothing unless the role has been granted that.
+    pub async fn recover_commits_in_doubt(&self) -> Result<()> {
+        let is_granted =
+            "SELECT 1 WHERE has_function_privilege('recover_prepared_transactions()', 'EXECUTE')";
+        if self.fetch_optional(crate::sql(is_granted)).await?.is_some() {
+            self.execute(crate::sql("SELECT recover_prepared_transactions()")).await?;
+        }
+        Ok(())
+    }
+
     async fn unsharded_snapshot(&self, group: ShardGroup) -> Result<Option<Tx>> {
         if self.is_sharded(group) {
             return Ok(None);

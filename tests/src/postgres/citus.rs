@@ -165,6 +165,7 @@ fn template() -> PathBuf {
     if !template.exists() {
         let server = Postgres::launch(copy_of_template(), &SETTINGS);
         server.sql("CREATE EXTENSION citus");
+        server.sql("GRANT EXECUTE ON FUNCTION recover_prepared_transactions() TO linkstone");
         // Not among the fixed settings, so that a test can turn it off.
         server.sql("ALTER SYSTEM SET citus.recover_2pc_interval = '1s'");
         keep_as_template(server, &template);

@@ -1,7 +1,10 @@
 //! What a commit that spans workers may show, and when.
 
 use futures_util::future::join_all;
-use linkstone_event_store::shards::{self, EVENTS};
+use linkstone_event_store::{
+    consumer::Consumer,
+    shards::{self, EVENTS},
+};
 use linkstone_sql::{ShardGroup, ShardKey, Tx, sql};
 use linkstone_tests::eventually_eq;
 
@@ -82,7 +85,14 @@ async fn on_citus_no_reader_passes_an_event_that_is_in_doubt_or_lost() {
     );
     assert_ne!(postgres.sql("SELECT count(*) FROM sharded_events"), "19");
     assert_eq!(all_events(&log).await, events);
-    postgres.sql("SELECT recover_prepared_transactions()");
+    // Citus's own recovery is off, as it is after a clock has been set back. A mover asks for one, if it may.
+    let in_doubt = || postgres.workers()[0].sql("SELECT count(*) FROM pg_prepared_xacts");
+    postgres.sql("REVOKE EXECUTE ON FUNCTION recover_prepared_transactions() FROM linkstone");
+    until(async || db.recover_commits_in_doubt().await.is_ok()).await;
+    assert_eq!(in_doubt(), "1");
+    postgres.sql("GRANT EXECUTE ON FUNCTION recover_prepared_transactions() TO linkstone");
+    until(async || Mover::new(&db, Log::Links).step().await.is_ok()).await;
+    assert_eq!(in_doubt(), "0");
     Mover::new(&db, Log::Links).catch_up(|_, _| {}).await.unwrap();
     assert_eq!(EVENTS.moved_through(&db).await.unwrap(), 19);
     assert_eq!(follow(&log, 20).await, events);
