@@ -20,6 +20,7 @@ use axum::{Router, http::StatusCode};
 pub use extract::ClientAddress;
 pub use ignored::ignored_parameters;
 pub use openapi::document as openapi;
+pub use reply::retry_after;
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 

@@ -2,10 +2,10 @@
 
 use askama::Template;
 use axum::{
-    http::{StatusCode, header},
-    response::Response,
+    http::StatusCode,
+    response::{IntoResponse, Response},
 };
-use linkstone_command_service::Problem;
+use linkstone_command_service::{Problem, http::retry_after};
 
 use crate::{
     form::Form,
@@ -49,11 +49,6 @@ pub(crate) fn show(page: &PageContext, problem: &Problem, sent: Option<&Form>) -
         detail += " If it belongs to another of your teams, switch to that team.";
     }
     let again = sent.filter(|form| is_passing && !form.has_secret());
-    let mut response = render(problem.status, &FailurePage { page, heading, detail, is_passing, again });
-    if let Some(wait) = problem.retry_after {
-        response
-            .headers_mut()
-            .insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil().max(1.0) as u64).into());
-    }
-    response
+    let response = render(problem.status, &FailurePage { page, heading, detail, is_passing, again });
+    (retry_after(problem.retry_after), response).into_response()
 }

@@ -72,6 +72,7 @@ pub(super) fn problem_response(status: StatusCode, wait: Option<Duration>, body:
         .into_response()
 }
 
-pub(super) fn retry_after(wait: Option<Duration>) -> Option<[(HeaderName, u64); 1]> {
+/// Rounded up to whole seconds, so that a client which obeys it does not come back too early.
+pub fn retry_after(wait: Option<Duration>) -> Option<[(HeaderName, u64); 1]> {
     wait.map(|wait| [(header::RETRY_AFTER, wait.as_secs_f64().ceil().max(1.0) as u64)])
 }
