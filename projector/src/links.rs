@@ -21,7 +21,7 @@ mod views;
 pub use checkpoint::Checkpoint;
 pub use due::Due;
 pub use filter::Filter;
-use linkstone_event_store::Epoch;
+use linkstone_event_store::{Epoch, Position};
 use linkstone_sql::{CancellableRead, Db, Hold, ShardGroup, ShardKey, Tx};
 pub use list::Cursor;
 pub use lookup::Answers;
@@ -81,9 +81,7 @@ impl Links {
         };
         tx.write_to(SHARDS).await?;
         for rows in &batch.pages {
-            Replacement::new(rows).write(&mut tx, LIVE).await?;
-            let indexed = rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable);
-            search_index::update(&mut tx, indexed.collect()).await?;
+            write_live(&mut tx, rows, searchable).await?;
         }
         tx.commit().await?;
         Ok(true)
@@ -100,4 +98,10 @@ impl Links {
         }
         tables::commit_if_held(tx, hold).await
     }
+}
+
+/// Replaces rows of the live generation, and their texts in the search index, which reaches to `searchable`.
+async fn write_live(tx: &mut Tx, rows: &[LinkRow], searchable: Position) -> Result<()> {
+    Replacement::new(rows).write(tx, LIVE).await?;
+    search_index::update(tx, rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable).collect()).await
 }

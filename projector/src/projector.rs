@@ -101,10 +101,11 @@ impl Projector {
         Ok(Status { checkpoint, head: lag.head, lag_events: lag.events, lag: lag.age })
     }
 
-    /// Extends the search index after a step that reached the head, and sets when that is next due.
+    /// Makes more links searchable after a step that reached the head, and sets when that is next due.
     async fn index_some(&self, step: PageOutcome, due: &mut Instant) -> Result<PageOutcome> {
         let began = Instant::now();
-        let rest = match (self.links.extend_search_index().await?, &step) {
+        let has_worked = self.links.convert_old_rows().await? || self.links.extend_search_index().await?;
+        let rest = match (has_worked, &step) {
             (true, PageOutcome::Idle) => return Ok(PageOutcome::Behind),
             (true, _) => began.elapsed() * SEARCH_INDEX_REST_PER_WORK,
             (false, _) => SEARCH_INDEX_POLL,

@@ -55,6 +55,12 @@ pub(super) async fn advance(
     Ok(tx.fetch_optional(update).await?.map(|row| row.count("searchable")).transpose()?)
 }
 
+/// Keeps projectors and a rebuild's switch out for the rest of the transaction. Returns how far the search index reaches.
+pub(super) async fn lock(tx: &mut Tx) -> Result<Position> {
+    let update = sql("UPDATE links_checkpoint SET searchable = searchable RETURNING searchable");
+    Ok(tx.fetch_one(update).await?.count("searchable")?)
+}
+
 /// The mark in a row that has `position` and `event_id`.
 pub(super) fn mark(row: &Row) -> Result<Mark> {
     Ok(Mark {

@@ -9,11 +9,13 @@
 use linkstone_domain::Tags;
 use linkstone_sql::{Dialect, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, sql};
 
+use super::{LIVE, SHARDS, checkpoint, row};
 use crate::{Error, Filter, Links, Result};
 
 pub(super) const CURRENT: u64 = 2;
 /// A rebuild by the first release leaves the record as it is, so the record names its generation.
 const SELECT: &str = "SELECT layout FROM links_layout JOIN links_checkpoint USING (generation)";
+const CONVERTED_AT_ONCE: usize = 4096;
 
 impl Links {
     pub(crate) async fn has_old_layout(&self) -> Result<bool> {
@@ -25,6 +27,30 @@ impl Links {
         let tag = filter.tag.as_deref().map(Tags::fold);
         let is_as_typed = tag == filter.tag || self.has_old_layout().await?;
         Ok(if is_as_typed { filter.clone() } else { Filter { tag, ..filter.clone() } })
+    }
+
+    /// Converts some rows that a projector of the first release has written into a newer layout, as it does while a fleet
+    /// is upgraded. They lack the newer search text and index entries. Says whether there were any.
+    pub(crate) async fn convert_old_rows(&self) -> Result<bool> {
+        let select =
+            format!("SELECT {} FROM links WHERE links.terms IS NULL ORDER BY seq LIMIT $1", row::COLUMNS);
+        // In SQLite that release cannot write to the wider table at all.
+        if self.db.dialect() == Dialect::Sqlite
+            || self.has_old_layout().await?
+            || self.db.fetch_optional(sql(select.clone()).bind(1_usize)).await?.is_none()
+        {
+            return Ok(false);
+        }
+        let mut tx = self.db.begin().await?;
+        let searchable = checkpoint::lock(&mut tx).await?;
+        tx.write_to(SHARDS).await?;
+        let stored = tx.fetch(sql(select).bind(CONVERTED_AT_ONCE)).await?;
+        // A damaged row is left for `verify` to report.
+        let rows: Vec<_> = stored.iter().filter_map(|stored| row::decode(stored).ok()).collect();
+        row::delete(&mut tx, LIVE, rows.iter().map(|row| row.seq).collect()).await?;
+        super::write_live(&mut tx, &rows, searchable).await?;
+        tx.commit().await?;
+        Ok(!rows.is_empty())
     }
 
     /// Gives a generation of the first release the columns that today's statements name. Its rows are not touched.

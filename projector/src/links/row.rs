@@ -69,16 +69,21 @@ impl Replacement {
 
     /// Replaces whole rows in the tables with this suffix.
     pub(super) async fn write(self, tx: &mut Tx, suffix: &str) -> Result<()> {
-        if !self.changed.is_empty() {
-            for table in ["links", "link_tags"] {
-                let delete = sql(format!("DELETE FROM {table}{suffix} WHERE seq IN ($1)"));
-                tx.execute(delete.bind_list(self.changed.iter().copied())).await?;
-            }
-        }
+        delete(tx, suffix, self.changed).await?;
         tx.with_rows(&format!("INSERT INTO links{suffix} {{rows}}"), self.links).await?;
         tx.with_rows(&format!("INSERT INTO link_tags{suffix} {{rows}}"), self.tags).await?;
         Ok(())
     }
+}
+
+pub(super) async fn delete(tx: &mut Tx, suffix: &str, seqs: Vec<Position>) -> Result<()> {
+    if !seqs.is_empty() {
+        for table in ["links", "link_tags"] {
+            let delete = sql(format!("DELETE FROM {table}{suffix} WHERE seq IN ($1)"));
+            tx.execute(delete.bind_list(seqs.iter().copied())).await?;
+        }
+    }
+    Ok(())
 }
 
 /// A link's rows in `link_tags`: its tags as typed and folded, and entries for the other things that few links have.

@@ -9,7 +9,7 @@
 use linkstone_event_store::Position;
 use linkstone_sql::{Dialect, Query, Tx, sql};
 
-use super::{LIVE, NEXT, SHARDS};
+use super::{LIVE, NEXT, SHARDS, checkpoint};
 use crate::{Links, Result};
 
 /// The index leaves out this many of the newest links, and is extended when it lacks twice as many.
@@ -29,9 +29,8 @@ impl Links {
             return Ok(false);
         }
         let mut tx = self.db.begin().await?;
-        // An update, to lock out title changes and other projectors while the block is read.
-        let lock = sql("UPDATE links_checkpoint SET searchable = searchable RETURNING searchable");
-        let after = tx.fetch_one(lock).await?.count("searchable")?;
+        // No title may change while the block is read.
+        let after = checkpoint::lock(&mut tx).await?;
         tx.write_to(SHARDS).await?;
         let last @ 1.. = end_of_block(&mut tx, after).await? else { return Ok(false) };
 

@@ -47,9 +47,11 @@ impl Links {
         }
 
         let mut links = BTreeMap::<i64, StoredLink>::new();
-        for row in
-            tx.fetch(select(&STORED_COLUMNS.join(", ").replace("terms", TERMS), "links", last_seq)).await?
-        {
+        let columns = STORED_COLUMNS.join(", ").replace("terms", TERMS) + ", terms AS stored_terms";
+        for row in tx.fetch(select(&columns, "links", last_seq)).await? {
+            // The first release writes no terms. Its rows in a newer layout wait for `convert_old_rows`.
+            let has_old_layout =
+                has_old_layout || matches!(row.get::<Option<&str>>("stored_terms"), Ok(None));
             let link = links.entry(row.get("seq")?).or_default();
             (link.row, link.has_old_layout) = (Some(row), has_old_layout);
         }

@@ -20,11 +20,12 @@ const FULL_INDEXES: [(&str, &str); 6] = [
 ];
 
 /// These leave out most rows, so keeping them up costs less than a scan of the table for each.
-const PARTIAL_INDEXES: [(&str, &str); 4] = [
+const PARTIAL_INDEXES: [(&str, &str); 5] = [
     ("domain", "links_next (domain, created_at, seq) WHERE domain IS NOT NULL"),
     ("disabled", "links_next (created_at, seq) WHERE disabled > 0"),
     ("expiring", "links_next (created_at, seq) WHERE expires_at IS NOT NULL"),
     ("due", "links_next (expires_at, seq) WHERE expiry_recorded = 0 AND expires_at IS NOT NULL"),
+    ("old_layout", "links_next (seq) WHERE terms IS NULL"),
 ];
 
 impl Links {
