@@ -119,6 +119,8 @@ fn sigterm_answers_the_connections_that_wait_to_be_accepted() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
     server.admin.link("promo");
+    // Until the node hears of the first link's domain, each visit reads the log, and a slow machine would shed some.
+    server.learn("promo");
     server.pause();
     let connections = [(); 100].map(|()| {
         let mut connection = TcpStream::connect(server.address()).unwrap();
