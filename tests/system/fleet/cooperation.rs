@@ -95,6 +95,8 @@ fn a_standby_takes_over_from_a_dead_or_frozen_projector() {
 fn a_thousand_requests_for_a_cold_alias_cause_one_store_read() {
     let deployment = Deployment::cluster();
     let api = deployment.serve(&["--roles", "command,projector"]);
+    // A node shares reads only on a domain that it has heard of, and the first link adds the default one.
+    api.admin.link("first");
     let node = redirect_node(&deployment, &[]);
     let link = api.admin.link("cold");
     eventually("Redis has the link", || deployment.redis().holds("cold"));

@@ -42,9 +42,9 @@ fn only_people_use_up_visits_and_no_crash_or_rebuild_gives_one_back(deployment: 
 fn all_nodes_together_give_exactly_so_many_visits() {
     let deployment = Deployment::cluster();
     let api = deployment.serve(&["--roles", "command,projector"]);
-    let nodes = [(); 3].map(|()| redirect_node(&deployment, &[]));
     api.admin.link_with("ticket", json!({"max_visits": 25}));
     api.admin.link_with("later", json!({"max_visits": 5}));
+    let nodes = [(); 3].map(|()| redirect_node(&deployment, &[]));
 
     let statuses = at_once(60, |n| nodes[n % nodes.len()].visitor.visit("ticket").status);
     let count = |status| statuses.iter().filter(|&&seen| seen == status).count();

@@ -44,6 +44,7 @@ fn guesses_are_limited_by_address_and_hold_up_no_other_visitor() {
     let server = deployment.serve(&["--trusted-proxies", "127.0.0.1"]);
     let (vault, plain) =
         (server.admin.link_with("vault", json!({"password": PASSWORD})), server.admin.link("plain"));
+    server.learn("plain");
 
     let statuses = at_once(30, |n| {
         server.visitor.visit("plain").expect_redirect(&plain);
