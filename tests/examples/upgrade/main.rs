@@ -96,12 +96,13 @@ fn main() {
     go_back("fleet", &Deployment::cluster(), &released);
 }
 
-/// The manual's way back from a store whose links table this release has rebuilt.
+/// The manual's way back from a store whose links table this release has rebuilt, and whose clicks it has counted.
 fn go_back(name: &str, deployment: &Deployment, released: &Path) {
-    let old = |arguments| deployment.linkstone_of(released, arguments);
+    let old = |arguments: &[&str]| deployment.linkstone_of(released, arguments);
     let link_and_stop = |server: Server, alias| {
         let link = server.admin.link_with(alias, json!({"tags": ["kept"]}));
         server.visitor.visit(alias).expect_redirect(&link);
+        eventually_eq(|| server.admin.clicks(&link), 1);
         assert!(server.terminate().success());
         link
     };
@@ -112,7 +113,9 @@ fn go_back(name: &str, deployment: &Deployment, released: &Path) {
     if deployment.is_embedded() {
         deployment.sql("projection.db", "DROP VIEW link_catalog; DROP VIEW link_catalog_tags");
     }
-    old(&["projection", "rebuild", "links"]).run();
+    for projection in ["links", "clicks"] {
+        old(&["projection", "rebuild", projection]).run();
+    }
     let server = old(&["serve"]).start();
     for link in [before, after] {
         server.visitor.visit(&link.alias).expect_redirect(&link);
