@@ -75,12 +75,12 @@ impl From<Problem> for ShlinkError {
                 (problem.code.replace('_', "-"), problem.status.canonical_reason().unwrap_or("Error"));
             return Self::new(problem, &kind, title, json!({}));
         }
-        // A detail begins with the name of the field that is wrong, unless it is about the link or the body as a whole.
-        let (own, cause) = problem.detail.split_once(' ').unwrap_or_default();
-        if own == "the" {
+        if problem.field.is_none() && problem.code != "invalid_parameter" {
             let problem = Problem { status: StatusCode::BAD_REQUEST, ..problem };
             return Self::new(problem, "invalid-data", "Invalid data", json!({"invalidElements": []}));
         }
+        // The detail of a wrong field or parameter begins with its name.
+        let (own, cause) = problem.detail.split_once(' ').unwrap_or_default();
         let theirs = FIELDS.iter().find(|(name, _)| *name == own).map_or(own, |(_, theirs)| theirs);
         Self::invalid(theirs, format!("{theirs} {cause}"))
     }
