@@ -241,8 +241,10 @@ async fn open(settings: &ServerSettings, base_url: &Url) -> Result<Opened> {
     };
     if stores.sole_owner.is_some() {
         // The lock on an embedded store proves that earlier runs are dead, so nothing need wait for them.
-        for earlier_run in stores.store.leases.clear().await? {
-            stores.click_log.close_producer(earlier_run).await?;
+        stores.store.leases.clear().await?;
+        // A run that died while it stopped may have given its lease back, and not yet have closed its producer.
+        if needs_clicks && !awaits_click_side {
+            stores.click_log.close_all_producers().await?;
         }
     } else {
         stores::mark_as_postgres(&settings.store.data_dir)?;

@@ -125,6 +125,11 @@ impl ClickLog {
             .map(drop)
     }
 
+    /// For a process that knows every other to be dead.
+    pub async fn close_all_producers(&self) -> Result<()> {
+        self.db.execute(sql("UPDATE click_producers SET open_until = 0 WHERE open_until > 0")).await.map(drop)
+    }
+
     pub async fn head(&self) -> Result<ClickHead> {
         let now_ms = self.now().await?.timestamp_millis();
         // One statement, so that each watermark is seen together with the batches before it.

@@ -1,6 +1,6 @@
 //! One run of an embedded server is recorded, and new servers start on what power cuts would have left of it.
 
-use std::{collections::BTreeMap, env};
+use std::{collections::BTreeMap, env, fs};
 
 use chrono::Utc;
 use linkstone_tests::{
@@ -60,6 +60,23 @@ fn a_power_cut_loses_nothing_acknowledged() {
         server.admin.link("afterwards");
         deployment.linkstone(&["projection", "verify"]).run();
     }
+}
+
+/// A stopping server gives its lease back and closes its producer in different files, and never syncs the spool's lock.
+#[test]
+fn analytics_waits_for_no_run_that_has_left_only_its_producer() {
+    let deployment = Deployment::embedded();
+    let mut server = deployment.serve(&[]);
+    let link = server.admin.link("promo");
+    server.visitor.visit("promo").expect_redirect(&link);
+    let promise = Promise::Clicks(link, 1);
+    promise.check(&server);
+    server.kill();
+    deployment.sql("links.db", "DELETE FROM leases");
+    fs::remove_dir_all(deployment.data_dir().join("spool")).unwrap();
+
+    server.restart();
+    promise.check(&server);
 }
 
 fn work(deployment: &Deployment, server: &Server) -> Vec<(Response, Promise)> {
