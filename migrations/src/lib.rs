@@ -1,10 +1,9 @@
 //! The database schemas and their upgrades.
 //!
 //! A schema's version is the number of its migrations that have run. A released migration is never edited: add the
-//! next file in both dialects, and list it in [`Schema::migrations`].
+//! next file, in `both/` or in each dialect's folder, and list it in [`Schema::migrations`].
 //!
-//! An older release refuses a schema version that it does not know. So a change that an older release can ignore, such
-//! as a new table or a column with a default, is an *addition* instead. Additions are counted apart from the version.
+//! Upgrades only go forward. A release refuses a version that it does not know.
 
 use linkstone_sql::{Db, Dialect, Tx, sql};
 
@@ -35,52 +34,67 @@ pub enum Error {
 /// Brings a schema up to date. Safe when several processes start at once: they take turns under a lock, and each
 /// upgrade is one transaction.
 pub async fn migrate(db: &Db, schema: Schema) -> Result<(), Error> {
-    let (migrations, additions) = (schema.migrations(db.dialect()), schema.additions(db.dialect()));
-    let (version, added) = stored_state(db, schema).await?;
-    if version == migrations.len() && added >= additions.len() {
+    let migrations = schema.migrations(db.dialect());
+    if stored_version(db, schema).await?.recorded == migrations.len() {
         return Ok(());
     }
     let mut tx = db.with_long_timeout().begin_locked("migrations").await?;
     tx.script("CREATE TABLE IF NOT EXISTS schema_versions (name TEXT PRIMARY KEY, version BIGINT NOT NULL)")
         .await?;
-    let (version, added) = read_state(&mut tx, schema).await?;
-    for script in migrations[version..].iter().chain(additions.iter().skip(added)) {
+    let version = read_version(&mut tx, schema).await?;
+    for script in &migrations[version.total()..] {
         tx.script(script).await?;
     }
-    let record = "INSERT INTO schema_versions VALUES ($1, $2), ($3, $4)
-                  ON CONFLICT (name) DO UPDATE SET version = excluded.version";
-    let record = sql(record).bind(schema.name()).bind(migrations.len());
-    tx.execute(record.bind(schema.additions_name()).bind(added.max(additions.len()))).await?;
+    let forget = sql("DELETE FROM schema_versions WHERE name IN ($1, $2)");
+    tx.execute(forget.bind(schema.name()).bind(schema.name_of_additions())).await?;
+    let record = sql("INSERT INTO schema_versions VALUES ($1, $2)");
+    tx.execute(record.bind(schema.name()).bind(migrations.len())).await?;
     Ok(tx.commit().await?)
 }
 
 /// The stored version of a schema, 0 if it is absent. Writes nothing, and refuses a version that it does not know.
 pub async fn version(db: &Db, schema: Schema) -> Result<usize, Error> {
-    Ok(stored_state(db, schema).await?.0)
+    Ok(stored_version(db, schema).await?.total())
 }
 
-async fn stored_state(db: &Db, schema: Schema) -> Result<(usize, usize), Error> {
+/// A store of format 2 says that it has version 1, and counts the migrations after the first in a second row.
+#[derive(Clone, Copy, Default)]
+struct Version {
+    recorded: usize,
+    additions: usize,
+}
+
+impl Version {
+    fn total(self) -> usize {
+        self.recorded + self.additions
+    }
+}
+
+async fn stored_version(db: &Db, schema: Schema) -> Result<Version, Error> {
     if !db.has_table("schema_versions").await? {
-        return Ok((0, 0));
+        return Ok(Version::default());
     }
     let mut tx = db.snapshot().await?;
-    let state = read_state(&mut tx, schema).await?;
+    let version = read_version(&mut tx, schema).await?;
     tx.commit().await?;
-    Ok(state)
+    Ok(version)
 }
 
-/// The version, and the number of additions.
-async fn read_state(tx: &mut Tx, schema: Schema) -> Result<(usize, usize), Error> {
+async fn read_version(tx: &mut Tx, schema: Schema) -> Result<Version, Error> {
     let select = sql("SELECT (SELECT version FROM schema_versions WHERE name = $1) AS version,
                              (SELECT version FROM schema_versions WHERE name = $2) AS additions");
-    let row = tx.fetch_one(select.bind(schema.name()).bind(schema.additions_name())).await?;
-    let (found, known) = (row.count("version")? as usize, schema.migrations(tx.dialect()).len());
-    match found {
-        // A read model that an operator has removed is made anew, with all its additions.
-        0 => Ok((0, 0)),
-        _ if found > known => Err(Error::Newer { schema: schema.name(), found, known }),
-        _ => Ok((found, row.count("additions")? as usize)),
+    let row = tx.fetch_one(select.bind(schema.name()).bind(schema.name_of_additions())).await?;
+    let version =
+        Version { recorded: row.count("version")? as usize, additions: row.count("additions")? as usize };
+    // A read model that an operator has removed is made anew, from its first migration.
+    if version.recorded == 0 {
+        return Ok(Version::default());
     }
+    let known = schema.migrations(tx.dialect()).len();
+    if version.total() > known {
+        return Err(Error::Newer { schema: schema.name(), found: version.total(), known });
+    }
+    Ok(version)
 }
 
 impl Schema {
@@ -93,52 +107,52 @@ impl Schema {
         }
     }
 
-    fn additions_name(self) -> String {
+    fn name_of_additions(self) -> String {
         format!("{} additions", self.name())
     }
 
-    fn additions(self, dialect: Dialect) -> Vec<&'static str> {
-        macro_rules! file {
-            ($name:literal) => {
-                include_str!(concat!("../additions/", $name))
+    fn migrations(self, dialect: Dialect) -> Vec<&'static str> {
+        macro_rules! both {
+            ($file:literal) => {
+                include_str!(concat!("../both/", $file))
+            };
+        }
+        macro_rules! each {
+            ($file:literal) => {
+                dialect.pick(
+                    include_str!(concat!("../sqlite/", $file)),
+                    include_str!(concat!("../postgres/", $file)),
+                )
             };
         }
         match self {
             Self::Log => vec![
-                file!("store_ids.sql"),
-                file!("lease_formats.sql"),
-                file!("visit_counts.sql"),
-                file!("erasures.sql"),
-                dialect.pick(file!("sqlite/erasable_events.sql"), file!("postgres/erasable_events.sql")),
-                file!("people.sql"),
-                dialect.pick(file!("sqlite/audit_log.sql"), file!("postgres/audit_log.sql")),
-                file!("blocks.sql"),
-                file!("purges.sql"),
+                each!("log/0001.sql"),
+                both!("0002_store_ids.sql"),
+                both!("log/0003_lease_formats.sql"),
+                both!("log/0004_visit_counts.sql"),
+                both!("log/0005_erasures.sql"),
+                each!("log/0006_erasable_events.sql"),
+                both!("log/0007_people.sql"),
+                each!("log/0008_audit_log.sql"),
+                both!("log/0009_blocks.sql"),
+                both!("log/0010_purges.sql"),
+                each!("log/0011_identity.sql"),
+                each!("log/0012_visits.sql"),
             ],
-            Self::Links => vec![file!("store_ids.sql")],
+            Self::Links => vec![each!("links/0001.sql"), both!("0002_store_ids.sql")],
             Self::Clicks => vec![
-                file!("store_ids.sql"),
-                dialect.pick(file!("sqlite/feeds.sql"), file!("postgres/feeds.sql")),
+                each!("clicks/0001.sql"),
+                both!("0002_store_ids.sql"),
+                each!("clicks/0003_feeds.sql"),
+                each!("clicks/0004_feed_makers.sql"),
             ],
             Self::Analytics => vec![
-                file!("store_ids.sql"),
-                dialect.pick(file!("sqlite/quarter_hours.sql"), file!("postgres/quarter_hours.sql")),
-                dialect.pick(file!("sqlite/report_index.sql"), file!("postgres/report_index.sql")),
+                each!("analytics/0001.sql"),
+                both!("0002_store_ids.sql"),
+                each!("analytics/0003_quarter_hours.sql"),
+                each!("analytics/0004_report_index.sql"),
             ],
-        }
-    }
-
-    fn migrations(self, dialect: Dialect) -> &'static [&'static str] {
-        macro_rules! files {
-            ($($file:literal),+) => {
-                dialect.pick(&[$(include_str!(concat!("../sqlite/", $file))),+], &[$(include_str!(concat!("../postgres/", $file))),+])
-            };
-        }
-        match self {
-            Self::Log => files!("log/0001.sql"),
-            Self::Links => files!("links/0001.sql"),
-            Self::Clicks => files!("clicks/0001.sql"),
-            Self::Analytics => files!("analytics/0001.sql"),
         }
     }
 }
