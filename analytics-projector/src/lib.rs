@@ -33,7 +33,6 @@ mod zone;
 
 pub use buckets::{Bound, Bucket, InvalidRange, Range};
 pub use checkpoint::SHARDS as AGGREGATE_SHARDS;
-pub use chrono_tz::Tz;
 pub use dead_letters::DeadLetter;
 use linkstone_event_store::{Clock, click_log::UnreadableBatch};
 use linkstone_sql::{Db, Tx};
@@ -46,13 +45,6 @@ pub use status::ClicksStatus;
 pub use sums::{BucketCount, Report, Summary};
 pub use verify::Miscount;
 pub use zone::{UnknownZone, Zone, ZoneOffset};
-
-#[deprecated = "renamed to `ClickProjector`"]
-pub type Projector = ClickProjector;
-#[deprecated = "renamed to `ClicksStatus`"]
-pub type Status = ClicksStatus;
-#[deprecated = "renamed to `RecountProgress`"]
-pub type RebuildProgress = RecountProgress;
 
 const HOUR_MS: i64 = 3_600_000;
 const DAY_MS: i64 = 24 * HOUR_MS;

@@ -7,7 +7,7 @@ use linkstone_sql::{Db, Query, Tx, sql};
 use uuid::Uuid;
 
 use crate::{
-    Analytics, Bucket, Range, Report, Result, Summary, Zone,
+    Analytics, Bucket, Range, Result, Summary, Zone,
     aggregates::{self, COLUMNS, KEPT_TABLES},
     buckets,
     checkpoint::{ClickCheckpoint, IndexState, SHARDS},
@@ -100,19 +100,6 @@ fn select(columns: &str, table: &str) -> String {
 }
 
 impl Analytics {
-    /// One link's report. Of `tz` only the name counts.
-    pub async fn report(
-        &self,
-        link: Uuid,
-        range: Range,
-        bucket: Bucket,
-        tz: chrono_tz::Tz,
-    ) -> Result<Report> {
-        let mut reporting = self.start_report(range, bucket, tz.into(), false).await?;
-        reporting.add_links(&[link]).await?;
-        Ok(reporting.finish().report)
-    }
-
     /// `with_previous` also counts as many buckets before the range as it has.
     pub async fn start_report(
         &self,

@@ -36,7 +36,6 @@ pub struct BucketCount {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Summary {
     pub report: Report,
     /// The buckets before the range, if they were asked for.

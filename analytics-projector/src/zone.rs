@@ -78,12 +78,6 @@ impl FromStr for Zone {
     }
 }
 
-impl From<chrono_tz::Tz> for Zone {
-    fn from(zone: chrono_tz::Tz) -> Self {
-        Self(zone.name())
-    }
-}
-
 impl TimeZone for Zone {
     type Offset = ZoneOffset;
 

@@ -63,7 +63,7 @@ pub fn ago(text: &str) -> Result<DateTime<Utc>, &'static str> {
 
 #[cfg(test)]
 mod tests {
-    use linkstone_command_service::Zone;
+    use linkstone_analytics_projector::Zone;
 
     use super::*;
 

@@ -11,15 +11,16 @@ mod write;
 
 use std::{sync::Arc, time::Duration};
 
+use linkstone_api_types::{ImportProgress, ImportReport};
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, Problem, Result, Slots, input, within_deadline};
 use linkstone_transfer::Source;
 use plan::{Plan, PlannedRow};
-pub use report::{ImportReport, Placement, PreviewedLink, RowProblem};
-use serde::Serialize;
 use tokio::sync::{mpsc, watch};
 pub use upload::Upload;
 use write::ImportWriter;
 
-use crate::{Action, Caller, Problem, Result, Service, input, slots::Slots, within_deadline};
+use crate::Commands;
 
 /// An import has one batch in the log's queue at a time, so this is the most that a disable waits for.
 const BATCH_ROWS: usize = 400;
@@ -39,13 +40,6 @@ pub struct ImportOptions {
     pub domain: Option<String>,
 }
 
-/// How many of a file's rows are done. There is no total while the file is being checked.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct ImportProgress {
-    pub done: u64,
-    pub total: Option<u64>,
-}
-
 pub(crate) struct ImportSlots {
     uploads: Slots,
     running: Slots,
@@ -57,7 +51,7 @@ enum ReaderMessage {
     Batch(Vec<PlannedRow>),
 }
 
-impl Service {
+impl Commands {
     /// Dropping the future, or revoking the caller's token, stops the import after its current batch.
     pub async fn import(
         &self,
@@ -68,7 +62,7 @@ impl Service {
     ) -> Result<ImportReport> {
         caller.authorize(Action::WriteLinks)?;
         let slot = self.imports.running.acquire(caller.owner()).await;
-        self.check_not_revoked(caller).await?;
+        self.core.check_not_revoked(caller).await?;
         let plan = Arc::new(within_deadline(self.plan(caller, options)).await?);
 
         let (sender, mut reads) = mpsc::channel(1);
@@ -85,10 +79,11 @@ impl Service {
             match read {
                 ReaderMessage::Checked { report, rows, uses_default_domain } => {
                     if uses_default_domain && !options.dry_run {
-                        self.check_not_revoked(caller).await?;
+                        self.core.check_not_revoked(caller).await?;
                         within_deadline(self.keep_default_case(&plan)).await?;
                     }
-                    (writer.report, state.total) = (*report, Some(rows));
+                    writer.report.0 = *report;
+                    state.total = Some(rows);
                 }
                 ReaderMessage::Batch(steps) => {
                     // A row with several aliases is several steps.
@@ -103,25 +98,24 @@ impl Service {
             progress.map(|progress| progress.send_replace(state));
         }
         reader.await.map_err(Problem::unavailable)??;
-        Ok(writer.report)
+        Ok(writer.report.0)
     }
 
     async fn plan(&self, caller: &Caller, options: &ImportOptions) -> Result<Plan> {
-        let fallback = self.domain_named(input::parameter("domain", &options.domain)?).await?;
-        let domains = self.reread_domains().await?;
+        let fallback = self.core.domain_named(input::parameter("domain", &options.domain)?).await?;
+        let domains = self.core.reread_domains().await?;
         let default_case = match domains.alias_case(None) {
             Some(case) => case,
-            None => self.stores.store.settings.alias_case().await?,
+            None => self.core.stores.store.settings.alias_case().await?,
         };
-        let (policy, now) = (self.settings.policy.clone(), self.stores.store.clock.now().await?);
+        let now = self.core.stores.store.clock.now().await?;
         Ok(Plan {
             caller: caller.clone(),
-            link_settings: self.link_settings.clone(),
-            policy,
+            settings: self.core.settings.clone(),
             domains,
             default_case,
             fallback,
-            secret: self.stores.store.settings.import_secret().await?,
+            secret: self.core.stores.store.settings.import_secret().await?,
             now,
         })
     }
@@ -139,11 +133,15 @@ impl Service {
 fn read(upload: &Upload, plan: &Plan, dry_run: bool, to_writer: &mpsc::Sender<ReaderMessage>) -> Result<()> {
     let send = |read| to_writer.blocking_send(read).map_err(|_| abandoned());
     let mut file = upload.file();
-    let mut source = Source::open_as(&mut *file, upload.encoding, plan.now)?;
-    source.allow_schemes(&plan.link_settings.more_schemes);
+    let mut source = Source::open(&mut *file, upload.encoding, plan.now)?;
+    source.allow_schemes(&plan.settings.more_schemes);
     let uses_default_domain =
         clashes::check(plan, &mut source, || if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) })?;
-    let report = Box::new(ImportReport::new(source.layout().as_str(), source.notes()));
+    let report = Box::new(ImportReport {
+        layout: source.layout().as_str().to_owned(),
+        notes: source.notes(),
+        ..ImportReport::default()
+    });
     send(ReaderMessage::Checked { report, rows: source.rows(), uses_default_domain })?;
 
     if !dry_run {

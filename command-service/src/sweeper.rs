@@ -12,7 +12,7 @@ use linkstone_event_store::{
 use linkstone_projector::{Due, Error, Result};
 use tokio_util::sync::CancellationToken;
 
-use crate::Service;
+use crate::Commands;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const SWEEP_LINKS: usize = 500;
@@ -28,7 +28,7 @@ struct Pass {
 }
 
 struct Sweeper<'a> {
-    service: &'a Service,
+    commands: &'a Commands,
     pass: Pass,
     prune_due: Instant,
 }
@@ -39,27 +39,28 @@ impl Consumer for Sweeper<'_> {
 
     /// Each job runs even if another fails.
     async fn step(&mut self) -> Result<Next> {
-        let pruned = self.service.prune(&mut self.prune_due).await;
-        let noted = self.service.directory.note_uses(self.service.authenticator.take_uses()).await;
+        let pruned = self.commands.prune(&mut self.prune_due).await;
+        let noted =
+            self.commands.core.directory.note_uses(self.commands.core.authenticator.take_uses()).await;
         noted.unwrap_or_else(|error| tracing::warn!(%error, "cannot store when tokens were last used"));
-        let used_up = self.service.record_used_up_links().await;
-        let more_is_due = self.service.record_expiries(&mut self.pass).await?;
+        let used_up = self.commands.record_used_up_links().await;
+        let more_is_due = self.commands.record_expiries(&mut self.pass).await?;
         pruned.and(used_up)?;
         Ok(if more_is_due { Next::Continue } else { Next::Pause(SWEEP_EVERY) })
     }
 }
 
-impl Service {
+impl Commands {
     /// Records expiries in the log, and drops old idempotency records, leases and sign-ins. Any number of processes may run
     /// it: the appends are conditional.
     pub async fn sweep(&self, shutdown: CancellationToken) {
-        let mut sweeper = Sweeper { service: self, pass: Pass::default(), prune_due: Instant::now() };
+        let mut sweeper = Sweeper { commands: self, pass: Pass::default(), prune_due: Instant::now() };
         shutdown.run_until_cancelled(consumer::follow(&mut sweeper, None)).await;
     }
 
     /// Says whether more may be due.
     async fn record_expiries(&self, pass: &mut Pass) -> Result<bool> {
-        let (store, links) = (&self.stores.store, &self.stores.links);
+        let (store, links) = (&self.core.stores.store, &self.core.stores.links);
         let settled = store.settled_time().await?;
         let due = links.due_after(pass.after.as_ref(), settled, SWEEP_LINKS).await?;
         if !due.is_empty() {
@@ -89,7 +90,7 @@ impl Service {
 
     /// Ends the links that have given out all their visits. Nodes stop at the count, and do not wait for this.
     async fn record_used_up_links(&self) -> Result<()> {
-        let store = &self.stores.store;
+        let store = &self.core.stores.store;
         let (keys, mut recorded) = (store.log.used_up(SWEEP_LINKS).await?, Vec::new());
         if keys.is_empty() {
             return Ok(());
@@ -114,14 +115,14 @@ impl Service {
     }
 
     async fn prune(&self, due: &mut Instant) -> Result<()> {
-        let store = &self.stores.store;
+        let store = &self.core.stores.store;
         store.leases.prune_ended().await?;
         if Instant::now() >= *due {
             *due = Instant::now() + PRUNE_EVERY;
             let settled = store.settled_time().await?;
             store.settings.set_settled_time(settled).await?;
             store.log.prune_claims(settled).await?;
-            let pruned = self.directory.prune(settled).await;
+            let pruned = self.core.directory.prune(settled).await;
             pruned
                 .unwrap_or_else(|error| tracing::warn!(%error, "cannot drop ended sign-ins and invitations"));
         }

@@ -16,7 +16,8 @@ use axum::{
     Router,
     routing::{get, post},
 };
-use linkstone_command_service::{Problem, Service};
+use linkstone_api::Service;
+use linkstone_service_core::Problem;
 
 pub(crate) fn routes() -> Router<Arc<Service>> {
     Router::new()

@@ -5,8 +5,12 @@
 
 use askama::Template;
 use axum::{extract::State, http::StatusCode};
-use linkstone_command_service::{Action, BulkChange, Caller, Problem, Service, Transition, Walk};
+use linkstone_api::Service;
+use linkstone_command_service::{BulkChange, Transition};
 use linkstone_domain::Time;
+use linkstone_identity::Action;
+use linkstone_queries::Walk;
+use linkstone_service_core::{Caller, Problem};
 use uuid::Uuid;
 
 use crate::{
@@ -77,7 +81,7 @@ pub(crate) async fn ask(State(service): App, page: PageContext, query: Form) -> 
     caller.authorize(Action::WriteLinks)?;
     let form = if query.has("all") {
         let (total, walk) =
-            service.count_links(caller, &links::filters(&service, caller, &query).await?).await?;
+            service.queries.count_links(caller, &links::filters(&service, caller, &query).await?).await?;
         Form::default().with("total", total).with("through", walk.through)
     } else {
         Form::default().with("total", ticked(&query).len())
@@ -118,20 +122,23 @@ async fn change_next(
 ) -> Result<(Form, Stage), Problem> {
     let (ids, next) = if query.has("all") {
         let walk = Walk { after: number(form, "after"), through: number(form, "through") };
-        service.walk_links(caller, &links::filters(service, caller, query).await?, walk, STEP_LINKS).await?
+        service
+            .queries
+            .walk_links(caller, &links::filters(service, caller, query).await?, walk, STEP_LINKS)
+            .await?
     } else {
         (ticked(query), None)
     };
     let (mut form, mut pending) = (form.clone(), form.get("pending").parse::<Time>().ok());
     let (mut done, mut failed) = (number(&form, "done"), number(&form, "failed"));
-    for (id, result) in ids.iter().zip(service.change_links(caller, &ids, change).await?) {
+    for (id, result) in ids.iter().zip(service.commands.change_links(caller, &ids, change).await?) {
         match result {
             Ok(link) => {
                 done = done.saturating_add(1);
                 pending =
                     pending.max(link.enforcement.as_ref().and_then(|enforcement| enforcement.enforced_by));
             }
-            Err(problem) if problem.status.is_server_error() => return Err(problem),
+            Err(problem) if problem.is_outage() => return Err(problem),
             Err(problem) => {
                 failed = failed.saturating_add(1);
                 if form.all("failure").count() < SHOWN_FAILURES {

@@ -4,8 +4,10 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use axum::{extract::State, response::Response};
 use chrono::{TimeDelta, Utc};
-use linkstone_command_service::{BucketView, Caller, ClickFigures, Problem, Service};
+use linkstone_api::Service;
+use linkstone_api_types::{BucketView, ClickFigures};
 use linkstone_domain::Time;
+use linkstone_service_core::{Caller, Problem};
 use uuid::Uuid;
 
 use crate::{
@@ -50,8 +52,10 @@ pub(crate) async fn download(
 ) -> PageResult {
     let (caller, period) = (page.caller()?, Period::chosen(&query, page.zone));
     let query = period.query();
-    let (link, figures) =
-        tokio::try_join!(service.get_link(caller, id), service.link_clicks(caller, id, &query))?;
+    let (link, figures) = tokio::try_join!(
+        service.queries.get_link(caller, id),
+        service.queries.link_clicks(caller, id, &query)
+    )?;
     csv_file(&format!("{}-clicks.csv", link.alias), period.csv_rows(&figures))
 }
 
@@ -69,7 +73,7 @@ pub(crate) fn csv_file(name: &str, rows: Vec<CsvRow>) -> PageResult<Response> {
 
 impl Period {
     pub async fn clicks(&self, service: &Service, caller: &Caller, id: Uuid) -> Result<Clicks, Problem> {
-        Ok(self.draw(&service.link_clicks(caller, id, &self.query()).await?, &[]))
+        Ok(self.draw(&service.queries.link_clicks(caller, id, &self.query()).await?, &[]))
     }
 
     /// `previous` has a bucket to compare with for each of the report's, or none.

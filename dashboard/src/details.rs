@@ -1,7 +1,9 @@
 //! The form that edits a link's details.
 
-use linkstone_command_service::{LinkDetails, LinkEdit, Problem, Zone};
+use linkstone_analytics_projector::Zone;
+use linkstone_api_types::{LinkDetails, LinkEdit};
 use linkstone_domain::Time;
+use linkstone_service_core::Problem;
 
 use crate::form::{Form, LOCAL_TIME};
 

@@ -6,7 +6,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Path, Request},
     http::{header, request::Parts},
 };
-use linkstone_command_service::{Service, http::ClientAddress};
+use linkstone_api::{ClientAddress, Service};
 use linkstone_identity::Device;
 
 use crate::{
@@ -34,7 +34,7 @@ impl FromRequestParts<Arc<Service>> for Visitor {
 
     async fn from_request_parts(request: &mut Parts, service: &Arc<Service>) -> PageResult<Self> {
         let address = ClientAddress::of(request);
-        service.admit_stranger(address).await?;
+        service.core.admit_stranger(address).await?;
         let user_agent = request.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
         Ok(Self(Device { address, browser: words::browser(user_agent.unwrap_or_default()) }))
     }
@@ -48,7 +48,7 @@ impl FromRequest<Arc<Service>> for Posted {
         let Sent(form) = request.extensions_mut().remove().ok_or_else(Failure::not_found)?;
         page.check_csrf(form.get("csrf"))?;
         // The client chooses when its body ends, which may be after its token was revoked.
-        service.check_not_revoked(page.caller()?).await?;
+        service.core.check_not_revoked(page.caller()?).await?;
         Ok(Self(form))
     }
 }

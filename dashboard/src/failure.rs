@@ -1,10 +1,8 @@
 //! How a handler gives up.
 
-use axum::{
-    http::StatusCode,
-    response::{IntoResponse, Response},
-};
-use linkstone_command_service::Problem;
+use axum::response::{IntoResponse, Response};
+use linkstone_api::status_of_problem;
+use linkstone_service_core::{Problem, ProblemKind};
 
 pub(crate) type PageResult<T = Response> = Result<T, Failure>;
 
@@ -13,12 +11,12 @@ pub(crate) type PageResult<T = Response> = Result<T, Failure>;
 pub(crate) struct Failure(pub Problem);
 
 impl Failure {
-    pub fn new(status: StatusCode, detail: &str) -> Self {
-        Self(Problem::new(status, "refused", detail))
+    pub fn new(kind: ProblemKind, detail: &str) -> Self {
+        Self(Problem::new(kind, "refused", detail))
     }
 
     pub fn not_found() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "there is no page at this address")
+        Self::new(ProblemKind::NotFound, "there is no page at this address")
     }
 }
 
@@ -31,7 +29,7 @@ impl From<Problem> for Failure {
 impl IntoResponse for Failure {
     /// Only a carrier: `frame` draws the page.
     fn into_response(self) -> Response {
-        (self.0.status, axum::Extension(self)).into_response()
+        (status_of_problem(self.0.kind), axum::Extension(self)).into_response()
     }
 }
 

@@ -5,7 +5,8 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use linkstone_command_service::{Problem, http::retry_after};
+use linkstone_api::{retry_after, status_of_problem};
+use linkstone_service_core::Problem;
 
 use crate::{
     form::Form,
@@ -36,9 +37,11 @@ struct FailurePage<'a> {
 }
 
 pub(crate) fn show(page: &PageContext, problem: &Problem, sent: Option<&Form>) -> Response {
-    let is_passing =
-        matches!(problem.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
-    let heading = match problem.status {
+    let is_passing = matches!(
+        status_of_problem(problem.kind),
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+    );
+    let heading = match status_of_problem(problem.kind) {
         StatusCode::NOT_FOUND => "Not found",
         StatusCode::FORBIDDEN => "Not allowed",
         _ if is_passing => "Please try again",
@@ -49,6 +52,7 @@ pub(crate) fn show(page: &PageContext, problem: &Problem, sent: Option<&Form>) -
         detail += " If it belongs to another of your teams, switch to that team.";
     }
     let again = sent.filter(|form| is_passing && !form.has_secret());
-    let response = render(problem.status, &FailurePage { page, heading, detail, is_passing, again });
+    let response =
+        render(status_of_problem(problem.kind), &FailurePage { page, heading, detail, is_passing, again });
     (retry_after(problem.retry_after), response).into_response()
 }

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use askama::Template;
 use axum::extract::State;
-use linkstone_command_service::{Action, FeedDraft, FeedTest, FeedView, ITEM_TYPES, Service};
+use linkstone_api::Service;
+use linkstone_api_types::{FeedDraft, FeedTest, FeedView};
+use linkstone_feeds::ITEM_TYPES;
+use linkstone_identity::Action;
 use uuid::Uuid;
 
 use crate::{
@@ -47,7 +50,7 @@ pub(crate) async fn create(State(service): App, page: PageContext, Posted(form):
     let mut draft = FeedDraft::default();
     (draft.types, draft.tag, draft.url) =
         (form.all("types").map(str::to_owned).collect(), form.filled("tag"), form.filled("url"));
-    match service.create_feed(page.caller()?, draft).await {
+    match service.feeds.create_feed(page.caller()?, draft).await {
         Ok(feed) => show(&service, &page, &Form::default(), Outcome::Created(Box::new(feed))).await,
         Err(problem) => {
             show(&service, &page, &form.failed_among(&["types", "tag", "url"], problem), Outcome::Nothing)
@@ -57,14 +60,14 @@ pub(crate) async fn create(State(service): App, page: PageContext, Posted(form):
 }
 
 pub(crate) async fn test(State(service): App, page: PageContext, Id(id): Id<Uuid>, _: Posted) -> PageResult {
-    let outcome = service.test_feed(page.caller()?, id).await?;
+    let outcome = service.feeds.test_feed(page.caller()?, id).await?;
     show(&service, &page, &Form::default(), Outcome::Tested(outcome)).await
 }
 
 pub(crate) async fn ask_to_delete(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
     let caller = page.caller()?;
     caller.authorize(Action::ManageFeedsOf(caller.owner()))?;
-    let feed = service.get_feed(caller, id).await?;
+    let feed = service.feeds.get_feed(caller, id).await?;
     let confirm = Confirm {
         page: &page,
         question: format!(
@@ -86,13 +89,13 @@ pub(crate) async fn delete(
     Id(id): Id<Uuid>,
     _: Posted,
 ) -> PageResult {
-    service.delete_feed(page.caller()?, id).await?;
+    service.feeds.delete_feed(page.caller()?, id).await?;
     Ok(page.tell("feeds", "The feed is deleted."))
 }
 
 async fn show(service: &Service, page: &PageContext, form: &Form, outcome: Outcome) -> PageResult {
     let caller = page.caller()?;
-    let (feeds, lag) = tokio::join!(service.list_feeds(caller), service.feeds_lag(caller));
+    let (feeds, lag) = tokio::join!(service.feeds.list_feeds(caller), service.feeds.feeds_lag(caller));
     let (lag, may_manage) =
         (lag.ok().filter(|lag| *lag > USUAL_LAG), caller.can(Action::ManageFeedsOf(caller.owner())));
     Ok(render(form.status(), &FeedsTemplate { page, form, outcome, feeds: feeds?, lag, may_manage }))

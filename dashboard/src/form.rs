@@ -9,8 +9,11 @@ use axum::{
 };
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{Datelike, NaiveDateTime};
-use linkstone_command_service::{Password, Problem, Zone};
+use linkstone_analytics_projector::Zone;
+use linkstone_api::status_of_problem;
+use linkstone_api_types::Password;
 use linkstone_domain::{Destination, InvalidDestination};
+use linkstone_service_core::{Problem, ProblemKind};
 use sha2::{Digest, Sha256};
 use url::form_urlencoded;
 
@@ -43,10 +46,8 @@ impl Form {
     pub async fn from_body(body: Body) -> PageResult<Self> {
         match tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, MAX_FORM_BYTES)).await {
             Ok(Ok(body)) => Ok(Self::parse(&body)),
-            Ok(Err(_)) => {
-                Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "the form is too large, or was cut off"))
-            }
-            Err(_) => Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "the form took too long to arrive")),
+            Ok(Err(_)) => Err(Failure::new(ProblemKind::TooLarge, "the form is too large, or was cut off")),
+            Err(_) => Err(Failure::new(ProblemKind::TooSlow, "the form took too long to arrive")),
         }
     }
 
@@ -172,7 +173,7 @@ impl Form {
     }
 
     pub fn status(&self) -> StatusCode {
-        self.problem.as_ref().map_or(StatusCode::OK, |problem| problem.status)
+        self.problem.as_ref().map_or(StatusCode::OK, |problem| status_of_problem(problem.kind))
     }
 
     /// The problem, if it is with this field. The empty name stands for the form as a whole.

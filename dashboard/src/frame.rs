@@ -3,10 +3,11 @@
 use axum::{
     body::Body,
     extract::{Request, State},
-    http::{HeaderValue, Method, StatusCode, header, request::Parts},
+    http::{HeaderValue, Method, header, request::Parts},
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use linkstone_service_core::ProblemKind;
 
 use crate::{
     App,
@@ -50,7 +51,7 @@ pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> 
         }
     };
     match (response.extensions_mut().remove(), receipt) {
-        (Some(Failure(problem)), _) if problem.status == StatusCode::UNAUTHORIZED => {
+        (Some(Failure(problem)), _) if problem.kind == ProblemKind::Unauthenticated => {
             page.redirect(&Form::default().with("next", &page.back).url("sign-in"))
         }
         (Some(Failure(problem)), _) => failure_page::show(&page, &problem, sent.as_ref()),

@@ -1,7 +1,9 @@
 //! The commands on a link that cannot be undone. Each asks first.
 
 use axum::extract::State;
-use linkstone_command_service::{Action, IfMatch, Service, Transition};
+use linkstone_api::Service;
+use linkstone_command_service::{IfMatch, Transition};
+use linkstone_identity::Action;
 use uuid::Uuid;
 
 use crate::{
@@ -50,6 +52,7 @@ pub(crate) async fn expire(
     Posted(form): Posted,
 ) -> PageResult {
     match service
+        .commands
         .switch_link(page.caller()?, id, Transition::Expire, Some(form.get("reason")), &IfMatch::Any)
         .await
     {
@@ -68,7 +71,7 @@ pub(crate) async fn freeze(
     Id(id): Id<Uuid>,
     _: Posted,
 ) -> PageResult {
-    service.freeze_link(page.caller()?, id, &IfMatch::Any).await?;
+    service.commands.freeze_link(page.caller()?, id, &IfMatch::Any).await?;
     Ok(page.tell(&format!("links/{id}"), "This link is now fixed for good."))
 }
 
@@ -77,7 +80,7 @@ pub(crate) async fn ask_to_erase(State(service): App, page: PageContext, Id(id):
 }
 
 pub(crate) async fn erase(State(service): App, page: PageContext, Id(id): Id<Uuid>, _: Posted) -> PageResult {
-    service.erase_link(page.caller()?, id, &IfMatch::Any).await?;
+    service.commands.erase_link(page.caller()?, id, &IfMatch::Any).await?;
     Ok(page.tell(&format!("links/{id}"), "This link is erased."))
 }
 
@@ -91,7 +94,7 @@ impl Irreversible {
     ) -> PageResult {
         let (caller, verb) = (page.caller()?, self.verb);
         caller.authorize(self.action)?;
-        let link = service.get_link(caller, id).await?;
+        let link = service.queries.get_link(caller, id).await?;
         let confirm = Confirm {
             page,
             question: format!("{verb} {} for good?", words::bare(&link.short_url)),

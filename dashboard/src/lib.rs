@@ -42,7 +42,7 @@ use axum::{
     middleware::{from_fn_with_state, map_response},
     routing::{any, get, post},
 };
-use linkstone_command_service::Service;
+use linkstone_api::Service;
 use linkstone_identity::Provider;
 use url::Url;
 

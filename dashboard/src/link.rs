@@ -1,11 +1,15 @@
 //! One link: its page, and the commands on it.
 
 use askama::Template;
-use axum::{extract::State, http::StatusCode};
+use axum::extract::State;
 use chrono::Utc;
-use linkstone_command_service::{
-    Action, EdgeState, IfMatch, InForce, LinkDetails, LinkEdit, Problem, QrFormat, Service, Transition,
-};
+use linkstone_api::Service;
+use linkstone_api_types::{LinkDetails, LinkEdit};
+use linkstone_command_service::{IfMatch, Transition};
+use linkstone_feeds::EdgeState;
+use linkstone_identity::Action;
+use linkstone_queries::{InForce, QrFormat};
+use linkstone_service_core::{Problem, ProblemKind};
 use uuid::Uuid;
 
 use crate::{
@@ -74,18 +78,18 @@ pub(crate) async fn edit(
     Posted(form): Posted,
 ) -> PageResult {
     let caller = page.caller()?;
-    let link = service.get_link(caller, id).await?;
+    let link = service.queries.get_link(caller, id).await?;
 
     let current = details::to_form(&link, page.zone);
     let edits = details::edits(&form, &current);
     let outcome = async {
-        service.edit_link(caller, id, details::to_edit(&edits, page.zone)?, &version_of(&form)).await
+        service.commands.edit_link(caller, id, details::to_edit(&edits, page.zone)?, &version_of(&form)).await
     };
     match outcome.await {
         Ok(_) => Ok(page.tell(&format!("links/{id}"), SAVED)),
         Err(problem) => {
             // After a conflict the form shows the link as it is now with this person's edits on top, to be sent again.
-            let is_conflict = problem.status == StatusCode::PRECONDITION_FAILED;
+            let is_conflict = problem.kind == ProblemKind::OutOfDate;
             let form = current.overlaid_with(if is_conflict { &edits } else { &form });
             let form = form.failed_among(&details::SHOWN, problem);
             draw(&service, &page, id, Form::default(), Refused::Details(form)).await
@@ -101,11 +105,11 @@ pub(crate) async fn edit_rules(
 ) -> PageResult {
     let (caller, mut edit) = (page.caller()?, LinkEdit::default());
     edit.rules = Some(Some(rules::from_form(&form)));
-    match service.edit_link(caller, id, edit, &version_of(&form)).await {
+    match service.commands.edit_link(caller, id, edit, &version_of(&form)).await {
         Ok(_) => Ok(page.tell(&format!("links/{id}"), SAVED)),
         Err(problem) => {
             // The page now shows the link as it is, so sending the form again is a decision about that version.
-            let form = form.with("version", service.get_link(caller, id).await?.version);
+            let form = form.with("version", service.queries.get_link(caller, id).await?.version);
             draw(&service, &page, id, Form::default(), Refused::Rules(form.failed_among(&["rules"], problem)))
                 .await
         }
@@ -119,7 +123,11 @@ pub(crate) async fn switch(
     Posted(form): Posted,
 ) -> PageResult {
     let transition = if form.get("to") == "enable" { Transition::Enable } else { Transition::Disable };
-    match service.switch_link(page.caller()?, id, transition, Some(form.get("reason")), &IfMatch::Any).await {
+    match service
+        .commands
+        .switch_link(page.caller()?, id, transition, Some(form.get("reason")), &IfMatch::Any)
+        .await
+    {
         Ok(_) => {
             let path = format!("links/{id}");
             Ok(page.with_news(page.redirect(&path), &path, &Form::default().with("switched", "yes")))
@@ -144,7 +152,7 @@ pub(crate) async fn transfer(
     Id(id): Id<Uuid>,
     Posted(form): Posted,
 ) -> PageResult {
-    match service.transfer_link(page.caller()?, id, form.get("owner"), &IfMatch::Any).await {
+    match service.commands.transfer_link(page.caller()?, id, form.get("owner"), &IfMatch::Any).await {
         Ok(link) => {
             Ok(page.tell(&format!("links/{id}"), &format!("This link now belongs to {}.", link.owner)))
         }
@@ -159,8 +167,10 @@ pub(crate) async fn qr(State(service): App, page: PageContext, Id(id): Id<Uuid>)
     let (format, extension) =
         if page.path.ends_with("png") { (QrFormat::Png, "png") } else { (QrFormat::Svg, "svg") };
     let caller = page.caller()?;
-    let (link, picture) =
-        tokio::try_join!(service.get_link(caller, id), service.qr(caller, id, format, Some(QR_PIXELS)))?;
+    let (link, picture) = tokio::try_join!(
+        service.queries.get_link(caller, id),
+        service.queries.qr(caller, id, format, Some(QR_PIXELS))
+    )?;
     Ok(attachment(&format!("{}-qr.{extension}", link.alias), format.content_type(), picture))
 }
 
@@ -172,9 +182,9 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
     let caller = page.caller()?;
     let period = Period::chosen(&query, page.zone);
     let (history, in_force, edge, clicks) = tokio::join!(
-        service.link_history(caller, id, None),
-        service.in_force(caller, id),
-        service.edge_state(caller, id),
+        service.queries.link_history(caller, id, None),
+        service.queries.in_force(caller, id),
+        service.queries.edge_state(caller, id),
         period.clicks(service, caller, id)
     );
     let history = history?;
@@ -213,7 +223,7 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
 
 impl LinkTemplate<'_> {
     fn has_ended(&self) -> bool {
-        matches!(self.link.state, "expired" | "erased")
+        matches!(self.link.state.as_str(), "expired" | "erased")
     }
 
     fn may_repoint(&self) -> bool {

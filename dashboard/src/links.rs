@@ -2,8 +2,10 @@
 
 use askama::Template;
 use axum::extract::State;
-use linkstone_command_service::{Caller, LinkDetails, LinkDraft, LinkList, ListFilter, Problem, Service};
+use linkstone_api::Service;
+use linkstone_api_types::{LinkDetails, LinkDraft, LinkList, ListFilter};
 use linkstone_domain::Host;
+use linkstone_service_core::{Caller, Problem};
 use uuid::Uuid;
 
 use crate::{
@@ -81,29 +83,30 @@ async fn create_once(
     let names = ["nonce", "destination"].into_iter().chain(OPTIONS).chain(rules::FIELDS);
     let key = digest(names.flat_map(|name| form.all(name).chain([name])));
     let not_a_number = |_| Problem::invalid("max_visits", "must be a whole number, such as 100");
-    let mut link = LinkDraft::default();
-    link.destination = form.get("destination").to_owned();
-    link.alias = form.filled("alias");
-    link.domain = form.filled("domain");
-    link.status_code = form.is("status_code", "301").then_some(301);
-    link.expires_at = form.time("expires_at", page.zone)?;
-    link.title = form.filled("title");
-    link.tags = Some(form.tags());
-    link.forward_query = Some(form.has("forward_query"));
-    link.editable = form.filled("editable").map(|choice| choice == "yes");
-    link.rules = Some(rules::from_form(form));
-    link.starts_at = form.time("starts_at", page.zone)?;
-    link.password = form.password()?;
-    link.max_visits = form.filled("max_visits").map(|text| text.parse()).transpose().map_err(not_a_number)?;
-    link.forward_path = Some(form.has("forward_path"));
-    link.external_id = form.filled("external_id");
-    Ok(service.create_link(caller, link, Some(&key)).await?.link)
+    let link = LinkDraft {
+        destination: form.get("destination").to_owned(),
+        alias: form.filled("alias"),
+        domain: form.filled("domain"),
+        status_code: form.is("status_code", "301").then_some(301),
+        expires_at: form.time("expires_at", page.zone)?,
+        title: form.filled("title"),
+        tags: Some(form.tags()),
+        forward_query: Some(form.has("forward_query")),
+        editable: form.filled("editable").map(|choice| choice == "yes"),
+        rules: Some(rules::from_form(form)),
+        starts_at: form.time("starts_at", page.zone)?,
+        password: form.password()?,
+        max_visits: form.filled("max_visits").map(|text| text.parse()).transpose().map_err(not_a_number)?,
+        forward_path: Some(form.has("forward_path")),
+        external_id: form.filled("external_id"),
+    };
+    Ok(service.commands.create_link(caller, link, Some(&key)).await?.link)
 }
 
 async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -> PageResult {
     let caller = page.caller()?;
     let created = match page.news.get("created").parse() {
-        Ok(id) => service.get_link(caller, id).await.ok(),
+        Ok(id) => service.queries.get_link(caller, id).await.ok(),
         Err(_) => None,
     };
     // A list that fails must not take a half-typed link with it.
@@ -122,44 +125,47 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
             query,
             found,
             domains: DomainChoices::of(service).await,
-            default_editable: service.link_settings().default_editable,
+            default_editable: service.core.settings.default_editable,
         },
     ))
 }
 
 async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<LinkList, Problem> {
     if query.get("q").contains('/')
-        && let Some(link) = service.find_link(caller, query.get("q")).await?
+        && let Some(link) = service.core.find_link(caller, query.get("q")).await?
     {
         return Ok(LinkList::from_iter([link]));
     }
     let mut filters = typed_filters(query);
     (filters.limit, filters.cursor) = (Some(PAGE_LINKS.to_string()), query.filled("cursor"));
-    service.list_links(caller, &filters).await
+    service.queries.list_links(caller, &filters).await
 }
 
 /// What finds all results of this search, on whichever page.
 pub(crate) async fn filters(service: &Service, caller: &Caller, query: &Form) -> Result<ListFilter, Problem> {
     if query.get("q").contains('/')
-        && let Some(link) = service.find_link(caller, query.get("q")).await?
+        && let Some(link) = service.core.find_link(caller, query.get("q")).await?
     {
-        let mut filters = ListFilter::default();
-        filters.domain = link.basics.domain.or(Host::of(service.base_url()).map(|host| host.to_string()));
-        filters.alias = Some(link.basics.alias);
+        let filters = ListFilter {
+            domain: link.domain.or(Host::of(service.core.base_url()).map(|host| host.to_string())),
+            alias: Some(link.alias),
+            ..ListFilter::default()
+        };
         return Ok(filters);
     }
     Ok(typed_filters(query))
 }
 
 fn typed_filters(query: &Form) -> ListFilter {
-    let mut filters = ListFilter::default();
-    filters.q = query.filled("q");
-    filters.state = query.filled("state");
-    filters.tag = query.filled("tag");
-    filters.domain = query.filled("domain");
-    filters.owner = query.filled("owner");
-    filters.external_id = query.filled("external_id");
-    filters
+    ListFilter {
+        q: query.filled("q"),
+        state: query.filled("state"),
+        tag: query.filled("tag"),
+        domain: query.filled("domain"),
+        owner: query.filled("owner"),
+        external_id: query.filled("external_id"),
+        ..ListFilter::default()
+    }
 }
 
 impl LinksTemplate<'_> {
@@ -189,9 +195,9 @@ impl LinksTemplate<'_> {
 impl DomainChoices {
     /// While the store is away there is only the default one, and the request that follows says what is wrong.
     pub async fn of(service: &Service) -> Self {
-        let domains = service.domains().await.unwrap_or_default();
+        let domains = service.core.domains().await.unwrap_or_default();
         Self {
-            default: Host::of(service.base_url()).map(|host| host.to_string()).unwrap_or_default(),
+            default: Host::of(service.core.base_url()).map(|host| host.to_string()).unwrap_or_default(),
             added: domains.added().map(|(host, _)| host.to_string()).collect(),
         }
     }

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use askama::Template;
 use axum::{extract::State, http::StatusCode};
-use linkstone_command_service::{Problem, ReportFilter, ReportView, Service};
+use linkstone_api::{Service, status_of_problem};
+use linkstone_api_types::{ReportFilter, ReportView};
+use linkstone_service_core::Problem;
 
 use crate::{
     App,
@@ -52,11 +54,11 @@ struct Ranked {
 pub(crate) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
     let period = period(&page, &query);
     let report = report(&service, &page, &period, &query).await?;
-    let status = report.as_ref().map_or_else(|problem| problem.status, |_| StatusCode::OK);
+    let status = report.as_ref().map_or_else(|problem| status_of_problem(problem.kind), |_| StatusCode::OK);
     let (previous_total, tags, links) = report.as_ref().map_or(Default::default(), |report| {
         (report.previous_total, best_tags(&page, &query, report), top_links(&page, report))
     });
-    let clicks = report.map(|report| period.draw(&report, &report.previous_buckets));
+    let clicks = report.map(|report| period.draw(&report.figures, &report.previous_buckets));
     let (clicks, domains) =
         (clicks.map_err(|problem| words::problem(&problem)), DomainChoices::of(&service).await);
     Ok(render(status, &Overview { page: &page, query, period, domains, clicks, previous_total, tags, links }))
@@ -66,7 +68,7 @@ pub(crate) async fn show(State(service): App, page: PageContext, query: Form) ->
 pub(crate) async fn download(State(service): App, page: PageContext, query: Form) -> PageResult {
     let period = period(&page, &query);
     let report = report(&service, &page, &period, &query).await??;
-    let mut rows = period.csv_rows(&report);
+    let mut rows = period.csv_rows(&report.figures);
     rows.push(("total", "previous".to_owned(), report.previous_total));
     rows.extend(tags_by_clicks(&report).into_iter().map(|(tag, clicks)| ("tag", tag.to_owned(), clicks)));
     rows.extend(report.top_links.into_iter().map(|link| ("link", link.short_url, link.clicks)));
@@ -86,7 +88,7 @@ async fn report(
 ) -> PageResult<Result<ReportView, Problem>> {
     let mut filter = ReportFilter::default();
     [filter.tag, filter.domain, filter.owner] = ["tag", "domain", "owner"].map(|name| query.filled(name));
-    Ok(service.report(page.caller()?, &period.query(), &filter).await)
+    Ok(service.queries.report(page.caller()?, &period.query(), &filter).await)
 }
 
 fn tags_by_clicks(report: &ReportView) -> Vec<(&str, u64)> {

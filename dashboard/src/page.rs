@@ -7,8 +7,11 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
 };
 use chrono::TimeDelta;
-use linkstone_command_service::{Action, Caller, Service, Zone};
+use linkstone_analytics_projector::Zone;
+use linkstone_api::Service;
 use linkstone_domain::Time;
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, ProblemKind};
 use url::{Position, Url};
 use uuid::Uuid;
 
@@ -49,7 +52,7 @@ pub(crate) struct PageContext {
 impl PageContext {
     /// With nobody signed in and no news yet.
     pub fn of(service: &Service, request: &Parts) -> Self {
-        let root = format!("{}/-/", service.base_url().path().trim_end_matches('/'));
+        let root = format!("{}/-/", service.core.base_url().path().trim_end_matches('/'));
         let path = request.uri.path().strip_prefix("/-/").unwrap_or_default().to_owned();
         let here = request.uri.query().map_or(path.clone(), |query| format!("{path}?{query}"));
         let reloadable = request.method == Method::GET;
@@ -66,7 +69,7 @@ impl PageContext {
             back: if reloadable { here.clone() } else { sender().unwrap_or_default() },
             news: Form::default(),
             once: Uuid::new_v4(),
-            is_secure: service.base_url().scheme() == "https",
+            is_secure: service.core.base_url().scheme() == "https",
             root,
             path,
             here,
@@ -80,7 +83,7 @@ impl PageContext {
 
     /// Whoever is signed in. Without anyone, the failure leads to the sign-in page.
     pub fn caller(&self) -> PageResult<&Caller> {
-        let stranger = || Failure::new(StatusCode::UNAUTHORIZED, "sign in first");
+        let stranger = || Failure::new(ProblemKind::Unauthenticated, "sign in first");
         self.session.as_ref().map(|session| &session.caller).ok_or_else(stranger)
     }
 
@@ -141,7 +144,7 @@ impl PageContext {
             return Ok(());
         }
         Err(Failure::new(
-            StatusCode::FORBIDDEN,
+            ProblemKind::Forbidden,
             "this form was opened under another sign-in, or for another team; go back to it, and send it again",
         ))
     }

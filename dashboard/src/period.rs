@@ -1,7 +1,8 @@
 //! The period whose clicks a page shows. Where it is not quite the one that was asked for, it says why.
 
 use chrono::{Datelike, Days, Months, NaiveDate, TimeDelta, Utc};
-use linkstone_command_service::{AnalyticsQuery, Zone};
+use linkstone_analytics_projector::Zone;
+use linkstone_api_types::AnalyticsQuery;
 use linkstone_domain::Time;
 
 use crate::form::Form;

@@ -60,7 +60,7 @@ struct Member<'a> {
 }
 
 pub(crate) async fn show(State(service): App, page: PageContext) -> Response {
-    let document = linkstone_command_service::http::openapi(service.base_url());
+    let document = linkstone_api::openapi(service.core.base_url());
     render(StatusCode::OK, &Reference { page: &page, document: Document(&document) })
 }
 
@@ -238,7 +238,7 @@ mod tests {
 
     #[test]
     fn every_operation_of_the_document_is_laid_out() {
-        let document = linkstone_command_service::http::openapi(&"https://example.com/s".parse().unwrap());
+        let document = linkstone_api::openapi(&"https://example.com/s".parse().unwrap());
         let groups = Document(&document).groups();
         let operations: Vec<_> = groups.iter().flat_map(|group| &group.operations).collect();
         assert_eq!(

@@ -1,6 +1,6 @@
 //! A link's rules: as rows of a form, in words, and tried on a made-up visitor.
 
-use linkstone_command_service::LinkDetails;
+use linkstone_api_types::LinkDetails;
 use linkstone_domain::{
     Destination, Profile, Rule, RuleSpec, Rules,
     click::{Country, Device, Os},

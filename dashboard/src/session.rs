@@ -3,9 +3,10 @@
 //! The cookie holds the secret of a stored sign-in, so any node can serve any request. A second cookie says which of
 //! their teams a person is working in.
 
-use axum::http::{HeaderMap, StatusCode, header, request::Parts};
+use axum::http::{HeaderMap, header, request::Parts};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use linkstone_command_service::{Caller, Problem, Service, http::ClientAddress};
+use linkstone_api::{ClientAddress, Service};
+use linkstone_service_core::{Caller, Problem, ProblemKind};
 use url::Url;
 
 use crate::form::digest;
@@ -23,14 +24,14 @@ pub(crate) struct BrowserSession {
 
 /// The session of a request, if it has one that still holds. Refuses a change that another site has asked for.
 pub(crate) async fn resume(service: &Service, request: &Parts) -> Result<Option<BrowserSession>, Problem> {
-    if !request.method.is_safe() && is_foreign(&request.headers, service.base_url()) {
-        return Err(Problem::new(StatusCode::FORBIDDEN, "refused", "this form was sent from another site"));
+    if !request.method.is_safe() && is_foreign(&request.headers, service.core.base_url()) {
+        return Err(Problem::new(ProblemKind::Forbidden, "refused", "this form was sent from another site"));
     }
     let Some(secret) = cookie(&request.headers, COOKIE) else { return Ok(None) };
     let team = cookie(&request.headers, TEAM_COOKIE).and_then(decode);
-    match service.resume_sign_in(secret, team.as_deref(), ClientAddress::of(request)).await {
+    match service.core.resume_sign_in(secret, team.as_deref(), ClientAddress::of(request)).await {
         Ok(caller) => Ok(Some(BrowserSession { csrf: digest(["csrf", secret, caller.owner()]), caller })),
-        Err(problem) if problem.status == StatusCode::UNAUTHORIZED => Ok(None),
+        Err(problem) if problem.kind == ProblemKind::Unauthenticated => Ok(None),
         Err(problem) => Err(problem),
     }
 }

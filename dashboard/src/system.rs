@@ -2,7 +2,12 @@
 
 use askama::Template;
 use axum::extract::State;
-use linkstone_command_service::{Action, ClicksStatus, DeadLetter, Lease, LinksStatus, Problem, Service};
+use linkstone_analytics_projector::{ClicksStatus, DeadLetter};
+use linkstone_api::Service;
+use linkstone_event_store::Lease;
+use linkstone_identity::Action;
+use linkstone_projector::Status as LinksStatus;
+use linkstone_service_core::Problem;
 
 use crate::{
     App,
@@ -46,7 +51,7 @@ pub(crate) async fn retry(
     Id(position): Id<u64>,
     Posted(form): Posted,
 ) -> PageResult {
-    match service.retry_dead_letter(page.caller()?, position).await {
+    match service.commands.retry_dead_letter(page.caller()?, position).await {
         Ok(()) => Ok(page.tell("system", "The dead letter’s clicks are counted.")),
         Err(problem) => draw(&service, &page, &form.failed(problem)).await,
     }
@@ -71,7 +76,7 @@ pub(crate) async fn discard(
     Id(position): Id<u64>,
     _: Posted,
 ) -> PageResult {
-    service.discard_dead_letter(page.caller()?, position).await?;
+    service.commands.discard_dead_letter(page.caller()?, position).await?;
     Ok(page.tell("system", "The dead letter is discarded."))
 }
 
@@ -79,10 +84,10 @@ async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult 
     let caller = page.caller()?;
     caller.authorize(Action::Operate)?;
     let (links, clicks, nodes, dead_letters) = tokio::join!(
-        service.links_status(caller),
-        service.clicks_status(caller),
-        service.nodes(caller),
-        service.dead_letters(caller)
+        service.queries.links_status(caller),
+        service.queries.clicks_status(caller),
+        service.queries.nodes(caller),
+        service.queries.dead_letters(caller)
     );
     Ok(render(form.status(), &System { page, form, links, clicks, nodes, dead_letters }))
 }

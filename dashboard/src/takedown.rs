@@ -3,11 +3,13 @@
 use askama::Template;
 use axum::extract::State;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use linkstone_command_service::{
-    Action, BlockView, Caller, Findings, IfMatch, LinkDetails, OwnerStanding, Problem, Reach, Service,
-    Transition,
-};
+use linkstone_abuse::{Findings, Reach};
+use linkstone_api::Service;
+use linkstone_api_types::{BlockView, LinkDetails, OwnerStanding};
+use linkstone_command_service::{IfMatch, Transition};
 use linkstone_domain::Time;
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, Problem};
 use uuid::Uuid;
 
 use crate::{
@@ -58,12 +60,12 @@ pub(crate) async fn take_down(
 }
 
 pub(crate) async fn unblock(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
-    service.unblock_host(page.caller()?, form.get("host")).await?;
+    service.abuse.unblock_host(page.caller()?, form.get("host")).await?;
     Ok(page.tell("takedown", "The block is lifted. No link was enabled."))
 }
 
 pub(crate) async fn resume(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
-    service.resume_owner(page.caller()?, form.get("owner")).await?;
+    service.abuse.resume_owner(page.caller()?, form.get("owner")).await?;
     Ok(page.tell("takedown", "The suspension is lifted. No link was enabled."))
 }
 
@@ -81,12 +83,13 @@ async fn act(service: &Service, caller: &Caller, form: &Form) -> Result<Option<T
     let reason = Some(reason.as_str());
     let ids: Vec<Uuid> = form.all("id").filter_map(|id| id.parse().ok()).collect();
     let disables = stream::iter(ids)
-        .map(|id| service.switch_link(caller, id, Transition::Disable, reason, &IfMatch::Any));
+        .map(|id| service.commands.switch_link(caller, id, Transition::Disable, reason, &IfMatch::Any));
     let links: Vec<_> = disables.buffer_unordered(COMMANDS_AT_ONCE).try_collect().await?;
     let names = |field| stream::iter(Vec::from_iter(form.all(field).map(str::to_owned))).map(Ok);
-    let block = |host: String| async move { service.block_host(caller, &host, reason).await.map(drop) };
-    let suspend =
-        |owner: String| async move { service.suspend_owner(caller, &owner, true, reason).await.map(drop) };
+    let block = |host: String| async move { service.abuse.block_host(caller, &host, reason).await.map(drop) };
+    let suspend = |owner: String| async move {
+        service.abuse.suspend_owner(caller, &owner, true, reason).await.map(drop)
+    };
     names("host").try_for_each_concurrent(COMMANDS_AT_ONCE, block).await?;
     names("owner").try_for_each_concurrent(COMMANDS_AT_ONCE, suspend).await?;
     Ok(links.iter().filter_map(|link| link.enforcement.as_ref()?.enforced_by).max())
@@ -115,9 +118,9 @@ fn outcome(page: &PageContext, form: &Form, pending: Option<Time>) -> Form {
 async fn show(service: &Service, page: &PageContext, query: Form, form: &Form) -> PageResult {
     let caller = page.caller()?;
     let (blocks, suspended) =
-        tokio::try_join!(service.blocked_hosts(caller), service.suspended_owners(caller))?;
+        tokio::try_join!(service.abuse.blocked_hosts(caller), service.abuse.suspended_owners(caller))?;
     let found = match query.filled("find") {
-        Some(report) => service.trace_report(caller, &report).await,
+        Some(report) => service.abuse.trace_report(caller, &report).await,
         None => Ok(Findings::default()),
     };
     let (found, query) = match found {
@@ -134,7 +137,11 @@ impl Takedown<'_> {
 
     /// At first every quoted link that could redirect again is ticked, since an owner can undo their own disable.
     fn is_link_ticked(&self, link: &LinkDetails, is_quoted: bool) -> bool {
-        self.is_ticked("id", &link.id.to_string(), is_quoted && !matches!(link.state, "expired" | "erased"))
+        self.is_ticked(
+            "id",
+            &link.id.to_string(),
+            is_quoted && !matches!(link.state.as_str(), "expired" | "erased"),
+        )
     }
 
     /// A report also names innocent hosts, and a bad page may be on a shared one. So a host or an owner is ticked at

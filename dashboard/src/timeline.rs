@@ -1,6 +1,6 @@
 //! A link's events in words.
 
-use linkstone_command_service::LinkEvent;
+use linkstone_api_types::LinkEvent;
 use serde_json::Value;
 
 use crate::{page::PageContext, words};

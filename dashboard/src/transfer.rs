@@ -15,9 +15,12 @@ use axum::{
     http::StatusCode,
 };
 use futures_util::StreamExt;
-use linkstone_command_service::{
-    Action, Caller, ExportFormat, ImportOptions, ImportReport, Problem, RowProblem, Service, Upload,
-};
+use linkstone_api::Service;
+use linkstone_api_types::{ImportReport, RowProblem};
+use linkstone_command_service::{ImportOptions, Upload};
+use linkstone_identity::Action;
+use linkstone_queries::ExportFormat;
+use linkstone_service_core::{Caller, Problem, ProblemKind};
 use linkstone_transfer::MAX_FILE_BYTES;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
@@ -115,7 +118,7 @@ pub(crate) async fn upload(
     let dry_run = !query.has("now");
     let outcome = async {
         let encoding = Upload::encoding_named(form.get("encoding"))?;
-        let upload = service.receive(caller, file).await?.with_encoding(encoding);
+        let upload = service.commands.receive(caller, file).await?.with_encoding(encoding);
         let report = import(&service, caller, upload.clone(), &form, dry_run).await?;
         let preview = dry_run.then(Uuid::new_v4);
         if let Some(id) = preview.filter(|_| report.created > 0) {
@@ -139,7 +142,7 @@ pub(crate) async fn confirm(
         let gone = "the previewed file is no longer on this server; choose it again, and import it without a preview";
         let (id, upload) = previews
             .find(form.get("preview"), caller)
-            .ok_or_else(|| Problem::new(StatusCode::GONE, "gone", gone))?;
+            .ok_or_else(|| Problem::new(ProblemKind::Gone, "gone", gone))?;
         let report = import(&service, caller, upload, &form, false).await?;
         previews.forget(id);
         Ok((report, None))
@@ -150,8 +153,10 @@ pub(crate) async fn confirm(
 
 pub(crate) async fn export(State(service): App, page: PageContext, query: Form) -> PageResult {
     let (caller, format) = (page.caller()?, ExportFormat::parse(query.filled("format").as_deref())?);
-    let lines =
-        service.export_links(caller, format, &crate::links::filters(&service, caller, &query).await?).await?;
+    let lines = service
+        .queries
+        .export_links(caller, format, &crate::links::filters(&service, caller, &query).await?)
+        .await?;
     Ok(attachment(&format.file_name(), format.media_type(), Body::from_stream(lines)))
 }
 
@@ -162,7 +167,10 @@ async fn import(
     form: &Form,
     dry_run: bool,
 ) -> Result<ImportReport, Problem> {
-    service.import(caller, upload, &ImportOptions { dry_run, domain: form.filled("domain") }, None).await
+    service
+        .commands
+        .import(caller, upload, &ImportOptions { dry_run, domain: form.filled("domain") }, None)
+        .await
 }
 
 async fn answer(
@@ -193,7 +201,7 @@ fn shown(problems: &[RowProblem]) -> &[RowProblem] {
 }
 
 fn not_this_form() -> Failure {
-    Failure::new(StatusCode::BAD_REQUEST, "the upload broke off, or did not come from this page's form")
+    Failure::new(ProblemKind::Malformed, "the upload broke off, or did not come from this page's form")
 }
 
 /// The body, which fails if too much of it comes before the file has begun.

@@ -22,9 +22,7 @@ pub enum Command {
     Expire {
         reason: Option<Reason>,
     },
-    Change(Change),
-    /// A [`Change`], and in the same append a change of the properties.
-    Edit(Change, Edit),
+    Edit(Edit),
     Freeze,
     Transfer {
         to: String,
@@ -36,20 +34,26 @@ pub enum Command {
 
 /// Fields to replace. An outer `None` leaves the field as it is; an inner `None` clears it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Change {
+pub struct Edit {
     pub expires_at: Option<Option<Time>>,
     pub title: Option<Option<Title>>,
     pub tags: Option<Tags>,
-}
-
-/// Like [`Change`], for where a link leads and on what terms.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Edit {
     pub destination: Option<Destination>,
     pub rules: Option<Rules>,
     pub starts_at: Option<Option<Time>>,
     pub password: Option<Option<PasswordHash>>,
+}
+
+impl Edit {
+    /// Whether it names anything but the title and the tags, which only owners see.
+    pub fn concerns_visitors(&self) -> bool {
+        let Self { title: _, tags: _, expires_at, destination, rules, starts_at, password } = self;
+        expires_at.is_some()
+            || destination.is_some()
+            || rules.is_some()
+            || starts_at.is_some()
+            || password.is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -85,8 +89,7 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
                 Err(Refusal::ExpiryInThePast)
             }
             Command::Create(new) => {
-                let checked =
-                    new.properties().check(&new.alias, &new.destination, new.status, new.expires_at);
+                let checked = new.properties.check(&new.alias, &new.destination, new.status, new.expires_at);
                 checked.map(|()| vec![Event::Created(new)]).map_err(Refusal::Contradiction)
             }
             _ => Err(Refusal::NoSuchLink),
@@ -97,18 +100,15 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Create(_) => Err(Refusal::AliasTaken),
         Command::Erase if link.is_erased() => Ok(vec![]),
         Command::Erase => Ok(vec![Event::Erased]),
-        Command::Enable { .. }
-        | Command::Change(_)
-        | Command::Edit(..)
-        | Command::Freeze
-        | Command::Transfer { .. }
+        Command::Enable { .. } | Command::Edit(_) | Command::Freeze | Command::Transfer { .. }
             if link.is_erased() =>
         {
             Err(Refusal::Erased)
         }
-        Command::Freeze => Ok(link.properties().editable.then_some(Event::Frozen).into_iter().collect()),
+        Command::Freeze if link.properties.editable => Ok(vec![Event::Frozen]),
+        Command::Freeze => Ok(vec![]),
         Command::Transfer { to } if to == link.owner => Ok(vec![]),
-        Command::Enable { .. } | Command::Change(_) | Command::Edit(..) | Command::Transfer { .. }
+        Command::Enable { .. } | Command::Edit(_) | Command::Transfer { .. }
             if link.version >= MAX_EVENTS =>
         {
             Err(Refusal::TooManyEvents)
@@ -134,22 +134,21 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Sweep if expired && !link.expiry_recorded => Ok(vec![Event::Lapsed]),
         Command::Sweep => Ok(vec![]),
 
-        Command::Change(change) => edit(link, change, Edit::default(), now),
-        Command::Edit(change, properties) => edit(link, change, properties, now),
+        Command::Edit(change) => edit(link, change, now),
     }
 }
 
-fn edit(link: &Link, change: Change, edit: Edit, now: Time) -> Result<Vec<Event>, Refusal> {
-    let properties = link.properties();
+fn edit(link: &Link, edit: Edit, now: Time) -> Result<Vec<Event>, Refusal> {
+    let properties = &link.properties;
     if !properties.editable && (edit.destination.is_some() || edit.rules.is_some()) {
         return Err(Refusal::Fixed);
     }
     let destination = edit.destination.filter(|new| new.as_str() != link.destination.as_str());
-    let expires_at = change.expires_at.filter(|new| *new != link.expires_at);
+    let expires_at = edit.expires_at.filter(|new| *new != link.expires_at);
     let starts_at = edit.starts_at.filter(|new| *new != properties.starts_at);
     let events = [
-        change.title.filter(|new| *new != link.title).map(|title| Event::TitleChanged { title }),
-        change.tags.filter(|new| *new != link.tags).map(|tags| Event::TagsChanged { tags }),
+        edit.title.filter(|new| *new != link.title).map(|title| Event::TitleChanged { title }),
+        edit.tags.filter(|new| *new != link.tags).map(|tags| Event::TagsChanged { tags }),
         // Those that affect redirects come last: the command waits for the nodes to report its last position, and they
         // report no others. A new password comes before what it guards, and an old one goes after it.
         edit.password
@@ -177,7 +176,7 @@ fn edit(link: &Link, change: Change, edit: Edit, now: Time) -> Result<Vec<Event>
     }
     let after = events.iter().try_fold(link.clone(), |link, event| evolve(Some(link), event.clone(), now));
     let after = after.map_err(|_| Refusal::NoSuchLink)?;
-    let checked = after.properties().check(&after.alias, &after.destination, after.status, after.expires_at);
+    let checked = after.properties.check(&after.alias, &after.destination, after.status, after.expires_at);
     checked.map(|()| events).map_err(Refusal::Contradiction)
 }
 

@@ -1,29 +1,17 @@
 //! Where a link leads. It is only ever a string: nothing here or elsewhere fetches it.
 
-pub(crate) mod properties;
-
 use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use url::Url;
 
-use self::properties::{PLAIN, Properties};
 use crate::{Host, Scheme};
 
 const MAX_BYTES: usize = 16 * 1024;
 
 /// A URL in its WHATWG serialisation, which is ASCII without spaces, and safe in a header.
-///
-/// A link's main destination also holds the link's [`Properties`], which say on what terms it leads there. So they go
-/// wherever the destination goes, no struct in between has to know them, and none can drop a password on the way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Destination(Inner);
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Inner {
-    Plain(Arc<str>),
-    WithProperties(Arc<(Box<str>, Properties)>),
-}
+pub struct Destination(Arc<str>);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidDestination {
@@ -80,38 +68,8 @@ impl Destination {
     }
 
     /// A destination read back from storage, which must be sent exactly as it was first published.
-    pub fn from_stored(text: String) -> Self {
-        Self(Inner::Plain(text.into()))
-    }
-
-    pub(crate) fn new(url: &str, properties: Properties) -> Self {
-        Self(if properties.is_plain() {
-            Inner::Plain(url.into())
-        } else {
-            Inner::WithProperties(Arc::new((url.into(), properties)))
-        })
-    }
-
-    pub fn with_properties(self, properties: Properties) -> Self {
-        if properties == *self.properties() { self } else { Self::new(self.as_str(), properties) }
-    }
-
-    pub fn properties(&self) -> &Properties {
-        match &self.0 {
-            Inner::Plain(_) => &PLAIN,
-            Inner::WithProperties(both) => &both.1,
-        }
-    }
-
-    pub(crate) fn heap_bytes(&self) -> usize {
-        let Inner::WithProperties(both) = &self.0 else { return self.as_str().len() };
-        let (url, properties) = &**both;
-        // Their JSON grows with every text and list that the properties hold.
-        let rules = size_of_val(properties.rules.as_slice());
-        url.len()
-            + size_of::<Properties>()
-            + rules
-            + serde_json::to_string(properties).map_or(0, |json| json.len())
+    pub fn from_stored(text: impl Into<Arc<str>>) -> Self {
+        Self(text.into())
     }
 
     /// Whether its scheme is `http` or `https`.
@@ -159,10 +117,7 @@ impl Destination {
     }
 
     pub fn as_str(&self) -> &str {
-        match &self.0 {
-            Inner::Plain(url) => url,
-            Inner::WithProperties(both) => &both.0,
-        }
+        &self.0
     }
 }
 

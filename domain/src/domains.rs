@@ -26,7 +26,6 @@ pub struct Domains {
 
 /// Where a domain sends visitors who reach no link.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DomainUrls {
     pub root: Option<Destination>,
     pub not_found: Option<Destination>,

@@ -62,6 +62,7 @@ pub struct Created {
     pub domain: Option<Host>,
     pub alias: Alias,
     pub destination: Destination,
+    pub properties: Properties,
     pub status: RedirectStatus,
     pub forward_query: bool,
     pub owner: String,
@@ -93,6 +94,7 @@ impl Event {
         match self {
             Self::Created(link) => Self::Created(Box::new(Created {
                 destination: nowhere,
+                properties: Properties::default(),
                 title: None,
                 tags: Tags::default(),
                 ..*link
@@ -137,17 +139,9 @@ impl Event {
 }
 
 impl Created {
-    pub fn properties(&self) -> &Properties {
-        self.destination.properties()
-    }
-
-    pub fn with_properties(self, properties: Properties) -> Self {
-        Self { destination: self.destination.with_properties(properties), ..self }
-    }
-
     /// The main destination, and those of the rules.
     pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
-        std::iter::once(&self.destination).chain(self.properties().rules.destinations())
+        std::iter::once(&self.destination).chain(self.properties.rules.destinations())
     }
 }
 

@@ -19,6 +19,7 @@ mod link;
 mod password;
 mod path;
 mod policy;
+mod properties;
 mod readable;
 mod redirect;
 mod rules;
@@ -29,11 +30,8 @@ mod status;
 pub use abuse::Offender;
 pub use address::subscriber_network;
 pub use alias::{Alias, AliasCase, InvalidAlias, is_reserved};
-pub use command::{Change, Command, Edit, Refusal, decide};
-pub use destination::{
-    Destination, InvalidDestination,
-    properties::{Contradiction, Properties},
-};
+pub use command::{Command, Edit, Refusal, decide};
+pub use destination::{Destination, InvalidDestination};
 pub use domains::{DomainAdded, DomainUrls, Domains, HostConflict};
 pub use event::{Actor, Created, Event, Imported};
 pub use host::{Host, InvalidHost, LinkKey};
@@ -42,6 +40,7 @@ pub use link::{DisabledBy, Link, OutOfOrder, State, evolve};
 pub use password::{InvalidPassword, PasswordHash};
 pub use path::{Candidate, Purpose, candidates};
 pub use policy::{DestinationPolicy, PolicyViolation, is_private_address};
+pub use properties::{Contradiction, Properties};
 pub use readable::readable;
 pub use redirect::{Redirect, Resolution, Target, UnreadableRedirect, Visit};
 pub use rules::{

@@ -10,6 +10,7 @@ pub struct Link {
     pub domain: Option<Host>,
     pub alias: Alias,
     pub destination: Destination,
+    pub properties: Properties,
     pub status: RedirectStatus,
     pub forward_query: bool,
     pub owner: String,
@@ -55,6 +56,7 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
             domain: new.domain,
             alias: new.alias,
             destination: new.destination,
+            properties: new.properties,
             status: new.status,
             forward_query: new.forward_query,
             owner: new.owner,
@@ -85,17 +87,11 @@ pub fn evolve(state: Option<Link>, event: Event, at: Time) -> Result<Link, OutOf
         Event::ExpiryChanged { expires_at } => link.expires_at = expires_at,
         Event::TitleChanged { title } => link.title = title,
         Event::TagsChanged { tags } => link.tags = tags,
-        Event::DestinationChanged { destination } => {
-            link.destination = Destination::new(destination.as_str(), link.properties().clone())
-        }
-        Event::RulesChanged { rules } => link.change_properties(|properties| properties.rules = rules),
-        Event::Frozen => link.change_properties(|properties| properties.editable = false),
-        Event::StartChanged { starts_at } => {
-            link.change_properties(|properties| properties.starts_at = starts_at)
-        }
-        Event::PasswordChanged { password } => {
-            link.change_properties(|properties| properties.password = password)
-        }
+        Event::DestinationChanged { destination } => link.destination = destination,
+        Event::RulesChanged { rules } => link.properties.rules = rules,
+        Event::Frozen => link.properties.editable = false,
+        Event::StartChanged { starts_at } => link.properties.starts_at = starts_at,
+        Event::PasswordChanged { password } => link.properties.password = password,
         Event::Transferred { to, .. } => link.owner = to,
         Event::Erased => link.erase(),
     }
@@ -116,7 +112,7 @@ impl Link {
             State::Expired
         } else if self.disabled.is_some() {
             State::Disabled
-        } else if self.properties().starts_at.is_some_and(|start| now < start) {
+        } else if self.properties.starts_at.is_some_and(|start| now < start) {
             State::Scheduled
         } else {
             State::Active
@@ -124,33 +120,27 @@ impl Link {
     }
 
     pub fn is_erased(&self) -> bool {
-        self.properties().erased
-    }
-
-    pub fn properties(&self) -> &Properties {
-        self.destination.properties()
+        self.properties.erased
     }
 
     /// The main destination, and those of the rules.
     pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
-        std::iter::once(&self.destination).chain(self.properties().rules.destinations())
+        std::iter::once(&self.destination).chain(self.properties.rules.destinations())
     }
 
     fn erase(&mut self) {
-        self.destination = Destination::new("", Properties { erased: true, ..Properties::default() });
-        (self.title, self.tags, self.expiry_recorded) = (None, Tags::default(), true);
-    }
-
-    fn change_properties(&mut self, change: impl FnOnce(&mut Properties)) {
-        let mut properties = self.properties().clone();
-        change(&mut properties);
-        self.destination = Destination::new(self.destination.as_str(), properties);
+        self.destination = Destination::from_stored(String::new());
+        self.properties = Properties { erased: true, ..Properties::default() };
+        self.title = None;
+        self.tags = Tags::default();
+        self.expiry_recorded = true;
     }
 
     pub fn redirect(&self) -> Redirect {
         Redirect {
             id: self.id,
             destination: self.destination.clone(),
+            properties: self.properties.clone(),
             status: self.status,
             forward_query: self.forward_query,
             expires_at: self.expires_at,

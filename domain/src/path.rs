@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::{Alias, alias::is_direction_mark, destination::properties::MAX_FORWARDING_SEGMENTS};
+use crate::{Alias, alias::is_direction_mark, properties::MAX_FORWARDING_SEGMENTS};
 
 /// What ends a sentence, closes a bracket or a quotation, or marks text as bold.
 const CLOSING_PUNCTUATION: &str = ".,;:!?)]}>'\"*’”»›…。、，；：！？）］】」』》〉،؟।";

@@ -15,6 +15,7 @@ use crate::{Destination, Properties, RedirectStatus, Time};
 pub struct Redirect {
     pub id: Uuid,
     pub destination: Destination,
+    pub properties: Properties,
     pub status: RedirectStatus,
     pub forward_query: bool,
     pub expires_at: Option<Time>,
@@ -24,13 +25,9 @@ pub struct Redirect {
 }
 
 impl Redirect {
-    pub fn properties(&self) -> &Properties {
-        self.destination.properties()
-    }
-
     /// The names of the parts in which two values differ, as the API has them.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
-        let Self { id, destination, status, forward_query, expires_at, stopped, version } = other;
+        let Self { id, destination, properties, status, forward_query, expires_at, stopped, version } = other;
         let parts = [
             ("id", self.id == *id),
             ("destination", self.destination.as_str() == destination.as_str()),
@@ -39,7 +36,7 @@ impl Redirect {
             ("expires_at", self.expires_at == *expires_at),
             ("state", self.stopped == *stopped),
             ("version", self.version == *version),
-            ("properties", self.properties() == other.properties()),
+            ("properties", self.properties == *properties),
         ];
         parts.into_iter().filter_map(|(name, same)| (!same).then_some(name)).collect()
     }

@@ -34,7 +34,6 @@ pub struct Rule {
 /// Each list that is not empty must hold the visitor's value. Values are in their normal spelling.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Conditions {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub os: Vec<Os>,
@@ -49,7 +48,6 @@ pub struct Conditions {
 
 /// What rules can ask about a visitor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Profile<'a> {
     /// False for a bot, a prefetch or a `HEAD` request.
     pub is_person: bool,
@@ -63,7 +61,6 @@ pub struct Profile<'a> {
 
 /// Each message continues a sentence that starts with the rule or the list of rules.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum InvalidRule {
     #[error("has more than {MAX_RULES} rules")]
     TooMany,

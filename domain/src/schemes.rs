@@ -34,7 +34,6 @@ const DANGEROUS: [&str; 24] = [
 pub struct Scheme(String);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum InvalidScheme {
     #[error("write a scheme like mailto or tel")]
     Malformed,

@@ -19,7 +19,7 @@ pub fn words(search: &str) -> Vec<String> {
 ///
 /// The main destination as it is stored is left out, because the table has it already.
 pub fn text(link: &Link) -> String {
-    let rules = || link.properties().rules.destinations();
+    let rules = || link.properties.rules.destinations();
     let mut parts = vec![link.alias.as_str(), link.title.as_ref().map_or("", Title::as_str)];
     parts.extend(rules().map(|destination| destination.as_str()));
     parts.extend(link.tags.as_slice().iter().map(String::as_str));

@@ -14,6 +14,7 @@ mod retention;
 mod rewind;
 mod segment;
 mod sender;
+mod service;
 mod status;
 
 pub use delivery::{DeliveryStats, Webhooks};
@@ -23,6 +24,7 @@ use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_sql::Db;
 pub use purge::{Cdn, EdgeState, PurgeSettings, PurgeStats, Purges};
 pub use sender::WebhookSettings;
+pub use service::{FeedService, ITEM_TYPES};
 pub use status::FeedsStatus;
 
 /// Every change of the checkpoint or of the set of feeds takes it.

@@ -42,7 +42,6 @@ pub struct Message {
 
 /// Start from the default, and set what differs.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct WebhookSettings {
     /// Whether to post to loopback, private and link-local addresses.
     pub allow_private: bool,

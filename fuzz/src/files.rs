@@ -23,9 +23,9 @@ pub fn archive(input: &[u8]) -> Option<()> {
 pub fn import(input: &[u8]) -> Option<()> {
     let file =
         if input.starts_with(b"_rels/") { workbook(str::from_utf8(input).ok()?)? } else { input.to_vec() };
-    let mut source = Source::open(Cursor::new(file), Time::from_timestamp(1_800_000_000, 0)?).ok()?;
+    let mut source = Source::open(Cursor::new(file), None, Time::from_timestamp(1_800_000_000, 0)?).ok()?;
     let (mut last_line, mut has_links) = (0, false);
-    let read = source.read(|row| {
+    let read = source.read(|_, row| {
         let line = row.as_ref().map_or_else(|problem| problem.line, |link| link.line);
         assert!(line >= std::mem::replace(&mut last_line, line));
         if let Ok(link) = row {

@@ -25,9 +25,8 @@ pub fn path_and_query(input: &[u8]) -> Option<()> {
     }
     let target = Target::new(&Redirect {
         id: Default::default(),
-        destination: Destination::parse("https://example.com/docs?own=1#top")
-            .unwrap()
-            .with_properties(properties),
+        destination: Destination::parse("https://example.com/docs?own=1#top").unwrap(),
+        properties,
         status: RedirectStatus::Temporary,
         forward_query: true,
         expires_at: None,
@@ -51,9 +50,9 @@ pub fn rules(input: &[u8]) -> Option<()> {
     assert_eq!(Rules::parse(&specs, &[]).unwrap(), rules);
     assert_eq!(serde_json::from_str::<Rules>(&serde_json::to_string(&rules).unwrap()).unwrap(), rules);
 
-    let mut profile = Profile::default();
-    profile.language = preferred_language(lines.next()?);
-    profile.country = Country::parse(lines.next()?.as_bytes());
+    let language = preferred_language(lines.next()?);
+    let country = Country::parse(lines.next()?.as_bytes());
+    let mut profile = Profile { language, country, ..Profile::default() };
     if let (Visitor::Person(device), os) = Visitor::with_os(lines.next()?.as_bytes()) {
         (profile.device, profile.os) = (Some(device), os);
     }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 /// Notes a change in the transaction that makes it. `kind` reads like `token_revoked`. A person is named by their id,
 /// never by their address.
-pub(crate) async fn append(
+pub async fn append(
     tx: &mut Tx,
     actor: &Actor,
     kind: &str,

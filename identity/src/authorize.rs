@@ -4,7 +4,6 @@ use crate::{Denied, Principal, role::Rank};
 
 /// Something that not everyone may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Action<'a> {
     /// See this owner's links, with their history and clicks.
     ReadLinksOf(&'a str),

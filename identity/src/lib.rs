@@ -3,10 +3,9 @@
 //! An [`Authenticator`] turns a token or a sign-in into a [`Principal`] and applies the rate limits. [`authorize`]
 //! decides every permission. The [`Directory`] keeps people, teams and tokens, and notes each change in the audit log.
 
-mod audit;
+pub mod audit;
 mod authenticator;
 mod authorize;
-mod blocks;
 mod denied;
 mod directory;
 mod email;
@@ -20,7 +19,6 @@ mod secret;
 
 pub use authenticator::Authenticator;
 pub use authorize::{Action, authorize};
-pub use blocks::{Advance, Block, BlockAdded, BlockList, Blocks, Job, JobsCheckpoint, MAX_BLOCKS, Stage};
 pub use denied::Denied;
 pub use directory::{
     AuditEntry, Device, Directory, GroupRole, Invitation, Invite, Member, Membership, NewInvitation,

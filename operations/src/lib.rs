@@ -17,12 +17,7 @@ use linkstone_event_store::{LinkLog, shards};
 use linkstone_migrations::Schema;
 use linkstone_sql::Db;
 pub use restore::{check_archive, ensure_whole, restore};
-pub use verify::{
-    Difference, Model, Observer, VerifiedLinks, verify_clicks, verify_clicks_in, verify_links, verify_redis,
-};
-
-#[deprecated(note = "use `AuditStep`")]
-pub type Step = AuditStep;
+pub use verify::{Difference, Model, Observer, VerifiedLinks, verify_clicks, verify_links, verify_redis};
 
 /// Where the things that cannot be derived are kept.
 #[derive(Clone)]

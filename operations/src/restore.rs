@@ -140,7 +140,7 @@ async fn insert(sources: &Sources, table: &ArchivedTable, rows: Vec<Vec<Value>>)
 /// The first release's `backup` copies a link with a visit limit, but not its count. In doubt, a visit has been used.
 fn all_visits_used(event: &StoredEvent) -> Option<Vec<Value>> {
     let Event::Created(link) = (event.schema_version > 1).then(|| event.event().ok())?? else { return None };
-    let allowed = Value::from(i64::from(link.properties().max_visits?));
+    let allowed = Value::from(i64::from(link.properties.max_visits?));
     Some(vec![event.stream.as_str().into(), allowed.clone(), allowed])
 }
 

@@ -198,18 +198,9 @@ pub async fn verify_redis(
     Ok(compared)
 }
 
-/// [`verify_clicks_in`] the system's temporary directory.
-pub async fn verify_clicks(
-    analytics: &Analytics,
-    log: &ClickLog,
-    observer: &mut impl Observer,
-) -> Result<u64> {
-    verify_clicks_in(&std::env::temp_dir(), analytics, log, observer).await
-}
-
 /// Compares the hours since the horizon with the raw clicks, and lifetime totals with all hours and days. Returns the
 /// number of raw clicks. The recount is kept in a temporary directory inside `parent`.
-pub async fn verify_clicks_in(
+pub async fn verify_clicks(
     parent: &std::path::Path,
     analytics: &Analytics,
     log: &ClickLog,

@@ -31,8 +31,3 @@ pub use node::{Answer, Node, PendingVisit};
 pub use response::{CachePolicy, Response, TagHeader, not_found_page, unavailable_page};
 pub use settings::{NodeSettings, NodeStores};
 pub use stats::{Histogram, Outcome, Stats, Tier, TierStats};
-
-#[deprecated = "renamed to `NodeStores`"]
-pub type Stores = NodeStores;
-#[deprecated = "renamed to `PendingVisit`"]
-pub type Visit = PendingVisit;

@@ -63,7 +63,7 @@ pub(crate) fn about(link: &Link, history: &History) -> Response {
     let edited_at =
         history.events.iter().rfind(|recorded| moves(&recorded.event)).map(|recorded| recorded.stored.at);
     let changed_at = edited_at.unwrap_or(link.created_at);
-    let rules = link.properties().rules.to_specs();
+    let rules = link.properties.rules.to_specs();
     render(StatusCode::OK, AboutPage { link, rules, changed_at, was_edited: edited_at.is_some() })
 }
 

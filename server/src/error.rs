@@ -8,7 +8,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Messages name settings by their flags, which is how operators know them.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(
         "there is no store in {0}; name it with --data-dir or --database-url, or make one with `linkstone serve`"

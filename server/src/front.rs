@@ -18,12 +18,10 @@ use bytes::Bytes;
 use futures_util::future::{BoxFuture, Either};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use linkstone_command_service::{
-    Problem,
-    http::{ClientAddress, ignored_parameters, is_for_other_clients},
-};
+use linkstone_api::{ClientAddress, Refused, is_for_other_clients};
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
 use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies, unavailable_page};
+use linkstone_service_core::Problem;
 use tower_service::Service;
 
 /// A password form: room for the longest password, however it is encoded.
@@ -103,14 +101,11 @@ impl Front {
             return now(text(StatusCode::NOT_FOUND, "This process does not have the command role.\n"));
         };
         let request = Request::from_parts(self.for_router(request, peer), body);
-        let ignored = is_api.then(|| ignored_parameters(request.method(), request.uri())).flatten();
         later(async move {
             let Ok(mut response) = router.call(request).await;
             // Some CDNs store an answer that says only `no-store`, and would give one owner's links to the next client.
-            // It is set here because a layer on the router costs a create a hundredth of its time.
             if is_api {
                 response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
-                response.headers_mut().extend(ignored);
             }
             response
         })
@@ -209,7 +204,10 @@ fn no_redirect_role() -> Response<Body> {
 }
 
 fn waiting() -> Response<Body> {
-    ([(header::CACHE_CONTROL, NO_STORE)], Problem::unavailable("the server is waiting for its store"))
+    (
+        [(header::CACHE_CONTROL, NO_STORE)],
+        Refused(Problem::unavailable("the server is waiting for its store")),
+    )
         .into_response()
 }
 

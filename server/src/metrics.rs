@@ -108,9 +108,9 @@ impl Metrics {
             clicks_counted(&mut snapshot, stats);
         }
         if let Some(service) = &self.roles.service {
-            let pending = &service.stats.pending_enforcements;
+            let pending = &service.commands.pending_enforcements;
             snapshot.counter("pending_enforcements", "Commands answered with 202").set(pending);
-            let posts = &service.webhooks.stats;
+            let posts = &service.feeds.webhooks.stats;
             let outcomes = [("accepted", &posts.accepted), ("failed", &posts.failed)];
             snapshot.counter("webhook_posts", "Messages posted to feeds' URLs").set_by("outcome", outcomes);
             let none = PurgeStats::default();

@@ -4,19 +4,22 @@ use std::{net::SocketAddr, sync::Arc};
 
 use axum::http::HeaderName;
 use linkstone_analytics_projector::{ClickProjector, ProjectorStats, Retention};
-use linkstone_command_service::{LinkSettings, Service, ServiceSettings};
+use linkstone_api::Service;
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
 use linkstone_event_store::{
     click_log::ClickLog,
     consumer,
     shards::{Log, Mover},
 };
+use linkstone_feeds::WebhookSettings;
+use linkstone_identity::Authenticator;
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
     CachePolicy, LeaseDir, Node, NodeSettings, TagHeader,
     clicks::{self, ClickSettings, Recorder},
     proxies::TrustedProxies,
 };
+use linkstone_service_core::{Core, ServiceSettings, ServiceStores};
 use url::Url;
 use uuid::Uuid;
 
@@ -97,34 +100,36 @@ fn command(
             deny_hosts: settings.deny_hosts.clone(),
             allow_private: settings.allow_private_destinations,
         },
-        rate_limit: settings.rate_limit,
         upload_dir: settings.store.data_dir.clone(),
         permanent_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Permanent),
         temporary_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Temporary),
+        default_editable: settings.default_editable,
+        more_schemes: settings.allow_schemes.clone(),
+        // The header is believed only from a trusted proxy.
+        knows_countries: settings.geoip_db.is_some()
+            || settings.country_header.is_some() && !settings.trusted_proxies.is_empty(),
     };
-    let stores = linkstone_command_service::ServiceStores {
+    let authenticator = Authenticator::new(&stores.store, settings.rate_limit, stores.redis.clone());
+    let stores = ServiceStores {
         store: stores.store.clone(),
         links: stores.links.clone(),
         analytics: stores.analytics.clone(),
         click_log: stores.click_log.clone(),
-        redis: stores.redis.clone(),
     };
-    let mut link_settings = LinkSettings::default();
-    link_settings.default_editable = settings.default_editable;
-    link_settings.webhooks.allow_private = settings.allow_private_webhooks;
-    link_settings.webhooks.tls = crate::tls::https_client_config;
-    link_settings.purge = settings.purge.clone();
-    link_settings.purge.iter_mut().for_each(|purge| purge.tls = crate::tls::https_client_config);
-    link_settings.more_schemes = settings.allow_schemes.clone();
-    // The header is believed only from a trusted proxy.
-    link_settings.knows_countries = settings.geoip_db.is_some()
-        || settings.country_header.is_some() && !settings.trusted_proxies.is_empty();
-    let service = Service::with_link_settings(service_settings, link_settings, stores);
+    let webhooks = WebhookSettings {
+        allow_private: settings.allow_private_webhooks,
+        tls: crate::tls::https_client_config,
+    };
+    let mut purge = settings.purge.clone();
+    if let Some(purge) = &mut purge {
+        purge.tls = crate::tls::https_client_config;
+    }
+    let service = Arc::new(Service::new(Core::new(service_settings, stores, authenticator), webhooks, purge));
     let sweeper = service.clone();
-    tasks.spawn("sweeper", async move |shutdown| sweeper.sweep(shutdown).await);
-    let takedowns = service.clone();
+    tasks.spawn("sweeper", async move |shutdown| sweeper.commands.sweep(shutdown).await);
+    let takedowns = service.abuse.clone();
     tasks.spawn("takedowns", async move |shutdown| takedowns.run_takedowns(shutdown).await);
-    tasks.spawn("webhooks", |shutdown| service.clone().deliver_webhooks(shutdown));
+    tasks.spawn("webhooks", |shutdown| service.feeds.clone().deliver_webhooks(shutdown));
     if let Some(purges) = service.purges.clone() {
         tasks.spawn("CDN purger", |shutdown| purges.run(shutdown));
     }
@@ -175,7 +180,7 @@ impl Site<'_> {
     pub fn node_settings(self, id: Uuid) -> NodeSettings {
         NodeSettings {
             id,
-            name: format!("{} {}", host_name(), self.address),
+            name: format!("{} {}", rustix::system::uname().nodename().to_string_lossy(), self.address),
             max_stale: self.settings.max_stale,
             cache_bytes: self.settings.cache_bytes,
             remembered_changes: self.settings.change_memory,
@@ -209,11 +214,4 @@ fn move_to_shards(name: &'static str, mut mover: Mover, tasks: &mut Tasks) {
 
 fn cache_policy(settings: &ServerSettings) -> CachePolicy {
     CachePolicy { permanent_max_age: settings.permanent_max_age, edge_max_age: settings.edge_max_age }
-}
-
-fn host_name() -> String {
-    let name = ["/proc/sys/kernel/hostname", "/etc/hostname"]
-        .into_iter()
-        .find_map(|file| std::fs::read_to_string(file).ok());
-    name.as_deref().unwrap_or("localhost").trim().to_owned()
 }

@@ -57,7 +57,6 @@ pub async fn run_on(
 }
 
 /// How far a start has come. It is reported once the server runs, and once before that if it has to wait.
-#[non_exhaustive]
 pub struct Progress {
     pub address: SocketAddr,
     pub metrics_address: Option<SocketAddr>,
@@ -276,7 +275,7 @@ fn front(settings: &ServerSettings, stores: Option<&OpenStores>, roles: &Roles, 
         api: roles
             .service
             .clone()
-            .map(linkstone_command_service::http::router)
+            .map(linkstone_api::router)
             .map(|api| crate::cors::allow(api, &settings.cors_origins)),
         dashboard: roles.service.clone().map(|service| match settings.oidc.clone() {
             Some(oidc) => {

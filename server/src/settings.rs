@@ -13,7 +13,6 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// Start from the default, and set what differs. More fields will come.
 #[derive(Clone, PartialEq)]
-#[non_exhaustive]
 pub struct ServerSettings {
     pub roles: Vec<Role>,
     pub store: StoreSettings,
@@ -52,7 +51,6 @@ pub struct ServerSettings {
 
 /// Where the store is. Without `database_url` it is SQLite files in `data_dir`.
 #[derive(Clone, PartialEq)]
-#[non_exhaustive]
 pub struct StoreSettings {
     pub data_dir: PathBuf,
     pub database_url: Option<String>,
@@ -65,7 +63,6 @@ pub struct StoreSettings {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Role {
     Command,
     Projector,

@@ -18,7 +18,6 @@ pub(crate) use pairing::mark_as_postgres;
 
 use crate::{Error, Result, StoreSettings, tls::ensure_tls_provider};
 
-#[non_exhaustive]
 pub struct OpenStores {
     pub databases: Databases,
     pub store: EventStore,

@@ -78,16 +78,6 @@ impl Db {
         }
     }
 
-    #[deprecated = "renamed to `with_long_timeout`"]
-    pub fn patient(&self) -> Self {
-        self.with_long_timeout()
-    }
-
-    #[deprecated = "renamed to `dedicated`"]
-    pub fn apart(&self) -> Self {
-        self.dedicated()
-    }
-
     pub fn dialect(&self) -> Dialect {
         match *self.pools {
             Pools::Sqlite(_) => Dialect::Sqlite,

@@ -203,9 +203,13 @@ fn a_create_that_never_hears_back_says_how_to_finish_it() {
     assert_eq!(listed_up_to(&server, "last"), 2);
 }
 
+fn problem(code: &str, detail: &str) -> serde_json::Value {
+    json!({"type": "about:blank", "title": "Refused", "status": 400, "code": code, "detail": detail})
+}
+
 #[test]
 fn retry_after_is_honoured_unless_it_is_very_long() {
-    let busy = || json!({"code": "rate_limited", "detail": "too many requests"}).to_string();
+    let busy = || problem("rate_limited", "too many requests").to_string();
     let empty = json!({"links": [], "next_cursor": null}).to_string();
     let (address, requests) = canned(vec![("429 Slow\r\nRetry-After: 1", busy()), ("200 OK", empty)]);
     link_at(address, &["list"]).run();
@@ -232,6 +236,7 @@ fn control_characters_never_reach_the_terminal() {
     let one = json!({
         "id": ID, "short_url": BAD, "destination": BAD, "status_code": 302, "state": BAD, "created_at": TIME,
         "owner": BAD, "title": BAD, "tags": [BAD], "forward_query": false, "clicks": 1,
+        "alias": BAD, "version": 1, "editable": false, "rules": [], "has_password": false, "forward_path": false,
     });
     let event = json!({"version": 1, "type": BAD, "at": TIME, "actor": {"owner": BAD}, "data": {BAD: [BAD]}});
     let counts = json!({BAD: 1});
@@ -242,7 +247,7 @@ fn control_characters_never_reach_the_terminal() {
         (&["list"], "200 OK", json!({"links": [one], "next_cursor": BAD})),
         (&["history", "--id", ID], "200 OK", json!({"events": [event]})),
         (&["stats", "--id", ID], "200 OK", stats),
-        (&["list"], "422 No", json!({"code": BAD, "detail": BAD})),
+        (&["list"], "422 No", problem(BAD, BAD)),
     ] {
         let output = link_at(canned(vec![(status, answer.to_string())]).0, arguments).output();
         let shown = output.stdout + &output.stderr;

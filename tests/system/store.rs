@@ -178,6 +178,7 @@ fn key(text: &str) -> LinkKey {
 
 fn created(text: &str, id: Uuid) -> Event {
     Event::Created(Box::new(Created {
+        properties: Default::default(),
         id,
         domain: None,
         alias: alias(text),

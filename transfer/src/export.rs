@@ -90,14 +90,14 @@ impl Format {
                 let mut csv = builder.has_headers(false).terminator(csv::Terminator::CRLF).from_writer(out);
                 for exported in links {
                     let tags = join(exported.link.tags.as_slice())?;
-                    let rules = exported.link.properties().rules.to_specs();
+                    let rules = exported.link.properties.rules.to_specs();
                     let rules = (!rules.is_empty()).then(|| serde_json::to_string(&rules)).transpose()?;
                     csv.serialize(ExportLine::new(exported, now, guard, guard(&tags), rules))?;
                 }
                 csv.flush()
             }
             Self::JsonLines => links.iter().try_for_each(|exported| {
-                let rules = exported.link.properties().rules.to_specs();
+                let rules = exported.link.properties.rules.to_specs();
                 let line =
                     ExportLine::new(exported, now, Cow::Borrowed, exported.link.tags.as_slice(), rules);
                 serde_json::to_writer(&mut out, &line)?;
@@ -109,7 +109,7 @@ impl Format {
 
 impl<'a, T, R> ExportLine<'a, T, R> {
     fn new(exported: &'a Exported, now: Time, text: fn(&'a str) -> Cow<'a, str>, tags: T, rules: R) -> Self {
-        let (link, properties) = (&exported.link, exported.link.properties());
+        let (link, properties) = (&exported.link, &exported.link.properties);
         let time = |time: Time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true);
         Self {
             id: link.id.to_string(),

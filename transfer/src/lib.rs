@@ -37,11 +37,6 @@ pub use source::Source;
 pub use static_files::{StaticFile, StaticServer};
 pub use text::Encoding;
 
-#[deprecated(note = "use `BadRow`")]
-pub type Problem = BadRow;
-#[deprecated(note = "use `ParsedRow`")]
-pub type Row = ParsedRow;
-
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
 const MAX_ROWS: u64 = 2_000_000;
 const MAX_ROW_BYTES: usize = 256 << 10;

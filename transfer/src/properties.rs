@@ -45,16 +45,17 @@ impl PropertyReader {
 
     /// `max_visits` is what is left after `clicks`, and may be 0.
     pub fn read(&self, cells: &mut Cells, clicks: u64) -> Result<Properties, BadRow> {
-        let mut properties = Properties::default();
-        properties.starts_at = self.start(cells)?;
-        properties.password = self.password(cells);
-        properties.max_visits = visits_left(cells, clicks)?;
-        properties.rules = self.rules(cells)?;
-        properties.editable = cells.flag(Field::Editable, "editable")?.unwrap_or(false);
-        properties.forward_path = cells.flag(Field::ForwardPath, "forward_path")?.unwrap_or(false);
-        properties.external_id = ExternalId::parse(cells.record.get(Field::ExternalId))
-            .map_err(|why| cells.bad(Field::ExternalId, "invalid_external_id", "external_id", why))?;
-        Ok(properties)
+        Ok(Properties {
+            starts_at: self.start(cells)?,
+            password: self.password(cells),
+            max_visits: visits_left(cells, clicks)?,
+            rules: self.rules(cells)?,
+            editable: cells.flag(Field::Editable, "editable")?.unwrap_or(false),
+            forward_path: cells.flag(Field::ForwardPath, "forward_path")?.unwrap_or(false),
+            external_id: ExternalId::parse(cells.record.get(Field::ExternalId))
+                .map_err(|why| cells.bad(Field::ExternalId, "invalid_external_id", "external_id", why))?,
+            erased: false,
+        })
     }
 
     fn start(&self, cells: &mut Cells) -> Result<Option<Time>, BadRow> {
@@ -139,9 +140,7 @@ impl PropertyReader {
 }
 
 fn rule_for(destination: &str) -> RuleSpec {
-    let mut spec = RuleSpec::default();
-    spec.destination = destination.to_owned();
-    spec
+    RuleSpec { destination: destination.to_owned(), ..RuleSpec::default() }
 }
 
 /// Linkstone exports the visits that are left. Other tools export the limit, with 0 for none.

@@ -3,7 +3,9 @@
 //! What decides a redirect (alias, destination, status, expiry) must be right, or the row is a problem. What only
 //! describes a link (title, tags, creation time, clicks) costs a warning, never the link.
 
-use linkstone_domain::{Alias, Destination, DisabledBy, Host, RedirectStatus, State, Tags, Time, Title};
+use linkstone_domain::{
+    Alias, Destination, DisabledBy, Host, Properties, RedirectStatus, State, Tags, Time, Title,
+};
 
 use crate::{
     BadRow, Layout,
@@ -26,8 +28,8 @@ pub struct Incoming {
     pub domain: Option<Host>,
     /// Checked by [`Alias::parse_imported`]. `None` if the row has none.
     pub alias: Option<Alias>,
-    /// With the link's properties.
     pub destination: Destination,
+    pub properties: Properties,
     pub status: RedirectStatus,
     pub forward_query: bool,
     pub title: Option<Title>,
@@ -121,7 +123,8 @@ impl RowReader {
             line: cells.record.line,
             domain: None,
             alias: None,
-            destination: destination.with_properties(properties),
+            destination,
+            properties,
             status,
             forward_query: (cells.flag(Field::ForwardQuery, "forward_query")?)
                 .unwrap_or(cells.record.layout.forwards_queries()),

@@ -35,12 +35,7 @@ enum Container {
 
 impl<F: Read + Seek> Source<F> {
     /// Recognises the file by its content. `now` judges what the file says only in words, such as "expired".
-    pub fn open(file: F, now: Time) -> Result<Self, Unreadable> {
-        Self::open_as(file, None, now)
-    }
-
-    /// Like [`Source::open`], for text whose encoding may be known.
-    pub fn open_as(file: F, encoding: Option<Encoding>, now: Time) -> Result<Self, Unreadable> {
+    pub fn open(file: F, encoding: Option<Encoding>, now: Time) -> Result<Self, Unreadable> {
         Self::open_up_to(MAX_ROWS, file, encoding, now)
     }
 
@@ -84,16 +79,9 @@ impl<F: Read + Seek> Source<F> {
         self.reader.properties.new_salt = Some(new_salt);
     }
 
-    /// Hands over every row in the file's order, until `each` fails. A row with several aliases comes once for each.
+    /// Hands over every row in the file's order, until `each` fails. A row with several aliases comes once for each,
+    /// with a number that only they share. The line would not do, since rows of JSON may share one.
     pub fn read<E: From<Unreadable>>(
-        &mut self,
-        mut each: impl FnMut(ParsedRow) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.read_numbered(|_, row| each(row))
-    }
-
-    /// Like [`Source::read`], with a number that only the aliases of one row share. Rows of JSON may share a line.
-    pub fn read_numbered<E: From<Unreadable>>(
         &mut self,
         mut each: impl FnMut(u64, ParsedRow) -> Result<(), E>,
     ) -> Result<(), E> {

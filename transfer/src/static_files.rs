@@ -34,7 +34,6 @@ const NETLIFY_START: &str =
     "# Short links, exported from Linkstone. Save this as _redirects in a site's publish directory.\n";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum StaticServer {
     Nginx,
     Netlify,
@@ -116,7 +115,7 @@ impl StaticFile {
 
 /// The reason continues a sentence that starts with the link.
 fn check_lasting(link: &Link, now: Time) -> Result<(), &'static str> {
-    let properties = link.properties();
+    let properties = &link.properties;
     match link.state(now) {
         State::Disabled => Err("is disabled"),
         State::Scheduled => Err("has not started"),

@@ -16,7 +16,7 @@ fn now() -> Time {
 }
 
 fn open(file: impl AsRef<[u8]>) -> Result<Source<Cursor<Vec<u8>>>, Unreadable> {
-    Source::open(Cursor::new(file.as_ref().to_vec()), now())
+    Source::open(Cursor::new(file.as_ref().to_vec()), None, now())
 }
 
 fn read(file: impl AsRef<[u8]>) -> Result<Vec<ParsedRow>, Unreadable> {
@@ -25,7 +25,7 @@ fn read(file: impl AsRef<[u8]>) -> Result<Vec<ParsedRow>, Unreadable> {
 
 fn rows(source: &mut Source<Cursor<Vec<u8>>>) -> Result<Vec<ParsedRow>, Unreadable> {
     let mut rows = Vec::new();
-    source.read(|row| {
+    source.read(|_, row| {
         rows.push(row);
         Ok::<_, Unreadable>(())
     })?;
@@ -44,7 +44,7 @@ fn summary(file: impl AsRef<[u8]>) -> Vec<String> {
 fn describe(link: &Incoming) -> String {
     let time = |name, time: Option<Time>| time.map(|time| format!("{name}={}", time.format("%FT%R")));
     let domain = link.domain.as_ref().map_or("", |host| host.as_str());
-    let properties = link.destination.properties();
+    let properties = &link.properties;
     let parts = [
         Some(format!("{domain}/{} {}", link.alias.as_ref().map_or("?", |a| a.as_str()), link.destination)),
         (link.status.code() == 301).then(|| "301".into()),
@@ -270,7 +270,7 @@ fn a_named_encoding_is_used_and_a_guess_at_a_destination_is_shown() {
         warning.starts_with("\"/£ódŸ\" was read as windows-1252") && warning.ends_with("--encoding"),
         "{warning}"
     );
-    let mut source = Source::open_as(Cursor::new(file), Encoding::named("CP1250"), now()).unwrap();
+    let mut source = Source::open(Cursor::new(file), Encoding::named("CP1250"), now()).unwrap();
     assert_eq!(
         describe(&rows(&mut source).unwrap().remove(0).unwrap()),
         "/? https://x.test/%C5%81%C3%B3d%C5%BA"

@@ -3,7 +3,7 @@
 use std::{io, thread, time::Duration};
 
 use anyhow::{Context, Result};
-use chrono::{DateTime, Utc};
+use linkstone_api_types::{BlockList, BlockView, OwnerStanding, TakedownView};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
@@ -64,34 +64,6 @@ pub struct TakedownFlags {
     no_wait: bool,
 }
 
-#[derive(Deserialize)]
-struct BlockListRecord {
-    blocks: Vec<BlockRecord>,
-}
-
-#[derive(Deserialize)]
-struct BlockRecord {
-    host: String,
-    #[serde(flatten)]
-    takedown: TakedownRecord,
-}
-
-#[derive(Deserialize)]
-struct OwnerRecord {
-    owner: String,
-    suspended: bool,
-    takedown: Option<TakedownRecord>,
-}
-
-#[derive(Deserialize)]
-struct TakedownRecord {
-    reason: String,
-    created_at: DateTime<Utc>,
-    taken_down: u64,
-    remaining: u64,
-    enforced_by: Option<DateTime<Utc>>,
-}
-
 impl BlockCommand {
     pub fn run(self) -> Result<()> {
         match self {
@@ -111,14 +83,15 @@ impl BlockCommand {
                         .cloned()
                         .context("the block has been removed")
                 })?;
-                records::print(block, common.json, |block: BlockRecord| {
-                    output::line(format_args!("{} is blocked", block.host)).map(|()| block.takedown.note())
+                records::print(block, common.json, |block: BlockView| {
+                    output::line(format_args!("{} is blocked", block.host))
+                        .map(|()| note_takedown(&block.takedown))
                 })
             }
             Self::List(common) => records::print(
                 common.connection.connect()?.get("/v1/blocks", &[])?,
                 common.json,
-                BlockListRecord::print,
+                print_blocks,
             ),
             Self::Remove { host, common } => {
                 common.connection.connect()?.delete(&format!("/v1/blocks/{}", segment(&host)))?;
@@ -140,12 +113,12 @@ impl OwnerCommand {
                 let terms = json!({"take_down": take_down, "reason": takedown.reason});
                 let owner = api.send(Method::POST, &format!("{path}/suspend"), &terms, None)?;
                 let owner = takedown.wait(owner, "/takedown", |_| Ok(api.get(&path, &[])?))?;
-                records::print(owner, common.json, OwnerRecord::print)
+                records::print(owner, common.json, print_standing)
             }
             Self::Resume { name, common } => {
                 let path = format!("/v1/owners/{}/resume", segment(&name));
                 let owner = common.connection.connect()?.send(Method::POST, &path, &json!({}), None)?;
-                records::print(owner, common.json, OwnerRecord::print)
+                records::print(owner, common.json, print_standing)
             }
         }
     }
@@ -161,7 +134,7 @@ impl TakedownFlags {
     ) -> Result<Value> {
         let bar = output::phase("Disabling links");
         while let Some(takedown) =
-            answer.pointer(pointer).and_then(|value| TakedownRecord::deserialize(value).ok())
+            answer.pointer(pointer).and_then(|value| TakedownView::deserialize(value).ok())
             && takedown.remaining > 0
             && !self.no_wait
         {
@@ -174,41 +147,35 @@ impl TakedownFlags {
     }
 }
 
-impl BlockListRecord {
-    fn print(self) -> io::Result<()> {
-        let mut table = Table::new(&["HOST", "BLOCKED", "TAKEN DOWN", "REMAINING", "REASON"])
-            .right_align(&[2, 3])
-            .cut_to_fit();
-        for BlockRecord { host, takedown } in self.blocks {
-            let [taken_down, remaining] =
-                [takedown.taken_down, takedown.remaining].map(|count| count.to_string());
-            table.row([host, output::time(takedown.created_at), taken_down, remaining, takedown.reason]);
-        }
-        table.print()
+fn print_blocks(list: BlockList) -> io::Result<()> {
+    let mut table = Table::new(&["HOST", "BLOCKED", "TAKEN DOWN", "REMAINING", "REASON"])
+        .right_align(&[2, 3])
+        .cut_to_fit();
+    for BlockView { host, takedown } in list.blocks {
+        let [taken_down, remaining] =
+            [takedown.taken_down, takedown.remaining].map(|count| count.to_string());
+        table.row([host, output::time(takedown.created_at), taken_down, remaining, takedown.reason]);
     }
+    table.print()
 }
 
-impl OwnerRecord {
-    fn print(self) -> io::Result<()> {
-        output::line(format_args!(
-            "{} is {}",
-            self.owner,
-            if self.suspended { "suspended" } else { "not suspended" }
-        ))?;
-        self.takedown.iter().for_each(TakedownRecord::note);
-        Ok(())
-    }
+fn print_standing(standing: OwnerStanding) -> io::Result<()> {
+    output::line(format_args!(
+        "{} is {}",
+        standing.owner,
+        if standing.suspended { "suspended" } else { "not suspended" }
+    ))?;
+    standing.takedown.iter().for_each(note_takedown);
+    Ok(())
 }
 
-impl TakedownRecord {
-    fn note(&self) {
-        let links = output::count(self.taken_down, "link");
-        output::note(match (self.remaining, self.enforced_by.map(output::time)) {
-            (0, None) => format!("Took down {links}. In force on every redirect node."),
-            (0, Some(by)) => format!(
-                "Took down {links}. A redirect node has not confirmed; it is in force by {by} at the latest."
-            ),
-            (left, _) => format!("Took down {links} so far. The server goes on with about {left} more."),
-        });
-    }
+fn note_takedown(takedown: &TakedownView) {
+    let links = output::count(takedown.taken_down, "link");
+    output::note(match (takedown.remaining, takedown.enforced_by.map(output::time)) {
+        (0, None) => format!("Took down {links}. In force on every redirect node."),
+        (0, Some(by)) => format!(
+            "Took down {links}. A redirect node has not confirmed; it is in force by {by} at the latest."
+        ),
+        (left, _) => format!("Took down {links} so far. The server goes on with about {left} more."),
+    });
 }

@@ -2,18 +2,13 @@
 
 use anyhow::{Context, ensure};
 use chrono::{DateTime, Utc};
+use linkstone_api_types::{BatchResult, BatchResults, LinkList, ProblemBody};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use ureq::http::Method;
 use uuid::Uuid;
 
-use super::{
-    Api, ServerFlags,
-    error::ProblemRecord,
-    filters::FilterFlags,
-    find::id_of,
-    records::{LinkRecord, PageRecord},
-};
+use super::{Api, ServerFlags, filters::FilterFlags, find::id_of};
 use crate::output;
 
 /// Few enough for a request to end well within its time-out, and for the bar to move.
@@ -65,17 +60,6 @@ pub struct Bulk {
     connection: ServerFlags,
 }
 
-#[derive(Deserialize)]
-struct ResultsRecord {
-    results: Vec<ResultRecord>,
-}
-
-#[derive(Deserialize)]
-struct ResultRecord {
-    link: Option<LinkRecord>,
-    problem: Option<ProblemRecord>,
-}
-
 #[derive(Default, Serialize)]
 struct Outcome {
     selected: u64,
@@ -115,13 +99,13 @@ impl Bulk {
         for ids in ids.chunks(LINKS_PER_REQUEST) {
             let stopped =
                 || format!("stopped after {} of {links}; it is safe to run this again", bar.position());
-            for (&id, ResultRecord { link, problem }) in
+            for (&id, BatchResult { link, problem, .. }) in
                 ids.iter().zip(self.send(&api, ids).with_context(stopped)?)
             {
                 outcome.done += u64::from(link.is_some());
                 outcome.enforced_by =
                     outcome.enforced_by.max(link.and_then(|link| link.enforcement?.enforced_by));
-                outcome.failures.extend(problem.map(|ProblemRecord { code, detail }| Failure {
+                outcome.failures.extend(problem.map(|ProblemBody { code, detail, .. }| Failure {
                     id,
                     code,
                     detail,
@@ -157,7 +141,7 @@ impl Bulk {
         let (_spinner, mut cursor) = (output::phase("Counting"), None);
         loop {
             let paging = [("limit", Some("1000")), ("cursor", cursor.as_deref())];
-            let page: PageRecord = api.get("/v1/links", &[&filters[..], &paging].concat())?;
+            let page: LinkList = api.get("/v1/links", &[&filters[..], &paging].concat())?;
             ids.extend(page.links.iter().map(|link| link.id));
             cursor = page.next_cursor;
             if cursor.is_none() {
@@ -184,11 +168,11 @@ impl Bulk {
         Ok(())
     }
 
-    fn send(&self, api: &Api, ids: &[Uuid]) -> anyhow::Result<Vec<ResultRecord>> {
+    fn send(&self, api: &Api, ids: &[Uuid]) -> anyhow::Result<Vec<BatchResult>> {
         let Self { action, add, remove, reason, .. } = self;
         let body =
             json!({"ids": ids, "action": action, "add_tags": add, "remove_tags": remove, "reason": reason});
-        Ok(ResultsRecord::deserialize(api.send(Method::POST, "/v1/links/bulk", &body, None)?)?.results)
+        Ok(BatchResults::deserialize(api.send(Method::POST, "/v1/links/bulk", &body, None)?)?.results)
     }
 
     fn print(&self, outcome: &Outcome) -> std::io::Result<()> {

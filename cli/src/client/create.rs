@@ -2,6 +2,7 @@
 
 use anyhow::bail;
 use chrono::{DateTime, Utc};
+use linkstone_api_types::{LinkDetails, LinkDraft};
 use serde_json::json;
 use ureq::http::Method;
 use uuid::Uuid;
@@ -9,7 +10,7 @@ use uuid::Uuid;
 use super::{
     ServerFlags,
     properties::{ChangeableFlags, CreationFlags},
-    records::{self, LinkRecord},
+    records,
 };
 use crate::{output, when};
 
@@ -59,23 +60,22 @@ impl Create {
     pub fn run(self) -> anyhow::Result<()> {
         let api = self.connection.connect()?;
         let key = self.idempotency_key.unwrap_or_else(|| Uuid::new_v4().to_string());
-        let mut body = json!({
-            "destination": self.destination,
-            "alias": self.alias,
-            "domain": self.domain,
-            "status_code": if self.permanent { 301 } else { 302 },
-            "expires_at": self.expires,
-            "title": self.title,
-            "tags": self.tags,
-            "forward_query": self.forward_query,
-        });
-        if let Some(fields) = body.as_object_mut() {
-            fields.retain(|_, value| !value.is_null());
-            fields.extend(self.creation.fields().into_iter().chain(self.changeable.fields()?));
-        }
-        match api.send(Method::POST, "/v1/links", &body, Some(&key)) {
-            Ok(link) => records::print(link, self.json, |link: LinkRecord| {
-                link.note_warnings();
+        let mut draft = LinkDraft {
+            destination: self.destination,
+            alias: self.alias,
+            domain: self.domain,
+            status_code: Some(if self.permanent { 301 } else { 302 }),
+            expires_at: self.expires.map(|time| time.to_rfc3339()),
+            title: self.title,
+            tags: Some(self.tags),
+            forward_query: Some(self.forward_query),
+            ..LinkDraft::default()
+        };
+        self.creation.add_to_draft(&mut draft);
+        self.changeable.add_to_draft(&mut draft)?;
+        match api.send(Method::POST, "/v1/links", &json!(draft), Some(&key)) {
+            Ok(link) => records::print(link, self.json, |link: LinkDetails| {
+                records::note_warnings(&link);
                 output::line(link.short_url)
             }),
             Err(error) if error.is_in_doubt() => {

@@ -2,7 +2,7 @@
 
 use std::{io::ErrorKind, time::Duration};
 
-use serde::Deserialize;
+use linkstone_api_types::ProblemBody;
 use ureq::{
     Body,
     http::{Response, StatusCode, header},
@@ -17,16 +17,10 @@ pub enum Error {
     #[error("no answer from {server}: {cause}\n{}", transport_advice(.cause))]
     Transport { server: String, cause: ureq::Error },
     #[error("{} ({}){}", printable(&.problem.detail), printable(&.problem.code), advice(*.status, .problem))]
-    Refused { status: StatusCode, problem: ProblemRecord, retry_after: Option<Duration> },
+    Refused { status: StatusCode, problem: Box<ProblemBody>, retry_after: Option<Duration> },
     /// An answer that the API never gives: from a proxy, or from another program.
     #[error("{server} answered {what}\nCheck that --url is Linkstone's address, and that the server is up.")]
     Foreign { server: String, status: StatusCode, what: String, retry_after: Option<Duration> },
-}
-
-#[derive(Debug, Deserialize)]
-pub struct ProblemRecord {
-    pub(super) code: String,
-    pub(super) detail: String,
 }
 
 impl Error {
@@ -95,7 +89,7 @@ fn transport_advice(cause: &ureq::Error) -> &'static str {
     }
 }
 
-fn advice(status: StatusCode, problem: &ProblemRecord) -> &'static str {
+fn advice(status: StatusCode, problem: &ProblemBody) -> &'static str {
     match (status.as_u16(), problem.code.as_str()) {
         (_, "alias_taken") => "\nChoose another --alias, or leave it out for a random one.",
         (_, "idempotency_key_reused") => "\nSend exactly the first request again, or use a new key.",

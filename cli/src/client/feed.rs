@@ -3,9 +3,8 @@
 use std::{io, thread, time::Duration};
 
 use anyhow::{Result, bail};
-use chrono::{DateTime, Utc};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use linkstone_api_types::{DeliveryView, FeedItem, FeedList, FeedPage, FeedView};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::{connection::CommonFlags, records};
@@ -66,50 +65,6 @@ pub struct FeedSelector {
     common: CommonFlags,
 }
 
-#[derive(Deserialize)]
-struct FeedListRecord {
-    feeds: Vec<FeedRecord>,
-}
-
-#[derive(Deserialize)]
-struct FeedRecord {
-    id: Uuid,
-    owner: String,
-    types: Vec<String>,
-    tag: Option<String>,
-    url: Option<String>,
-    kept_items: u64,
-    delivery: Option<DeliveryRecord>,
-    secret: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct DeliveryRecord {
-    pending_items: u64,
-    lag_seconds: u64,
-    last_error: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct PageRecord {
-    items: Vec<Value>,
-    next_cursor: String,
-}
-
-#[derive(Deserialize)]
-struct ItemRecord {
-    r#type: String,
-    at: DateTime<Utc>,
-    link: ItemLinkRecord,
-    data: Value,
-}
-
-#[derive(Deserialize)]
-struct ItemLinkRecord {
-    short_url: String,
-    external_id: Option<String>,
-}
-
 impl FeedCommand {
     pub fn run(self) -> Result<()> {
         match self {
@@ -118,7 +73,7 @@ impl FeedCommand {
                     .connection
                     .connect()?
                     .post_once("/v1/feeds", &json!({"types": types, "tag": tag, "url": webhook}))?;
-                records::print(feed, common.json, |feed: FeedRecord| {
+                records::print(feed, common.json, |feed: FeedView| {
                     output::line(feed.id)?;
                     let Some(secret) = feed.secret else { return Ok(()) };
                     output::line(secret).map(|()| output::note("Keep the secret: it is not shown again."))
@@ -126,7 +81,7 @@ impl FeedCommand {
             }
             Self::List(common) => {
                 let list = common.connection.connect()?.get("/v1/feeds", &[])?;
-                records::print(list, common.json, |list: FeedListRecord| print_feeds(list.feeds))
+                records::print(list, common.json, |list: FeedList| print_feeds(list.feeds))
             }
             Self::Show(feed) => {
                 let answer = feed.common.connection.connect()?.get(&feed.path(""), &[])?;
@@ -164,7 +119,7 @@ impl FeedSelector {
     fn read(&self, mut cursor: Option<String>, follow: bool) -> Result<()> {
         let api = self.common.connection.connect()?;
         loop {
-            let page: PageRecord =
+            let page: FeedPage =
                 api.get(&self.path("/items"), &[("cursor", cursor.as_deref()), ("limit", Some("1000"))])?;
             if page.items.is_empty() && !follow {
                 output::note(format_args!("For later items, add --cursor {}", page.next_cursor));
@@ -173,34 +128,20 @@ impl FeedSelector {
                 thread::sleep(FOLLOW_POLL);
             }
             for item in page.items {
-                if self.common.json {
-                    output::json_line(&item)?
-                } else {
-                    records::print(item, false, ItemRecord::print)?
-                }
+                if self.common.json { output::json_line(&json!(item))? } else { print_item(item)? }
             }
             cursor = Some(page.next_cursor);
         }
     }
 }
 
-impl ItemRecord {
-    fn print(self) -> io::Result<()> {
-        let external_id = self.link.external_id.map(|id| format!(" ({id})")).unwrap_or_default();
-        let (at, details) = (output::time(self.at), records::describe_fields(&self.data));
-        output::line(
-            format!("{at}  {}  {}{external_id}  {details}", self.r#type, self.link.short_url).trim_end(),
-        )
-    }
-}
-
-fn print_feeds(feeds: Vec<FeedRecord>) -> io::Result<()> {
+fn print_feeds(feeds: Vec<FeedView>) -> io::Result<()> {
     let mut table = Table::new(&["ID", "OWNER", "TYPES", "TAG", "ITEMS", "WEBHOOK", "DELIVERY"])
         .right_align(&[4])
         .cut_to_fit();
-    for FeedRecord { id, owner, types, tag, url, kept_items, delivery, .. } in feeds {
+    for FeedView { id, owner, types, tag, url, kept_items, delivery, .. } in feeds {
         let delivery =
-            delivery.map(|DeliveryRecord { pending_items, lag_seconds, last_error }| match pending_items {
+            delivery.map(|DeliveryView { pending_items, lag_seconds, last_error, .. }| match pending_items {
                 0 => "up to date".to_owned(),
                 _ => {
                     let error = last_error.map(|error| format!(": {error}")).unwrap_or_default();
@@ -211,4 +152,10 @@ fn print_feeds(feeds: Vec<FeedRecord>) -> io::Result<()> {
         table.row([id.to_string(), owner, types.join(","), tag, kept_items.to_string(), url, delivery]);
     }
     table.print()
+}
+
+fn print_item(item: FeedItem) -> io::Result<()> {
+    let external_id = item.link.external_id.map(|id| format!(" ({id})")).unwrap_or_default();
+    let (at, details) = (output::time(item.at), records::describe_fields(&item.data));
+    output::line(format!("{at}  {}  {}{external_id}  {details}", item.kind, item.link.short_url).trim_end())
 }

@@ -1,14 +1,12 @@
 //! From the name that someone typed to a link's id.
 
 use anyhow::bail;
+use linkstone_api_types::{LinkDetails, LinkList};
 use linkstone_domain::Alias;
 use url::Url;
 use uuid::Uuid;
 
-use super::{
-    Api, ServerFlags,
-    records::{LinkRecord, PageRecord},
-};
+use super::{Api, ServerFlags};
 
 /// How many leading segments of a short URL's path may belong to the base URL.
 const MAX_BASE_SEGMENTS: usize = 4;
@@ -72,7 +70,7 @@ fn by_short_url(api: &Api, url: &Url) -> anyhow::Result<Uuid> {
     for (slash, _) in path.match_indices('/').take(MAX_BASE_SEGMENTS + 1) {
         let (base, rest) = path.split_at(slash + 1);
         let Some(alias) = Alias::from_path(rest) else { continue };
-        let is_at_url = |link: &LinkRecord| {
+        let is_at_url = |link: &LinkDetails| {
             Url::parse(&link.short_url).is_ok_and(|short| {
                 let alias_there = short.path().strip_prefix(base).and_then(Alias::from_path);
                 (short.host(), short.port()) == (url.host(), url.port())
@@ -87,7 +85,7 @@ fn by_short_url(api: &Api, url: &Url) -> anyhow::Result<Uuid> {
     bail!("no link has the short URL {url}\n`linkstone link list` shows the links you can see.")
 }
 
-fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Vec<LinkRecord>> {
+fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Vec<LinkDetails>> {
     // The server reads an empty filter as none, and would answer with the newest link.
     if alias.trim().is_empty() {
         bail!("the alias is empty");
@@ -96,16 +94,16 @@ fn with_alias(api: &Api, alias: &str, domain: Option<&str>) -> anyhow::Result<Ve
         bail!("--domain is empty; leave it out for the default domain");
     }
     let query = [("alias", Some(alias)), ("domain", domain), ("limit", Some("1000"))];
-    let mut links = api.get::<PageRecord>("/v1/links", &query)?.links;
+    let mut links = api.get::<LinkList>("/v1/links", &query)?.links;
     if !links.iter().any(|link| is_on(link, domain)) {
-        // The list leaves erased links out. A server of an older release refuses this state, and has none.
-        let erased = api.get::<PageRecord>("/v1/links", &[&query[..], &[("state", Some("erased"))]].concat());
-        links.extend(erased.into_iter().flat_map(|page| page.links));
+        // The list leaves erased links out.
+        let erased = [&query[..], &[("state", Some("erased"))]].concat();
+        links.extend(api.get::<LinkList>("/v1/links", &erased)?.links);
     }
     Ok(links)
 }
 
 /// The server filters by a domain that is named. Without one it lists the alias on all of them.
-fn is_on(link: &LinkRecord, domain: Option<&str>) -> bool {
+fn is_on(link: &LinkDetails, domain: Option<&str>) -> bool {
     domain.is_some() || link.domain.is_none()
 }

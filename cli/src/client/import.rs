@@ -8,9 +8,8 @@ use std::{
 
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
+use linkstone_api_types::{ImportLine, ImportProgress, ImportReport, Placement, RowProblem};
 use linkstone_transfer::{Encoding, MAX_FILE_BYTES, Unreadable};
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::ServerFlags;
 use crate::output::{self, count};
@@ -39,48 +38,6 @@ pub struct Import {
     connection: ServerFlags,
 }
 
-/// A line of the server's answer. It may come to have others.
-#[derive(Deserialize)]
-struct AnswerLine {
-    progress: Option<Progress>,
-    report: Option<Value>,
-    problem: Option<RowRecord>,
-}
-
-#[derive(Deserialize)]
-struct Progress {
-    done: u64,
-    total: Option<u64>,
-}
-
-#[derive(Deserialize)]
-struct ImportRecord {
-    layout: String,
-    created: u64,
-    unchanged: u64,
-    failed: u64,
-    problems: Vec<RowRecord>,
-    warned: u64,
-    warnings: Vec<RowRecord>,
-    notes: Vec<String>,
-    domains: Vec<PlacementRecord>,
-}
-
-#[derive(Deserialize)]
-struct RowRecord {
-    #[serde(default)]
-    line: u64,
-    code: String,
-    detail: String,
-}
-
-#[derive(Deserialize)]
-struct PlacementRecord {
-    from: Option<String>,
-    to: Option<String>,
-    links: u64,
-}
-
 impl Import {
     pub fn run(self) -> anyhow::Result<()> {
         let (file, size) =
@@ -94,13 +51,11 @@ impl Import {
             ("progress", Some("true")),
         ];
         let answer = api.upload("/v1/imports", &query, &mut bar.wrap_read(file))?;
-        let json = follow(answer, bar)?;
-
-        let report = ImportRecord::deserialize(&json).context("the server's report is not as expected")?;
+        let report = follow(answer, bar)?;
         if self.json {
-            output::json(&json)?;
+            output::json(&report)?;
         } else {
-            report.print(self.dry_run)?;
+            print_report(&report, self.dry_run)?;
         }
         match report.failed {
             0 => Ok(()),
@@ -138,57 +93,55 @@ fn open(path: &Path) -> anyhow::Result<(Box<dyn Read>, Option<u64>)> {
 }
 
 /// Shows the server's progress until its report comes.
-fn follow(answer: impl Read, bar: ProgressBar) -> anyhow::Result<Value> {
+fn follow(answer: impl Read, bar: ProgressBar) -> anyhow::Result<ImportReport> {
     bar.set_message("checking the file");
     let mut is_checked = false;
     for line in BufReader::new(answer).lines() {
-        let line: AnswerLine = serde_json::from_str(&line.context(BROKE_OFF)?).context(BROKE_OFF)?;
-        if let Some(report) = line.report {
-            return Ok(report);
-        } else if let Some(RowRecord { code, detail, .. }) = line.problem {
-            bail!("{} ({})", output::printable(&detail), output::printable(&code));
-        } else if let Some(Progress { done, total: Some(total) }) = line.progress {
-            if !std::mem::replace(&mut is_checked, true) {
-                bar.reset();
-                bar.set_style(output::rows_style());
-                bar.set_length(total);
+        match serde_json::from_str(&line.context(BROKE_OFF)?).context(BROKE_OFF)? {
+            ImportLine::Report(report) => return Ok(*report),
+            ImportLine::Problem(problem) => {
+                bail!("{} ({})", output::printable(&problem.detail), output::printable(&problem.code))
             }
-            bar.set_position(done);
+            ImportLine::Progress(ImportProgress { total: None, .. }) => {}
+            ImportLine::Progress(ImportProgress { done, total: Some(total) }) => {
+                if !std::mem::replace(&mut is_checked, true) {
+                    bar.reset();
+                    bar.set_style(output::rows_style());
+                    bar.set_length(total);
+                }
+                bar.set_position(done);
+            }
         }
     }
     bail!(BROKE_OFF)
 }
 
-impl ImportRecord {
-    fn print(&self, dry_run: bool) -> io::Result<()> {
-        list("warning", &self.warnings[..self.warnings.len().min(SHOWN_WARNINGS)], self.warned)?;
-        list("failed", &self.problems, self.failed)?;
-        for note in &self.notes {
-            output::line(format_args!("note: {note}"))?;
-        }
-        for PlacementRecord { from, to, links } in &self.domains {
-            let (links, place) = (count(*links, "link"), to.as_deref().unwrap_or("the default domain"));
-            match from {
-                Some(from) if from != place => {
-                    output::line(format_args!("{links} from {from}, which has not been added, on {place}"))?
-                }
-                _ => output::line(format_args!("{links} on {place}"))?,
-            }
-        }
-        let Self { layout, created, unchanged, failed, .. } = self;
-        let caveat = if dry_run { " (dry run: nothing was written)" } else { "" };
-        output::line(format_args!(
-            "{layout}: {created} created, {unchanged} unchanged, {failed} failed{caveat}"
-        ))
-    }
-}
-
-fn list(kind: &str, shown: &[RowRecord], all: u64) -> io::Result<()> {
-    for RowRecord { line, code, detail } in shown {
+fn list(kind: &str, shown: &[RowProblem], all: u64) -> io::Result<()> {
+    for RowProblem { line, code, detail } in shown {
         output::line(format_args!("{kind}: line {line}: {detail} ({code})"))?;
     }
     match all.saturating_sub(shown.len() as u64) {
         0 => Ok(()),
         more => output::line(format_args!("{kind}: {more} more")),
     }
+}
+
+fn print_report(report: &ImportReport, dry_run: bool) -> io::Result<()> {
+    list("warning", &report.warnings[..report.warnings.len().min(SHOWN_WARNINGS)], report.warned)?;
+    list("failed", &report.problems, report.failed)?;
+    for note in &report.notes {
+        output::line(format_args!("note: {note}"))?;
+    }
+    for Placement { from, to, links } in &report.domains {
+        let (links, place) = (count(*links, "link"), to.as_deref().unwrap_or("the default domain"));
+        match from {
+            Some(from) if from != place => {
+                output::line(format_args!("{links} from {from}, which has not been added, on {place}"))?
+            }
+            _ => output::line(format_args!("{links} on {place}"))?,
+        }
+    }
+    let ImportReport { layout, created, unchanged, failed, .. } = report;
+    let caveat = if dry_run { " (dry run: nothing was written)" } else { "" };
+    output::line(format_args!("{layout}: {created} created, {unchanged} unchanged, {failed} failed{caveat}"))
 }

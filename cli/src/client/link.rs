@@ -2,17 +2,12 @@
 
 use anyhow::ensure;
 use chrono::{DateTime, Utc};
+use linkstone_api_types::LinkDetails;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::{
-    Api,
-    bulk::Bulk,
-    create::Create,
-    find::LinkSelector,
-    list::List,
-    properties::{ChangeableFlags, fields},
-    records::{self, HistoryRecord, LinkRecord},
+    Api, bulk::Bulk, create::Create, find::LinkSelector, list::List, properties::ChangeableFlags, records,
     stats::StatsCommand,
 };
 use crate::{
@@ -153,7 +148,7 @@ impl LinkCommand {
             Self::List(list) => list.run(),
             Self::Show(target) => {
                 let (api, link) = target.find()?;
-                records::print(api.get(&link, &[])?, target.json, LinkRecord::print)
+                records::print(api.get(&link, &[])?, target.json, records::print_link)
             }
             Self::Edit(edit) => edit.run(),
             Self::Disable(switch) => switch.run("disable", None),
@@ -161,7 +156,9 @@ impl LinkCommand {
             Self::Expire { switch, yes } => switch.run("expire", (!yes && can_ask()).then_some(EXPIRE)),
             Self::Freeze { target, yes } => {
                 let answer = post(&target, "freeze", json!({}), (!yes && can_ask()).then_some(FREEZE))?;
-                records::print(answer, target.json, |link: LinkRecord| link.print_as("fixed for good"))
+                records::print(answer, target.json, |link: LinkDetails| {
+                    records::print_as(&link, "fixed for good")
+                })
             }
             Self::Erase { target, yes } => {
                 ensure!(
@@ -169,19 +166,19 @@ impl LinkCommand {
                     "an erasure cannot be undone, and there is no terminal to ask on\nAdd --yes."
                 );
                 let answer = post(&target, "erase", json!({}), (!yes).then_some(ERASE))?;
-                records::print(answer, target.json, LinkRecord::print_state)
+                records::print(answer, target.json, records::print_state)
             }
             Self::Transfer { target, owner } => {
                 let answer = post(&target, "transfer", json!({"owner": owner}), None)?;
-                records::print(answer, target.json, |link: LinkRecord| {
-                    link.print_as(&format!("owned by {}", link.owner))
+                records::print(answer, target.json, |link: LinkDetails| {
+                    records::print_as(&link, &format!("owned by {}", link.owner))
                 })
             }
             Self::History { target, at } => {
                 let (api, link) = target.find()?;
                 let at = at.map(|time| time.to_rfc3339());
                 let history = api.get(&format!("{link}/history"), &[("at", at.as_deref())])?;
-                records::print(history, target.json, HistoryRecord::print)
+                records::print(history, target.json, records::print_history)
             }
             Self::Bulk(bulk) => bulk.run(),
             Self::Stats(stats) => stats.run(),
@@ -192,31 +189,35 @@ impl LinkCommand {
 impl Switch {
     fn run(self, command: &str, question: Option<Question>) -> anyhow::Result<()> {
         let body = self.reason.map_or(json!({}), |reason| json!({"reason": reason}));
-        records::print(
-            post(&self.target, command, body, question)?,
-            self.target.json,
-            LinkRecord::print_state,
-        )
+        records::print(post(&self.target, command, body, question)?, self.target.json, records::print_state)
     }
 }
 
 impl EditCommand {
     fn run(self) -> anyhow::Result<()> {
         let (api, link) = self.target.find()?;
-        let mut body = fields([
-            ("destination", self.destination.map(Value::from)),
-            ("title", self.title.map(Value::from)),
-            ("tags", (self.no_tags || !self.tags.is_empty()).then(|| json!(self.tags))),
-            ("expires_at", (self.no_expiry || self.expires.is_some()).then(|| json!(self.expires))),
-            ("rules", self.no_rules.then_some(Value::Null)),
-            ("starts_at", self.no_start.then_some(Value::Null)),
-            ("password", self.no_password.then_some(Value::Null)),
-        ]);
-        body.extend(self.changeable.fields()?);
+        let mut edit = self.changeable.to_edit()?;
+        edit.destination = self.destination;
+        edit.title = self.title.map(Some);
+        if self.no_tags || !self.tags.is_empty() {
+            edit.tags = Some(Some(self.tags));
+        }
+        if self.no_expiry || self.expires.is_some() {
+            edit.expires_at = Some(self.expires.map(|time| time.to_rfc3339()));
+        }
+        if self.no_rules {
+            edit.rules = Some(None);
+        }
+        if self.no_start {
+            edit.starts_at = Some(None);
+        }
+        if self.no_password {
+            edit.password = Some(None);
+        }
         records::print(
-            api.send(Method::PATCH, &link, &Value::Object(body), None)?,
+            api.send(Method::PATCH, &link, &json!(edit), None)?,
             self.target.json,
-            LinkRecord::print,
+            records::print_link,
         )
     }
 }
@@ -235,7 +236,7 @@ fn post(
 }
 
 fn confirm(api: &Api, link: &str, Question { verb, consequence, advice }: Question) -> anyhow::Result<()> {
-    let link: LinkRecord = api.get(link, &[])?;
+    let link: LinkDetails = api.get(link, &[])?;
     ensure!(agrees(format_args!("{verb} {}? {consequence}", link.short_url))?, "nothing was changed{advice}");
     Ok(())
 }

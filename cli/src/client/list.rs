@@ -1,13 +1,10 @@
 //! `linkstone link list`.
 
+use linkstone_api_types::{LinkDetails, LinkList};
 use linkstone_domain::readable;
 use serde_json::Value;
 
-use super::{
-    ServerFlags,
-    filters::FilterFlags,
-    records::{self, LinkRecord, PageRecord},
-};
+use super::{ServerFlags, filters::FilterFlags, records};
 use crate::output::{self, Table};
 
 #[derive(clap::Args)]
@@ -37,7 +34,7 @@ impl List {
         let filters = [&self.filters.pairs(search)[..], &[("cursor", self.cursor.as_deref())]].concat();
         let query = [&filters[..], &[("limit", Some(&limit))]].concat();
         let page: Value = self.connection.connect()?.get("/v1/links", &query)?;
-        records::print(page, self.json, |page: PageRecord| {
+        records::print(page, self.json, |page: LinkList| {
             if !page.links.is_empty() {
                 table(page.links).print()?;
             } else if filters.iter().all(|(_, value)| value.is_none()) {
@@ -53,7 +50,7 @@ impl List {
     }
 }
 
-fn table(links: Vec<LinkRecord>) -> Table {
+fn table(links: Vec<LinkDetails>) -> Table {
     let mut table = Table::new(&["SHORT URL", "STATE", "CLICKS", "CREATED", "DESTINATION"])
         .right_align(&[2])
         .cut_to_fit();

@@ -1,4 +1,4 @@
-//! The flags for what a link can do beyond leading to one URL, and the API's fields that they stand for.
+//! The flags for what a link can do beyond leading to one URL, and how `link show` prints it.
 
 use std::{
     env,
@@ -8,6 +8,8 @@ use std::{
 use anyhow::{Context, ensure};
 use chrono::{DateTime, Utc};
 use console::Term;
+use linkstone_api_types::{LinkDraft, LinkEdit, PropertiesView};
+use linkstone_domain::RuleSpec;
 use serde_json::{Map, Value, json};
 
 use crate::{output, when};
@@ -22,7 +24,7 @@ pub struct ChangeableFlags {
     /// Send some visitors elsewhere, as in 'os=ios country=DE,AT https://example.com/app'. Conditions are os, device,
     /// country and language. Repeat the flag for more rules; the first match wins
     #[arg(long = "rule", value_name = "RULE", value_parser = parse_rule)]
-    rules: Vec<Value>,
+    rules: Vec<RuleSpec>,
     /// When it begins to redirect: 2h, a date or a time
     #[arg(long, value_name = "WHEN", value_parser = when::ahead, overrides_with = "starts")]
     pub starts: Option<DateTime<Utc>>,
@@ -52,32 +54,67 @@ pub struct CreationFlags {
     external_id: Option<String>,
 }
 
-/// Only what was asked for is sent, so that a server of an older release still takes a plain link.
-pub type Fields = Map<String, Value>;
-
-pub fn fields<const N: usize>(named: [(&str, Option<Value>); N]) -> Fields {
-    named.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
-}
-
 impl ChangeableFlags {
-    pub fn fields(&self) -> anyhow::Result<Fields> {
-        Ok(fields([
-            ("rules", (!self.rules.is_empty()).then(|| json!(self.rules))),
-            ("starts_at", self.starts.map(|time| json!(time))),
-            ("password", self.password.then(read_password).transpose()?.map(Value::from)),
-        ]))
+    pub fn add_to_draft(&self, draft: &mut LinkDraft) -> anyhow::Result<()> {
+        let edit = self.to_edit()?;
+        draft.rules = edit.rules.flatten();
+        draft.starts_at = edit.starts_at.flatten();
+        draft.password = edit.password.flatten();
+        Ok(())
+    }
+
+    pub fn to_edit(&self) -> anyhow::Result<LinkEdit> {
+        let mut edit = LinkEdit::default();
+        if !self.rules.is_empty() {
+            edit.rules = Some(Some(self.rules.clone()));
+        }
+        if let Some(time) = self.starts {
+            edit.starts_at = Some(Some(time.to_rfc3339()));
+        }
+        if self.password {
+            edit.password = Some(Some(read_password()?.into()));
+        }
+        Ok(edit)
     }
 }
 
 impl CreationFlags {
-    pub fn fields(self) -> Fields {
-        fields([
-            ("editable", (self.editable || self.fixed).then_some(self.editable.into())),
-            ("max_visits", self.max_visits.map(Value::from)),
-            ("forward_path", self.forward_path.then_some(true.into())),
-            ("external_id", self.external_id.map(Value::from)),
-        ])
+    pub fn add_to_draft(self, draft: &mut LinkDraft) {
+        // With neither flag, the server's default decides.
+        if self.editable || self.fixed {
+            draft.editable = Some(self.editable);
+        }
+        draft.max_visits = self.max_visits;
+        draft.forward_path = Some(self.forward_path);
+        draft.external_id = self.external_id;
     }
+}
+
+/// The lines of `link show`. One with an empty value is left out.
+pub fn lines(properties: &PropertiesView, visits_left: Option<u64>) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::new();
+    for rule in &properties.rules {
+        lines.push(("Rule", describe_rule(&json!(rule))));
+    }
+    lines.push(("Editable", if properties.editable { "yes" } else { "no, fixed for good" }.to_owned()));
+    if properties.has_password {
+        lines.push(("Password", "yes".to_owned()));
+    }
+    if let (Some(left), Some(all)) = (visits_left, properties.max_visits) {
+        lines.push(("Visits left", format!("{left} of {all}")));
+    }
+    lines.push(("Starts", properties.starts_at.map(output::time).unwrap_or_default()));
+    lines.push(("External id", properties.external_id.clone().unwrap_or_default()));
+    lines
+}
+
+/// A rule as `--rule` takes it.
+pub fn describe_rule(rule: &Value) -> String {
+    let conditions = rule["if"].as_object().into_iter().flatten().map(|(name, values)| {
+        let values = values.as_array().into_iter().flatten().filter_map(Value::as_str);
+        format!("{name}={} ", Vec::from_iter(values).join(","))
+    });
+    String::from_iter(conditions) + rule["destination"].as_str().unwrap_or_default()
 }
 
 fn read_password() -> anyhow::Result<String> {
@@ -98,8 +135,8 @@ fn read_password() -> anyhow::Result<String> {
     Ok(password)
 }
 
-/// The server checks the names and the values.
-fn parse_rule(text: &str) -> Result<Value, &'static str> {
+/// The server checks the values.
+fn parse_rule(text: &str) -> Result<RuleSpec, &'static str> {
     const FORM: &str =
         "expected conditions and then a URL, as in 'os=ios country=DE,AT https://example.com/app'";
     let (conditions, destination) = text.trim().rsplit_once(char::is_whitespace).ok_or(FORM)?;
@@ -110,7 +147,8 @@ fn parse_rule(text: &str) -> Result<Value, &'static str> {
             return Err("a condition is named twice; put commas between its values");
         }
     }
-    Ok(json!({"if": lists, "destination": destination}))
+    serde_json::from_value(json!({"if": lists, "destination": destination}))
+        .map_err(|_| "the conditions are os, device, country and language")
 }
 
 #[cfg(test)]
@@ -120,7 +158,7 @@ mod tests {
     #[test]
     fn a_rule_is_conditions_and_then_a_url() {
         assert_eq!(
-            parse_rule(" os=ios  country=DE,AT https://example.com/?a=1,2").unwrap(),
+            json!(parse_rule(" os=ios  country=DE,AT https://example.com/?a=1,2").unwrap()),
             json!({"if": {"os": ["ios"], "country": ["DE", "AT"]}, "destination": "https://example.com/?a=1,2"})
         );
         for bad in

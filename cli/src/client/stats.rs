@@ -2,10 +2,10 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, io};
 
-use chrono::{DateTime, SecondsFormat, Utc};
-use linkstone_command_service::Zone;
+use chrono::SecondsFormat;
+use linkstone_analytics_projector::Zone;
+use linkstone_api_types::{BucketView, ClickFigures, ReportView, TopLink};
 use linkstone_domain::readable;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Api, ServerFlags, api::QueryPairs, find::LinkSelector, records};
@@ -63,41 +63,13 @@ struct PeriodFlags {
     tz: Option<Zone>,
 }
 
-#[derive(Deserialize)]
-struct ClicksRecord {
-    total: u64,
-    bots: u64,
-    fresh_as_of: Option<DateTime<Utc>>,
-    buckets: Vec<BucketRecord>,
-    countries: BTreeMap<String, u64>,
-    devices: BTreeMap<String, u64>,
-    referrers: BTreeMap<String, u64>,
-    approximate_before: Option<DateTime<Utc>>,
-    /// These three are only in a report on many links.
-    previous_total: Option<u64>,
-    #[serde(default)]
-    tags: BTreeMap<String, u64>,
-    #[serde(default)]
-    top_links: Vec<TopLinkRecord>,
-}
-
-#[derive(Deserialize)]
-struct TopLinkRecord {
-    short_url: String,
-    title: Option<String>,
-    clicks: u64,
-}
-
-#[derive(Deserialize)]
-struct BucketRecord {
-    start: DateTime<Utc>,
-    clicks: u64,
-}
-
 impl StatsCommand {
     pub fn run(self) -> anyhow::Result<()> {
         let (api, link) = self.target.find()?;
-        self.period.show(&api, &format!("{link}/analytics"), &[], self.target.json)
+        let answer = self.period.get(&api, &format!("{link}/analytics"), &[])?;
+        records::print(answer, self.target.json, |figures| {
+            print_clicks(&figures, None, &self.period.bucket, self.period.zone())
+        })
     }
 }
 
@@ -108,13 +80,20 @@ impl ReportCommand {
             ("domain", self.domain.as_deref()),
             ("owner", self.owner.as_deref()),
         ];
-        self.period.show(&self.connection.connect()?, "/v1/analytics", &filters, self.json)
+        let answer = self.period.get(&self.connection.connect()?, "/v1/analytics", &filters)?;
+        records::print(answer, self.json, |report: ReportView| {
+            print_clicks(&report.figures, Some(&report), &self.period.bucket, self.period.zone())
+        })
     }
 }
 
 impl PeriodFlags {
-    fn show(&self, api: &Api, path: &str, filters: &QueryPairs, json: bool) -> anyhow::Result<()> {
-        let zone = self.tz.unwrap_or_else(machine_zone);
+    fn zone(&self) -> Zone {
+        self.tz.unwrap_or_else(machine_zone)
+    }
+
+    fn get(&self, api: &Api, path: &str, filters: &QueryPairs) -> anyhow::Result<Value> {
+        let zone = self.zone();
         let [from, to] = [self.from, self.to].map(|when| {
             let time = when.map(|when| when.resolve(Direction::Ago, &zone)).transpose();
             time.map(|time| time.map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)))
@@ -127,69 +106,7 @@ impl PeriodFlags {
             ("bucket", Some(&self.bucket)),
             ("tz", Some(zone.name())),
         ];
-        let report: Value = api.get(path, &[&query, filters].concat())?;
-        records::print(report, json, |report: ClicksRecord| report.print(&self.bucket, zone))
-    }
-}
-
-impl ClicksRecord {
-    fn print(self, bucket: &str, zone: Zone) -> io::Result<()> {
-        output::line(format_args!(
-            "{}, and {} by bots ({zone})",
-            output::count(self.total, "click"),
-            self.bots
-        ))?;
-        if let Some(previous) = self.previous_total {
-            output::line(format_args!("{} in the period before", output::count(previous, "click")))?;
-        }
-        let format = match bucket {
-            "hour" => "%a %Y-%m-%d %H:%M",
-            "month" => "%Y-%m",
-            _ => "%a %Y-%m-%d",
-        };
-        let most = self.buckets.iter().map(|bucket| bucket.clicks).max().unwrap_or(0);
-        let mut chart = Table::default().right_align(&[1]);
-        for BucketRecord { start, clicks } in self.buckets {
-            chart.row([
-                start.with_timezone(&zone).format(format).to_string(),
-                clicks.to_string(),
-                bar(clicks, most),
-            ]);
-        }
-        output::line("")?;
-        chart.print()?;
-        if !self.tags.is_empty() {
-            output::line("")?;
-            best_tags(self.tags).print()?;
-        }
-        if !self.top_links.is_empty() {
-            let mut table = Table::new(&["LINK", "CLICKS", "TITLE"]).right_align(&[1]).cut_to_fit();
-            for TopLinkRecord { short_url, title, clicks } in self.top_links {
-                table.row([readable(&short_url).into_owned(), clicks.to_string(), title.unwrap_or_default()]);
-            }
-            output::line("")?;
-            table.print()?;
-        }
-        for (heading, counts) in
-            [("COUNTRY", self.countries), ("DEVICE", self.devices), ("REFERRER", self.referrers)]
-        {
-            if !counts.is_empty() {
-                output::line("")?;
-                breakdown(heading, counts, self.total).print()?;
-            }
-        }
-        output::line("")?;
-        if let Some(time) =
-            self.approximate_before.map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M"))
-        {
-            output::line(format_args!(
-                "Clicks before {time} are kept less exactly, so some may be in a neighbouring row."
-            ))?;
-        }
-        match self.fresh_as_of.map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S")) {
-            Some(time) => output::line(format_args!("Counted up to {time}.")),
-            None => output::line("Counting has not started yet."),
-        }
+        Ok(api.get(path, &[&query, filters].concat())?)
     }
 }
 
@@ -229,6 +146,75 @@ fn bar(clicks: u64, most: u64) -> String {
 fn machine_zone() -> Zone {
     let named = std::env::var("TZ").ok().and_then(|name| name.trim_start_matches(':').parse().ok());
     named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Zone::UTC)
+}
+
+/// `report` is given if the figures are of many links.
+fn print_clicks(
+    figures: &ClickFigures,
+    report: Option<&ReportView>,
+    bucket: &str,
+    zone: Zone,
+) -> io::Result<()> {
+    output::line(format_args!(
+        "{}, and {} by bots ({zone})",
+        output::count(figures.total, "click"),
+        figures.bots
+    ))?;
+    if let Some(report) = report {
+        output::line(format_args!("{} in the period before", output::count(report.previous_total, "click")))?;
+    }
+    let format = match bucket {
+        "hour" => "%a %Y-%m-%d %H:%M",
+        "month" => "%Y-%m",
+        _ => "%a %Y-%m-%d",
+    };
+    let most = figures.buckets.iter().map(|bucket| bucket.clicks).max().unwrap_or(0);
+    let mut chart = Table::default().right_align(&[1]);
+    for &BucketView { start, clicks } in &figures.buckets {
+        chart.row([
+            start.with_timezone(&zone).format(format).to_string(),
+            clicks.to_string(),
+            bar(clicks, most),
+        ]);
+    }
+    output::line("")?;
+    chart.print()?;
+    if let Some(report) = report
+        && !report.tags.is_empty()
+    {
+        output::line("")?;
+        best_tags(report.tags.clone()).print()?;
+    }
+    if let Some(report) = report
+        && !report.top_links.is_empty()
+    {
+        let mut table = Table::new(&["LINK", "CLICKS", "TITLE"]).right_align(&[1]).cut_to_fit();
+        for TopLink { short_url, title, clicks, .. } in report.top_links.iter().cloned() {
+            table.row([readable(&short_url).into_owned(), clicks.to_string(), title.unwrap_or_default()]);
+        }
+        output::line("")?;
+        table.print()?;
+    }
+    for (heading, counts) in
+        [("COUNTRY", &figures.countries), ("DEVICE", &figures.devices), ("REFERRER", &figures.referrers)]
+    {
+        if !counts.is_empty() {
+            output::line("")?;
+            breakdown(heading, counts.clone(), figures.total).print()?;
+        }
+    }
+    output::line("")?;
+    if let Some(time) =
+        figures.approximate_before.map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M"))
+    {
+        output::line(format_args!(
+            "Clicks before {time} are kept less exactly, so some may be in a neighbouring row."
+        ))?;
+    }
+    match figures.fresh_as_of.map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S")) {
+        Some(time) => output::line(format_args!("Counted up to {time}.")),
+        None => output::line("Counting has not started yet."),
+    }
 }
 
 #[cfg(test)]

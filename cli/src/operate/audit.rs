@@ -1,7 +1,7 @@
 //! `linkstone audit`.
 
 use anyhow::{Context, Result, ensure};
-use linkstone_command_service::{LinkEvent, PropertiesView};
+use linkstone_api_types::{LinkEvent, PropertiesView};
 use linkstone_domain::{Alias, Destination, Event, Host, Link, Reason, State, Time};
 use linkstone_event_store::Recorded;
 use linkstone_identity::Directory;
@@ -57,7 +57,8 @@ impl AuditCommand {
         };
         let served = audit.steps.last().map(|step| &step.link).filter(|link| link.state(at) == State::Active);
         let recorded = audit.steps.iter().map(|step| step.recorded.clone());
-        let events = LinkEvent::naming_people(recorded, &Directory::new(&store), |_| true).await?;
+        let events =
+            linkstone_service_core::events_naming_people(recorded, &Directory::new(&store), |_| true).await?;
         if !self.json {
             return print(&audit, &events, at, served);
         }
@@ -110,11 +111,11 @@ fn print(audit: &Audit, events: &[LinkEvent], at: Time, served: Option<&Link>) -
 }
 
 fn asks_first(link: &Link) -> bool {
-    link.properties().password.is_some()
+    link.properties.password.is_some()
 }
 
 fn visit(link: &Link) -> String {
-    let properties = link.properties();
+    let properties = &link.properties;
     let answer = if asks_first(link) {
         "a password form, and with the password 303".to_owned()
     } else {
@@ -136,7 +137,7 @@ fn details(event: &Event) -> String {
         Event::Created(link) => vec![
             Some(format!("{} to {}", link.status.code(), shown(&link.destination))),
             link.expires_at.as_ref().map(expiry),
-            Some(describe_fields(&json!(PropertiesView::from(link.properties()))))
+            Some(describe_fields(&json!(PropertiesView::from(&link.properties))))
                 .filter(|text| !text.is_empty()),
             link.imported.map(|_| "imported".to_owned()),
         ],
@@ -191,6 +192,6 @@ fn link_record(link: &Link, at: Time) -> Value {
         "tags": link.tags.as_slice(),
         "forward_query": link.forward_query,
     });
-    let fields = [basics, json!(PropertiesView::from(link.properties()))];
+    let fields = [basics, json!(PropertiesView::from(&link.properties))];
     Value::Object(fields.iter().filter_map(Value::as_object).flat_map(Map::clone).collect())
 }

@@ -16,7 +16,7 @@ use crate::{
 /// Command nodes read the list again after a second. Until then they would accept a link on a removed domain, which
 /// puts the domain back.
 const COMMAND_NODES_NOTICE: Duration =
-    linkstone_command_service::DOMAINS_REREAD_AFTER.saturating_add(Duration::from_millis(100));
+    linkstone_service_core::DOMAINS_REREAD_AFTER.saturating_add(Duration::from_millis(100));
 
 #[derive(clap::Subcommand)]
 pub enum DomainCommand {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{HumanCount, ProgressBar};
-use linkstone_operations::{Difference, Model, Observer, verify_clicks_in, verify_links, verify_redis};
+use linkstone_operations::{Difference, Model, Observer, verify_clicks, verify_links, verify_redis};
 use linkstone_projector::{RebuildPhase, Rebuilt};
 use serde_json::{Value, json};
 
@@ -169,7 +169,7 @@ async fn verify(stores: &OpenStores, only: Option<Projection>, as_json: bool) ->
     if only != Some(Projection::Links) {
         findings.bar = output::phase("Counting clicks");
         let scratch = scratch_dir(stores.data_dir());
-        let clicks = verify_clicks_in(&scratch, &stores.analytics, &stores.click_log, &mut findings).await;
+        let clicks = verify_clicks(&scratch, &stores.analytics, &stores.click_log, &mut findings).await;
         let clicks = clicks.context("cannot verify the click aggregates")?;
         report["raw_clicks"] = clicks.into();
         compared.push(output::count(clicks, "raw click"));

@@ -176,42 +176,43 @@ impl ServeFlags {
             RoleName::Redirect => Role::Redirect,
             RoleName::Analytics => Role::Analytics,
         };
-        let mut settings = ServerSettings::default();
-        settings.roles = self.roles.into_iter().map(role).collect();
-        settings.store = self.store.settings();
-        settings.admin_token = secret_in(TOKEN_VARIABLE);
-        settings.oidc =
-            self.oidc_issuer.zip(self.oidc_client_id).map(|(issuer, client_id)| ProviderSettings {
+        let mut settings = ServerSettings {
+            roles: self.roles.into_iter().map(role).collect(),
+            store: self.store.settings(),
+            admin_token: secret_in(TOKEN_VARIABLE),
+            oidc: self.oidc_issuer.zip(self.oidc_client_id).map(|(issuer, client_id)| ProviderSettings {
                 issuer,
                 client_id,
                 client_secret: secret_in(OIDC_SECRET_VARIABLE),
                 groups_claim: self.oidc_groups_claim,
-            });
-        settings.cache_bytes = self.cache_size.as_u64();
-        settings.change_memory = self.change_memory as usize;
-        settings.base_url = self.base_url;
-        settings.root_redirect = self.root_redirect;
-        settings.metrics_listen = self.metrics_listen;
-        settings.trusted_proxies = self.trusted_proxies;
-        settings.header_timeout = self.header_timeout;
-        settings.idle_timeout = self.idle_timeout;
-        settings.drain_delay = self.drain_delay;
-        settings.max_stale = self.max_stale;
-        settings.permanent_max_age = self.permanent_max_age;
-        settings.edge_max_age = self.edge_max_age;
-        settings.rate_limit = self.rate_limit;
-        settings.allow_hosts = self.allow_hosts;
-        settings.deny_hosts = self.deny_hosts;
-        settings.allow_private_destinations = self.allow_private_destinations;
-        settings.allow_private_webhooks = self.allow_private_webhooks;
-        settings.allow_schemes = self.allow_schemes;
-        settings.cors_origins = self.cors_origins;
-        settings.default_editable = self.default_editable;
-        settings.alias_case = self.alias_case;
-        settings.geoip_db = self.geoip_db;
-        settings.country_header = self.country_header;
-        settings.click_retention = self.click_retention;
-        settings.hourly_retention = self.hourly_retention;
+            }),
+            cache_bytes: self.cache_size.as_u64(),
+            change_memory: self.change_memory as usize,
+            base_url: self.base_url,
+            root_redirect: self.root_redirect,
+            metrics_listen: self.metrics_listen,
+            trusted_proxies: self.trusted_proxies,
+            header_timeout: self.header_timeout,
+            idle_timeout: self.idle_timeout,
+            drain_delay: self.drain_delay,
+            max_stale: self.max_stale,
+            permanent_max_age: self.permanent_max_age,
+            edge_max_age: self.edge_max_age,
+            rate_limit: self.rate_limit,
+            allow_hosts: self.allow_hosts,
+            deny_hosts: self.deny_hosts,
+            allow_private_destinations: self.allow_private_destinations,
+            allow_private_webhooks: self.allow_private_webhooks,
+            allow_schemes: self.allow_schemes,
+            cors_origins: self.cors_origins,
+            default_editable: self.default_editable,
+            alias_case: self.alias_case,
+            geoip_db: self.geoip_db,
+            country_header: self.country_header,
+            click_retention: self.click_retention,
+            hourly_retention: self.hourly_retention,
+            ..ServerSettings::default()
+        };
         settings.store.new_click_log = self.new_click_log;
         settings.purge =
             self.purge.into_settings(secret_in(purge::TOKEN_VARIABLE), settings.has(Role::Command))?;

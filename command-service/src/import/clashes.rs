@@ -7,10 +7,10 @@ use std::{
 };
 
 use linkstone_domain::Host;
+use linkstone_service_core::{Problem, Result};
 use linkstone_transfer::Source;
 
 use super::plan::{Plan, Planned};
-use crate::{Problem, Result};
 
 const NAMED_CLASHES: usize = 5;
 

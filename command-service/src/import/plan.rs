@@ -6,24 +6,22 @@ use std::{
 };
 
 use linkstone_domain::{
-    Alias, AliasCase, Command, Created, DestinationPolicy, DisabledBy, Domains, Event, Host, Imported,
-    LinkKey, Reason, Time, decide,
+    Alias, AliasCase, Command, Created, DisabledBy, Domains, Event, Host, Imported, LinkKey, Reason, Time,
+    decide,
 };
 use linkstone_event_store::Owner;
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, Problem, Result, ServiceSettings};
 use linkstone_transfer::{BadRow, Incoming, Source};
 use uuid::Uuid;
 
 use super::seed::{Repeats, Seed};
-use crate::{
-    Action, Caller, LinkSettings, Problem, Result,
-    commands::{check_destinations, evolve_all},
-};
+use crate::{evolve_all, policy::check_destinations};
 
 /// The rules for one import. They are read once, so that the check and the writing judge each row alike.
 pub(super) struct Plan {
     pub caller: Caller,
-    pub policy: DestinationPolicy,
-    pub link_settings: LinkSettings,
+    pub settings: ServiceSettings,
     pub domains: Arc<Domains>,
     pub default_case: AliasCase,
     pub fallback: Option<Host>,
@@ -58,7 +56,7 @@ impl Plan {
     ) -> Result<()> {
         let mut repeats = Repeats::default();
         let mut first = (0, 0, Vec::new());
-        source.read_numbered(|number, row| {
+        source.read(|number, row| {
             each(row.and_then(|mut row| {
                 if first.0 == number {
                     (row.clicks, row.warnings) = (first.1, first.2.clone());
@@ -79,15 +77,9 @@ impl Plan {
         let bad = |code, detail| BadRow::new(row.line, code, detail);
 
         let refused = |problem: Problem| bad(problem.code, problem.detail);
-        let rules = &row.destination.properties().rules;
-        check_destinations(
-            &self.policy,
-            &self.link_settings,
-            &self.domains,
-            Some(&row.destination),
-            Some(rules),
-        )
-        .map_err(refused)?;
+        let rules = &row.properties.rules;
+        check_destinations(&self.settings, &self.domains, Some(&row.destination), Some(rules))
+            .map_err(refused)?;
         let owner = match row.owner {
             Some(name) if self.caller.can(Action::WriteLinksOf(&name)) => name
                 .parse::<Owner>()
@@ -127,6 +119,7 @@ impl Plan {
                 domain,
                 alias,
                 destination: row.destination,
+                properties: row.properties,
                 status: row.status,
                 forward_query: row.forward_query,
                 owner,
@@ -147,7 +140,7 @@ impl Plan {
             public_seed: seeds.map(|(_, public_seed)| public_seed),
         };
         // Properties that contradict each other cost this row, and not the import.
-        if !planned.link.properties().is_plain() {
+        if !planned.link.properties.is_plain() {
             planned.events(self.now).map_err(refused)?;
         }
         Ok(planned)

@@ -4,6 +4,8 @@ use std::{fmt::Display, fs::File, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, Problem, Result, Slot};
 use linkstone_transfer::{Encoding, MAX_FILE_BYTES, Unreadable};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
@@ -11,7 +13,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Action, Caller, Problem, Result, Service, slots::Slot};
+use crate::Commands;
 
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(4);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,7 +29,7 @@ pub struct Upload {
     pub(super) encoding: Option<Encoding>,
 }
 
-impl Service {
+impl Commands {
     pub async fn receive<E: Display>(
         &self,
         caller: &Caller,
@@ -41,7 +43,7 @@ impl Service {
                 IDLE_TIMEOUT,
             )
         })?;
-        let dir = &self.settings.upload_dir;
+        let dir = &self.core.settings.upload_dir;
         let no_room =
             |cause| Problem::unavailable(format_args!("cannot keep an upload in {}: {cause}", dir.display()));
         let file = tokio::fs::File::from_std(tempfile::tempfile_in(dir).map_err(no_room)?);
@@ -65,7 +67,7 @@ impl Service {
                 patience = IDLE_TIMEOUT;
             }
             if token_checked.elapsed() > TOKEN_CHECK_INTERVAL {
-                self.check_not_revoked(caller).await?;
+                self.core.check_not_revoked(caller).await?;
                 token_checked = Instant::now();
             }
             file.write_all(&chunk).await.map_err(no_room)?;
@@ -90,7 +92,7 @@ impl Upload {
         Self { encoding, ..self }
     }
 
-    pub(crate) fn check_size(bytes: u64) -> Result<()> {
+    pub fn check_size(bytes: u64) -> Result<()> {
         if bytes > MAX_FILE_BYTES { Err(Unreadable::TooLarge.into()) } else { Ok(()) }
     }
 

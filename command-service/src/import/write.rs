@@ -7,20 +7,21 @@ use std::{
 
 use linkstone_domain::{Link, LinkKey, Time};
 use linkstone_event_store::{Append, Appended};
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, Result};
 use linkstone_transfer::BadRow;
 
 use super::{
-    ImportReport,
     plan::{Plan, Planned, PlannedRow},
-    report::RowOutcome,
+    report::{RowOutcome, Tally},
 };
-use crate::{Action, Caller, Result, Service};
+use crate::Commands;
 
 /// How many aliases are derived for a row before it fails.
 const ATTEMPTS: usize = 8;
 
 pub(super) struct ImportWriter<'a> {
-    service: &'a Service,
+    commands: &'a Commands,
     caller: &'a Caller,
     plan: &'a Plan,
     dry_run: bool,
@@ -30,7 +31,7 @@ pub(super) struct ImportWriter<'a> {
     hasher: RandomState,
     /// The rows of this batch, and the last of the one before, of which an alias has arrived.
     arrived: HashSet<u64>,
-    pub report: ImportReport,
+    pub report: Tally,
 }
 
 #[derive(Clone, Copy)]
@@ -40,13 +41,13 @@ struct Made {
 }
 
 impl<'a> ImportWriter<'a> {
-    pub fn new(service: &'a Service, caller: &'a Caller, plan: &'a Plan, dry_run: bool) -> Self {
+    pub fn new(commands: &'a Commands, caller: &'a Caller, plan: &'a Plan, dry_run: bool) -> Self {
         let (made, hasher, arrived, report) = Default::default();
-        Self { service, caller, plan, dry_run, made, hasher, arrived, report }
+        Self { commands, caller, plan, dry_run, made, hasher, arrived, report }
     }
 
     pub async fn write(&mut self, steps: Vec<PlannedRow>) -> Result<()> {
-        let now = self.service.stores.store.clock.now().await?;
+        let now = self.commands.core.stores.store.clock.now().await?;
         let (mut pending, mut problems) = (Vec::new(), Vec::new());
         for step in steps {
             match step {
@@ -70,7 +71,7 @@ impl<'a> ImportWriter<'a> {
             self.create(turn, now, &mut problems).await?;
         }
         self.arrived.retain(|row| Some(*row) == last_row);
-        self.report.preview.sort_by_key(|link| link.line);
+        self.report.0.preview.sort_by_key(|link| link.line);
         problems.sort_by_key(|problem| problem.line);
         self.report.fail(problems);
         Ok(())
@@ -98,7 +99,7 @@ impl<'a> ImportWriter<'a> {
                     Some(link) if self.is_same_link(planned, &link) => {
                         self.plan.derive_alias(planned, seed);
                         row.take()
-                            .map(|it| self.report.add(self.service, it, RowOutcome::Unchanged, now))
+                            .map(|it| self.report.add(self.commands, it, RowOutcome::Unchanged, now))
                             .transpose()?;
                     }
                     Some(_) => planned.public_seed = Some(seed.next()),
@@ -119,12 +120,12 @@ impl<'a> ImportWriter<'a> {
             if pending.is_empty() {
                 break;
             }
-            self.service.check_not_revoked(self.caller).await?;
+            self.commands.core.check_not_revoked(self.caller).await?;
             let holders = match self.claim(&pending, now).await {
                 // Nothing was written. The rows that every release understands can still go in.
                 Err(problem) if problem.code == "old_node" => {
                     let is_new = |planned: &mut Planned| {
-                        !planned.link.properties().is_plain() || !planned.link.alias.is_narrow()
+                        !planned.link.properties.is_plain() || !planned.link.alias.is_narrow()
                     };
                     problems.extend(
                         pending
@@ -139,7 +140,7 @@ impl<'a> ImportWriter<'a> {
                 match (self.judge(&planned, holder), planned.seed) {
                     (Ok(outcome), _) => {
                         self.arrived.insert(planned.row);
-                        self.report.add(self.service, planned, outcome, now)?;
+                        self.report.add(self.commands, planned, outcome, now)?;
                     }
                     (Err(_), Some(seed)) if attempt < ATTEMPTS => {
                         self.plan.derive_alias(&mut planned, seed.next());
@@ -155,8 +156,8 @@ impl<'a> ImportWriter<'a> {
     /// The checks that the plan cannot make, since they read the store. A block may come in the middle of a file.
     async fn refusal(&self, Planned { line, link, .. }: &Planned) -> Result<Option<BadRow>> {
         let check = async {
-            self.service.check_not_blocked(Some(&link.destination), Some(&link.properties().rules)).await?;
-            self.service.check_not_hidden(link.domain.as_ref(), &link.alias, &link.destination).await
+            self.commands.check_not_blocked(Some(&link.destination), Some(&link.properties.rules)).await?;
+            self.commands.check_not_hidden(link.domain.as_ref(), &link.alias, &link.destination).await
         };
         match check.await {
             Err(problem) if problem.is_outage() => Err(problem),
@@ -166,7 +167,7 @@ impl<'a> ImportWriter<'a> {
 
     /// Creates each link whose alias is free. For each of the others, returns the link that has the alias.
     async fn claim(&self, batch: &[Planned], now: Time) -> Result<Vec<Option<Link>>> {
-        let log = &self.service.stores.store.log;
+        let log = &self.commands.core.stores.store.log;
         let mut may_be_taken = vec![true; batch.len()];
         if !self.dry_run {
             let actor = self.caller.actor();
@@ -183,7 +184,8 @@ impl<'a> ImportWriter<'a> {
 
     /// The link that has each of these aliases, if any.
     async fn holders(&self, keys: Vec<Option<&LinkKey>>) -> Result<Vec<Option<Link>>> {
-        let (log, wanted) = (&self.service.stores.store.log, Vec::from_iter(keys.iter().flatten().copied()));
+        let (log, wanted) =
+            (&self.commands.core.stores.store.log, Vec::from_iter(keys.iter().flatten().copied()));
         let mut holders = HashMap::<&LinkKey, Link>::new();
         if !wanted.is_empty() {
             let mut histories = log.histories(wanted.clone()).await?;

@@ -2,8 +2,9 @@
 
 use askama::Template;
 use axum::extract::State;
-use linkstone_command_service::{Problem, Service};
+use linkstone_api::Service;
 use linkstone_identity::{Error, Person, SignIn};
+use linkstone_service_core::Problem;
 
 use super::sign_in;
 use crate::{
@@ -36,7 +37,7 @@ pub(super) async fn change_password(
     Posted(form): Posted,
 ) -> PageResult {
     let (current, new) = (form.get("current_password"), form.get("password"));
-    let problem = match service.directory.change_password(page.caller()?, current, new, &device).await {
+    let problem = match service.core.directory.change_password(page.caller()?, current, new, &device).await {
         Ok(sign_in) => {
             let news =
                 Form::default().with("text", "Your password is changed, and your other sign-ins have ended.");
@@ -59,16 +60,16 @@ pub(super) async fn switch_team(page: PageContext, Posted(form): Posted) -> Page
 
 pub(super) async fn end_sign_in(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
     let caller = page.caller()?;
-    service.directory.end_sign_ins(caller, caller.id(), Some(form.get("id"))).await?;
+    service.core.directory.end_sign_ins(caller, caller.id(), Some(form.get("id"))).await?;
     Ok(page.tell("account", "That sign-in has ended."))
 }
 
 async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult {
     let caller = page.caller()?;
     let person = match caller.email() {
-        Some(_) => Some(service.directory.person(caller, caller.id()).await?),
+        Some(_) => Some(service.core.directory.person(caller, caller.id()).await?),
         None => None,
     };
-    let sign_ins = service.directory.sign_ins(caller, caller.id()).await?;
+    let sign_ins = service.core.directory.sign_ins(caller, caller.id()).await?;
     Ok(render(form.status(), &Account { page, form, person, sign_ins }))
 }

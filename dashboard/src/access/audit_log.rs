@@ -26,7 +26,7 @@ struct AuditLog<'a> {
 pub(super) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
     let cursor = query.filled("cursor");
     let mut entries =
-        service.directory.audit_log(page.caller()?, cursor.as_deref(), PAGE_ENTRIES + 1).await?;
+        service.core.directory.audit_log(page.caller()?, cursor.as_deref(), PAGE_ENTRIES + 1).await?;
     let next = entries.get(PAGE_ENTRIES).map(|_| entries[PAGE_ENTRIES - 1].cursor());
     entries.truncate(PAGE_ENTRIES);
     Ok(render(

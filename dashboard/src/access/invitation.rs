@@ -2,9 +2,10 @@
 
 use askama::Template;
 use axum::{Extension, extract::State};
-use linkstone_command_service::{Caller, Problem, Service};
+use linkstone_api::Service;
 use linkstone_domain::Time;
 use linkstone_identity::{Error, Invitation, Invite};
+use linkstone_service_core::{Caller, Problem};
 
 use super::sign_in::{self, MaybeProvider};
 use crate::{
@@ -41,8 +42,8 @@ pub(super) async fn send(
 ) -> Result<Invited, Problem> {
     let invite = invite?;
     let email = invite.email.to_string();
-    let made = service.directory.invite(caller, invite).await?;
-    let url = url_of(service.base_url(), &made.path);
+    let made = service.core.directory.invite(caller, invite).await?;
+    let url = url_of(service.core.base_url(), &made.path);
     Ok(Invited { email, url, expires_at: made.expires_at, in_force: made.in_force })
 }
 
@@ -54,7 +55,7 @@ pub(super) async fn show(
     Id(secret): Id<String>,
     _: Visitor,
 ) -> PageResult {
-    let invitation = service.directory.invitation(&secret).await?;
+    let invitation = service.core.directory.invitation(&secret).await?;
     draw(&service, &page, &provider, &invitation, &Form::default())
 }
 
@@ -66,9 +67,10 @@ pub(super) async fn accept(
     Visitor(device): Visitor,
     Extension(Sent(form)): Extension<Sent>,
 ) -> PageResult {
-    let invitation = service.directory.invitation(&secret).await?;
+    let invitation = service.core.directory.invitation(&secret).await?;
     let signed_in = page.caller().ok().map(|caller| &**caller);
-    let problem = match service.directory.accept(&secret, form.get("password"), signed_in, &device).await {
+    let problem = match service.core.directory.accept(&secret, form.get("password"), signed_in, &device).await
+    {
         Ok(sign_in) => {
             let entered = sign_in.map_or_else(|| page.redirect(""), |new| sign_in::enter(&page, &new, ""));
             return Ok(sign_in::in_team(&page, entered, invitation.owner.as_deref().unwrap_or_default()));

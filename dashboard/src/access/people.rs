@@ -2,8 +2,9 @@
 
 use askama::Template;
 use axum::extract::State;
-use linkstone_command_service::{Action, Problem, Service};
-use linkstone_identity::{GroupRole, Invite, Person};
+use linkstone_api::Service;
+use linkstone_identity::{Action, GroupRole, Invite, Person};
+use linkstone_service_core::Problem;
 
 use super::{
     invitation::{self, Invited},
@@ -80,6 +81,7 @@ pub(super) async fn map_group(
     let caller = page.caller()?;
     let mapped = async {
         service
+            .core
             .directory
             .map_group(caller, form.get("group"), form.get("group_owner"), form.get("group_role").parse()?)
             .await
@@ -114,7 +116,7 @@ pub(super) async fn unmap_group(
     query: Form,
     _: Posted,
 ) -> PageResult {
-    service.directory.unmap_group(page.caller()?, query.get("group"), query.get("owner")).await?;
+    service.core.directory.unmap_group(page.caller()?, query.get("group"), query.get("owner")).await?;
     Ok(page.tell("people", "The group no longer gives that role."))
 }
 
@@ -125,7 +127,7 @@ async fn draw(
     form: &Form,
     invited: Option<Invited>,
 ) -> PageResult {
-    let (caller, directory) = (page.caller()?, &service.directory);
+    let (caller, directory) = (page.caller()?, &service.core.directory);
     let mut people = directory.people(caller, form.get("q"), form.get("after"), PAGE_PEOPLE + 1).await?;
     let next = people.get(PAGE_PEOPLE).map(|_| people[PAGE_PEOPLE - 1].name().to_owned());
     let paging = Paging::new(&page.query(), "after", next);

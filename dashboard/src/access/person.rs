@@ -2,8 +2,8 @@
 
 use askama::Template;
 use axum::{extract::State, http::StatusCode};
-use linkstone_command_service::{Action, Service};
-use linkstone_identity::{Invite, Person, SignIn};
+use linkstone_api::Service;
+use linkstone_identity::{Action, Invite, Person, SignIn};
 
 use super::invitation::{self, Invited};
 use crate::{
@@ -39,7 +39,8 @@ pub(super) async fn change(
     Id(id): Id<String>,
     Posted(form): Posted,
 ) -> PageResult {
-    let (caller, directory, person) = (page.caller()?, &service.directory, load(&service, &page, &id).await?);
+    let (caller, directory, person) =
+        (page.caller()?, &service.core.directory, load(&service, &page, &id).await?);
     let changed = match form.get("to") {
         "enable" => directory.enable(caller, &id).await,
         "withdraw" => directory.withdraw_invitations(caller, &id).await,
@@ -99,7 +100,8 @@ pub(super) async fn confirm(
     query: Form,
     _: Posted,
 ) -> PageResult {
-    let (caller, directory, person) = (page.caller()?, &service.directory, load(&service, &page, &id).await?);
+    let (caller, directory, person) =
+        (page.caller()?, &service.core.directory, load(&service, &page, &id).await?);
     match query.get("to") {
         "promote" => directory.set_admin(caller, &id, true).await?,
         "demote" => directory.set_admin(caller, &id, false).await?,
@@ -117,12 +119,12 @@ pub(super) async fn confirm(
 
 async fn load(service: &Service, page: &PageContext, id: &str) -> PageResult<Person> {
     page.caller()?.authorize(Action::ManagePeople)?;
-    Ok(service.directory.person(page.caller()?, id).await?)
+    Ok(service.core.directory.person(page.caller()?, id).await?)
 }
 
 async fn draw(service: &Service, page: &PageContext, id: &str, invited: Option<Invited>) -> PageResult {
     let person = load(service, page, id).await?;
-    let sign_ins = service.directory.sign_ins(page.caller()?, id).await?;
-    let offers = service.directory.offers_to(page.caller()?, id).await?;
+    let sign_ins = service.core.directory.sign_ins(page.caller()?, id).await?;
+    let offers = service.core.directory.offers_to(page.caller()?, id).await?;
     Ok(render(StatusCode::OK, &PersonPage { page, person, sign_ins, offers, invited }))
 }

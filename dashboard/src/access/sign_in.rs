@@ -3,8 +3,9 @@
 use askama::Template;
 use axum::{Extension, extract::State, http::StatusCode, response::Response};
 use chrono::TimeDelta;
-use linkstone_command_service::{Problem, Service};
+use linkstone_api::Service;
 use linkstone_identity::{Device, NewSignIn, Provider};
+use linkstone_service_core::Problem;
 
 use crate::{
     App,
@@ -63,13 +64,13 @@ pub(super) async fn welcome(
     Id(secret): Id<String>,
     Visitor(device): Visitor,
 ) -> PageResult {
-    let entered = enter(&page, &service.directory.first_sign_in(&secret, &device).await?, "");
+    let entered = enter(&page, &service.core.directory.first_sign_in(&secret, &device).await?, "");
     Ok(page.with_news(entered, "", &Form::default().with("welcome", "yes")))
 }
 
 pub(super) async fn sign_out(State(service): App, page: PageContext, _: Posted) -> PageResult {
     let caller = page.caller()?;
-    service.directory.end_sign_ins(caller, caller.id(), caller.sign_in_id()).await?;
+    service.core.directory.end_sign_ins(caller, caller.id(), caller.sign_in_id()).await?;
     Ok(page.with_cookie(page.redirect("sign-in"), COOKIE, "", TimeDelta::zero()))
 }
 
@@ -87,7 +88,7 @@ pub(super) fn in_team(page: &PageContext, response: Response, owner: &str) -> Re
 pub(super) fn provider_url(service: &Service, provider: &MaybeProvider, next: &str) -> Option<String> {
     provider
         .as_ref()
-        .map(|_| url_of(service.base_url(), &Form::default().with("next", next).url("oidc/start")))
+        .map(|_| url_of(service.core.base_url(), &Form::default().with("next", next).url("oidc/start")))
 }
 
 pub(super) fn show(service: &Service, page: &PageContext, provider: &MaybeProvider, form: &Form) -> Response {
@@ -99,13 +100,13 @@ pub(super) fn show(service: &Service, page: &PageContext, provider: &MaybeProvid
 
 async fn with_password(service: &Service, form: &Form, device: &Device) -> Result<NewSignIn, Problem> {
     let email = form.get("email").parse()?;
-    Ok(service.directory.sign_in_with_password(&email, form.get("password"), device).await?)
+    Ok(service.core.directory.sign_in_with_password(&email, form.get("password"), device).await?)
 }
 
 async fn with_token(service: &Service, form: &Form, device: &Device) -> Result<NewSignIn, Problem> {
-    let token = service.authenticate(Some(form.get("token").trim()), device.address).await;
+    let token = service.core.authenticate(Some(form.get("token").trim()), device.address).await;
     let token = token.map_err(|problem| Problem { field: Some("token"), ..problem })?;
-    Ok(service.directory.sign_in_with_token(&token, device).await?)
+    Ok(service.core.directory.sign_in_with_token(&token, device).await?)
 }
 
 /// Dot segments could climb out of the root to a short link, and from there to anywhere.

@@ -2,12 +2,13 @@
 
 use axum::{
     extract::State,
-    http::{HeaderMap, StatusCode},
+    http::HeaderMap,
     response::{IntoResponse, Redirect},
 };
 use chrono::TimeDelta;
-use linkstone_command_service::{Problem, Service};
+use linkstone_api::Service;
 use linkstone_identity::{Device, NewSignIn, Provider};
+use linkstone_service_core::{Problem, ProblemKind};
 
 use super::sign_in::{self, MaybeProvider};
 use crate::{
@@ -83,11 +84,11 @@ async fn redeem(
         let code: String =
             code.chars().take_while(|c| c.is_ascii_lowercase() || *c == '_').take(40).collect();
         return Err(Problem::new(
-            StatusCode::FORBIDDEN,
+            ProblemKind::Forbidden,
             "refused",
             format!("the provider did not sign you in ({code})"),
         ));
     }
     let assertion = provider.finish(secret, query.get("state"), query.get("code")).await?;
-    Ok(service.directory.sign_in_with_provider(&assertion, device).await?)
+    Ok(service.core.directory.sign_in_with_provider(&assertion, device).await?)
 }

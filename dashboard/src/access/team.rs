@@ -2,8 +2,8 @@
 
 use askama::Template;
 use axum::extract::State;
-use linkstone_command_service::{Action, Service};
-use linkstone_identity::{Invite, Member, Role};
+use linkstone_api::Service;
+use linkstone_identity::{Action, Invite, Member, Role};
 
 use super::invitation::{self, Invited};
 use crate::{
@@ -55,7 +55,7 @@ pub(super) async fn set_role(
     Posted(form): Posted,
 ) -> PageResult {
     let (caller, owner) = (page.caller()?, owner(&page, &query)?);
-    match service.directory.set_role(caller, &owner, &id, form.get("role").parse()?).await {
+    match service.core.directory.set_role(caller, &owner, &id, form.get("role").parse()?).await {
         Ok(()) => Ok(page.tell(&afterwards(&page, &id, &owner), "The role is changed.")),
         Err(error) => {
             draw(&service, &page, &owner, &Form::default().failed_among(&[], error.into()), None).await
@@ -70,7 +70,7 @@ pub(super) async fn ask_to_remove(
     query: Form,
 ) -> PageResult {
     let owner = owner(&page, &query)?;
-    let members = service.directory.members(page.caller()?, &owner).await?;
+    let members = service.core.directory.members(page.caller()?, &owner).await?;
     let member = members.into_iter().find(|member| member.id == id).ok_or_else(Failure::not_found)?;
     let consequence = if member.invited {
         "Their invitation stops working."
@@ -90,7 +90,7 @@ pub(super) async fn remove(
     _: Posted,
 ) -> PageResult {
     let owner = owner(&page, &query)?;
-    service.directory.remove_member(page.caller()?, &owner, &id).await?;
+    service.core.directory.remove_member(page.caller()?, &owner, &id).await?;
     Ok(page.tell(&afterwards(&page, &id, &owner), "They are no longer in the team."))
 }
 
@@ -116,7 +116,7 @@ async fn draw(
     invited: Option<Invited>,
 ) -> PageResult {
     let caller = page.caller()?;
-    let members = service.directory.members(caller, owner).await?;
+    let members = service.core.directory.members(caller, owner).await?;
     let (query, may_manage) = (naming(owner).url(""), caller.can(Action::ManageTeam(owner)));
     Ok(render(
         form.status(),

@@ -3,8 +3,9 @@
 use askama::Template;
 use axum::extract::State;
 use chrono::Utc;
-use linkstone_command_service::{Action, Caller, Problem, Service};
-use linkstone_identity::{NewToken, TokenDetails};
+use linkstone_api::Service;
+use linkstone_identity::{Action, NewToken, TokenDetails};
+use linkstone_service_core::{Caller, Problem};
 
 use crate::{
     App,
@@ -43,7 +44,7 @@ pub(super) async fn create(State(service): App, page: PageContext, Posted(form):
         let mut new = NewToken::parse(form.get("owner"), form.get("scope"))?;
         new.name = form.filled("name");
         new.expires_at = form.time("expires_at", page.zone)?.and_then(|time| time.parse().ok());
-        Ok::<_, Problem>(service.directory.create_token(caller, new).await?)
+        Ok::<_, Problem>(service.core.directory.create_token(caller, new).await?)
     };
     match created.await {
         Ok(created) => show(&service, &page, &Form::default(), Some(created)).await,
@@ -56,7 +57,7 @@ pub(super) async fn create(State(service): App, page: PageContext, Posted(form):
 
 pub(super) async fn ask_to_revoke(State(service): App, page: PageContext, Id(id): Id<String>) -> PageResult {
     let caller = page.caller()?;
-    let details = service.directory.token(caller, &id).await?;
+    let details = service.core.directory.token(caller, &id).await?;
     let consequence = if id == caller.id() {
         "You are signed in with this token, and will be signed out."
     } else {
@@ -80,7 +81,7 @@ pub(super) async fn revoke(
     Id(id): Id<String>,
     _: Posted,
 ) -> PageResult {
-    service.directory.revoke_token(page.caller()?, &id).await?;
+    service.core.directory.revoke_token(page.caller()?, &id).await?;
     Ok(page.tell("tokens", "The token is revoked."))
 }
 
@@ -95,7 +96,7 @@ async fn show(
     created: Option<(TokenDetails, String)>,
 ) -> PageResult {
     let caller = page.caller()?;
-    let mut all = service.directory.tokens(caller).await?;
+    let mut all = service.core.directory.tokens(caller).await?;
     all.reverse();
     all.sort_by_key(|details| details.token.revoked_at.is_some() || has_expired(details));
     let skip: usize = form.get("skip").parse().unwrap_or(0);

@@ -2,7 +2,8 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use linkstone_command_service::{Caller, Upload};
+use linkstone_command_service::Upload;
+use linkstone_service_core::Caller;
 use parking_lot::Mutex;
 use uuid::Uuid;
 

@@ -1,6 +1,6 @@
 //! Problems for someone who sees a page. The service words them for programs, with fields, headers and flags.
 
-use linkstone_command_service::Problem;
+use linkstone_service_core::Problem;
 
 use super::capital;
 

@@ -26,7 +26,6 @@ pub enum Device {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Os {
     Ios,
     Android,

@@ -9,6 +9,7 @@ fn at(second: i64) -> Time {
 
 fn promo(expires_at: Option<Time>) -> Box<Created> {
     Box::new(Created {
+        properties: Properties::default(),
         id: uuid::Uuid::from_u128(1),
         domain: None,
         alias: Alias::parse("promo").unwrap(),
@@ -66,7 +67,7 @@ fn enable(by_admin: bool) -> Command {
 }
 
 fn expire_at(time: Option<Time>) -> Command {
-    Command::Change(Change { expires_at: Some(time), ..Change::default() })
+    Command::Edit(Edit { expires_at: Some(time), ..Edit::default() })
 }
 
 #[test]
@@ -115,21 +116,38 @@ fn expiry_is_final_before_the_sweeper_records_it() {
 #[test]
 fn a_change_records_only_what_differs() {
     let title = Title::parse("Spring").unwrap();
-    let change = Change { expires_at: Some(None), title: Some(title.clone()), tags: Some(Tags::default()) };
-    given([created()]).when(Command::Change(change)).then([Event::TitleChanged { title }]);
+    let change = Edit {
+        expires_at: Some(None),
+        title: Some(title.clone()),
+        tags: Some(Tags::default()),
+        ..Edit::default()
+    };
+    given([created()]).when(Command::Edit(change)).then([Event::TitleChanged { title }]);
     given([created()]).when(expire_at(Some(at(99)))).then_refused(Refusal::ExpiryInThePast);
 }
 
 fn created_with(set: impl FnOnce(&mut Properties)) -> Event {
     let mut properties = Properties::default();
     set(&mut properties);
-    Event::Created(Box::new(promo(Some(at(500))).with_properties(properties)))
+    Event::Created(Box::new(Created { properties, ..*promo(Some(at(500))) }))
+}
+
+#[test]
+fn masking_a_creation_drops_every_property() {
+    let event = created_with(|properties| {
+        properties.password = Some(PasswordHash::from_stored("$argon2id$secret".into()));
+        properties.external_id = crate::ExternalId::parse("customer-7").unwrap();
+        properties.max_visits = Some(3);
+    });
+    let Event::Created(masked) = event.masked() else { panic!("it is still a creation") };
+    assert_eq!(masked.properties, Properties::default());
+    assert_eq!(masked.destination.as_str(), "");
 }
 
 fn edit(set: impl FnOnce(&mut Edit)) -> Command {
     let mut edit = Edit::default();
     set(&mut edit);
-    Command::Edit(Change::default(), edit)
+    Command::Edit(edit)
 }
 
 fn lead_to(path: &str) -> Command {
@@ -194,7 +212,7 @@ fn any_command() -> impl Strategy<Value = Command> {
         3 => any::<bool>().prop_map(disable),
         3 => any::<bool>().prop_map(enable),
         2 => proptest::option::of(0..40_i64).prop_map(|second| expire_at(second.map(at))),
-        2 => "[ab]?".prop_map(|text| Command::Change(Change { title: Title::parse(&text).ok(), ..Change::default() })),
+        2 => "[ab]?".prop_map(|text| Command::Edit(Edit { title: Title::parse(&text).ok(), ..Edit::default() })),
         1 => Just(Command::Expire { reason: None }),
         1 => "[ab]".prop_map(|path| lead_to(&path)),
         1 => Just(Command::Freeze),

@@ -5,7 +5,7 @@
 //! version 2    v2 302 0 0 - {"forward_path":true}   the same, and the properties
 //! ```
 //!
-//! A value has the lowest version that can hold it. So an older release reads plain links, and fails on the others.
+//! A plain link has version 1, which is shorter and quicker to read.
 
 use uuid::Uuid;
 
@@ -19,15 +19,22 @@ pub struct UnreadableRedirect;
 impl Redirect {
     /// Everything but the id, the version and the destination's URL.
     pub fn terms(&self) -> String {
-        let Self { id: _, version: _, destination, status, forward_query, expires_at, stopped } = self;
+        let Self {
+            id: _,
+            version: _,
+            destination: _,
+            properties,
+            status,
+            forward_query,
+            expires_at,
+            stopped,
+        } = self;
         let expiry = expires_at.map_or("-".to_owned(), |time| time.timestamp_millis().to_string());
         let plain = format!("{} {} {} {expiry}", status.code(), u8::from(*forward_query), u8::from(*stopped));
-        match destination.properties() {
-            properties if properties.is_plain() => plain,
-            properties => {
-                format!("v2 {plain} {}", serde_json::to_string(properties).expect("plain data serialises"))
-            }
+        if properties.is_plain() {
+            return plain;
         }
+        format!("v2 {plain} {}", serde_json::to_string(properties).expect("plain data serialises"))
     }
 
     pub fn from_terms(id: Uuid, version: u64, terms: &str, url: &str) -> Result<Self, UnreadableRedirect> {
@@ -47,8 +54,11 @@ impl Redirect {
                 _ => return None,
             };
             // Only an erased link has no URL.
-            let destination = (url.contains(':') || stopped).then(|| Destination::new(url, properties))?;
-            Some(Self { id, destination, status, forward_query, expires_at, stopped, version })
+            if !url.contains(':') && !stopped {
+                return None;
+            }
+            let destination = Destination::from_stored(url);
+            Some(Self { id, destination, properties, status, forward_query, expires_at, stopped, version })
         };
         read().ok_or(UnreadableRedirect)
     }

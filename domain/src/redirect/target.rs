@@ -1,26 +1,32 @@
 //! From a link and a visit to the answer, as a pure function.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use uuid::Uuid;
 
 use super::{Redirect, forwarding};
-use crate::{Destination, PasswordHash, Profile, RedirectStatus};
+use crate::{Destination, PasswordHash, Profile, Properties, RedirectStatus, properties::PLAIN};
 
 /// A [`Redirect`] as a node keeps it in memory: in 48 bytes, and one allocation for a plain link.
 #[derive(Clone, Debug)]
 pub struct Target {
     id: Uuid,
-    destination: Destination,
+    lead: Lead,
     /// Unix milliseconds. `i64::MIN` for a link that is stopped.
     ends_ms: i64,
     status: RedirectStatus,
     forward_query: bool,
 }
 
+/// Where a link leads, and on what terms. Most links are plain, and keep no room for properties.
+#[derive(Clone, Debug)]
+enum Lead {
+    Plain(Destination),
+    WithProperties(Arc<(Destination, Properties)>),
+}
+
 /// What a visitor brings. The default is a bot that asks for the bare alias.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Visit<'a> {
     pub query: Option<&'a str>,
     /// What follows the alias in the path, from its slash on and still percent-encoded.
@@ -55,11 +61,24 @@ pub enum Resolution<'a> {
 
 impl Target {
     pub fn new(redirect: &Redirect) -> Self {
-        let Redirect { id, ref destination, status, forward_query, expires_at, stopped, version: _ } =
-            *redirect;
+        let Redirect {
+            id,
+            ref destination,
+            ref properties,
+            status,
+            forward_query,
+            expires_at,
+            stopped,
+            version: _,
+        } = *redirect;
         let expiry_ms = expires_at.map_or(i64::MAX, |time| time.timestamp_millis());
         let ends_ms = if stopped { i64::MIN } else { expiry_ms };
-        Self { id, destination: destination.clone(), ends_ms, status, forward_query }
+        let lead = if properties.is_plain() {
+            Lead::Plain(destination.clone())
+        } else {
+            Lead::WithProperties(Arc::new((destination.clone(), properties.clone())))
+        };
+        Self { id, lead, ends_ms, status, forward_query }
     }
 
     /// The link's id, under which its clicks are counted.
@@ -69,15 +88,32 @@ impl Target {
 
     /// About how much memory it takes beyond its own 48 bytes.
     pub fn heap_bytes(&self) -> usize {
-        self.destination.heap_bytes()
+        match &self.lead {
+            Lead::Plain(destination) => destination.as_str().len(),
+            Lead::WithProperties(both) => both.0.as_str().len() + both.1.size_bytes(),
+        }
+    }
+
+    fn destination(&self) -> &Destination {
+        match &self.lead {
+            Lead::Plain(destination) => destination,
+            Lead::WithProperties(both) => &both.0,
+        }
+    }
+
+    fn properties(&self) -> &Properties {
+        match &self.lead {
+            Lead::Plain(_) => &PLAIN,
+            Lead::WithProperties(both) => &both.1,
+        }
     }
 
     pub fn depends_on_visitor(&self) -> bool {
-        self.destination.properties().depends_on_visitor()
+        self.properties().depends_on_visitor()
     }
 
     pub fn forwards_paths(&self) -> bool {
-        self.destination.properties().forward_path
+        self.properties().forward_path
     }
 
     pub fn is_live(&self, now_ms: i64) -> bool {
@@ -86,16 +122,16 @@ impl Target {
 
     /// Until it starts, a link must be passed over as if its alias were free.
     pub fn is_scheduled(&self, now_ms: i64) -> bool {
-        self.destination.properties().starts_at.is_some_and(|start| now_ms < start.timestamp_millis())
+        self.properties().starts_at.is_some_and(|start| now_ms < start.timestamp_millis())
     }
 
     /// The limit on visits, for a node that must find out whether any are left.
     pub fn max_visits(&self) -> Option<u32> {
-        self.destination.properties().max_visits
+        self.properties().max_visits
     }
 
     pub fn resolve(&self, visit: &Visit, now_ms: i64) -> Resolution<'_> {
-        let properties = self.destination.properties();
+        let properties = self.properties();
         let is_path_allowed = visit.rest_of_path.is_empty()
             || properties.forward_path && forwarding::stays_below(visit.rest_of_path);
         if !self.is_live(now_ms) || !is_path_allowed {
@@ -111,7 +147,7 @@ impl Target {
 
         let rule =
             properties.rules.first_match(&visit.profile).map(|index| &properties.rules.as_slice()[index]);
-        let mut location = Cow::from(rule.map_or(&self.destination, |rule| &rule.destination).as_str());
+        let mut location = Cow::from(rule.map_or(self.destination(), |rule| &rule.destination).as_str());
         if !visit.rest_of_path.is_empty() {
             location = forwarding::with_path(&location, visit.rest_of_path).into();
         }

@@ -14,7 +14,8 @@ fn link(url: &str, set: impl FnOnce(&mut Properties)) -> Redirect {
     set(&mut properties);
     Redirect {
         id: Uuid::from_u128(7),
-        destination: Destination::new(url, properties),
+        destination: Destination::from_stored(url),
+        properties,
         status: RedirectStatus::Temporary,
         forward_query: true,
         expires_at: Time::from_timestamp_millis(NOW_MS + 1000),

@@ -11,7 +11,6 @@ const MAX_BYTES: usize = 128 * 1024;
 /// A rule that has not been checked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct RuleSpec {
     #[serde(rename = "if")]
     pub conditions: ConditionsSpec,
@@ -20,7 +19,6 @@ pub struct RuleSpec {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct ConditionsSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub os: Vec<String>,
@@ -34,7 +32,6 @@ pub struct ConditionsSpec {
 
 /// Each message continues a sentence that starts with "rules". Rules are counted from 1.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum InvalidRules {
     #[error("are more than {MAX_RULES}")]
     TooMany,

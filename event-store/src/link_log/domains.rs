@@ -15,7 +15,6 @@ const ATTEMPTS: usize = 8;
 
 /// One change to the list of domains.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct DomainChange {
     pub stored: StoredEvent,
     /// `None` is the default domain.

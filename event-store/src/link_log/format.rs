@@ -4,15 +4,16 @@
 //! Each event type has a schema version of its own. An event is written in the oldest version that can hold it, so that
 //! an older release goes on reading whatever it can understand. It refuses the rest.
 
+mod properties;
 mod shapes;
 
 use linkstone_domain::{
-    Alias, Conditions, ConditionsSpec, Created, Destination, DomainAdded, DomainUrls, Event, ExternalId,
-    Host, Imported, PasswordHash, Properties, Reason, RedirectStatus, Rule, RuleSpec, Rules, Tags, Title,
+    Alias, Created, Destination, DomainAdded, DomainUrls, Event, Host, Imported, PasswordHash, Reason,
+    RedirectStatus, Tags, Title,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use self::shapes::*;
+use self::{properties::*, shapes::*};
 
 /// The newest format that this release understands. A format is a set of event types, versions and properties; each
 /// includes those before it.
@@ -39,14 +40,14 @@ pub(super) enum DomainEvent {
 pub(super) fn encode(event: &Event) -> Encoded {
     let reason = |reason: &Option<Reason>| reason.as_ref().map(|reason| reason.as_str().to_owned());
     match event {
-        Event::Created(link) if link.properties().is_plain() && link.alias.is_narrow() => {
+        Event::Created(link) if link.properties.is_plain() && link.alias.is_narrow() => {
             json(1, "created", 1, encode_link(link))
         }
         Event::Created(link) => json(
             2,
             "created",
             2,
-            CreatedV2 { link: encode_link(link), properties: encode_properties(link.properties()) },
+            CreatedV2 { link: encode_link(link), properties: encode_properties(&link.properties) },
         ),
         Event::Disabled { by_admin, reason: why } => {
             json(1, "disabled", 1, DisabledV1 { by_admin: *by_admin, reason: reason(why) })
@@ -205,24 +206,13 @@ fn encode_link(link: &Created) -> CreatedV1 {
     }
 }
 
-fn encode_properties(properties: &Properties) -> PropertiesV1 {
-    PropertiesV1 {
-        editable: properties.editable,
-        rules: encode_rules(&properties.rules),
-        starts_at: properties.starts_at,
-        password_hash: properties.password.as_ref().map(PasswordHash::to_stored),
-        max_visits: properties.max_visits,
-        forward_path: properties.forward_path,
-        external_id: properties.external_id.as_ref().map(|id| id.as_str().to_owned()),
-    }
-}
-
 fn decode_creation(CreatedV2 { link, properties: stored }: CreatedV2) -> Result<Event, String> {
     let created = Created {
         id: link.id,
         domain: link.domain.map(Host::from_stored),
         alias: Alias::from_stored(link.alias),
         destination: Destination::from_stored(link.destination),
+        properties: decode_properties(stored)?,
         status: RedirectStatus::from_code(link.status_code)
             .ok_or("its status code is neither 301 nor 302")?,
         forward_query: link.forward_query,
@@ -232,32 +222,7 @@ fn decode_creation(CreatedV2 { link, properties: stored }: CreatedV2) -> Result<
         tags: Tags::from_stored(link.tags),
         imported: link.imported.map(|from| Imported { created_at: from.created_at, clicks: from.clicks }),
     };
-    let mut properties = Properties::default();
-    properties.editable = stored.editable;
-    properties.rules = decode_rules(stored.rules)?;
-    properties.starts_at = stored.starts_at;
-    properties.password = stored.password_hash.map(PasswordHash::from_stored);
-    properties.max_visits = stored.max_visits;
-    properties.forward_path = stored.forward_path;
-    properties.external_id = stored.external_id.map(ExternalId::from_stored);
-    Ok(Event::Created(Box::new(created.with_properties(properties))))
-}
-
-fn encode_rules(rules: &Rules) -> Vec<RuleV1> {
-    let encode = |RuleSpec { conditions, destination, .. }| {
-        let ConditionsSpec { os, device, country, language, .. } = conditions;
-        RuleV1 { os, device, country, language, destination }
-    };
-    rules.to_specs().into_iter().map(encode).collect()
-}
-
-fn decode_rules(rules: Vec<RuleV1>) -> Result<Rules, String> {
-    let decode = |RuleV1 { os, device, country, language, destination }| {
-        let conditions = Conditions::parse(&os, &device, &country, &language)
-            .map_err(|cause| format!("a rule {cause}"))?;
-        Ok(Rule { conditions, destination: Destination::from_stored(destination) })
-    };
-    rules.into_iter().map(decode).collect::<Result<_, String>>().map(Rules::from_stored)
+    Ok(Event::Created(Box::new(created)))
 }
 
 fn encode_title(title: &Option<Title>) -> Option<String> {

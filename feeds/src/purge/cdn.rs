@@ -24,7 +24,6 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 const CLOUDFLARE_RATE_LIMIT: u64 = 1134;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Cdn {
     Cloudflare,
     Fastly,
@@ -34,7 +33,6 @@ pub enum Cdn {
 
 /// Start from [`PurgeSettings::new`], and set what differs.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct PurgeSettings {
     pub cdn: Cdn,
     /// One for each zone, service or server. Each gets every purge.

@@ -8,7 +8,6 @@ use super::{Directory, Person, searchable};
 use crate::{Action, Error, Principal, Result, authorize};
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct AuditEntry {
     pub at: Time,
     pub actor: Actor,

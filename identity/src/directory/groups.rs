@@ -17,7 +17,6 @@ const PROVIDER_SIGN_IN_LASTS: TimeDelta = TimeDelta::hours(12);
 const MAX_GROUP_CHARS: usize = 255;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct GroupRole {
     pub group: String,
     pub owner: String,

@@ -37,7 +37,6 @@ pub struct Invite {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct NewInvitation {
     /// After the dashboard's root. It holds the secret, which is not stored.
     pub path: String,

@@ -25,7 +25,6 @@ pub struct Person {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Membership {
     pub owner: String,
     pub role: Role,

@@ -22,14 +22,12 @@ pub struct Device {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct NewSignIn {
     pub secret: String,
     pub lasts: TimeDelta,
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SignIn {
     pub id: String,
     pub browser: String,

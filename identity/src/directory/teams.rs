@@ -10,7 +10,6 @@ const NO_SUCH_MEMBER: Error = Error::NotFound("this person is not in the team");
 
 /// A member, or someone who is invited to become one. It says nothing of their other teams.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Member {
     pub id: String,
     pub email: String,

@@ -21,7 +21,6 @@ pub struct NewToken {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct TokenDetails {
     pub token: Token,
     pub name: Option<String>,

@@ -33,9 +33,4 @@ impl Links {
             .map(due)
             .collect()
     }
-
-    #[deprecated = "use `due_after`, which can go on past the first page"]
-    pub async fn due_to_lapse(&self, now: Time, limit: usize) -> Result<Vec<LinkKey>> {
-        Ok(self.due_after(None, now, limit).await?.into_iter().map(|due| due.key).collect())
-    }
 }

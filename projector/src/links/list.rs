@@ -29,17 +29,6 @@ impl Links {
     pub async fn list(
         &self,
         filter: &Filter,
-        after: Option<Cursor>,
-        limit: usize,
-        now: Time,
-    ) -> Result<Vec<LinkRow>> {
-        self.list_by_external_id(filter, None, after, limit, now).await
-    }
-
-    /// Like [`Links::list`], but if an external id is given, only the links that have it.
-    pub async fn list_by_external_id(
-        &self,
-        filter: &Filter,
         external_id: Option<&str>,
         after: Option<Cursor>,
         limit: usize,
@@ -79,21 +68,9 @@ impl Links {
         Ok(links)
     }
 
-    /// Up to `limit` links in the order that they arrived, after the one with this `seq`, and of one owner if given.
-    /// Erased links are left out.
-    pub async fn scan(&self, after: Position, limit: usize, owner: Option<&str>) -> Result<Vec<LinkRow>> {
-        self.scan_matching(
-            &Filter { owner: owner.map(str::to_owned), ..Filter::default() },
-            None,
-            after,
-            limit,
-            Time::UNIX_EPOCH,
-        )
-        .await
-    }
-
-    /// Like [`Links::scan`], with the filters of a list. It reads through the owner's links, or else through all.
-    pub async fn scan_matching(
+    /// Up to `limit` matching links in the order that they arrived, after the one with this `seq`. It reads through the
+    /// owner's links, or else through all.
+    pub async fn scan(
         &self,
         filter: &Filter,
         external_id: Option<&str>,
@@ -118,7 +95,7 @@ impl Links {
         Ok(links)
     }
 
-    /// How many links [`Links::scan_matching`] finds up to the one with the `seq` of `through`.
+    /// How many links [`Links::scan`] finds up to the one with the `seq` of `through`.
     pub async fn count_matching(
         &self,
         filter: &Filter,

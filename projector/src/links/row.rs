@@ -89,7 +89,8 @@ pub(super) async fn delete(tx: &mut Tx, suffix: &str, seqs: Vec<Position>) -> Re
 /// A link's rows in `link_tags`: its tags as typed and folded, and entries for the other things that few links have.
 /// Those start with a line break, which no tag can.
 pub(super) fn index_entries(link: &Link) -> Vec<String> {
-    let (properties, main_host) = (link.properties(), link.destination.host());
+    let properties = &link.properties;
+    let main_host = link.destination.host();
     let rule_hosts = properties.rules.destinations().map(|destination| destination.host());
     let mut entries: Vec<_> =
         rule_hosts.filter(|host| *host != main_host).map(|host| rule_host_entry(&host)).collect();
@@ -122,9 +123,7 @@ pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [Value; STORED_COL
         link.domain.as_ref().map(Host::as_str),
         link.alias.as_str(),
         link.destination.as_str(),
-        // These two are for the first release, which reads no terms. It takes a status of 0 for damage, and so never
-        // serves a link whose properties it would ignore.
-        if link.properties().is_plain() { u64::from(link.status.code()) } else { 0 },
+        u64::from(link.status.code()),
         link.forward_query,
         link.owner.as_str(),
         link.created_at,
@@ -143,7 +142,7 @@ pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [Value; STORED_COL
         // Folded here because SQL's `lower` knows only ASCII in SQLite, and depends on the locale in PostgreSQL.
         search::text(link),
         link.redirect().terms(),
-        link.properties().starts_at,
+        link.properties.starts_at,
     ]
 }
 
@@ -158,11 +157,13 @@ pub(super) fn redirect(row: &Row) -> Result<Redirect> {
 }
 
 pub(super) fn decode(row: &Row) -> Result<LinkRow> {
-    let Redirect { id, destination, status, forward_query, expires_at, version, stopped: _ } = redirect(row)?;
+    let Redirect { id, destination, properties, status, forward_query, expires_at, version, stopped: _ } =
+        redirect(row)?;
     let tags = row.get::<Option<&str>>("tags")?.into_iter().flat_map(|tags| tags.split(TAG_SEPARATOR));
     let link = Link {
         id,
         destination,
+        properties,
         status,
         forward_query,
         expires_at,

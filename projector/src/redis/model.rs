@@ -97,11 +97,6 @@ impl RedisModel {
         Ok(())
     }
 
-    #[deprecated = "renamed to `check_not_rewound`"]
-    pub async fn vouch(&self, store: &EventStore, epoch: Epoch) -> Result<()> {
-        self.check_not_rewound(store, epoch).await
-    }
-
     async fn write(
         &self,
         epoch: Epoch,
@@ -175,6 +170,7 @@ mod tests {
     #[test]
     fn a_value_reads_back_and_a_cut_one_does_not() {
         let redirect = Redirect {
+            properties: Default::default(),
             id: uuid::Uuid::from_u128(7),
             destination: Destination::parse("https://example.com/a%20b").unwrap(),
             status: RedirectStatus::Permanent,

@@ -89,8 +89,9 @@ impl World {
     fn link_at(&self, link: usize, position: Position) -> Target {
         let last = self.log.borrow()[..position as usize].iter().rposition(|&changed| changed == link);
         Target::new(&Redirect {
+            properties: Default::default(),
             id: Uuid::from_u128(last.map_or(0, |index| index as u128 + 1)),
-            destination: Destination::from_stored("https://example.com/".into()),
+            destination: Destination::from_stored("https://example.com/"),
             status: RedirectStatus::Temporary,
             forward_query: false,
             expires_at: None,

@@ -104,8 +104,7 @@ mod tests {
         let mut domains = Domains::default().with_base_hosts(["s.example".parse().unwrap()]);
         domains.evolve(DomainAdded { host: None, alias_case: AliasCase::Insensitive });
         domains.evolve(DomainAdded { host: Some(host.clone()), alias_case: AliasCase::Sensitive });
-        let mut urls = DomainUrls::default();
-        urls.not_found = Destination::parse("https://example.com/gone").ok();
+        let urls = DomainUrls { root: None, not_found: Destination::parse("https://example.com/gone").ok() };
         domains.set_urls(Some(&host), urls);
 
         let first = Journal::encode(&[(3, key.clone())], Some(&Domains::default()));

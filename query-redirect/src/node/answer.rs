@@ -206,8 +206,7 @@ impl Node {
     }
 
     fn visit<'r>(&self, target: &Target, request: &'r Parts, peer: IpAddr) -> Visit<'r> {
-        let mut visit = Visit::default();
-        visit.query = request.uri.query();
+        let mut visit = Visit { query: request.uri.query(), ..Visit::default() };
         if target.depends_on_visitor() {
             visit.profile = self.clicks.profile(request, peer);
         }

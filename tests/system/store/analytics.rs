@@ -3,7 +3,7 @@
 use std::{ops::Range as Sequences, time::Duration};
 
 use linkstone_analytics_projector::{
-    Analytics, Bucket, ClickProjector, ClicksStatus, Range, Report, Retention, Summary, Tz,
+    Analytics, Bucket, ClickProjector, ClicksStatus, Range, Report, Retention, Summary, Zone,
 };
 use linkstone_domain::{
     Time,
@@ -76,9 +76,11 @@ impl Clicks {
     }
 
     /// Without `fresh_as_of`, so that two can be compared.
-    async fn report(&self, from: &str, to: &str, bucket: Bucket, tz: Tz) -> Report {
+    async fn report(&self, from: &str, to: &str, bucket: Bucket, tz: Zone) -> Report {
         let range = Range { from: from.parse().ok(), to: to.parse().ok() };
-        Report { fresh_as_of: None, ..self.analytics.report(LINK, range, bucket, tz).await.unwrap() }
+        let mut reporting = self.analytics.start_report(range, bucket, tz, false).await.unwrap();
+        reporting.add_links(&[LINK]).await.unwrap();
+        Report { fresh_as_of: None, ..reporting.finish().report }
     }
 
     /// With the range before, and the clicks of each link.
@@ -134,7 +136,7 @@ async fn a_report_splits_the_clicks_of_its_range(stores: &Stores) {
     ];
     clicks.count(more).await;
 
-    let report = clicks.report("2025-01-05T10:45:00Z", "2025-01-05T12:15:00Z", Bucket::Hour, Tz::UTC).await;
+    let report = clicks.report("2025-01-05T10:45:00Z", "2025-01-05T12:15:00Z", Bucket::Hour, Zone::UTC).await;
     let expected = json!({
         "total": 3, "bots": 1, "fresh_as_of": null,
         "buckets": [
@@ -213,7 +215,7 @@ async fn clicks_delivered_twice_overlapping_and_out_of_order_count_once(stores: 
         clicks.catch_up().await;
     }
     for _ in ["counted", "rebuilt"] {
-        let report = clicks.report("2025-01-05", "2025-01-06", Bucket::Hour, Tz::UTC).await;
+        let report = clicks.report("2025-01-05", "2025-01-06", Bucket::Hour, Zone::UTC).await;
         assert_eq!(report.buckets.iter().map(|bucket| bucket.clicks).collect::<Vec<_>>(), [1; 24]);
         clicks.analytics.rebuild(&clicks.log, drop).await.unwrap();
     }
@@ -233,7 +235,7 @@ async fn a_heavy_flush_reads_the_same_before_and_after_it_settles(stores: &Store
         clicks.append(visited.into_iter().map(|link| Click { link, ..now })).await;
         clicks.catch_up().await;
         assert_eq!(clicks.analytics.totals(&links).await.unwrap(), expected);
-        assert_eq!(clicks.report("", "", Bucket::Day, Tz::UTC).await.total, rounds);
+        assert_eq!(clicks.report("", "", Bucket::Day, Zone::UTC).await.total, rounds);
     }
     until(async || {
         let is_settled = clicks.status().await.unsettled_flushes == 0;
@@ -278,7 +280,7 @@ async fn a_million_distinct_referrers_stay_bounded() {
     }
     clicks.analytics.catch_up(&clicks.log).await.unwrap();
 
-    let report = clicks.report("", "", Bucket::Day, Tz::UTC).await;
+    let report = clicks.report("", "", Bucket::Day, Zone::UTC).await;
     assert_eq!((report.total, report.referrers.len(), report.referrers["other"]), (1_000_000, 101, 999_900));
     assert!(clicks.number("SELECT sum(length(referrers)) FROM click_hours").await < 2000);
 }

@@ -78,7 +78,7 @@ fn beside_real_passwords_no_is_one_too() {
     let mut source = open("url,password\nhttps://x.test/,no\nhttps://x.test/,tide\n").unwrap();
     source.hash_passwords(|| [7; 16]);
     let link = rows(&mut source).unwrap().remove(0).unwrap();
-    assert!(link.destination.properties().password.as_ref().unwrap().accepts("no"));
+    assert!(link.properties.password.as_ref().unwrap().accepts("no"));
 }
 
 #[test]

@@ -38,6 +38,7 @@ prop_compose! {
             destination: Destination::parse(&format!("https://x.test/{path}")).unwrap(),
             status: if permanent { RedirectStatus::Permanent } else { RedirectStatus::Temporary },
             forward_query,
+properties: Default::default(),
             owner: "-ines".into(),
             created_at,
             expires_at,
@@ -123,6 +124,7 @@ proptest! {
     #[test]
     fn an_export_imports_as_the_same_links(links in vec(any_link(), 1..5)) {
         let expected: Vec<_> = links.iter().cloned().map(|link| Incoming {
+properties: link.properties.clone(),
             line: 0,
             domain: link.domain,
             alias: Some(link.alias),

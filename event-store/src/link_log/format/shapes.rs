@@ -5,6 +5,8 @@ use linkstone_domain::Time;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::properties::{PropertiesV1, RuleV1};
+
 #[derive(Serialize, Deserialize)]
 pub struct CreatedV1 {
     pub id: Uuid,
@@ -83,40 +85,6 @@ pub struct DomainRemovedV1 {
 pub struct CreatedV2 {
     pub link: CreatedV1,
     pub properties: PropertiesV1,
-}
-
-/// A new property is an optional field here. A release that lacks it refuses the links that use it.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PropertiesV1 {
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub editable: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub rules: Vec<RuleV1>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub starts_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub password_hash: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub max_visits: Option<u32>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub forward_path: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub external_id: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RuleV1 {
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub os: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub device: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub country: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub language: Vec<String>,
-    pub destination: String,
 }
 
 #[derive(Serialize, Deserialize)]

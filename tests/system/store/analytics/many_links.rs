@@ -91,7 +91,7 @@ async fn a_large_report_is_the_sum_of_its_clicks_whatever_it_is_read_from(stores
 
     run("UPDATE click_index_pages SET data = last_key").await;
     let range = Range { from: FROM.parse().ok(), to: TO.parse().ok() };
-    let mut damaged = clicks.analytics.start_report(range, Bucket::Day, Tz::UTC.into(), false).await.unwrap();
+    let mut damaged = clicks.analytics.start_report(range, Bucket::Day, Zone::UTC, false).await.unwrap();
     assert!(matches!(damaged.add_links(&links).await, Err(Error::DamagedIndex)));
     // The first release has written, which leaves the index behind. Reports read the rows until it is made anew.
     run("UPDATE click_checkpoint SET revision = revision + 1").await;

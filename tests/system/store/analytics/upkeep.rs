@@ -20,7 +20,7 @@ async fn pruning_rollup_and_a_rebuild_keep_every_total(stores: &Stores) {
     clicks.append([ago(5 * DAY), Click { visitor: Visitor::Bot, ..ago(5 * DAY) }]).await;
     // This batch is kept for its second click; its first lies before the horizon.
     clicks.count([ago(5 * DAY), ago(DAY)]).await;
-    let everything = async || clicks.report("2025-01-01", "", Bucket::Day, Tz::UTC).await;
+    let everything = async || clicks.report("2025-01-01", "", Bucket::Day, Zone::UTC).await;
     let before = everything().await;
     assert_eq!((before.total, before.bots), (5, 1));
 
@@ -32,7 +32,7 @@ async fn pruning_rollup_and_a_rebuild_keep_every_total(stores: &Stores) {
         2
     );
     assert_eq!(everything().await, before);
-    for tz in [Tz::America__Los_Angeles, Tz::Pacific__Auckland] {
+    for tz in ["America/Los_Angeles", "Pacific/Auckland"].map(|name| name.parse::<Zone>().unwrap()) {
         assert_eq!(clicks.report("2025-01-05", "2025-01-06", Bucket::Day, tz).await.total, 2, "{tz}");
     }
 
@@ -66,7 +66,7 @@ async fn a_rebuild_mends_damage_while_clicks_arrive(stores: &Stores) {
     tokio::join!(rebuild, visitors).0.unwrap();
     clicks.catch_up().await;
 
-    let report = clicks.report("", "", Bucket::Day, Tz::UTC).await;
+    let report = clicks.report("", "", Bucket::Day, Zone::UTC).await;
     assert_eq!((report.total, report.countries["DE"], clicks.total().await), (51, 51, 51));
     assert!(last_progress.unwrap().done >= 3010);
 }

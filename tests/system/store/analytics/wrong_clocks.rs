@@ -60,7 +60,7 @@ async fn clicks_that_a_node_dates_a_year_ahead_count_for_today() {
     clicks.catch_up().await;
     assert!(clicks.status().await.fresh_as_of.unwrap() < now());
     for _ in ["counted", "rebuilt"] {
-        assert_eq!(clicks.report("", "", Bucket::Day, Tz::UTC).await.total, 3);
+        assert_eq!(clicks.report("", "", Bucket::Day, Zone::UTC).await.total, 3);
         clicks.analytics.rebuild(&clicks.log, drop).await.unwrap();
     }
 }

@@ -1,0 +1,69 @@
+//! Many creates or changes in one request.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::{LinkDetails, LinkDraft, ProblemBody};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Batch)]
+pub struct BatchBody {
+    /// Up to 1,000, of which 50 may have a password.
+    // Each is read by itself, so that one of the wrong shape fails alone.
+    #[schema(value_type = Vec<ItemSchema>, max_items = 1000)]
+    pub links: Vec<Box<RawValue>>,
+}
+
+#[derive(ToSchema)]
+#[schema(as = BatchLink)]
+#[expect(dead_code, reason = "it only describes an item in the OpenAPI document")]
+struct ItemSchema {
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub link: LinkDraft,
+    /// As the `Idempotency-Key` of a single create, and interchangeable with it.
+    #[schema(min_length = 1, max_length = 128, example = "order-1042")]
+    pub idempotency_key: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = BulkChange)]
+pub struct BulkBody {
+    #[schema(max_items = 1000)]
+    pub ids: Vec<Uuid>,
+    /// `tag`, `disable`, `enable` or `expire`.
+    #[schema(example = "tag")]
+    pub action: String,
+    /// For `tag`. A link keeps its other tags.
+    #[schema(example = json!(["spring"]))]
+    pub add_tags: Option<Vec<String>>,
+    /// For `tag`, in any case.
+    pub remove_tags: Option<Vec<String>>,
+    /// For the other actions. It is kept in each link's history.
+    #[schema(max_length = 1000)]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct BatchResults {
+    /// One for each link of the request, in its order.
+    pub results: Vec<BatchResult>,
+}
+
+/// What a request for this link alone would have answered.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct BatchResult {
+    /// Below 300 with `link`, and else that of `problem`.
+    #[schema(example = 201)]
+    pub status: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub link: Option<LinkDetails>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub problem: Option<ProblemBody>,
+}

@@ -1,0 +1,131 @@
+//! Feeds and their items, as the API shows them and as webhooks post them.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = NewFeed)]
+pub struct FeedDraft {
+    /// `link.clicked`, or `link.` and the type of an event, such as `link.created`. `*` stands for all, also later ones.
+    #[schema(min_items = 1, example = json!(["link.clicked"]))]
+    pub types: Vec<String>,
+    /// Only links with this tag, in any case.
+    #[schema(max_length = 64, example = "newsletter")]
+    pub tag: Option<String>,
+    /// Where the items are also posted.
+    #[schema(max_length = 2048)]
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FeedList {
+    /// Newest first.
+    pub feeds: Vec<FeedView>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Feed)]
+pub struct FeedView {
+    #[schema(example = "01a2f3c4-5d6e-7f80-9a1b-2c3d4e5f6a7b")]
+    pub id: Uuid,
+    #[schema(example = "marketing")]
+    pub owner: String,
+    #[schema(example = json!(["link.clicked"]))]
+    pub types: Vec<String>,
+    #[schema(required)]
+    pub tag: Option<String>,
+    #[schema(required)]
+    pub url: Option<String>,
+    #[schema(example = "2027-01-05T10:00:00Z")]
+    pub created_at: DateTime<Utc>,
+    /// How many items can be read.
+    pub kept_items: u64,
+    /// Only for a feed with a `url`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub delivery: Option<DeliveryView>,
+    /// Only in the answer that creates a feed with a `url`. It verifies what is posted there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub secret: Option<String>,
+}
+
+/// How the posting of a feed's items goes.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Delivery)]
+pub struct DeliveryView {
+    /// Items that the receiver has yet to accept.
+    pub pending_items: u64,
+    /// How long the oldest of them has waited.
+    pub lag_seconds: u64,
+    /// Items that were no longer kept when their turn came.
+    pub missed_items: u64,
+    /// Attempts that have failed since the last success.
+    pub failures: u64,
+    /// Why the last attempt failed, unless it succeeded.
+    #[schema(required)]
+    pub last_error: Option<String>,
+    #[schema(required)]
+    pub last_success_at: Option<DateTime<Utc>>,
+    /// After a failure: no attempt begins before this.
+    #[schema(required)]
+    pub retry_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ItemsQuery {
+    /// The `next_cursor` of the page before. Without it, the page starts at the oldest item that is kept.
+    pub cursor: Option<String>,
+    /// Items on a page, at most.
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 100)]
+    pub limit: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FeedPage {
+    /// Oldest first. Empty if there are no more for now.
+    pub items: Vec<FeedItem>,
+    /// Where the next page starts, also if this one is empty.
+    pub next_cursor: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FeedItem {
+    /// The same whenever this event or click is shown or posted.
+    #[schema(example = "7c9e6679-7425-40de-944b-e07fc1f90ae7")]
+    pub id: Uuid,
+    /// `link.clicked`, or `link.` and the type of an event. More may come.
+    #[serde(rename = "type")]
+    #[schema(example = "link.clicked")]
+    pub kind: String,
+    #[schema(example = "2027-01-05T10:00:00Z")]
+    pub at: DateTime<Utc>,
+    pub link: ItemLink,
+    /// For a click its `country`, `device`, `referrer` and `bot`. For an event, what the link's history shows.
+    #[schema(value_type = Object, example = json!({"country": "DE", "device": "mobile", "referrer": "direct", "bot": false}))]
+    pub data: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ItemLink {
+    #[schema(example = "01a2f3c4-5d6e-7f80-9a1b-2c3d4e5f6a7b")]
+    pub id: Uuid,
+    #[schema(example = "https://s.example/spring")]
+    pub short_url: String,
+    /// `null` if the link has none, or has been erased.
+    #[schema(required, example = "customer-1042")]
+    pub external_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FeedTest {
+    /// Whether the receiver answered with a 2xx status.
+    pub delivered: bool,
+    #[schema(required)]
+    pub error: Option<String>,
+}

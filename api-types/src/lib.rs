@@ -1,0 +1,32 @@
+//! The API's requests and answers, written once for the server and the command line.
+//!
+//! The doc comments and `schema` attributes here become the OpenAPI document.
+
+mod abuse;
+mod batch;
+mod draft;
+mod feed;
+mod history;
+mod import;
+mod link;
+mod list;
+mod password;
+mod problem;
+mod report;
+mod rule;
+
+pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, TakedownView};
+pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody};
+pub use draft::{LinkDraft, LinkEdit, PropertiesView, present};
+pub use feed::{
+    DeliveryView, FeedDraft, FeedItem, FeedList, FeedPage, FeedTest, FeedView, ItemLink, ItemsQuery,
+};
+pub use history::{EventActor, HistoryQuery, LinkEvent, LinkHistory};
+pub use import::{ImportLine, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem};
+pub use link::{EnforcementDetails, LinkDetails, ReasonBody, TransferBody, Warning};
+pub use list::{LinkList, ListFilter};
+pub use password::Password;
+pub use problem::ProblemBody;
+pub use report::{
+    AnalyticsQuery, BucketView, ClickFigures, ReportFilter, ReportView, TagList, TagUse, TopLink,
+};

@@ -1,0 +1,33 @@
+//! How the OpenAPI document describes a rule.
+
+use utoipa::ToSchema;
+
+/// Where some visitors go.
+#[derive(ToSchema)]
+#[schema(as = Rule)]
+#[expect(dead_code, reason = "it only describes `RuleSpec` in the OpenAPI document")]
+pub(crate) struct RuleSchema {
+    #[schema(rename = "if")]
+    conditions: ConditionsSchema,
+    #[schema(example = "https://apps.example/ios")]
+    destination: String,
+}
+
+/// At least one list. Each that is given must hold the visitor's value.
+#[derive(ToSchema)]
+#[schema(as = Conditions)]
+#[expect(dead_code, reason = "it only describes `ConditionsSpec` in the OpenAPI document")]
+struct ConditionsSchema {
+    /// `ios`, `android`, `windows`, `macos` or `linux`.
+    #[schema(required = false, example = json!(["ios"]))]
+    os: Vec<String>,
+    /// `desktop`, `mobile`, `tablet` or `other`.
+    #[schema(required = false)]
+    device: Vec<String>,
+    /// Two-letter ISO codes, such as `DE`.
+    #[schema(required = false)]
+    country: Vec<String>,
+    /// Compared with the visitor's most preferred language. `de` covers `de-AT`.
+    #[schema(required = false)]
+    language: Vec<String>,
+}

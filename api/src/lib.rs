@@ -1,0 +1,88 @@
+//! The `/v1` API: one route table over short handlers. Beside it are translations for other shorteners' clients.
+
+mod abuse;
+mod batch;
+mod extract;
+mod feeds;
+mod ignored;
+mod links;
+mod openapi;
+mod qr;
+mod reply;
+mod reports;
+mod service;
+mod shlink;
+mod transfer;
+mod yourls;
+
+use std::sync::Arc;
+
+use axum::{Router, middleware};
+pub use extract::ClientAddress;
+use linkstone_service_core::{Problem, ProblemKind};
+pub use openapi::document as openapi;
+pub use reply::{Refused, retry_after, status_of_problem};
+pub use service::Service;
+use utoipa::OpenApi;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+/// The API. Each request must carry a [`ClientAddress`] extension, and whoever serves it must keep caches from storing the
+/// answers.
+pub fn router(service: Arc<Service>) -> Router {
+    Router::from(routes())
+        .route_layer(middleware::from_fn(ignored::name_ignored_parameters))
+        .fallback(async || {
+            Refused(Problem::new(
+                ProblemKind::NotFound,
+                "not_found",
+                "there is no such route; see /v1/openapi.json",
+            ))
+        })
+        .method_not_allowed_fallback(async || {
+            Refused(Problem::new(
+                ProblemKind::WrongMethod,
+                "method_not_allowed",
+                "this route does not take this method",
+            ))
+        })
+        .merge(shlink::routes())
+        .merge(yourls::routes())
+        .with_state(service)
+}
+
+/// Whether a path under `/-/` is one of the [`router`]'s, and not the dashboard's.
+pub fn is_for_other_clients(path: &str) -> bool {
+    path.starts_with(shlink::PREFIX) || path.starts_with(yourls::PREFIX)
+}
+
+fn routes() -> OpenApiRouter<Arc<Service>> {
+    OpenApiRouter::with_openapi(openapi::Outline::openapi())
+        .routes(routes!(links::create, links::list))
+        .routes(routes!(batch::create))
+        .routes(routes!(batch::change))
+        .routes(routes!(links::show, links::change))
+        .routes(routes!(links::disable))
+        .routes(routes!(links::enable))
+        .routes(routes!(links::expire))
+        .routes(routes!(links::freeze))
+        .routes(routes!(links::erase))
+        .routes(routes!(links::transfer))
+        .routes(routes!(links::history))
+        .routes(routes!(links::analytics))
+        .routes(routes!(reports::report))
+        .routes(routes!(reports::tags))
+        .routes(routes!(qr::svg))
+        .routes(routes!(qr::png))
+        .routes(routes!(feeds::create, feeds::list))
+        .routes(routes!(feeds::show, feeds::delete))
+        .routes(routes!(feeds::items))
+        .routes(routes!(feeds::test))
+        .routes(routes!(abuse::block, abuse::blocks))
+        .routes(routes!(abuse::unblock))
+        .routes(routes!(abuse::owner))
+        .routes(routes!(abuse::suspend))
+        .routes(routes!(abuse::resume))
+        .routes(routes!(openapi::serve))
+        .routes(routes!(transfer::import))
+        .routes(routes!(transfer::export))
+}

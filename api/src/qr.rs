@@ -1,0 +1,72 @@
+//! Handlers for QR codes.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::State,
+    http::{HeaderMap, header},
+    response::IntoResponse,
+};
+use linkstone_queries::QrFormat;
+use linkstone_service_core::{Caller, input};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::extract::{LinkId, Parameters};
+use crate::{Service, extract::Bearer, reply::Reply};
+
+/// Offered beside each picture's own type, since some generators of clients leave out an answer of an image type.
+const BYTES: &str = "application/octet-stream";
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct QrQuery {
+    /// Width and height in pixels. A URL that cannot be scanned so small gets a larger picture.
+    #[param(value_type = Option<u32>, minimum = 64, maximum = 2048, default = 512)]
+    size: Option<String>,
+}
+
+/// Draw a link's QR code as SVG
+///
+/// It encodes the short URL, black on white, with the border that scanners need. Use this one for print.
+#[utoipa::path(
+    get, path = "/v1/links/{id}/qr.svg", operation_id = "getQrSvg", tag = "QR codes", params(QrQuery),
+    responses((status = 200, description = "The picture.", content(("image/svg+xml"), ("application/octet-stream")))),
+)]
+pub(super) async fn svg(
+    State(service): State<Arc<Service>>,
+    Bearer(caller): Bearer,
+    id: LinkId,
+    Parameters(query): Parameters<QrQuery>,
+    headers: HeaderMap,
+) -> Reply<impl IntoResponse> {
+    picture(&service, &caller, id, QrFormat::Svg, &query, &headers).await
+}
+
+/// Draw a link's QR code as PNG
+#[utoipa::path(
+    get, path = "/v1/links/{id}/qr.png", operation_id = "getQrPng", tag = "QR codes", params(QrQuery),
+    responses((status = 200, description = "The picture.", content(("image/png"), ("application/octet-stream")))),
+)]
+pub(super) async fn png(
+    State(service): State<Arc<Service>>,
+    Bearer(caller): Bearer,
+    id: LinkId,
+    Parameters(query): Parameters<QrQuery>,
+    headers: HeaderMap,
+) -> Reply<impl IntoResponse> {
+    picture(&service, &caller, id, QrFormat::Png, &query, &headers).await
+}
+
+async fn picture(
+    service: &Service,
+    caller: &Caller,
+    LinkId(id): LinkId,
+    format: QrFormat,
+    query: &QrQuery,
+    headers: &HeaderMap,
+) -> Reply<impl IntoResponse + use<>> {
+    let picture = service.queries.qr(caller, id, format, input::parameter("size", &query.size)?).await?;
+    let wants_bytes = headers.get(header::ACCEPT).is_some_and(|accepted| accepted == BYTES);
+    Ok(([(header::CONTENT_TYPE, if wants_bytes { BYTES } else { format.content_type() })], picture))
+}

@@ -1,0 +1,213 @@
+//! Lists of short URLs, tags and domains, in numbered pages.
+
+use std::{cmp::Ordering, ops::Range, sync::Arc};
+
+use axum::{Json, extract::State};
+use chrono::{Months, Utc};
+use linkstone_api_types::{AnalyticsQuery, LinkDetails, ListFilter, ReportFilter, TagUse};
+use linkstone_domain::{Destination, Host, Tags, Time};
+use linkstone_service_core::{Caller, Result};
+use serde_json::{Value, json};
+
+use super::{
+    Answer, ApiKey, ShlinkError,
+    short_urls::{is_deleted, short_url, visits_summary},
+};
+use crate::{Service, extract::Parameters, reply::Reply};
+
+/// Linkstone's list has cursors and one order. So a numbered page, or another order, is found by reading it.
+const MAX_READ_LINKS: usize = 50_000;
+const DEFAULT_PAGE_LINKS: usize = 10;
+const TAG_STATS_SPAN: Months = Months::new(60);
+
+type App = State<Arc<Service>>;
+type RawQuery = Reply<Parameters<Vec<(String, String)>>>;
+type Condition<'a> = Box<dyn Fn(&LinkDetails) -> bool + Send + Sync + 'a>;
+
+/// A query string, in which `tags[]` and `tags[0]` are a list.
+struct Query(Vec<(String, String)>);
+
+pub(super) async fn short_urls(State(service): App, ApiKey(caller): ApiKey, query: RawQuery) -> Answer {
+    let query = Query(query?.0);
+    let (wanted, conditions, order) = (query.range(DEFAULT_PAGE_LINKS)?, query.conditions()?, query.order()?);
+    let default_domain = || service.core.base_url().host_str().unwrap_or_default();
+    let mut filter = ListFilter {
+        q: query.get("searchTerm").map(str::to_owned),
+        tag: query.only_tag().map(str::to_owned),
+        domain: query
+            .get("domain")
+            .map(|name| if name == "DEFAULT" { default_domain() } else { name }.to_owned()),
+        limit: Some(wanted.end.clamp(1, 1000).to_string()),
+        ..ListFilter::default()
+    };
+    let needed = if conditions.is_empty() && order.is_none() { wanted.end } else { usize::MAX };
+    let (mut links, mut read) = (Vec::new(), 0);
+    loop {
+        let page = service.queries.list_links(&caller, &filter).await?;
+        read += page.links.len();
+        links.extend(
+            page.links
+                .into_iter()
+                .filter(|link| !is_deleted(link) && conditions.iter().all(|holds| holds(link))),
+        );
+        (filter.cursor, filter.limit) = (page.next_cursor, Some("1000".into()));
+        if filter.cursor.is_none() || links.len() >= needed {
+            break;
+        } else if read >= MAX_READ_LINKS {
+            let detail =
+                format!("this page lies past {MAX_READ_LINKS} links; narrow the list, or use /v1/links");
+            return Err(ShlinkError::invalid("page", detail));
+        }
+    }
+    let total = if filter.cursor.is_none() { links.len() } else { count(&service, &caller, filter).await? };
+    if let Some(order) = order {
+        links.sort_by(order);
+    }
+    Ok(Json(json!({"shortUrls": page(links.iter().map(short_url), wanted, total)})))
+}
+
+pub(super) async fn tags(State(service): App, ApiKey(caller): ApiKey, query: RawQuery) -> Answer {
+    tag_page(&service, &caller, Query(query?.0), |tag| json!(tag.tag)).await
+}
+
+pub(super) async fn tag_stats(State(service): App, ApiKey(caller): ApiKey, query: RawQuery) -> Answer {
+    let from = Some((Utc::now() - TAG_STATS_SPAN).date_naive().to_string());
+    let range = AnalyticsQuery { from, bucket: Some("month".into()), ..AnalyticsQuery::default() };
+    let clicks = service.queries.report(&caller, &range, &ReportFilter::default()).await?.tags;
+    let stats = |TagUse { tag, links }: &TagUse| json!({"tag": tag, "shortUrlsCount": links, "visitsSummary": visits_summary(clicks.get(tag).copied().unwrap_or(0))});
+    tag_page(&service, &caller, Query(query?.0), stats).await
+}
+
+pub(super) async fn domains(State(service): App, _: ApiKey) -> Answer {
+    let domains = service.core.domains().await?;
+    let redirects = |domain: Option<&Host>| {
+        let urls = domains.urls(domain);
+        let [root, not_found] = [urls.map(|urls| &urls.root), urls.map(|urls| &urls.not_found)]
+            .map(|url| url.and_then(Option::as_ref).map(Destination::as_str));
+        json!({"baseUrlRedirect": root, "regular404Redirect": not_found, "invalidShortUrlRedirect": not_found})
+    };
+    let entry = |domain: Option<&Host>| {
+        let name = domain.map(Host::as_str).or(service.core.base_url().host_str());
+        json!({"domain": name, "isDefault": domain.is_none(), "redirects": redirects(domain)})
+    };
+    let data =
+        Vec::from_iter([None].into_iter().chain(domains.added().map(|(host, _)| Some(host))).map(entry));
+    Ok(Json(json!({"domains": {"data": data, "defaultRedirects": redirects(None)}})))
+}
+
+async fn count(service: &Service, caller: &Caller, filter: ListFilter) -> Result<usize> {
+    let (all, _) = service.queries.count_links(caller, &filter).await?;
+    let (disabled, _) =
+        service.queries.count_links(caller, &ListFilter { state: Some("disabled".into()), ..filter }).await?;
+    Ok(all.saturating_sub(disabled) as usize)
+}
+
+async fn tag_page(
+    service: &Service,
+    caller: &Caller,
+    query: Query,
+    show: impl Fn(&TagUse) -> Value,
+) -> Answer {
+    let mut tags = service.queries.list_tags(caller, &ReportFilter::default()).await?.tags;
+    let searched = query.get("searchTerm").unwrap_or_default().to_lowercase();
+    tags.retain(|tag| tag.tag.to_lowercase().contains(&searched));
+    tags.sort_by(|a, b| a.tag.cmp(&b.tag));
+    match query.get("orderBy") {
+        None | Some("tag-ASC") => {}
+        Some("tag-DESC") => tags.reverse(),
+        Some(_) => return Err(ShlinkError::invalid("orderBy", "orderBy must be tag-ASC or tag-DESC".into())),
+    }
+    Ok(Json(json!({"tags": page(tags.iter().map(show), query.range(usize::MAX)?, tags.len())})))
+}
+
+fn page(items: impl Iterator<Item = Value>, wanted: Range<usize>, total: usize) -> Value {
+    let data = Vec::from_iter(items.skip(wanted.start).take(wanted.len()));
+    let per_page = if wanted.end == usize::MAX { total } else { wanted.len() }.max(1);
+    let pagination = json!({
+        "currentPage": wanted.start / per_page + 1, "pagesCount": total.div_ceil(per_page).max(1),
+        "itemsPerPage": per_page, "itemsInCurrentPage": data.len(), "totalItems": total,
+    });
+    json!({"data": data, "pagination": pagination})
+}
+
+impl Query {
+    fn all(&self, name: &str) -> Vec<&str> {
+        let given =
+            self.0.iter().filter(|(key, value)| key.split('[').next() == Some(name) && !value.is_empty());
+        given.map(|(_, value)| value.as_str()).collect()
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).pop()
+    }
+
+    fn only_tag(&self) -> Option<&str> {
+        if let [tag] = self.all("tags")[..] { Some(tag) } else { None }
+    }
+
+    fn parsed<T: std::str::FromStr>(&self, name: &str, kind: &str) -> Answer<Option<T>> {
+        let parse = |text: &str| {
+            text.parse().map_err(|_| ShlinkError::invalid(name, format!("{name} must be {kind}")))
+        };
+        self.get(name).map(parse).transpose()
+    }
+
+    /// The items of the page that is asked for. A size of -1 means all.
+    fn range(&self, default_size: usize) -> Answer<Range<usize>> {
+        let number = self.parsed::<u32>("page", "a number from 1")?.unwrap_or(1).max(1) as usize;
+        let size = self.parsed::<i32>("itemsPerPage", "a number")?;
+        Ok(match size.map_or(default_size, |size| usize::try_from(size).unwrap_or(usize::MAX)).max(1) {
+            usize::MAX => 0..usize::MAX,
+            size => (number - 1) * size..number * size,
+        })
+    }
+
+    /// Those that Linkstone's list has no filter for.
+    fn conditions(&self) -> Answer<Vec<Condition<'_>>> {
+        let mut conditions: Vec<Condition> = Vec::new();
+        for (name, is_wanted) in [("tags", true), ("excludeTags", false)] {
+            let (tags, needs_all) = (self.all(name), self.get(&format!("{name}Mode")) == Some("all"));
+            let needs_checking = !is_wanted || self.only_tag().is_none();
+            if needs_checking && !tags.is_empty() {
+                conditions.push(Box::new(move |link| {
+                    let has = |tag: &&str| link.tags.iter().any(|held| Tags::fold(held) == Tags::fold(tag));
+                    is_wanted == if needs_all { tags.iter().all(has) } else { tags.iter().any(has) }
+                }));
+            }
+        }
+        if let Some(start) = self.parsed::<Time>("startDate", "a time in ISO 8601")? {
+            conditions.push(Box::new(move |link| link.created_at >= start));
+        }
+        if let Some(end) = self.parsed::<Time>("endDate", "a time in ISO 8601")? {
+            conditions.push(Box::new(move |link| link.created_at <= end));
+        }
+        if self.get("excludeMaxVisitsReached") == Some("true") {
+            conditions.push(Box::new(|link| link.visits_left != Some(0)));
+        }
+        if self.get("excludePastValidUntil") == Some("true") {
+            conditions.push(Box::new(|link| link.expires_at.is_none() || link.state != "expired"));
+        }
+        Ok(conditions)
+    }
+
+    /// `None` for the list's own order.
+    fn order(&self) -> Answer<Option<impl Fn(&LinkDetails, &LinkDetails) -> Ordering + use<>>> {
+        let Some(order) = self.get("orderBy").filter(|order| *order != "dateCreated-DESC") else {
+            return Ok(None);
+        };
+        let (field, is_falling) = order
+            .strip_suffix("-DESC")
+            .map_or((order.trim_end_matches("-ASC"), false), |field| (field, true));
+        let compare: fn(&LinkDetails, &LinkDetails) -> Ordering = match field {
+            "dateCreated" => |a, b| (a.created_at, a.id).cmp(&(b.created_at, b.id)),
+            "shortCode" => |a, b| a.alias.cmp(&b.alias),
+            "longUrl" => |a, b| a.destination.cmp(&b.destination),
+            "title" => |a, b| a.title.cmp(&b.title),
+            "visits" | "nonBotVisits" => |a, b| a.clicks.cmp(&b.clicks),
+            _ => return Err(ShlinkError::invalid("orderBy", "orderBy names no field of a short URL".into())),
+        };
+        Ok(Some(
+            move |a: &LinkDetails, b: &LinkDetails| if is_falling { compare(b, a) } else { compare(a, b) },
+        ))
+    }
+}

@@ -1,0 +1,159 @@
+//! Many creates in one commit, each of which stands or falls alone.
+
+use std::{num::NonZeroU32, sync::OnceLock};
+
+use futures_util::{StreamExt, stream};
+use linkstone_api_types::LinkDraft;
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, Problem, Result, within_deadline};
+
+use super::create::{Attempt, CheckedLink, check_key};
+use crate::{Commands, CreatedLink};
+
+const MAX_LINKS: usize = 1000;
+/// Each takes tens of milliseconds to hash, and an owner's are hashed one at a time.
+const MAX_PASSWORDS: usize = 50;
+/// A batch counts against the rate limit as one request for each so many links.
+const LINKS_PER_REQUEST: usize = 100;
+/// Creates that did not go through look up their keys, so many at once. Other requests keep the other connections.
+const LOOKUPS_AT_ONCE: usize = 2;
+
+#[derive(Clone, Debug, Default)]
+pub struct BatchItem {
+    pub link: LinkDraft,
+    pub idempotency_key: Option<String>,
+}
+
+struct Pending {
+    item: BatchItem,
+    wanted: Result<CheckedLink>,
+    /// `None` if it was not part of the common append.
+    attempt: Option<Attempt>,
+}
+
+impl Commands {
+    /// One result for each item, in order. An item that could not be read is given as its problem, and keeps its place.
+    pub async fn create_links(
+        &self,
+        caller: &Caller,
+        items: Vec<Result<BatchItem>>,
+    ) -> Result<Vec<Result<CreatedLink>>> {
+        caller.authorize(Action::WriteLinks)?;
+        self.admit_batch(caller, "links", items.len()).await?;
+
+        let (mut batch, mut passwords) = (Vec::with_capacity(items.len()), 0);
+        for item in items {
+            let pending = self.check_item(caller, item, &mut passwords).await;
+            // Nothing has been written yet, and each further item would wait for the same store.
+            if let Ok(Pending { wanted: Err(problem), .. }) = &pending
+                && problem.is_outage()
+            {
+                return Err(problem.clone());
+            }
+            batch.push(pending);
+        }
+        self.core.check_not_revoked(caller).await?;
+        within_deadline(self.append_together(caller, &mut batch)).await?;
+
+        let outage = Outage::default();
+        let results = stream::iter(batch).map(|pending| self.finish_item(caller, pending, &outage));
+        Ok(results.buffered(LOOKUPS_AT_ONCE).collect().await)
+    }
+
+    pub(super) async fn admit_batch(&self, caller: &Caller, field: &str, items: usize) -> Result<()> {
+        check_batch_size(field, items)?;
+        // Authentication has counted the first request.
+        if let Some(more) = NonZeroU32::new((items.saturating_sub(1) / LINKS_PER_REQUEST) as u32) {
+            self.core.authenticator.count_more_requests(caller, more).await?;
+        }
+        Ok(())
+    }
+
+    async fn check_item(
+        &self,
+        caller: &Caller,
+        item: Result<BatchItem>,
+        passwords: &mut usize,
+    ) -> Result<Pending> {
+        let item = item?;
+        check_key("idempotency_key", item.idempotency_key.as_deref())?;
+        if item.link.password.is_some() {
+            *passwords += 1;
+            if *passwords > MAX_PASSWORDS {
+                let cause = format_args!(
+                    "is one too many: a batch takes {MAX_PASSWORDS}, so send this link in another"
+                );
+                return Err(Problem::invalid("password", cause));
+            }
+        }
+        let wanted = within_deadline(self.normalise(caller, &item.link)).await;
+        Ok(Pending { item, wanted, attempt: None })
+    }
+
+    async fn append_together(&self, caller: &Caller, batch: &mut [Result<Pending>]) -> Result<()> {
+        let (mut appends, mut waiting) = (Vec::new(), Vec::new());
+        for Pending { item, wanted, attempt } in batch.iter_mut().flatten() {
+            let Ok(wanted) = wanted else { continue };
+            match self.decide_creation(caller, wanted, item.idempotency_key.as_deref(), None).await {
+                Ok((append, decided)) => {
+                    appends.push(append);
+                    waiting.push((attempt, decided));
+                }
+                Err(problem) if problem.is_outage() => return Err(problem),
+                Err(problem) => *attempt = Some(Err(problem)),
+            }
+        }
+        if appends.is_empty() {
+            return Ok(());
+        }
+        let outcomes = match self.core.stores.store.log.append_all(appends).await {
+            // Nothing was written. One by one, the links that every node understands still go in.
+            Err(linkstone_event_store::Error::OldNode(_)) => return Ok(()),
+            outcomes => outcomes?,
+        };
+        for ((attempt, decided), appended) in waiting.into_iter().zip(outcomes) {
+            *attempt = Some(decided.after(appended));
+        }
+        Ok(())
+    }
+
+    async fn finish_item(
+        &self,
+        caller: &Caller,
+        pending: Result<Pending>,
+        outage: &Outage,
+    ) -> Result<CreatedLink> {
+        let Pending { item, wanted, attempt } = pending?;
+        let is_made = matches!(attempt, Some(Ok(Some(_))));
+        let finish = self.create_once(caller, &item.link, &wanted, item.idempotency_key.as_deref(), attempt);
+        if is_made { finish.await } else { outage.unless_met(finish).await }
+    }
+}
+
+/// `field` is the list that has the items.
+pub fn check_batch_size(field: &str, items: usize) -> Result<()> {
+    if items > MAX_LINKS {
+        return Err(Problem::invalid(
+            field,
+            format_args!("has {items} items, and a request takes {MAX_LINKS}"),
+        ));
+    }
+    Ok(())
+}
+
+/// After one item of a request has met an outage, the others share its answer instead of each waiting in turn.
+#[derive(Default)]
+pub(super) struct Outage(OnceLock<Problem>);
+
+impl Outage {
+    pub(super) async fn unless_met<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        if let Some(problem) = self.0.get() {
+            return Err(problem.clone());
+        }
+        within_deadline(work).await.inspect_err(|problem| {
+            if problem.is_outage() {
+                self.0.get_or_init(|| problem.clone());
+            }
+        })
+    }
+}

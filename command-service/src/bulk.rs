@@ -1,0 +1,123 @@
+//! One change to many links. Each is a command of its own, and all share one wait for the redirect nodes.
+
+use futures_util::{StreamExt, stream};
+use linkstone_api_types::LinkDetails;
+use linkstone_domain::{Command, Edit, Tags};
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, Problem, Result, input};
+use uuid::Uuid;
+
+use super::{batch::Outage, change::Committed};
+use crate::{Commands, IfMatch, Transition};
+
+/// These share their commits. Each uses a connection while it reads its link.
+const COMMANDS_AT_ONCE: usize = 4;
+/// How often tags are read again because the link was changed meanwhile.
+const RETAG_ATTEMPTS: usize = 4;
+
+#[derive(Clone, Debug)]
+pub enum BulkChange {
+    /// A link keeps its other tags. Case does not count.
+    Tag {
+        add: Vec<String>,
+        remove: Vec<String>,
+    },
+    Switch {
+        transition: Transition,
+        reason: Option<String>,
+    },
+}
+
+enum Checked {
+    Tag { add: Tags, remove: Tags },
+    Switch(Box<Command>),
+}
+
+impl BulkChange {
+    /// Refuses what no link would take.
+    pub fn check(&self, caller: &Caller) -> Result<()> {
+        self.checked(caller).map(drop)
+    }
+
+    fn checked(&self, caller: &Caller) -> Result<Checked> {
+        caller.authorize(Action::WriteLinks)?;
+        match self {
+            Self::Tag { add, remove } if add.is_empty() && remove.is_empty() => {
+                Err(Problem::invalid("tags", "to add or to remove are needed"))
+            }
+            Self::Tag { add, remove } => {
+                Ok(Checked::Tag { add: input::tags(Some(add))?, remove: input::tags(Some(remove))? })
+            }
+            Self::Switch { transition, reason } => {
+                Ok(Checked::Switch(transition.command(caller, reason.as_deref())?.into()))
+            }
+        }
+    }
+}
+
+impl Commands {
+    /// One result for each id, in order. Repeating it changes no link twice.
+    pub async fn change_links(
+        &self,
+        caller: &Caller,
+        ids: &[Uuid],
+        change: &BulkChange,
+    ) -> Result<Vec<Result<LinkDetails>>> {
+        let change = change.checked(caller)?;
+        self.admit_batch(caller, "ids", ids.len()).await?;
+        let outage = Outage::default();
+        let commands =
+            stream::iter(ids.to_vec()).map(|id| outage.unless_met(self.change_one(caller, id, &change)));
+        let results: Vec<_> = commands.buffered(COMMANDS_AT_ONCE).collect().await;
+
+        let done = || results.iter().flatten();
+        let at = done().map(|done| done.at).max().unwrap_or_default();
+        let spread = match (change, done().map(|done| done.last_change).max()) {
+            (Checked::Switch(_), Some(last_change)) => Some(self.await_nodes(last_change, at).await?),
+            _ => None,
+        };
+        let mut views =
+            self.core.views(done().map(|done| done.link.clone()).collect(), at).await?.into_iter();
+        let view = |result: Result<Committed>| {
+            let copies_last = self.core.settings.copies_last(result?.link.status);
+            let mut view = views.next().ok_or_else(Problem::no_such_link)?;
+            view.enforcement = spread.map(|spread| spread.view(copies_last));
+            Ok(view)
+        };
+        Ok(results.into_iter().map(view).collect())
+    }
+
+    async fn change_one(&self, caller: &Caller, id: Uuid, change: &Checked) -> Result<Committed> {
+        self.core.check_not_revoked(caller).await?;
+        let (add, remove) = match change {
+            Checked::Switch(command) => {
+                return self.execute(caller, id, (**command).clone(), &IfMatch::Any).await;
+            }
+            Checked::Tag { add, remove } => (add, remove),
+        };
+        for _ in 0..RETAG_ATTEMPTS {
+            let link = self.core.load(caller, id).await?.link;
+            let tags = retagged(&link.tags, add, remove)?;
+            let command = Command::Edit(Edit { tags: Some(tags), ..Edit::default() });
+            let as_read = IfMatch::OneOf(vec![link.version]);
+            match self.execute(caller, id, command, &as_read).await {
+                Err(problem) if problem.code == "precondition_failed" => {}
+                result => return result,
+            }
+        }
+        Err(Problem::unavailable("a link is changed by too many commands at once"))
+    }
+}
+
+/// A tag that is both removed and added takes the new spelling.
+fn retagged(tags: &Tags, add: &Tags, remove: &Tags) -> Result<Tags> {
+    let has = |tags: &[String], tag: &str| tags.iter().any(|other| Tags::fold(other) == Tags::fold(tag));
+    let mut tags = tags.as_slice().to_vec();
+    tags.retain(|tag| !has(remove.as_slice(), tag) || add.as_slice().contains(tag));
+    for tag in add.as_slice() {
+        if !has(&tags, tag) {
+            tags.push(tag.clone());
+        }
+    }
+    input::tags(Some(&tags))
+}

@@ -1,0 +1,60 @@
+//! Reading one link. These go to its stream, so they work the moment it exists, however far the projector lags.
+
+use std::time::Duration;
+
+use linkstone_api_types::{LinkDetails, LinkHistory};
+use linkstone_domain::Time;
+use linkstone_feeds::EdgeState;
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, LoadedLink, Result, events_naming_people, input};
+use uuid::Uuid;
+
+use crate::Queries;
+
+/// How far a link's last change has spread.
+#[derive(Clone, Copy, Debug)]
+pub struct InForce {
+    /// While a redirect node has not confirmed: the time from which it is in force whatever happens.
+    pub pending_until: Option<Time>,
+    /// How much longer a browser or a CDN may hold the earlier answer.
+    pub copies_last: Duration,
+}
+
+impl Queries {
+    pub async fn get_link(&self, caller: &Caller, id: Uuid) -> Result<LinkDetails> {
+        let LoadedLink { link, now, .. } = self.core.load(caller, id).await?;
+        self.core.view(link, now).await
+    }
+
+    /// The link's events, up to the RFC 3339 time `at` if given.
+    pub async fn link_history(&self, caller: &Caller, id: Uuid, at: Option<&str>) -> Result<LinkHistory> {
+        let at = at.map(|at| input::time("at", at)).transpose()?;
+        let LoadedLink { history, now, .. } = self.core.load(caller, id).await?;
+        let history = history.until(at.unwrap_or(Time::MAX_UTC));
+        let link = match (history.link()?, at) {
+            (Some(link), Some(at)) => Some(self.core.view_in_the_past(link, at).await),
+            (Some(link), None) => Some(self.core.view(link, now).await?),
+            (None, _) => None,
+        };
+        // A link's owner is not shown the email address of an admin from another team.
+        let may_see = |owner: &str| caller.can(Action::ReadLinksOf(owner));
+        Ok(LinkHistory {
+            events: events_naming_people(history.events, &self.core.directory, may_see).await?,
+            link,
+        })
+    }
+
+    /// Looks once, without waiting for the nodes.
+    pub async fn in_force(&self, caller: &Caller, id: Uuid) -> Result<InForce> {
+        let LoadedLink { history, link, .. } = self.core.load(caller, id).await?;
+        let pending_until =
+            self.core.stores.store.enforcement(history.last_change(), Duration::ZERO).await?.pending_until();
+        Ok(InForce { pending_until, copies_last: self.core.settings.copies_last(link.status) })
+    }
+
+    /// Whether the CDN is rid of the link's earlier answers. `None` if none is purged. Looks once, like [`Queries::in_force`].
+    pub async fn edge_state(&self, caller: &Caller, id: Uuid) -> Result<Option<EdgeState>> {
+        let Some(purges) = &self.purges else { return Ok(None) };
+        Ok(purges.state(self.core.load(caller, id).await?.history.last_change(), Duration::ZERO).await)
+    }
+}

@@ -1,0 +1,171 @@
+//! Listing and searching links, from the read model.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use linkstone_api_types::{LinkList, ListFilter};
+use linkstone_domain::{Alias, Host, LinkKey, State, Time};
+use linkstone_identity::Action;
+use linkstone_projector::{Cursor, Filter, LinkRow};
+use linkstone_service_core::{
+    Caller, Problem, Result,
+    input::{self, parameter},
+};
+
+use crate::Queries;
+
+const DEFAULT_LIMIT: usize = 50;
+const MAX_LIMIT: usize = 1000;
+
+/// The filters of a [`ListFilter`], checked, and kept to what the caller can see.
+#[derive(Clone)]
+pub(super) struct Selection {
+    pub filter: Filter,
+    pub external_id: Option<String>,
+}
+
+impl Queries {
+    pub async fn list_links(&self, caller: &Caller, query: &ListFilter) -> Result<LinkList> {
+        let limit = input::number("limit", parameter("limit", &query.limit)?, DEFAULT_LIMIT, 1..=MAX_LIMIT)?;
+        let cursor = parameter("cursor", &query.cursor)?
+            .map(|text| {
+                decode_cursor(text)
+                    .ok_or_else(|| Problem::invalid("cursor", "is not the next_cursor of a page"))
+            })
+            .transpose()?;
+        let Some(selection) = self.selection(caller, query).await? else { return Ok(LinkList::default()) };
+        let (filter, external_id) = (selection.filter, selection.external_id.as_deref());
+        let is_current = if cursor.is_none() {
+            self.core.projection.briefly().await?
+        } else {
+            Box::pin(self.core.projection.is_caught_up()).await?
+        };
+        self.core
+            .query_limit
+            .run(caller, Box::pin(self.page(&filter, external_id, cursor, limit, is_current)))
+            .await
+    }
+
+    async fn page(
+        &self,
+        filter: &Filter,
+        external_id: Option<&str>,
+        cursor: Option<Cursor>,
+        limit: usize,
+        is_current: bool,
+    ) -> Result<LinkList> {
+        let now = self.core.stores.store.clock.now().await?;
+        let mut rows = self.core.stores.links.list(filter, external_id, cursor, limit + 1, now).await?;
+        let has_more = rows.len() > limit;
+        rows.truncate(limit);
+        let last = rows
+            .last()
+            .filter(|_| has_more)
+            .map(|row| Cursor { created_at: row.link.created_at, seq: row.seq });
+        if !is_current && filter.state != Some(State::Erased) {
+            rows = self.without_erased(rows).await?;
+        }
+        let mut links = self.core.views(rows.into_iter().map(|row| row.link).collect(), now).await?;
+        // The table learns a moment later that a link's visits are used up.
+        links.retain(|link| filter.state.is_none_or(|state| state.as_str() == link.state));
+        Ok(LinkList { links, next_cursor: last.map(encode_cursor) })
+    }
+
+    /// For a table that is behind the log, and so may still hold the texts of a link that has been erased.
+    pub(super) async fn without_erased(&self, mut rows: Vec<LinkRow>) -> Result<Vec<LinkRow>> {
+        if !rows.is_empty() {
+            let mut histories = Box::pin(
+                self.core.stores.store.log.histories(Vec::from_iter(rows.iter().map(|row| &row.key))),
+            )
+            .await?;
+            // One stream that cannot be read must not fail the whole list.
+            rows.retain(|row| !histories.take(&row.key).is_ok_and(|history| history.is_erased()));
+        }
+        Ok(rows)
+    }
+
+    /// `None` if the query asks for an owner whose links the caller cannot see.
+    pub(super) async fn selection(&self, caller: &Caller, query: &ListFilter) -> Result<Option<Selection>> {
+        let mut filter = self.filter(query).await?;
+        let external_id = parameter("external_id", &query.external_id)?.map(str::to_owned);
+        Ok(confine(caller, &mut filter.owner).then_some(Selection { filter, external_id }))
+    }
+
+    async fn filter(&self, query: &ListFilter) -> Result<Filter> {
+        let state = |text| {
+            State::parse(text).ok_or_else(|| {
+                Problem::invalid("state", "must be active, scheduled, disabled, expired or erased")
+            })
+        };
+        let host = |text: &str| text.parse().map_err(|cause| Problem::invalid("destination_host", cause));
+        Ok(Filter {
+            owner: parameter("owner", &query.owner)?.map(str::to_owned),
+            state: parameter("state", &query.state)?.map(state).transpose()?,
+            tag: parameter("tag", &query.tag)?.map(str::to_owned),
+            destination_host: parameter("destination_host", &query.destination_host)?
+                .map(host)
+                .transpose()?,
+            text: parameter("q", &query.q)?.map(str::to_owned),
+            domain: self.domain_filter(&query.domain).await?,
+            keys: match parameter("alias", &query.alias)? {
+                Some(alias) => Some(self.keys_of(alias).await?),
+                None => None,
+            },
+        })
+    }
+
+    /// `Some(None)` is the default domain.
+    pub(super) async fn domain_filter(&self, name: &Option<String>) -> Result<Option<Option<Host>>> {
+        match parameter("domain", name)? {
+            Some(name) => Ok(Some(self.core.domain_named(Some(name)).await?)),
+            None => Ok(None),
+        }
+    }
+
+    /// The key that an alias has on each domain.
+    async fn keys_of(&self, alias: &str) -> Result<Vec<LinkKey>> {
+        let Ok(alias) = Alias::parse_imported(alias) else { return Ok(Vec::new()) };
+        let domains = self.core.reread_domains().await?;
+        let hosts = domains.added().map(|(host, _)| Some(host)).chain([None]);
+        Ok(hosts.filter_map(|host| domains.key(host, &alias)).collect())
+    }
+}
+
+/// Keeps a query to the links that the caller can see. False if it asks for an owner whose links they cannot.
+pub(super) fn confine(caller: &Caller, owner: &mut Option<String>) -> bool {
+    caller.can(Action::ReadAllLinks)
+        || caller.can(Action::ReadLinksOf(owner.get_or_insert_with(|| caller.owner().to_owned())))
+}
+
+fn encode_cursor(cursor: Cursor) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(format!("{} {}", cursor.created_at.timestamp_millis(), cursor.seq))
+}
+
+fn decode_cursor(text: &str) -> Option<Cursor> {
+    let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
+    let (created_ms, seq) = text.split_once(' ')?;
+    Some(Cursor {
+        created_at: Time::from_timestamp_millis(created_ms.parse().ok()?)?,
+        seq: seq.parse().ok()?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_cursor_reads_back(created_ms in -1_i64 << 45..1 << 47, seq: u64) {
+            let cursor = Cursor { created_at: Time::from_timestamp_millis(created_ms).unwrap(), seq };
+            prop_assert_eq!(decode_cursor(&encode_cursor(cursor)), Some(cursor));
+        }
+
+        #[test]
+        fn anything_else_is_refused_or_is_a_cursor_too(text in "[-+0-9 ]{0,44}|\\PC{0,12}") {
+            if let Some(cursor) = decode_cursor(&BASE64_URL_SAFE_NO_PAD.encode(&text)).or(decode_cursor(&text)) {
+                prop_assert_eq!(decode_cursor(&encode_cursor(cursor)), Some(cursor));
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The sender of a request. `linkstone_identity` decides what they may do; here its refusals become problems.
+
+use std::{net::IpAddr, ops::Deref};
+
+use linkstone_identity::{Action, Principal, authorize};
+
+use crate::{Core, Result};
+
+/// Only [`Core::authenticate`] and [`Core::resume_sign_in`] make one.
+#[derive(Clone, Debug)]
+pub struct Caller(Principal);
+
+impl Core {
+    /// Finds the caller, and counts the request against their rate limit.
+    pub async fn authenticate(&self, secret: Option<&str>, address: IpAddr) -> Result<Caller> {
+        Ok(Caller(self.authenticator.authenticate(secret, address).await?))
+    }
+
+    /// Like [`Core::authenticate`], for the secret of a sign-in. A person acts for `team` if it is one of theirs.
+    pub async fn resume_sign_in(&self, secret: &str, team: Option<&str>, address: IpAddr) -> Result<Caller> {
+        Ok(Caller(self.authenticator.resume(secret, team, address).await?))
+    }
+
+    /// Counts a request that needs no sign-in against the rate limit of its address.
+    pub async fn admit_stranger(&self, address: IpAddr) -> Result<()> {
+        Ok(self.authenticator.admit_stranger(address).await?)
+    }
+
+    /// Fails if the caller has lost a right since they were authenticated. A request that may last, because of its
+    /// work or because its client sends slowly, calls this before each step.
+    pub async fn check_not_revoked(&self, caller: &Caller) -> Result<()> {
+        Ok(self.authenticator.check_not_revoked(&caller.0).await?)
+    }
+}
+
+impl Caller {
+    pub fn owner(&self) -> &str {
+        self.0.owner()
+    }
+
+    /// For a person, their own id.
+    pub fn token_id(&self) -> &str {
+        self.0.id()
+    }
+
+    pub fn authorize(&self, action: Action) -> Result<()> {
+        Ok(authorize(&self.0, action)?)
+    }
+
+    pub fn can(&self, action: Action) -> bool {
+        authorize(&self.0, action).is_ok()
+    }
+}
+
+impl Deref for Caller {
+    type Target = Principal;
+
+    fn deref(&self) -> &Principal {
+        &self.0
+    }
+}

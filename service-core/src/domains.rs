@@ -1,0 +1,65 @@
+//! The short domains, as this process last read them.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use linkstone_domain::{Domains, Host};
+use linkstone_event_store::Coalesced;
+use parking_lot::Mutex;
+use url::Url;
+
+use crate::{Core, Problem, Result};
+
+/// An old copy does no harm: a link that is created on a removed domain puts the domain back.
+pub const DOMAINS_REREAD_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct DomainCache {
+    last: Mutex<Option<(Arc<Domains>, Instant)>>,
+    rereads: Coalesced<Result<Arc<Domains>>>,
+}
+
+impl Core {
+    pub async fn domains(&self) -> Result<Arc<Domains>> {
+        let cached = self.domains.last.lock().clone();
+        match cached {
+            Some((domains, read)) if read.elapsed() < DOMAINS_REREAD_AFTER => Ok(domains),
+            _ => Box::pin(self.reread_domains()).await,
+        }
+    }
+
+    pub async fn reread_domains(&self) -> Result<Arc<Domains>> {
+        let read = async {
+            let domains = Arc::new(self.stores.store.log.domains().await?);
+            *self.domains.last.lock() = Some((domains.clone(), Instant::now()));
+            Ok(domains)
+        };
+        self.domains.rereads.read(read).await
+    }
+
+    /// The domain that a request names: the one that a visitor of that host would reach, if the host is the service's.
+    pub async fn domain_named(&self, name: Option<&str>) -> Result<Option<Host>> {
+        let Some(name) = name else { return Ok(None) };
+        let host: Host = name.parse().map_err(|cause| Problem::invalid("domain", cause))?;
+        if self.domains().await?.alias_case(Some(&host)).is_some() {
+            return Ok(Some(host));
+        }
+        let domains = Box::pin(self.reread_domains()).await?;
+        match domains.pick(host.as_str()) {
+            None if !is_base_host(&domains, self.base_url(), &host) => Err(Problem::invalid(
+                "domain",
+                format_args!(
+                    "{host} has not been added; the operator adds it with `linkstone domain add {host}`"
+                ),
+            )),
+            domain => Ok(domain.cloned()),
+        }
+    }
+}
+
+/// Whether a host means the default domain: it is the base URL's, or once was.
+pub fn is_base_host(domains: &Domains, base_url: &Url, host: &Host) -> bool {
+    domains.is_base_host(host) || Host::of(base_url).is_some_and(|base| base.is_named_by(host))
+}
