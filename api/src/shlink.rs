@@ -1,4 +1,4 @@
-//! Shlink's REST API, translated onto the same commands and queries as `/v1`. docs/other-clients.md lists what differs.
+//! Shlink's REST API, translated onto the same commands and queries as `/v1`. docs/migrating.md lists what differs.
 
 mod error;
 mod lists;

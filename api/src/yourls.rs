@@ -1,4 +1,4 @@
-//! YOURLS's API, translated onto the same commands and queries as `/v1`. docs/other-clients.md lists what differs.
+//! YOURLS's API, translated onto the same commands and queries as `/v1`. docs/migrating.md lists what differs.
 
 use std::{collections::HashMap, net::IpAddr, sync::Arc};
 

@@ -171,7 +171,7 @@ fn the_command_line_makes_reads_and_deletes_a_feed() {
 fn the_guide_to_text_messages_runs_as_written() {
     let (deployment, dir) = (Deployment::embedded(), scratch_dir());
     let server = deployment.serve(&[]);
-    let guide = fs::read_to_string(repository().join("docs/text-messages.md")).unwrap();
+    let guide = fs::read_to_string(repository().join("docs/feeds.md")).unwrap();
     let blocks = |language: &str| {
         String::from_iter(guide.split("```").filter_map(|block| block.strip_prefix(language)))
     };

@@ -13,7 +13,7 @@ use crate::{
 };
 
 const DEFAULT_SHARDS: u32 = 32;
-const HOW_TO: &str = "docs/citus.md says how to set one up";
+const HOW_TO: &str = "docs/scaling.md says how to set one up";
 
 #[derive(clap::Args)]
 pub struct DistributeCommand {

@@ -15,8 +15,7 @@ use crate::{Db, Dialect, Error, Result, Row, Tx, postgres, transaction::Epilogue
 /// Each connection to a worker has a snapshot and a prepared transaction of its own.
 pub(super) const ONE_CONNECTION_PER_WORKER: &str = "SET LOCAL citus.multi_shard_modify_mode = sequential; SET LOCAL citus.max_adaptive_executor_pool_size = 1;";
 const IN_DOUBT: &str = "a worker has yet to finish a commit, which Citus will recover";
-const OUT_OF_STEP: &str =
-    "the workers' data is from another moment than the coordinator's; see \"Failures\" in docs/citus.md";
+const OUT_OF_STEP: &str = "the workers' data is from another moment than the coordinator's; see \"When a worker fails\" in docs/scaling.md";
 const MOVED: &str = "a shard was moved to another worker during the read; try again";
 
 impl Tx {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{FakeClock, Linkstone, at_once, process::unprivileged, run};
 
-/// What docs/citus.md asks for, without TLS between the nodes. The last one takes 5 s off each move of a shard.
+/// What docs/scaling.md asks for, without TLS between the nodes. The last one takes 5 s off each move of a shard.
 const SETTINGS: [&str; 4] = [
     "shared_preload_libraries=citus",
     "wal_level=logical",
