@@ -1,6 +1,9 @@
 //! The connections to a PostgreSQL server, or to whichever of several has the wanted role.
 
+mod relay;
+mod route;
 mod servers;
+mod tls;
 
 use std::{
     collections::BTreeSet,
@@ -52,12 +55,12 @@ pub(crate) struct Pool {
     pub behind_pooler: bool,
     pub kept: Option<Arc<Kept>>,
     choice: Arc<Choice>,
-    /// One for each server. Only the chosen one is asked for connections.
+    /// One for each route. Only the chosen one is asked for connections.
     pools: Vec<PgPool>,
     handed_out: AtomicU64,
 }
 
-/// Which server is in use.
+/// Which route, and so which server, is in use.
 struct Choice {
     servers: Servers,
     chosen: AtomicUsize,
@@ -122,8 +125,11 @@ impl Pool {
             .before_acquire(|connection, age| {
                 Box::pin(async move { Ok(age.idle_for < PING_AFTER || connection.ping().await.is_ok()) })
             });
-        let pools =
-            choice.servers.options.iter().map(|server| options.clone().connect_lazy_with(server.clone()));
+        let pools = choice
+            .servers
+            .routes
+            .iter()
+            .map(|route| options.clone().connect_lazy_with(route.options.clone()));
         let (pools, behind_pooler) = (pools.collect(), choice.servers.behind_pooler);
         Self { behind_pooler, kept: None, choice, pools, handed_out: AtomicU64::new(0) }
     }
@@ -150,7 +156,9 @@ impl Pool {
             return Ok(connection);
         }
         self.wait_for_turn().await.map_err(|error| {
-            self.choice.search();
+            if self.choice.servers.has_several() || route::may_another_do(&error) {
+                self.choice.search();
+            }
             let refusal = self.choice.refusal.lock().clone();
             refusal.map_or(error, |cause| Error::Driver(sqlx::Error::Configuration(cause.into())))
         })
@@ -187,7 +195,7 @@ impl Pool {
     pub fn listen<'a>(&'a self, channel: &'a str, hint: &'a (dyn Fn() + Sync)) -> BoxFuture<'a, Infallible> {
         Box::pin(async move {
             loop {
-                let server = self.choice.servers.options[self.choice.chosen.load(Relaxed)].clone();
+                let server = self.choice.servers.routes[self.choice.chosen.load(Relaxed)].options.clone();
                 let own = PgPoolOptions::new().max_connections(1).acquire_timeout(TIMEOUT);
                 if let Ok(mut listener) = PgListener::connect_with(&own.connect_lazy_with(server)).await
                     && listener.listen(channel).await.is_ok()
@@ -224,14 +232,12 @@ impl Choice {
     fn search(self: &Arc<Self>) {
         let Ok(turn) = self.searching.clone().try_lock_owned() else { return };
         let choice = self.clone();
-        if choice.servers.options.len() > 1 {
-            tokio::spawn(async move {
-                if let Ok(index) = choice.servers.choose(SEARCH_TIMEOUT).await {
-                    choice.chosen.store(index, Relaxed);
-                }
-                drop(turn);
-            });
-        }
+        tokio::spawn(async move {
+            if let Ok(index) = choice.servers.choose(SEARCH_TIMEOUT).await {
+                choice.chosen.store(index, Relaxed);
+            }
+            drop(turn);
+        });
     }
 }
 

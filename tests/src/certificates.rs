@@ -25,6 +25,26 @@ impl Certificates {
         Self { dir }
     }
 
+    /// A certificate of X.509 version 1 that is its own authority, such as `CREATE EXTENSION citus` makes.
+    pub fn generate_as_citus_does() -> Self {
+        const REQUEST: &str =
+            "req -new -nodes -newkey rsa:2048 -subj /CN=citus-auto-ssl -keyout server.key -out request";
+        const SIGN: &str = "x509 -req -days 2 -in request -signkey server.key -out server.crt";
+        let dir = scratch_dir();
+        let openssl = |arguments: &str| run(program("openssl").current_dir(&dir).args(arguments.split(' ')));
+        openssl(REQUEST);
+        openssl(SIGN);
+        // From OpenSSL 3.2 on, only `req` can be made to write version 1.
+        if !openssl("x509 -in server.crt -noout -text").contains("Version: 1") {
+            openssl(
+                "req -x509v1 -config /dev/null -days 2 -key server.key -subj /CN=citus-auto-ssl -out server.crt",
+            );
+        }
+        assert!(openssl("x509 -in server.crt -noout -text").contains("Version: 1"));
+        std::fs::copy(dir.path().join("server.crt"), dir.path().join("authority.crt")).unwrap();
+        Self { dir }
+    }
+
     /// The file that a client must trust.
     pub fn authority(&self) -> String {
         self.dir.path().join("authority.crt").display().to_string()

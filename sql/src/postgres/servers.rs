@@ -2,24 +2,30 @@
 //!
 //! The URL is libpq's: `postgres://user@one:5432,two:5432/name?target_session_attrs=read-write`.
 
-use std::{env, io, time::Duration};
+use std::{io, ops::Range, time::Duration};
 
 use futures_util::future::join_all;
-use sqlx::{
-    ConnectOptions, Connection, Executor, PgConnection, Row,
-    postgres::{PgConnectOptions, PgSslMode},
-};
+use sqlx::{Connection, Executor, PgConnection, Row};
 use tokio::time::timeout;
 use url::Url;
 
+use super::route::{self, Route};
 use crate::{Error, Result};
 
 const MAX_HOSTS: usize = 16;
 
 pub(crate) struct Servers {
-    pub options: Vec<PgConnectOptions>,
+    /// The ways to reach each server, in the order in which they are tried.
+    pub routes: Vec<Route>,
+    servers: Vec<Server>,
     pub target: SessionAttrs,
     pub behind_pooler: bool,
+}
+
+struct Server {
+    /// The host and the port, for errors.
+    name: String,
+    routes: Range<usize>,
 }
 
 /// libpq's `target_session_attrs`.
@@ -51,7 +57,8 @@ impl Servers {
         if hosts.split(',').count() > MAX_HOSTS {
             return Err(invalid(&format_args!("it names more than {MAX_HOSTS} hosts")));
         }
-        let mut servers = Self { options: Vec::new(), target: SessionAttrs::Any, behind_pooler: false };
+        let mut servers =
+            Self { routes: Vec::new(), servers: Vec::new(), target: SessionAttrs::Any, behind_pooler: false };
         for host in hosts.split(',') {
             let url =
                 Url::parse(&format!("postgres://{user}{host}{tail}")).map_err(|cause| invalid(&cause))?;
@@ -69,53 +76,39 @@ impl Servers {
 
     /// Takes out the parameters that the driver does not know.
     fn add(&mut self, mut url: Url) -> Result<()> {
-        let (mut passed_on, mut root_certificate) = (Vec::new(), env::var("PGSSLROOTCERT").ok());
-        let mut names_ssl_mode = env::var_os("PGSSLMODE").is_some();
+        let mut passed_on = Vec::new();
         for (name, value) in url.query_pairs().into_owned() {
             match name.as_str() {
                 "pgbouncer" => self.behind_pooler = value == "true",
                 "target_session_attrs" => self.target = SessionAttrs::parse(&value)?,
-                "sslrootcert" | "ssl-root-cert" | "ssl-ca" => root_certificate = Some(value),
-                _ => {
-                    names_ssl_mode |= matches!(name.as_str(), "sslmode" | "ssl-mode");
-                    passed_on.push((name, value));
-                }
+                _ => passed_on.push((name, value)),
             }
         }
         url.query_pairs_mut().clear().extend_pairs(passed_on);
-        let options = PgConnectOptions::from_url(&url).map_err(|cause| Error::Url(cause.to_string()))?;
-        let options = match root_certificate.as_deref() {
-            // Anyone can get a certificate from a public authority, so only the host name in it proves anything.
-            Some("system") if names_ssl_mode && !matches!(options.get_ssl_mode(), PgSslMode::VerifyFull) => {
-                return Err(Error::Url("sslrootcert=system needs sslmode=verify-full".into()));
-            }
-            // The driver always trusts the system's authorities.
-            Some("system") => options.ssl_root_cert_from_pem(Vec::new()).ssl_mode(PgSslMode::VerifyFull),
-            Some(file) => options.ssl_root_cert(file),
-            None => options,
-        };
-        let name = options.get_application_name().unwrap_or("linkstone").to_owned();
-        self.options
-            .push(options.application_name(&name).extra_float_digits(None).disable_statement_logging());
+        let routes = Route::all_to(&url)?;
+        // A pool may use the first route without anyone having chosen it.
+        routes[0].open()?;
+        let name = format!("{}:{}", routes[0].options.get_host(), routes[0].options.get_port());
+        let first = self.routes.len();
+        self.routes.extend(routes);
+        self.servers.push(Server { name, routes: first..self.routes.len() });
         Ok(())
     }
 
-    /// Asks all servers at once, and returns the index of the first that will do.
+    pub fn has_several(&self) -> bool {
+        self.servers.len() > 1
+    }
+
+    /// Asks all servers at once, and returns the index of the route to the first that will do.
     pub async fn choose(&self, patience: Duration) -> Result<usize> {
-        let ask = async |options: &PgConnectOptions| {
-            let mut connection =
-                options.connect().await.map_err(|cause| name_missing_socket(options, cause))?;
-            let role = ServerState::of(&mut connection).await?;
-            connection.close().await?;
-            self.target.check(role).map(|()| role)
-        };
-        let asking = self.options.iter().map(|options| timeout(patience, ask(options)));
+        let asking = self.servers.iter().map(|server| timeout(patience, self.ask(server)));
         let answers = join_all(asking).await.into_iter();
         let mut roles: Vec<_> = answers.map(|role| role.unwrap_or(Err(Error::TimedOut(patience)))).collect();
-        let is_preferred = |role: &ServerState| self.target != SessionAttrs::PreferStandby || role.is_standby;
-        let preferred = roles.iter().position(|role| role.as_ref().is_ok_and(is_preferred));
-        if let Some(index) = preferred.or_else(|| roles.iter().position(Result::is_ok)) {
-            return Ok(index);
+        let usable = || roles.iter().flatten();
+        let preferred =
+            usable().find(|(_, role)| self.target != SessionAttrs::PreferStandby || role.is_standby);
+        if let Some((route, _)) = preferred.or_else(|| usable().next()) {
+            return Ok(*route);
         }
         if roles.len() == 1 {
             return roles.remove(0).map(|_| 0);
@@ -125,9 +118,8 @@ impl Servers {
         let is_refusal =
             |error: &Error| matches!(error, Error::Driver(sqlx::Error::Database(_))) && !error.is_outage();
         let is_outage = errors().any(Error::is_outage) && !errors().any(is_refusal);
-        let causes = self.options.iter().zip(roles).filter_map(|(options, role)| {
-            Some(format!("{}:{}: {}", options.get_host(), options.get_port(), role.err()?))
-        });
+        let causes =
+            self.servers.iter().zip(errors()).map(|(server, error)| format!("{}: {error}", server.name));
         let causes = causes.collect::<Vec<_>>().join("; ");
         Err(Error::Driver(if is_outage {
             io::Error::other(causes).into()
@@ -135,16 +127,22 @@ impl Servers {
             sqlx::Error::Configuration(causes.into())
         }))
     }
-}
 
-/// A stopped server leaves no Unix socket, which must not be taken for a missing certificate file.
-fn name_missing_socket(options: &PgConnectOptions, cause: sqlx::Error) -> sqlx::Error {
-    let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
-    match cause {
-        sqlx::Error::Io(cause) if is_local && cause.kind() == io::ErrorKind::NotFound => {
-            io::Error::other("the server's socket does not exist").into()
+    /// Tries a server's routes in turn. If none leads in, the first one's error says why.
+    async fn ask(&self, server: &Server) -> Result<(usize, ServerState)> {
+        let mut first_error = None;
+        for index in server.routes.clone() {
+            match self.routes[index].connect().await {
+                Ok(mut connection) => {
+                    let role = ServerState::of(&mut connection).await?;
+                    connection.close().await?;
+                    return self.target.check(role).map(|()| (index, role));
+                }
+                Err(error) if route::may_another_do(&error) => first_error = first_error.or(Some(error)),
+                Err(error) => return Err(error),
+            }
         }
-        cause => cause,
+        Err(first_error.unwrap_or(Error::Unreachable))
     }
 }
 
@@ -199,8 +197,12 @@ mod tests {
         let url =
             "postgresql://ada:p,w@one:1,[::1]:2,three/shop?target_session_attrs=read-write&pgbouncer=true";
         let servers = Servers::parse(url, true).unwrap();
-        let seen: Vec<_> =
-            servers.options.iter().map(|it| (it.get_port(), it.get_username(), it.get_database())).collect();
+        let seen: Vec<_> = servers
+            .servers
+            .iter()
+            .map(|it| &servers.routes[it.routes.start].options)
+            .map(|it| (it.get_port(), it.get_username(), it.get_database()))
+            .collect();
         assert_eq!(seen, [1, 2, 5432].map(|port| (port, "ada", Some("shop"))));
         assert_eq!((servers.target, servers.behind_pooler), (SessionAttrs::ReadWrite, true));
     }
@@ -211,6 +213,8 @@ mod tests {
             ("target_session_attrs=standby", "primary"),
             ("target_session_attrs=leader", "must be any"),
             ("sslrootcert=system&sslmode=require", "verify-full"),
+            ("sslmode=verify-ca&sslrootcert=", "sslrootcert"),
+            ("sslmode=require&sslrootcert=/no/such/file", "/no/such/file"),
         ] {
             let refusal = Servers::parse(&format!("postgres://host/db?{parameters}"), true).err().unwrap();
             assert!(refusal.to_string().contains(cause), "{refusal}");

@@ -9,13 +9,9 @@ use super::{
 };
 use crate::{FakeClock, Linkstone, at_once, process::unprivileged, run};
 
-/// What docs/scaling.md asks for, without TLS between the nodes. The last one takes 5 s off each move of a shard.
-const SETTINGS: [&str; 4] = [
-    "shared_preload_libraries=citus",
-    "wal_level=logical",
-    "citus.node_conninfo=sslmode=disable",
-    "wal_retrieve_retry_interval=100ms",
-];
+/// What the manual asks for, so Citus turns TLS on with a certificate of its own. The last one takes 5 s off each move of a shard.
+const SETTINGS: [&str; 3] =
+    ["shared_preload_libraries=citus", "wal_level=logical", "wal_retrieve_retry_interval=100ms"];
 /// With the columns that they have in both places.
 const LOG_TABLES: [(&str, &str); 3] = [
     ("events", "position, id, stream, version, type, schema_version, at, actor, token_id, data"),
@@ -161,7 +157,7 @@ fn node(clock: Option<&FakeClock>, is_durable: bool) -> Postgres {
 }
 
 fn template() -> PathBuf {
-    let template = template_path("citus");
+    let template = template_path("citus-with-tls");
     if !template.exists() {
         let server = Postgres::launch(copy_of_template(), &SETTINGS);
         server.sql("CREATE EXTENSION citus");

@@ -12,7 +12,7 @@ const PASSWORD: &str = Postgres::PASSWORD;
 
 /// Uses every role, several requests at a time.
 #[track_caller]
-fn assert_works(server: &Server) {
+pub(super) fn assert_works(server: &Server) {
     let links = at_once(12, |n| {
         let alias = format!("link-{n}");
         let body = json!({"alias": alias, "destination": "https://example.com/"});

@@ -8,6 +8,7 @@ pub mod outages;
 mod races;
 mod restarts;
 mod resumed_leases;
+mod ssl_modes;
 
 use linkstone_tests::{Deployment, Server, eventually, eventually_eq};
 use serde_json::json;
