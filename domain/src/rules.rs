@@ -1,8 +1,10 @@
 //! Rules that send different visitors to different destinations.
 
 mod filter;
+mod language;
 mod spec;
 
+pub use language::preferred_language;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use spec::{ConditionsSpec, InvalidRules, RuleSpec};
 
@@ -14,7 +16,8 @@ use crate::{
 
 const MAX_RULES: usize = 32;
 const MAX_VALUES: usize = 256;
-const MAX_LANGUAGE_BYTES: usize = 35;
+/// How much of a wrong value an error repeats.
+const MAX_QUOTED_CHARS: usize = 35;
 
 /// The first rule that matches wins.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -49,8 +52,6 @@ pub struct Conditions {
 /// What rules can ask about a visitor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile<'a> {
-    /// False for a bot, a prefetch or a `HEAD` request.
-    pub is_person: bool,
     pub os: Option<Os>,
     /// `None` for a bot.
     pub device: Option<Device>,
@@ -76,6 +77,8 @@ pub enum InvalidRule {
     Country(String),
     #[error("has the language {0:?}; use a tag such as de or pt-BR")]
     Language(String),
+    #[error("has the language {given:?}, which no browser asks for; use {meant}")]
+    MistakenLanguage { given: String, meant: String },
 }
 
 impl Rules {
@@ -122,7 +125,7 @@ impl<'de> Deserialize<'de> for Rules {
 }
 
 impl Conditions {
-    /// Values may be in any case, and may repeat.
+    /// Values may be in any case, and may repeat. Stored rules are read with this too, so it checks only their shape.
     pub fn parse<S: AsRef<str>>(
         os: &[S],
         device: &[S],
@@ -138,21 +141,35 @@ impl Conditions {
             os: values(os, Os::parse, InvalidRule::Os)?,
             device: values(device, Device::parse, InvalidRule::Device)?,
             country: values(country, parse_country, InvalidRule::Country)?,
-            language: values(language, parse_language, InvalidRule::Language)?,
+            language: values(language, language::parse, InvalidRule::Language)?,
         };
         if conditions == Self::default() { Err(InvalidRule::NoCondition) } else { Ok(conditions) }
+    }
+
+    /// Refuses codes that have the right shape and that no visitor has. Only new rules are held to this.
+    fn check_codes(&self) -> Result<(), InvalidRule> {
+        for country in &self.country {
+            if !language::is_region(country.as_str()) {
+                return Err(InvalidRule::Country(country.as_str().to_owned()));
+            }
+        }
+        for tag in &self.language {
+            if language::is_registered(tag) {
+                continue;
+            }
+            return Err(match language::correction(tag) {
+                Some(meant) => InvalidRule::MistakenLanguage { given: language::usual_spelling(tag), meant },
+                None => InvalidRule::Language(language::usual_spelling(tag)),
+            });
+        }
+        Ok(())
     }
 
     fn hold_for(&self, profile: &Profile) -> bool {
         fn allows<T: PartialEq>(list: &[T], value: Option<T>) -> bool {
             list.is_empty() || value.is_some_and(|value| list.contains(&value))
         }
-        let covers = |tag: &String| {
-            let parts = profile.language.split_at_checked(tag.len());
-            parts.is_some_and(|(start, rest)| {
-                start.eq_ignore_ascii_case(tag) && (rest.is_empty() || rest.starts_with('-'))
-            })
-        };
+        let covers = |tag: &String| language::covers(tag, profile.language);
         allows(&self.os, profile.os)
             && allows(&self.device, profile.device)
             && allows(&self.country, Some(profile.country))
@@ -162,24 +179,8 @@ impl Conditions {
 
 impl Default for Profile<'_> {
     fn default() -> Self {
-        Self { is_person: false, os: None, device: None, country: Country::UNKNOWN, language: "" }
+        Self { os: None, device: None, country: Country::UNKNOWN, language: "" }
     }
-}
-
-/// The tag with the highest weight in an `Accept-Language` header, the first among equals, or empty.
-pub fn preferred_language(header: &str) -> &str {
-    const MAX_TAGS: usize = 32;
-    let (mut best, mut best_weight) = ("", 0.0);
-    for item in header.split(',').take(MAX_TAGS) {
-        let (tag, parameter) = item.split_once(';').unwrap_or((item, "q=1"));
-        let weight =
-            parameter.trim().strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('=')?.parse().ok());
-        let (tag, weight) = (tag.trim(), weight.filter(|weight: &f32| *weight <= 1.0).unwrap_or(0.0));
-        if weight > best_weight && !matches!(tag, "" | "*") {
-            (best, best_weight) = (tag, weight);
-        }
-    }
-    best
 }
 
 fn values<T: PartialEq>(
@@ -193,24 +194,12 @@ fn values<T: PartialEq>(
     let mut values = Vec::new();
     for text in given.iter().map(|text| text.as_ref().trim()) {
         let value = parse(&text.to_ascii_lowercase());
-        let value = value.ok_or_else(|| invalid(text.chars().take(MAX_LANGUAGE_BYTES).collect()))?;
+        let value = value.ok_or_else(|| invalid(text.chars().take(MAX_QUOTED_CHARS).collect()))?;
         if !values.contains(&value) {
             values.push(value);
         }
     }
     Ok(values)
-}
-
-fn parse_language(text: &str) -> Option<String> {
-    let tag = text.replace('_', "-");
-    let mut parts = tag.split('-');
-    let is_language =
-        |part: &str| (2..=3).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_alphabetic());
-    let is_subtag =
-        |part: &str| (1..=8).contains(&part.len()) && part.bytes().all(|b| b.is_ascii_alphanumeric());
-    let is_valid =
-        tag.len() <= MAX_LANGUAGE_BYTES && parts.next().is_some_and(is_language) && parts.all(is_subtag);
-    is_valid.then_some(tag)
 }
 
 #[cfg(test)]
@@ -278,14 +267,14 @@ mod tests {
         #[test]
         fn the_filter_passes_over_no_rule_that_matches(
             os in subsequence(&Os::ALL, 0..=5), device in subsequence(&Device::ALL, 0..=4),
-            country in vec("[a-c]{2}", 0..3), language in vec("[a-b]{2}(-c)?", 0..3),
-            visitor in (option::of(select(&Os::ALL)), option::of(select(&Device::ALL)), "[a-c]{0,2}", "[a-bA-B]{0,2}(-c)?"),
+            country in vec("[a-c]{2}", 0..3), language in vec("([a-b]{2}|no|nb|he|iw)(-c)?", 0..3),
+            visitor in (option::of(select(&Os::ALL)), option::of(select(&Device::ALL)), "[a-c]{0,2}", "([a-bA-B]{0,2}|NB|nn|no|iw|he)(-c)?"),
         ) {
             let country = country.iter().map(|code| Country::parse(code.as_bytes())).collect();
             let conditions = Conditions { os, device, country, language };
             let (os, device, country, language) = &visitor;
             let profile =
-                Profile { is_person: true, os: *os, device: *device, country: Country::parse(country.as_bytes()), language };
+                Profile { os: *os, device: *device, country: Country::parse(country.as_bytes()), language };
             let expected = conditions.hold_for(&profile).then_some(0);
             let rules = Rules::from_stored(vec![Rule { conditions, ..rule(&["ios"], &[], &[]).unwrap() }]);
             prop_assert_eq!(rules.first_match(&profile), expected);

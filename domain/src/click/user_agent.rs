@@ -105,6 +105,8 @@ enum Sign {
     AndroidApp,
     /// Apple's HTTP stack, which seldom names the device.
     AppleApp,
+    /// A browser that exists for iOS alone. On an iPad it claims to run on a Mac.
+    IosBrowser,
     Laptop,
     Desktop,
 }
@@ -147,6 +149,7 @@ const WORDS: &[(Sign, &str)] = &[
     (Sign::Android, "android|; adr |harmony"),
     (Sign::AndroidApp, "dalvik/"),
     (Sign::AppleApp, "cfnetwork/"),
+    (Sign::IosBrowser, "crios/|fxios/|edgios/|opios/"),
     (Sign::Laptop, "chromebook|pixelbook|macbook|imac|macmini|macpro|(pc;|; tablet pc"),
     (
         Sign::Desktop,
@@ -158,7 +161,7 @@ const WORDS: &[(Sign, &str)] = &[
 /// and Android is a Linux.
 const SYSTEM_WORDS: [(Os, &str); 5] = [
     (Os::Android, "android|android tv|; adr |dalvik/"),
-    (Os::Ios, "iphone|ipod|ipad|(ios |; ios "),
+    (Os::Ios, "iphone|ipod|ipad|(ios |; ios |crios/|fxios/|edgios/|opios/"),
     (Os::Windows, "windows|win32|win64|(win"),
     (Os::Macos, "macintosh|mac os|macbook|imac|macmini|macpro"),
     (Os::Linux, "linux"),
@@ -193,7 +196,9 @@ impl Signs {
     }
 
     fn os(&self) -> Option<Os> {
-        SYSTEM_WORDS.get((self.0 >> FIRST_SYSTEM_BIT).trailing_zeros() as usize).map(|(os, _)| *os)
+        let (os, _) = SYSTEM_WORDS.get((self.0 >> FIRST_SYSTEM_BIT).trailing_zeros() as usize)?;
+        // An app's web view on an iPad claims to be a Mac too, and no Mac says `Mobile`.
+        Some(if *os == Os::Macos && self.any(&[Sign::Mobile]) { Os::Ios } else { *os })
     }
 
     fn any(&self, signs: &[Sign]) -> bool {
@@ -222,6 +227,8 @@ impl Signs {
             Device::Tablet
         } else if self.any(&[Phone, Mobile, AndroidApp]) {
             Device::Mobile
+        } else if self.any(&[IosBrowser]) {
+            Device::Tablet
         } else if self.any(&[Android]) {
             if self.any(&[Engine]) { Device::Tablet } else { Device::Mobile }
         } else if self.any(&[Desktop]) {

@@ -1,7 +1,7 @@
 //! A small Bloom filter for each rule. A rule's lists lie all over memory, and reading those of eight rules costs a
 //! twentieth of a redirect. Most visitors can be told apart from a rule without that.
 
-use super::{Conditions, Profile};
+use super::{Conditions, Profile, language};
 use crate::click::{Country, Device, Os};
 
 /// A range of bits for each condition. A visitor has one bit in each range, and a rule the bits of all whom it may match.
@@ -54,10 +54,10 @@ fn country_bit(country: Country) -> u128 {
 }
 
 fn language_bit(tag: &str) -> u128 {
-    bit_in(LANGUAGES, hash(tag))
+    bit_in(LANGUAGES, hash(language::family(tag)))
 }
 
-/// Of the first two letters, in any case, so that `de` and `de-AT` agree.
+/// Of the first two letters, in any case.
 fn hash(text: &str) -> u32 {
     text.bytes().take(2).fold(0, |hash, letter| hash * 29 + u32::from(letter.to_ascii_lowercase()))
 }

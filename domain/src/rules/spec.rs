@@ -45,17 +45,15 @@ pub enum InvalidRules {
 
 impl Rules {
     pub fn parse(specs: &[RuleSpec], more_schemes: &[Scheme]) -> Result<Self, InvalidRules> {
-        let parse = |(number, spec): (usize, &RuleSpec)| {
-            Ok(Rule {
-                conditions: spec
-                    .conditions
-                    .parse()
-                    .map_err(|cause| InvalidRules::Conditions(number, cause))?,
-                destination: Destination::parse_allowing(&spec.destination, more_schemes)
-                    .map_err(|cause| InvalidRules::Destination(number, cause))?,
-            })
-        };
-        let rules = (1..).zip(specs).map(parse).collect::<Result<_, _>>()?;
+        let mut rules = Vec::new();
+        for (number, spec) in (1..).zip(specs) {
+            let in_this_rule = |cause| InvalidRules::Conditions(number, cause);
+            let conditions = spec.conditions.parse().map_err(in_this_rule)?;
+            conditions.check_codes().map_err(in_this_rule)?;
+            let destination = Destination::parse_allowing(&spec.destination, more_schemes)
+                .map_err(|cause| InvalidRules::Destination(number, cause))?;
+            rules.push(Rule { conditions, destination });
+        }
         let rules = Self::new(rules).map_err(|_| InvalidRules::TooMany)?;
         let fits = rules.is_empty()
             || serde_json::to_vec(&rules.to_specs()).is_ok_and(|json| json.len() <= MAX_BYTES);
@@ -108,6 +106,22 @@ mod tests {
         let normal =
             json!([{"if": {"os": ["ios"], "country": ["DE"]}, "destination": "https://example.com/"}]);
         assert_eq!(parse(typed), Ok(normal));
+    }
+
+    #[test]
+    fn a_code_that_no_visitor_has_is_refused_but_still_read_from_a_store() {
+        for (name, code, advice) in [
+            ("language", "jp", "use ja"),
+            ("language", "en-UK", "use en-GB"),
+            ("language", "qq", "such as de"),
+            ("country", "EN", "such as DE"),
+        ] {
+            let conditions = json!({name: [code]});
+            let refusal =
+                parse(json!([{"if": conditions, "destination": "https://example.com"}])).unwrap_err();
+            assert!(refusal.contains(code) && refusal.contains(advice), "{refusal}");
+            assert!(serde_json::from_value::<ConditionsSpec>(conditions).unwrap().parse().is_ok());
+        }
     }
 
     #[test]

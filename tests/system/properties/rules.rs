@@ -94,3 +94,37 @@ fn nothing_tells_of_a_link_before_it_starts(deployment: &Deployment) {
         (vec!["docs".into(), "launch".into()], vec!["docs/next".into(), "secret".into()]),
     );
 }
+
+#[test]
+fn a_rule_matches_whom_its_writer_means_and_one_that_never_could_is_refused() {
+    let deployment = Deployment::embedded();
+    let mut server = deployment.serve(&[]);
+    let rule = |name: &str, value: &str| json!({"if": {name: [value]}, "destination": format!("https://example.com/{value}")});
+    let rules = [rule("os", "macos"), rule("os", "ios"), rule("language", "zh-CN"), rule("language", "no")];
+    server.admin.link_with("app", json!({"rules": rules}));
+    let ipad = "Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/605.1.15 CriOS/130 Version/11.1.1 Safari/605.1.15";
+    for (name, value, expected) in [
+        ("User-Agent", ipad, "ios"),
+        ("Accept-Language", "zh-Hans-CN", "zh-CN"),
+        ("Accept-Language", "nb-NO", "no"),
+    ] {
+        let answer = server.visitor.visit_request("app").header(name, value).send();
+        assert_eq!(location(answer), format!("https://example.com/{expected}"));
+    }
+    for (mistake, meant) in [("jp", "use ja"), ("en-UK", "use en-GB")] {
+        let link = json!({"destination": "https://example.com/", "rules": [rule("language", mistake)]});
+        let detail = server.admin.post("/v1/links", link).expect_problem(422, "invalid_rules");
+        assert!(detail.contains(meant), "{detail}");
+    }
+
+    // Earlier releases took such rules, and their links go on working.
+    let old = server.admin.link_with("old", json!({"rules": [rule("language", "ja")]}));
+    let triggers = deployment
+        .sql("links.db", "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = 'events'");
+    let unguard = String::from_iter(triggers.lines().map(|name| format!("DROP TRIGGER {name};")));
+    deployment.sql("links.db", &(unguard + r#"UPDATE events SET data = replace(data, '"ja"', '"jp"')"#));
+    deployment.linkstone(&["projection", "rebuild", "links"]).run();
+    server.restart();
+    server.visitor.visit("old").expect_redirect(&old);
+    assert_eq!(server.admin.get(&old.route("")).json()["rules"][0]["if"]["language"][0], "jp");
+}

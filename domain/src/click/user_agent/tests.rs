@@ -169,3 +169,18 @@ fn the_system_is_the_most_particular_one_that_is_named() {
         assert_eq!(Visitor::with_os(user_agent.as_bytes()).1, os, "{user_agent}");
     }
 }
+
+#[test]
+fn a_browser_for_ios_is_on_ios_though_it_claims_a_mac() {
+    let read = |suffix: &str| {
+        Visitor::with_os(
+            format!("Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) {WEBKIT} {suffix}").as_bytes(),
+        )
+    };
+    for browser in ["CriOS/130", "FxiOS/132", "EdgiOS/130"] {
+        let expected = (Visitor::Person(Device::Tablet), Some(Os::Ios));
+        assert_eq!(read(&format!("{browser} Version/11.1.1 Safari/605.1.15")), expected);
+    }
+    assert_eq!(read("Mobile/15E148").1, Some(Os::Ios));
+    assert_eq!(read("Version/26.0 Safari/605.1.15").1, Some(Os::Macos));
+}
