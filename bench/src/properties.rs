@@ -45,12 +45,16 @@ pub fn run(options: &Options) {
     machine::pin_self(LOAD_CORE);
     let flags = ["--roles", "redirect", "--trusted-proxies", "127.0.0.1/32"];
     let node = redirects::pinned(&deployment, &flags, SERVER_CORE);
-    visits::check_destinations(&node.visitor, limited.end);
-    let [plain, ruled, limited] =
-        [plain, ruled, limited].map(|numbers| visits::requests_for(numbers, Pattern::Zipf, ACCEPT_LANGUAGE));
+    visits::check_destinations(&node.visitor, ruled.end);
+    node.visitor.visit_and_continue(&links::alias(limited.start)).expect(303);
+    let plain = visits::requests_for(plain, Pattern::Zipf, ACCEPT_LANGUAGE);
+    let ruled = visits::requests_for(ruled, Pattern::Zipf, ACCEPT_LANGUAGE);
     let guesses = Guesses { links: protected, sent: 0.into(), hashed: 0.into() };
     let turns: [_; ROWS.len()] = alternate(options.rounds, |row| {
-        let load = || [&plain, &ruled, &plain, &limited][row].send(node.address(), options.seconds);
+        // A form of an earlier round would be a repeat, which writes nothing.
+        let forms = (row == 3).then(|| visits::forms_for(limited.clone(), rand::random()));
+        let requests = forms.as_ref().unwrap_or(if row == 1 { &ruled } else { &plain });
+        let load = || requests.send(node.address(), options.seconds);
         Turn::take(&node, || if row == 2 { guesses.beside(&node, load) } else { load() })
     });
 

@@ -56,6 +56,17 @@ pub fn requests_for(numbers: Range<usize>, pattern: Pattern, headers: &str) -> R
     }))
 }
 
+/// Posts of the Continue form to the links with these numbers, each from a page of its own.
+pub fn forms_for(numbers: Range<usize>, seed: u64) -> Requests {
+    let mut rng = StdRng::seed_from_u64(seed);
+    Requests::new((0..REQUESTS).map(|_| {
+        let alias = links::alias(rng.random_range(numbers.clone()));
+        let form = format!("form={:032x}", rng.random::<u128>());
+        let length = form.len();
+        format!("POST /{alias} HTTP/1.1\r\nHost: s.example\r\nUser-Agent: {BROWSER}\r\nContent-Length: {length}\r\n\r\n{form}")
+    }))
+}
+
 /// One visit each to `visited` links, spread over all.
 pub fn sweep(link_count: usize, visited: usize) -> Requests {
     let visit =

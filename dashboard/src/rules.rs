@@ -110,10 +110,9 @@ pub(crate) fn label(values: &str) -> String {
 /// `None` unless the query names a visitor.
 pub(crate) fn trial(link: &LinkDetails, query: &Form) -> Option<Trial> {
     let (visitor, os, device) = VISITORS.into_iter().find(|(name, ..)| query.is("visitor", name))?;
-    let mut profile = Profile::default();
-    (profile.is_person, profile.os, profile.device) = (true, Some(os), Some(device));
-    profile.country = Country::parse(query.get("country").trim().as_bytes());
-    profile.language = query.get("language").trim();
+    let country = Country::parse(query.get("country").trim().as_bytes());
+    let profile =
+        Profile { os: Some(os), device: Some(device), country, language: query.get("language").trim() };
 
     let specs = &link.properties.rules;
     let rule = |spec: &RuleSpec| {

@@ -21,6 +21,7 @@ pub use link_log::{
     Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, DomainChange, Histories, History, LinkLog,
     LocalCommits, Mark, OpenError, Page, Position, Recorded, StoredEvent,
 };
+pub use link_log::{VisitOutcome, VisitRequest};
 use linkstone_sql::Db;
 pub use settings::{Epoch, Settings};
 pub use tokens::{InvalidOwner, Owner, Scope, Token, Tokens};

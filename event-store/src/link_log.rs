@@ -36,6 +36,7 @@ use linkstone_domain::{Domains, LinkKey};
 use linkstone_sql::Db;
 pub use open_error::OpenError;
 use tokio::sync::watch;
+pub use visits::{VisitOutcome, VisitRequest};
 
 use self::group_commit::GroupCommit;
 use crate::{Coalesced, Error, Result};
@@ -70,7 +71,7 @@ struct LogState {
     domains: Coalesced<Result<Domains>>,
     oldest_node: Coalesced<Result<Option<(u64, String)>>>,
     /// Started by the first visit that has to be counted.
-    visits: tokio::sync::OnceCell<GroupCommit<visits::VisitRequest, bool>>,
+    visits: tokio::sync::OnceCell<GroupCommit<VisitRequest, VisitOutcome>>,
 }
 
 /// What this process has appended.

@@ -20,7 +20,7 @@ pub(crate) struct Moment {
 
 /// Carries the last reading of the primary's clock forward. Until the first, it shows this machine's time.
 #[derive(Debug)]
-pub(crate) struct NodeClock {
+pub struct NodeClock {
     started: Instant,
     time_at_start_ms: AtomicI64,
     ahead_of_wall_ms: AtomicI64,
@@ -44,12 +44,14 @@ impl Moment {
     }
 }
 
-impl NodeClock {
-    pub(crate) fn new() -> Self {
+impl Default for NodeClock {
+    fn default() -> Self {
         let now = Moment::now();
         Self { started: now.instant, time_at_start_ms: now.wall_ms.into(), ahead_of_wall_ms: 0.into() }
     }
+}
 
+impl NodeClock {
     pub(crate) fn set(&self, time: Time, now: Moment) {
         // A reading is behind by the time that its answer took. Where this machine's clock agrees with it, and is a
         // little later, that is the better time: no redirect may outlive its link's expiry.
@@ -94,7 +96,7 @@ mod tests {
     const YEAR: i64 = 365 * 86_400_000;
 
     fn set(read_ms: i64, wall_ms: i64) -> (NodeClock, Moment) {
-        let (clock, now) = (NodeClock::new(), Moment { wall_ms, ..Moment::now() });
+        let (clock, now) = (NodeClock::default(), Moment { wall_ms, ..Moment::now() });
         clock.set(Time::from_timestamp_millis(read_ms).unwrap(), now);
         (clock, now)
     }

@@ -8,7 +8,7 @@ const MAX_REMEMBERED_RECORDS: usize = 16_384;
 
 /// Countries from a MaxMind DB file, which is read into memory once. A clone shares the file.
 #[derive(Clone)]
-pub(super) struct GeoIp {
+pub(crate) struct GeoIp {
     reader: Arc<Reader<Vec<u8>>>,
     /// Decoding a record costs more than finding it, and many networks share one.
     by_offset: HashMap<usize, Country>,

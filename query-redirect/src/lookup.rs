@@ -5,6 +5,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 use linkstone_domain::{Candidate, Domains, Host, LinkKey, Purpose, Target, Time};
 use linkstone_event_store::{EventStore, History};
 use tokio::{sync::Semaphore, time::timeout};
+use uuid::Uuid;
 
 use crate::{
     Tier,
@@ -21,7 +22,8 @@ pub(crate) struct Lookups {
     pub(crate) tiers: Tiers,
     reads_without_lease: Semaphore,
     /// Apart from the others, so that a flood of pages keeps no visitor waiting.
-    reads_for_pages: Semaphore,
+    reads_of_histories: Semaphore,
+    reads_of_visits: Semaphore,
 }
 
 /// The link that a path means.
@@ -36,9 +38,13 @@ pub(crate) struct CannotKnow;
 
 impl Lookups {
     pub(crate) fn new(memory: Arc<Memory>, tiers: Tiers) -> Self {
-        let (reads_without_lease, reads_for_pages) =
-            (Semaphore::new(UNSHARED_READS), Semaphore::new(UNSHARED_READS / 2));
-        Self { memory, tiers, reads_without_lease, reads_for_pages }
+        Self {
+            memory,
+            tiers,
+            reads_without_lease: Semaphore::new(UNSHARED_READS),
+            reads_of_histories: Semaphore::new(UNSHARED_READS / 2),
+            reads_of_visits: Semaphore::new(UNSHARED_READS / 2),
+        }
     }
 
     /// For a request that arrived under the lease.
@@ -90,29 +96,28 @@ impl Lookups {
     }
 
     pub(crate) async fn history(&self, key: &LinkKey) -> Result<History, CannotKnow> {
-        self.read_for_page(self.primary()?.log.history(key)).await
+        read_in_turn(&self.reads_of_histories, self.primary()?.log.history(key)).await
     }
 
     /// Whether a link with a limit has given out all its visits, which its stream says only a moment later.
-    pub(crate) async fn is_used_up(&self, target: &Target) -> Result<bool, CannotKnow> {
-        let Some(allowed) = target.max_visits() else { return Ok(false) };
-        let used = self.read_for_page(self.primary()?.log.visits_used(&[target.id()])).await?;
-        Ok(used.values().any(|&used| used >= allowed.into()))
+    pub(crate) async fn is_used_up(&self, found: &Match) -> Result<bool, CannotKnow> {
+        if found.target.max_visits().is_none() {
+            return Ok(false);
+        }
+        read_in_turn(&self.reads_of_visits, self.primary()?.log.is_used_up(&found.key)).await
+    }
+
+    pub(crate) async fn is_repeated_form(
+        &self,
+        key: &LinkKey,
+        form: Uuid,
+        now_ms: i64,
+    ) -> Result<bool, CannotKnow> {
+        read_in_turn(&self.reads_of_visits, self.primary()?.log.is_repeated_form(key, form, now_ms)).await
     }
 
     pub(crate) fn primary(&self) -> Result<&EventStore, CannotKnow> {
         self.tiers.stores.primary.as_ref().ok_or(CannotKnow)
-    }
-
-    async fn read_for_page<T>(
-        &self,
-        read: impl Future<Output = linkstone_event_store::Result<T>>,
-    ) -> Result<T, CannotKnow> {
-        let in_turn = async {
-            let _turn = self.reads_for_pages.acquire().await;
-            Box::pin(read).await
-        };
-        timeout(STREAM_TIMEOUT, in_turn).await.ok().and_then(Result::ok).ok_or(CannotKnow)
     }
 
     async fn fill(&self, key: &LinkKey) -> Result<Option<Target>, CannotKnow> {
@@ -136,6 +141,17 @@ impl Lookups {
         }
         Err(CannotKnow)
     }
+}
+
+async fn read_in_turn<T>(
+    turns: &Semaphore,
+    read: impl Future<Output = linkstone_event_store::Result<T>>,
+) -> Result<T, CannotKnow> {
+    let in_turn = async {
+        let _turn = turns.acquire().await;
+        Box::pin(read).await
+    };
+    timeout(STREAM_TIMEOUT, in_turn).await.ok().and_then(Result::ok).ok_or(CannotKnow)
 }
 
 impl Match {

@@ -1,19 +1,20 @@
 //! One redirect node: its parts, and its life from the first lease to the last.
 
 mod answer;
+mod gate;
 
 use std::{sync::Arc, time::Duration};
 
-use linkstone_domain::Domains;
+use linkstone_domain::{Domains, Target};
 use linkstone_event_store::EventStore;
 use linkstone_projector::{Links, RedisModel};
 use tokio_util::sync::CancellationToken;
 
 pub use self::answer::{Answer, PendingVisit};
 use crate::{
-    EarlierRun, LeaseDir, NodeSettings, NodeStores, Stats, TagHeader, clicks::Recorder, clock::Moment,
-    follower::Follower, lookup::Lookups, memory::Memory, passwords::Passwords, response::Responses,
-    settings::Sources, tiers::Tiers, warm::warm,
+    EarlierRun, LeaseDir, NodeClock, NodeRun, NodeSettings, NodeStores, Stats, TagHeader, Visitors,
+    clicks::Recorder, clock::Moment, follower::Follower, lookup::Lookups, memory::Memory,
+    passwords::Passwords, response::Responses, settings::Sources, tiers::Tiers, warm::warm,
 };
 
 /// A node that renewed this recently can reach the log, and so can answer even with `max_stale` at zero.
@@ -26,13 +27,15 @@ pub struct Node {
     lookups: Lookups,
     passwords: Passwords,
     responses: Responses,
+    clock: Arc<NodeClock>,
+    visitors: Arc<Visitors>,
     clicks: Recorder,
 }
 
 impl Node {
-    pub fn new(settings: NodeSettings, stores: NodeStores, clicks: Recorder) -> Self {
+    pub fn new(settings: NodeSettings, stores: NodeStores, run: NodeRun) -> Self {
         let NodeStores { store, links, redis } = stores;
-        Self::with_sources(settings, Sources { primary: Some(store), links: Some(links), redis }, clicks)
+        Self::with_sources(settings, Sources { primary: Some(store), links: Some(links), redis }, run)
     }
 
     /// A node that serves under what is left of an earlier run's lease, if anything is. It never asks the primary, so it
@@ -42,20 +45,22 @@ impl Node {
         earlier: &mut EarlierRun,
         replica: Option<Links>,
         redis: Option<RedisModel>,
-        clicks: Recorder,
+        run: NodeRun,
     ) -> Option<Self> {
-        let node = Self::with_sources(settings, Sources { primary: None, links: replica, redis }, clicks);
-        earlier.restore(&node.memory, node.clicks.clock(), node.settings.max_stale).then_some(node)
+        let node = Self::with_sources(settings, Sources { primary: None, links: replica, redis }, run);
+        earlier.restore(&node.memory, &node.clock, node.settings.max_stale).then_some(node)
     }
 
-    fn with_sources(settings: NodeSettings, sources: Sources, clicks: Recorder) -> Self {
+    fn with_sources(settings: NodeSettings, sources: Sources, run: NodeRun) -> Self {
         let memory = Arc::new(Memory::new(settings.cache_bytes, settings.remembered_changes));
         Self {
             lookups: Lookups::new(memory.clone(), Tiers::new(sources, memory.clone())),
             passwords: Passwords::new(),
             responses: Responses::new(settings.cache_policy),
             memory,
-            clicks,
+            clock: run.clock,
+            visitors: run.visitors,
+            clicks: run.clicks,
             settings,
             lease_dir: None,
         }
@@ -86,7 +91,7 @@ impl Node {
         };
         let follow = async {
             let Some(primary) = primary else { return };
-            let (settings, clock, lease_dir) = (&self.settings, self.clicks.clock(), self.lease_dir.as_ref());
+            let (settings, clock, lease_dir) = (&self.settings, &*self.clock, self.lease_dir.as_ref());
             let follower = Follower { primary, settings, memory, clock, lease_dir };
             tokio::join!(
                 Box::pin(follower.run(primary.log.change_hints())),
@@ -118,6 +123,10 @@ impl Node {
             dir.close(self.settings.id).await?;
         }
         Ok(primary.leases.release(self.settings.id).await?)
+    }
+
+    fn now_ms(&self, target: &Target) -> i64 {
+        self.clock.ms_for(target, Moment::now())
     }
 
     pub fn is_ready(&self) -> bool {

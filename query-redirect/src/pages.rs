@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use askama::Template;
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderValue, StatusCode, header, request::Parts};
 use linkstone_domain::{Event, Link, RuleSpec, Time};
 use linkstone_event_store::History;
 
-use crate::response::{self, Response};
+use crate::{
+    form::HiddenFields,
+    response::{self, Response},
+};
 
 /// It has no `form-action`, which browsers also apply to the redirect that follows the form.
 const CONTENT_POLICY: HeaderValue = HeaderValue::from_static(
@@ -16,13 +19,16 @@ const CONTENT_POLICY: HeaderValue = HeaderValue::from_static(
 
 #[derive(Template)]
 #[template(path = "password.html")]
-struct PasswordForm {
+struct PasswordForm<'a> {
+    hidden: HiddenFields<'a>,
     complaint: Option<String>,
 }
 
 #[derive(Template)]
-#[template(path = "withheld.html")]
-struct WithheldPage;
+#[template(path = "continue.html")]
+struct ContinueForm<'a> {
+    hidden: HiddenFields<'a>,
+}
 
 #[derive(Template)]
 #[template(path = "about.html")]
@@ -33,28 +39,27 @@ struct AboutPage<'a> {
     was_edited: bool,
 }
 
-pub(crate) fn password_form() -> Response {
-    render(StatusCode::OK, PasswordForm { complaint: None })
+pub(crate) fn continue_form(request: &Parts) -> Response {
+    render(StatusCode::OK, ContinueForm { hidden: HiddenFields::new(request) })
 }
 
-pub(crate) fn wrong_password() -> Response {
-    render(
-        StatusCode::FORBIDDEN,
-        PasswordForm { complaint: Some("That is not the password. Please try again.".into()) },
-    )
+pub(crate) fn password_form(request: &Parts) -> Response {
+    render(StatusCode::OK, PasswordForm { hidden: HiddenFields::new(request), complaint: None })
 }
 
-pub(crate) fn too_many_guesses(wait: Duration) -> Response {
+pub(crate) fn wrong_password(request: &Parts) -> Response {
+    let complaint = Some("That is not the password. Please try again.".into());
+    render(StatusCode::FORBIDDEN, PasswordForm { hidden: HiddenFields::new(request), complaint })
+}
+
+pub(crate) fn too_many_guesses(request: &Parts, wait: Duration) -> Response {
     let seconds = wait.as_secs() + 1;
     let complaint =
         Some(format!("There have been too many attempts. Please wait {seconds} s and try again."));
-    let mut response = render(StatusCode::TOO_MANY_REQUESTS, PasswordForm { complaint });
+    let page = PasswordForm { hidden: HiddenFields::new(request), complaint };
+    let mut response = render(StatusCode::TOO_MANY_REQUESTS, page);
     response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
     response
-}
-
-pub(crate) fn withheld() -> Response {
-    render(StatusCode::OK, WithheldPage)
 }
 
 pub(crate) fn about(link: &Link, history: &History) -> Response {

@@ -1,33 +1,61 @@
-//! Checks visitors' guesses at passwords, so that a flood of them slows no other link and finds no password.
+//! Checks visitors' guesses at passwords, so that a flood of them keeps nobody else out and finds no password.
 //!
-//! One thread of low priority checks one guess at a time, which bounds the memory to that of one hash.
+//! One guess is hashed at a time, which bounds the memory to that of one hash. To get there, a guess waits in a row of
+//! lanes, each of which lets one through at a time, in order of arrival:
+//!
+//! ```text
+//! its network's ─► the one for all networks with as bad a record ─► its link's ─► the hasher's
+//! ```
+//!
+//! So a network, all guessers together, and a link each hold one place in front of anybody else, however much they send.
 
-use std::{
-    net::IpAddr,
-    sync::{Arc, OnceLock, mpsc},
-    thread,
-    time::Duration,
+use std::{convert::Infallible, hash::Hash, net::IpAddr, num::NonZeroU32, sync::Arc, time::Duration};
+
+use governor::{
+    Quota, RateLimiter,
+    clock::DefaultClock,
+    middleware::StateInformationMiddleware,
+    state::{InMemoryState, NotKeyed},
 };
-
 use linkstone_domain::{PasswordHash, subscriber_network};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
-use tokio::{sync::oneshot, time::Instant};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{Instant, sleep, timeout_at},
+};
 use uuid::Uuid;
 
-/// About two seconds of work.
-const WAITING_GUESSES: usize = 64;
-const THREAD_NICENESS: i32 = 10;
-const TRACKED_LIMITS: usize = 20_000;
-/// Wrong guesses at one link from one address, and from all together.
-const PER_ADDRESS: Limit = Limit { burst: 10, interval: Duration::from_secs(6) };
-const PER_LINK: Limit = Limit { burst: 100, interval: Duration::from_millis(500) };
+/// How many guesses may wait: in all, and in each kind of lane. A waiting guess holds a request of a few kilobytes.
+const WAITING_IN_ALL: usize = 2048;
+const WAITING_PER_NETWORK: usize = 32;
+const WAITING_PER_RECORD: usize = 64;
+const WAITING_PER_LINK: usize = 256;
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const BUSY: Verdict = Verdict::TryAgainIn(Duration::from_secs(2));
+/// Guessers rest before each hash, so that they take about a quarter of one core at most.
+const GUESSERS_REST: Duration = Duration::from_millis(100);
+
+/// How many networks, links, and pairs of both are remembered.
+const TRACKED: usize = 20_000;
+/// A network's record is clean again this long after its last wrong guess.
+const RECORD_LASTS: Duration = Duration::from_secs(3600);
+
+/// Wrong guesses at one link from one network.
+const PER_NETWORK: Limit = Limit::new(10, Duration::from_secs(6));
+/// Wrong guesses at one link from all networks with the same record. Guessers use up only their own allowance.
+const PER_LINK_IF_CLEAN: Limit = Limit::new(300, Duration::from_secs(1));
+const PER_LINK_OTHERWISE: Limit = Limit::new(100, Duration::from_secs(2));
 
 pub(crate) struct Passwords {
-    /// Started by the first guess. `None` if the system refused the thread.
-    checker: OnceLock<Option<mpsc::SyncSender<Guess>>>,
-    /// When each allowance is whole again.
-    allowances: Cache<(Uuid, Option<IpAddr>), Arc<Mutex<Instant>>>,
+    places: Semaphore,
+    networks: Cache<IpAddr, Arc<Network>>,
+    mistaken: Lane,
+    guessers: Lane,
+    links: Cache<Uuid, Arc<Lane>>,
+    hasher: Lane,
+    network_allowances: Cache<(Uuid, IpAddr), Arc<Allowance>>,
+    link_allowances: Cache<(Uuid, Record), Arc<Allowance>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,21 +65,51 @@ pub(crate) enum Verdict {
     TryAgainIn(Duration),
 }
 
-struct Guess {
-    hash: PasswordHash,
-    text: String,
-    reply: oneshot::Sender<bool>,
+/// How a network has guessed lately, at any link.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Record {
+    Clean,
+    /// It has been wrong once or twice, as people are.
+    Mistaken,
+    Guessing,
+}
+
+struct Network {
+    lane: Lane,
+    /// The number of wrong guesses, and the time of the last.
+    wrong: Mutex<(u32, Instant)>,
+}
+
+struct Lane {
+    places: Semaphore,
+    turn: Arc<Semaphore>,
 }
 
 #[derive(Clone, Copy)]
 struct Limit {
-    burst: u32,
+    burst: NonZeroU32,
     interval: Duration,
+}
+
+/// Only wrong guesses are charged, which is known only afterwards. So the one that takes the last of it closes it.
+struct Allowance {
+    limiter: RateLimiter<NotKeyed, InMemoryState, DefaultClock, StateInformationMiddleware>,
+    interval: Duration,
+    closed_until: Mutex<Instant>,
 }
 
 impl Passwords {
     pub(crate) fn new() -> Self {
-        Self { checker: OnceLock::new(), allowances: Cache::new(TRACKED_LIMITS) }
+        Self {
+            places: Semaphore::new(WAITING_IN_ALL),
+            networks: Cache::new(TRACKED),
+            mistaken: Lane::new(WAITING_PER_RECORD),
+            guessers: Lane::new(WAITING_PER_RECORD),
+            links: Cache::new(TRACKED),
+            hasher: Lane::new(WAITING_IN_ALL),
+            network_allowances: Cache::new(TRACKED),
+            link_allowances: Cache::new(TRACKED),
+        }
     }
 
     pub(crate) async fn check(
@@ -59,95 +117,223 @@ impl Passwords {
         link: Uuid,
         address: IpAddr,
         hash: &PasswordHash,
-        text: String,
+        guess: &str,
     ) -> Verdict {
-        let network = subscriber_network(address);
-        // A guess is charged first, so that many at once cannot pass the limit, and refunded unless it was wrong.
-        let (mut charged, mut verdict) = (Vec::new(), None);
-        for (key, limit) in [((link, Some(network)), PER_ADDRESS), ((link, None), PER_LINK)] {
-            let Ok(whole_at) = self.allowances.get_or_insert_with(&key, || {
-                Ok::<_, std::convert::Infallible>(Arc::new(Instant::now().into()))
-            });
-            if let Err(wait) = limit.charge(&mut whole_at.lock()) {
-                verdict = Some(Verdict::TryAgainIn(wait));
-                break;
-            }
-            charged.push((whole_at, limit));
-        }
-        let verdict = match verdict {
-            Some(refused) => refused,
-            None => self.ask_checker(hash.clone(), text).await,
-        };
-        for (whole_at, limit) in charged.into_iter().filter(|_| verdict != Verdict::Wrong) {
-            *whole_at.lock() -= limit.interval;
-        }
-        verdict
+        self.check_in_turn(link, subscriber_network(address), hash, guess).await.unwrap_or(BUSY)
     }
 
-    async fn ask_checker(&self, hash: PasswordHash, text: String) -> Verdict {
-        let (reply, is_right) = oneshot::channel();
-        if let Some(checker) = self.checker.get_or_init(start_checker) {
-            checker.try_send(Guess { hash, text, reply }).ok();
-        } else {
-            drop(reply);
+    /// `None` if a lane is full or too slow.
+    async fn check_in_turn(
+        &self,
+        link: Uuid,
+        address: IpAddr,
+        hash: &PasswordHash,
+        guess: &str,
+    ) -> Option<Verdict> {
+        let _place = self.places.try_acquire().ok()?;
+        let deadline = Instant::now() + LONGEST_WAIT;
+
+        let network = tracked(&self.networks, address, Network::new);
+        let _network_turn = network.lane.enter(deadline).await?;
+        let record = network.record();
+        let link_limit = if record == Record::Clean { PER_LINK_IF_CLEAN } else { PER_LINK_OTHERWISE };
+        let allowances = [
+            tracked(&self.network_allowances, (link, address), || Allowance::new(PER_NETWORK)),
+            tracked(&self.link_allowances, (link, record), || Allowance::new(link_limit)),
+        ];
+        if let Some(refusal) = refusal(&allowances) {
+            return Some(refusal);
         }
-        match is_right.await {
-            Ok(true) => Verdict::Right,
-            Ok(false) => Verdict::Wrong,
-            Err(_) => Verdict::TryAgainIn(Duration::from_secs(2)),
+
+        let _record_turn = match record {
+            Record::Clean => None,
+            Record::Mistaken => Some(self.mistaken.enter(deadline).await?),
+            Record::Guessing => Some(self.guessers.enter(deadline).await?),
+        };
+        if record == Record::Guessing {
+            sleep(GUESSERS_REST).await;
         }
+        let link_lane = tracked(&self.links, link, || Lane::new(WAITING_PER_LINK));
+        let _link_turn = link_lane.enter(deadline).await?;
+        // The guesses that went first may have used the link's allowance up. None can until this one is charged.
+        if let Some(refusal) = refusal(&allowances) {
+            return Some(refusal);
+        }
+
+        if self.accepts(hash, guess, deadline).await? {
+            return Some(Verdict::Right);
+        }
+        network.note_wrong_guess();
+        allowances.iter().for_each(|allowance| allowance.charge());
+        Some(Verdict::Wrong)
+    }
+
+    async fn accepts(&self, hash: &PasswordHash, guess: &str, deadline: Instant) -> Option<bool> {
+        let turn = self.hasher.enter(deadline).await?;
+        let hash = hash.clone();
+        let guess = guess.to_owned();
+        let check = move || {
+            // The turn lasts as long as the hash does, even if nobody waits for it any more.
+            let _turn = turn;
+            hash.accepts(&guess)
+        };
+        tokio::task::spawn_blocking(check).await.ok()
+    }
+}
+
+impl Network {
+    fn new() -> Self {
+        Self { lane: Lane::new(WAITING_PER_NETWORK), wrong: Mutex::new((0, Instant::now())) }
+    }
+
+    fn record(&self) -> Record {
+        match self.recent_wrong_guesses() {
+            0 => Record::Clean,
+            1 | 2 => Record::Mistaken,
+            _ => Record::Guessing,
+        }
+    }
+
+    fn note_wrong_guess(&self) {
+        let count = self.recent_wrong_guesses().saturating_add(1);
+        *self.wrong.lock() = (count, Instant::now());
+    }
+
+    fn recent_wrong_guesses(&self) -> u32 {
+        let (count, last) = *self.wrong.lock();
+        if last.elapsed() < RECORD_LASTS { count } else { 0 }
+    }
+}
+
+impl Lane {
+    fn new(places: usize) -> Self {
+        Self { places: Semaphore::new(places), turn: Arc::new(Semaphore::new(1)) }
+    }
+
+    async fn enter(&self, deadline: Instant) -> Option<OwnedSemaphorePermit> {
+        let _place = self.places.try_acquire().ok()?;
+        timeout_at(deadline, self.turn.clone().acquire_owned()).await.ok()?.ok()
     }
 }
 
 impl Limit {
-    /// Fails with the time to wait.
-    fn charge(self, whole_at: &mut Instant) -> Result<(), Duration> {
-        let now = Instant::now();
-        let after = (*whole_at).max(now) + self.interval;
-        match (after - now).saturating_sub(self.interval * self.burst) {
-            Duration::ZERO => {
-                *whole_at = after;
-                Ok(())
-            }
-            wait => Err(wait),
+    const fn new(burst: u32, interval: Duration) -> Self {
+        Self { burst: NonZeroU32::new(burst).expect("a limit allows something"), interval }
+    }
+}
+
+impl Allowance {
+    fn new(Limit { burst, interval }: Limit) -> Self {
+        let quota = Quota::with_period(interval).expect("no limit's interval is zero").allow_burst(burst);
+        let limiter = RateLimiter::direct(quota).with_middleware();
+        Self { limiter, interval, closed_until: Mutex::new(Instant::now()) }
+    }
+
+    fn charge(&self) {
+        let is_any_left = self.limiter.check().is_ok_and(|state| state.remaining_burst_capacity() > 0);
+        if !is_any_left {
+            *self.closed_until.lock() = Instant::now() + self.interval;
         }
     }
 }
 
-fn start_checker() -> Option<mpsc::SyncSender<Guess>> {
-    let (checker, guesses) = mpsc::sync_channel::<Guess>(WAITING_GUESSES);
-    let check = move || {
-        // On Linux this holds for the calling thread alone.
-        rustix::process::setpriority_process(None, THREAD_NICENESS).ok();
-        for Guess { hash, text, reply } in guesses.into_iter().filter(|guess| !guess.reply.is_closed()) {
-            reply.send(hash.accepts(&text)).ok();
-        }
-    };
-    thread::Builder::new().name("passwords".into()).spawn(check).ok().map(|_| checker)
+fn refusal(allowances: &[Arc<Allowance>]) -> Option<Verdict> {
+    let opens_at = allowances.iter().map(|allowance| *allowance.closed_until.lock()).max()?;
+    let wait = opens_at.saturating_duration_since(Instant::now());
+    (!wait.is_zero()).then_some(Verdict::TryAgainIn(wait))
+}
+
+fn tracked<K: Clone + Eq + Hash, V>(cache: &Cache<K, Arc<V>>, key: K, new: impl FnOnce() -> V) -> Arc<V> {
+    let Ok(value) = cache.get_or_insert_with(&key, || Ok::<_, Infallible>(Arc::new(new())));
+    value
 }
 
 #[cfg(test)]
 mod tests {
+    use argon2::{Argon2, Params, PasswordHasher};
+    use futures_util::future::join_all;
+
     use super::*;
+
+    /// The cheapest hash of `right` that Argon2 allows, so that no allowance grows back while a test runs.
+    fn cheap_hash() -> PasswordHash {
+        let argon2 = Argon2::from(Params::new(8, 1, 1, None).unwrap());
+        PasswordHash::from_stored(argon2.hash_password_with_salt(b"right", &[1; 16]).unwrap().to_string())
+    }
+
+    /// Sends all guesses at once, each as a link's number, a network's and a text. Returns their verdicts in the order
+    /// in which they come, each with its guess's index.
+    async fn send(passwords: &Passwords, guesses: &[(u128, u32, &str)]) -> Vec<(usize, Verdict)> {
+        let hash = cheap_hash();
+        let verdicts = Mutex::new(Vec::new());
+        let guess = async |(index, &(link, network, text)): (usize, &(u128, u32, &str))| {
+            let verdict =
+                passwords.check(Uuid::from_u128(link), network.to_be_bytes().into(), &hash, text).await;
+            verdicts.lock().push((index, verdict));
+        };
+        // Each must get as far as its lane before the next one sets out.
+        tokio::task::unconstrained(join_all(guesses.iter().enumerate().map(guess))).await;
+        verdicts.into_inner()
+    }
+
+    fn count(verdicts: &[(usize, Verdict)], wanted: Verdict) -> usize {
+        verdicts.iter().filter(|(_, verdict)| *verdict == wanted).count()
+    }
+
+    /// How many guesses were hashed before this one, which must be right.
+    fn hashed_before(verdicts: &[(usize, Verdict)], index: usize) -> usize {
+        let at = verdicts.iter().position(|seen| *seen == (index, Verdict::Right)).expect("it gets in");
+        count(&verdicts[..at], Verdict::Right) + count(&verdicts[..at], Verdict::Wrong)
+    }
 
     #[tokio::test(start_paused = true)]
     async fn only_wrong_guesses_use_up_an_allowance() {
-        let (passwords, hash) = (Passwords::new(), PasswordHash::new("right", [1; 16]).unwrap());
-        let guess = |address: &str, text: &str| {
-            passwords.check(Uuid::nil(), address.parse().unwrap(), &hash, text.into())
-        };
-        for _ in 0..PER_ADDRESS.burst {
-            assert_eq!(guess("2001:db8::1", "right").await, Verdict::Right);
-            assert_eq!(guess("2001:db8::1", "").await, Verdict::Wrong);
-        }
-        assert_eq!(guess("2001:db8::2", "right").await, Verdict::TryAgainIn(PER_ADDRESS.interval));
-        assert_eq!(guess("192.0.2.1", "right").await, Verdict::Right);
+        let passwords = Passwords::new();
+        assert_eq!(count(&send(&passwords, &[(1, 1, "right"); 20]).await, Verdict::Right), 20);
+        assert_eq!(count(&send(&passwords, &[(1, 1, "wrong"); 20]).await, Verdict::Wrong), 10);
+        assert_eq!(
+            send(&passwords, &[(1, 1, "right")]).await[0].1,
+            Verdict::TryAgainIn(PER_NETWORK.interval)
+        );
+        assert_eq!(count(&send(&passwords, &[(1, 2, "right"), (2, 1, "right")]).await, Verdict::Right), 2);
 
-        for host in PER_ADDRESS.burst..PER_LINK.burst {
-            assert_eq!(guess(&format!("192.0.2.{host}"), "").await, Verdict::Wrong);
+        tokio::time::advance(PER_NETWORK.interval).await;
+        assert_eq!(count(&send(&passwords, &[(1, 1, "wrong"); 20]).await, Verdict::Wrong), 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_network_or_a_link_that_floods_holds_one_place() {
+        let from_one_network = Vec::from_iter((0..500).map(|link| (link, 1, "right")));
+        let at_one_link = Vec::from_iter((0..500).map(|network| (1, network, "right")));
+        for mut guesses in [from_one_network, at_one_link] {
+            guesses.push((1000, 1000, "right"));
+            assert!(hashed_before(&send(&Passwords::new(), &guesses).await, 500) <= 2);
         }
-        assert_eq!(guess("192.0.2.1", "right").await, Verdict::TryAgainIn(PER_LINK.interval));
-        tokio::time::advance(PER_ADDRESS.interval).await;
-        assert_eq!(guess("2001:db8::1", "right").await, Verdict::Right);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn guessers_keep_neither_a_newcomer_nor_a_person_who_mistypes_out() {
+        let passwords = Passwords::new();
+        let round = Vec::from_iter((0..20).map(|network| (1, network, "wrong")));
+        let mut wrong = 0;
+        for _ in 0..10 {
+            wrong += count(&send(&passwords, &round).await, Verdict::Wrong);
+        }
+        assert!(wrong < 200, "the link's allowance ends before the networks' do");
+
+        let verdicts = send(&passwords, &[round.as_slice(), &[(1, 100, "right")]].concat()).await;
+        assert!(hashed_before(&verdicts, 20) <= 1);
+        let verdicts = send(&passwords, &[(1, 101, "wrong"), (1, 101, "right")]).await;
+        assert_eq!(verdicts, [(0, Verdict::Wrong), (1, Verdict::Right)]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn new_addresses_bring_no_end_of_guesses() {
+        let passwords = Passwords::new();
+        let mut wrong = 0;
+        for network in 0..1000 {
+            wrong += count(&send(&passwords, &[(1, network, "wrong")]).await, Verdict::Wrong);
+        }
+        assert!((300..1000).contains(&wrong), "{wrong}");
     }
 }

@@ -131,6 +131,14 @@ impl Responses {
     }
 }
 
+/// A browser follows a 303 with a `GET`, and so does not post the password to the destination.
+pub(crate) fn answer_a_post(response: &mut Response) {
+    if response.status().is_redirection() {
+        *response.status_mut() = StatusCode::SEE_OTHER;
+    }
+    response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
+}
+
 macro_rules! page {
     ($title:literal, $text:literal) => {
         Bytes::from_static(concat!(
@@ -161,7 +169,7 @@ pub(crate) fn method_not_allowed() -> Response {
         StatusCode::METHOD_NOT_ALLOWED,
         page!(
             "Method not allowed",
-            "A short link answers GET and HEAD. If you have just typed a password, the link has changed or ended since. Please open it again."
+            "A short link answers GET and HEAD, and the form that it shows. The link may also have changed or ended. Please open it again."
         ),
     );
     response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));

@@ -1,12 +1,12 @@
 //! What a node is given.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use linkstone_event_store::EventStore;
 use linkstone_projector::{Links, RedisModel};
 use uuid::Uuid;
 
-use crate::CachePolicy;
+use crate::{CachePolicy, NodeClock, Visitors, clicks::Recorder};
 
 #[derive(Clone, Debug)]
 pub struct NodeSettings {
@@ -20,6 +20,16 @@ pub struct NodeSettings {
     pub cache_policy: CachePolicy,
     /// The path of the base URL without its last slash, often empty.
     pub base_path: String,
+}
+
+/// One run of the redirect role. A node that has resumed a lease shares it with the node that replaces it.
+#[derive(Clone)]
+pub struct NodeRun {
+    /// Names the lease, and the producer of the clicks.
+    pub id: Uuid,
+    pub clock: Arc<NodeClock>,
+    pub visitors: Arc<Visitors>,
+    pub clicks: Recorder,
 }
 
 #[derive(Clone)]

@@ -47,7 +47,9 @@ pub enum Error {
     #[error(transparent)]
     BaseHost(#[from] linkstone_domain::HostConflict),
     #[error(transparent)]
-    Clicks(#[from] linkstone_query_redirect::clicks::ClickSetupError),
+    Spool(#[from] linkstone_query_redirect::clicks::UnusableSpool),
+    #[error(transparent)]
+    GeoIp(#[from] linkstone_query_redirect::UnreadableGeoIp),
     #[error(transparent)]
     Migration(#[from] linkstone_migrations::Error),
     #[error(transparent)]

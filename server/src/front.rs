@@ -24,8 +24,8 @@ use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies
 use linkstone_service_core::Problem;
 use tower_service::Service;
 
-/// A password form: room for the longest password, however it is encoded.
-const MAX_FORM_BYTES: usize = 4096;
+/// A link's form: room for the longest password and referrer, however they are encoded.
+const MAX_FORM_BYTES: usize = 4800;
 const FORM_TIMEOUT: Duration = Duration::from_secs(10);
 const READY_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -120,7 +120,11 @@ impl Front {
             let node = node.clone();
             return Either::Right(Box::pin(async move {
                 match tokio::time::timeout(FORM_TIMEOUT, Limited::new(body, MAX_FORM_BYTES).collect()).await {
-                    Ok(Ok(form)) => answered(node.submit(request, peer, &form.to_bytes()).await),
+                    Ok(Ok(form)) => {
+                        // A task of its own goes on when the visitor hangs up, as a second tap makes a browser do.
+                        let submit = async move { node.submit(request, peer, &form.to_bytes()).await };
+                        answered(tokio::spawn(submit).await.unwrap_or_else(|_| unavailable_page()))
+                    }
                     _ => {
                         let refusal =
                             text(StatusCode::BAD_REQUEST, "The form is too large, or took too long.\n");

@@ -4,12 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use linkstone_event_store::{Leases, click_log::ClickLog};
 use linkstone_projector::RedisModel;
-use linkstone_query_redirect::{EarlierRun, LeaseDir, Node, clicks::Recorder};
+use linkstone_query_redirect::{EarlierRun, LeaseDir, Node, NodeRun, clicks::Recorder};
 use tokio::time::sleep;
 
 use crate::{
     Result, Role, ServerSettings,
-    roles::{NodeRun, Site},
+    roles::{Site, start_run},
     stores,
     tasks::Tasks,
 };
@@ -51,13 +51,13 @@ impl SavedLease {
         };
         self.dir.note_cut_off().await;
         let click_log = ClickLog::new(stores::click_database_unchecked(&site.settings.store)?);
-        let NodeRun { id, recorder } = run.insert(NodeRun::start(site.settings, click_log, tasks)?).clone();
+        let run = run.insert(start_run(site.settings, click_log, tasks)?);
         let Some(node) = Node::resume(
-            site.node_settings(id),
+            site.node_settings(run.id),
             earlier,
             replica,
             redis.map(RedisModel::new),
-            recorder.clone(),
+            run.clone(),
         ) else {
             return Ok(None);
         };
@@ -82,7 +82,7 @@ impl SavedLease {
             drop(resumed);
             shutdown.cancelled().await;
         });
-        Ok(Some((node, recorder)))
+        Ok(Some((node, run.clicks.clone())))
     }
 
     /// Gives the earlier run's lease back, so that it holds up no command. No request may be answered under it any more.

@@ -15,7 +15,7 @@ use linkstone_feeds::WebhookSettings;
 use linkstone_identity::Authenticator;
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
-    CachePolicy, LeaseDir, Node, NodeSettings, TagHeader,
+    CachePolicy, LeaseDir, Node, NodeClock, NodeRun, NodeSettings, TagHeader, VisitorSettings, Visitors,
     clicks::{self, ClickSettings, Recorder},
     proxies::TrustedProxies,
 };
@@ -39,13 +39,6 @@ pub struct Site<'a> {
     pub settings: &'a ServerSettings,
     pub base_url: &'a Url,
     pub address: SocketAddr,
-}
-
-/// One run of the redirect role. Its id names its lease, and the producer of its clicks.
-#[derive(Clone)]
-pub struct NodeRun {
-    pub id: Uuid,
-    pub recorder: Recorder,
 }
 
 /// `run` is given if a resumed node has begun it already.
@@ -143,37 +136,39 @@ fn redirect(
     lease_dir: Option<LeaseDir>,
     tasks: &mut Tasks,
 ) -> Result<(Arc<Node>, Recorder)> {
-    let NodeRun { id, recorder } = match run {
+    let run = match run {
         Some(run) => run,
-        None => NodeRun::start(site.settings, stores.click_log.clone(), tasks)?,
+        None => start_run(site.settings, stores.click_log.clone(), tasks)?,
     };
     let stores = linkstone_query_redirect::NodeStores {
         store: stores.store.clone(),
         links: stores.replica.as_ref().unwrap_or(&stores.links).clone(),
         redis: stores.redis.clone().map(RedisModel::new),
     };
-    let node = Node::new(site.node_settings(id), stores, recorder.clone());
+    let recorder = run.clicks.clone();
+    let node = Node::new(site.node_settings(run.id), stores, run);
     let node = Arc::new(node.with_tag_header(site.tag_header()).with_lease_dir(lease_dir));
     let follower = node.clone();
     tasks.spawn("redirect node", async move |shutdown| follower.run(shutdown).await);
     Ok((node, recorder))
 }
 
-impl NodeRun {
-    pub fn start(settings: &ServerSettings, click_log: ClickLog, tasks: &mut Tasks) -> Result<Self> {
-        let id = Uuid::now_v7();
-        let click_settings = ClickSettings {
-            producer: id,
-            spool_dir: settings.store.data_dir.join("spool"),
-            proxies: TrustedProxies::new(settings.trusted_proxies.clone()),
-            geoip_db: settings.geoip_db.clone(),
-            country_header: settings.country_header.clone(),
-            max_stale: settings.max_stale,
-        };
-        let (recorder, batcher) = clicks::pipeline(click_settings, click_log)?;
-        tasks.spawn("click batcher", |shutdown| batcher.run(shutdown));
-        Ok(Self { id, recorder })
-    }
+pub fn start_run(settings: &ServerSettings, click_log: ClickLog, tasks: &mut Tasks) -> Result<NodeRun> {
+    let id = Uuid::now_v7();
+    let clock = Arc::new(NodeClock::default());
+    let visitors = Arc::new(Visitors::new(VisitorSettings {
+        proxies: TrustedProxies::new(settings.trusted_proxies.clone()),
+        geoip_db: settings.geoip_db.clone(),
+        country_header: settings.country_header.clone(),
+    })?);
+    let click_settings = ClickSettings {
+        producer: id,
+        spool_dir: settings.store.data_dir.join("spool"),
+        max_stale: settings.max_stale,
+    };
+    let (clicks, batcher) = clicks::pipeline(click_settings, click_log, visitors.clone(), clock.clone())?;
+    tasks.spawn("click batcher", |shutdown| batcher.run(shutdown));
+    Ok(NodeRun { id, clock, visitors, clicks })
 }
 
 impl Site<'_> {

@@ -25,7 +25,7 @@ use crate::{
     metrics::Metrics,
     ports::Ports,
     resume::SavedLease,
-    roles::{self, NodeRun, Roles, Site},
+    roles::{self, Roles, Site},
     stores,
     tasks::Tasks,
     tls::https_client_config,
@@ -77,7 +77,7 @@ struct Server<'a> {
     saved_lease: Option<SavedLease>,
     /// These two are set while an earlier run's lease is resumed.
     resumed: Option<Arc<Node>>,
-    node_run: Option<NodeRun>,
+    node_run: Option<linkstone_query_redirect::NodeRun>,
     serving: Tasks,
     background: Tasks,
 }

@@ -98,6 +98,19 @@ impl Client {
         self.request("GET", &format!("/{alias}")).header("User-Agent", BROWSER)
     }
 
+    /// Opens a link that has a visit limit, and presses Continue. Any answer but the form is returned as it is.
+    #[track_caller]
+    pub fn visit_and_continue(&self, alias: &str) -> Response {
+        let page = self.visit(alias);
+        if page.status == 200 { self.form_request(alias, &page.hidden_fields()).send() } else { page }
+    }
+
+    /// The `POST` of a link's form.
+    pub fn form_request(&self, alias: &str, fields: &str) -> Request<'_> {
+        let request = self.request("POST", &format!("/{alias}")).header("User-Agent", BROWSER);
+        request.body("application/x-www-form-urlencoded", fields)
+    }
+
     /// The link's clicks by people in the last seven days, as far as they have been counted.
     #[track_caller]
     pub fn clicks(&self, link: &Link) -> u64 {
@@ -115,6 +128,27 @@ impl Response {
             "{self:?}"
         );
         self
+    }
+
+    /// Asserts the redirect that follows a link's form.
+    #[track_caller]
+    pub fn expect_see_other(self, link: &Link) -> Self {
+        assert_eq!(
+            (self.status, self.header("location")),
+            (303, Some(link.destination.as_str())),
+            "{self:?}"
+        );
+        self
+    }
+
+    /// What a browser posts of a link's form, besides the password.
+    pub fn hidden_fields(&self) -> String {
+        let mut fields = url::form_urlencoded::Serializer::new(String::new());
+        for input in self.text().split(r#"<input type="hidden" "#).skip(1) {
+            let parts = Vec::from_iter(input.split('"').take(4));
+            fields.append_pair(parts[1], parts[3]);
+        }
+        fields.finish()
     }
 
     /// Asserts a problem document with this status and code, and returns its `detail`.

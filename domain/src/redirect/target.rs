@@ -53,10 +53,8 @@ pub enum Resolution<'a> {
         is_shared: bool,
     },
     NeedsPassword(&'a PasswordHash),
-    /// The link has this many visits in all, and one must be taken first.
-    NeedsVisit(u32),
-    /// A bot, which gets neither a visit nor the destination.
-    Withheld,
+    /// One of the link's visits must be taken first.
+    NeedsVisit,
 }
 
 impl Target {
@@ -112,6 +110,11 @@ impl Target {
         self.properties().depends_on_visitor()
     }
 
+    /// Whether visitors get a form before they get the destination.
+    pub fn has_gate(&self) -> bool {
+        self.properties().protects_destinations()
+    }
+
     pub fn forwards_paths(&self) -> bool {
         self.properties().forward_path
     }
@@ -137,12 +140,13 @@ impl Target {
         if !self.is_live(now_ms) || !is_path_allowed {
             return Resolution::NotFound;
         }
-        match (&properties.password, properties.max_visits) {
-            (Some(hash), _) if !visit.gave_password => return Resolution::NeedsPassword(hash),
-            // Whoever has typed the password is a person, whatever their browser calls itself.
-            (None, Some(_)) if !visit.profile.is_person => return Resolution::Withheld,
-            (_, Some(limit)) if !visit.holds_visit => return Resolution::NeedsVisit(limit),
-            _ => {}
+        if let Some(hash) = &properties.password
+            && !visit.gave_password
+        {
+            return Resolution::NeedsPassword(hash);
+        }
+        if properties.max_visits.is_some() && !visit.holds_visit {
+            return Resolution::NeedsVisit;
         }
 
         let rule =

@@ -32,12 +32,7 @@ fn for_iphones(properties: &mut Properties) {
 
 fn person(os: Os) -> Visit<'static> {
     Visit {
-        profile: Profile {
-            is_person: true,
-            os: Some(os),
-            device: Some(Device::Mobile),
-            ..Profile::default()
-        },
+        profile: Profile { os: Some(os), device: Some(Device::Mobile), ..Profile::default() },
         ..Visit::default()
     }
 }
@@ -79,7 +74,7 @@ fn each_gate_is_passed_in_turn() {
         target.resolve(&Visit { gave_password: false, ..visit }, NOW_MS),
         Resolution::NeedsPassword(&hash)
     );
-    assert_eq!(target.resolve(&Visit { holds_visit: false, ..visit }, NOW_MS), Resolution::NeedsVisit(2));
+    assert_eq!(target.resolve(&Visit { holds_visit: false, ..visit }, NOW_MS), Resolution::NeedsVisit);
     assert!(matches!(
         target.resolve(&visit, NOW_MS),
         Resolution::Redirect { location, is_shared: false, .. } if location == "https://apps.example/app"
@@ -87,9 +82,9 @@ fn each_gate_is_passed_in_turn() {
 }
 
 #[test]
-fn a_bot_gets_no_visit() {
+fn nobody_passes_a_limit_without_a_visit() {
     let target = Target::new(&link("https://example.com/", |properties| properties.max_visits = Some(1)));
-    assert_eq!(target.resolve(&Visit::default(), NOW_MS), Resolution::Withheld);
+    assert_eq!(target.resolve(&Visit::default(), NOW_MS), Resolution::NeedsVisit);
 }
 
 #[test]

@@ -1,11 +1,12 @@
-//! The visits that links with a limit have given out.
+//! The visits that links with a limit have given out, and the forms that asked for them.
 //!
-//! A visit is committed before its visitor is redirected. If the answer is lost on the way, the visit is gone, so none
-//! is ever given twice. The count is no event: a stream would grow with every visitor, and every command replays it.
+//! A visit is committed before its visitor is redirected, so none is ever given twice. The visitor's form commits with it,
+//! so that any node can answer the same form again without another visit. The count is no event: a stream would grow
+//! with every visitor, and every command replays it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use linkstone_domain::LinkKey;
-use linkstone_sql::{Db, Row, row, sql};
+use linkstone_sql::{Db, Rows, row, sql};
 use uuid::Uuid;
 
 use super::{
@@ -14,14 +15,42 @@ use super::{
 };
 use crate::Result;
 
-/// A stream's name, and how many visits its link has in all.
-pub(super) type VisitRequest = (String, u32);
+/// For this long after a form has been redirected, the same form is a repeat.
+const REPEAT_WINDOW_MS: i64 = 60_000;
+
+pub struct VisitRequest {
+    pub key: LinkKey,
+    /// How many visits the link has in all. Without a limit only the form is noted.
+    pub allowed: Option<u32>,
+    pub form: Option<Uuid>,
+    pub now_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VisitOutcome {
+    Taken,
+    /// The form has had its visit already.
+    Repeat,
+    NoneLeft,
+}
 
 impl LinkLog {
-    /// Takes one of a link's visits, and says whether there was one left. After an error it may have been taken.
-    pub async fn take_visit(&self, key: &LinkKey, allowed: u32) -> Result<bool> {
+    /// Takes one of a link's visits. After an error it may have been taken.
+    pub async fn take_visit(&self, request: VisitRequest) -> Result<VisitOutcome> {
         let writer = self.shared.visits.get_or_try_init(async || GroupCommit::start(&self.db, take)).await?;
-        Ok(writer.commit(vec![(stream_of(key), allowed)]).await?.remove(0))
+        Ok(writer.commit(vec![request]).await?.remove(0))
+    }
+
+    /// Whether [`LinkLog::take_visit`] would call this form a repeat.
+    pub async fn is_repeated_form(&self, key: &LinkKey, form: Uuid, now_ms: i64) -> Result<bool> {
+        let select = sql("SELECT 1 FROM visit_forms WHERE form = $1 AND stream = $2 AND sent_at >= $3");
+        let select = select.bind(form).bind(stream_of(key)).bind(now_ms - REPEAT_WINDOW_MS);
+        Ok(!self.db.fetch(select).await?.is_empty())
+    }
+
+    pub async fn is_used_up(&self, key: &LinkKey) -> Result<bool> {
+        let select = sql("SELECT 1 FROM visit_counts WHERE stream = $1 AND used >= allowed");
+        Ok(!self.db.fetch(select.bind(stream_of(key))).await?.is_empty())
     }
 
     /// How many visits each of these links has given out. A link that has given none is absent.
@@ -50,27 +79,54 @@ impl LinkLog {
     }
 }
 
-async fn take(db: Db, requests: Vec<VisitRequest>) -> Result<Vec<bool>> {
+async fn take(db: Db, requests: Vec<VisitRequest>) -> Result<Vec<VisitOutcome>> {
+    let Some(earliest_ms) = requests.iter().map(|request| request.now_ms).min() else {
+        return Ok(Vec::new());
+    };
+    let streams = Vec::from_iter(requests.iter().map(|request| stream_of(&request.key)));
     let mut tx = db.begin_locked("visit counts").await?;
-    let select = sql("SELECT stream, used FROM visit_counts WHERE stream IN ($1)");
-    let rows = tx.fetch(select.bind_list(requests.iter().map(|(stream, _)| stream.as_str()))).await?;
-    let stored = |row: &Row| Ok((row.get::<String>("stream")?, row.count("used")?));
-    let stored: HashMap<String, u64> = rows.iter().map(stored).collect::<Result<_>>()?;
 
-    let (mut changed, mut outcomes) = (HashMap::<&str, (u64, u32)>::default(), Vec::new());
-    for (stream, allowed) in &requests {
-        let used =
-            changed.get(stream.as_str()).map(|(used, _)| used).or(stored.get(stream)).copied().unwrap_or(0);
-        outcomes.push(used < u64::from(*allowed));
-        if used < u64::from(*allowed) {
-            changed.insert(stream, (used + 1, *allowed));
-        }
+    let mut used_by_stream = HashMap::<String, u64>::default();
+    let select = sql("SELECT stream, used FROM visit_counts WHERE stream IN ($1)");
+    for row in tx.fetch(select.bind_list(streams.iter().map(String::as_str))).await? {
+        used_by_stream.insert(row.get("stream")?, row.count("used")?);
     }
+    let mut known_forms = HashSet::<(Uuid, String)>::default();
+    tx.execute(sql("DELETE FROM visit_forms WHERE sent_at < $1").bind(earliest_ms - REPEAT_WINDOW_MS))
+        .await?;
+    let select = sql("SELECT form, stream FROM visit_forms WHERE form IN ($1)");
+    for row in tx.fetch(select.bind_list(requests.iter().filter_map(|request| request.form))).await? {
+        known_forms.insert((row.get("form")?, row.get("stream")?));
+    }
+
+    let mut outcomes = Vec::new();
+    let mut new_counts = HashMap::default();
+    let mut new_forms = Rows::default();
+    for (request, stream) in requests.iter().zip(&streams) {
+        if request.form.is_some_and(|form| known_forms.contains(&(form, stream.clone()))) {
+            outcomes.push(VisitOutcome::Repeat);
+            continue;
+        }
+        if let Some(allowed) = request.allowed.map(u64::from) {
+            let used = used_by_stream.entry(stream.clone()).or_default();
+            if *used >= allowed {
+                outcomes.push(VisitOutcome::NoneLeft);
+                continue;
+            }
+            *used += 1;
+            new_counts.insert(stream, row![stream.as_str(), *used, allowed, false]);
+        }
+        if let Some(form) = request.form {
+            known_forms.insert((form, stream.clone()));
+            new_forms.push(row![form, stream.as_str(), request.now_ms]);
+        }
+        outcomes.push(VisitOutcome::Taken);
+    }
+
     let upsert = "INSERT INTO visit_counts (stream, used, allowed, recorded) {rows}
                   ON CONFLICT (stream) DO UPDATE SET used = excluded.used";
-    let rows =
-        changed.into_iter().map(|(stream, (used, allowed))| row![stream, used, u64::from(allowed), false]);
-    tx.with_rows(upsert, rows.collect()).await?;
+    tx.with_rows(upsert, new_counts.into_values().collect()).await?;
+    tx.with_rows("INSERT INTO visit_forms (form, stream, sent_at) {rows}", new_forms).await?;
     tx.commit().await?;
     Ok(outcomes)
 }

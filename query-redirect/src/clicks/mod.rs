@@ -8,7 +8,6 @@
 //! Every stage is bounded. A click that finds its stage full is dropped and counted.
 
 mod batcher;
-mod geoip;
 mod recorder;
 mod sealer;
 mod shipper;
@@ -22,22 +21,17 @@ use std::{
 };
 
 pub use batcher::Batcher;
-use http::HeaderName;
 use linkstone_event_store::click_log::ClickLog;
 pub use recorder::Recorder;
 use uuid::Uuid;
 
-use crate::proxies::TrustedProxies;
+use crate::{clock::NodeClock, visitors::Visitors};
 
 pub struct ClickSettings {
     /// New for each run of a process.
     pub producer: Uuid,
     /// Several nodes may share it.
     pub spool_dir: PathBuf,
-    pub proxies: TrustedProxies,
-    pub geoip_db: Option<PathBuf>,
-    /// Believed from trusted proxies only. Where it names no country, `geoip_db` is asked.
-    pub country_header: Option<HeaderName>,
     /// How long analytics waits for this producer once it has fallen silent.
     pub max_stale: Duration,
 }
@@ -55,12 +49,8 @@ pub struct ClickStats {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum ClickSetupError {
-    #[error("cannot read the GeoIP database {0}: {1}")]
-    GeoIp(PathBuf, maxminddb::MaxMindDbError),
-    #[error("cannot use the click spool in {0}: {1}")]
-    Spool(PathBuf, std::io::Error),
-}
+#[error("cannot use the click spool in {0}: {1}")]
+pub struct UnusableSpool(PathBuf, std::io::Error);
 
 #[cfg(feature = "fuzzing")]
 pub fn read_spool_file(bytes: &[u8]) -> Vec<linkstone_event_store::click_log::EncodedBatch> {
@@ -68,18 +58,22 @@ pub fn read_spool_file(bytes: &[u8]) -> Vec<linkstone_event_store::click_log::En
 }
 
 /// Makes both ends of the pipeline. Clicks leave the recorder only while [`Batcher::run`] runs.
-pub fn pipeline(settings: ClickSettings, log: ClickLog) -> Result<(Recorder, Batcher), ClickSetupError> {
-    let ClickSettings { producer, spool_dir, proxies, geoip_db, country_header, max_stale } = settings;
-    let open_geoip =
-        |path: PathBuf| geoip::GeoIp::open(&path).map_err(|cause| ClickSetupError::GeoIp(path, cause));
-    let geoip = geoip_db.map(open_geoip).transpose()?;
-    let spool = spool::Spool::create(&spool_dir, producer)
-        .map_err(|cause| ClickSetupError::Spool(spool_dir, cause))?;
+pub fn pipeline(
+    settings: ClickSettings,
+    log: ClickLog,
+    visitors: Arc<Visitors>,
+    clock: Arc<NodeClock>,
+) -> Result<(Recorder, Batcher), UnusableSpool> {
+    let ClickSettings { producer, spool_dir, max_stale } = settings;
+    let spool =
+        spool::Spool::create(&spool_dir, producer).map_err(|cause| UnusableSpool(spool_dir, cause))?;
     let stats = Arc::<ClickStats>::default();
-    let recorder = Recorder::new(proxies, country_header, geoip.clone(), stats.clone());
+    let geoip = visitors.geoip.clone();
+    let recorder = Recorder::new(visitors, stats.clone());
     let batcher = Batcher {
         sealer: sealer::Sealer::new(producer, recorder.clone(), geoip),
         shipper: shipper::Shipper::new(log, spool, max_stale, stats),
+        clock,
     };
     Ok((recorder, batcher))
 }

@@ -8,29 +8,20 @@ use std::{
     },
 };
 
-use http::{HeaderName, Method, header, request::Parts};
-use linkstone_domain::{
-    Profile,
-    click::{Country, Os, Referrer, Visitor},
-    preferred_language,
-};
+use http::{Method, request::Parts};
+use linkstone_domain::click::{Country, Referrer};
 use parking_lot::Mutex;
-use quick_cache::sync::Cache;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::{
     ClickStats,
-    geoip::GeoIp,
     visits::{RecordedVisit, Visits},
 };
-use crate::{clock::NodeClock, proxies::TrustedProxies};
+use crate::visitors::{MAX_USER_AGENT_BYTES, Visitors};
 
 /// Threads take a shard each, in turn.
 const SHARDS: usize = 16;
-/// The rest of a longer user agent is ignored.
-const MAX_USER_AGENT_BYTES: usize = 512;
-const KNOWN_USER_AGENTS: usize = 2048;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -39,14 +30,8 @@ pub struct Recorder(Arc<ClickBuffer>);
 struct ClickBuffer {
     shards: [Shard; SHARDS],
     first_visit: Notify,
-    /// Clicks and the watermarks behind them are dated by the same clock.
-    clock: NodeClock,
-    proxies: TrustedProxies,
-    country_header: Option<HeaderName>,
-    geoip: Option<GeoIp>,
+    visitors: Arc<Visitors>,
     stats: Arc<ClickStats>,
-    /// For links with rules. Reading a user agent takes a microsecond, and few of them make up most visits.
-    known_user_agents: Cache<Box<[u8]>, (Visitor, Option<Os>)>,
 }
 
 /// Aligned so that two threads never write to one cache line.
@@ -55,22 +40,12 @@ struct ClickBuffer {
 struct Shard(Mutex<Visits>);
 
 impl Recorder {
-    pub(super) fn new(
-        proxies: TrustedProxies,
-        country_header: Option<HeaderName>,
-        geoip: Option<GeoIp>,
-        stats: Arc<ClickStats>,
-    ) -> Self {
-        let (shards, first_visit) = Default::default();
+    pub(super) fn new(visitors: Arc<Visitors>, stats: Arc<ClickStats>) -> Self {
         Self(Arc::new(ClickBuffer {
-            shards,
-            first_visit,
-            clock: NodeClock::new(),
-            proxies,
-            country_header,
-            geoip,
+            shards: Default::default(),
+            first_visit: Notify::new(),
+            visitors,
             stats,
-            known_user_agents: Cache::new(KNOWN_USER_AGENTS),
         }))
     }
 
@@ -79,9 +54,9 @@ impl Recorder {
     pub fn record(&self, link: Uuid, at_ms: i64, request: &Parts, peer: IpAddr) {
         let shared = &*self.0;
         let (user_agent, referrer) = user_agent_and_referrer(request);
-        let country = self.stated_country(request, peer);
-        let address = (shared.geoip.is_some() && country == Country::UNKNOWN)
-            .then(|| shared.proxies.client_address(peer, &request.headers));
+        let country = shared.visitors.stated_country(request, peer);
+        let needs_lookup = shared.visitors.geoip.is_some() && country == Country::UNKNOWN;
+        let address = needs_lookup.then(|| shared.visitors.address(request, peer));
 
         let mut visits = shared.shards[shard_of_this_thread()].0.lock();
         if visits.is_full() {
@@ -96,45 +71,8 @@ impl Recorder {
         }
     }
 
-    /// What a link's rules can ask about a visitor. It is read just as the visitor's click will be.
-    pub(crate) fn profile<'r>(&self, request: &'r Parts, peer: IpAddr) -> Profile<'r> {
-        let mut profile = Profile::default();
-        let (user_agent, known) = (user_agent(request), &self.0.known_user_agents);
-        let (visitor, os) = known.get(user_agent).unwrap_or_else(|| {
-            let read = Visitor::with_os(user_agent);
-            known.insert(user_agent.into(), read);
-            read
-        });
-        // A prefetch may be shown later, so it is sent where its visitor would be, though it is no visit.
-        profile.is_person = visitor != Visitor::Bot && !user_agent_and_referrer(request).0.is_empty();
-        (profile.os, profile.device) =
-            (os, if let Visitor::Person(device) = visitor { Some(device) } else { None });
-        let languages = request.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
-        profile.language = preferred_language(languages.unwrap_or(""));
-        profile.country = match (self.stated_country(request, peer), &self.0.geoip) {
-            (Country::UNKNOWN, Some(geoip)) => geoip.country(self.client_address(request, peer)),
-            (country, _) => country,
-        };
-        profile
-    }
-
-    pub(crate) fn client_address(&self, request: &Parts, peer: IpAddr) -> IpAddr {
-        self.0.proxies.client_address(peer, &request.headers)
-    }
-
-    /// The country that a trusted proxy names.
-    fn stated_country(&self, request: &Parts, peer: IpAddr) -> Country {
-        let name = self.0.country_header.as_ref().filter(|_| self.0.proxies.trusts(peer));
-        name.and_then(|name| request.headers.get(name))
-            .map_or(Country::UNKNOWN, |code| Country::parse(code.as_bytes()))
-    }
-
     pub fn stats(&self) -> &ClickStats {
         &self.0.stats
-    }
-
-    pub(crate) fn clock(&self) -> &NodeClock {
-        &self.0.clock
     }
 
     /// Returns once there may be visits to take.
@@ -183,11 +121,6 @@ fn user_agent_and_referrer(request: &Parts) -> (&[u8], &[u8]) {
         }
     }
     (&user_agent[..user_agent.len().min(MAX_USER_AGENT_BYTES)], Referrer::origin(referrer))
-}
-
-fn user_agent(request: &Parts) -> &[u8] {
-    let whole = request.headers.get(header::USER_AGENT).map_or(&[][..], |value| value.as_bytes());
-    &whole[..whole.len().min(MAX_USER_AGENT_BYTES)]
 }
 
 fn is_speculative(purpose: &[u8]) -> bool {

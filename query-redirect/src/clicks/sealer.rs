@@ -5,7 +5,8 @@ use linkstone_domain::click::{Click, Referrer, Visitor};
 use linkstone_event_store::click_log::{ClickBatch, EncodedBatch};
 use uuid::Uuid;
 
-use super::{geoip::GeoIp, recorder::Recorder, visits::Visits};
+use super::{recorder::Recorder, visits::Visits};
+use crate::geoip::GeoIp;
 
 /// About 2 MB at most. A table starts afresh when it is full.
 const MAX_REMEMBERED: usize = 4096;
@@ -106,15 +107,16 @@ mod tests {
     use linkstone_domain::click::{Country, Device};
 
     use super::*;
-    use crate::proxies::TrustedProxies;
+    use crate::{VisitorSettings, Visitors, proxies::TrustedProxies};
 
     const PHONE: &str = "Mozilla/5.0 (Android 15; Mobile; rv:143.0) Gecko/143.0 Firefox/143.0";
     const PROXY: [u8; 4] = [10, 0, 0, 1];
 
     fn sealer() -> Sealer {
         let proxies = TrustedProxies::new(vec!["10.0.0.0/8".parse().unwrap()]);
-        let header = Some(HeaderName::from_static("cf-ipcountry"));
-        Sealer::new(Uuid::nil(), Recorder::new(proxies, header, None, Arc::default()), None)
+        let country_header = Some(HeaderName::from_static("cf-ipcountry"));
+        let visitors = Visitors::new(VisitorSettings { proxies, country_header, geoip_db: None }).unwrap();
+        Sealer::new(Uuid::nil(), Recorder::new(Arc::new(visitors), Arc::default()), None)
     }
 
     fn record(sealer: &Sealer, request: Builder, peer: [u8; 4]) {

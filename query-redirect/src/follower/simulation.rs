@@ -207,7 +207,7 @@ fn run(seed: u64, flaw: Flaw) -> Trace {
             base_path: String::new(),
         };
         let (memory, clock) =
-            (&Memory::new(settings.cache_bytes, settings.remembered_changes), &NodeClock::new());
+            (&Memory::new(settings.cache_bytes, settings.remembered_changes), &NodeClock::default());
         let (hints, hinted) = watch::channel(());
         let around = async |link| {
             let tiers = async { tokio::join!(world.tier(link, memory), world.tier(link, memory)) };

@@ -3,24 +3,19 @@
 use std::{
     net::IpAddr,
     sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
 };
 
-use http::{HeaderValue, Method, StatusCode, header, request::Parts};
+use http::{HeaderValue, Method, header, request::Parts};
 use linkstone_domain::{Alias, Domains, Host, Purpose, Resolution, Target, Visit, candidates};
-use tokio::time::timeout;
 
-use super::Node;
+use super::{Node, gate::Passage};
 use crate::{
     Outcome, Response, Tier, after_base,
     clock::Moment,
+    form::Form,
     lookup::{CannotKnow, Match},
-    pages,
-    passwords::Verdict,
-    response,
+    pages, response,
 };
-
-const TAKE_VISIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A response, or a request that has to wait for [`Node::look_up`].
 pub enum Answer {
@@ -34,8 +29,8 @@ pub struct PendingVisit {
     arrived: Moment,
     /// The domains that the node knew, if it held its lease when the request arrived.
     leased: Option<Arc<Domains>>,
-    /// What the visitor typed into a link's password form.
-    guess: Option<String>,
+    /// The body of a `POST`.
+    form: Option<Box<Form>>,
     /// Where the alias begins in the request's path.
     alias_at: usize,
 }
@@ -56,28 +51,29 @@ impl Node {
         if self.memory.lease.covers(arrived)
             && let Some(target) = self.cached(&self.memory.domains.load(), &request)
             && target.max_visits().is_none()
-            && !target.is_scheduled(self.clicks.clock().time_ms(arrived))
+            && !target.is_scheduled(self.clock.time_ms(arrived))
         {
             self.stats().tier(Tier::Memory).answers.fetch_add(1, Relaxed);
-            let resolution = target
-                .resolve(&self.visit(&target, &request, peer), self.clicks.clock().ms_for(&target, arrived));
-            return Answer::Ready(self.respond(
-                &target,
-                Purpose::Visit,
-                resolution,
-                &mut request,
-                peer,
-                arrived,
-            ));
+            let visit = self.visit(&target, &request, peer);
+            let resolution = target.resolve(&visit, self.clock.ms_for(&target, arrived));
+            match resolution {
+                Resolution::Redirect { .. } => {
+                    self.clicks.record(target.id(), self.clock.time_ms(arrived), &request, peer)
+                }
+                Resolution::NeedsPassword(_) => return Answer::Ready(pages::password_form(&request)),
+                Resolution::NeedsVisit | Resolution::NotFound => {}
+            }
+            return Answer::Ready(self.respond(&target, Purpose::Visit, resolution, &mut request, arrived));
         }
         Answer::Missed(self.pending(request, peer, arrived, None))
     }
 
-    /// Answers a `POST` of a link's password form, whose body this is.
-    pub async fn submit(&self, request: Parts, peer: IpAddr, form: &[u8]) -> Response {
-        let field = form_urlencoded::parse(form).find(|(name, _)| name == "password");
-        let guess = field.map(|(_, value)| value.into_owned()).unwrap_or_default();
-        self.look_up(self.pending(request, peer, Moment::now(), Some(guess))).await
+    /// Answers a `POST` of a link's form. Run it to its end even if the visitor leaves: a second tap ends the first
+    /// request, and only the first counts the click.
+    pub async fn submit(&self, mut request: Parts, peer: IpAddr, body: &[u8]) -> Response {
+        let mut form = Form::parse(body);
+        form.restore_referrer(&mut request);
+        self.look_up(self.pending(request, peer, Moment::now(), Some(Box::new(form)))).await
     }
 
     /// Answers from the stores.
@@ -85,7 +81,7 @@ impl Node {
         let answer = match self.find(&visit).await {
             Ok(Some(found)) if found.purpose == Purpose::About => Box::pin(self.about(found, &visit)).await,
             Ok(Some(found)) => self.serve(found, &mut visit).await,
-            Ok(None) => Ok(self.not_found(&visit.request, visit.arrived)),
+            Ok(None) => Ok(self.refuse(&visit)),
             Err(cause) => Err(cause),
         };
         answer.unwrap_or_else(|CannotKnow| {
@@ -124,91 +120,65 @@ impl Node {
             // The default domain is added with its first link, which the node may not have heard of yet.
             Some((domains, domain)) if domains.alias_case(domain).is_some() => {
                 // A start goes by the steady time, so that a wall clock which jumps ahead opens no link early.
-                self.lookups
-                    .find(domains, domain, &candidates, self.clicks.clock().time_ms(visit.arrived))
-                    .await
+                self.lookups.find(domains, domain, &candidates, self.clock.time_ms(visit.arrived)).await
             }
             _ => {
                 let authority = authority(&visit.request);
                 let (found, time) = Box::pin(self.lookups.find_in_log(authority, &candidates)).await?;
-                self.clicks.clock().set(time, Moment::now());
+                self.clock.set(time, Moment::now());
                 Ok(found)
             }
         }
     }
 
-    /// Takes the visitor through whatever the link asks for, until it has an answer.
-    async fn serve(
-        &self,
-        Match { key, target, purpose }: Match,
-        pending: &mut PendingVisit,
-    ) -> Result<Response, CannotKnow> {
-        let (guess, peer, arrived) = (pending.guess.take(), pending.peer, pending.arrived);
-        let mut visit = self.visit(&target, &pending.request, peer);
-        if let Purpose::Forward(rest_at) = purpose {
+    async fn serve(&self, mut found: Match, pending: &mut PendingVisit) -> Result<Response, CannotKnow> {
+        let request = &pending.request;
+        let mut visit = self.visit(&found.target, request, pending.peer);
+        if let Purpose::Forward(rest_at) = found.purpose {
             visit.rest_of_path = &pending.path()[rest_at..];
         }
-        let resolution = loop {
-            match (target.resolve(&visit, self.now_ms(&target)), &guess) {
-                (Resolution::NeedsPassword(_) | Resolution::Withheld, _) if self.is_gone(&target).await? => {
-                    break Resolution::NotFound;
-                }
-                (Resolution::NeedsPassword(hash), Some(guess)) => {
-                    let address = self.clicks.client_address(&pending.request, peer);
-                    match self.passwords.check(target.id(), address, hash, guess.clone()).await {
-                        Verdict::Right => visit.gave_password = true,
-                        Verdict::Wrong => return Ok(pages::wrong_password()),
-                        Verdict::TryAgainIn(wait) => return Ok(pages::too_many_guesses(wait)),
-                    }
-                }
-                (_, Some(_)) if !visit.gave_password => break Resolution::NotFound,
-                (Resolution::NeedsVisit(allowed), _) => {
-                    let take = Box::pin(self.lookups.primary()?.log.take_visit(&key, allowed));
-                    visit.holds_visit = timeout(TAKE_VISIT_TIMEOUT, take)
-                        .await
-                        .ok()
-                        .and_then(Result::ok)
-                        .ok_or(CannotKnow)?;
-                    if !visit.holds_visit {
-                        break Resolution::NotFound;
-                    }
-                }
-                (resolution, _) => break resolution,
-            }
+        let passage = if let Some(form) = &pending.form {
+            let address = self.visitors.address(request, pending.peer);
+            Box::pin(self.pass(&mut found, &mut visit, form, request, address)).await?
+        } else if found.target.has_gate() {
+            Box::pin(self.approach(&found, &visit, request)).await?
+        } else {
+            Passage::Open { is_repeat: false }
         };
-        Ok(self.respond(&target, purpose, resolution, &mut pending.request, peer, arrived))
+        let is_repeat = match passage {
+            Passage::Open { is_repeat } => is_repeat,
+            Passage::Page(page) => return Ok(page),
+            Passage::NotFound => return Ok(self.refuse(pending)),
+        };
+
+        let target = &found.target;
+        let resolution = target.resolve(&visit, self.now_ms(target));
+        if matches!(resolution, Resolution::Redirect { .. }) && !is_repeat {
+            self.clicks.record(target.id(), self.clock.time_ms(pending.arrived), request, pending.peer);
+        }
+        Ok(self.respond(target, found.purpose, resolution, &mut pending.request, pending.arrived))
     }
 
     /// The page about a link. It is the usual 404 wherever the link is.
-    async fn about(
-        &self,
-        Match { key, target, .. }: Match,
-        pending: &PendingVisit,
-    ) -> Result<Response, CannotKnow> {
-        if pending.guess.is_none() && !self.is_gone(&target).await? {
-            let history = self.lookups.history(&key).await?;
-            // The stream may be ahead of the cache, and may say that the link has just ended.
-            if let Some(link) = history.link().map_err(|_| CannotKnow)?
-                && Target::new(&link.redirect()).is_live(self.now_ms(&target))
-            {
-                return Ok(pages::about(&link, &history));
-            }
+    async fn about(&self, found: Match, pending: &PendingVisit) -> Result<Response, CannotKnow> {
+        let now_ms = self.now_ms(&found.target);
+        if pending.form.is_some() || !found.target.is_live(now_ms) || self.lookups.is_used_up(&found).await? {
+            return Ok(self.refuse(pending));
         }
-        Ok(self.not_found(&pending.request, pending.arrived))
-    }
-
-    async fn is_gone(&self, target: &Target) -> Result<bool, CannotKnow> {
-        Ok(!target.is_live(self.now_ms(target)) || Box::pin(self.lookups.is_used_up(target)).await?)
-    }
-
-    fn now_ms(&self, target: &Target) -> i64 {
-        self.clicks.clock().ms_for(target, Moment::now())
+        let history = self.lookups.history(&found.key).await?;
+        // The stream may be ahead of the cache, and may say that the link has just ended.
+        if let Some(link) = history.link().map_err(|_| CannotKnow)?
+            && Target::new(&link.redirect()).is_live(self.now_ms(&found.target))
+        {
+            return Ok(pages::about(&link, &history));
+        }
+        Ok(self.refuse(pending))
     }
 
     fn visit<'r>(&self, target: &Target, request: &'r Parts, peer: IpAddr) -> Visit<'r> {
         let mut visit = Visit { query: request.uri.query(), ..Visit::default() };
         if target.depends_on_visitor() {
-            visit.profile = self.clicks.profile(request, peer);
+            visit.profile = self.visitors.profile(request, peer);
         }
         visit
     }
@@ -219,35 +189,36 @@ impl Node {
         purpose: Purpose,
         resolution: Resolution,
         request: &mut Parts,
-        peer: IpAddr,
         arrived: Moment,
     ) -> Response {
-        match resolution {
-            Resolution::Redirect { location, status, ms_left, is_shared } => {
-                self.clicks.record(target.id(), self.clicks.clock().time_ms(arrived), request, peer);
-                let headers = std::mem::take(&mut request.headers);
-                let mut response =
-                    self.responses.redirect(&location, status, ms_left / 1000, is_shared, headers);
-                self.responses.tag(&mut response, Some(target.id()), purpose != Purpose::Visit);
-                if request.method == Method::POST && response.status().is_redirection() {
-                    *response.status_mut() = StatusCode::SEE_OTHER;
-                }
-                self.count(Outcome::Redirected, arrived, response)
-            }
-            Resolution::NeedsPassword(_) => pages::password_form(),
-            Resolution::Withheld => pages::withheld(),
-            Resolution::NotFound | Resolution::NeedsVisit(_) => self.not_found(request, arrived),
+        let Resolution::Redirect { location, status, ms_left, is_shared } = resolution else {
+            return self.not_found(request, arrived);
+        };
+        let headers = std::mem::take(&mut request.headers);
+        let mut response = self.responses.redirect(&location, status, ms_left / 1000, is_shared, headers);
+        if request.method == Method::POST {
+            response::answer_a_post(&mut response);
         }
+        self.responses.tag(&mut response, Some(target.id()), purpose != Purpose::Visit);
+        self.count(Outcome::Redirected, arrived, response)
     }
 
-    /// A `POST` gets the same whether its link is unknown or has no password, so that it gives no link away.
-    fn not_found(&self, request: &Parts, arrived: Moment) -> Response {
-        if request.method == Method::POST {
+    /// The answer is the same whether the link is unknown, has ended or takes no `POST`, so it gives no link away.
+    fn refuse(&self, pending: &PendingVisit) -> Response {
+        if pending.form.as_ref().is_some_and(|form| form.id.is_none()) {
             return response::method_not_allowed();
         }
+        self.not_found(&pending.request, pending.arrived)
+    }
+
+    fn not_found(&self, request: &Parts, arrived: Moment) -> Response {
         let domains = self.memory.domains.load();
         let instead = domains.not_found_url(authority(request), request.uri.path());
-        self.count(Outcome::NotFound, arrived, self.responses.not_found(instead))
+        let mut response = self.responses.not_found(instead);
+        if request.method == Method::POST {
+            response::answer_a_post(&mut response);
+        }
+        self.count(Outcome::NotFound, arrived, response)
     }
 
     fn count(&self, outcome: Outcome, arrived: Moment, response: Response) -> Response {
@@ -261,7 +232,7 @@ impl Node {
         request: Parts,
         peer: IpAddr,
         arrived: Moment,
-        guess: Option<String>,
+        form: Option<Box<Form>>,
     ) -> Box<PendingVisit> {
         let (is_leased, domains) = (self.memory.lease.covers(arrived), self.memory.domains.load_full());
         let alias_at =
@@ -271,7 +242,7 @@ impl Node {
             peer,
             arrived,
             leased: is_leased.then_some(domains),
-            guess,
+            form,
             alias_at,
         })
     }

@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, fmt};
 
 use self::clocks::{Clocks, LARGEST_BELIEVED};
 pub use self::{failovers::without_lost_commits, feed::check_feed};
-use super::history::{Answer, Call, Command, History, Micros, Seen, State, StoredLink, Visit};
+use super::history::{Answer, Call, Command, History, Micros, Seen, State, StoredLink, Visit, Visitor};
 
 #[derive(Clone, Debug)]
 pub struct Violation {
@@ -33,7 +33,7 @@ pub enum Rule {
     ForbiddenRedirect,
     EarlyRedirect,
     PasswordBypassed,
-    BotRedirected,
+    FormSkipped,
     ExtraVisit,
     ErasedDestinationShown,
     WrongPage,
@@ -108,11 +108,22 @@ pub fn check(history: &History) -> Vec<Violation> {
 pub fn clicks_owed(history: &History) -> BTreeMap<&str, u64> {
     let last_kills: BTreeMap<_, _> =
         history.faults.iter().filter_map(|fault| Some((fault.killed_node?, fault.at))).collect();
+    let is_owed = |visit: &Visit| {
+        matches!(visit.seen, Seen::Redirect(_))
+            && last_kills.get(&visit.node).is_none_or(|&killed| killed < visit.start)
+    };
     let mut owed = BTreeMap::new();
-    for visit in history.visits.iter().filter(|visit| matches!(visit.seen, Seen::Redirect(_))) {
-        if last_kills.get(&visit.node).is_none_or(|&killed| killed < visit.start) {
+    let mut forms = BTreeMap::new();
+    for visit in &history.visits {
+        if let Visitor::Continuer(form) = visit.visitor {
+            // Any one of the form's posts may be the one that counts.
+            *forms.entry((visit.alias.as_str(), form)).or_insert(true) &= is_owed(visit);
+        } else if is_owed(visit) {
             *owed.entry(visit.alias.as_str()).or_default() += 1;
         }
+    }
+    for ((alias, _), is_owed) in forms {
+        *owed.entry(alias).or_default() += u64::from(is_owed);
     }
     owed
 }
@@ -151,8 +162,10 @@ fn check_erasure(story: &Story) -> Option<Violation> {
 
 fn check_clicks(story: &Story, owed: u64) -> Option<Violation> {
     let counted = story.link?.clicks;
-    let served = story.visits.iter().filter(|visit| matches!(visit.seen, Seen::Redirect(_) | Seen::NoAnswer));
-    let at_most = served.count() as u64;
+    let may_count = |visit: &Visit| matches!(visit.seen, Seen::Redirect(_) | Seen::NoAnswer);
+    let is_form = |visit: &Visit| matches!(visit.visitor, Visitor::Continuer(_));
+    let others = story.visits.iter().filter(|visit| may_count(visit) && !is_form(visit)).count();
+    let at_most = (others + limits::count_forms(story, may_count)) as u64;
     if counted > at_most {
         Some(Rule::ExtraClicks.broken(format!("{counted} clicks for at most {at_most} redirects")))
     } else {

@@ -142,8 +142,8 @@ pub struct Visit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Visitor {
     Person,
-    /// Visits only links with a limit.
-    Bot,
+    /// A person who posts the Continue form with this number, and may post it again. Visits only links with a limit.
+    Continuer(u64),
     /// A person who posts this password.
     Guesser(u64),
 }

@@ -105,9 +105,7 @@ fn nodes_agree(workload: &Workload) -> Option<()> {
         } else {
             Seen::Redirect(link.destination.clone())
         };
-        // A person would use up a visit, and so change what the list says.
-        let visitor = if is_limited { Visitor::Bot } else { Visitor::Person };
-        workload.visitors.iter().all(|node| workload.visit(node, &link.alias, visitor) == expected)
+        workload.visitors.iter().all(|node| workload.visit(node, &link.alias, Visitor::Person) == expected)
     };
     list(&workload.owners[0])?.iter().all(agrees).then_some(())
 }

@@ -8,29 +8,28 @@ use serde_json::{Value, json};
 use super::history::{
     Answer, Command, DESTINATION_PREFIX, Micros, Seen, Visitor, destination, destination_number,
 };
-use crate::{BROWSER, Client, Request, Response, time_of};
+use crate::{Client, Request, Response, time_of};
 
 pub fn visit(node: &Client, alias: &str, visitor: Visitor) -> Seen {
     let request = match visitor {
         Visitor::Person => node.visit_request(alias),
-        Visitor::Bot => node.visit_request(alias).header("User-Agent", "Slackbot-LinkExpanding 1.0"),
-        Visitor::Guesser(password) => node
-            .request("POST", &format!("/{alias}"))
-            .header("User-Agent", BROWSER)
-            .body("application/x-www-form-urlencoded", format!("password={password}")),
+        Visitor::Guesser(password) => node.form_request(alias, &format!("password={password}")),
+        Visitor::Continuer(form) => node.form_request(alias, &format!("form={form:032x}")),
     };
-    let answer = match request.try_send() {
-        Ok(answer) => answer,
-        Err(error) if error.kind() == ErrorKind::ConnectionRefused => return Seen::Unavailable,
-        Err(_) => return Seen::NoAnswer,
-    };
-    let is_guess = matches!(visitor, Visitor::Guesser(_));
-    match (is_guess, answer.status, answer.header("location")) {
+    match request.try_send() {
+        Ok(answer) => read_answer_to_visitor(visitor != Visitor::Person, &answer),
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => Seen::Unavailable,
+        Err(_) => Seen::NoAnswer,
+    }
+}
+
+fn read_answer_to_visitor(is_post: bool, answer: &Response) -> Seen {
+    match (is_post, answer.status, answer.header("location")) {
         (false, 302, Some(location)) | (true, 303, Some(location)) => Seen::Redirect(location.to_owned()),
         _ if answer.text().contains(DESTINATION_PREFIX) => Seen::Unexpected(format!("{answer:?}")),
         (false, 200, None) => Seen::Page,
         (true, 403, None) => Seen::WrongPassword,
-        (false, 404, None) | (true, 405, None) => Seen::NotFound,
+        (_, 404, None) | (true, 405, None) => Seen::NotFound,
         (_, 503, None) | (true, 429, None) => Seen::Unavailable,
         _ => Seen::Unexpected(format!("{answer:?}")),
     }

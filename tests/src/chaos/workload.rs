@@ -170,15 +170,18 @@ impl Workload {
         }
     }
 
-    /// More people than the link admits come at the same moment, on all nodes, and bots among them.
+    /// More people than the link admits come at the same moment, on all nodes. Each sends the form to two nodes.
     fn use_up_a_link(&self, random: &mut StdRng) {
         let (key, limit) = (self.tag(), random.random_range(1..=LARGEST_VISIT_LIMIT));
         let (alias, terms) = (format!("limited{key}"), Terms { max_visits: Some(limit), ..Terms::default() });
         self.create(Some(&alias), Command::Create { key, expires: None, terms }, random);
-        self.visit_on_every_node(&alias, Visitor::Bot);
-        at_once(limit + 2, |n| self.visit(&self.visitors[n % self.visitors.len()], &alias, Visitor::Person));
-        self.visit_on_every_node(&alias, Visitor::Bot);
         self.visit_on_every_node(&alias, Visitor::Person);
+        let forms = Vec::from_iter((0..limit + 2).map(|_| Visitor::Continuer(self.tag())));
+        at_once(2 * forms.len(), |n| {
+            self.visit(&self.visitors[n % self.visitors.len()], &alias, forms[n / 2])
+        });
+        self.visit_on_every_node(&alias, Visitor::Person);
+        self.visit_on_every_node(&alias, Visitor::Continuer(self.tag()));
     }
 
     /// Erasure takes the tags out of the log. So the link gets only one command of each kind, and its events can still

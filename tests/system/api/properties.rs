@@ -117,7 +117,7 @@ fn a_limited_link_counts_down_and_expires(deployment: &Deployment) {
     let server = deployment.serve(&[]);
     let link = server.admin.link_with("twice", json!({"max_visits": 2}));
     for (left, state) in [(1, "active"), (0, "expired")] {
-        server.visitor.visit("twice").expect_redirect(&link);
+        server.visitor.visit_and_continue("twice").expect_see_other(&link);
         let shown = server.admin.get(&link.route("")).json();
         assert_eq!(
             json!([shown["visits_left"], shown["state"], shown["max_visits"]]),

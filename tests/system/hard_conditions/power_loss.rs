@@ -96,8 +96,10 @@ fn work(deployment: &Deployment, server: &Server) -> Vec<(Response, Promise)> {
         let stopped = Promise::Stopped(Link::from_json(answer.json()));
         promises.push((answer, stopped));
     }
-    promises
-        .push((server.visitor.visit("limited").expect_redirect(&limited), Promise::UsedUp(limited.clone())));
+    promises.push((
+        server.visitor.visit_and_continue("limited").expect_see_other(&limited),
+        Promise::UsedUp(limited.clone()),
+    ));
     eventually("the limited link's click is counted", || admin.clicks(&limited) == 1);
 
     let counted = |clicks| {

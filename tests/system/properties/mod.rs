@@ -36,4 +36,6 @@ fn assert_as_unknown(visitor: &Client, alias: &str) {
         );
     }
     assert_eq!(seen(guess(visitor, &format!("/{alias}"), "x")), seen(guess(visitor, "/unknown", "x")));
+    let form = |alias| visitor.form_request(alias, &format!("form={:032}", 1)).send();
+    assert_eq!(seen(form(alias)), seen(form("unknown")));
 }

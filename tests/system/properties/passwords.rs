@@ -62,6 +62,24 @@ fn guesses_are_limited_by_address_and_hold_up_no_other_visitor() {
     guess(&server.visitor, "/vault", &"x".repeat(5000)).expect(400);
 }
 
+#[test]
+fn neither_guessers_nor_another_owners_visitor_keep_a_person_out() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--trusted-proxies", "127.0.0.1"]);
+    let vault = server.admin.link_with("vault", json!({"password": "open"}));
+    server.admin.link_with("own", json!({"password": "known"}));
+    let post = |alias, host: usize, password: &str| {
+        let request = server.visitor.form_request(alias, &format!("password={password}"));
+        request.header("X-Forwarded-For", &format!("192.0.2.{host}")).send()
+    };
+
+    at_once(101, |n| match n {
+        0 => (0..5).for_each(|_| drop(post("vault", 200, "open").expect_see_other(&vault))),
+        1..=20 => (0..4).for_each(|_| assert!([403, 429].contains(&post("vault", n, "shut").status))),
+        _ => assert!([303, 429].contains(&post("own", 100, "known").status)),
+    });
+}
+
 /// The browser is never given the right password, since it would follow the redirect.
 #[test]
 #[ignore = "needs Chromium"]

@@ -82,7 +82,7 @@ fn properties_move_too_but_never_a_password_or_a_used_visit() {
     old.admin.link_with("door", json!({"password": "open sesame"}));
     for (alias, limit) in [("thrice", 3), ("once", 1)] {
         let link = old.admin.link_with(alias, json!({"max_visits": limit}));
-        old.visitor.visit(alias).expect_redirect(&link);
+        old.visitor.visit_and_continue(alias).expect_see_other(&link);
         eventually_eq(|| old.admin.clicks(&link), 1);
     }
     old.admin.command(&old.admin.link_with("called-off", json!({"starts_at": from_now(86_400)})), "expire");
@@ -101,7 +101,7 @@ fn properties_move_too_but_never_a_password_or_a_used_visit() {
         assert_eq!([&moved[..2], &moved[3..4]], [&expected[..2], &expected[3..4]], "{format}");
         let states = Vec::from_iter(moved.iter().map(|link| &link["state"]));
         assert_eq!(states, ["active", "scheduled", "disabled", "active", "expired", "expired"]);
-        assert_eq!([(); 3].map(|()| new.visitor.visit("thrice").status), [302, 302, 404]);
+        assert_eq!([(); 3].map(|()| new.visitor.visit_and_continue("thrice").status), [303, 303, 404]);
         assert_eq!(counts(&import(&old.admin, "", file)), [0, 6, 0]);
     }
 }

@@ -48,7 +48,7 @@ fn check_visit(
     // A jump of a node's own clock may end a link early, but never starts one.
     let may_have_started = |link: &Link| link.has_started_at(visit.end + skew.ahead);
     let admits = |link: &Link| link.terms.password.is_none_or(|it| visit.visitor == Visitor::Guesser(it));
-    let withholds = |link: &Link| visit.visitor == Visitor::Bot && link.terms.max_visits.is_some();
+    let withholds = |link: &Link| visit.visitor == Visitor::Person && link.terms.max_visits.is_some();
     let known_to_exist = || {
         story.calls.iter().any(|call| {
             matches!(call.answer, Answer::Created { .. } | Answer::Replayed { .. } | Answer::AliasTaken)
@@ -67,7 +67,7 @@ fn check_visit(
                         (&leads_there, Rule::OldDestination),
                         (&may_have_started, Rule::EarlyRedirect),
                         (&admits, Rule::PasswordBypassed),
-                        (&|link| !withholds(link), Rule::BotRedirected),
+                        (&|link| !withholds(link), Rule::FormSkipped),
                     ],
                 )
             } else {
