@@ -8,6 +8,7 @@ mod cors;
 mod error;
 mod first_run;
 mod front;
+mod full_disk;
 mod metrics;
 mod ports;
 mod resume;

@@ -22,6 +22,7 @@ use crate::{
     connections::Port,
     first_run,
     front::{Front, Phase},
+    full_disk::{self, StandIn},
     metrics::Metrics,
     ports::Ports,
     resume::SavedLease,
@@ -78,6 +79,7 @@ struct Server<'a> {
     /// These two are set while an earlier run's lease is resumed.
     resumed: Option<Arc<Node>>,
     node_run: Option<linkstone_query_redirect::NodeRun>,
+    stand_in: Option<StandIn>,
     serving: Tasks,
     background: Tasks,
 }
@@ -110,6 +112,7 @@ impl<'a> Server<'a> {
             saved_lease: None,
             resumed: None,
             node_run: None,
+            stand_in: None,
             serving: Tasks::default(),
             background: Tasks::default(),
         })
@@ -131,6 +134,9 @@ impl<'a> Server<'a> {
         // The lease goes back and the clicks are flushed only after the last answer.
         self.serving.stop().await;
         self.background.stop().await;
+        if let Some(stand_in) = self.stand_in {
+            stand_in.stop().await;
+        }
         if let Some(stores) = self.stores {
             timeout(CLOSE_TIMEOUT, stores.databases.close()).await.ok();
         }
@@ -185,6 +191,10 @@ impl<'a> Server<'a> {
         loop {
             let cause = match Box::pin(open(settings, &self.base_url)).await {
                 Err(error) if has_store_server && error.is_outage() => error.with_cause(),
+                Err(error) if self.may_be_for_lack_of_room(&error) => {
+                    Box::pin(self.redirect_until_there_is_room(error, &mut report)).await?;
+                    continue;
+                }
                 opened => return opened,
             };
             if last_cause.as_ref() != Some(&cause) {
@@ -200,6 +210,56 @@ impl<'a> Server<'a> {
                 failure = self.background.failure() => return Err(failure),
             }
         }
+    }
+
+    fn may_be_for_lack_of_room(&self, error: &Error) -> bool {
+        let store = &self.settings.store;
+        let is_of_a_write = error.is_database_failure()
+            || matches!(error, Error::Log(_) | Error::Links(_) | Error::AdminToken(..));
+        is_of_a_write
+            && store.database_url.is_none()
+            && self.settings.has(Role::Redirect)
+            && full_disk::is_full(&store.data_dir)
+    }
+
+    /// Fails with `cause` if the store cannot even be read.
+    async fn redirect_until_there_is_room(
+        &mut self,
+        cause: Error,
+        mut report: impl FnMut(&Progress) -> io::Result<()>,
+    ) -> Result<()> {
+        let settings = self.settings;
+        let dir = &settings.store.data_dir;
+        let site = Site { settings, base_url: &self.base_url, address: self.progress.address };
+        let (stand_in, roles) = match StandIn::start(site).await {
+            Ok(started) => started,
+            Err(mismatch @ Error::Mismatch(_)) => return Err(mismatch),
+            Err(_) => return Err(cause),
+        };
+        tracing::error!(
+            "the disk of {} is full ({}); links redirect, and everything else waits until there is room",
+            dir.display(),
+            cause.with_cause()
+        );
+        let front =
+            Front { link_log: Some(stand_in.log.clone()), ..front(settings, None, &roles, &self.base_url) };
+        self.stand_in = Some(stand_in);
+        let metrics = Metrics::start(settings, None, roles, &mut self.background);
+        self.ports.serve(front, metrics, &mut self.serving, &mut self.background)?;
+        report(&self.progress)?;
+        loop {
+            tokio::select! {
+                () = sleep(STORE_RETRY) => {}
+                failure = self.serving.failure() => return Err(failure),
+            }
+            if !full_disk::is_full(dir) {
+                break;
+            }
+        }
+        if let Some(stand_in) = self.stand_in.take() {
+            stand_in.stop().await;
+        }
+        Ok(())
     }
 
     async fn serve_without_stores(&mut self) -> Result<()> {

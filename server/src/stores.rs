@@ -137,6 +137,17 @@ impl OpenStores {
     }
 }
 
+/// What a redirect node needs of an embedded store, on a disk that takes no write.
+pub(crate) async fn open_without_room(settings: &StoreSettings) -> Result<(Databases, EventStore)> {
+    let databases = Databases::open_without_room(&settings.data_dir).await?;
+    let Databases { log, links, .. } = &databases;
+    pairing::check_part(settings, log, links, Schema::Links).await?;
+    pairing::check_not_ahead(settings, log, links).await?;
+    ensure_whole(log).await?;
+    let store = EventStore::open(log.clone(), settings.event_store_url.as_deref()).await?;
+    Ok((databases, store))
+}
+
 /// The replica and Redis, for a node that runs before the store is open. Nothing is connected to or checked.
 pub(crate) fn read_models_unchecked(settings: &StoreSettings) -> Result<(Option<Links>, Option<Redis>)> {
     // The EventStoreDB client has to choose the provider, and has yet to connect.

@@ -37,6 +37,14 @@ impl Db {
         })
     }
 
+    /// Opens a SQLite file on a full disk. Every write fails, and no other process can use the file until it is closed.
+    pub fn sqlite_without_room(path: &Path) -> BoxFuture<'_, Result<Self>> {
+        Box::pin(async move {
+            let pools = sqlite::SqlitePools::open_without_room(path).await?;
+            Ok(Self { pools: Arc::new(Pools::Sqlite(pools)), timeout: sqlite::TIMEOUT })
+        })
+    }
+
     /// Prepares a pool; connections are made on demand. `pgbouncer=true` in the URL declares a transaction pooler.
     pub fn postgres(url: &str, pool_size: u32) -> Result<Self> {
         Ok(Self::on_postgres(postgres::Pool::new(url, pool_size, false)?))

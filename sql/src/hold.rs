@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 
 use tokio::time::timeout;
 
-use crate::{Db, Error, Result, Tx, db::Pools, postgres, sql};
+use crate::{Db, Error, Result, Tx, db::Pools, files, postgres, sql};
 
 /// An exclusive lock across processes, released when dropped or when its process dies.
 pub struct Hold {
@@ -17,7 +17,9 @@ impl Db {
     pub async fn try_hold(&self, name: &'static str) -> Result<Option<Hold>> {
         if let Pools::Sqlite(pools) = &*self.pools {
             let path = pools.path.with_file_name(format!("{name}.lock"));
-            let file = File::create(&path).map_err(|cause| Error::LockFile(path.clone(), cause))?;
+            // Reading is enough for a lock, and works on a file that root has left under an earlier release.
+            let opened = files::create_if_missing(&path).and_then(|()| File::open(&path));
+            let file = opened.map_err(|cause| Error::LockFile(path.clone(), cause))?;
             return match file.try_lock() {
                 Ok(()) => Ok(Some(Hold { _file: Some(file), transaction: None })),
                 Err(TryLockError::WouldBlock) => Ok(None),

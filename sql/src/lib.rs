@@ -11,6 +11,7 @@ mod cancellable;
 mod connection;
 mod db;
 mod dialect;
+mod files;
 mod hold;
 mod outage;
 mod postgres;

@@ -11,7 +11,7 @@ use sqlx::{
 };
 use tokio::sync::{Mutex, Notify};
 
-use crate::Result;
+use crate::{Result, files};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 /// Opened on demand. Owners' queries may use half of them.
@@ -59,8 +59,29 @@ pub(crate) struct SqlitePools {
 }
 
 impl SqlitePools {
+    /// SQLite shares the index of a write-ahead log through a file, which a full disk has no room for. With this VFS the
+    /// index stays in memory, and in return no other process can open the database.
+    pub async fn open_without_room(path: &Path) -> Result<Self> {
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .vfs("unix-excl")
+            .busy_timeout(TIMEOUT)
+            .pragma("query_only", "true")
+            .disable_statement_logging();
+        let pool = |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(TIMEOUT);
+        Ok(Self {
+            path: path.to_owned(),
+            writer: pool(1).idle_timeout(None).max_lifetime(None).connect_with(options.clone()).await?,
+            readers: pool(READERS).connect_lazy_with(options),
+            written: Notify::new(),
+            checkpoint_bytes: u64::MAX,
+            checkpointing: Mutex::new(()),
+        })
+    }
+
     pub async fn open(path: &Path, durability: Durability, tuning: Tuning) -> Result<Self> {
         let Tuning { page_bytes, cache_mb, checkpoint_mb } = tuning;
+        files::create_if_missing(path).map_err(sqlx::Error::Io)?;
         let options = SqliteConnectOptions::new()
             .filename(path)
             .synchronous(match durability {

@@ -19,9 +19,7 @@ pub fn greet(server: &Progress, settings: &ServerSettings, is_first_report: bool
 
     if server.is_running && settings.has(Role::Command) {
         let local = local_url.origin().ascii_serialization();
-        fs::write(settings.store.data_dir.join("url"), format!("{local}\n")).map_err(|cause| {
-            io::Error::new(cause.kind(), format!("cannot write to the data directory: {cause}"))
-        })?;
+        note_url(&settings.store.data_dir.join("url"), &format!("{local}\n"));
         let file = settings.store.data_dir.join(ADMIN_TOKEN_FILE);
         let (token, source) = match settings.admin_token {
             Some(_) => (format!("${TOKEN_VARIABLE}"), format!("the token in {TOKEN_VARIABLE}")),
@@ -50,6 +48,16 @@ pub fn greet(server: &Progress, settings: &ServerSettings, is_first_report: bool
     // A server whose stdout is closed still serves.
     lines.into_iter().try_for_each(output::line).ok();
     Ok(())
+}
+
+/// A server does not stop for want of this file, and on a full disk it keeps the one that it has.
+fn note_url(file: &Path, url: &str) {
+    if fs::read_to_string(file).is_ok_and(|noted| noted == url) {
+        return;
+    }
+    if let Err(error) = fs::write(file, url) {
+        tracing::warn!(%error, "cannot write {}, so `linkstone link` needs --url", file.display());
+    }
 }
 
 fn shell_word(path: &Path) -> String {

@@ -1,6 +1,10 @@
 //! Opens the SQLite file or the PostgreSQL pool of each schema.
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path};
+use std::{
+    fs::DirBuilder,
+    os::unix::fs::{DirBuilderExt, MetadataExt, lchown},
+    path::Path,
+};
 
 use linkstone_migrations::{Schema, version};
 use linkstone_sql::{Db, Durability, Hold, Tuning};
@@ -61,6 +65,18 @@ impl Databases {
         Ok((databases, sole_owner))
     }
 
+    /// An embedded store on a full disk, for reading.
+    pub(super) async fn open_without_room(dir: &Path) -> Result<Self> {
+        let open = async |schema| Db::sqlite_without_room(&dir.join(pairing::file_name(schema))).await;
+        let clicks = open(Schema::Clicks).await?;
+        Ok(Self {
+            log: open(Schema::Log).await?,
+            links: open(Schema::Links).await?,
+            analytics: clicks.clone(),
+            clicks,
+        })
+    }
+
     /// Connects to a store's PostgreSQL servers, whether or not there is a store, and changes nothing.
     pub async fn connect(settings: &StoreSettings) -> Result<Self> {
         if settings.database_url.is_none() {
@@ -88,6 +104,7 @@ pub(super) async fn open_log(settings: &StoreSettings, opening: Opening) -> Resu
     } else {
         match (pairing::has_log_file(dir)?, may_create) {
             (true, _) => {}
+            (false, true) if opening == Opening::Restore => create_data_dir_for_restore(dir)?,
             (false, true) => create_data_dir(dir)?,
             (false, false) => return Err(no_store()),
         }
@@ -111,6 +128,17 @@ pub(crate) fn create_data_dir(dir: &Path) -> Result<()> {
         .mode(0o700)
         .create(dir)
         .map_err(|cause| Error::DataDir(dir.into(), cause))
+}
+
+/// Where root restores into a new directory, that goes to the owner of the one above it, who will run the server.
+fn create_data_dir_for_restore(dir: &Path) -> Result<()> {
+    let is_new = !dir.exists();
+    create_data_dir(dir)?;
+    if is_new && let Ok(above) = dir.join("..").metadata() {
+        // Only root can, and anybody else owns the directory rightly.
+        lchown(dir, Some(above.uid()), Some(above.gid())).ok();
+    }
+    Ok(())
 }
 
 /// A file for each schema, so that neither clicks nor a projection ever queue ahead of a disable.

@@ -72,6 +72,9 @@ pub(super) fn has_log_file(dir: &Path) -> Result<bool> {
 /// Without the mark, a server that lost its `--database-url` would make an empty store and give every alias away.
 pub(crate) fn mark_as_postgres(dir: &Path) -> io::Result<()> {
     let path = dir.join(POSTGRES_MARK);
+    if path.is_file() {
+        return Ok(());
+    }
     match fs::write(&path, "Linkstone makes no SQLite store in a directory that has this file.\n") {
         // No store can be made there either. A projector needs no files, and may have such a directory.
         Err(cause)

@@ -45,6 +45,34 @@ fn on_a_full_disk_commands_fail_cleanly_and_redirects_go_on() {
 }
 
 #[test]
+fn a_start_on_a_full_disk_redirects_and_takes_commands_once_there_is_room() {
+    let deployment = Deployment::embedded();
+    let earlier = deployment.serve(&[]);
+    let [live, stopped] = ["live", "stopped"].map(|alias| earlier.admin.link(alias));
+    // After a crash the disable is only in the write-ahead log. After a stop that log and its index are gone.
+    earlier.admin.enforce(&stopped, "disable");
+    earlier.kill();
+
+    for round in 0..2 {
+        // The limit leaves room for the process's own output, and for none of SQLite's files to grow.
+        let limited = "trap '' XFSZ; ulimit -S -f 16; exec \"$@\"";
+        let server = deployment.linkstone(&["serve"]).under("sh", &["-c", limited, "sh"]).start();
+        server.visitor.visit("live").expect_redirect(&live);
+        server.visitor.visit("stopped").expect(404);
+        server.admin.command(&live, "disable").expect(503);
+        assert!(server.log().contains("is full"), "{}", server.log());
+
+        set_limit(&server, Resource::Fsize, None);
+        once_available(|| server.admin.get("/v1/links")).expect(200);
+        let new = server.admin.link(&format!("new-{round}"));
+        server.visitor.visit(&new.alias).expect_redirect(&new);
+        deployment.linkstone(&["token", "list"]).run();
+        assert!(server.terminate().success());
+    }
+    assert_eq!(deployment.sql("links.db", "PRAGMA integrity_check"), "ok");
+}
+
+#[test]
 fn out_of_file_descriptors_it_serves_the_connections_it_has_and_recovers() {
     const DESCRIPTORS: u64 = 100;
     let deployment = Deployment::embedded();

@@ -1,5 +1,6 @@
 //! The operators' commands, and monitoring.
 
+mod as_root;
 mod audit;
 mod backup;
 mod citus;
