@@ -9,7 +9,7 @@ services:
     environment:
       LINKSTONE_BASE_URL: ${LINKSTONE_BASE_URL:?put LINKSTONE_BASE_URL=https://your.host in a file named .env}
       # Every network that Docker may choose. Only Caddy is reachable from outside, and it replaces X-Forwarded-For.
-      LINKSTONE_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
+      LINKSTONE_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,fd00::/8
     volumes: ["data:/var/lib/linkstone"]
     restart: unless-stopped
     # Time to finish requests and flush clicks.
@@ -27,6 +27,12 @@ services:
     volumes: ["./Caddyfile:/etc/caddy/Caddyfile:ro", "certificates:/data"]
     depends_on: [linkstone]
     restart: unless-stopped
+
+networks:
+  # Without IPv6 here, Docker passes IPv6 visitors on through a proxy of its own, and they all get its address. They would
+  # share one rate limit and have no country. From Docker 27 on, this line is all that it takes.
+  default:
+    enable_ipv6: true
 
 volumes:
   certificates:

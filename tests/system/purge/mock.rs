@@ -1,4 +1,4 @@
-//! The purge APIs of Cloudflare and Fastly on loopback, as their documentation describes them.
+//! The purge APIs of Cloudflare and Fastly on loopback, and Cloudflare's cache, as their documentation describes them.
 
 use std::{
     collections::HashMap,
@@ -9,7 +9,7 @@ use std::{
     time::Instant,
 };
 
-use linkstone_tests::{Deployment, Link, Linkstone};
+use linkstone_tests::{Client, Deployment, Link, Linkstone, Response};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -28,6 +28,9 @@ pub struct State {
     pub refused_at: Vec<Instant>,
     /// The tags of each request that was carried out.
     pub purges: Vec<Vec<String>>,
+    /// Whether a Cache Rule makes every path eligible for Cloudflare's cache.
+    pub has_cache_rule: bool,
+    copies: HashMap<String, Response>,
 }
 
 pub fn tag(link: &Link) -> String {
@@ -62,6 +65,29 @@ impl MockCdn {
 
     pub fn accept(&self) {
         self.state.lock().refusal = None;
+    }
+
+    /// A visit through Cloudflare, with its `CF-Cache-Status`. Without a rule it looks at `Cache-Control` only for paths
+    /// that end as a static file's do.
+    pub fn visit(&self, origin: &Client, alias: &str) -> (u16, &'static str) {
+        let mut state = self.state.lock();
+        if let Some(copy) = state.copies.get(alias) {
+            return (copy.status, "HIT");
+        }
+        let answer = origin.visit(alias);
+        let status = answer.status;
+        if !state.has_cache_rule && ![".pdf", ".png", ".zip"].iter().any(|ending| alias.ends_with(ending)) {
+            return (status, "DYNAMIC");
+        }
+        // An eligible answer that says nothing is kept too.
+        if answer
+            .header("cache-control")
+            .is_some_and(|value| value.contains("private") || value.contains("no-store"))
+        {
+            return (status, "BYPASS");
+        }
+        state.copies.insert(alias.to_owned(), answer);
+        (status, "MISS")
     }
 
     pub fn times_purged(&self, tag: &str) -> usize {
@@ -112,6 +138,13 @@ fn answer(cdn: &str, mut connection: &TcpStream, state: &Mutex<State>) -> Option
             true => json!({"success": true, "errors": [], "messages": [], "result": {"id": "zone"}}),
             false => Value::from_iter(tags.iter().map(|tag| (tag.clone(), "108-1391560174-974124"))),
         };
+        let is_purged = |copy: &Response| {
+            copy.header("cache-tag")
+                .unwrap_or("")
+                .split(',')
+                .any(|tag| tags.iter().any(|purged| purged == tag))
+        };
+        state.copies.retain(|_, copy| !is_purged(copy));
         state.purges.push(tags);
         ("200 OK", confirmation.to_string())
     };

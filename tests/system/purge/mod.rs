@@ -50,6 +50,25 @@ fn only_what_a_cdn_may_keep_is_tagged_and_no_404_differs() {
 }
 
 #[test]
+fn under_the_cache_rule_that_cloudflare_needs_it_keeps_only_what_a_purge_removes() {
+    let (deployment, cloudflare) = (Deployment::embedded(), mock::MockCdn::start("cloudflare"));
+    let server = cloudflare.serve(&deployment).start();
+    let promo = server.admin.link("promo");
+    server.admin.link_with("once", json!({"max_visits": 1}));
+    server.admin.link_with("door", json!({"password": "open"}));
+    let visit = |path| cloudflare.visit(&server.visitor, path);
+    assert_eq!([visit("promo"), visit("promo")], [(302, "DYNAMIC"); 2]);
+
+    cloudflare.state.lock().has_cache_rule = true;
+    eventually_eq(|| visit("promo"), (302, "HIT"));
+    for path in ["once", "door", "promo+", "", "-/", "-/sign-in", "v1/links", "readyz"] {
+        assert_eq!(visit(path).1, "BYPASS", "/{path}");
+    }
+    server.admin.enforce(&promo, "disable");
+    eventually_eq(|| visit("promo").0, 404);
+}
+
+#[test]
 fn flags_that_cannot_work_are_wrong_usage() {
     let mock = mock::MockCdn::start("fastly");
     for (flags, token, cause) in [
