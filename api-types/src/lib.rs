@@ -23,7 +23,7 @@ pub use feed::{
 };
 pub use history::{EventActor, HistoryQuery, LinkEvent, LinkHistory};
 pub use import::{ImportLine, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem};
-pub use link::{EnforcementDetails, LinkDetails, ReasonBody, TransferBody, Warning};
+pub use link::{EnforcementDetails, LinkDetails, ReasonBody, TransferBody, UnconfirmedNode, Warning};
 pub use list::{LinkList, ListFilter};
 pub use password::Password;
 pub use problem::ProblemBody;

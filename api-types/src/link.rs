@@ -84,6 +84,9 @@ pub struct EnforcementDetails {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub enforced_by: Option<DateTime<Utc>>,
+    /// When pending: up to 16 of the nodes that have not confirmed. `linkstone node evict` ends the wait for a dead one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<UnconfirmedNode>,
     /// Until when a browser or a CDN may still hold the earlier answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
@@ -93,6 +96,15 @@ pub struct EnforcementDetails {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, example = "purged")]
     pub edge: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct UnconfirmedNode {
+    pub id: Uuid,
+    /// Its machine and address, for an admin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, example = "edge-2 0.0.0.0:8080")]
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

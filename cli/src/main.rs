@@ -6,6 +6,7 @@ mod logging;
 mod man;
 mod operate;
 mod output;
+mod pending;
 mod serve;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod static_glibc;

@@ -73,7 +73,7 @@ impl Commands {
         let done = || results.iter().flatten();
         let at = done().map(|done| done.at).max().unwrap_or_default();
         let spread = match (change, done().map(|done| done.last_change).max()) {
-            (Checked::Switch(_), Some(last_change)) => Some(self.await_nodes(last_change, at).await?),
+            (Checked::Switch(_), Some(last_change)) => Some(self.await_nodes(caller, last_change, at).await?),
             _ => None,
         };
         let mut views =
@@ -81,7 +81,7 @@ impl Commands {
         let view = |result: Result<Committed>| {
             let copies_last = self.core.settings.copies_last(result?.link.status);
             let mut view = views.next().ok_or_else(Problem::no_such_link)?;
-            view.enforcement = spread.map(|spread| spread.view(copies_last));
+            view.enforcement = spread.as_ref().map(|spread| spread.view(copies_last));
             Ok(view)
         };
         Ok(results.into_iter().map(view).collect())

@@ -2,7 +2,7 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
-use linkstone_api_types::{EnforcementDetails, LinkDetails, LinkEdit};
+use linkstone_api_types::{EnforcementDetails, LinkDetails, LinkEdit, UnconfirmedNode};
 use linkstone_domain::{Command, Edit, Event, Link, Refusal, Time, decide};
 use linkstone_event_store::{Append, Appended, Enforcement, Position};
 use linkstone_feeds::EdgeState;
@@ -49,7 +49,7 @@ impl Commands {
     ) -> Result<LinkDetails> {
         caller.authorize(Action::WriteLinks)?;
         let command = transition.command(caller, reason)?;
-        self.enforced(within_deadline(self.execute(caller, id, command, if_match)).await?).await
+        self.enforced(caller, within_deadline(self.execute(caller, id, command, if_match)).await?).await
     }
 
     pub async fn edit_link(
@@ -71,7 +71,7 @@ impl Commands {
         let concerns_visitors = edit.concerns_visitors();
         let committed = within_deadline(self.execute(caller, id, Command::Edit(edit), if_match)).await?;
         if concerns_visitors {
-            self.enforced(committed).await
+            self.enforced(caller, committed).await
         } else {
             self.core.view(committed.link, committed.at).await
         }
@@ -80,7 +80,8 @@ impl Commands {
     /// Makes an editable link fixed, for good.
     pub async fn freeze_link(&self, caller: &Caller, id: Uuid, if_match: &IfMatch) -> Result<LinkDetails> {
         caller.authorize(Action::WriteLinks)?;
-        self.enforced(within_deadline(self.execute(caller, id, Command::Freeze, if_match)).await?).await
+        self.enforced(caller, within_deadline(self.execute(caller, id, Command::Freeze, if_match)).await?)
+            .await
     }
 
     /// Gives a link to another owner. Visitors notice nothing, so no node is waited for.
@@ -100,7 +101,8 @@ impl Commands {
     /// Ends a link for good. From this event on no answer shows its texts; the stores are scrubbed afterwards.
     pub async fn erase_link(&self, caller: &Caller, id: Uuid, if_match: &IfMatch) -> Result<LinkDetails> {
         caller.authorize(Action::EraseLink)?;
-        self.enforced(within_deadline(self.execute(caller, id, Command::Erase, if_match)).await?).await
+        self.enforced(caller, within_deadline(self.execute(caller, id, Command::Erase, if_match)).await?)
+            .await
     }
 
     pub(super) async fn execute(
@@ -157,9 +159,14 @@ impl Commands {
         Err(Problem::unavailable("a link is changed by too many commands at once"))
     }
 
-    async fn enforced(&self, Committed { link, last_change, at }: Committed) -> Result<LinkDetails> {
+    async fn enforced(
+        &self,
+        caller: &Caller,
+        Committed { link, last_change, at }: Committed,
+    ) -> Result<LinkDetails> {
         let status = link.status;
-        let (spread, view) = tokio::join!(self.await_nodes(last_change, at), self.core.view(link, at));
+        let (spread, view) =
+            tokio::join!(self.await_nodes(caller, last_change, at), self.core.view(link, at));
         let (spread, mut view) = (spread?, view?);
         view.enforcement = Some(spread.view(self.core.settings.copies_last(status)));
         Ok(view)
@@ -167,10 +174,15 @@ impl Commands {
 
     /// Waits for the redirect nodes to confirm every change up to `last_change`, which was committed `at` that time,
     /// and with what is left of the wait for the CDN.
-    pub(super) async fn await_nodes(&self, last_change: Position, at: Time) -> Result<Spread> {
+    pub(super) async fn await_nodes(
+        &self,
+        caller: &Caller,
+        last_change: Position,
+        at: Time,
+    ) -> Result<Spread> {
         let began = std::time::Instant::now();
-        let enforced_by =
-            self.core.stores.store.enforcement(last_change, Enforcement::WAIT).await?.pending_until();
+        let enforcement = self.core.stores.store.enforcement(last_change, Enforcement::WAIT).await?;
+        let enforced_by = enforcement.pending_until();
         self.pending_enforcements.fetch_add(enforced_by.is_some().into(), Relaxed);
         let in_force = enforced_by.unwrap_or(at + Duration::from_secs(began.elapsed().as_secs() + 1));
         let left = if enforced_by.is_some() {
@@ -182,24 +194,35 @@ impl Commands {
             Some(purges) => Box::pin(purges.state(last_change, left)).await,
             None => None,
         };
-        Ok(Spread { is_pending: enforced_by.is_some(), in_force, edge })
+        let mut waiting_for = Vec::new();
+        if let Enforcement::Pending { nodes, .. } = enforcement {
+            for lease in nodes.into_iter().take(NAMED_NODES) {
+                let name = caller.can(Action::Operate).then_some(lease.name);
+                waiting_for.push(UnconfirmedNode { id: lease.id, name });
+            }
+        }
+        Ok(Spread { is_pending: enforced_by.is_some(), in_force, waiting_for, edge })
     }
 }
 
+/// How many nodes a pending answer names.
+const NAMED_NODES: usize = 16;
+
 /// How far a change has come.
-#[derive(Clone, Copy)]
 pub(super) struct Spread {
     is_pending: bool,
     /// At the latest.
     in_force: Time,
+    waiting_for: Vec<UnconfirmedNode>,
     edge: Option<EdgeState>,
 }
 
 impl Spread {
-    pub(super) fn view(self, copies_last: Duration) -> EnforcementDetails {
+    pub(super) fn view(&self, copies_last: Duration) -> EnforcementDetails {
         EnforcementDetails {
             state: if self.is_pending { "pending" } else { "enforced" }.to_owned(),
             enforced_by: self.is_pending.then_some(self.in_force),
+            waiting_for: self.waiting_for.clone(),
             cached_until: (!copies_last.is_zero()).then(|| self.in_force + copies_last),
             edge: self.edge.map(|edge| edge.as_str().to_owned()),
         }

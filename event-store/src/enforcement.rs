@@ -14,12 +14,13 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 /// How long one read of the leases may take beyond the wait itself.
 const READ_TIMEOUT: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Enforcement {
     Enforced,
     /// Some node has not confirmed. By this time it has either applied the change or lost its lease.
     Pending {
         by: Time,
+        nodes: Vec<Lease>,
     },
 }
 
@@ -27,8 +28,8 @@ impl Enforcement {
     /// How long a command waits for the nodes.
     pub const WAIT: Duration = Duration::from_secs(2);
 
-    pub fn pending_until(self) -> Option<Time> {
-        if let Self::Pending { by } = self { Some(by) } else { None }
+    pub fn pending_until(&self) -> Option<Time> {
+        if let Self::Pending { by, .. } = self { Some(*by) } else { None }
     }
 }
 
@@ -47,8 +48,9 @@ impl EventStore {
                     let Some(by) = nodes.iter().map(|lease| lease.ends_at).max() else {
                         return Ok(Enforcement::Enforced);
                     };
-                    known = Ok(Enforcement::Pending { by });
-                    if nodes.iter().all(|lease| lease.silent) {
+                    let are_all_silent = nodes.iter().all(|lease| lease.silent);
+                    known = Ok(Enforcement::Pending { by, nodes });
+                    if are_all_silent {
                         return known;
                     }
                 }

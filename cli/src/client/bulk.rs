@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use chrono::{DateTime, Utc};
-use linkstone_api_types::{BatchResult, BatchResults, LinkList, ProblemBody};
+use linkstone_api_types::{BatchResult, BatchResults, LinkList, ProblemBody, UnconfirmedNode};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use ureq::http::Method;
@@ -67,6 +67,8 @@ struct Outcome {
     failures: Vec<Failure>,
     /// Only if a redirect node has not confirmed.
     enforced_by: Option<DateTime<Utc>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    waiting_for: Vec<UnconfirmedNode>,
 }
 
 #[derive(Serialize)]
@@ -103,8 +105,12 @@ impl Bulk {
                 ids.iter().zip(self.send(&api, ids).with_context(stopped)?)
             {
                 outcome.done += u64::from(link.is_some());
-                outcome.enforced_by =
-                    outcome.enforced_by.max(link.and_then(|link| link.enforcement?.enforced_by));
+                if let Some(enforcement) = link.and_then(|link| link.enforcement)
+                    && enforcement.enforced_by > outcome.enforced_by
+                {
+                    outcome.enforced_by = enforcement.enforced_by;
+                    outcome.waiting_for = enforcement.waiting_for;
+                }
                 outcome.failures.extend(problem.map(|ProblemBody { code, detail, .. }| Failure {
                     id,
                     code,
@@ -180,10 +186,7 @@ impl Bulk {
         let done = if is_tag { "tagged".to_owned() } else { format!("{}d", self.action) };
         output::line(format_args!("{} {done}", output::count(outcome.done, "link")))?;
         match outcome.enforced_by {
-            Some(time) => output::note(format_args!(
-                "A redirect node has not confirmed. In force by {}.",
-                output::time(time)
-            )),
+            Some(by) => crate::pending::note(by, &outcome.waiting_for),
             None if !is_tag && outcome.done > 0 => output::note("In force on every redirect node."),
             None => {}
         }

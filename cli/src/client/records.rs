@@ -85,11 +85,9 @@ pub fn note_warnings(link: &LinkDetails) {
 }
 
 fn note_enforcement(enforcement: &EnforcementDetails) {
-    match enforcement.enforced_by.map(output::time) {
+    match enforcement.enforced_by {
         None => output::note("In force on every redirect node."),
-        Some(by) => output::note(format_args!(
-            "Saved, but a redirect node has not confirmed it. It is in force by {by} at the latest."
-        )),
+        Some(by) => crate::pending::note(by, &enforcement.waiting_for),
     }
     let is_purged = enforcement.edge.as_deref() == Some("purged");
     if is_purged {

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use linkstone_api_types::UnconfirmedNode;
 use linkstone_domain::{Actor, AliasCase, Destination, DomainAdded, Host, Time, readable};
-use linkstone_event_store::{Enforcement, EventStore, Position};
+use linkstone_event_store::{Enforcement, EventStore, Lease, Position};
 use serde_json::json;
 use url::Url;
 
@@ -162,13 +163,11 @@ async fn set(
 
 /// The time by which the change is in force, if some redirect node has not confirmed it.
 async fn await_nodes(store: &EventStore, position: Position) -> Result<Option<Time>> {
-    let Enforcement::Pending { by } = store.enforcement(position, Enforcement::WAIT).await? else {
+    let Enforcement::Pending { by, nodes } = store.enforcement(position, Enforcement::WAIT).await? else {
         return Ok(None);
     };
-    output::note(format_args!(
-        "A redirect node has not confirmed. It is in force everywhere by {}.",
-        output::time(by)
-    ));
+    let name = |lease: Lease| UnconfirmedNode { id: lease.id, name: Some(lease.name) };
+    crate::pending::note(by, &Vec::from_iter(nodes.into_iter().map(name)));
     Ok(Some(by))
 }
 

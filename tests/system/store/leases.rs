@@ -1,5 +1,6 @@
 //! Leases, and the acknowledgement rule that rests on them.
 
+use linkstone_domain::Time;
 use linkstone_event_store::{Enforcement, Eviction};
 use linkstone_sql::sql;
 
@@ -34,13 +35,13 @@ async fn a_disabled_link(store: &EventStore) -> [Mark; 2] {
     [events[0].mark(), events[1].mark()]
 }
 
-async fn pending_for(store: &EventStore, node: usize) -> Enforcement {
+async fn pending_for(store: &EventStore, node: usize) -> Option<Time> {
     let leases = store.leases.live().await.unwrap();
-    Enforcement::Pending { by: leases.iter().find(|lease| lease.id == NODES[node]).unwrap().ends_at }
+    Some(leases.iter().find(|lease| lease.id == NODES[node]).unwrap().ends_at)
 }
 
-async fn at_a_glance(store: &EventStore, change: Mark) -> Enforcement {
-    store.enforcement(change.position, Duration::from_millis(50)).await.unwrap()
+async fn at_a_glance(store: &EventStore, change: Mark) -> Option<Time> {
+    store.enforcement(change.position, Duration::from_millis(50)).await.unwrap().pending_until()
 }
 
 async fn a_lease_never_gets_shorter_and_ends_by_itself(stores: &Stores) {
@@ -71,7 +72,7 @@ async fn only_a_silent_node_can_be_evicted(stores: &Stores) {
 async fn a_change_is_enforced_once_every_node_has_applied_it(stores: &Stores) {
     let store = stores.open().await;
     let [before, change] = a_disabled_link(&store).await;
-    assert_eq!(at_a_glance(&store, change).await, Enforcement::Enforced);
+    assert_eq!(at_a_glance(&store, change).await, None);
 
     report(&store, 0, before, HOUR).await;
     report(&store, 1, before, 2 * HOUR).await;
@@ -94,10 +95,10 @@ async fn a_silent_node_is_not_waited_for(stores: &Stores) {
     report(&store, 0, before, HOUR).await;
     fall_silent(stores, 0).await;
     let answer = in_time(store.enforcement(change.position, HOUR)).await.unwrap();
-    assert_eq!(answer, pending_for(&store, 0).await);
+    assert_eq!(answer.pending_until(), pending_for(&store, 0).await);
 
     store.leases.release(NODES[0]).await.unwrap();
-    assert_eq!(at_a_glance(&store, change).await, Enforcement::Enforced);
+    assert_eq!(at_a_glance(&store, change).await, None);
 }
 
 async fn a_position_from_before_a_rewind_confirms_nothing(stores: &Stores) {
@@ -114,7 +115,7 @@ async fn a_position_from_before_a_rewind_confirms_nothing(stores: &Stores) {
     report(&store, 0, change, HOUR).await;
     // A second witness of the same rewind starts no third epoch.
     store.settings.end_epoch(ended).await.unwrap();
-    assert_eq!(at_a_glance(&store, change).await, Enforcement::Enforced);
+    assert_eq!(at_a_glance(&store, change).await, None);
 }
 
 async fn an_event_waits_until_no_node_is_too_old_for_it(stores: &Stores) {
