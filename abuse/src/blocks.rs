@@ -10,7 +10,7 @@ use std::{
 
 pub use jobs::{Advance, Job, Stage};
 use linkstone_domain::{Actor, Host, Offender, Reason, Time};
-use linkstone_event_store::{Clock, Coalesced, Result, Tokens};
+use linkstone_event_store::{Clock, Coalesced, Result};
 use linkstone_identity::audit;
 use linkstone_sql::{Db, Row, sql};
 use parking_lot::Mutex;
@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 /// Every process keeps them all in memory.
 pub const MAX_BLOCKS: u64 = 10_000;
 /// How long a reading of the list is relied on. Each change outwaits it.
-const TRUSTED_FOR: Duration = Tokens::TRUSTED_FOR;
+const TRUSTED_FOR: Duration = Duration::from_millis(500);
 const LOCK: &str = "blocks";
 const COLUMNS: &str = "kind, name, id, reason, actor, token_id, created_at";
 

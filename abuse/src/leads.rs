@@ -1,5 +1,7 @@
 //! Reading an abuse report as it was pasted.
 
+use std::collections::HashSet;
+
 use linkstone_domain::Host;
 use url::Url;
 
@@ -17,19 +19,52 @@ const DEFANGED: [(&str, &str); 10] = [
     ("hxxp", "http"),
 ];
 
-/// The URLs and bare hosts in a text, each once and in order. A bare host comes as the URL of its root.
-pub(super) fn addresses_in(text: &str) -> Vec<Url> {
+/// What stands around an address, also where a language puts no space there.
+const SEPARATORS: &str = "<>\"`|“”‘«»。、，；！？（）［］【】「」『』《》";
+/// Top-level domains that more often end the name of a file.
+const FILE_ENDINGS: [&str; 10] = ["cc", "java", "md", "mov", "pl", "ps", "py", "rs", "sh", "zip"];
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Address {
+    /// A bare host comes as the URL of its root.
+    pub url: Url,
+    /// Whether it may be just a word with a dot, such as `report.pdf`. It then counts only if a link leads there.
+    pub is_doubtful: bool,
+}
+
+/// The URLs and bare hosts in a text, each once and in order.
+pub(super) fn addresses_in(text: &str) -> Vec<Address> {
     let text =
         DEFANGED.iter().fold(text.to_owned(), |text, (defanged, plain)| replace(&text, defanged, plain));
     let mut found = Vec::new();
-    for word in text.split(|c: char| c.is_whitespace() || "<>\"“”".contains(c)) {
-        found.extend(address(word).filter(|url| !found.contains(url)));
+    let mut seen = HashSet::new();
+    for word in text.split(|c: char| c.is_whitespace() || SEPARATORS.contains(c)) {
+        let Some(url) = address(word) else { continue };
+        if seen.insert(url.clone()) {
+            let is_bare_host = !word.contains("://") && url.path() == "/";
+            found.push(Address { is_doubtful: is_bare_host && !is_surely_a_host(&url), url });
+        }
     }
     found
 }
 
+/// Whether anyone can register a name under it, as under `com` or `co.uk`.
+pub(super) fn is_top_level(host: &str) -> bool {
+    let is_suffix =
+        |suffix: psl::Suffix| suffix.typ() == Some(psl::Type::Icann) && suffix.as_bytes() == host.as_bytes();
+    !host.contains(['.', ':']) || psl::suffix(host.as_bytes()).is_some_and(is_suffix)
+}
+
+fn is_surely_a_host(url: &Url) -> bool {
+    let Some(name) = url.domain() else { return true };
+    let ending = name.rsplit('.').next().unwrap_or_default();
+    let is_registered = psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known());
+    // The list leaves out the name that is reserved for examples.
+    (is_registered || ending == "example") && !FILE_ENDINGS.contains(&ending)
+}
+
 fn address(word: &str) -> Option<Url> {
-    let word = word.trim_end_matches(|c| ".,;:!?)'*".contains(c));
+    let word = word.trim_end_matches(|c| ".,;:!?)'’*…".contains(c));
     let lower = word.to_ascii_lowercase();
     // A URL within another's query is not the reported one, and may name the site that is being imitated.
     let before_query = lower.split('?').next().unwrap_or_default();
@@ -84,9 +119,27 @@ mod tests {
                 &["https://bad.example/?next=http://bank.example"],
             ),
             ("bad.example/?next=https://bank.example", &["https://bad.example/?next=https://bank.example"]),
+            (
+                "`https://s.example/a` 请看https://s.example/b。谢谢",
+                &["https://s.example/a", "https://s.example/b"],
+            ),
             ("From abuse@isp.example at 10:30, case 3.5: spammer", &[]),
         ] {
-            assert_eq!(Vec::from_iter(addresses_in(text).iter().map(Url::as_str)), expected, "{text}");
+            assert_eq!(
+                Vec::from_iter(addresses_in(text).iter().map(|found| found.url.as_str())),
+                expected,
+                "{text}"
+            );
         }
+    }
+
+    #[test]
+    fn a_word_with_a_dot_is_not_taken_for_a_host() {
+        let found = addresses_in("report.pdf e.g. setup.zip bad.com bad.co.uk https://bad.zip");
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|it| it.is_doubtful)),
+            [true, true, true, false, false, false]
+        );
+        assert_eq!(["com", "co.uk", "bad.co.uk", "github.io"].map(is_top_level), [true, true, false, false]);
     }
 }

@@ -51,14 +51,7 @@ impl Abuse {
         reason: Option<&str>,
     ) -> Result<(BlockView, bool)> {
         caller.authorize(Action::ManageAbuse)?;
-        let host: Host = host.parse().map_err(|cause| Problem::invalid("host", cause))?;
-        // Removing a block enables nothing, so such a slip would be costly.
-        if !host.as_str().contains(['.', ':']) {
-            let cause =
-                format_args!("{host} would block a whole top-level domain; name a host such as bad.{host}");
-            return Err(Problem::invalid("host", cause));
-        }
-        let offender = Offender::host(&host);
+        let offender = blockable_host(host)?;
         let reason = reason_or(reason, format!("{} is blocked", offender.name()))?;
         let added = self.start_takedown(caller, &offender, &reason).await?;
         let job = self.await_takedown(&offender).await?;
@@ -90,11 +83,8 @@ impl Abuse {
         reason: Option<&str>,
     ) -> Result<OwnerStanding> {
         caller.authorize(Action::ManageAbuse)?;
-        let owner = input::owner(owner)?.to_string();
+        let owner = suspendable_owner(caller, owner)?;
         let reason = reason_or(reason, "the link's owner is suspended".to_owned())?;
-        if owner == caller.owner() {
-            return Err(Problem::invalid("owner", "is your own, and you cannot suspend yourself"));
-        }
         within_deadline(async { Ok(self.core.directory.suspend(&caller.actor(), &owner).await?) }).await?;
         let offender = Offender::Owner(owner.clone());
         if take_down {
@@ -168,6 +158,25 @@ impl Abuse {
             }
         }
     }
+}
+
+/// Refuses what no block may name. Removing a block enables nothing, so such a slip would be costly.
+pub fn blockable_host(text: &str) -> Result<Offender> {
+    let host: Host = text.parse().map_err(|cause| Problem::invalid("host", cause))?;
+    if leads::is_top_level(host.as_str()) {
+        let cause =
+            format_args!("{host} would block a whole top-level domain; name a host such as bad.{host}");
+        return Err(Problem::invalid("host", cause));
+    }
+    Ok(Offender::host(&host))
+}
+
+pub fn suspendable_owner(caller: &Caller, name: &str) -> Result<String> {
+    let owner = input::owner(name)?.to_string();
+    if owner == caller.owner() {
+        return Err(Problem::invalid("owner", "is your own, and you cannot suspend yourself"));
+    }
+    Ok(owner)
 }
 
 fn reason_or(given: Option<&str>, default: String) -> Result<Reason> {

@@ -4,15 +4,19 @@ use std::collections::HashSet;
 
 use linkstone_api_types::LinkDetails;
 use linkstone_domain::{Destination, Host, LinkKey, Offender};
-use linkstone_event_store::Owner;
 use linkstone_identity::Action;
+use linkstone_identity::Owner;
+use linkstone_projector::Filter;
 use linkstone_service_core::{Caller, Problem, Result, is_base_host};
 use url::{Position, Url};
 
-use super::leads::addresses_in;
+use super::leads::{Address, addresses_in, is_top_level};
 use crate::Abuse;
 
-const MAX_REPORT_CHARS: usize = 4000;
+/// With each byte escaped, it still fits a form.
+const MAX_REPORT_KIB: usize = 40;
+/// Each costs a lookup. So many lines are tried as an alias and an owner, and so many addresses as a short URL.
+const MAX_LOOKUPS: usize = 300;
 /// Each host costs a reading of the links table.
 const MAX_OFFENDERS: usize = 20;
 const MAX_QUOTED_LINKS: usize = 200;
@@ -48,15 +52,17 @@ struct Leads {
     /// Without scheme, query and fragment, in which links to the same page tend to differ.
     pages: Vec<String>,
     offenders: Vec<Offender>,
+    /// Those that may be no hosts at all.
+    doubtful: Vec<Offender>,
+    is_cut: bool,
 }
 
 impl Abuse {
     /// Finds what a text names: short URLs, destinations and hosts anywhere in it, and aliases and owners on lines of their own.
     pub async fn trace_report(&self, caller: &Caller, report: &str) -> Result<Findings> {
         caller.authorize(Action::ManageAbuse)?;
-        if report.chars().count() > MAX_REPORT_CHARS {
-            let cause =
-                format_args!("is longer than {MAX_REPORT_CHARS} characters; paste only its addresses");
+        if report.len() > MAX_REPORT_KIB * 1024 {
+            let cause = format_args!("is longer than {MAX_REPORT_KIB} KiB; paste only its addresses");
             return Err(Problem::invalid("the report", cause));
         }
         self.core.projection.briefly().await?;
@@ -66,38 +72,58 @@ impl Abuse {
 
     async fn leads_in(&self, caller: &Caller, report: &str) -> Result<Leads> {
         let (mut leads, domains) = (Leads::default(), self.core.domains().await?);
-        for line in report.lines().map(str::trim) {
-            if line.parse::<Owner>().is_ok() {
-                leads.links.extend(self.core.find_link(caller, line).await?);
-                let owner = Offender::Owner(line.to_owned());
-                let (links, more) = self.core.stores.links.offending(&owner, 0, 1).await?;
-                leads.offenders.extend((!links.is_empty() || more.is_some()).then_some(owner));
+        let names =
+            Vec::from_iter(report.lines().map(str::trim).filter(|line| line.parse::<Owner>().is_ok()));
+        let addresses = addresses_in(report);
+        leads.is_cut = names.len().max(addresses.len()) > MAX_LOOKUPS;
+        let teams = self.core.directory.teams(caller).await?;
+        for name in names.into_iter().take(MAX_LOOKUPS) {
+            leads.links.extend(self.core.find_link(caller, name).await?);
+            // An owner whose links are all down can still make new ones.
+            if teams.iter().any(|team| team == name) || self.has_any_link(name).await? {
+                leads.offenders.push(Offender::Owner(name.to_owned()));
             }
         }
-        for url in addresses_in(report) {
+        for Address { url, is_doubtful } in addresses.into_iter().take(MAX_LOOKUPS) {
             let Some(host) = Host::of(&url) else { continue };
             if let Some(link) = self.core.find_link(caller, url.as_str()).await? {
                 leads.links.push(link);
-            } else if domains.pick(host.as_str()).is_none()
-                && !is_base_host(&domains, self.core.base_url(), &host)
-            {
-                leads.pages.extend((url.path() != "/").then(|| page_of(&url).to_owned()));
-                leads.offenders.push(Offender::host(&host));
+                continue;
             }
+            let is_own =
+                domains.pick(host.as_str()).is_some() || is_base_host(&domains, self.core.base_url(), &host);
+            if is_own || is_top_level(host.as_str()) {
+                continue;
+            }
+            if url.path() != "/" {
+                leads.pages.push(page_of(&url).to_owned());
+            }
+            let list = if is_doubtful { &mut leads.doubtful } else { &mut leads.offenders };
+            list.push(Offender::host(&host));
         }
         Ok(leads)
+    }
+
+    async fn has_any_link(&self, owner: &str) -> Result<bool> {
+        let filter = Filter { owner: Some(owner.to_owned()), ..Filter::default() };
+        let now = self.core.stores.store.clock.now().await?;
+        Ok(!self.core.stores.links.list(&filter, None, None, 1, now).await?.is_empty())
     }
 
     async fn follow_leads(&self, leads: Leads) -> Result<Findings> {
         let related = leads.links.iter().flat_map(offenders_behind).map(|offender| (offender, false));
         let mut offenders: Vec<_> =
-            leads.offenders.into_iter().map(|offender| (offender, true)).chain(related).collect();
+            leads.offenders.iter().cloned().map(|offender| (offender, true)).chain(related).collect();
+        // They come last, so that they take no room from the others.
+        offenders.extend(leads.doubtful.iter().map(|offender| (offender.clone(), true)));
         let mut seen = HashSet::new();
         offenders.retain(|(offender, _)| seen.insert(offender.clone()));
-        let mut findings = Findings { is_cut: offenders.len() > MAX_OFFENDERS, ..Findings::default() };
+        let mut findings =
+            Findings { is_cut: leads.is_cut || offenders.len() > MAX_OFFENDERS, ..Findings::default() };
 
         let (mut quoted, mut examples) = (Vec::new(), Vec::new());
         for (offender, is_quoted) in offenders.into_iter().take(MAX_OFFENDERS) {
+            let is_doubtful = leads.doubtful.contains(&offender) && !leads.offenders.contains(&offender);
             let (mut links, mut owners, mut next) = (0, HashSet::new(), Some(0));
             while let Some(after) = next {
                 let found;
@@ -116,7 +142,9 @@ impl Abuse {
                     owners.insert(link.owner);
                 }
             }
-            findings.offenders.push(Reach { offender, is_quoted, links, owners: owners.len() as u64 });
+            if links > 0 || !is_doubtful {
+                findings.offenders.push(Reach { offender, is_quoted, links, owners: owners.len() as u64 });
+            }
         }
 
         findings.quoted_links = [leads.links, self.views_of(&quoted).await?].concat();
@@ -142,6 +170,6 @@ fn offenders_behind(link: &LinkDetails) -> impl Iterator<Item = Offender> {
     let destinations =
         std::iter::once(&link.destination).chain(link.properties.rules.iter().map(|rule| &rule.destination));
     let hosts = destinations.map(|url| Destination::from_stored(url.clone()).host());
-    let hosts = hosts.filter(|host| host.as_str().contains(['.', ':'])).map(|host| Offender::host(&host));
+    let hosts = hosts.filter(|host| !is_top_level(host.as_str())).map(|host| Offender::host(&host));
     hosts.chain([Offender::Owner(link.owner.clone())])
 }

@@ -108,10 +108,15 @@ impl Analytics {
         zone: Zone,
         with_previous: bool,
     ) -> Result<Reporting> {
-        let edges = buckets::edges(range, bucket, zone, self.clock.agreed().await?)?;
+        let now = self.clock.agreed().await?;
+        let edges = buckets::edges(range, bucket, zone, now)?;
         let previous =
             buckets::starts_before(edges[0], if with_previous { edges.len() - 1 } else { 0 }, bucket, zone);
-        Ok(Reporting { db: self.db.clone(), sums: Sums::new(&previous, &edges, zone), fresh_as_of: None })
+        Ok(Reporting {
+            db: self.db.clone(),
+            sums: Sums::new(&previous, &edges, zone, now),
+            fresh_as_of: None,
+        })
     }
 
     /// Lifetime clicks without bots. A link that has had no visit may be absent.

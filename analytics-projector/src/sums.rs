@@ -40,6 +40,8 @@ pub struct Summary {
     pub report: Report,
     /// The buckets before the range, if they were asked for.
     pub previous: Vec<BucketCount>,
+    /// Their clicks in as much time as has passed of the range.
+    pub previous_so_far: u64,
     /// Before this time, some clicks are known only by a day or an hour that does not lie within one bucket.
     pub approximate_before: Option<Time>,
 }
@@ -50,6 +52,9 @@ pub struct Sums {
     edges_ms: Vec<i64>,
     previous: usize,
     by_bucket: Vec<u64>,
+    /// As far into the last bucket before the range as now is into the range's last.
+    so_far_end_ms: i64,
+    previous_so_far: u64,
     pub bots: u64,
     /// By [`tally::cell_number`], with room for any 12 bits.
     pub by_cell: Box<[u64; 1 << 12]>,
@@ -58,9 +63,17 @@ pub struct Sums {
 }
 
 impl Sums {
-    pub fn new(previous: &[Time], edges: &[Time], zone: Zone) -> Self {
+    pub fn new(previous: &[Time], edges: &[Time], zone: Zone, now: Time) -> Self {
         let edges_ms: Vec<_> = previous.iter().chain(edges).map(Time::timestamp_millis).collect();
+        let so_far_end_ms = match (previous.last(), edges) {
+            (Some(start_before), [.., start, end]) if now < *end => {
+                (*start_before + (now - start)).timestamp_millis()
+            }
+            _ => i64::MAX,
+        };
         Self {
+            so_far_end_ms,
+            previous_so_far: 0,
             zone,
             previous: previous.len(),
             by_bucket: vec![0; edges_ms.len() - 1],
@@ -101,6 +114,9 @@ impl Sums {
         }
         if let Some(bucket) = self.bucket_of(span) {
             self.by_bucket[bucket] += clicks;
+            if bucket < self.previous && span.range_ms().start <= self.so_far_end_ms {
+                self.previous_so_far += clicks;
+            }
         }
         let (Range { start, end }, edges) = (span.range_ms(), &self.edges_ms[self.previous..]);
         if edges.get(edges.partition_point(|edge| *edge <= start)).is_some_and(|edge| *edge < end) {
@@ -137,7 +153,12 @@ impl Sums {
             *report.countries.entry(text(&country)).or_default() += clicks;
             *report.devices.entry(tally::device_name(device).to_owned()).or_default() += clicks;
         }
-        Summary { report, previous, approximate_before: self.approximate_before_ms.map(time) }
+        Summary {
+            report,
+            previous,
+            previous_so_far: self.previous_so_far,
+            approximate_before: self.approximate_before_ms.map(time),
+        }
     }
 
     fn frequent_hosts(&self) -> impl Iterator<Item = (&[u8], u64)> {

@@ -6,6 +6,8 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
+use crate::draft::present;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = NewFeed)]
@@ -19,6 +21,48 @@ pub struct FeedDraft {
     /// Where the items are also posted.
     #[schema(max_length = 2048)]
     pub url: Option<String>,
+    /// For admins: another owner than their own, or `*` for the links of every owner.
+    #[schema(max_length = 64)]
+    pub owner: Option<String>,
+}
+
+/// A field that is left out stays as it is. Items that the feed has stay too.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = FeedChange)]
+pub struct FeedEdit {
+    /// As in a new feed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, min_items = 1, example = json!(["link.clicked"]))]
+    pub types: Option<Vec<String>>,
+    /// `null` stands for all links.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, max_length = 64)]
+    pub tag: Option<Option<String>>,
+    /// `null` ends the posting. A feed that had none gets a `secret`, and posts the items from then on.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, max_length = 2048)]
+    pub url: Option<Option<String>>,
+    /// While a webhook is paused, its items wait. Whoever resumes one whose maker has left then answers for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub paused: Option<bool>,
+    /// For admins: `*` widens the feed to the links of every owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, max_length = 64)]
+    pub owner: Option<String>,
+}
+
+/// A person, or a token.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FeedMaker {
+    /// The token's id, or the person's.
+    #[schema(example = "3f9a1c27b04e")]
+    pub token_id: String,
+    /// The person's email address, unless they have been forgotten.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub user: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -42,13 +86,22 @@ pub struct FeedView {
     pub url: Option<String>,
     #[schema(example = "2027-01-05T10:00:00Z")]
     pub created_at: DateTime<Utc>,
+    /// `null` for a feed from before makers were recorded.
+    #[schema(required)]
+    pub made_by: Option<FeedMaker>,
+    /// Only if someone else has since set the `url`, or resumed it after its maker left. It is paused if they lose the team.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub kept_by: Option<FeedMaker>,
+    /// Whether its items wait, and are not posted.
+    pub paused: bool,
     /// How many items can be read.
     pub kept_items: u64,
     /// Only for a feed with a `url`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub delivery: Option<DeliveryView>,
-    /// Only in the answer that creates a feed with a `url`. It verifies what is posted there.
+    /// Only in the answer that first gives the feed a `url`. It verifies what is posted there.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub secret: Option<String>,
@@ -74,6 +127,9 @@ pub struct DeliveryView {
     /// After a failure: no attempt begins before this.
     #[schema(required)]
     pub retry_at: Option<DateTime<Utc>>,
+    /// `requested`, `receiver_gone` after a 410, or `maker_left`. `null` unless the feed is paused.
+    #[schema(required)]
+    pub paused_because: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
@@ -128,4 +184,15 @@ pub struct FeedTest {
     pub delivered: bool,
     #[schema(required)]
     pub error: Option<String>,
+}
+
+impl FeedMaker {
+    /// In words.
+    pub fn name(&self) -> String {
+        match &self.user {
+            Some(email) => email.clone(),
+            None if self.token_id.starts_with("user-") => self.token_id.clone(),
+            None => format!("token {}", self.token_id),
+        }
+    }
 }

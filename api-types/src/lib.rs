@@ -19,7 +19,8 @@ pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, Taked
 pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody};
 pub use draft::{LinkDraft, LinkEdit, PropertiesView, present};
 pub use feed::{
-    DeliveryView, FeedDraft, FeedItem, FeedList, FeedPage, FeedTest, FeedView, ItemLink, ItemsQuery,
+    DeliveryView, FeedDraft, FeedEdit, FeedItem, FeedList, FeedMaker, FeedPage, FeedTest, FeedView, ItemLink,
+    ItemsQuery,
 };
 pub use history::{EventActor, HistoryQuery, LinkEvent, LinkHistory};
 pub use import::{ImportLine, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem};

@@ -16,8 +16,10 @@ pub struct ListFilter {
     /// `active`, `scheduled`, `disabled`, `expired` or `erased`. Erased links are listed only if this asks for them.
     #[param(example = "active")]
     pub state: Option<String>,
-    /// This tag, in any case.
-    pub tag: Option<String>,
+    /// This tag, in any case. Repeat it for links that have all of several.
+    #[serde(default)]
+    #[param(required = false, max_items = 10)]
+    pub tag: Vec<String>,
     /// An added domain, or the base URL's host for the default one.
     pub domain: Option<String>,
     /// For admins, who see every owner's links.
@@ -26,7 +28,8 @@ pub struct ListFilter {
     pub destination_host: Option<String>,
     /// Exactly this alias, by each domain's case rule.
     pub alias: Option<String>,
-    /// Words in any order and case. Each must be part of the alias, the title, a tag or a destination.
+    /// Words or quoted phrases, in any order and case, with or without accents. Each must be part of the alias, the title, a
+    /// tag or a destination. A short URL finds its link.
     pub q: Option<String>,
     /// Exactly this `external_id`.
     pub external_id: Option<String>,

@@ -66,8 +66,10 @@ pub struct BucketView {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ReportFilter {
-    /// Only links that have this tag now, in any case.
-    pub tag: Option<String>,
+    /// Only links that have this tag now, in any case. Repeat it for links that have all of several.
+    #[serde(default)]
+    #[param(required = false, max_items = 10)]
+    pub tag: Vec<String>,
     /// An added domain, or the base URL's host for the default one.
     pub domain: Option<String>,
     /// For admins, who see every owner's links.
@@ -84,6 +86,9 @@ pub struct ReportView {
     /// The clicks in `previous_buckets`.
     #[schema(example = 2)]
     pub previous_total: u64,
+    /// Those of them in as much of that period as has passed of the range, to a quarter of an hour.
+    #[schema(example = 2)]
+    pub previous_so_far: u64,
     /// As many buckets as the range has, just before it. Oldest first.
     pub previous_buckets: Vec<BucketView>,
     /// The 10 links with the most clicks in the range, most first.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use axum::{
-    extract::{FromRequest, FromRequestParts, Path, Query, Request},
+    extract::{FromRequest, FromRequestParts, Path, Request},
     http::{header, request::Parts},
 };
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -123,9 +123,17 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
     type Rejection = Refused;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Reply<Self> {
-        let parameters = Query::try_from_uri(&request.uri).map(|Query(parameters)| Self(parameters));
-        parameters.map_err(|cause| {
-            Problem::invalid("the query string", format_args!("is not valid: {cause}")).into()
+        let query = request.uri.query().unwrap_or_default();
+        let parameters =
+            serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(query.as_bytes()));
+        parameters.map(Self).map_err(|error| {
+            let name = error.path().to_string();
+            let times_given =
+                url::form_urlencoded::parse(query.as_bytes()).filter(|(given, _)| *given == name).count();
+            if times_given > 1 {
+                return Problem::invalid(&name, "may be given only once").into();
+            }
+            Problem::invalid("the query string", format_args!("is not valid: {error}")).into()
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use linkstone_api_types::{FeedDraft, FeedList, FeedPage, FeedTest, FeedView, ItemsQuery};
+use linkstone_api_types::{FeedDraft, FeedEdit, FeedList, FeedPage, FeedTest, FeedView, ItemsQuery};
 use utoipa::IntoParams;
 use uuid::Uuid;
 
@@ -37,7 +37,7 @@ impl From<Named> for FeedPath {
     responses(
         (status = 201, description = "The new feed. With a `url` it has the `secret`, which is not shown again.", body = FeedView),
         (status = 409, description = "`too_many_feeds`: an owner may have 10."),
-        (status = 422, description = "`invalid_types`, `invalid_tag`, `invalid_url`, `unknown_field`, `invalid_body`: the body is wrong."),
+        (status = 422, description = "`invalid_types`, `invalid_tag`, `invalid_url`, `invalid_owner`, `unknown_field`, `invalid_body`: the body is wrong."),
     ),
 )]
 pub(super) async fn create(
@@ -71,6 +71,28 @@ pub(super) async fn show(
     id: Named,
 ) -> Reply<Json<FeedView>> {
     Ok(Json(service.feeds.get_feed(&caller, FeedPath::from(id).id).await?))
+}
+
+/// Change, pause or resume a feed
+///
+/// A webhook also pauses by itself: when its receiver answers 410, and when the person or the token that made it loses the
+/// team. Its items wait until it is resumed.
+#[utoipa::path(
+    patch, path = "/v1/feeds/{id}", operation_id = "changeFeed", tag = "Feeds", params(FeedPath), request_body = FeedEdit,
+    responses(
+        (status = 200, description = "The feed. If this gave it its first `url`, it has the `secret`.", body = FeedView),
+        (status = 404, description = NOT_FOUND),
+        (status = 409, description = "`no_webhook`: only a feed with a `url` can be paused. `too_many_feeds`: `*` has 10."),
+        (status = 422, description = "`invalid_types`, `invalid_tag`, `invalid_url`, `invalid_owner`, `unknown_field`, `invalid_body`: the body is wrong."),
+    ),
+)]
+pub(super) async fn change(
+    State(service): ServiceState,
+    Bearer(caller): Bearer,
+    id: Named,
+    Body(edit): Body<FeedEdit>,
+) -> Reply<Json<FeedView>> {
+    Ok(Json(service.feeds.edit_feed(&caller, FeedPath::from(id).id, edit).await?))
 }
 
 /// Delete a feed, with its items
@@ -110,8 +132,8 @@ pub(super) async fn items(
 
 /// Post a test item
 ///
-/// Posts one signed item of the type `feed.test` to the feed's `url`, and waits up to 10 s for the receiver. The item is
-/// not in the feed. If it is accepted, a delivery that was pausing after a failure goes on at once.
+/// Posts one signed item of the type `feed.test` to the feed's `url`, and waits up to 15 s for the receiver. The item is
+/// not in the feed. If it is accepted, a delivery that was waiting after a failure goes on at once.
 #[utoipa::path(
     post, path = "/v1/feeds/{id}/test", operation_id = "testFeed", tag = "Feeds", params(FeedPath),
     responses(

@@ -13,6 +13,7 @@ mod reports;
 mod service;
 mod shlink;
 mod transfer;
+mod untrusted_proxy;
 mod yourls;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use linkstone_service_core::{Problem, ProblemKind};
 pub use openapi::document as openapi;
 pub use reply::{Refused, retry_after, status_of_problem};
 pub use service::Service;
+pub use untrusted_proxy::{UntrustedProxies, UntrustedProxy};
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -74,7 +76,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(qr::svg))
         .routes(routes!(qr::png))
         .routes(routes!(feeds::create, feeds::list))
-        .routes(routes!(feeds::show, feeds::delete))
+        .routes(routes!(feeds::show, feeds::change, feeds::delete))
         .routes(routes!(feeds::items))
         .routes(routes!(feeds::test))
         .routes(routes!(abuse::block, abuse::blocks))

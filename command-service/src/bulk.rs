@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 use linkstone_api_types::LinkDetails;
 use linkstone_domain::{Command, Edit, Tags};
 use linkstone_identity::Action;
-use linkstone_service_core::{Caller, Problem, Result, input};
+use linkstone_service_core::{Caller, LoadedLink, Problem, Result, input};
 use uuid::Uuid;
 
 use super::{batch::Outage, change::Committed};
@@ -26,6 +26,12 @@ pub enum BulkChange {
         transition: Transition,
         reason: Option<String>,
     },
+}
+
+pub struct ChangedLink {
+    pub link: LinkDetails,
+    /// Whether it was as the change wants it already.
+    pub is_repeat: bool,
 }
 
 enum Checked {
@@ -63,11 +69,23 @@ impl Commands {
         ids: &[Uuid],
         change: &BulkChange,
     ) -> Result<Vec<Result<LinkDetails>>> {
+        let results = self.change_links_if(caller, ids, change, &IfMatch::Any).await?;
+        Ok(results.into_iter().map(|result| result.map(|changed| changed.link)).collect())
+    }
+
+    /// The same for those of the links that match. Each of the others gets `precondition_failed`.
+    pub async fn change_links_if(
+        &self,
+        caller: &Caller,
+        ids: &[Uuid],
+        change: &BulkChange,
+        if_match: &IfMatch,
+    ) -> Result<Vec<Result<ChangedLink>>> {
         let change = change.checked(caller)?;
         self.admit_batch(caller, "ids", ids.len()).await?;
         let outage = Outage::default();
-        let commands =
-            stream::iter(ids.to_vec()).map(|id| outage.unless_met(self.change_one(caller, id, &change)));
+        let commands = stream::iter(ids.to_vec())
+            .map(|id| outage.unless_met(self.change_one(caller, id, &change, if_match)));
         let results: Vec<_> = commands.buffered(COMMANDS_AT_ONCE).collect().await;
 
         let done = || results.iter().flatten();
@@ -79,25 +97,35 @@ impl Commands {
         let mut views =
             self.core.views(done().map(|done| done.link.clone()).collect(), at).await?.into_iter();
         let view = |result: Result<Committed>| {
-            let copies_last = self.core.settings.copies_last(result?.link.status);
+            let Committed { link, is_repeat, .. } = result?;
+            let copies_last = self.core.settings.copies_last(link.status);
             let mut view = views.next().ok_or_else(Problem::no_such_link)?;
             view.enforcement = spread.as_ref().map(|spread| spread.view(copies_last));
-            Ok(view)
+            Ok(ChangedLink { link: view, is_repeat })
         };
         Ok(results.into_iter().map(view).collect())
     }
 
-    async fn change_one(&self, caller: &Caller, id: Uuid, change: &Checked) -> Result<Committed> {
+    async fn change_one(
+        &self,
+        caller: &Caller,
+        id: Uuid,
+        change: &Checked,
+        if_match: &IfMatch,
+    ) -> Result<Committed> {
         self.core.check_not_revoked(caller).await?;
         let (add, remove) = match change {
             Checked::Switch(command) => {
-                return self.execute(caller, id, (**command).clone(), &IfMatch::Any).await;
+                return self.execute(caller, id, (**command).clone(), if_match).await;
             }
             Checked::Tag { add, remove } => (add, remove),
         };
         for _ in 0..RETAG_ATTEMPTS {
-            let link = self.core.load(caller, id).await?.link;
+            let LoadedLink { link, history, .. } = self.core.load(caller, id).await?;
             let tags = retagged(&link.tags, add, remove)?;
+            if tags != link.tags {
+                if_match.check(link.version, history.last_mark().position)?;
+            }
             let command = Command::Edit(Edit { tags: Some(tags), ..Edit::default() });
             let as_read = IfMatch::OneOf(vec![link.version]);
             match self.execute(caller, id, command, &as_read).await {

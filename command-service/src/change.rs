@@ -29,6 +29,8 @@ pub enum IfMatch {
     #[default]
     Any,
     OneOf(Vec<u64>),
+    /// The one that the link had when the log ended at this position.
+    AsAt(Position),
 }
 
 pub(super) struct Committed {
@@ -36,6 +38,8 @@ pub(super) struct Committed {
     /// What a node must have applied to answer rightly for the link, also if this command appended nothing.
     pub last_change: Position,
     pub at: Time,
+    /// Whether the link was as the command wants it, so that nothing was appended.
+    pub is_repeat: bool,
 }
 
 impl Commands {
@@ -136,9 +140,9 @@ impl Commands {
             }
             if is_repeat {
                 log.confirm_durable(history.last_mark()).await?;
-                return Ok(Committed { link, last_change: history.last_change(), at: now });
+                return Ok(Committed { link, last_change: history.last_change(), at: now, is_repeat });
             }
-            if_match.check(link.version)?;
+            if_match.check(link.version, history.last_mark().position)?;
             let events = decision.map_err(|refusal| refused(&command, refusal))?;
             match &command {
                 Command::Enable { .. } => {
@@ -153,7 +157,12 @@ impl Commands {
             if let Appended::At(end) = log.append(append).await? {
                 let last_change =
                     if events.iter().any(Event::affects_redirects) { end } else { history.last_change() };
-                return Ok(Committed { link: evolve_all(Some(link), events, now)?, last_change, at: now });
+                return Ok(Committed {
+                    link: evolve_all(Some(link), events, now)?,
+                    last_change,
+                    at: now,
+                    is_repeat,
+                });
             }
         }
         Err(Problem::unavailable("a link is changed by too many commands at once"))
@@ -162,7 +171,7 @@ impl Commands {
     async fn enforced(
         &self,
         caller: &Caller,
-        Committed { link, last_change, at }: Committed,
+        Committed { link, last_change, at, .. }: Committed,
     ) -> Result<LinkDetails> {
         let status = link.status;
         let (spread, view) =
@@ -251,9 +260,10 @@ fn refused(command: &Command, refusal: Refusal) -> Problem {
 }
 
 impl IfMatch {
-    fn check(&self, version: u64) -> Result<()> {
+    pub(super) fn check(&self, version: u64, position: Position) -> Result<()> {
         match self {
             Self::OneOf(versions) if !versions.contains(&version) => Err(Problem::out_of_date(version)),
+            Self::AsAt(head) if position > *head => Err(Problem::out_of_date(version)),
             _ => Ok(()),
         }
     }

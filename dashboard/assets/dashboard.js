@@ -9,12 +9,16 @@ reportTimeZone();
 forgetSubmission();
 focusDialog();
 nameCountries();
+keepTicks();
+putCaretAtTheEnd();
 document.querySelectorAll("button").forEach(offerCopy);
 // Not before the other scripts have run.
 addEventListener("load", () => document.querySelectorAll("form").forEach(goOn));
 document.querySelectorAll("[data-rules]").forEach(offerRuleButtons);
 document.querySelectorAll("form").forEach(sendOnChange);
 document.querySelectorAll("form").forEach(sendOnce);
+// The browser can point at a field that is not valid only if it is in view.
+addEventListener("invalid", ({ target }) => target instanceof Element && unfold(target), true);
 // A page that the browser has kept in memory would show old news, or a secret, once more.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
@@ -58,6 +62,32 @@ function goOn(form) {
   const [entry] = performance.getEntriesByType("navigation");
   const isNew = entry instanceof PerformanceNavigationTiming && entry.type === "navigate";
   if (isNew && form.dataset.goOn !== undefined) form.submit();
+}
+
+/** Keeps the ticks with this entry of the history, by link. A browser would put them back by their places in the list. */
+function keepTicks() {
+  const boxes = [...document.querySelectorAll("input")].filter((box) => box.getAttribute("form") === "bulk");
+  /** @type {string[] | undefined} */
+  const ticked = history.state?.ticked;
+  const save = () => history.replaceState({ ticked: boxes.filter((box) => box.checked).map((box) => box.value) }, "");
+  for (const box of boxes) {
+    if (ticked) box.checked = ticked.includes(box.value);
+    box.addEventListener("change", save);
+  }
+}
+
+/** So that typing goes on after the words that were searched for. */
+function putCaretAtTheEnd() {
+  const search = document.querySelector("[type=search][autofocus]");
+  if (search instanceof HTMLInputElement) search.setSelectionRange(search.value.length, search.value.length);
+}
+
+/** @param {Element} control */
+function unfold(control) {
+  const folded = control.parentElement?.closest("details");
+  if (!folded) return;
+  folded.open = true;
+  unfold(folded);
 }
 
 function nameCountries() {

@@ -22,12 +22,14 @@ const { viewer, reloadable } = document.documentElement.dataset;
 if (viewer) sessionStorage.setItem("viewer", viewer);
 const refused = settleLastSubmission();
 let isSaving = true;
+/** @type {Map<HTMLFormElement, () => string[]>} For each form, what gives the names of its changed fields. */
+const unsavedNames = new Map();
 // Such a page is reloaded. What its forms still hold may have been accepted since.
 addEventListener("pageshow", ({ persisted }) => persisted && (isSaving = false));
 
 for (const form of document.forms) {
   const key = `${sessionStorage.getItem("viewer")} ${form.action}`;
-  const isDrafted = (form.method === "post" && form.enctype !== "multipart/form-data") || "drafted" in form.dataset;
+  const isDrafted = form.method === "post" && form.enctype !== "multipart/form-data" && !("notDrafted" in form.dataset);
   if (viewer && isDrafted && form.querySelector(TEXT)) {
     keep(form, key);
   } else if ("again" in form.dataset) {
@@ -38,6 +40,25 @@ for (const form of document.forms) {
       sessionStorage.clear();
     });
   }
+}
+
+for (const link of document.querySelectorAll("[data-needs-saved-target]")) {
+  link.addEventListener("click", (event) => holdIfTargetIsUnsaved(event, link));
+}
+
+/**
+ * Freezing fixes the destination and the rules that are saved, which must be those that the page shows.
+ * @param {Event} event
+ * @param {Element} link
+ */
+function holdIfTargetIsUnsaved(event, link) {
+  const isTarget = (/** @type {string} */ name) => name === "destination" || name.startsWith("rule_");
+  if (![...unsavedNames.values()].some((names) => names().some(isTarget))) return;
+  event.preventDefault();
+  document.querySelector("#unsaved")?.remove();
+  const note = Object.assign(document.createElement("p"), { id: "unsaved", className: "note error", role: "alert" });
+  note.append("You have changed the destination or the rules. Save that, or put it back, before you freeze the link.");
+  link.after(note);
 }
 
 /** Drops the draft of the form that was sent last if it was accepted. Returns its key if this page is its refusal. */
@@ -76,18 +97,23 @@ function keep(form, key) {
   const isShown = stored && (key === refused || restore(form, stored, drawn, () => discard(key)));
   const before = isShown ? { ...drawn, ...stored.before } : drawn;
 
-  const save = () => {
-    if (!isSaving) return;
+  const changedNames = () => {
     const now = read(form);
     const isChanged = (/** @type {string} */ name) => !same(now[name], before[name]);
     // The fields of rules make sense only together.
     const hasNewRules = Object.keys(before).some((name) => name.startsWith("rule_") && isChanged(name));
-    const names = Object.keys(before).filter((name) => (name.startsWith("rule_") ? hasNewRules : isChanged(name)));
+    return Object.keys(before).filter((name) => (name.startsWith("rule_") ? hasNewRules : isChanged(name)));
+  };
+  unsavedNames.set(form, changedNames);
+  const save = () => {
+    if (!isSaving) return;
+    const now = read(form);
+    const names = changedNames();
     const pick = (/** @type {Values} */ values) => Object.fromEntries(names.map((name) => [name, values[name] ?? []]));
     const hadPassword = Boolean(passwordOf(form)?.value || field(form, "had_password"));
     /** @type {Draft} */
     const draft = { typed: pick(now), before: pick(before), nonce: field(form, "nonce")?.value, version: field(form, "version")?.value, hadPassword };
-    if (names.length > 0) sessionStorage.setItem(key, JSON.stringify(draft));
+    if (names.length > 0 || hadPassword) sessionStorage.setItem(key, JSON.stringify(draft));
     else sessionStorage.removeItem(key);
   };
   // Whoever types a password and deletes it wants none.
@@ -106,7 +132,10 @@ function keep(form, key) {
  */
 function restore(form, draft, drawn, onDiscard) {
   const names = Object.keys(draft.typed).filter((name) => name in drawn);
-  if (names.every((name) => same(draft.typed[name], drawn[name]))) return false;
+  const lacksPassword = draft.hadPassword && passwordOf(form);
+  // The link may have been frozen, or have ended, since this was typed.
+  const lost = Object.keys(draft.typed).filter((name) => !(name in drawn)).flatMap((name) => draft.typed[name]).filter(Boolean);
+  if (!lacksPassword && lost.length === 0 && names.every((name) => same(draft.typed[name], drawn[name]))) return false;
   if (names.includes("rule_destination")) resizeRules(form, draft.typed.rule_destination.length);
   for (const name of names) {
     controls(form).filter((control) => control.name === name).forEach((control, index) => write(control, draft.typed[name], index));
@@ -124,7 +153,9 @@ function restore(form, draft, drawn, onDiscard) {
   const button = Object.assign(document.createElement("button"), { type: "button", className: "link", textContent: "Discard it" });
   button.addEventListener("click", onDiscard);
   const note = Object.assign(document.createElement("p"), { className: "notice warning draft whole", role: "status" });
-  note.append("What you typed here has not been saved yet. ", button);
+  note.append("What you typed here has not been saved yet. ");
+  if (lost.length > 0) note.append(`This part no longer can be, as its field is gone: ${lost.join(", ")}. `);
+  note.append(button);
   form.prepend(note);
   document.querySelector("#news")?.append(" Another form on this page has changes that are not saved yet.");
   return true;

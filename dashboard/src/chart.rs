@@ -32,8 +32,15 @@ pub(crate) struct Bar {
     pub middle: f64,
     pub height: f64,
     pub previous_height: f64,
-    /// The class of its label on the axis, if it has one. A narrow chart drops the `minor` ones, and then the `medium`.
+    /// The class of its label on the axis, if it has one. A narrow chart drops the `minor` ones.
     pub label: Option<&'static str>,
+}
+
+impl Point {
+    /// A label such as `Mon 06:00` takes two lines, so that a narrow chart has room for several.
+    pub fn day_and_hour(&self) -> Option<(&str, &str)> {
+        self.short.split_once(' ').filter(|(_, hour)| hour.contains(':'))
+    }
 }
 
 impl Chart {
@@ -57,8 +64,7 @@ impl Chart {
                 middle: (index as f64 + 0.5) * slot_width,
                 height: bar_height(point.clicks),
                 previous_height: bar_height(point.previous.unwrap_or(0)),
-                label: (place % stride == 0)
-                    .then_some(["major", "minor", "medium", "minor"][place / stride % 4]),
+                label: (place % stride == 0).then_some(["major", "minor"][place / stride % 2]),
                 point,
             }
         };

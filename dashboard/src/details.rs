@@ -2,6 +2,7 @@
 
 use linkstone_analytics_projector::Zone;
 use linkstone_api_types::{LinkDetails, LinkEdit};
+use linkstone_command_service::IfMatch;
 use linkstone_domain::Time;
 use linkstone_service_core::Problem;
 
@@ -15,6 +16,7 @@ pub(crate) const FIELDS: [(&str, &str); 5] = [
     ("starts_at", "shown_starts_at"),
     ("expires_at", "shown_expires_at"),
 ];
+const LABELS: [&str; 5] = ["Destination", "Title", "Tags", "Start", "Expiry"];
 /// The fields that can show a problem.
 pub(crate) const SHOWN: [&str; 6] = ["destination", "title", "tags", "starts_at", "expires_at", "password"];
 /// These start empty, so whatever they hold is an edit.
@@ -40,13 +42,62 @@ pub(crate) fn edits(form: &Form, current: &Form) -> Form {
     let edits =
         PASSWORD_FIELDS.into_iter().fold(Form::default(), |edits, name| edits.with(name, form.get(name)));
     FIELDS.into_iter().fold(edits, |edits, (name, shown)| {
-        // A page that an earlier release drew has no hidden fields.
         let shown = form.all(shown).next().unwrap_or(current.get(name));
         match form.all(name).next() {
             Some(typed) if typed != shown => edits.with(name, typed),
             _ => edits,
         }
     })
+}
+
+pub(crate) fn shown_version(form: &Form) -> IfMatch {
+    IfMatch::OneOf(form.get("version").parse().into_iter().collect())
+}
+
+/// Whether the form holds something for this field that is not saved. The page must then show it, or it would be lost.
+pub(crate) fn is_edited(form: &Form, name: &str) -> bool {
+    match FIELDS.into_iter().find(|(field, _)| *field == name) {
+        Some((_, shown)) => form.get(name) != form.get(shown) || form.error(name).is_some(),
+        None => form.has("had_password remove_password") || form.error(name).is_some(),
+    }
+}
+
+/// After a conflict: each field that both this person and someone else have changed, with what the other has saved.
+pub(crate) fn overtaken(sent: &Form, edits: &Form, current: &Form) -> Vec<(&'static str, String)> {
+    let mut fields = Vec::new();
+    for ((name, shown), label) in FIELDS.into_iter().zip(LABELS) {
+        let Some(typed) = edits.all(name).next() else { continue };
+        if current.get(name) != sent.get(shown) && current.get(name) != typed {
+            fields.push((label, current.get(name).to_owned()));
+        }
+    }
+    fields
+}
+
+/// What differs between the link before an edit and after it, as news.
+pub(crate) fn saved(before: &LinkDetails, after: &LinkDetails, has_new_password: bool) -> String {
+    let parts = [
+        ("destination", before.destination != after.destination),
+        ("title", before.title != after.title),
+        ("tags", before.tags != after.tags),
+        ("start", before.properties.starts_at != after.properties.starts_at),
+        ("expiry", before.expires_at != after.expires_at),
+        ("password", has_new_password),
+        ("rules", before.properties.rules != after.properties.rules),
+    ];
+    let mut changed = Vec::from_iter(parts.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name));
+    let mut sentences = Vec::new();
+    if let Some(last) = changed.pop() {
+        let others = if changed.is_empty() { String::new() } else { format!("{} and ", changed.join(", ")) };
+        sentences.push(format!("Saved the {others}{last}."));
+    }
+    if before.properties.has_password && !after.properties.has_password {
+        sentences.push("Removed the password.".to_owned());
+    }
+    if sentences.is_empty() {
+        return "This form held no change.".to_owned();
+    }
+    sentences.join(" ")
 }
 
 pub(crate) fn to_edit(edits: &Form, zone: Zone) -> Result<LinkEdit, Problem> {

@@ -13,6 +13,7 @@ use crate::{
     failure::{Failure, PageResult},
     form::Form,
     page::PageContext,
+    session::{self, BROWSER_COOKIE},
     words,
 };
 
@@ -36,7 +37,8 @@ impl FromRequestParts<Arc<Service>> for Visitor {
         let address = ClientAddress::of(request);
         service.core.admit_stranger(address).await?;
         let user_agent = request.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
-        Ok(Self(Device { address, browser: words::browser(user_agent.unwrap_or_default()) }))
+        let secret = session::cookie(&request.headers, BROWSER_COOKIE).map(str::to_owned);
+        Ok(Self(Device { address, browser: words::browser(user_agent.unwrap_or_default()), secret }))
     }
 }
 

@@ -47,10 +47,7 @@ pub(crate) fn show(page: &PageContext, problem: &Problem, sent: Option<&Form>) -
         _ if is_passing => "Please try again",
         _ => "That did not work",
     };
-    let mut detail = words::problem(problem);
-    if *problem == Problem::no_such_link() && page.caller().is_ok_and(|caller| caller.teams().len() > 1) {
-        detail += " If it belongs to another of your teams, switch to that team.";
-    }
+    let detail = words::problem(problem);
     let again = sent.filter(|form| is_passing && !form.has_secret());
     let response =
         render(status_of_problem(problem.kind), &FailurePage { page, heading, detail, is_passing, again });

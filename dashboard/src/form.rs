@@ -22,7 +22,7 @@ use crate::{
     words,
 };
 
-/// Room for the longest destination even if every character is escaped.
+/// Room for the longest destination or abuse report, even if every character is escaped.
 const MAX_FORM_BYTES: usize = 128 * 1024;
 pub(crate) const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 /// The value of a `datetime-local` field.
@@ -83,9 +83,14 @@ impl Form {
         Some(self.get(name).trim()).filter(|text| !text.is_empty()).map(str::to_owned)
     }
 
+    /// Each field of this name that is filled in.
+    pub fn all_filled(&self, name: &str) -> Vec<String> {
+        self.all(name).map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned).collect()
+    }
+
     /// Whether any of these fields, with spaces between their names, is filled in.
     pub fn has(&self, names: &str) -> bool {
-        names.split(' ').any(|name| self.filled(name).is_some())
+        names.split(' ').any(|name| self.all(name).any(|text| !text.trim().is_empty()))
     }
 
     pub fn tags(&self) -> Vec<String> {
@@ -170,6 +175,10 @@ impl Form {
             }
         }
         has_added
+    }
+
+    pub fn is_out_of_date(&self) -> bool {
+        self.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::OutOfDate)
     }
 
     pub fn status(&self) -> StatusCode {

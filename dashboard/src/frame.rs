@@ -7,7 +7,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use linkstone_service_core::ProblemKind;
+use linkstone_service_core::{Problem, ProblemKind};
 
 use crate::{
     App,
@@ -18,7 +18,8 @@ use crate::{
     news,
     page::PageContext,
     receipt::Receipt,
-    session,
+    session::{self, BrowserSession, TEAM_COOKIE},
+    team_path,
 };
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -31,12 +32,19 @@ pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> 
     let news = news::read(&request.headers, &page.path).filter(|_| page.reloadable);
     let session = session::resume(&service, &request).await;
     page.is_viewer_unknown = session.is_err();
-    page.session = session.clone().unwrap_or_default();
+    let session = session.and_then(|session| enter(&mut page, session));
+    if let Some(team) = team_to_open(&page, &request) {
+        return page.redirect_from_mount(&team_path::prefix(&team));
+    }
     // A form is read even if it is refused already, so that it can be given back.
     let (sent, body) = match read_form(&request, body).await {
         Ok(read) => read,
         Err(Failure(problem)) => return failure_page::show(&page, &problem, None),
     };
+    // A form's times are read in the zone that its page named.
+    if let Some(zone) = sent.as_ref().and_then(|form| form.get("zone").parse().ok()) {
+        page.zone = zone;
+    }
     let receipt = sent.as_ref().and_then(|form| Receipt::of(&page.here, form));
     let mut response = match session {
         Err(problem) => Failure(problem).into_response(),
@@ -51,14 +59,48 @@ pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> 
         }
     };
     match (response.extensions_mut().remove(), receipt) {
-        (Some(Failure(problem)), _) if problem.kind == ProblemKind::Unauthenticated => {
-            page.redirect(&Form::default().with("next", &page.back).url("sign-in"))
-        }
+        (Some(Failure(problem)), _) if problem.kind == ProblemKind::Unauthenticated => ask_to_sign_in(&page),
         (Some(Failure(problem)), _) => failure_page::show(&page, &problem, sent.as_ref()),
         (None, Some(receipt)) => receipt.give(&page, response),
         (None, None) if news.is_some() => page.without_news(response),
         (None, None) => response,
     }
+}
+
+/// Refuses a URL that names a team which is not the viewer's. They can still sign out there, or switch.
+fn enter(page: &mut PageContext, session: Option<BrowserSession>) -> Result<(), Problem> {
+    let Some(session) = session else { return Ok(()) };
+    let foreign_team = page.team_in_url.clone().filter(|team| team != session.caller.owner());
+    page.sign_in(session);
+    match foreign_team {
+        Some(_) if ["sign-out", "account/team"].contains(&page.path.as_str()) => Ok(()),
+        Some(team) => {
+            page.back.clear();
+            Err(Problem::not_found(format!("this address is for the team {team:.64}, and you are not in it")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The bare address leads someone with several teams to the one that they chose last. So no tab's history holds a page
+/// whose team could change.
+fn team_to_open(page: &PageContext, request: &Parts) -> Option<String> {
+    let caller = page.caller().ok()?;
+    if !page.reloadable || !page.here.is_empty() || page.team_in_url.is_some() || caller.teams().len() < 2 {
+        return None;
+    }
+    let chosen = session::cookie(&request.headers, TEAM_COOKIE).and_then(session::decode);
+    Some(chosen.filter(|team| caller.in_team(team).is_some()).unwrap_or(caller.owner().to_owned()))
+}
+
+fn ask_to_sign_in(page: &PageContext) -> Response {
+    let team = page.team_in_url.as_deref().map(team_path::prefix).unwrap_or_default();
+    let redirect = page.redirect_from_mount(&Form::default().with("next", team + &page.back).url("sign-in"));
+    if page.reloadable || page.path == "sign-out" {
+        return redirect;
+    }
+    let text = "Your sign-in had ended, so nothing was saved. Sign in, and send the form again.";
+    page.with_news(redirect, "sign-in", &Form::default().with("text", text).with("warning", "yes"))
 }
 
 pub(crate) async fn harden(mut response: Response) -> Response {

@@ -1,25 +1,28 @@
-//! The commands on a link that cannot be undone. Each asks first.
+//! The commands on a link that cannot be undone. Each asks first, and acts only on the version that it showed.
 
+use askama::Template;
 use axum::extract::State;
 use linkstone_api::Service;
-use linkstone_command_service::{IfMatch, Transition};
+use linkstone_api_types::LinkDetails;
+use linkstone_command_service::Transition;
 use linkstone_identity::Action;
+use linkstone_service_core::{Problem, ProblemKind};
 use uuid::Uuid;
 
 use crate::{
-    App,
-    confirm::Confirm,
+    App, details,
     extract::{Id, Posted},
     failure::PageResult,
     form::Form,
-    page::PageContext,
-    words,
+    page::{PageContext, render},
+    rules, words,
 };
 
 struct Irreversible {
     action: Action<'static>,
     verb: &'static str,
     consequence: &'static str,
+    takes_reason: bool,
 }
 
 const EXPIRE: Irreversible = Irreversible {
@@ -27,22 +30,40 @@ const EXPIRE: Irreversible = Irreversible {
     verb: "Expire",
     consequence: "It will never redirect again, and its alias cannot be used for another link. \
                   Its clicks and history stay. To stop it for a while, disable it instead.",
+    takes_reason: true,
 };
 const FREEZE: Irreversible = Irreversible {
     action: Action::WriteLinks,
     verb: "Freeze",
-    consequence: "It becomes a fixed link: nobody can change its destination or its rules again, not even an admin. \
+    consequence: "It becomes a fixed link: nobody can change this destination or these rules again, not even an admin. \
                   It can still be disabled or expired.",
+    takes_reason: false,
 };
 const ERASE: Irreversible = Irreversible {
     action: Action::EraseLink,
     verb: "Erase",
     consequence: "It will never redirect again. Its destinations, title, tags, reasons, password and external ID are \
                   removed, from its history too. Its alias stays taken, and who did what and when remains.",
+    takes_reason: false,
 };
 
-pub(crate) async fn ask_to_expire(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
-    EXPIRE.ask(&service, &page, id, Some(&Form::default())).await
+#[derive(Template)]
+#[template(path = "irreversible.html")]
+struct Question<'a> {
+    page: &'a PageContext,
+    command: &'a Irreversible,
+    link: LinkDetails,
+    form: &'a Form,
+}
+
+/// The query may bring a reason that was typed on the link's page.
+pub(crate) async fn ask_to_expire(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    query: Form,
+) -> PageResult {
+    EXPIRE.ask(&service, &page, id, &query).await
 }
 
 pub(crate) async fn expire(
@@ -51,58 +72,68 @@ pub(crate) async fn expire(
     Id(id): Id<Uuid>,
     Posted(form): Posted,
 ) -> PageResult {
-    match service
-        .commands
-        .switch_link(page.caller()?, id, Transition::Expire, Some(form.get("reason")), &IfMatch::Any)
-        .await
-    {
-        Ok(_) => Ok(page.tell(&format!("links/{id}"), "This link has expired for good.")),
-        Err(problem) => EXPIRE.ask(&service, &page, id, Some(&form.failed_among(&["reason"], problem))).await,
-    }
+    let shown = details::shown_version(&form);
+    let reason = Some(form.get("reason"));
+    let result = service.commands.switch_link(page.caller()?, id, Transition::Expire, reason, &shown).await;
+    EXPIRE.answer(&service, &page, id, form, result, "has expired for good").await
 }
 
 pub(crate) async fn ask_to_freeze(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
-    FREEZE.ask(&service, &page, id, None).await
+    FREEZE.ask(&service, &page, id, &Form::default()).await
 }
 
 pub(crate) async fn freeze(
     State(service): App,
     page: PageContext,
     Id(id): Id<Uuid>,
-    _: Posted,
+    Posted(form): Posted,
 ) -> PageResult {
-    service.commands.freeze_link(page.caller()?, id, &IfMatch::Any).await?;
-    Ok(page.tell(&format!("links/{id}"), "This link is now fixed for good."))
+    let result = service.commands.freeze_link(page.caller()?, id, &details::shown_version(&form)).await;
+    let destination = result.as_ref().map_or("", |link| &link.destination);
+    let outcome = format!("is fixed for good, and leads to {destination:.200}");
+    FREEZE.answer(&service, &page, id, form, result, &outcome).await
 }
 
 pub(crate) async fn ask_to_erase(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
-    ERASE.ask(&service, &page, id, None).await
+    ERASE.ask(&service, &page, id, &Form::default()).await
 }
 
-pub(crate) async fn erase(State(service): App, page: PageContext, Id(id): Id<Uuid>, _: Posted) -> PageResult {
-    service.commands.erase_link(page.caller()?, id, &IfMatch::Any).await?;
-    Ok(page.tell(&format!("links/{id}"), "This link is erased."))
+pub(crate) async fn erase(
+    State(service): App,
+    page: PageContext,
+    Id(id): Id<Uuid>,
+    Posted(form): Posted,
+) -> PageResult {
+    let result = service.commands.erase_link(page.caller()?, id, &details::shown_version(&form)).await;
+    ERASE.answer(&service, &page, id, form, result, "is erased").await
 }
 
 impl Irreversible {
-    async fn ask(
+    async fn ask(&self, service: &Service, page: &PageContext, id: Uuid, form: &Form) -> PageResult {
+        let caller = page.caller()?;
+        caller.authorize(self.action)?;
+        let link = service.queries.get_link(caller, id).await?;
+        Ok(render(form.status(), &Question { page, command: self, link, form }))
+    }
+
+    /// `outcome` continues a sentence that starts with the link.
+    async fn answer(
         &self,
         service: &Service,
         page: &PageContext,
         id: Uuid,
-        reason: Option<&Form>,
+        form: Form,
+        result: Result<LinkDetails, Problem>,
+        outcome: &str,
     ) -> PageResult {
-        let (caller, verb) = (page.caller()?, self.verb);
-        caller.authorize(self.action)?;
-        let link = service.queries.get_link(caller, id).await?;
-        let confirm = Confirm {
-            page,
-            question: format!("{verb} {} for good?", words::bare(&link.short_url)),
-            consequence: self.consequence,
-            button: &format!("{verb} for good"),
-            back: format!("links/{id}"),
-            reason,
+        let problem = match result {
+            Ok(_) => return Ok(page.tell(&format!("links/{id}"), &format!("This link {outcome}."))),
+            Err(problem) if problem.kind == ProblemKind::OutOfDate => {
+                let detail = "the link was changed while this question was open, so nothing was done; this is how it is now";
+                Problem::new(problem.kind, "changed_since", detail)
+            }
+            Err(problem) => problem,
         };
-        Ok(confirm.show())
+        self.ask(service, page, id, &form.failed_among(&["reason"], problem)).await
     }
 }

@@ -24,14 +24,18 @@ mod overview;
 mod page;
 mod paging;
 mod period;
+mod properties;
 mod receipt;
 mod reference;
 mod rules;
 mod session;
 mod system;
 mod takedown;
+mod team_name;
+mod team_path;
 mod timeline;
 mod transfer;
+mod trial;
 mod words;
 
 use std::sync::Arc;
@@ -39,7 +43,7 @@ use std::sync::Arc;
 use axum::{
     Extension, Router,
     extract::{DefaultBodyLimit, State},
-    middleware::{from_fn_with_state, map_response},
+    middleware::{from_fn_with_state, map_request, map_response},
     routing::{any, get, post},
 };
 use linkstone_api::Service;
@@ -65,6 +69,10 @@ pub fn router_with_provider(service: Arc<Service>, provider: Provider) -> Router
 
 /// The pages. A request must arrive without the base URL's path, and carry a `ClientAddress` extension.
 pub fn router(service: Arc<Service>) -> Router {
+    Router::new().fallback_service(pages(service)).layer(map_request(team_path::take_from_url))
+}
+
+fn pages(service: Arc<Service>) -> Router {
     Router::new()
         .route("/-", get(async |page: PageContext| page.redirect("")))
         .route("/-/", get(links::list).post(links::create))
@@ -88,9 +96,12 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/-/import/confirm", post(transfer::confirm))
         .route("/-/export", get(transfer::export))
         .route("/-/feeds", get(feeds::list).post(feeds::create))
+        .route("/-/feeds/{id}", get(feeds::ask_to_edit).post(feeds::edit))
+        .route("/-/feeds/{id}/pause", post(feeds::pause))
         .route("/-/feeds/{id}/test", post(feeds::test))
         .route("/-/feeds/{id}/delete", get(feeds::ask_to_delete).post(feeds::delete))
         .route("/-/takedown", get(takedown::find).post(takedown::take_down))
+        .route("/-/takedown/find", post(takedown::find_in_report))
         .route("/-/takedown/unblock", post(takedown::unblock))
         .route("/-/takedown/resume", post(takedown::resume))
         .merge(access::routes())

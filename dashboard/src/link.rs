@@ -21,14 +21,14 @@ use crate::{
     form::Form,
     page::{PageContext, attachment, render},
     period::Period,
-    rules::{self, Trial},
+    rules, team_name, team_path,
     timeline::EventTimeline,
+    trial::{self, Tried},
     words,
 };
 
 /// Enough for print.
 const QR_PIXELS: &str = "1024";
-const SAVED: &str = "Your changes are saved.";
 
 #[derive(Template)]
 #[template(path = "link.html")]
@@ -48,7 +48,9 @@ struct LinkTemplate<'a> {
     clicks: Result<Clicks, String>,
     details: Form,
     rules_form: Form,
-    trial: Option<Trial>,
+    /// What the details' form would overwrite, after a conflict.
+    overtaken: Vec<(&'static str, String)>,
+    tried: Option<Result<Tried, String>>,
     switch: Form,
     transfer: Form,
 }
@@ -56,7 +58,7 @@ struct LinkTemplate<'a> {
 /// A form of the page that is shown again with its problem.
 enum Refused {
     Nothing,
-    Details(Form),
+    Details(Form, Vec<(&'static str, String)>),
     Rules(Form),
     Switch(Form),
     Transfer(Form),
@@ -68,7 +70,19 @@ pub(crate) async fn show(
     Id(id): Id<Uuid>,
     query: Form,
 ) -> PageResult {
-    draw(&service, &page, id, query, Refused::Nothing).await
+    let drawn = draw(&service, &page, id, query, Refused::Nothing).await;
+    // An address that names no team, or the wrong one, still finds a link of any of the person's.
+    if drawn.as_ref().is_err_and(|failure| failure.0 == Problem::no_such_link()) {
+        let caller = page.caller()?;
+        for other in
+            caller.teams().filter(|team| *team != caller.owner()).filter_map(|team| caller.in_team(team))
+        {
+            if service.core.load(&other, id).await.is_ok() {
+                return Ok(page.redirect_from_mount(&(team_path::prefix(other.owner()) + &page.here)));
+            }
+        }
+    }
+    drawn
 }
 
 pub(crate) async fn edit(
@@ -83,18 +97,27 @@ pub(crate) async fn edit(
     let current = details::to_form(&link, page.zone);
     let edits = details::edits(&form, &current);
     let outcome = async {
-        service.commands.edit_link(caller, id, details::to_edit(&edits, page.zone)?, &version_of(&form)).await
+        service
+            .commands
+            .edit_link(caller, id, details::to_edit(&edits, page.zone)?, &details::shown_version(&form))
+            .await
     };
-    match outcome.await {
-        Ok(_) => Ok(page.tell(&format!("links/{id}"), SAVED)),
-        Err(problem) => {
-            // After a conflict the form shows the link as it is now with this person's edits on top, to be sent again.
-            let is_conflict = problem.kind == ProblemKind::OutOfDate;
-            let form = current.overlaid_with(if is_conflict { &edits } else { &form });
-            let form = form.failed_among(&details::SHOWN, problem);
-            draw(&service, &page, id, Form::default(), Refused::Details(form)).await
+    let problem = match outcome.await {
+        Ok(after) => {
+            let news = details::saved(&link, &after, !edits.get("password").is_empty());
+            return Ok(page.tell(&format!("links/{id}"), &news));
         }
+        Err(problem) => problem,
+    };
+    // After a conflict the form shows the link as it is now with this person's edits on top, to be sent again.
+    let mut overtaken = Vec::new();
+    let mut typed = &form;
+    if problem.kind == ProblemKind::OutOfDate {
+        overtaken = details::overtaken(&form, &edits, &current);
+        typed = &edits;
     }
+    let form = current.overlaid_with(typed).failed_among(&details::SHOWN, problem);
+    draw(&service, &page, id, Form::default(), Refused::Details(form, overtaken)).await
 }
 
 pub(crate) async fn edit_rules(
@@ -103,15 +126,15 @@ pub(crate) async fn edit_rules(
     Id(id): Id<Uuid>,
     Posted(form): Posted,
 ) -> PageResult {
-    let (caller, mut edit) = (page.caller()?, LinkEdit::default());
-    edit.rules = Some(Some(rules::from_form(&form)));
-    match service.commands.edit_link(caller, id, edit, &version_of(&form)).await {
-        Ok(_) => Ok(page.tell(&format!("links/{id}"), SAVED)),
+    let caller = page.caller()?;
+    caller.authorize(Action::WriteLinks)?;
+    let before = service.queries.get_link(caller, id).await?;
+    let edit = LinkEdit { rules: Some(Some(rules::from_form(&form))), ..LinkEdit::default() };
+    match service.commands.edit_link(caller, id, edit, &details::shown_version(&form)).await {
+        Ok(after) => Ok(page.tell(&format!("links/{id}"), &details::saved(&before, &after, false))),
         Err(problem) => {
-            // The page now shows the link as it is, so sending the form again is a decision about that version.
-            let form = form.with("version", service.queries.get_link(caller, id).await?.version);
-            draw(&service, &page, id, Form::default(), Refused::Rules(form.failed_among(&["rules"], problem)))
-                .await
+            let form = form.failed_among(&["rules"], problem);
+            draw(&service, &page, id, Form::default(), Refused::Rules(form)).await
         }
     }
 }
@@ -122,6 +145,11 @@ pub(crate) async fn switch(
     Id(id): Id<Uuid>,
     Posted(form): Posted,
 ) -> PageResult {
+    if form.is("to", "expire") {
+        return Ok(page.redirect(
+            &Form::default().with("reason", form.get("reason")).url(&format!("links/{id}/expire")),
+        ));
+    }
     let transition = if form.get("to") == "enable" { Transition::Enable } else { Transition::Disable };
     match service
         .commands
@@ -150,12 +178,16 @@ pub(crate) async fn transfer(
     State(service): App,
     page: PageContext,
     Id(id): Id<Uuid>,
-    Posted(form): Posted,
+    Posted(mut form): Posted,
 ) -> PageResult {
-    match service.commands.transfer_link(page.caller()?, id, form.get("owner"), &IfMatch::Any).await {
-        Ok(link) => {
-            Ok(page.tell(&format!("links/{id}"), &format!("This link now belongs to {}.", link.owner)))
-        }
+    let caller = page.caller()?;
+    let transferred = async {
+        let new_team = team_name::check(&service, caller, &mut form, "owner").await?;
+        let link = service.commands.transfer_link(caller, id, form.get("owner"), &IfMatch::Any).await?;
+        Ok::<_, Problem>(format!("This link now belongs to {}.{}", link.owner, team_name::remark(new_team)))
+    };
+    match transferred.await {
+        Ok(news) => Ok(page.tell(&format!("links/{id}"), &news)),
         Err(problem) if problem.field.is_none() => Err(problem.into()),
         Err(problem) => {
             draw(&service, &page, id, Form::default(), Refused::Transfer(form.failed(problem))).await
@@ -174,10 +206,6 @@ pub(crate) async fn qr(State(service): App, page: PageContext, Id(id): Id<Uuid>)
     Ok(attachment(&format!("{}-qr.{extension}", link.alias), format.content_type(), picture))
 }
 
-fn version_of(form: &Form) -> IfMatch {
-    IfMatch::OneOf(form.get("version").parse().into_iter().collect())
-}
-
 async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refused: Refused) -> PageResult {
     let caller = page.caller()?;
     let period = Period::chosen(&query, page.zone);
@@ -191,9 +219,15 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
     let link = history.link.ok_or_else(Problem::no_such_link)?;
     let mut forms =
         [details::to_form(&link, page.zone), rules::to_form(&link), Form::default(), Form::default()];
+    let mut overtaken = Vec::new();
     match refused {
         Refused::Nothing => {}
-        Refused::Details(form) => forms[0] = form,
+        Refused::Details(form, fields) => {
+            forms[0] = form;
+            overtaken = fields;
+        }
+        // Only a conflict shows the rules that would be replaced, so only then may sending it again replace them.
+        Refused::Rules(form) if form.is_out_of_date() => forms[1] = form.with("version", link.version),
         Refused::Rules(form) => forms[1] = form,
         Refused::Switch(form) => forms[2] = form,
         Refused::Transfer(form) => forms[3] = form,
@@ -209,7 +243,8 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
         taken_down: last_switch.is_some_and(|event| event.data["by_admin"] == true),
         timeline: EventTimeline::new(&history.events, page, query.get("history") == "all"),
         clicks: clicks.map_err(|problem| words::problem(&problem)),
-        trial: rules::trial(&link, &query),
+        tried: trial::run(service, caller, id, &query).await?,
+        overtaken,
         link,
         query,
         period,
@@ -222,6 +257,10 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
 }
 
 impl LinkTemplate<'_> {
+    fn is_edited(&self, name: &str) -> bool {
+        details::is_edited(&self.details, name)
+    }
+
     fn has_ended(&self) -> bool {
         matches!(self.link.state.as_str(), "expired" | "erased")
     }

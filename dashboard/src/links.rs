@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use linkstone_api::Service;
-use linkstone_api_types::{LinkDetails, LinkDraft, LinkList, ListFilter};
+use linkstone_api_types::{LinkDetails, LinkList, ListFilter};
 use linkstone_domain::Host;
 use linkstone_service_core::{Caller, Problem};
 use uuid::Uuid;
@@ -15,26 +15,12 @@ use crate::{
     form::{Form, digest},
     page::{PageContext, render},
     paging::{Paging, first_page},
+    properties::{self, OPTIONS},
     rules, words,
 };
 
 const PAGE_LINKS: usize = 25;
 pub(crate) const FILTERS: &str = "q state tag domain owner external_id";
-/// The fields of the form that are folded away.
-const OPTIONS: [&str; 12] = [
-    "alias",
-    "domain",
-    "title",
-    "tags",
-    "expires_at",
-    "status_code",
-    "forward_query",
-    "editable",
-    "starts_at",
-    "max_visits",
-    "forward_path",
-    "external_id",
-];
 
 #[derive(Template)]
 #[template(path = "links.html")]
@@ -43,6 +29,8 @@ struct LinksTemplate<'a> {
     form: &'a Form,
     created: Option<LinkDetails>,
     query: Form,
+    /// The ids of the links to tick, for someone who comes back from a question about them.
+    ticked: Vec<String>,
     found: LinkList,
     paging: Paging,
     domains: DomainChoices,
@@ -56,6 +44,14 @@ pub(crate) struct DomainChoices {
 }
 
 pub(crate) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
+    if query.has("before") {
+        let mut filters = filter_of(&query);
+        filters.cursor = query.filled("before");
+        let cursor = service.queries.cursor_before(page.caller()?, &filters, PAGE_LINKS).await?;
+        return Ok(
+            page.redirect(&query.with("before", "").with("cursor", cursor.unwrap_or_default()).url(""))
+        );
+    }
     show(&service, &page, &Form::default().with("nonce", Uuid::new_v4()), query).await
 }
 
@@ -80,26 +76,9 @@ async fn create_once(
     form: &Form,
 ) -> Result<LinkDetails, Problem> {
     // The key is stored, so it holds nothing of the password. The service compares that itself.
-    let names = ["nonce", "destination"].into_iter().chain(OPTIONS).chain(rules::FIELDS);
+    let names = ["nonce", "destination"].into_iter().chain(OPTIONS.iter().copied()).chain(rules::FIELDS);
     let key = digest(names.flat_map(|name| form.all(name).chain([name])));
-    let not_a_number = |_| Problem::invalid("max_visits", "must be a whole number, such as 100");
-    let link = LinkDraft {
-        destination: form.get("destination").to_owned(),
-        alias: form.filled("alias"),
-        domain: form.filled("domain"),
-        status_code: form.is("status_code", "301").then_some(301),
-        expires_at: form.time("expires_at", page.zone)?,
-        title: form.filled("title"),
-        tags: Some(form.tags()),
-        forward_query: Some(form.has("forward_query")),
-        editable: form.filled("editable").map(|choice| choice == "yes"),
-        rules: Some(rules::from_form(form)),
-        starts_at: form.time("starts_at", page.zone)?,
-        password: form.password()?,
-        max_visits: form.filled("max_visits").map(|text| text.parse()).transpose().map_err(not_a_number)?,
-        forward_path: Some(form.has("forward_path")),
-        external_id: form.filled("external_id"),
-    };
+    let link = properties::draft(form, page.zone)?;
     Ok(service.commands.create_link(caller, link, Some(&key)).await?.link)
 }
 
@@ -109,6 +88,8 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
         Ok(id) => service.queries.get_link(caller, id).await.ok(),
         Err(_) => None,
     };
+    let ticked = query.all_filled("link");
+    let query = query.with("link", "").with("welcome", "");
     // A list that fails must not take a half-typed link with it.
     let (found, query) = match search(service, caller, &query).await {
         Ok(found) => (found, query),
@@ -121,7 +102,8 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
             page,
             form,
             created,
-            paging: Paging::new(&query, "cursor", found.next_cursor.clone()),
+            ticked,
+            paging: Paging::of_growing_list(&query, "cursor", found.next_cursor.clone()),
             query,
             found,
             domains: DomainChoices::of(service).await,
@@ -131,36 +113,27 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
 }
 
 async fn search(service: &Service, caller: &Caller, query: &Form) -> Result<LinkList, Problem> {
+    // Alone, a short URL is looked up in the log, which also has a link that is erased or was made just now.
     if query.get("q").contains('/')
+        && !query.with("q", "").has(FILTERS)
         && let Some(link) = service.core.find_link(caller, query.get("q")).await?
     {
         return Ok(LinkList::from_iter([link]));
     }
-    let mut filters = typed_filters(query);
-    (filters.limit, filters.cursor) = (Some(PAGE_LINKS.to_string()), query.filled("cursor"));
-    service.queries.list_links(caller, &filters).await
+    let page = ListFilter {
+        limit: Some(PAGE_LINKS.to_string()),
+        cursor: query.filled("cursor"),
+        ..filter_of(query)
+    };
+    service.queries.list_links(caller, &page).await
 }
 
 /// What finds all results of this search, on whichever page.
-pub(crate) async fn filters(service: &Service, caller: &Caller, query: &Form) -> Result<ListFilter, Problem> {
-    if query.get("q").contains('/')
-        && let Some(link) = service.core.find_link(caller, query.get("q")).await?
-    {
-        let filters = ListFilter {
-            domain: link.domain.or(Host::of(service.core.base_url()).map(|host| host.to_string())),
-            alias: Some(link.alias),
-            ..ListFilter::default()
-        };
-        return Ok(filters);
-    }
-    Ok(typed_filters(query))
-}
-
-fn typed_filters(query: &Form) -> ListFilter {
+pub(crate) fn filter_of(query: &Form) -> ListFilter {
     ListFilter {
         q: query.filled("q"),
         state: query.filled("state"),
-        tag: query.filled("tag"),
+        tag: query.all_filled("tag"),
         domain: query.filled("domain"),
         owner: query.filled("owner"),
         external_id: query.filled("external_id"),
@@ -168,9 +141,14 @@ fn typed_filters(query: &Form) -> ListFilter {
     }
 }
 
+pub(crate) async fn filters(_: &Service, _: &Caller, query: &Form) -> Result<ListFilter, Problem> {
+    Ok(filter_of(query))
+}
+
 impl LinksTemplate<'_> {
     fn options_are_open(&self) -> bool {
-        OPTIONS.iter().any(|name| self.form.has(name)) || self.form.has("had_password") || self.has_rules()
+        let has_rules = !rules::from_form(self.form).is_empty();
+        OPTIONS.iter().any(|name| self.form.has(name)) || self.form.has("had_password") || has_rules
     }
 
     /// A new link is the next step, unless the page has something to show first.
@@ -178,8 +156,8 @@ impl LinksTemplate<'_> {
         self.page.here.is_empty() && self.page.reloadable && self.page.news.is_empty()
     }
 
-    fn has_rules(&self) -> bool {
-        !rules::from_form(self.form).is_empty()
+    fn is_ticked(&self, link: &LinkDetails) -> bool {
+        self.ticked.contains(&link.id.to_string())
     }
 
     fn export_url(&self) -> String {

@@ -38,6 +38,7 @@ struct Overview<'a> {
     domains: DomainChoices,
     clicks: Result<Clicks, String>,
     previous_total: u64,
+    previous_so_far: u64,
     tags: Vec<Ranked>,
     links: Vec<Ranked>,
 }
@@ -58,10 +59,24 @@ pub(crate) async fn show(State(service): App, page: PageContext, query: Form) ->
     let (previous_total, tags, links) = report.as_ref().map_or(Default::default(), |report| {
         (report.previous_total, best_tags(&page, &query, report), top_links(&page, report))
     });
+    let previous_so_far = report.as_ref().map_or(0, |report| report.previous_so_far);
     let clicks = report.map(|report| period.draw(&report.figures, &report.previous_buckets));
     let (clicks, domains) =
         (clicks.map_err(|problem| words::problem(&problem)), DomainChoices::of(&service).await);
-    Ok(render(status, &Overview { page: &page, query, period, domains, clicks, previous_total, tags, links }))
+    Ok(render(
+        status,
+        &Overview {
+            page: &page,
+            query,
+            period,
+            domains,
+            clicks,
+            previous_total,
+            previous_so_far,
+            tags,
+            links,
+        },
+    ))
 }
 
 /// Every figure of the page, one to a row, and all tags.
@@ -70,6 +85,7 @@ pub(crate) async fn download(State(service): App, page: PageContext, query: Form
     let report = report(&service, &page, &period, &query).await??;
     let mut rows = period.csv_rows(&report.figures);
     rows.push(("total", "previous".to_owned(), report.previous_total));
+    rows.push(("total", "previous so far".to_owned(), report.previous_so_far));
     rows.extend(tags_by_clicks(&report).into_iter().map(|(tag, clicks)| ("tag", tag.to_owned(), clicks)));
     rows.extend(report.top_links.into_iter().map(|link| ("link", link.short_url, link.clicks)));
     clicks::csv_file("clicks.csv", rows)
@@ -86,8 +102,11 @@ async fn report(
     period: &Period,
     query: &Form,
 ) -> PageResult<Result<ReportView, Problem>> {
-    let mut filter = ReportFilter::default();
-    [filter.tag, filter.domain, filter.owner] = ["tag", "domain", "owner"].map(|name| query.filled(name));
+    let filter = ReportFilter {
+        tag: query.all_filled("tag"),
+        domain: query.filled("domain"),
+        owner: query.filled("owner"),
+    };
     Ok(service.queries.report(page.caller()?, &period.query(), &filter).await)
 }
 
@@ -133,10 +152,10 @@ impl Overview<'_> {
         query.url(&format!("{}overview", self.page.root))
     }
 
-    /// Against the period before: a tone, and a percentage.
+    /// Against as much of the period before as has passed of this one: a tone, and a percentage.
     fn change(&self) -> Option<(&'static str, String)> {
-        let total = self.clicks.as_ref().ok().filter(|_| self.previous_total > 0)?.total;
-        let percent = (100.0 * (total as f64 / self.previous_total as f64 - 1.0)).round() as i64;
+        let total = self.clicks.as_ref().ok().filter(|_| self.previous_so_far > 0)?.total;
+        let percent = (100.0 * (total as f64 / self.previous_so_far as f64 - 1.0)).round() as i64;
         let tone = ["bad", "", "good"][(percent.signum() + 1) as usize];
         Some((tone, format!("{percent:+}%").replace('-', "−")))
     }

@@ -20,6 +20,7 @@ use crate::{
     failure::{Failure, PageResult},
     form::{Form, digest},
     session::{self, BrowserSession},
+    team_path::{self, TeamInUrl},
 };
 
 /// Set by the script.
@@ -27,8 +28,11 @@ const ZONE_COOKIE: &str = "linkstone_zone";
 
 #[derive(Clone)]
 pub(crate) struct PageContext {
-    /// The path that every URL of the dashboard starts with. It ends in `/-/`.
+    /// Where the dashboard is. It ends in `/-/`.
+    pub mount: String,
+    /// The path that every URL of this page starts with: `mount`, and then the team unless the viewer has only one.
     pub root: String,
+    pub team_in_url: Option<String>,
     pub session: Option<BrowserSession>,
     /// Whether it could not be found out who is signed in.
     pub is_viewer_unknown: bool,
@@ -52,13 +56,16 @@ pub(crate) struct PageContext {
 impl PageContext {
     /// With nobody signed in and no news yet.
     pub fn of(service: &Service, request: &Parts) -> Self {
-        let root = format!("{}/-/", service.core.base_url().path().trim_end_matches('/'));
+        let mount = format!("{}/-/", service.core.base_url().path().trim_end_matches('/'));
+        let team_in_url = request.extensions.get::<TeamInUrl>().map(|team| team.0.clone());
+        let root = mount.clone() + &team_in_url.as_deref().map(team_path::prefix).unwrap_or_default();
         let path = request.uri.path().strip_prefix("/-/").unwrap_or_default().to_owned();
         let here = request.uri.query().map_or(path.clone(), |query| format!("{path}?{query}"));
         let reloadable = request.method == Method::GET;
         let sender = || {
             let url = Url::parse(request.headers.get(header::REFERER)?.to_str().ok()?).ok()?;
-            Some(url[Position::BeforePath..Position::AfterQuery].strip_prefix(&root)?.to_owned())
+            let page = url[Position::BeforePath..Position::AfterQuery].strip_prefix(&mount)?;
+            Some(team_path::split(page).map_or(page, |(_, rest)| rest).to_owned())
         };
         Self {
             session: None,
@@ -70,11 +77,26 @@ impl PageContext {
             news: Form::default(),
             once: Uuid::new_v4(),
             is_secure: service.core.base_url().scheme() == "https",
+            mount,
             root,
+            team_in_url,
             path,
             here,
             reloadable,
         }
+    }
+
+    /// From here on its URLs name the viewer's team, if they have several.
+    pub fn sign_in(&mut self, session: BrowserSession) {
+        if session.caller.teams().len() > 1 || self.team_in_url.is_some() {
+            self.root = self.mount.clone() + &team_path::prefix(session.caller.owner());
+        }
+        self.session = Some(session);
+    }
+
+    /// The team that the page acts for.
+    pub fn team(&self) -> &str {
+        self.caller().map_or("", |caller| caller.owner())
     }
 
     pub fn query(&self) -> Form {
@@ -137,6 +159,12 @@ impl PageContext {
         self.caller().map(|caller| digest([caller.id(), caller.owner()])).unwrap_or_default()
     }
 
+    /// For a form that concerns the sign-in and no team, and so works in whichever tab.
+    pub fn check_csrf_of_sign_in(&self, sent: &str) -> PageResult<()> {
+        let team_part = self.csrf().split_once('.').unwrap_or_default().1;
+        self.check_csrf(&format!("{}.{team_part}", sent.split('.').next().unwrap_or_default()))
+    }
+
     pub fn check_csrf(&self, sent: &str) -> PageResult<()> {
         self.caller()?;
         // Compared as hashes, so that the time taken says nothing of the expected value.
@@ -176,6 +204,11 @@ impl PageContext {
         Redirect::to(&format!("{}{path}", self.root)).into_response()
     }
 
+    /// To a path from after `mount`, which may name a team of its own.
+    pub fn redirect_from_mount(&self, path: &str) -> Response {
+        Redirect::to(&format!("{}{path}", self.mount)).into_response()
+    }
+
     /// Adds a cookie that only the dashboard gets, and no script sees. One that lasts no time is removed.
     pub fn with_cookie(&self, response: Response, name: &str, value: &str, lasts: TimeDelta) -> Response {
         self.with_script_cookie(response, name, &format!("{value}; HttpOnly"), lasts)
@@ -190,7 +223,7 @@ impl PageContext {
         lasts: TimeDelta,
     ) -> Response {
         let (seconds, secure) = (lasts.num_seconds(), if self.is_secure { "; Secure" } else { "" });
-        let cookie = format!("{name}={value}; Path={}; Max-Age={seconds}; SameSite=Lax{secure}", self.root);
+        let cookie = format!("{name}={value}; Path={}; Max-Age={seconds}; SameSite=Lax{secure}", self.mount);
         response
             .headers_mut()
             .extend(HeaderValue::try_from(cookie).map(|cookie| (header::SET_COOKIE, cookie)));

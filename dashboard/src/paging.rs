@@ -16,6 +16,17 @@ pub(crate) struct Paging {
 }
 
 impl Paging {
+    /// For a list that gains entries at its top. The page before the second is then not the first one, so the way to it
+    /// names where it ends, as `before`.
+    pub fn of_growing_list(query: &Form, name: &str, next: Option<String>) -> Self {
+        let mut paging = Self::new(query, name, next);
+        if query.has(name) && !query.has(TRAIL) {
+            paging.first = Some(first_page(query, name).url(""));
+            paging.previous = Some(first_page(query, name).with("before", query.get(name)).url(""));
+        }
+        paging
+    }
+
     /// `name` is the field of the cursor.
     pub fn new(query: &Form, name: &str, next: Option<String>) -> Self {
         let url = |cursors: &[&str]| {

@@ -1,10 +1,7 @@
-//! A link's rules: as rows of a form, in words, and tried on a made-up visitor.
+//! A link's rules: as rows of a form, and in words.
 
 use linkstone_api_types::LinkDetails;
-use linkstone_domain::{
-    Destination, Profile, Rule, RuleSpec, Rules,
-    click::{Country, Device, Os},
-};
+use linkstone_domain::RuleSpec;
 
 use crate::form::Form;
 
@@ -18,15 +15,6 @@ pub(crate) const SYSTEMS: [(&str, &str); 5] =
     [("ios", "iOS"), ("android", "Android"), ("windows", "Windows"), ("macos", "macOS"), ("linux", "Linux")];
 pub(crate) const DEVICES: [(&str, &str); 4] =
     [("mobile", "Phone"), ("tablet", "Tablet"), ("desktop", "Computer"), ("other", "Other")];
-pub(crate) const VISITORS: [(&str, Os, Device); 7] = [
-    ("An iPhone", Os::Ios, Device::Mobile),
-    ("An iPad", Os::Ios, Device::Tablet),
-    ("An Android phone", Os::Android, Device::Mobile),
-    ("An Android tablet", Os::Android, Device::Tablet),
-    ("A Windows PC", Os::Windows, Device::Desktop),
-    ("A Mac", Os::Macos, Device::Desktop),
-    ("A Linux PC", Os::Linux, Device::Desktop),
-];
 
 /// Each list is text, with commas between its values.
 #[derive(Default, PartialEq)]
@@ -36,16 +24,6 @@ pub(crate) struct RuleRow<'f> {
     pub country: &'f str,
     pub language: &'f str,
     pub destination: &'f str,
-}
-
-/// Where a made-up visitor would go.
-pub(crate) struct Trial {
-    pub visitor: &'static str,
-    pub country: Option<String>,
-    pub language: Option<String>,
-    pub destination: String,
-    /// Counted from 1.
-    pub rule: Option<usize>,
 }
 
 /// The rows to draw.
@@ -105,28 +83,4 @@ pub(crate) fn label(values: &str) -> String {
         SYSTEMS.into_iter().chain(DEVICES).find(|(name, _)| *name == value).map_or(value, |(_, label)| label)
     };
     Vec::from_iter(values.split(", ").map(known)).join(" or ")
-}
-
-/// `None` unless the query names a visitor.
-pub(crate) fn trial(link: &LinkDetails, query: &Form) -> Option<Trial> {
-    let (visitor, os, device) = VISITORS.into_iter().find(|(name, ..)| query.is("visitor", name))?;
-    let country = Country::parse(query.get("country").trim().as_bytes());
-    let profile =
-        Profile { os: Some(os), device: Some(device), country, language: query.get("language").trim() };
-
-    let specs = &link.properties.rules;
-    let rule = |spec: &RuleSpec| {
-        Some(Rule {
-            conditions: spec.conditions.parse().ok()?,
-            destination: Destination::from_stored(spec.destination.clone()),
-        })
-    };
-    let matched = Rules::from_stored(specs.iter().map(rule).collect::<Option<_>>()?).first_match(&profile);
-    Some(Trial {
-        visitor,
-        country: (profile.country != Country::UNKNOWN).then(|| profile.country.as_str().to_owned()),
-        language: query.filled("language"),
-        destination: matched.map_or(&link.destination, |index| &specs[index].destination).clone(),
-        rule: matched.map(|index| index + 1),
-    })
 }

@@ -1,6 +1,6 @@
 //! Who is signed in, and whether a request comes from the dashboard's own pages.
 //!
-//! The cookie holds the secret of a stored sign-in, so any node can serve any request. A second cookie says which of
+//! The cookie holds the secret of a stored sign-in, so any node can serve any request. The URL says which of
 //! their teams a person is working in.
 
 use axum::http::{HeaderMap, header, request::Parts};
@@ -9,15 +9,18 @@ use linkstone_api::{ClientAddress, Service};
 use linkstone_service_core::{Caller, Problem, ProblemKind};
 use url::Url;
 
-use crate::form::digest;
+use crate::{form::digest, team_path::TeamInUrl};
 
 pub(crate) const COOKIE: &str = "linkstone_session";
+/// It outlasts the sign-in, and tells a browser that has signed in before from a stranger's.
+pub(crate) const BROWSER_COOKIE: &str = "linkstone_browser";
+/// The team that was switched to last. It only chooses where the dashboard's bare address leads.
 pub(crate) const TEAM_COOKIE: &str = "linkstone_team";
 
 #[derive(Clone)]
 pub(crate) struct BrowserSession {
     pub caller: Caller,
-    /// Every form carries it. Only someone who has the cookie can work it out. It depends on the team too, so that a
+    /// Every form carries it. Only someone who has the cookie can work it out. After a dot it names the team, so that a
     /// form which was opened for one team never acts for another.
     pub csrf: String,
 }
@@ -28,9 +31,12 @@ pub(crate) async fn resume(service: &Service, request: &Parts) -> Result<Option<
         return Err(Problem::new(ProblemKind::Forbidden, "refused", "this form was sent from another site"));
     }
     let Some(secret) = cookie(&request.headers, COOKIE) else { return Ok(None) };
-    let team = cookie(&request.headers, TEAM_COOKIE).and_then(decode);
-    match service.core.resume_sign_in(secret, team.as_deref(), ClientAddress::of(request)).await {
-        Ok(caller) => Ok(Some(BrowserSession { csrf: digest(["csrf", secret, caller.owner()]), caller })),
+    let team = request.extensions.get::<TeamInUrl>().map(|team| team.0.as_str());
+    match service.core.resume_sign_in(secret, team, ClientAddress::of(request)).await {
+        Ok(caller) => Ok(Some(BrowserSession {
+            csrf: format!("{}.{}", digest(["csrf", secret]), encode(caller.owner())),
+            caller,
+        })),
         Err(problem) if problem.kind == ProblemKind::Unauthenticated => Ok(None),
         Err(problem) => Err(problem),
     }
@@ -46,12 +52,15 @@ pub(crate) fn decode(value: &str) -> Option<String> {
 }
 
 pub(crate) fn cookie<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    cookies(headers).find(|(own, _)| *own == name).map(|(_, value)| value)
+}
+
+/// Each one's name and value, the oldest first.
+pub(crate) fn cookies(headers: &HeaderMap) -> impl Iterator<Item = (&str, &str)> {
     // Split as bytes: another application's cookie on this host need not be text.
     let pairs =
         headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    pairs
-        .filter_map(|pair| str::from_utf8(pair).ok())
-        .find_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='))
+    pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
 }
 
 /// Whether a browser says that another origin made the request. This alone guards the sign-in form, which has no

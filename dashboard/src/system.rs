@@ -1,9 +1,10 @@
 //! For admins: the projections, the redirect nodes and the dead letters.
 
 use askama::Template;
-use axum::extract::State;
+use axum::{Extension, extract::State};
 use linkstone_analytics_projector::{ClicksStatus, DeadLetter};
-use linkstone_api::Service;
+use linkstone_api::{Service, UntrustedProxy};
+use linkstone_api_types::FeedView;
 use linkstone_event_store::Lease;
 use linkstone_identity::Action;
 use linkstone_projector::Status as LinksStatus;
@@ -14,6 +15,7 @@ use crate::{
     confirm::Confirm,
     extract::{Id, Posted},
     failure::PageResult,
+    feeds,
     form::Form,
     page::{PageContext, render},
     words,
@@ -32,28 +34,33 @@ struct System<'a> {
     clicks: Result<ClicksStatus, Problem>,
     nodes: Result<Vec<Lease>, Problem>,
     dead_letters: Result<Vec<DeadLetter>, Problem>,
+    feeds: Result<Vec<FeedView>, Problem>,
+    proxy: MaybeProxy,
 }
 
 struct Fault {
     tone: &'static str,
     what: String,
     /// Backticks mark code.
-    remedy: &'static str,
+    remedy: String,
 }
 
-pub(crate) async fn show(State(service): App, page: PageContext) -> PageResult {
-    draw(&service, &page, &Form::default()).await
+type MaybeProxy = Option<Extension<UntrustedProxy>>;
+
+pub(crate) async fn show(State(service): App, page: PageContext, proxy: MaybeProxy) -> PageResult {
+    draw(&service, &page, proxy, &Form::default()).await
 }
 
 pub(crate) async fn retry(
     State(service): App,
     page: PageContext,
+    proxy: MaybeProxy,
     Id(position): Id<u64>,
     Posted(form): Posted,
 ) -> PageResult {
     match service.commands.retry_dead_letter(page.caller()?, position).await {
         Ok(()) => Ok(page.tell("system", "The dead letter’s clicks are counted.")),
-        Err(problem) => draw(&service, &page, &form.failed(problem)).await,
+        Err(problem) => draw(&service, &page, proxy, &form.failed(problem)).await,
     }
 }
 
@@ -65,7 +72,6 @@ pub(crate) async fn ask_to_discard(page: PageContext, Id(position): Id<u64>) -> 
         consequence: "Its clicks will never be counted, not even by a rebuild.",
         button: "Discard its clicks",
         back: "system".to_owned(),
-        reason: None,
     };
     Ok(confirm.show())
 }
@@ -80,27 +86,31 @@ pub(crate) async fn discard(
     Ok(page.tell("system", "The dead letter is discarded."))
 }
 
-async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult {
+async fn draw(service: &Service, page: &PageContext, proxy: MaybeProxy, form: &Form) -> PageResult {
     let caller = page.caller()?;
     caller.authorize(Action::Operate)?;
-    let (links, clicks, nodes, dead_letters) = tokio::join!(
+    let (links, clicks, nodes, dead_letters, feeds) = tokio::join!(
         service.queries.links_status(caller),
         service.queries.clicks_status(caller),
         service.queries.nodes(caller),
-        service.queries.dead_letters(caller)
+        service.queries.dead_letters(caller),
+        service.feeds.list_feeds(caller)
     );
-    Ok(render(form.status(), &System { page, form, links, clicks, nodes, dead_letters }))
+    Ok(render(form.status(), &System { page, form, links, clicks, nodes, dead_letters, feeds, proxy }))
 }
 
 impl System<'_> {
     /// All that is wrong, the worst first.
     fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
-        let mut check = |is_wrong: bool, tone, what: &str, remedy| {
-            faults.extend(is_wrong.then(|| Fault { tone, what: what.to_owned(), remedy }));
+        let mut check = |is_wrong: bool, tone, what: &str, remedy: &str| {
+            faults.extend(is_wrong.then(|| Fault { tone, what: what.to_owned(), remedy: remedy.to_owned() }));
         };
-        let is_away =
-            self.links.is_err() || self.clicks.is_err() || self.nodes.is_err() || self.dead_letters.is_err();
+        let is_away = self.links.is_err()
+            || self.clicks.is_err()
+            || self.nodes.is_err()
+            || self.dead_letters.is_err()
+            || self.feeds.is_err();
         check(
             is_away,
             "bad",
@@ -141,7 +151,52 @@ impl System<'_> {
             "Some clicks could not be counted",
             "Retry or discard the dead letters below.",
         );
+        faults.extend(self.proxy_fault());
+        faults.extend(self.webhook_faults());
         faults.sort_by_key(|fault| fault.tone != "bad");
+        faults
+    }
+
+    fn proxy_fault(&self) -> Option<Fault> {
+        let Extension(UntrustedProxy(address)) = self.proxy?;
+        Some(Fault {
+            tone: "warning",
+            what: format!("Requests are forwarded by {address}, which is not a trusted proxy"),
+            remedy: format!(
+                "All its visitors count as one address: they share the limits on guesses and requests, and have no country \
+                 of their own. If it is your proxy, start the server with `--trusted-proxies {address}`."
+            ),
+        })
+    }
+
+    /// Each names the first webhook that it concerns. One that was paused on purpose is no fault.
+    fn webhook_faults(&self) -> Vec<Fault> {
+        let mut failing = Vec::new();
+        let mut paused = Vec::new();
+        for feed in self.feeds.iter().flatten() {
+            let Some(delivery) = &feed.delivery else { continue };
+            match (delivery.paused_because.as_deref(), &delivery.last_error) {
+                (Some("requested"), _) | (None, None) => {}
+                (Some(_), _) => paused.push((feed, feeds::why_paused(feed).unwrap_or_default())),
+                (None, Some(error)) => {
+                    let remedy = "Mend the receiver or change its address, then send a test item.";
+                    failing.push((feed, format!("{}. {remedy}", words::capital(error))));
+                }
+            }
+        }
+        let mut faults = Vec::new();
+        for (webhooks, state) in [(failing, "failing"), (paused, "paused")] {
+            let Some((feed, why)) = webhooks.first() else { continue };
+            let verb = if webhooks.len() == 1 { "is" } else { "are" };
+            faults.push(Fault {
+                tone: "warning",
+                what: format!("{} {verb} {state}", words::count(webhooks.len() as u64, "webhook")),
+                remedy: format!(
+                    "See `{}` of {} under Feeds. {why} Items wait for 7 days.",
+                    feed.id, feed.owner
+                ),
+            });
+        }
         faults
     }
 }

@@ -1,9 +1,10 @@
 //! A link's events in words.
 
 use linkstone_api_types::LinkEvent;
+use linkstone_domain::RuleSpec;
 use serde_json::Value;
 
-use crate::{page::PageContext, words};
+use crate::{page::PageContext, rules, words};
 
 const RECENT_EVENTS: usize = 12;
 
@@ -19,6 +20,8 @@ pub(crate) struct TimelineEntry {
     pub headline: String,
     /// The reason, or the new value.
     pub detail: Option<String>,
+    /// The rules that it set, each in words. So one that was replaced can be put back.
+    pub rules: Vec<String>,
     pub when: String,
     /// The person if they may be named, or else the owner. Absent for the service itself.
     pub by: Option<String>,
@@ -85,7 +88,9 @@ fn entry(event: &LinkEvent, page: &PageContext, is_erased: bool) -> TimelineEntr
         }
         kind => (words::capital(&kind.replace('_', " ")), text("reason")),
     };
+    let rules: Vec<RuleSpec> = serde_json::from_value(data["rules"].clone()).unwrap_or_default();
     TimelineEntry {
+        rules: rules.iter().map(|rule| format!("{}: {}", rules::describe(rule), rule.destination)).collect(),
         kind: event.kind.clone(),
         headline,
         detail,

@@ -25,6 +25,8 @@ pub enum InvalidDestination {
     Scheme,
     #[error("contains a user name or password")]
     Credentials,
+    #[error("is two URLs; give one, and write a space inside it as %20")]
+    TwoUrls,
     #[error("is not a valid URL: {0}")]
     Malformed(url::ParseError),
 }
@@ -46,6 +48,9 @@ impl Destination {
         // The URL parser would drop tabs and line breaks silently, and so store a different address.
         if text.contains(char::is_control) {
             return Err(InvalidDestination::ControlCharacter);
+        }
+        if is_two_urls(text) {
+            return Err(InvalidDestination::TwoUrls);
         }
         let url = Url::parse(text).map_err(|error| match error {
             url::ParseError::RelativeUrlWithoutBase => InvalidDestination::Scheme,
@@ -132,6 +137,27 @@ impl<'de> Deserialize<'de> for Destination {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer).map(Self::from_stored)
     }
+}
+
+/// One after white space, or the same one pasted again. Any other URL within a URL may belong there, as in an archive's.
+fn is_two_urls(text: &str) -> bool {
+    let starts_a_url = |at: usize| {
+        let scheme = text[..at].to_ascii_lowercase();
+        ["https", "http"].into_iter().find_map(|name| scheme.strip_suffix(name).map(str::len))
+    };
+    // Only the first few are looked at, so that the work stays small however many a text has.
+    let starts = text.match_indices("://").take(8).filter_map(|(at, _)| starts_a_url(at));
+    for (first, rest) in starts.filter(|start| *start > 0).map(|start| text.split_at(start)) {
+        let before = first.trim_end_matches(['(', '<', '[', '"', '\'']);
+        if before.contains("://") && before.ends_with(char::is_whitespace) {
+            return true;
+        }
+        let once = first.trim_end_matches([',', ';']);
+        if rest.trim_start_matches(first) == once || rest.trim_start_matches(first).is_empty() {
+            return true;
+        }
+    }
+    false
 }
 
 /// The key of a `key=value` pair as the destination's server will read it, so that `%72ef` cannot override `ref`.

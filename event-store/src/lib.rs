@@ -1,4 +1,4 @@
-//! The sources of truth: the link log, the click log, idempotency records, tokens and leases.
+//! The sources of truth: the link log, the click log, idempotency records and leases.
 //!
 //! Everything else in Linkstone is derived from what is kept here, and can be thrown away.
 
@@ -11,7 +11,6 @@ mod leases;
 mod link_log;
 mod settings;
 pub mod shards;
-mod tokens;
 
 pub use clock::Clock;
 pub use coalesced::Coalesced;
@@ -24,16 +23,15 @@ pub use link_log::{
 pub use link_log::{VisitOutcome, VisitRequest};
 use linkstone_sql::Db;
 pub use settings::{Epoch, Settings};
-pub use tokens::{InvalidOwner, Owner, Scope, Token, Tokens};
 
 /// The link side of the store, on the primary. Cheap to clone.
 #[derive(Clone)]
 pub struct EventStore {
     pub log: LinkLog,
-    pub tokens: Tokens,
     pub leases: Leases,
     pub settings: Settings,
     pub clock: Clock,
+    db: Db,
 }
 
 impl EventStore {
@@ -42,16 +40,16 @@ impl EventStore {
         let clock = Clock::new(db.clone());
         Ok(Self {
             log: LinkLog::open(db.clone(), event_store_url).await?,
-            tokens: Tokens::new(db.clone()),
             leases: Leases::new(db.clone(), clock.clone()),
-            settings: Settings::new(db),
+            settings: Settings::new(db.clone()),
             clock,
+            db,
         })
     }
 
     /// The primary, for other sources of truth that live beside the log.
     pub fn db(&self) -> &Db {
-        &self.tokens.db
+        &self.db
     }
 
     /// [`Clock::settled`], resumed from the time that [`Settings::set_settled_time`] last stored.

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use linkstone_domain::{Link, Tags};
+use linkstone_identity::EVERY_OWNER;
 use uuid::Uuid;
 
 use crate::{CLICKED, Feed};
@@ -33,12 +34,13 @@ impl Audience {
         self.feeds.iter().any(|feed| feed.wants(CLICKED))
     }
 
-    /// The feeds of a link's owner that take this type, and that name no tag or one that the link has.
+    /// The feeds of a link's owner, or of every owner, that take this type, and that name no tag or one that the link has.
     pub fn of(&self, link: &Link, kind: &str) -> impl Iterator<Item = usize> {
         let has = |tag: &String| link.tags.as_slice().iter().any(|own| Tags::fold(own) == Tags::fold(tag));
         // An erased link's tags are unknown, and a back end must hear of the erasure.
         let is_erasure = kind == "link.erased";
-        let owners = self.by_owner.get(&link.owner).into_iter().flatten().copied();
+        let owners = [link.owner.as_str(), EVERY_OWNER].map(|owner| self.by_owner.get(owner));
+        let owners = owners.into_iter().flatten().flatten().copied();
         owners.filter(move |&index| {
             self.feeds[index].wants(kind) && (is_erasure || self.feeds[index].tag.as_ref().is_none_or(has))
         })

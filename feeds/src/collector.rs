@@ -19,7 +19,7 @@ use crate::{
     Error, Feeds, Result,
     audience::Audience,
     checkpoint::{self, Checkpoint, Collected, PageEnd},
-    rewind,
+    feed, rewind,
 };
 
 const PAGE_EVENTS: usize = 1024;
@@ -52,7 +52,7 @@ impl Consumer for Collector<'_> {
         let Some(from) = Checkpoint::read(db).await? else { return Ok(Next::Pause(POLL_WITHOUT_FEEDS)) };
         let audience = match known {
             Some((audience, true_for)) if true_for == [from.revision, from.roster] => audience,
-            _ => Audience::new(self.feeds.list(None).await?),
+            _ => Audience::new(self.feeds.fetch(feed::select("ORDER BY id DESC")).await?),
         };
         let collected = Collected { click_position: from.click_position, ..Collected::default() };
         let mut step = Step { feeds: self.feeds, audience, collected };

@@ -12,28 +12,34 @@ use std::{
 };
 
 use foldhash::HashMap;
+use linkstone_domain::Actor;
 use linkstone_event_store::consumer::{self, Consumer, Next};
+use linkstone_identity::FeedAct;
 use linkstone_sql::sql;
+use serde_json::Value;
 use tokio::{
     sync::Semaphore,
     task::{Id, JoinSet},
     time::{Instant, timeout},
 };
 use tokio_util::sync::CancellationToken;
+use ureq::http::StatusCode;
 use uuid::Uuid;
 
 use crate::{
-    Error, Feed, Feeds, Item, Result, feed,
-    sender::{Message, Sender, TIMEOUT, WebhookSettings},
+    Error, Feed, Feeds, Item, Pause, Result, feed,
+    message::{self, MESSAGE_ITEMS, Packed},
+    sender::{Failure, Message, Sender, TIMEOUT, WebhookSettings},
 };
 
-const MESSAGE_ITEMS: usize = 500;
 /// An attempt begins within the first part of its lease, and ends within the time-out.
 const START_WITHIN: Duration = Duration::from_secs(5);
 const LEASE: Duration = START_WITHIN.saturating_add(TIMEOUT);
 /// The pause after a failure doubles from the first to the longest. Retries never end.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+/// A `Retry-After` is honoured up to this.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// For one process. Webhooks that have been failing get half at most, so that dead receivers leave room for the others.
 const POSTS_AT_ONCE: usize = 256;
 /// Reading a message takes a connection, and commands need the others.
@@ -56,8 +62,8 @@ pub struct DeliveryStats {
     pub failed: AtomicU64,
 }
 
-/// Makes the body of a message.
-type Render = Arc<dyn Fn(Vec<Item>) -> Vec<u8> + Send + Sync>;
+/// Shows an item as the API does.
+type Render = Arc<dyn Fn(Item) -> Value + Send + Sync>;
 
 struct Dispatcher {
     webhooks: Arc<Webhooks>,
@@ -81,7 +87,7 @@ impl Webhooks {
     /// Delivers until `shutdown`. A message that is under way then is posted again once its lease has ended.
     pub async fn run(
         self: Arc<Self>,
-        render: impl Fn(Vec<Item>) -> Vec<u8> + Send + Sync + 'static,
+        render: impl Fn(Item) -> Value + Send + Sync + 'static,
         shutdown: CancellationToken,
     ) {
         let (posts, under_way) = Default::default();
@@ -89,35 +95,47 @@ impl Webhooks {
         shutdown.run_until_cancelled(Box::pin(consumer::follow(&mut dispatcher, None))).await;
     }
 
-    /// Posts a message that is no part of the feed, and returns why that failed, if it did. A success also ends the pause
-    /// after a failure. `None` if too many tests are under way.
-    pub async fn test(&self, feed: &Feed, body: Vec<u8>) -> Option<Result<(), String>> {
+    /// Posts an item that is no part of the feed, and returns why that failed, if it did. A success also ends the wait
+    /// after a failure, but no pause. `None` if too many tests are under way.
+    pub async fn test(&self, feed: &Feed, item: Value) -> Option<Result<(), String>> {
         let _turn = self.tests.try_acquire().ok()?;
-        let outcome = self.post(feed, format!("test_{}", Uuid::now_v7().simple()), body).await;
+        let id = format!("test_{}", Uuid::now_v7().simple());
+        let outcome = self.post(feed, id, message::pack([item], None).body).await;
         if outcome.is_ok() {
-            // Not while an attempt is under way, whose lease `due_at` is then.
-            let retry =
-                sql("UPDATE feeds SET due_at = 0 WHERE id = $1 AND failures > 0 AND attempts % 2 = 0");
-            self.feeds.db.execute(retry.bind(feed.id)).await.ok();
+            // While an attempt is under way, `due_at` is its lease.
+            let recover = sql("UPDATE feeds SET failures = 0, last_error = NULL,
+                                   due_at = CASE WHEN attempts % 2 = 0 THEN 0 ELSE due_at END
+                               WHERE id = $1 AND failures > 0");
+            self.feeds.db.execute(recover.bind(feed.id)).await.ok();
         }
-        Some(outcome)
+        Some(outcome.map_err(|failure| failure.cause))
     }
 
     /// One attempt to deliver a feed's next message.
     async fn deliver(&self, feed: Feed, render: Render) -> Result<()> {
-        let Feeds { db, clicks, .. } = &self.feeds;
+        let Feeds { db, clicks, directory, .. } = &self.feeds;
         let reading = self.reads.acquire().await;
         let from = feed.delivered.max(feed.trimmed);
         let through = if feed.sending_item > from.item { feed.sending_item } else { feed.last.item };
-        let page = match self.feeds.items_between(feed.id, Some(from.item), through, MESSAGE_ITEMS).await {
+        let mut page = match self.feeds.items_between(feed.id, Some(from.item), through, MESSAGE_ITEMS).await
+        {
             // The feed has been trimmed or deleted since it was read.
             Err(Error::ItemsGone) => return Ok(()),
             page => page?,
         };
-        let (claimed, attempt) = (Instant::now(), (feed.attempts + 1) | 1);
-        let claim = sql(
-            "UPDATE feeds SET attempts = $3, sending_item = $4, due_at = $5 WHERE id = $1 AND attempts = $2 AND deleted = 0",
-        );
+        // Asked after the items were read, so that no message holds anything from after its keeper's loss.
+        let keepers = directory.feed_keepers(&[feed.id]).await?;
+        if keepers.get(&feed.id).is_some_and(|keeper| keeper.lost_at.is_some()) {
+            return self.pause(feed.id, feed.attempts, Pause::MakerLeft).await.map(drop);
+        }
+        let Packed { body, items, can_shrink } =
+            message::pack(page.items.iter().cloned().map(&*render), feed.refused_bytes);
+        page.truncate(items);
+
+        let claimed = Instant::now();
+        let attempt = (feed.attempts + 1) | 1;
+        let claim = sql("UPDATE feeds SET attempts = $3, sending_item = $4, due_at = $5
+                         WHERE id = $1 AND attempts = $2 AND deleted = 0 AND id NOT IN (SELECT feed FROM feed_pauses)");
         let claim = claim.bind(feed.id).bind(feed.attempts).bind(attempt).bind(page.next.item);
         if db.execute(claim.bind(clicks.now().await? + LEASE)).await? == 0 || claimed.elapsed() > START_WITHIN
         {
@@ -126,24 +144,68 @@ impl Webhooks {
         drop(reading);
 
         let id = format!("msg_{}_{:x}_{:x}", feed.id.simple(), from.item, page.next.item);
-        let outcome =
-            if page.items.is_empty() { Ok(()) } else { self.post(&feed, id, render(page.items)).await };
-        let (finish, now) = (sql("UPDATE feeds SET attempts = attempts + 1,"), clicks.now().await?);
+        let bytes = body.len();
+        let outcome = if page.items.is_empty() { Ok(()) } else { self.post(&feed, id, body).await };
+        let status = outcome.as_ref().err().and_then(|failure| failure.status);
+        if status == Some(StatusCode::GONE) && self.pause(feed.id, attempt, Pause::ReceiverGone).await? {
+            let detail = format!("of {}, as the receiver answered 410 Gone", feed.owner);
+            directory.record_feed_act(Actor::system("service"), feed.id, FeedAct::Paused, &detail).await?;
+        }
+        let now = clicks.now().await?;
+        let finish = sql("UPDATE feeds SET attempts = attempts + 1,");
         let finish = match outcome {
-            Ok(()) => finish.and(
-                "failures = 0, last_error = NULL, due_at = 0, delivered_at = ?, delivered_item = ?, delivered_count = ?, missed = ?",
-                [now.into(), page.next.item.into(), (from.count + page.passed).into(), feed.missed_items().into()],
-            ),
-            Err(cause) => finish.and("failures = failures + 1, last_error = ?, due_at = ?", [cause.into(), (now + pause_after(feed.failures)).into()]),
+            Ok(()) => {
+                let count = from.count + page.passed;
+                let progress = [now.into(), page.next.item.into(), count.into(), feed.missed_items().into()];
+                finish
+                    .and("delivered_at = ?, delivered_item = ?, delivered_count = ?, missed = ?,", progress)
+                    .and(
+                        "refused_bytes = CASE WHEN last_count > ? THEN refused_bytes ELSE 0 END,",
+                        [count.into()],
+                    )
+                    .and("failures = 0, last_error = NULL, due_at = 0", [])
+            }
+            // Each time the message shrinks, so this ends.
+            Err(Failure { retry_after, .. })
+                if status == Some(StatusCode::PAYLOAD_TOO_LARGE) && can_shrink =>
+            {
+                let wait = retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
+                finish.and("refused_bytes = ?, due_at = ?", [bytes.into(), (now + wait).into()])
+            }
+            Err(Failure { cause, retry_after, .. }) => {
+                let wait =
+                    pause_after(feed.failures).max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
+                finish.and(
+                    "failures = failures + 1, last_error = ?, due_at = ?",
+                    [cause.into(), (now + wait).into()],
+                )
+            }
         };
         db.execute(finish.and("WHERE id = ? AND attempts = ?", [feed.id.into(), attempt.into()])).await?;
         Ok(())
     }
 
-    async fn post(&self, feed: &Feed, id: String, body: Vec<u8>) -> Result<(), String> {
-        let (url, secret) = feed.url.clone().zip(feed.secret.clone()).ok_or("the feed has no URL")?;
+    /// Does nothing, and says so, if the feed has been resumed or given another URL since it had this count of attempts.
+    async fn pause(&self, id: Uuid, attempts: u64, pause: Pause) -> Result<bool> {
+        let mut tx = self.feeds.db.begin().await?;
+        let hold =
+            sql("UPDATE feeds SET attempts = attempts WHERE id = $1 AND attempts = $2 AND deleted = 0");
+        if tx.execute(hold.bind(id).bind(attempts)).await? == 0 {
+            return Ok(false);
+        }
+        let insert = sql("INSERT INTO feed_pauses (feed, cause) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        tx.execute(insert.bind(id).bind(pause.as_str())).await?;
+        tx.commit().await?;
+        Ok(true)
+    }
+
+    async fn post(&self, feed: &Feed, id: String, body: Vec<u8>) -> Result<(), Failure> {
+        let (Some(url), Some(secret)) = (feed.url.clone(), feed.secret.clone()) else {
+            return Err("the feed has no URL".into());
+        };
         let outcome = self.sender.clone().post(Message { url, secret, id, body }).await;
-        if outcome.is_ok() { &self.stats.accepted } else { &self.stats.failed }.fetch_add(1, Relaxed);
+        let counter = if outcome.is_ok() { &self.stats.accepted } else { &self.stats.failed };
+        counter.fetch_add(1, Relaxed);
         outcome
     }
 }
@@ -157,9 +219,10 @@ impl Consumer for Dispatcher {
         let Feeds { clicks, .. } = &self.webhooks.feeds;
         let now = clicks.now().await?;
         // A time further ahead than any pause was set by a clock that was wrong.
-        let due = "AND url IS NOT NULL AND last_item > delivered_item AND last_item > trimmed_item AND (due_at <= $1 OR due_at > $2)
+        let due = "AND url IS NOT NULL AND id NOT IN (SELECT feed FROM feed_pauses)
+            AND last_item > delivered_item AND last_item > trimmed_item AND (due_at <= $1 OR due_at > $2)
             ORDER BY failures, due_at, delivered_at LIMIT $3";
-        let due = feed::select(due).bind(now).bind(now + LONGEST_PAUSE + LEASE).bind(POSTS_AT_ONCE);
+        let due = feed::select(due).bind(now).bind(now + LONGEST_RETRY_AFTER + LEASE).bind(POSTS_AT_ONCE);
         for feed in self.webhooks.feeds.fetch(due).await? {
             let (id, is_failing) = (feed.id, feed.failures > 0);
             let failing = self.under_way.values().filter(|(_, is_failing)| *is_failing).count();

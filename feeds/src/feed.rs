@@ -1,32 +1,15 @@
-//! A feed's definition and progress, and creating and deleting one.
-
-use std::time::Duration;
+//! A feed's definition and progress, as they are stored.
 
 use linkstone_domain::Time;
 use linkstone_event_store::Position;
 use linkstone_sql::{Query, Row, sql};
 use uuid::Uuid;
 
-use crate::{Error, Feeds, LOCK, Result, checkpoint, item_number_at, sender};
+use crate::{Error, Feeds, Result};
 
 pub const CLICKED: &str = "link.clicked";
 /// Stands for every type, also those of later releases.
 pub const ANY_TYPE: &str = "*";
-
-const MAX_FEEDS_PER_OWNER: u64 = 10;
-/// The collector keeps them all in memory.
-const MAX_FEEDS: u64 = 10_000;
-/// A healthy node has sent its clicks by then, so a new feed does not begin with those from just before it.
-const CLICKS_ARRIVE_WITHIN: Duration = Duration::from_millis(250);
-
-#[derive(Clone, Debug)]
-pub struct NewFeed {
-    pub owner: String,
-    /// Such as `link.created`, without white space.
-    pub types: Vec<String>,
-    pub tag: Option<String>,
-    pub url: Option<String>,
-}
 
 #[derive(Clone)]
 pub struct Feed {
@@ -38,6 +21,11 @@ pub struct Feed {
     /// Signs what is posted to the URL.
     pub secret: Option<String>,
     pub created_at: Time,
+    /// The id of a person or a token. `None` for a feed from before makers were recorded.
+    pub made_by: Option<String>,
+    /// The maker, or whoever has since set the URL or taken the webhook over.
+    pub kept_by: Option<String>,
+    pub pause: Option<Pause>,
     /// Since the last delivery that succeeded.
     pub failures: u64,
     pub last_error: Option<String>,
@@ -53,7 +41,34 @@ pub struct Feed {
     pub(crate) delivered: Place,
     pub(crate) sending_item: u64,
     pub(crate) attempts: u64,
+    /// The size of the smallest message that the receiver has refused as too large since it was last up to date.
+    pub(crate) refused_bytes: Option<u64>,
     missed: u64,
+}
+
+/// Why a webhook posts nothing. Its items wait until it is resumed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    Requested,
+    /// The receiver answered 410.
+    ReceiverGone,
+    /// Whoever chose its URL has lost the team.
+    MakerLeft,
+}
+
+impl Pause {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Requested => "requested",
+            Self::ReceiverGone => "receiver_gone",
+            Self::MakerLeft => "maker_left",
+        }
+    }
+
+    fn from_stored(text: &str) -> Self {
+        let known = [Self::ReceiverGone, Self::MakerLeft].into_iter().find(|pause| pause.as_str() == text);
+        known.unwrap_or(Self::Requested)
+    }
 }
 
 /// An item's number, and how many items the feed has had up to it.
@@ -83,63 +98,36 @@ impl Feed {
 }
 
 impl Feeds {
-    /// The feed has all that happens from when this returns.
-    pub async fn create(&self, new: NewFeed) -> Result<Feed> {
-        tokio::time::sleep(CLICKS_ARRIVE_WITHIN).await;
-        let (event_head, click_head) = (self.store.log.head().await?, self.clicks.head().await?.position);
-        let (id, now) = (Uuid::now_v7(), self.clicks.now().await?);
-
-        let mut tx = self.db.begin_locked(LOCK).await?;
-        let count = sql(
-            "SELECT count(*) AS feeds, count(*) FILTER (WHERE owner = $1) AS own FROM feeds WHERE deleted = 0",
-        );
-        let count = tx.fetch_one(count.bind(&*new.owner)).await?;
-        match (count.count("feeds")?, count.count("own")?) {
-            (_, MAX_FEEDS_PER_OWNER..) => return Err(Error::TooManyFeeds("an owner", MAX_FEEDS_PER_OWNER)),
-            (MAX_FEEDS.., _) => return Err(Error::TooManyFeeds("the service", MAX_FEEDS)),
-            (0, _) => checkpoint::start(&mut tx, event_head, click_head, now).await?,
-            _ => checkpoint::note_new_roster(&mut tx).await?,
-        }
-        let secret = new.url.as_ref().map(|_| sender::new_secret());
-        let insert = sql(
-            "INSERT INTO feeds VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0, $10, 0, $10, 0, 0, 0, 0, 0, 0, NULL, NULL, 0)",
-        );
-        let definition = insert
-            .bind(id)
-            .bind(new.owner)
-            .bind(new.types.join(" "))
-            .bind(new.tag)
-            .bind(new.url)
-            .bind(secret);
-        tx.execute(definition.bind(now).bind(event_head.position).bind(click_head).bind(item_number_at(now)))
-            .await?;
-        let feed = decode(&tx.fetch_one(select("AND id = $1").bind(id)).await?)?;
-        tx.commit().await?;
-        Ok(feed)
-    }
-
     pub async fn get(&self, id: Uuid) -> Result<Option<Feed>> {
-        Ok(self.fetch(select("AND id = $1").bind(id)).await?.pop())
+        let feeds = self.fetch(select("AND id = $1").bind(id)).await?;
+        Ok(self.with_keepers(feeds).await?.pop())
     }
 
     /// Those of one owner or of all, newest first.
     pub async fn list(&self, owner: Option<&str>) -> Result<Vec<Feed>> {
-        self.fetch(match owner {
+        let select = match owner {
             Some(owner) => select("AND owner = $1 ORDER BY id DESC").bind(owner),
             None => select("ORDER BY id DESC"),
-        })
-        .await
+        };
+        self.with_keepers(self.fetch(select).await?).await
     }
 
-    /// Its items are removed in the background. A message that is being posted still arrives.
-    pub async fn delete(&self, id: Uuid) -> Result<()> {
-        let mut tx = self.db.begin_locked(LOCK).await?;
-        let delete = "UPDATE feeds SET deleted = 1, tag = NULL, url = NULL, secret = NULL, last_error = NULL WHERE id = $1";
-        tx.execute(sql(delete).bind(id)).await?;
-        checkpoint::note_new_roster(&mut tx).await?;
-        Ok(tx.commit().await?)
+    /// Adds what the directory knows. A keeper's loss shows from there at once, before any delivery has met it.
+    async fn with_keepers(&self, mut feeds: Vec<Feed>) -> Result<Vec<Feed>> {
+        let ids = Vec::from_iter(feeds.iter().map(|feed| feed.id));
+        let mut keepers = self.directory.feed_keepers(&ids).await?;
+        for feed in &mut feeds {
+            let Some(keeper) = keepers.remove(&feed.id) else { continue };
+            feed.made_by = keeper.made_by;
+            feed.kept_by = Some(keeper.kept_by);
+            if keeper.lost_at.is_some() && feed.url.is_some() {
+                feed.pause = Some(Pause::MakerLeft);
+            }
+        }
+        Ok(feeds)
     }
 
+    /// Without what the directory knows.
     pub(crate) async fn fetch(&self, select: Query) -> Result<Vec<Feed>> {
         self.db.fetch(select).await?.iter().map(decode).collect()
     }
@@ -150,7 +138,7 @@ pub(crate) fn select(rest: &str) -> Query {
     sql(format!(
         "SELECT id, owner, types, tag, url, secret, created_at, after_event, after_click, last_item, last_count, trimmed_item,
             trimmed_count, delivered_item, delivered_count, sending_item, attempts, failures, missed, due_at, delivered_at,
-            last_error,
+            last_error, refused_bytes, (SELECT cause FROM feed_pauses WHERE feed = feeds.id) AS pause,
             (SELECT min(segment.last_item) / 1000 FROM feed_segments AS segment
              WHERE segment.feed = feeds.id AND segment.last_item > feeds.delivered_item) AS waiting_since
          FROM feeds WHERE deleted = 0 {rest}"
@@ -167,6 +155,10 @@ fn decode(row: &Row) -> Result<Feed> {
         url: row.get("url")?,
         secret: row.get("secret")?,
         created_at: row.time("created_at")?,
+        made_by: None,
+        kept_by: None,
+        pause: row.get::<Option<&str>>("pause")?.map(Pause::from_stored),
+        refused_bytes: Some(row.count("refused_bytes")?).filter(|bytes| *bytes > 0),
         failures: row.count("failures")?,
         last_error: row.get("last_error")?,
         delivered_at: row.optional_time("delivered_at")?,

@@ -43,6 +43,19 @@ pub struct ItemPage {
     pub next: Cursor,
     /// How many stored items lie before `next`, in this page.
     pub(crate) passed: u64,
+    /// For each of the items, its number and what `passed` was with it.
+    places: Vec<(u64, u64)>,
+}
+
+impl ItemPage {
+    /// Makes it end after so many items, if it has more.
+    pub(crate) fn truncate(&mut self, items: usize) {
+        if (1..self.items.len()).contains(&items) {
+            (self.next.item, self.passed) = self.places[items - 1];
+            self.items.truncate(items);
+            self.places.truncate(items);
+        }
+    }
 }
 
 /// The place after an item of one feed.
@@ -142,7 +155,8 @@ impl Feeds {
         let links = self.store.log.links_by_id(entries.iter().map(|(_, entry)| entry.link())).await?;
         let links: HashMap<_, _> =
             links.into_iter().map(|(id, (link, history))| (id, (Arc::new(link), history))).collect();
-        let (mut page, mut bytes) = (ItemPage { items: Vec::new(), next: start, passed: 0 }, 0);
+        let (mut page, mut bytes) =
+            (ItemPage { items: Vec::new(), next: start, passed: 0, places: Vec::new() }, 0);
         for (number, entry) in entries {
             if bytes >= PAGE_BYTES {
                 break;
@@ -164,6 +178,7 @@ impl Feeds {
                 }
             };
             page.items.push(Item { id, at, link: link.clone(), happened });
+            page.places.push((number, page.passed));
         }
         Ok(page)
     }

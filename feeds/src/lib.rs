@@ -4,11 +4,13 @@
 //! are read from its stream whenever an item is read. So an erasure has nothing to remove here.
 
 mod audience;
+mod change;
 mod checkpoint;
 mod collector;
 mod delivery;
 mod feed;
 mod items;
+mod message;
 mod purge;
 mod retention;
 mod rewind;
@@ -17,10 +19,12 @@ mod sender;
 mod service;
 mod status;
 
+pub use change::{FeedChange, NewFeed};
 pub use delivery::{DeliveryStats, Webhooks};
-pub use feed::{ANY_TYPE, CLICKED, Feed, NewFeed};
+pub use feed::{ANY_TYPE, CLICKED, Feed, Pause};
 pub use items::{Cursor, Happened, Item, ItemPage};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
+use linkstone_identity::Directory;
 use linkstone_sql::Db;
 pub use purge::{Cdn, EdgeState, PurgeSettings, PurgeStats, Purges};
 pub use sender::WebhookSettings;
@@ -36,11 +40,12 @@ pub struct Feeds {
     db: Db,
     store: EventStore,
     clicks: ClickLog,
+    directory: Directory,
 }
 
 impl Feeds {
     pub fn new(store: EventStore, clicks: ClickLog) -> Self {
-        Self { db: clicks.db().clone(), store, clicks }
+        Self { db: clicks.db().clone(), directory: Directory::new(&store), store, clicks }
     }
 }
 
@@ -48,6 +53,12 @@ impl Feeds {
 pub enum Error {
     #[error("{0} may have {1} feeds at most; delete one first")]
     TooManyFeeds(&'static str, u64),
+    #[error("the feed has no url to post to")]
+    NoWebhook,
+    #[error("there is no feed with this id")]
+    NoSuchFeed,
+    #[error(transparent)]
+    Identity(#[from] linkstone_identity::Error),
     #[error("items after this cursor are no longer kept; read without a cursor for the oldest that are")]
     ItemsGone,
     #[error("items of a feed are damaged, or were stored by a newer release")]

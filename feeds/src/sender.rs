@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 use ureq::{
     Agent,
     config::Config,
-    http::Uri,
+    http::{StatusCode, Uri, header},
     tls::TlsConfig,
     unversioned::{
         resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver},
@@ -24,8 +24,8 @@ use ureq::{
     },
 };
 
-/// From the lookup of the name to the end of the answer.
-pub const TIMEOUT: Duration = Duration::from_secs(10);
+/// From the lookup of the name to the end of the answer, as Standard Webhooks advises.
+pub const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// So much of an answer is read and dropped, so that the connection can be used again.
 const MAX_ANSWER_BYTES: u64 = 4096;
@@ -55,6 +55,21 @@ impl Default for WebhookSettings {
     }
 }
 
+/// Why a message was not accepted.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Failure {
+    /// For the feed's owner. It holds nothing of the answer but its status.
+    pub cause: String,
+    pub status: Option<StatusCode>,
+    pub retry_after: Option<Duration>,
+}
+
+impl<T: Into<String>> From<T> for Failure {
+    fn from(cause: T) -> Self {
+        Self { cause: cause.into(), ..Self::default() }
+    }
+}
+
 pub struct Sender {
     settings: WebhookSettings,
     agent: OnceLock<Agent>,
@@ -81,10 +96,8 @@ impl Sender {
         Self { settings, agent: OnceLock::new() }
     }
 
-    /// The error is for the feed's owner. It holds nothing of the answer but its status.
-    ///
     /// The client blocks, so it gets a thread of its own. One from the runtime's pool would hold up a shutdown.
-    pub async fn post(self: Arc<Self>, message: Message) -> Result<(), String> {
+    pub async fn post(self: Arc<Self>, message: Message) -> Result<(), Failure> {
         let (done, outcome) = oneshot::channel();
         let post = move || {
             let agent = self.agent.get_or_init(|| agent(DefaultResolver::default(), self.settings));
@@ -111,7 +124,7 @@ fn agent(resolver: impl Resolver, WebhookSettings { allow_private, tls }: Webhoo
     Agent::with_parts(config.build(), DefaultConnector::default(), Guard { resolver, allow_private })
 }
 
-fn post(agent: &Agent, message: &Message) -> Result<(), String> {
+fn post(agent: &Agent, message: &Message) -> Result<(), Failure> {
     let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().to_string();
     let answer = agent
         .post(&message.url)
@@ -129,12 +142,23 @@ fn post(agent: &Agent, message: &Message) -> Result<(), String> {
         String::from_iter(cause.chars().filter(|c| !c.is_control()).take(MAX_ERROR_CHARS))
     })?;
     let status = answer.status();
+    let retry_after =
+        answer.headers().get(header::RETRY_AFTER).and_then(|value| wait_asked_for(value.to_str().ok()?));
     answer.into_body().into_with_config().limit(MAX_ANSWER_BYTES).read_to_vec().ok();
-    match status.as_u16() {
-        200..300 => Ok(()),
-        300..400 => Err(format!("the receiver answered {status}, and no redirect is followed")),
-        _ => Err(format!("the receiver answered {status}")),
+    let cause = match status.as_u16() {
+        200..300 => return Ok(()),
+        300..400 => format!("the receiver answered {status}, and no redirect is followed"),
+        _ => format!("the receiver answered {status}"),
+    };
+    Err(Failure { cause, status: Some(status), retry_after })
+}
+
+/// `Retry-After` holds seconds or a date.
+fn wait_asked_for(retry_after: &str) -> Option<Duration> {
+    if let Ok(seconds) = retry_after.trim().parse() {
+        return Some(Duration::from_secs(seconds));
     }
+    httpdate::parse_http_date(retry_after).ok()?.duration_since(SystemTime::now()).ok()
 }
 
 fn signature(message: &Message, timestamp: &str) -> Option<String> {
@@ -205,7 +229,7 @@ mod tests {
         };
 
         let refusal = post(&agent(StandIn(address), WebhookSettings::default()), &message).unwrap_err();
-        assert_eq!(refusal, PrivateAddress.to_string());
+        assert_eq!(refusal.cause, PrivateAddress.to_string());
         receiver.set_nonblocking(true).unwrap();
         assert_eq!(receiver.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
 

@@ -4,9 +4,9 @@ mod views;
 
 use std::{sync::Arc, time::Duration};
 
-use linkstone_api_types::{FeedDraft, FeedPage, FeedTest, FeedView, ItemsQuery};
+use linkstone_api_types::{FeedDraft, FeedEdit, FeedPage, FeedTest, FeedView, ItemsQuery};
 use linkstone_domain::{Destination, Tags};
-use linkstone_identity::Action;
+use linkstone_identity::{Action, EVERY_OWNER};
 use linkstone_service_core::{
     Caller, Core, Problem, ProblemKind, Result,
     input::{self, parameter},
@@ -16,7 +16,9 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::{ANY_TYPE, CLICKED, Error, Feed, Feeds, FeedsStatus, NewFeed, WebhookSettings, Webhooks};
+use crate::{
+    ANY_TYPE, CLICKED, Error, Feed, FeedChange, Feeds, FeedsStatus, NewFeed, WebhookSettings, Webhooks,
+};
 
 /// Every type that a feed can ask for by name.
 pub const ITEM_TYPES: [&str; 15] = [
@@ -58,17 +60,48 @@ impl FeedService {
     /// The answer alone has the secret.
     pub async fn create_feed(&self, caller: &Caller, draft: FeedDraft) -> Result<FeedView> {
         caller.authorize(Action::ManageFeedsOf(caller.owner()))?;
-        let tag = draft.tag.filter(|tag| !tag.trim().is_empty());
-        let tag = Tags::parse(tag)
-            .map_err(|_| Problem::invalid("tag", "must be one line of up to 64 characters"))?;
-        let new = NewFeed {
-            owner: caller.owner().to_owned(),
-            types: item_types(&draft.types)?,
-            tag: tag.as_slice().first().cloned(),
-            url: draft.url.map(|url| self.webhook_url(&url)).transpose()?,
+        let owner = match draft.owner.as_deref() {
+            None => caller.owner().to_owned(),
+            Some(EVERY_OWNER) => EVERY_OWNER.to_owned(),
+            Some(name) => input::owner(name)?.to_string(),
         };
-        let feed = within_deadline(async { Ok(self.feeds.create(new).await?) }).await?;
-        Ok(FeedView { secret: feed.secret.clone(), ..feed.into() })
+        if owner != caller.owner() {
+            caller.authorize(Action::ReadAllLinks)?;
+        }
+        let new = NewFeed {
+            owner,
+            types: item_types(&draft.types)?,
+            tag: one_tag(draft.tag)?,
+            url: self.webhook_url(draft.url)?,
+        };
+        let feed = within_deadline(async { Ok(self.feeds.create(caller, new).await?) }).await?;
+        Ok(FeedView { secret: feed.secret.clone(), ..self.view(caller, feed).await? })
+    }
+
+    /// The answer has the secret if the feed had none.
+    pub async fn edit_feed(&self, caller: &Caller, id: Uuid, edit: FeedEdit) -> Result<FeedView> {
+        let before = self.load_feed_to_manage(caller, id).await?;
+        let mut change = FeedChange { paused: edit.paused, ..FeedChange::default() };
+        if let Some(owner) = edit.owner.filter(|owner| *owner != before.owner) {
+            caller.authorize(Action::ReadAllLinks)?;
+            if owner != EVERY_OWNER {
+                let cause = "can only change to *, since another owner would read the items so far; create a feed for them";
+                return Err(Problem::invalid("owner", cause));
+            }
+            change.to_every_owner = true;
+        }
+        if let Some(types) = edit.types {
+            change.types = Some(item_types(&types)?);
+        }
+        if let Some(tag) = edit.tag {
+            change.tag = Some(one_tag(tag)?);
+        }
+        if let Some(url) = edit.url {
+            change.url = Some(self.webhook_url(url)?);
+        }
+        let feed = within_deadline(async { Ok(self.feeds.change(caller, &before, change).await?) }).await?;
+        let secret = feed.secret.clone().filter(|_| before.secret.is_none());
+        Ok(FeedView { secret, ..self.view(caller, feed).await? })
     }
 
     /// Newest first. An admin sees every owner's.
@@ -76,16 +109,16 @@ impl FeedService {
         caller.authorize(Action::ReadFeedsOf(caller.owner()))?;
         let owner = (!caller.can(Action::ReadAllLinks)).then(|| caller.owner());
         let feeds = within_deadline(async { Ok(self.feeds.list(owner).await?) }).await?;
-        Ok(feeds.into_iter().map(FeedView::from).collect())
+        self.views(caller, feeds).await
     }
 
     pub async fn get_feed(&self, caller: &Caller, id: Uuid) -> Result<FeedView> {
-        Ok(self.load_feed(caller, id).await?.into())
+        self.view(caller, self.load_feed(caller, id).await?).await
     }
 
     pub async fn delete_feed(&self, caller: &Caller, id: Uuid) -> Result<()> {
-        self.load_feed_to_manage(caller, id).await?;
-        within_deadline(async { Ok(self.feeds.delete(id).await?) }).await
+        let feed = self.load_feed_to_manage(caller, id).await?;
+        within_deadline(async { Ok(self.feeds.delete(caller, &feed).await?) }).await
     }
 
     pub async fn feed_items(&self, caller: &Caller, id: Uuid, query: &ItemsQuery) -> Result<FeedPage> {
@@ -97,20 +130,21 @@ impl FeedService {
         let cursor = parameter("cursor", &query.cursor)?.map(cursor).transpose()?;
         let read = async { Ok(self.feeds.items(&feed, cursor, limit).await?) };
         let page = self.core.query_limit.run(caller, Box::pin(read)).await?;
-        Ok(FeedPage { items: self.feed_item_views(page.items), next_cursor: page.next.to_string() })
+        let items = page.items.into_iter().map(|item| self.item_view(item)).collect();
+        Ok(FeedPage { items, next_cursor: page.next.to_string() })
     }
 
     /// Posts one made-up item to the feed's URL, and waits for the answer.
     pub async fn test_feed(&self, caller: &Caller, id: Uuid) -> Result<FeedTest> {
         let feed = self.load_feed_to_manage(caller, id).await?;
         if feed.url.is_none() {
-            return Err(Problem::conflict("no_webhook", "the feed has no url to post to"));
+            return Err(Error::NoWebhook.into());
         }
-        let body = json!({"items": [views::test_item(self.core.base_url())]}).to_string();
+        let item = json!(views::test_item(self.core.base_url()));
         let busy = || {
             Problem::over_limit("rate_limited", "too many test items are under way", Duration::from_secs(1))
         };
-        let outcome = self.webhooks.test(&feed, body.into_bytes()).await.ok_or_else(busy)?;
+        let outcome = self.webhooks.test(&feed, item).await.ok_or_else(busy)?;
         Ok(FeedTest { delivered: outcome.is_ok(), error: outcome.err() })
     }
 
@@ -123,19 +157,13 @@ impl FeedService {
     /// Posts the items of every feed that has a URL, until `shutdown`. Any number of processes may.
     pub async fn deliver_webhooks(self: Arc<Self>, shutdown: CancellationToken) {
         let webhooks = self.webhooks.clone();
-        webhooks
-            .run(
-                move |items| json!({"items": self.feed_item_views(items)}).to_string().into_bytes(),
-                shutdown,
-            )
-            .await;
+        webhooks.run(move |item| json!(self.item_view(item)), shutdown).await;
     }
 
     /// Someone else's feed answers as a missing one.
     async fn load_feed(&self, caller: &Caller, id: Uuid) -> Result<Feed> {
         let feed = within_deadline(async { Ok(self.feeds.get(id).await?) }).await?;
-        feed.filter(|feed| caller.can(Action::ReadFeedsOf(&feed.owner)))
-            .ok_or_else(|| Problem::not_found("there is no feed with this id"))
+        Ok(feed.filter(|feed| caller.can(Action::ReadFeedsOf(&feed.owner))).ok_or(Error::NoSuchFeed)?)
     }
 
     async fn load_feed_to_manage(&self, caller: &Caller, id: Uuid) -> Result<Feed> {
@@ -146,17 +174,24 @@ impl FeedService {
     }
 
     /// A name that only resolves to a private address passes here, and is refused at each connection.
-    fn webhook_url(&self, text: &str) -> Result<String> {
-        let url = Destination::parse(text).map_err(|cause| Problem::invalid("url", cause))?;
+    fn webhook_url(&self, text: Option<String>) -> Result<Option<String>> {
+        let Some(text) = text else { return Ok(None) };
+        let url = Destination::parse(&text).map_err(|cause| Problem::invalid("url", cause))?;
         if url.as_str().len() > MAX_URL_BYTES {
             Err(Problem::invalid("url", format_args!("is longer than {MAX_URL_BYTES} characters")))
         } else if url.host().is_private() && !self.allows_private_webhooks {
             let cause = "has a loopback, private or link-local host; the operator can accept these with --allow-private-webhooks";
             Err(Problem::invalid("url", cause))
         } else {
-            Ok(url.as_str().split('#').next().unwrap_or_default().to_owned())
+            Ok(url.as_str().split('#').next().map(str::to_owned))
         }
     }
+}
+
+fn one_tag(given: Option<String>) -> Result<Option<String>> {
+    let tags = Tags::parse(given.filter(|tag| !tag.trim().is_empty()));
+    let tags = tags.map_err(|_| Problem::invalid("tag", "must be one line of up to 64 characters"))?;
+    Ok(tags.as_slice().first().cloned())
 }
 
 fn item_types(given: &[String]) -> Result<Vec<String>> {
@@ -176,6 +211,9 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         match error {
             Error::TooManyFeeds(..) => Self::conflict("too_many_feeds", error.to_string()),
+            Error::NoWebhook => Self::conflict("no_webhook", error.to_string()),
+            Error::NoSuchFeed => Self::not_found(error.to_string()),
+            Error::Identity(error) => error.into(),
             Error::ItemsGone => Self::new(ProblemKind::Gone, "cursor_expired", error.to_string()),
             error => Self::unavailable(error),
         }

@@ -1,4 +1,4 @@
-//! The record of changes to people, roles, tokens and blocks. The database refuses to change or delete its rows.
+//! The record of changes to people, roles, tokens, feeds and blocks. The database refuses to change or delete its rows.
 
 use linkstone_domain::Actor;
 use linkstone_event_store::Clock;

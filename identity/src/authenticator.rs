@@ -9,13 +9,12 @@ use std::{
 };
 
 use linkstone_event_store::{Coalesced, EventStore};
-use linkstone_projector::Redis;
 use linkstone_sql::Db;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::{sync::Semaphore, time::timeout};
 
-use crate::{Denied, Principal, holder::Proof, rate_limit::RateLimits, secret::digest};
+use crate::{Denied, Principal, SharedLimit, holder::Proof, rate_limit::RateLimits, secret::digest};
 
 const CACHED_SECRETS: usize = 10_000;
 /// Lookups of secrets that were never seen share these, so that guesses from many addresses cannot take the whole pool.
@@ -39,11 +38,11 @@ struct Known {
 }
 
 impl Authenticator {
-    /// `rate_limit` is in requests a second, and 0 is off. With Redis, all processes share it.
-    pub fn new(store: &EventStore, rate_limit: u32, redis: Option<Redis>) -> Self {
+    /// `rate_limit` is in requests a second, and 0 is off.
+    pub fn new(store: &EventStore, rate_limit: u32, shared: Option<Box<dyn SharedLimit>>) -> Self {
         Self {
             db: store.db().clone(),
-            limits: RateLimits::new(rate_limit, redis),
+            limits: RateLimits::new(rate_limit, shared),
             known: Cache::new(CACHED_SECRETS),
             unknown_lookups: Semaphore::new(UNKNOWN_SECRET_LOOKUPS),
             used: Mutex::default(),

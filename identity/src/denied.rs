@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
-use linkstone_event_store::Scope;
+use crate::Scope;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Denied {

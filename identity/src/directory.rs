@@ -5,12 +5,16 @@
 
 mod audit_log;
 mod change;
+mod feeds;
 mod groups;
 mod invitations;
+mod joining;
+mod known_browsers;
 mod passwords;
 mod people;
 mod person;
 mod sign_ins;
+mod single_sign_on;
 mod suspensions;
 mod teams;
 mod tokens;
@@ -19,24 +23,29 @@ mod upkeep;
 use std::sync::Arc;
 
 pub use audit_log::AuditEntry;
+pub use feeds::{FeedAct, FeedKeeper};
 pub use groups::GroupRole;
-pub use invitations::{Invitation, Invite, NewInvitation};
+pub use invitations::{Invite, NewInvitation, Offer};
+pub use joining::{Invitation, PasswordStep};
+pub use known_browsers::{BROWSER_KNOWN_FOR, Device};
 use linkstone_event_store::EventStore;
 use linkstone_sql::Db;
 pub use person::{Membership, Person};
-pub use sign_ins::{Device, NewSignIn, SignIn};
-pub use teams::Member;
-pub use tokens::{NewToken, TokenDetails};
+pub use sign_ins::{NewSignIn, SignIn};
+pub use teams::{Member, TeamName};
+pub use tokens::{NewToken, Token, TokenDetails};
 use tokio::sync::Semaphore;
 
-/// Each takes a core and 19 MiB.
-const HASHES_AT_ONCE: usize = 2;
+/// Each takes a core and 19 MiB. The two kinds queue apart, so that a flood of guesses holds up no known browser.
+const STRANGERS_HASHES_AT_ONCE: usize = 2;
+const KNOWN_HASHES_AT_ONCE: usize = 1;
 
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Directory {
     store: EventStore,
-    hashing: Arc<Semaphore>,
+    hashing_for_strangers: Arc<Semaphore>,
+    hashing_for_known: Arc<Semaphore>,
     /// Changes queue here and not in the database, so that however many wait, they hold one connection.
     changing: Arc<Semaphore>,
 }
@@ -45,7 +54,8 @@ impl Directory {
     pub fn new(store: &EventStore) -> Self {
         Self {
             store: store.clone(),
-            hashing: Arc::new(Semaphore::new(HASHES_AT_ONCE)),
+            hashing_for_strangers: Arc::new(Semaphore::new(STRANGERS_HASHES_AT_ONCE)),
+            hashing_for_known: Arc::new(Semaphore::new(KNOWN_HASHES_AT_ONCE)),
             changing: Arc::new(Semaphore::new(1)),
         }
     }

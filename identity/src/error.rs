@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, time::Duration};
 
-use crate::Denied;
+use crate::{Denied, InvalidOwner};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -32,9 +32,16 @@ pub enum Error {
     Provider,
     #[error("{0}")]
     Unavailable(String),
+    #[error(transparent)]
+    Store(#[from] linkstone_event_store::Error),
 }
 
 impl Error {
+    /// Whether the store could not be reached, so that waiting may help.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Store(cause) if cause.is_outage())
+    }
+
     pub(crate) fn invalid(field: &'static str, cause: impl Display) -> Self {
         Self::Invalid { field, cause: format!("is not valid: {cause}") }
     }
@@ -46,18 +53,12 @@ impl Error {
 
 impl From<linkstone_sql::Error> for Error {
     fn from(cause: linkstone_sql::Error) -> Self {
-        Self::unavailable(cause)
+        Self::Store(cause.into())
     }
 }
 
-impl From<linkstone_event_store::Error> for Error {
-    fn from(cause: linkstone_event_store::Error) -> Self {
-        Self::unavailable(cause)
-    }
-}
-
-impl From<linkstone_event_store::InvalidOwner> for Error {
-    fn from(cause: linkstone_event_store::InvalidOwner) -> Self {
+impl From<InvalidOwner> for Error {
+    fn from(cause: InvalidOwner) -> Self {
         Self::invalid("owner", cause)
     }
 }

@@ -1,10 +1,10 @@
 //! From a secret to whoever holds it, with all that decides their permissions, in one statement.
 
 use chrono::TimeDelta;
-use linkstone_event_store::{Clock, Scope};
+use linkstone_event_store::Clock;
 use linkstone_sql::{Db, Query, Row, sql};
 
-use crate::{Error, Result, Role, role::Rank, secret};
+use crate::{Error, Result, Role, Scope, role::Rank, secret};
 
 /// The time of last use is written no more often than this.
 const LAST_USE_PRECISION: TimeDelta = TimeDelta::minutes(1);
@@ -62,7 +62,8 @@ impl Proof {
                         {now} AS now
                  FROM sign_ins i
                  LEFT JOIN people p ON p.id = i.holder AND p.disabled_at IS NULL
-                 LEFT JOIN memberships m ON m.person_id = p.id
+                 LEFT JOIN provider_groups g ON g.person_id = p.id
+                 LEFT JOIN memberships m ON m.person_id = p.id AND (m.group_name IS NULL OR coalesce(g.confirmed, 1) = 1)
                  LEFT JOIN tokens t ON t.id = i.holder AND t.revoked_at IS NULL
                  LEFT JOIN token_details d ON d.token_id = t.id
                  LEFT JOIN suspensions s ON s.owner = coalesce(m.owner, t.owner)

@@ -12,20 +12,26 @@ mod email;
 mod error;
 mod holder;
 mod oidc;
+mod owner;
 mod principal;
 mod rate_limit;
 mod role;
+mod scope;
 mod secret;
 
 pub use authenticator::Authenticator;
 pub use authorize::{Action, authorize};
 pub use denied::Denied;
 pub use directory::{
-    AuditEntry, Device, Directory, GroupRole, Invitation, Invite, Member, Membership, NewInvitation,
-    NewSignIn, NewToken, Person, SignIn, TokenDetails,
+    AuditEntry, BROWSER_KNOWN_FOR, Device, Directory, FeedAct, FeedKeeper, GroupRole, Invitation, Invite,
+    Member, Membership, NewInvitation, NewSignIn, NewToken, Offer, PasswordStep, Person, SignIn, TeamName,
+    Token, TokenDetails,
 };
 pub use email::Email;
 pub use error::{Error, Result};
-pub use oidc::{Assertion, Provider, ProviderSettings};
+pub use oidc::{Assertion, Attempt, Begun, Provider, ProviderSettings};
+pub use owner::{EVERY_OWNER, InvalidOwner, Owner};
 pub use principal::Principal;
+pub use rate_limit::SharedLimit;
 pub use role::Role;
+pub use scope::Scope;

@@ -10,7 +10,7 @@ use openidconnect::{
     EndpointSet, HttpRequest, HttpResponse, IdToken, IssuerUrl, Nonce, OAuth2TokenResponse,
     PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RequestTokenError, Scope, UserInfoClaims,
     core::{
-        CoreAuthenticationFlow, CoreClient, CoreErrorResponseType, CoreGenderClaim,
+        CoreAuthPrompt, CoreAuthenticationFlow, CoreClient, CoreErrorResponseType, CoreGenderClaim,
         CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm, CoreProviderMetadata,
     },
 };
@@ -26,6 +26,10 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ANSWER_BYTES: u64 = 1024 * 1024;
 /// Each holds a thread. Further sign-ins wait for as long as one call may take.
 const STEPS_AT_ONCE: usize = 8;
+/// `profile`, and the one that is named like the groups claim.
+const OPTIONAL_SCOPES: u8 = 2;
+/// These show a list of accounts when asked to. Others may refuse that, and all can ask for a new login.
+const ISSUERS_WITH_CHOOSER: [&str; 2] = ["https://accounts.google.com", "https://login.microsoftonline.com/"];
 
 type Client = CoreClient<
     EndpointSet,
@@ -62,7 +66,43 @@ pub struct Assertion {
     issuer: String,
     id: String,
     pub(crate) email: Email,
-    pub(crate) groups: Vec<String>,
+    pub(crate) groups: Groups,
+}
+
+#[derive(Debug)]
+pub(crate) enum Groups {
+    Named(Vec<String>),
+    /// The provider did not name them. The text says so, and what to do.
+    Unknown(String),
+}
+
+/// How a sign-in is asked for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Attempt {
+    /// Whether the provider is to ask who signs in, though the browser has a session there.
+    pub other_account: bool,
+    /// How often the provider has refused this sign-in's scopes. Each time, one is left out that it can do without.
+    pub refused_scopes: u8,
+}
+
+/// A sign-in that is under way.
+pub struct Begun {
+    /// Where to send the browser.
+    pub url: Url,
+    /// The provider sends it back with the browser.
+    pub state: String,
+    /// The browser must keep it for [`Provider::finish`].
+    pub secret: String,
+}
+
+impl Attempt {
+    /// The next one after `invalid_scope`, unless nothing is left to do without.
+    pub fn with_fewer_scopes(self) -> Option<Self> {
+        if self.refused_scopes >= OPTIONAL_SCOPES {
+            return None;
+        }
+        Some(Self { refused_scopes: self.refused_scopes + 1, ..self })
+    }
 }
 
 /// The claims that the standard does not name.
@@ -86,23 +126,29 @@ impl Provider {
         Self { settings: Arc::new(settings), callback, agent, steps: Arc::new(Semaphore::new(STEPS_AT_ONCE)) }
     }
 
-    /// Returns where to send the browser, and a secret that the browser must keep for [`Provider::finish`].
-    ///
-    /// The state, the nonce and the PKCE verifier are all derived from that secret. So any node can finish the
-    /// sign-in, and one that is abandoned leaves nothing behind.
-    pub async fn start(&self) -> Result<(Url, String)> {
-        self.on_own_thread(|provider| {
-            let (secret, (client, scopes)) = (secret::new_secret(), provider.discover()?);
-            let (state, nonce) = (derive(&secret, "state"), derive(&secret, "nonce"));
-            let request = client
-                .authorize_url(
-                    CoreAuthenticationFlow::AuthorizationCode,
-                    || CsrfToken::new(state),
-                    || Nonce::new(nonce),
-                )
-                .add_scopes(scopes)
+    /// The state, the nonce and the PKCE verifier are all derived from one secret. So any node can finish the sign-in,
+    /// and one that is abandoned leaves nothing behind.
+    pub async fn start(&self, attempt: Attempt) -> Result<Begun> {
+        self.on_own_thread(move |provider| {
+            let (client, supported_scopes) = provider.discover()?;
+            let secret = secret::new_secret();
+            let state = CsrfToken::new(derive(&secret, "state"));
+            let nonce = Nonce::new(derive(&secret, "nonce"));
+            let mut request = client
+                .authorize_url(CoreAuthenticationFlow::AuthorizationCode, || state, || nonce)
+                .add_scopes(provider.scopes(&supported_scopes, attempt))
                 .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&verifier(&secret)));
-            Ok((request.url().0, secret))
+            if attempt.other_account {
+                let has_chooser =
+                    ISSUERS_WITH_CHOOSER.iter().any(|it| provider.settings.issuer.starts_with(it));
+                request = request.add_prompt(if has_chooser {
+                    CoreAuthPrompt::SelectAccount
+                } else {
+                    CoreAuthPrompt::Login
+                });
+            }
+            let (url, state, _) = request.url();
+            Ok(Begun { url, state: state.into_secret(), secret })
         })
         .await
     }
@@ -117,19 +163,26 @@ impl Provider {
         self.on_own_thread(move |provider| provider.redeem(&secret, code)).await
     }
 
+    /// Also returns the scopes that the provider says it has.
     fn discover(&self) -> Result<(Client, Vec<Scope>)> {
-        let ProviderSettings { issuer, client_id, client_secret, groups_claim } = &*self.settings;
+        let ProviderSettings { issuer, client_id, client_secret, .. } = &*self.settings;
         let issuer = IssuerUrl::new(issuer.clone()).map_err(failed("reading --oidc-issuer"))?;
         let metadata = CoreProviderMetadata::discover(&issuer, &|request| self.call(request));
         let metadata = metadata.map_err(failed("discovery"))?;
-        // Some providers give groups only for a scope of that name, and others refuse a scope that they do not know.
-        let for_groups =
-            metadata.scopes_supported().into_iter().flatten().find(|scope| ***scope == *groups_claim);
-        let scopes = [Scope::new("email".into())].into_iter().chain(for_groups.cloned()).collect();
-        let (id, secret) = (ClientId::new(client_id.clone()), client_secret.clone().map(ClientSecret::new));
-        let client = CoreClient::from_provider_metadata(metadata, id, secret);
+        let scopes = metadata.scopes_supported().cloned().unwrap_or_default();
+        let secret = client_secret.clone().map(ClientSecret::new);
+        let client = CoreClient::from_provider_metadata(metadata, ClientId::new(client_id.clone()), secret);
         let callback = RedirectUrl::new(self.callback.clone()).map_err(failed("reading --base-url"))?;
         Ok((client.set_redirect_uri(callback), scopes))
+    }
+
+    /// Authentik gives groups for the scope `profile`, and Okta for `groups`. Keycloak lists the scopes of the whole realm,
+    /// and refuses one that this client has not been given.
+    fn scopes(&self, supported: &[Scope], attempt: Attempt) -> Vec<Scope> {
+        let mut optional = vec![Scope::new("profile".into()), Scope::new(self.settings.groups_claim.clone())];
+        optional.retain(|scope| supported.contains(scope));
+        optional.truncate(optional.len().saturating_sub(attempt.refused_scopes.into()));
+        [vec![Scope::new("email".into())], optional].concat()
     }
 
     fn redeem(&self, secret: &str, code: String) -> Result<Assertion> {
@@ -146,37 +199,76 @@ impl Provider {
             })?;
         let id_token = tokens.extra_fields().id_token().map(ToString::to_string).unwrap_or_default();
         let id_token: TokenWithAllClaims = id_token.parse().map_err(failed("reading the ID token"))?;
-        let claims = id_token.claims(&client.id_token_verifier(), &Nonce::new(derive(secret, "nonce")));
+        // Zitadel also names the project and its other clients. Such a token must say that it was issued to this one.
+        let token_verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let claims = id_token.claims(&token_verifier, &Nonce::new(derive(secret, "nonce")));
         let claims = claims.map_err(failed("verifying the ID token"))?;
+        let is_for_this_client = match claims.authorized_party() {
+            Some(party) => **party == self.settings.client_id,
+            None => claims.audiences().len() == 1,
+        };
+        if !is_for_this_client {
+            tracing::warn!(
+                "single sign-on failed: the ID token has another audience, and its azp is not this client"
+            );
+            return Err(Error::Provider);
+        }
 
         // Entra has no `email_verified`. Its optional claim `xms_edov` says that the tenant owns the address's domain.
         let by_entra = claims.additional_claims().by_name.get("xms_edov").is_some_and(is_true);
         let mut email = claims.email().filter(|_| by_entra || claims.email_verified() == Some(true)).cloned();
         let mut groups = self.groups_in(claims.additional_claims());
-        // A provider may keep the ID token small, and give the other claims only here.
+        // A provider may keep the ID token small. Okta's has the address, and says only here that it is verified.
         if let Ok(request) = client.user_info(tokens.access_token().clone(), Some(claims.subject().clone()))
-            && (claims.email().is_none() || groups.is_none())
+            && (email.is_none() || groups.is_none())
         {
             let info: UserInfoClaims<OtherClaims, CoreGenderClaim> =
                 request.request(&http).map_err(failed("reading the user's info"))?;
-            email = email.or(info.email().filter(|_| info.email_verified() == Some(true)).cloned());
+            if email.is_none() && info.email_verified() == Some(true) {
+                email = info.email().cloned();
+            }
             groups = groups.or(self.groups_in(info.additional_claims()));
         }
-        let email = email.and_then(|email| email.parse().ok());
-        Ok(Assertion {
-            issuer: self.settings.issuer.clone(),
-            id: claims.subject().escape_default().to_string(),
-            email: email
-                .ok_or_else(|| refused("the provider has not verified an email address for this account"))?,
-            groups: groups.unwrap_or_default(),
-        })
+        let Some(email) = email.and_then(|email| email.parse().ok()) else {
+            return Err(refused(
+                "the provider has not verified an email address for this account; it must send email_verified as true \
+                 (in Authentik, by a scope mapping of your own for email; in Keycloak, by the user's \"Email verified\"; \
+                 in Entra, by the optional claims email and xms_edov)",
+            ));
+        };
+        let groups = match groups {
+            Some(names) => Groups::Named(names),
+            None => Groups::Unknown(self.why_no_groups(claims.additional_claims())),
+        };
+        let id = claims.subject().escape_default().to_string();
+        Ok(Assertion { issuer: self.settings.issuer.clone(), id, email, groups })
     }
 
-    /// Some providers write a single group without its list.
     fn groups_in(&self, claims: &OtherClaims) -> Option<Vec<String>> {
-        let claim = claims.by_name.get(&self.settings.groups_claim)?;
-        let groups = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
-        Some(groups.iter().filter_map(Value::as_str).map(str::to_owned).collect())
+        match claims.by_name.get(&self.settings.groups_claim)? {
+            Value::Array(groups) => {
+                Some(groups.iter().filter_map(Value::as_str).map(str::to_owned).collect())
+            }
+            // Some providers write a single group without its list.
+            Value::String(group) => Some(vec![group.clone()]),
+            // Zitadel's roles are the keys of an object.
+            Value::Object(roles) => Some(roles.keys().cloned().collect()),
+            _ => None,
+        }
+    }
+
+    fn why_no_groups(&self, claims: &OtherClaims) -> String {
+        let claim = &self.settings.groups_claim;
+        let is_elsewhere = claims.by_name.get("_claim_names").is_some_and(|names| names.get(claim).is_some());
+        if is_elsewhere || claims.by_name.contains_key("hasgroups") {
+            return "this account has more groups than the provider puts in a token; an admin can have it send only the \
+                    groups that are assigned to this application, or invite you"
+                .to_owned();
+        }
+        format!(
+            "the provider sent no claim \"{claim}\"; either this account is in no group, or an admin must have the \
+             provider send that claim"
+        )
     }
 
     fn call(&self, request: HttpRequest) -> Result<HttpResponse, ureq::Error> {

@@ -1,15 +1,20 @@
 //! Someone who has proved who they are.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use linkstone_domain::Actor;
-use linkstone_event_store::Tokens;
 
 use crate::{
     Denied,
     holder::{Holder, Team},
     role::Rank,
 };
+
+/// How long a lookup of a token or a sign-in is relied on, counted from its start. A change of rights outwaits it.
+pub(crate) const TRUSTED_FOR: Duration = Duration::from_millis(500);
 
 /// A token, or a person in one of their teams. Its rank is private, so that only [`crate::authorize`] can judge it.
 #[derive(Clone, Debug)]
@@ -77,7 +82,7 @@ impl Principal {
 
     /// Whether the lookup is so recent that no change to their rights can have returned since.
     pub(crate) fn is_fresh(&self) -> bool {
-        self.looked_up.elapsed() < Tokens::TRUSTED_FOR
+        self.looked_up.elapsed() < TRUSTED_FOR
     }
 
     /// Fails if a later lookup has found them with less than they had, or not at all.

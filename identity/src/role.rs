@@ -2,9 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use linkstone_event_store::Scope;
-
-use crate::Error;
+use crate::{Error, Scope};
 
 /// Each role includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -18,7 +18,7 @@ pub use reader::ArchiveReader;
 pub use writer::ArchiveWriter;
 
 /// The format that is written. Every earlier one is read too, with the tables that [`crate::tables::in_format`] lists.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 /// A skippable frame of 20 bytes, up to the format.
 const HEADER: &[u8; 24] = b"\x50\x2a\x4d\x18\x14\0\0\0Linkstone backup";
 /// A skippable frame of 32 bytes, up to the checksum.

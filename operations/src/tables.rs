@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 28] = [
+pub static TABLES: [ArchivedTable; 32] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -117,6 +117,7 @@ pub static TABLES: [ArchivedTable; 28] = [
     ArchivedTable::of_feeds("feed_checkpoint", 1, &[("id", Int), ("revision", Int), ("roster", Int), ("click_position", Int)]),
     ArchivedTable::of_feeds("feed_marks", 1, &[("position", Int), ("event_id", Id), ("at", Int), ("data", Bytes)]),
     ArchivedTable::of_feeds("feed_clicks", 2, &[("producer", Id), ("first_sequence", Int), ("end_sequence", Int)]),
+    ArchivedTable { since_format: 3, ..ArchivedTable::of_feeds("feed_pauses", 1, &[("feed", Id), ("cause", Text)]) },
     EVENTS,
     VISIT_COUNTS,
     IDEMPOTENCY_RECORDS,
@@ -137,6 +138,18 @@ pub static TABLES: [ArchivedTable; 28] = [
         ("invited_by", OptionalText), ("by_admin", Int), ("expires_at", Int),
     ]),
     ArchivedTable::added("group_roles", 2, &[("group_name", Text), ("owner", Text), ("role", Text)]),
+    ArchivedTable {
+        since_format: 3,
+        ..ArchivedTable::added("provider_groups", 1, &[("person_id", Text), ("names", Text), ("confirmed", Int)])
+    },
+    ArchivedTable { since_format: 3, ..ArchivedTable::added("removals", 2, &[("person_id", Text), ("owner", Text)]) },
+    ArchivedTable {
+        since_format: 3,
+        ..ArchivedTable::added("feed_keepers", 1, &[
+            ("feed_id", Text), ("owner", Text), ("made_by", OptionalText), ("kept_by", Text), ("posts", Int),
+            ("lost_at", OptionalInt),
+        ])
+    },
     ArchivedTable::added("suspensions", 1, &[("owner", Text), ("suspended_at", Int)]),
     ArchivedTable::added("audit_log", 1, &[
         ("id", Text), ("at", Int), ("actor", Text), ("actor_id", OptionalText), ("kind", Text), ("subject", Text),
@@ -252,6 +265,7 @@ mod tests {
     #[rustfmt::skip]
     const LEFT_BEHIND: &[&str] = &[
         "sign_ins.", "blocks_checkpoint.", "guesses.", "purge_checkpoint.", "visit_forms.",
+        "known_browsers.", "feeds.refused_bytes",
         "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
         "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",
         "click_checkpoint.indexed_revision", "click_checkpoint.indexed_below", "click_index_pages.", "click_index_hosts.",

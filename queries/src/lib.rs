@@ -13,7 +13,7 @@ mod tags;
 use std::sync::Arc;
 
 pub use export::ExportFormat;
-pub use link::InForce;
+pub use link::{InForce, Trial};
 use linkstone_feeds::Purges;
 use linkstone_service_core::Core;
 pub use matches::Walk;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use linkstone_api_types::{LinkDetails, LinkHistory};
-use linkstone_domain::Time;
+use linkstone_domain::{Profile, Resolution, Target, Time, Visit};
 use linkstone_feeds::EdgeState;
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, LoadedLink, Result, events_naming_people, input};
@@ -20,7 +20,27 @@ pub struct InForce {
     pub copies_last: Duration,
 }
 
+/// What a made-up visitor would get.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// `None` if the link does not redirect now.
+    pub location: Option<String>,
+    /// Counted from 1.
+    pub rule: Option<usize>,
+}
+
 impl Queries {
+    /// Asks as a redirect node does, for someone who knows the password. It uses no visit, and counts no click.
+    pub async fn try_visitor(&self, caller: &Caller, id: Uuid, profile: Profile<'_>) -> Result<Trial> {
+        let LoadedLink { link, now, .. } = self.core.load(caller, id).await?;
+        let visit = Visit { profile, gave_password: true, holds_visit: true, ..Visit::default() };
+        let location = match Target::new(&link.redirect()).resolve(&visit, now.timestamp_millis()) {
+            Resolution::Redirect { location, .. } => Some(location.into_owned()),
+            _ => None,
+        };
+        Ok(Trial { location, rule: link.properties.rules.first_match(&profile).map(|index| index + 1) })
+    }
+
     pub async fn get_link(&self, caller: &Caller, id: Uuid) -> Result<LinkDetails> {
         let LoadedLink { link, now, .. } = self.core.load(caller, id).await?;
         self.core.view(link, now).await

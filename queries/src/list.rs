@@ -14,6 +14,7 @@ use crate::Queries;
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1000;
+const MAX_LINKS_READ_BACK: usize = 5000;
 
 /// The filters of a [`ListFilter`], checked, and kept to what the caller can see.
 #[derive(Clone)]
@@ -25,12 +26,7 @@ pub(super) struct Selection {
 impl Queries {
     pub async fn list_links(&self, caller: &Caller, query: &ListFilter) -> Result<LinkList> {
         let limit = input::number("limit", parameter("limit", &query.limit)?, DEFAULT_LIMIT, 1..=MAX_LIMIT)?;
-        let cursor = parameter("cursor", &query.cursor)?
-            .map(|text| {
-                decode_cursor(text)
-                    .ok_or_else(|| Problem::invalid("cursor", "is not the next_cursor of a page"))
-            })
-            .transpose()?;
+        let cursor = cursor_of(query)?;
         let Some(selection) = self.selection(caller, query).await? else { return Ok(LinkList::default()) };
         let (filter, external_id) = (selection.filter, selection.external_id.as_deref());
         let is_current = if cursor.is_none() {
@@ -42,6 +38,39 @@ impl Queries {
             .query_limit
             .run(caller, Box::pin(self.page(&filter, external_id, cursor, limit, is_current)))
             .await
+    }
+
+    /// The cursor of the page of `limit` links that ends where the query's own cursor is. `None` is the first page.
+    ///
+    /// Lists are read in one direction only, so this reads from the top, and no further than a bound.
+    pub async fn cursor_before(
+        &self,
+        caller: &Caller,
+        query: &ListFilter,
+        limit: usize,
+    ) -> Result<Option<String>> {
+        let Some(end) = cursor_of(query)? else { return Ok(None) };
+        let Some(Selection { filter, external_id }) = self.selection(caller, query).await? else {
+            return Ok(None);
+        };
+        let order = |cursor: &Cursor| (filter.text.is_none().then_some(cursor.created_at), cursor.seq);
+        let read = async {
+            let now = self.core.stores.store.clock.now().await?;
+            let mut newer: Vec<Cursor> = Vec::new();
+            while newer.len() < MAX_LINKS_READ_BACK {
+                let after = newer.last().copied();
+                let rows =
+                    self.core.stores.links.list(&filter, external_id.as_deref(), after, limit, now).await?;
+                let cursors = rows.iter().map(|row| Cursor { created_at: row.link.created_at, seq: row.seq });
+                let before = newer.len();
+                newer.extend(cursors.filter(|cursor| order(cursor) >= order(&end)));
+                if newer.len() - before < limit.max(1) {
+                    break;
+                }
+            }
+            Ok(newer.into_iter().nth_back(limit).map(encode_cursor))
+        };
+        self.core.query_limit.run(caller, Box::pin(read)).await
     }
 
     async fn page(
@@ -85,6 +114,14 @@ impl Queries {
     /// `None` if the query asks for an owner whose links the caller cannot see.
     pub(super) async fn selection(&self, caller: &Caller, query: &ListFilter) -> Result<Option<Selection>> {
         let mut filter = self.filter(query).await?;
+        // A short URL stands for its link, and the other filters still apply.
+        if let Some(text) = filter.text.as_ref().filter(|text| text.contains('/'))
+            && let Some((key, _)) = self.core.link_at(caller, text).await?
+        {
+            let has_other_alias = filter.keys.as_ref().is_some_and(|keys| !keys.contains(&key));
+            filter.keys = Some(if has_other_alias { Vec::new() } else { vec![key] });
+            filter.text = None;
+        }
         let external_id = parameter("external_id", &query.external_id)?.map(str::to_owned);
         Ok(confine(caller, &mut filter.owner).then_some(Selection { filter, external_id }))
     }
@@ -99,7 +136,7 @@ impl Queries {
         Ok(Filter {
             owner: parameter("owner", &query.owner)?.map(str::to_owned),
             state: parameter("state", &query.state)?.map(state).transpose()?,
-            tag: parameter("tag", &query.tag)?.map(str::to_owned),
+            tags: input::tag_parameters(&query.tag)?,
             destination_host: parameter("destination_host", &query.destination_host)?
                 .map(host)
                 .transpose()?,
@@ -133,6 +170,13 @@ impl Queries {
 pub(super) fn confine(caller: &Caller, owner: &mut Option<String>) -> bool {
     caller.can(Action::ReadAllLinks)
         || caller.can(Action::ReadLinksOf(owner.get_or_insert_with(|| caller.owner().to_owned())))
+}
+
+fn cursor_of(query: &ListFilter) -> Result<Option<Cursor>> {
+    let Some(text) = parameter("cursor", &query.cursor)? else { return Ok(None) };
+    let cursor =
+        decode_cursor(text).ok_or_else(|| Problem::invalid("cursor", "is not the next_cursor of a page"))?;
+    Ok(Some(cursor))
 }
 
 fn encode_cursor(cursor: Cursor) -> String {

@@ -1,6 +1,7 @@
 //! All the links that a filter finds, for work on them in steps.
 
 use linkstone_api_types::ListFilter;
+use linkstone_domain::Time;
 use linkstone_event_store::Position;
 use linkstone_service_core::{Caller, Result};
 use uuid::Uuid;
@@ -13,21 +14,29 @@ use crate::Queries;
 pub struct Walk {
     pub after: Position,
     pub through: Position,
+    /// When it began. A link that starts or expires by the clock since then is judged as it was.
+    pub at: Time,
 }
 
 impl Queries {
+    /// A walk that begins now, for links that are named one by one. What is read of them afterwards is at least as new.
+    pub async fn start_walk(&self) -> Result<Walk> {
+        let store = &self.core.stores.store;
+        Ok(Walk { after: 0, through: store.log.head().await?.position, at: store.clock.now().await? })
+    }
+
     /// How many links the filter finds, and the start of a walk through them. Its `limit` and `cursor` do not count.
     pub async fn count_links(&self, caller: &Caller, query: &ListFilter) -> Result<(u64, Walk)> {
         let selection = self.selection(caller, query).await?;
-        let walk = Walk { after: 0, through: Box::pin(self.core.projection.until_caught_up()).await? };
+        let through = Box::pin(self.core.projection.until_caught_up()).await?;
+        let walk = Walk { after: 0, through, at: self.core.stores.store.clock.now().await? };
         let Some(Selection { filter, external_id }) = selection else { return Ok((0, walk)) };
         let count = async {
-            let now = self.core.stores.store.clock.now().await?;
             Ok(self
                 .core
                 .stores
                 .links
-                .count_matching(&filter, external_id.as_deref(), walk.through, now)
+                .count_matching(&filter, external_id.as_deref(), walk.through, walk.at)
                 .await?)
         };
         Ok((self.core.query_limit.run(caller, Box::pin(count)).await?, walk))
@@ -45,8 +54,12 @@ impl Queries {
             return Ok((Vec::new(), None));
         };
         let read = async {
-            let now = self.core.stores.store.clock.now().await?;
-            Ok(self.core.stores.links.scan(&filter, external_id.as_deref(), walk.after, limit, now).await?)
+            Ok(self
+                .core
+                .stores
+                .links
+                .scan(&filter, external_id.as_deref(), walk.after, limit, walk.at)
+                .await?)
         };
         let mut rows = self.core.query_limit.run(caller, Box::pin(read)).await?;
         rows.retain(|row| row.seq <= walk.through);

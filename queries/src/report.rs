@@ -62,6 +62,7 @@ impl Queries {
             let summary = reporting.finish();
             Ok(ReportView {
                 previous_total: summary.previous.iter().map(|bucket| bucket.clicks).sum(),
+                previous_so_far: summary.previous_so_far,
                 previous_buckets: bucket_views(&summary.previous),
                 figures: figures(summary),
                 top_links: self.top_links(caller, top).await?,
@@ -92,7 +93,7 @@ impl Queries {
     async fn membership(&self, caller: &Caller, filter: &ReportFilter) -> Result<Option<Membership>> {
         let mut membership = Membership {
             owner: parameter("owner", &filter.owner)?.map(str::to_owned),
-            tag: parameter("tag", &filter.tag)?.map(str::to_owned),
+            tags: linkstone_service_core::input::tag_parameters(&filter.tag)?,
             domain: self.domain_filter(&filter.domain).await?,
         };
         self.core.projection.briefly().await?;

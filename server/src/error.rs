@@ -32,7 +32,7 @@ pub enum Error {
     #[error("LINKSTONE_ADMIN_TOKEN must be printable ASCII without spaces")]
     AdminTokenCharacters,
     #[error("cannot make the admin's token in {0}")]
-    AdminToken(PathBuf, #[source] linkstone_event_store::Error),
+    AdminToken(PathBuf, #[source] linkstone_identity::Error),
     #[error(
         "--alias-case is {0}, but the default domain's first link fixed it as {1}, and a change would alter what aliases \
          mean; leave the flag out, or add a domain with `linkstone domain add HOST --alias-case {0}`",
@@ -80,9 +80,8 @@ impl Error {
             | Self::Migration(linkstone_migrations::Error::Sql(cause))
             | Self::Restore(linkstone_operations::Error::Sql(cause))
             | Self::Links(linkstone_projector::Error::Sql(cause)) => cause.is_outage(),
-            Self::Log(cause) | Self::OpenLog(OpenError::Store(cause)) | Self::AdminToken(_, cause) => {
-                cause.is_outage()
-            }
+            Self::Log(cause) | Self::OpenLog(OpenError::Store(cause)) => cause.is_outage(),
+            Self::Directory(cause) | Self::AdminToken(_, cause) => cause.is_outage(),
             _ => false,
         }
     }

@@ -8,8 +8,8 @@ use std::{
 };
 
 use linkstone_domain::{AliasCase, Host};
-use linkstone_event_store::{EventStore, Tokens};
-use linkstone_identity::Directory;
+use linkstone_event_store::EventStore;
+use linkstone_identity::{Directory, Token};
 use url::Url;
 
 use crate::{Error, Result, Role, ServerSettings};
@@ -20,19 +20,17 @@ const ADVISED_TOKEN_CHARS: usize = 16;
 
 /// Makes the owner `admin` on an empty store, and then returns the dashboard's path that signs them in once.
 pub async fn create_admin(store: &EventStore, settings: &ServerSettings) -> Result<Option<String>> {
-    if !create_admin_token(store, settings).await? {
-        return Ok(None);
-    }
-    let Some(token) = store.tokens.list().await?.into_iter().next() else { return Ok(None) };
-    Ok(Some(Directory::new(store).offer_first_sign_in(&token.id).await?))
+    let directory = Directory::new(store);
+    let Some(token) = create_admin_token(&directory, settings).await? else { return Ok(None) };
+    Ok(Some(directory.offer_first_sign_in(&token.id).await?))
 }
 
-/// Says whether it made one.
-async fn create_admin_token(store: &EventStore, settings: &ServerSettings) -> Result<bool> {
+async fn create_admin_token(directory: &Directory, settings: &ServerSettings) -> Result<Option<Token>> {
     let Some(given) = &settings.admin_token else {
-        let (dir, secret) = (&settings.store.data_dir, Tokens::new_secret());
-        let created =
-            store.tokens.create_first(&secret, || write_private(&dir.join(ADMIN_TOKEN_FILE), &secret)).await;
+        let dir = &settings.store.data_dir;
+        let secret = Token::new_secret();
+        let keep = || write_private(&dir.join(ADMIN_TOKEN_FILE), &secret);
+        let created = directory.create_first_token(&secret, keep).await;
         return created.map_err(|cause| Error::AdminToken(dir.clone(), cause));
     };
     if !given.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -43,8 +41,8 @@ async fn create_admin_token(store: &EventStore, settings: &ServerSettings) -> Re
             "LINKSTONE_ADMIN_TOKEN is short enough to be guessed; use {ADVISED_TOKEN_CHARS} random characters or more"
         );
     }
-    let created = store.tokens.create_first(given, || Ok(())).await?;
-    if !created && store.tokens.find(given).await?.is_none() {
+    let created = directory.create_first_token(given, || Ok(())).await?;
+    if created.is_none() && !directory.has_token(given).await? {
         tracing::warn!(
             "LINKSTONE_ADMIN_TOKEN counts on an empty store only, and is not a token of this one; see `linkstone token`"
         );

@@ -18,7 +18,7 @@ use bytes::Bytes;
 use futures_util::future::{BoxFuture, Either};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use linkstone_api::{ClientAddress, Refused, is_for_other_clients};
+use linkstone_api::{ClientAddress, Refused, UntrustedProxies, is_for_other_clients};
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
 use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies, unavailable_page};
 use linkstone_service_core::Problem;
@@ -47,6 +47,7 @@ pub struct Front {
     pub link_log: Option<LinkLog>,
     pub click_log: Option<ClickLog>,
     pub proxies: TrustedProxies,
+    pub untrusted_proxies: Arc<UntrustedProxies>,
     pub base_path: String,
     pub root_redirect: HeaderValue,
 }
@@ -74,6 +75,9 @@ impl Front {
 
     fn route(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Reply {
         let (request, body) = request.into_parts();
+        if self.dashboard.is_some() && !self.proxies.trusts(peer) {
+            self.untrusted_proxies.note(peer, &request.headers);
+        }
         let path = self.below_base(request.uri.path());
         let first_segment = path.split('/').nth(1).unwrap_or("");
         let is_api = first_segment == "v1" || first_segment == "-" && is_for_other_clients(path);
@@ -189,6 +193,10 @@ impl Front {
 
     fn for_router(&self, mut request: Parts, peer: IpAddr) -> Parts {
         request.extensions.insert(ClientAddress(self.proxies.client_address(peer, &request.headers)));
+        let untrusted_peer = Some(peer).filter(|peer| !self.proxies.trusts(*peer));
+        if let Some(proxy) = self.untrusted_proxies.seen(untrusted_peer, &request.headers) {
+            request.extensions.insert(proxy);
+        }
         let target = request.uri.path_and_query().filter(|_| !self.base_path.is_empty());
         if let Some(Ok(uri)) = target.map(|target| self.below_base(target.as_str()).parse::<Uri>()) {
             request.uri = uri;

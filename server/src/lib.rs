@@ -15,6 +15,7 @@ mod resume;
 mod roles;
 mod server;
 mod settings;
+mod shared_limit;
 mod stores;
 mod tasks;
 mod tls;

@@ -102,7 +102,8 @@ fn command(
         knows_countries: settings.geoip_db.is_some()
             || settings.country_header.is_some() && !settings.trusted_proxies.is_empty(),
     };
-    let authenticator = Authenticator::new(&stores.store, settings.rate_limit, stores.redis.clone());
+    let shared_limit = stores.redis.clone().map(crate::shared_limit::in_redis);
+    let authenticator = Authenticator::new(&stores.store, settings.rate_limit, shared_limit);
     let stores = ServiceStores {
         store: stores.store.clone(),
         links: stores.links.clone(),

@@ -354,6 +354,7 @@ fn front(settings: &ServerSettings, stores: Option<&OpenStores>, roles: &Roles, 
         phase: if stores.is_some() { Phase::Running } else { Phase::Waiting },
         is_draining: false,
         proxies: TrustedProxies::new(settings.trusted_proxies.clone()),
+        untrusted_proxies: Arc::default(),
         root_redirect: settings.root_redirect.clone().unwrap_or_else(dashboard),
         base_path,
     }

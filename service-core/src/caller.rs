@@ -34,6 +34,11 @@ impl Core {
 }
 
 impl Caller {
+    /// The same person, acting for another of their teams.
+    pub fn in_team(&self, owner: &str) -> Option<Self> {
+        self.0.in_team(owner).map(Self)
+    }
+
     pub fn owner(&self) -> &str {
         self.0.owner()
     }

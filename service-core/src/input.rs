@@ -4,7 +4,7 @@ use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
 
 use chrono::{DateTime, Datelike};
 use linkstone_domain::{Reason, Tags, Time, Title};
-use linkstone_event_store::Owner;
+use linkstone_identity::Owner;
 
 use crate::{Problem, Result};
 
@@ -49,6 +49,23 @@ where
     number.filter(|number| range.contains(number)).ok_or_else(|| {
         Problem::invalid(name, format_args!("must be a number from {} to {}", range.start(), range.end()))
     })
+}
+
+/// The tags that a query names, each once. An empty one is none.
+pub fn tag_parameters(given: &[String]) -> Result<Vec<String>> {
+    const MAX_TAGS: usize = 10;
+    let mut tags = Vec::new();
+    for text in given {
+        if let Some(tag) = parameter("tag", &Some(text.clone()))?.map(str::to_owned)
+            && !tags.contains(&tag)
+        {
+            tags.push(tag);
+        }
+        if tags.len() > MAX_TAGS {
+            return Err(Problem::invalid("tag", format_args!("may be given {MAX_TAGS} times at most")));
+        }
+    }
+    Ok(tags)
 }
 
 pub fn owner(name: &str) -> Result<Owner> {

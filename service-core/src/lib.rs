@@ -20,7 +20,7 @@ use std::time::Duration;
 pub use caller::Caller;
 pub use domains::{DOMAINS_REREAD_AFTER, is_base_host};
 pub use events::{event_view, events_naming_people};
-pub use link::LoadedLink;
+pub use link::{LoadedLink, ShortUrl};
 use linkstone_analytics_projector::Analytics;
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_identity::{Authenticator, Directory};

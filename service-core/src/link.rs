@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use linkstone_api_types::LinkDetails;
-use linkstone_domain::{Alias, Domains, Host, Link, LinkKey, Time};
-use linkstone_event_store::History;
+use linkstone_domain::{Candidate, Domains, Host, Link, LinkKey, Purpose, Time, candidates};
+use linkstone_event_store::{History, LinkLog};
 use linkstone_identity::Action;
 use url::Url;
 use uuid::Uuid;
@@ -26,21 +26,16 @@ impl Core {
     /// The link that a visitor of this short URL would reach. The scheme may be left out, and a bare alias is on the
     /// default domain.
     pub async fn find_link(&self, caller: &Caller, text: &str) -> Result<Option<LinkDetails>> {
-        let Some(key) = key_of_short_url(text.trim(), self.base_url(), &*self.reread_domains().await?) else {
-            return Ok(None);
-        };
-        let Some(link) = self
-            .stores
-            .store
-            .log
-            .history(&key)
-            .await?
-            .link()?
-            .filter(|link| caller.can(Action::ReadLinksOf(&link.owner)))
-        else {
-            return Ok(None);
-        };
+        let Some((_, link)) = self.link_at(caller, text).await? else { return Ok(None) };
         Ok(Some(self.view(link, self.stores.store.clock.now().await?).await?))
+    }
+
+    /// The same link as it is stored.
+    pub async fn link_at(&self, caller: &Caller, text: &str) -> Result<Option<(LinkKey, Link)>> {
+        let domains = self.reread_domains().await?;
+        let Some(url) = ShortUrl::read(text, self.base_url(), &domains) else { return Ok(None) };
+        let found = url.link(&self.stores.store.log, &domains).await?;
+        Ok(found.filter(|(_, link)| caller.can(Action::ReadLinksOf(&link.owner))))
     }
 
     /// Reads a link that the caller may see.
@@ -57,25 +52,56 @@ impl Core {
     }
 }
 
-/// A host that is neither the base URL's nor an added one gives nothing: it is more likely another shortener's than
-/// another name of this one, and the next step may be a takedown.
-fn key_of_short_url(text: &str, base_url: &Url, domains: &Domains) -> Option<LinkKey> {
-    if !text.contains('/') {
-        return domains.key(None, &Alias::from_path(text)?);
+/// A short URL as someone has pasted it.
+pub struct ShortUrl {
+    /// `None` is the default domain.
+    pub domain: Option<Host>,
+    /// From the alias on.
+    pub path: String,
+}
+
+impl ShortUrl {
+    /// A host that is neither the base URL's nor an added one gives nothing: it is more likely another shortener's than
+    /// another name of this one, and the next step may be a takedown.
+    pub fn read(text: &str, base_url: &Url, domains: &Domains) -> Option<Self> {
+        let text = text.trim().trim_start_matches(['`', '<', '"', '(']).trim_end_matches('`');
+        if !text.contains('/') {
+            return Some(Self { domain: None, path: text.to_owned() });
+        }
+        let url =
+            if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) }
+                .ok()?;
+        let host = Host::of(&url)?;
+        if let Some(domain) = domains.pick(host.as_str()) {
+            return Some(Self {
+                domain: Some(domain.clone()),
+                path: url.path().strip_prefix('/')?.to_owned(),
+            });
+        }
+        if !is_base_host(domains, base_url, &host) {
+            return None;
+        }
+        let path = url.path().strip_prefix(base_url.path().trim_end_matches('/'))?;
+        Some(Self { domain: None, path: path.strip_prefix('/')?.to_owned() })
     }
-    let url =
-        if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) }.ok()?;
-    let host = Host::of(&url)?;
-    if let Some(domain) = domains.pick(host.as_str()) {
-        return domains.key(Some(domain), &Alias::from_path(url.path().strip_prefix('/')?)?);
+
+    /// The link that answers its visitors, in whatever state. So the path may go on beneath a link that forwards paths,
+    /// or end in `+` or in punctuation.
+    pub async fn link(&self, log: &LinkLog, domains: &Domains) -> Result<Option<(LinkKey, Link)>> {
+        for Candidate { alias, purpose } in candidates(&self.path) {
+            let Some(key) = domains.key(self.domain.as_ref(), &alias) else { continue };
+            let Some(link) = log.history(&key).await?.link()? else { continue };
+            if link.properties.forward_path || !matches!(purpose, Purpose::Forward(_)) {
+                return Ok(Some((key, link)));
+            }
+        }
+        Ok(None)
     }
-    let path = url.path().strip_prefix(base_url.path().trim_end_matches('/'))?.strip_prefix('/')?;
-    domains.key(None, &Alias::from_path(path)?).filter(|_| is_base_host(domains, base_url, &host))
 }
 
 #[cfg(test)]
 mod tests {
-    use linkstone_domain::{AliasCase, DomainAdded};
+    use linkstone_domain::{Alias, AliasCase, DomainAdded};
 
     use super::*;
 
@@ -84,7 +110,10 @@ mod tests {
         let mut domains = Domains::default();
         domains.evolve(DomainAdded { host: None, alias_case: AliasCase::Insensitive });
         domains.evolve(DomainAdded { host: "go.example".parse().ok(), alias_case: AliasCase::Sensitive });
-        let key = |text| key_of_short_url(text, &"https://example.com/s".parse().unwrap(), &domains);
+        let key = |text| {
+            let url = ShortUrl::read(text, &"https://example.com/s".parse().unwrap(), &domains)?;
+            domains.key(url.domain.as_ref(), &Alias::from_path(&url.path)?)
+        };
         for text in ["Promo", "example.com/s/promo", "http://EXAMPLE.com:8080/s/Promo/?fbclid=x#top"] {
             assert_eq!(key(text).unwrap().as_str(), "/promo", "{text}");
         }

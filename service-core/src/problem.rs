@@ -202,7 +202,7 @@ impl From<linkstone_identity::Error> for Problem {
             Error::SignInRefused(_) => Self::new(ProblemKind::Forbidden, "refused", detail),
             Error::TooManyGuesses { wait } => Self::over_limit("rate_limited", detail, wait),
             Error::Provider => Self::new(ProblemKind::ProviderFailed, "provider_failed", detail),
-            Error::Unavailable(_) => Self::unavailable(detail),
+            Error::Unavailable(_) | Error::Store(_) => Self::unavailable(detail),
         }
     }
 }

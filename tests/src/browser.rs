@@ -121,6 +121,22 @@ impl Browser {
         self.leave(|| drop(self.post("/back", json!({}))));
     }
 
+    /// The tab that is in use, for [`Self::switch_to`].
+    pub fn tab(&self) -> String {
+        string(&self.client.get(&format!("{}/window", self.session)).expect(200).json()["value"])
+    }
+
+    /// Opens an empty tab with the same cookies, and goes on in it.
+    pub fn new_tab(&self) -> String {
+        let tab = string(&self.post("/window/new", json!({"type": "tab"}))["handle"]);
+        self.switch_to(&tab);
+        tab
+    }
+
+    pub fn switch_to(&self, tab: &str) {
+        self.post("/window", json!({"handle": tab}));
+    }
+
     /// Does something that leads to another page, and waits for that.
     #[track_caller]
     pub fn leave(&self, act: impl FnOnce()) {

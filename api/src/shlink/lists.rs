@@ -33,7 +33,7 @@ pub(super) async fn short_urls(State(service): App, ApiKey(caller): ApiKey, quer
     let default_domain = || service.core.base_url().host_str().unwrap_or_default();
     let mut filter = ListFilter {
         q: query.get("searchTerm").map(str::to_owned),
-        tag: query.only_tag().map(str::to_owned),
+        tag: Vec::from_iter(query.only_tag().map(str::to_owned)),
         domain: query
             .get("domain")
             .map(|name| if name == "DEFAULT" { default_domain() } else { name }.to_owned()),

@@ -3,8 +3,9 @@
 use std::{io, thread, time::Duration};
 
 use anyhow::{Result, bail};
-use linkstone_api_types::{DeliveryView, FeedItem, FeedList, FeedPage, FeedView};
+use linkstone_api_types::{DeliveryView, FeedEdit, FeedItem, FeedList, FeedPage, FeedView};
 use serde_json::json;
+use ureq::http::Method;
 use uuid::Uuid;
 
 use super::{connection::CommonFlags, records};
@@ -31,6 +32,9 @@ pub enum FeedCommand {
         /// Also post the items to this URL; the secret that signs them is printed on a second line
         #[arg(long, value_name = "URL")]
         webhook: Option<String>,
+        /// For admins: another owner's links, or with '*' every owner's
+        #[arg(long, value_name = "NAME")]
+        owner: Option<String>,
         #[command(flatten)]
         common: CommonFlags,
     },
@@ -50,6 +54,17 @@ pub enum FeedCommand {
         #[arg(long, short)]
         follow: bool,
     },
+    /// Change what a feed has from now on, or where it is posted
+    Edit {
+        #[command(flatten)]
+        feed: FeedSelector,
+        #[command(flatten)]
+        flags: EditFlags,
+    },
+    /// Stop posting a feed's items; they wait
+    Pause(FeedSelector),
+    /// Post the items that have waited, and go on; check its URL first if its maker has left
+    Resume(FeedSelector),
     /// Post a test item to a feed's URL
     Test(FeedSelector),
     /// Delete a feed and its items
@@ -65,14 +80,34 @@ pub struct FeedSelector {
     common: CommonFlags,
 }
 
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+pub struct EditFlags {
+    /// The types in place of those so far; repeat the flag for more
+    #[arg(long = "type", alias = "types", value_name = "TYPE", value_delimiter = ',')]
+    types: Option<Vec<String>>,
+    /// Only links with this tag
+    #[arg(long)]
+    tag: Option<String>,
+    /// All links, whatever their tags
+    #[arg(long, conflicts_with = "tag")]
+    no_tag: bool,
+    /// Post the items to this URL; a feed that had none prints its secret
+    #[arg(long, value_name = "URL")]
+    webhook: Option<String>,
+    /// Post nothing any more
+    #[arg(long, conflicts_with = "webhook")]
+    no_webhook: bool,
+}
+
 impl FeedCommand {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Create { types, tag, webhook, common } => {
-                let feed = common
-                    .connection
-                    .connect()?
-                    .post_once("/v1/feeds", &json!({"types": types, "tag": tag, "url": webhook}))?;
+            Self::Create { types, tag, webhook, owner, common } => {
+                let feed = common.connection.connect()?.post_once(
+                    "/v1/feeds",
+                    &json!({"types": types, "tag": tag, "url": webhook, "owner": owner}),
+                )?;
                 records::print(feed, common.json, |feed: FeedView| {
                     output::line(feed.id)?;
                     let Some(secret) = feed.secret else { return Ok(()) };
@@ -88,6 +123,18 @@ impl FeedCommand {
                 records::print(answer, feed.common.json, |feed| print_feeds(vec![feed]))
             }
             Self::Read { feed, cursor, follow } => feed.read(cursor, follow),
+            Self::Edit { feed, flags } => {
+                let mut edit = FeedEdit { types: flags.types, ..FeedEdit::default() };
+                if flags.tag.is_some() || flags.no_tag {
+                    edit.tag = Some(flags.tag);
+                }
+                if flags.webhook.is_some() || flags.no_webhook {
+                    edit.url = Some(flags.webhook);
+                }
+                feed.edit(edit)
+            }
+            Self::Pause(feed) => feed.edit(FeedEdit { paused: Some(true), ..FeedEdit::default() }),
+            Self::Resume(feed) => feed.edit(FeedEdit { paused: Some(false), ..FeedEdit::default() }),
             Self::Test(feed) => {
                 let outcome = feed.common.connection.connect()?.post_once(&feed.path("/test"), &json!({}))?;
                 if feed.common.json {
@@ -116,6 +163,15 @@ impl FeedSelector {
         format!("/v1/feeds/{}{rest}", self.id)
     }
 
+    fn edit(&self, edit: FeedEdit) -> Result<()> {
+        let answer =
+            self.common.connection.connect()?.send(Method::PATCH, &self.path(""), &json!(edit), None)?;
+        records::print(answer, self.common.json, |feed: FeedView| {
+            let Some(secret) = &feed.secret else { return print_feeds(vec![feed]) };
+            output::line(secret).map(|()| output::note("Keep the secret: it is not shown again."))
+        })
+    }
+
     fn read(&self, mut cursor: Option<String>, follow: bool) -> Result<()> {
         let api = self.common.connection.connect()?;
         loop {
@@ -136,22 +192,34 @@ impl FeedSelector {
 }
 
 fn print_feeds(feeds: Vec<FeedView>) -> io::Result<()> {
-    let mut table = Table::new(&["ID", "OWNER", "TYPES", "TAG", "ITEMS", "WEBHOOK", "DELIVERY"])
+    let mut table = Table::new(&["ID", "OWNER", "TYPES", "TAG", "ITEMS", "MADE BY", "WEBHOOK", "DELIVERY"])
         .right_align(&[4])
         .cut_to_fit();
-    for FeedView { id, owner, types, tag, url, kept_items, delivery, .. } in feeds {
-        let delivery =
-            delivery.map(|DeliveryView { pending_items, lag_seconds, last_error, .. }| match pending_items {
-                0 => "up to date".to_owned(),
-                _ => {
-                    let error = last_error.map(|error| format!(": {error}")).unwrap_or_default();
-                    format!("{} for {lag_seconds} s{error}", output::count(pending_items, "waiting item"))
-                }
-            });
-        let [tag, url, delivery] = [tag, url, delivery].map(Option::unwrap_or_default);
-        table.row([id.to_string(), owner, types.join(","), tag, kept_items.to_string(), url, delivery]);
+    for feed in feeds {
+        table.row([
+            feed.id.to_string(),
+            feed.owner,
+            feed.types.join(","),
+            feed.tag.unwrap_or_default(),
+            feed.kept_items.to_string(),
+            feed.made_by.map(|maker| maker.name()).unwrap_or_default(),
+            feed.url.unwrap_or_default(),
+            feed.delivery.map(describe_delivery).unwrap_or_default(),
+        ]);
     }
     table.print()
+}
+
+fn describe_delivery(delivery: DeliveryView) -> String {
+    let waiting = output::count(delivery.pending_items, "waiting item");
+    if let Some(cause) = delivery.paused_because {
+        return format!("paused ({}), {waiting}", cause.replace('_', " "));
+    }
+    if delivery.pending_items == 0 {
+        return "up to date".to_owned();
+    }
+    let error = delivery.last_error.map(|error| format!(": {error}")).unwrap_or_default();
+    format!("{waiting} for {} s{error}", delivery.lag_seconds)
 }
 
 fn print_item(item: FeedItem) -> io::Result<()> {

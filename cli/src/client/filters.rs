@@ -6,9 +6,9 @@ pub struct FilterFlags {
     /// Only links in this state
     #[arg(long, value_parser = ["active", "scheduled", "disabled", "expired", "erased"])]
     state: Option<String>,
-    /// Only links with this tag
+    /// Only links with this tag; repeat the flag for links with all of several
     #[arg(long)]
-    tag: Option<String>,
+    tag: Vec<String>,
     /// Only links on this short domain
     #[arg(long, value_name = "HOST")]
     pub domain: Option<String>,
@@ -25,15 +25,16 @@ pub struct FilterFlags {
 
 impl FilterFlags {
     /// As query parameters, together with the text to search for.
-    pub fn pairs<'a>(&'a self, search: Option<&'a str>) -> [(&'static str, Option<&'a str>); 7] {
-        [
+    pub fn pairs<'a>(&'a self, search: Option<&'a str>) -> Vec<(&'static str, Option<&'a str>)> {
+        let mut pairs = vec![
             ("q", search),
             ("state", self.state.as_deref()),
-            ("tag", self.tag.as_deref()),
             ("domain", self.domain.as_deref()),
             ("owner", self.owner.as_deref()),
             ("destination_host", self.destination_host.as_deref()),
             ("external_id", self.external_id.as_deref()),
-        ]
+        ];
+        pairs.extend(self.tag.iter().map(|tag| ("tag", Some(tag.as_str()))));
+        pairs
     }
 }

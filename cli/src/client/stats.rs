@@ -29,9 +29,9 @@ pub struct StatsCommand {
 
 #[derive(clap::Args)]
 pub struct ReportCommand {
-    /// Only links with this tag
+    /// Only links with this tag; repeat the flag for links with all of several
     #[arg(long)]
-    tag: Option<String>,
+    tag: Vec<String>,
     /// Only links on this short domain
     #[arg(long, value_name = "HOST")]
     domain: Option<String>,
@@ -75,11 +75,8 @@ impl StatsCommand {
 
 impl ReportCommand {
     pub fn run(self) -> anyhow::Result<()> {
-        let filters = [
-            ("tag", self.tag.as_deref()),
-            ("domain", self.domain.as_deref()),
-            ("owner", self.owner.as_deref()),
-        ];
+        let mut filters = vec![("domain", self.domain.as_deref()), ("owner", self.owner.as_deref())];
+        filters.extend(self.tag.iter().map(|tag| ("tag", Some(tag.as_str()))));
         let answer = self.period.get(&self.connection.connect()?, "/v1/analytics", &filters)?;
         records::print(answer, self.json, |report: ReportView| {
             print_clicks(&report.figures, Some(&report), &self.period.bucket, self.period.zone())

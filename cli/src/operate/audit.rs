@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use linkstone_api_types::{LinkEvent, PropertiesView};
 use linkstone_domain::{Alias, Destination, Event, Host, Link, Reason, State, Time};
-use linkstone_event_store::Recorded;
+use linkstone_event_store::{EventStore, Recorded};
 use linkstone_identity::Directory;
 use linkstone_operations::{Audit, AuditStep, audit};
+use linkstone_service_core::ShortUrl;
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct AuditCommand {
-    /// As it stands in the short URL
+    /// The alias as it stands in the short URL, or the whole short URL
     alias: String,
     /// The short domain, unless it is the default one
     #[arg(long, value_name = "HOST")]
@@ -36,16 +37,10 @@ pub struct AuditCommand {
 impl AuditCommand {
     pub async fn run(self) -> Result<()> {
         LogFlags::WARNINGS.start();
-        ensure!(
-            !self.alias.contains("://"),
-            "give the alias alone, and --domain unless it is on the default domain"
-        );
-        let path = self.alias.strip_prefix('/').unwrap_or(&self.alias);
-        let alias =
-            Alias::from_path(path).with_context(|| format!("no link can have the alias {:?}", self.alias))?;
         let store = self.store.open_log().await?;
-        let audit = audit(&store.log, self.domain.as_ref(), &alias, self.at).await?;
-        let domain = self.domain.as_ref().map(Host::as_str);
+        let (domain, alias) = self.find(&store).await?;
+        let audit = audit(&store.log, domain.as_ref(), &alias, self.at).await?;
+        let domain = domain.as_ref().map(Host::as_str);
         ensure!(
             audit.steps.len() + audit.later_events > 0,
             "no link has ever had the alias {alias} on {}",
@@ -74,6 +69,29 @@ impl AuditCommand {
                 "location": served.filter(|link| !asks_first(link)).map(|link| link.destination.as_str()),
             },
         }))?)
+    }
+
+    /// The link that a visitor of this URL gets, or else the alias that it would have.
+    async fn find(&self, store: &EventStore) -> Result<(Option<Host>, Alias)> {
+        let domains = store.log.domains().await?;
+        let path = self.alias.strip_prefix('/').unwrap_or(&self.alias);
+        let mut url = ShortUrl { domain: self.domain.clone(), path: path.to_owned() };
+        if self.alias.contains("://") {
+            ensure!(self.domain.is_none(), "a short URL names its domain; leave --domain out");
+            let base_url = store.settings.base_url().await?.and_then(|url| url.parse().ok());
+            let read = base_url.and_then(|base_url| ShortUrl::read(&self.alias, &base_url, &domains));
+            url = read.with_context(|| {
+                format!(
+                    "{} is no short URL of this service; give the alias alone, and its --domain",
+                    self.alias
+                )
+            })?;
+        }
+        let alias = match url.link(&store.log, &domains).await? {
+            Some((_, link)) => Some(link.alias),
+            None => Alias::from_path(&url.path),
+        };
+        Ok((url.domain, alias.with_context(|| format!("no link can have the alias {:?}", self.alias))?))
     }
 }
 

@@ -1,8 +1,7 @@
 //! `linkstone group`.
 
 use anyhow::Result;
-use linkstone_event_store::Owner;
-use linkstone_identity::{Directory, Principal, Role};
+use linkstone_identity::{Directory, Owner, Principal, Role};
 use serde_json::{Value, json};
 
 use crate::{
@@ -24,7 +23,7 @@ pub enum GroupCommand {
     },
     /// List the groups that give roles
     List,
-    /// Take a group's members out of a team, at once
+    /// Take a group's members out of a team, at once, unless another group covers them
     Unmap {
         group: String,
         #[arg(long, value_name = "NAME")]
@@ -38,6 +37,7 @@ impl GroupCommand {
         let (directory, operator) = (Directory::new(&stores.store), Principal::operator());
         match self {
             Self::Map { group, owner, role } => {
+                super::user::note_if_new(&directory, &owner).await?;
                 directory.map_group(&operator, &group, owner.as_str(), role).await?
             }
             Self::Unmap { group, owner } => directory.unmap_group(&operator, &group, owner.as_str()).await?,

@@ -2,8 +2,7 @@
 
 use anyhow::{Result, bail};
 use linkstone_domain::Time;
-use linkstone_event_store::{Owner, Scope, Token};
-use linkstone_identity::{Directory, Error, NewToken, Principal, TokenDetails};
+use linkstone_identity::{Directory, Error, NewToken, Owner, Principal, Scope, Token, TokenDetails};
 use serde_json::{Value, json};
 
 use crate::{
@@ -43,6 +42,7 @@ impl TokenCommand {
         let (directory, operator) = (Directory::new(&stores.store), Principal::operator());
         match self {
             Self::Create { owner, scope, name, expires } => {
+                super::user::note_if_new(&directory, &owner).await?;
                 let new = NewToken { owner, scope, name, expires_at: expires };
                 let (details, secret) = directory.create_token(&operator, new).await?;
                 if as_json {

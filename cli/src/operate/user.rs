@@ -1,8 +1,7 @@
 //! `linkstone user`.
 
 use anyhow::{Context, Result, ensure};
-use linkstone_event_store::Owner;
-use linkstone_identity::{Directory, Email, Invite, Person, Principal, Role};
+use linkstone_identity::{Directory, Email, Invite, Offer, Owner, Person, Principal, Role, TeamName};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -53,11 +52,19 @@ impl UserCommand {
             Self::Invite { email, owner, role, admin, base_url } => {
                 return invite(stores, Invite { email, owner, role, admin }, base_url, as_json).await;
             }
-            Self::List => return list(&directory.people(&operator, "", "", usize::MAX).await?, as_json),
+            Self::List => {
+                let people = directory.people(&operator, "", "", usize::MAX).await?;
+                return list(&people, &directory.offers_to(&operator, &people).await?, as_json);
+            }
             Self::Disable { email } => {
                 let id = find(&email).await?.id;
                 directory.disable(&operator, &id).await?;
-                (id, format!("Disabled {email}. Their sign-ins and the tokens that they made have ended."))
+                (
+                    id,
+                    format!(
+                        "Disabled {email}. Their sign-ins and tokens have ended, and their webhooks are paused."
+                    ),
+                )
             }
             Self::Enable { email } => {
                 let id = find(&email).await?.id;
@@ -76,7 +83,7 @@ impl UserCommand {
             }
         };
         if as_json {
-            return Ok(output::json(&record(&directory.person(&operator, &id).await?))?);
+            return Ok(output::json(&record(&directory.person(&operator, &id).await?, &[]))?);
         }
         output::note(note);
         Ok(())
@@ -88,7 +95,11 @@ async fn invite(stores: &OpenStores, invite: Invite, base_url: Option<Url>, as_j
     let base_url =
         base_url.or(stored).context("no server has said where its dashboard is; give --base-url")?;
     let email = invite.email.clone();
-    let invitation = Directory::new(&stores.store).invite(&Principal::operator(), invite).await?;
+    let directory = Directory::new(&stores.store);
+    if let Some(owner) = &invite.owner {
+        note_if_new(&directory, owner).await?;
+    }
+    let invitation = directory.invite(&Principal::operator(), invite).await?;
     let url = linkstone_dashboard::url_of(&base_url, &invitation.path);
     if as_json {
         return Ok(output::json(
@@ -108,31 +119,60 @@ async fn invite(stores: &OpenStores, invite: Invite, base_url: Option<Url>, as_j
     Ok(())
 }
 
-fn list(people: &[Person], as_json: bool) -> Result<()> {
+/// A new name makes a new team, and so does a slip.
+pub(super) async fn note_if_new(directory: &Directory, owner: &Owner) -> Result<()> {
+    match directory.judge_team_name(&Principal::operator(), owner.as_str()).await? {
+        TeamName::Known => {}
+        TeamName::New => output::note(format_args!("{owner} is a new team.")),
+        TeamName::CloseTo(known) => {
+            output::note(format_args!("{owner} is a new team, and not the same as {known}."));
+        }
+    }
+    Ok(())
+}
+
+fn list(people: &[Person], offers: &[Offer], as_json: bool) -> Result<()> {
     if as_json {
-        return Ok(output::json(&people.iter().map(record).collect::<Value>())?);
+        return Ok(output::json(&people.iter().map(|person| record(person, offers)).collect::<Value>())?);
     }
     let mut table = Table::new(&["EMAIL", "STATE", "ADMIN", "TEAMS"]);
     for person in people {
-        let teams: Vec<_> =
-            person.teams.iter().map(|team| format!("{} ({})", team.owner, team.role)).collect();
-        table.row([person.name(), person.state(), if person.admin { "yes" } else { "" }, &teams.join(", ")]);
+        let mut teams =
+            Vec::from_iter(person.teams.iter().map(|team| format!("{} ({})", team.owner, team.role)));
+        for (owner, role) in offered_roles(person, offers) {
+            teams.push(format!("{owner} ({role}, invited)"));
+        }
+        let admin = if is_or_joins_as_admin(person, offers) { "yes" } else { "" };
+        table.row([person.name(), person.state(), admin, &teams.join(", ")]);
     }
     Ok(table.print()?)
 }
 
-fn record(person: &Person) -> Value {
-    let teams = person
-        .teams
-        .iter()
-        .map(|it| json!({ "owner": it.owner, "role": it.role.as_str(), "group": it.group }));
+fn record(person: &Person, offers: &[Offer]) -> Value {
+    let mut teams = Vec::new();
+    for team in &person.teams {
+        teams.push(json!({ "owner": team.owner, "role": team.role.as_str(), "group": team.group }));
+    }
+    for (owner, role) in offered_roles(person, offers) {
+        teams.push(json!({ "owner": owner, "role": role.as_str(), "group": null, "invited": true }));
+    }
     json!({
         "id": person.id,
         "email": person.email,
         "state": person.state(),
-        "admin": person.admin,
-        "teams": teams.collect::<Value>(),
+        "admin": is_or_joins_as_admin(person, offers),
+        "teams": teams,
         "created_at": person.created_at,
         "disabled_at": person.disabled_at,
     })
+}
+
+fn offered_roles<'o>(person: &Person, offers: &'o [Offer]) -> impl Iterator<Item = (&'o String, Role)> {
+    let own = offers.iter().filter(|offer| offer.person_id == person.id);
+    own.filter_map(|offer| offer.owner.as_ref().zip(offer.role))
+}
+
+fn is_or_joins_as_admin(person: &Person, offers: &[Offer]) -> bool {
+    person.admin
+        || !person.has_joined() && offers.iter().any(|offer| offer.person_id == person.id && offer.admin)
 }

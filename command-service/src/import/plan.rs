@@ -9,8 +9,8 @@ use linkstone_domain::{
     Alias, AliasCase, Command, Created, DisabledBy, Domains, Event, Host, Imported, LinkKey, Reason, Time,
     decide,
 };
-use linkstone_event_store::Owner;
 use linkstone_identity::Action;
+use linkstone_identity::Owner;
 use linkstone_service_core::{Caller, Problem, Result, ServiceSettings};
 use linkstone_transfer::{BadRow, Incoming, Source};
 use uuid::Uuid;

@@ -1,7 +1,8 @@
 //! One's own account: teams, password and sign-ins.
 
 use askama::Template;
-use axum::extract::State;
+use axum::{Extension, extract::State};
+use chrono::TimeDelta;
 use linkstone_api::Service;
 use linkstone_identity::{Error, Person, SignIn};
 use linkstone_service_core::Problem;
@@ -9,12 +10,15 @@ use linkstone_service_core::Problem;
 use super::sign_in;
 use crate::{
     App,
-    extract::{Posted, Visitor},
+    extract::{Posted, Sent, Visitor},
     failure::{Failure, PageResult},
     form::Form,
     page::{PageContext, render},
-    words,
+    session::{self, TEAM_COOKIE},
+    team_path, words,
 };
+
+const TEAM_REMEMBERED_FOR: TimeDelta = TimeDelta::days(365);
 
 #[derive(Template)]
 #[template(path = "account.html")]
@@ -41,7 +45,8 @@ pub(super) async fn change_password(
         Ok(sign_in) => {
             let news =
                 Form::default().with("text", "Your password is changed, and your other sign-ins have ended.");
-            return Ok(page.with_news(sign_in::enter(&page, &sign_in, "account"), "account", &news));
+            let next = format!("{}account", &page.root[page.mount.len()..]);
+            return Ok(page.with_news(sign_in::enter(&page, &sign_in, &next), "account", &news));
         }
         Err(Error::WrongPassword) => Problem {
             field: Some("current_password"),
@@ -53,9 +58,12 @@ pub(super) async fn change_password(
     draw(&service, &page, &Form::default().failed(problem)).await
 }
 
-pub(super) async fn switch_team(page: PageContext, Posted(form): Posted) -> PageResult {
+/// Only this tab goes to the team.
+pub(super) async fn switch_team(page: PageContext, Extension(Sent(form)): Extension<Sent>) -> PageResult {
+    page.check_csrf_of_sign_in(form.get("csrf"))?;
     let caller = page.caller()?.in_team(form.get("team")).ok_or_else(Failure::not_found)?;
-    Ok(sign_in::in_team(&page, page.redirect(""), caller.owner()))
+    let redirect = page.redirect_from_mount(&team_path::prefix(caller.owner()));
+    Ok(page.with_cookie(redirect, TEAM_COOKIE, &session::encode(caller.owner()), TEAM_REMEMBERED_FOR))
 }
 
 pub(super) async fn end_sign_in(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {

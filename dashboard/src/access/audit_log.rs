@@ -1,4 +1,4 @@
-//! For admins: who changed people, roles, tokens, domains and blocks.
+//! For admins: who changed people, roles, tokens, feeds, domains and blocks.
 
 use askama::Template;
 use axum::{extract::State, http::StatusCode};

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{Extension, extract::State};
 use linkstone_api::Service;
 use linkstone_domain::Time;
-use linkstone_identity::{Error, Invitation, Invite};
+use linkstone_identity::{Action, Error, Invitation, Invite, PasswordStep};
 use linkstone_service_core::{Caller, Problem};
 
 use super::sign_in::{self, MaybeProvider};
@@ -14,7 +14,7 @@ use crate::{
     failure::PageResult,
     form::Form,
     page::{PageContext, render},
-    url_of,
+    team_path, url_of,
 };
 
 /// It is shown in the answer to its form, since a redirect would have to carry the secret.
@@ -23,6 +23,8 @@ pub(super) struct Invited {
     pub url: String,
     pub expires_at: Time,
     pub in_force: bool,
+    /// The team, if this invitation has made it.
+    pub new_team: Option<String>,
 }
 
 #[derive(Template)]
@@ -42,9 +44,22 @@ pub(super) async fn send(
 ) -> Result<Invited, Problem> {
     let invite = invite?;
     let email = invite.email.to_string();
+    // A form always names a role, so here it must not change that of a member by the way.
+    if let (Some(owner), Some(role)) = (&invite.owner, invite.role) {
+        caller.authorize(Action::ManageTeam(owner.as_str()))?;
+        let members = service.core.directory.members(caller, owner.as_str()).await?;
+        let member = members.iter().find(|member| member.email == email && member.invited_until.is_none());
+        if let Some(member) = member.filter(|member| member.role != role) {
+            let detail = format!(
+                "{email} is in {owner} already, as {}; change the role in the team’s list",
+                member.role
+            );
+            return Err(Problem::conflict("conflict", detail));
+        }
+    }
     let made = service.core.directory.invite(caller, invite).await?;
     let url = url_of(service.core.base_url(), &made.path);
-    Ok(Invited { email, url, expires_at: made.expires_at, in_force: made.in_force })
+    Ok(Invited { email, url, expires_at: made.expires_at, in_force: made.in_force, new_team: None })
 }
 
 /// Looking uses nothing up, so a chat app's preview does no harm.
@@ -55,7 +70,8 @@ pub(super) async fn show(
     Id(secret): Id<String>,
     _: Visitor,
 ) -> PageResult {
-    let invitation = service.core.directory.invitation(&secret).await?;
+    let signed_in = page.caller().ok().map(|caller| &**caller);
+    let invitation = service.core.directory.invitation(&secret, signed_in).await?;
     draw(&service, &page, &provider, &invitation, &Form::default())
 }
 
@@ -67,13 +83,16 @@ pub(super) async fn accept(
     Visitor(device): Visitor,
     Extension(Sent(form)): Extension<Sent>,
 ) -> PageResult {
-    let invitation = service.core.directory.invitation(&secret).await?;
     let signed_in = page.caller().ok().map(|caller| &**caller);
+    let invitation = service.core.directory.invitation(&secret, signed_in).await?;
     let problem = match service.core.directory.accept(&secret, form.get("password"), signed_in, &device).await
     {
         Ok(sign_in) => {
-            let entered = sign_in.map_or_else(|| page.redirect(""), |new| sign_in::enter(&page, &new, ""));
-            return Ok(sign_in::in_team(&page, entered, invitation.owner.as_deref().unwrap_or_default()));
+            let next = invitation.offer.owner.as_deref().map(team_path::prefix).unwrap_or_default();
+            return Ok(match sign_in {
+                Some(sign_in) => sign_in::enter(&page, &sign_in, &next),
+                None => page.redirect_from_mount(&next),
+            });
         }
         Err(Error::WrongPassword) => Problem {
             field: Some("password"),
@@ -94,7 +113,7 @@ fn draw(
     invitation: &Invitation,
     form: &Form,
 ) -> PageResult {
-    let is_signed_in = page.caller().is_ok_and(|caller| caller.id() == invitation.person_id);
+    let is_signed_in = page.caller().is_ok_and(|caller| caller.id() == invitation.offer.person_id);
     let provider_url = sign_in::provider_url(service, provider, "");
     Ok(render(form.status(), &Join { page, form, invitation, is_signed_in, provider_url }))
 }

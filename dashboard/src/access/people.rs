@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use linkstone_api::Service;
-use linkstone_identity::{Action, GroupRole, Invite, Person};
+use linkstone_identity::{Action, GroupRole, Invite, Offer, Person};
 use linkstone_service_core::Problem;
 
 use super::{
@@ -18,6 +18,7 @@ use crate::{
     form::Form,
     page::{PageContext, render},
     paging::Paging,
+    team_name,
 };
 
 const PAGE_PEOPLE: usize = 100;
@@ -29,6 +30,7 @@ struct People<'a> {
     form: &'a Form,
     invited: Option<Invited>,
     people: Vec<Person>,
+    offers: Vec<Offer>,
     paging: Paging,
     teams: Vec<String>,
     groups: Vec<GroupRole>,
@@ -49,25 +51,25 @@ pub(super) async fn invite(
     State(service): App,
     page: PageContext,
     provider: MaybeProvider,
-    Posted(form): Posted,
+    Posted(mut form): Posted,
 ) -> PageResult {
-    page.caller()?.authorize(Action::ManagePeople)?;
-    let invite = Invite::parse(form.get("email"), form.get("owner"), form.get("role"), form.has("admin"));
-    match invitation::send(&service, page.caller()?, invite).await {
-        // The next invitation is likely to be to the same team.
+    let caller = page.caller()?;
+    caller.authorize(Action::ManagePeople)?;
+    let invited = async {
+        let invite =
+            Invite::parse(form.get("email"), form.get("owner"), form.get("role"), form.has("admin"))?;
+        let new_team = team_name::check(&service, caller, &mut form, "owner").await?;
+        Ok(Invited { new_team, ..invitation::send(&service, caller, Ok(invite)).await? })
+    };
+    match invited.await {
         Ok(invited) => {
-            draw(&service, &page, &provider, &Form::default().with("owner", form.get("owner")), Some(invited))
-                .await
+            // The next invitation is likely to be to the same team.
+            let form = Form::default().with("owner", form.get("owner"));
+            draw(&service, &page, &provider, &form, Some(invited)).await
         }
         Err(problem) => {
-            draw(
-                &service,
-                &page,
-                &provider,
-                &form.failed_among(&["email", "owner"], super::about_team(problem)),
-                None,
-            )
-            .await
+            let form = form.failed_among(&["email", "owner"], super::about_team(problem));
+            draw(&service, &page, &provider, &form, None).await
         }
     }
 }
@@ -76,20 +78,23 @@ pub(super) async fn map_group(
     State(service): App,
     page: PageContext,
     provider: MaybeProvider,
-    Posted(form): Posted,
+    Posted(mut form): Posted,
 ) -> PageResult {
     let caller = page.caller()?;
+    caller.authorize(Action::ManagePeople)?;
     let mapped = async {
-        service
-            .core
-            .directory
-            .map_group(caller, form.get("group"), form.get("group_owner"), form.get("group_role").parse()?)
-            .await
+        let role = form.get("group_role").parse()?;
+        let new_team = team_name::check(&service, caller, &mut form, "group_owner").await?;
+        service.core.directory.map_group(caller, form.get("group"), form.get("group_owner"), role).await?;
+        Ok::<_, Problem>(team_name::remark(new_team))
     };
     match mapped.await {
-        Ok(()) => Ok(page.tell("people", "The group’s members get the role when they next sign in.")),
-        Err(error) => {
-            let problem = Problem { field: Some("group"), ..error.into() };
+        Ok(remark) => {
+            Ok(page
+                .tell("people", &format!("The group’s members get the role when they next sign in.{remark}")))
+        }
+        Err(problem) => {
+            let problem = Problem { field: Some("group"), ..problem };
             draw(&service, &page, &provider, &form.failed(problem), None).await
         }
     }
@@ -98,16 +103,9 @@ pub(super) async fn map_group(
 pub(super) async fn ask_to_unmap(page: PageContext, query: Form) -> PageResult {
     page.caller()?.authorize(Action::ManagePeople)?;
     let question = format!("Take the group {} out of {}?", query.get("group"), query.get("owner"));
-    let consequence = "Whoever is in the team through this group leaves it at once, and the tokens that they made for it are revoked.";
-    Ok(Confirm {
-        page: &page,
-        question,
-        consequence,
-        button: "Remove",
-        back: "people".to_owned(),
-        reason: None,
-    }
-    .show())
+    let consequence = "Whoever is in the team through this group alone leaves it at once. The tokens that they made for it are \
+                       revoked, and their webhooks are paused.";
+    Ok(Confirm { page: &page, question, consequence, button: "Remove", back: "people".to_owned() }.show())
 }
 
 pub(super) async fn unmap_group(
@@ -132,10 +130,19 @@ async fn draw(
     let next = people.get(PAGE_PEOPLE).map(|_| people[PAGE_PEOPLE - 1].name().to_owned());
     let paging = Paging::new(&page.query(), "after", next);
     people.truncate(PAGE_PEOPLE);
+    let offers = directory.offers_to(caller, &people).await?;
     let (teams, groups) = (directory.teams(caller).await?, directory.group_roles(caller).await?);
     let (has_provider, own_id) = (provider.is_some(), caller.id());
     Ok(render(
         form.status(),
-        &People { page, form, invited, people, paging, teams, groups, has_provider, own_id },
+        &People { page, form, invited, people, offers, paging, teams, groups, has_provider, own_id },
     ))
+}
+
+impl People<'_> {
+    /// What their open invitations would give them.
+    fn offered(&self, person: &Person) -> Vec<String> {
+        let offers = self.offers.iter().filter(|offer| offer.person_id == person.id && offer.gives_rights());
+        offers.map(Offer::describe).collect()
+    }
 }

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::{extract::State, http::StatusCode};
 use linkstone_api::Service;
-use linkstone_identity::{Action, Invite, Person, SignIn};
+use linkstone_identity::{Action, Invite, Offer, Person, SignIn};
 
 use super::invitation::{self, Invited};
 use crate::{
@@ -16,15 +16,13 @@ use crate::{
     words,
 };
 
-const IN_FORCE: &str = "The change is in force.";
-
 #[derive(Template)]
 #[template(path = "person.html")]
 struct PersonPage<'a> {
     page: &'a PageContext,
     person: Person,
     sign_ins: Vec<SignIn>,
-    offers: Vec<String>,
+    offers: Vec<Offer>,
     invited: Option<Invited>,
 }
 
@@ -39,21 +37,33 @@ pub(super) async fn change(
     Id(id): Id<String>,
     Posted(form): Posted,
 ) -> PageResult {
-    let (caller, directory, person) =
-        (page.caller()?, &service.core.directory, load(&service, &page, &id).await?);
-    let changed = match form.get("to") {
-        "enable" => directory.enable(caller, &id).await,
-        "withdraw" => directory.withdraw_invitations(caller, &id).await,
-        "sign-out" => directory.end_sign_ins(caller, &id, form.filled("id").as_deref()).await,
+    let caller = page.caller()?;
+    let directory = &service.core.directory;
+    let person = load(&service, &page, &id).await?;
+    let name = person.name();
+    let news = match form.get("to") {
+        "enable" => {
+            directory.enable(caller, &id).await?;
+            format!("{name} is enabled. Their tokens stay revoked, and their webhooks paused.")
+        }
+        "withdraw" => {
+            directory.withdraw_invitations(caller, &id).await?;
+            if !person.has_joined() {
+                return Ok(page.tell("people", &format!("{name} is no longer invited.")));
+            }
+            format!("{name} has no open invitation now.")
+        }
+        "sign-out" => {
+            directory.end_sign_ins(caller, &id, form.filled("id").as_deref()).await?;
+            "That sign-in has ended.".to_owned()
+        }
         "reset" => {
-            let invited =
-                invitation::send(&service, caller, Invite::parse(person.name(), "", "", false)).await?;
+            let invited = invitation::send(&service, caller, Invite::parse(name, "", "", false)).await?;
             return draw(&service, &page, &id, Some(invited)).await;
         }
         _ => return Err(Failure::not_found()),
     };
-    changed?;
-    Ok(page.tell(&format!("people/{}", person.id), IN_FORCE))
+    Ok(page.tell(&format!("people/{}", person.id), &news))
 }
 
 pub(super) async fn ask(
@@ -65,6 +75,12 @@ pub(super) async fn ask(
     let person = load(&service, &page, &id).await?;
     let name = person.name();
     let (question, button, consequence) = match query.get("to") {
+        "promote" if !person.is_vouched_for() => (
+            format!("Invite {name} as an admin?"),
+            "Invite as admin",
+            "You get an address to pass on. Once they have set a new password there, or used single sign-on, they can see \
+             and change every team's links, people and tokens. Until then, a manager could be signed in under their name.",
+        ),
         "promote" => (
             format!("Make {name} an admin?"),
             "Make admin",
@@ -78,8 +94,8 @@ pub(super) async fn ask(
         "disable" => (
             format!("Disable {name}?"),
             "Disable",
-            "They are signed out everywhere, and every token that they made is revoked for good. Links stay with their teams. \
-             So do webhooks: under Feeds, delete any that post to this person.",
+            "They are signed out everywhere, and every token that they made is revoked for good. Their webhooks are \
+             paused until a manager resumes them. Links stay with their teams.",
         ),
         "forget" => (
             format!("Forget {name} for good?"),
@@ -90,7 +106,7 @@ pub(super) async fn ask(
         _ => return Err(Failure::not_found()),
     };
     let back = format!("people/{}", person.id);
-    Ok(Confirm { page: &page, question, consequence, button, back, reason: None }.show())
+    Ok(Confirm { page: &page, question, consequence, button, back }.show())
 }
 
 pub(super) async fn confirm(
@@ -100,21 +116,36 @@ pub(super) async fn confirm(
     query: Form,
     _: Posted,
 ) -> PageResult {
-    let (caller, directory, person) =
-        (page.caller()?, &service.core.directory, load(&service, &page, &id).await?);
-    match query.get("to") {
-        "promote" => directory.set_admin(caller, &id, true).await?,
-        "demote" => directory.set_admin(caller, &id, false).await?,
-        "disable" => directory.disable(caller, &id).await?,
+    let caller = page.caller()?;
+    let directory = &service.core.directory;
+    let person = load(&service, &page, &id).await?;
+    let name = person.name();
+    let news = match query.get("to") {
+        "promote" if !person.is_vouched_for() => {
+            let invited = invitation::send(&service, caller, Invite::parse(name, "", "", true)).await?;
+            return draw(&service, &page, &id, Some(invited)).await;
+        }
+        "promote" => {
+            directory.set_admin(caller, &id, true).await?;
+            format!("{name} is an admin.")
+        }
+        "demote" => {
+            directory.set_admin(caller, &id, false).await?;
+            format!("{name} is no longer an admin.")
+        }
+        "disable" => {
+            directory.disable(caller, &id).await?;
+            format!("{name} is disabled.")
+        }
         "forget" => {
             directory.forget(caller, &id).await?;
             return Ok(page.tell("people", "The address is removed."));
         }
         _ => return Err(Failure::not_found()),
-    }
+    };
     // An admin who has stepped down can no longer see this page.
     let next = if id == caller.id() { String::new() } else { format!("people/{}", person.id) };
-    Ok(page.tell(&next, IN_FORCE))
+    Ok(page.tell(&next, &news))
 }
 
 async fn load(service: &Service, page: &PageContext, id: &str) -> PageResult<Person> {
@@ -125,6 +156,6 @@ async fn load(service: &Service, page: &PageContext, id: &str) -> PageResult<Per
 async fn draw(service: &Service, page: &PageContext, id: &str, invited: Option<Invited>) -> PageResult {
     let person = load(service, page, id).await?;
     let sign_ins = service.core.directory.sign_ins(page.caller()?, id).await?;
-    let offers = service.core.directory.offers_to(page.caller()?, id).await?;
+    let offers = service.core.directory.offers_to(page.caller()?, std::slice::from_ref(&person)).await?;
     Ok(render(StatusCode::OK, &PersonPage { page, person, sign_ins, offers, invited }))
 }

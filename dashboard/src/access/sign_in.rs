@@ -4,20 +4,18 @@ use askama::Template;
 use axum::{Extension, extract::State, http::StatusCode, response::Response};
 use chrono::TimeDelta;
 use linkstone_api::Service;
-use linkstone_identity::{Device, NewSignIn, Provider};
+use linkstone_identity::{BROWSER_KNOWN_FOR, Device, NewSignIn, Provider};
 use linkstone_service_core::Problem;
 
 use crate::{
     App,
-    extract::{Id, Posted, Sent, Visitor},
+    extract::{Id, Sent, Visitor},
     failure::PageResult,
     form::Form,
     page::{PageContext, render},
-    session::{self, COOKIE, TEAM_COOKIE},
-    url_of,
+    session::{BROWSER_COOKIE, COOKIE},
+    team_path, url_of,
 };
-
-const TEAM_REMEMBERED_FOR: TimeDelta = TimeDelta::days(365);
 
 /// Present if single sign-on is set up.
 pub(super) type MaybeProvider = Option<Extension<Provider>>;
@@ -28,6 +26,8 @@ struct SignIn<'a> {
     page: &'a PageContext,
     form: &'a Form,
     provider_url: Option<String>,
+    /// After the provider has signed in someone who is refused here.
+    other_account_url: Option<String>,
 }
 
 pub(super) async fn ask(
@@ -64,24 +64,28 @@ pub(super) async fn welcome(
     Id(secret): Id<String>,
     Visitor(device): Visitor,
 ) -> PageResult {
-    let entered = enter(&page, &service.core.directory.first_sign_in(&secret, &device).await?, "");
-    Ok(page.with_news(entered, "", &Form::default().with("welcome", "yes")))
+    Ok(enter(&page, &service.core.directory.first_sign_in(&secret, &device).await?, "?welcome=yes"))
 }
 
-pub(super) async fn sign_out(State(service): App, page: PageContext, _: Posted) -> PageResult {
+pub(super) async fn sign_out(
+    State(service): App,
+    page: PageContext,
+    Extension(Sent(form)): Extension<Sent>,
+) -> PageResult {
+    page.check_csrf_of_sign_in(form.get("csrf"))?;
     let caller = page.caller()?;
     service.core.directory.end_sign_ins(caller, caller.id(), caller.sign_in_id()).await?;
-    Ok(page.with_cookie(page.redirect("sign-in"), COOKIE, "", TimeDelta::zero()))
+    Ok(page.with_cookie(page.redirect_from_mount("sign-in"), COOKIE, "", TimeDelta::zero()))
 }
 
-/// Gives the browser its sign-in, and leads it to `next` if that is a page of the dashboard.
+/// Gives the browser its sign-in, and leads it to `next` if that is a page of the dashboard, from after its mount.
 pub(super) fn enter(page: &PageContext, sign_in: &NewSignIn, next: &str) -> Response {
     let next = if stays_inside(next) { next } else { "" };
-    page.with_cookie(page.redirect(next), COOKIE, &sign_in.secret, sign_in.lasts)
-}
-
-pub(super) fn in_team(page: &PageContext, response: Response, owner: &str) -> Response {
-    page.with_cookie(response, TEAM_COOKIE, &session::encode(owner), TEAM_REMEMBERED_FOR)
+    let response = page.with_cookie(page.redirect_from_mount(next), COOKIE, &sign_in.secret, sign_in.lasts);
+    match &sign_in.browser_secret {
+        Some(secret) => page.with_cookie(response, BROWSER_COOKIE, secret, BROWSER_KNOWN_FOR),
+        None => response,
+    }
 }
 
 /// It is on the base URL's host, where the provider sends the browser back to, so that the cookie is found there.
@@ -95,7 +99,13 @@ pub(super) fn show(service: &Service, page: &PageContext, provider: &MaybeProvid
     // A 401 would have to offer HTTP authentication.
     let status =
         if form.status() == StatusCode::UNAUTHORIZED { StatusCode::FORBIDDEN } else { form.status() };
-    render(status, &SignIn { page, form, provider_url: provider_url(service, provider, form.get("next")) })
+    let provider_url = provider_url(service, provider, form.get("next"));
+    let mut other_account_url = None;
+    if provider.is_some() && form.has("by_provider") {
+        let query = Form::default().with("next", form.get("next")).with("other", "yes");
+        other_account_url = Some(url_of(service.core.base_url(), &query.url("oidc/start")));
+    }
+    render(status, &SignIn { page, form, provider_url, other_account_url })
 }
 
 async fn with_password(service: &Service, form: &Form, device: &Device) -> Result<NewSignIn, Problem> {
@@ -111,6 +121,10 @@ async fn with_token(service: &Service, form: &Form, device: &Device) -> Result<N
 
 /// Dot segments could climb out of the root to a short link, and from there to anywhere.
 fn stays_inside(next: &str) -> bool {
+    let next = match team_path::split(next) {
+        Some((team, rest)) if next == team_path::prefix(&team) + rest => rest,
+        _ => next,
+    };
     let (path, query) = next.split_once('?').unwrap_or((next, ""));
     path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-".contains(&byte))
         && query.bytes().all(|byte| byte.is_ascii_graphic())
@@ -122,10 +136,18 @@ mod tests {
 
     #[test]
     fn signing_in_leads_only_to_the_dashboard() {
-        for next in ["", "links/01-ab?range=7d", "?q=a.b%2F.."] {
+        for next in ["", "@B%C3%BCro/links", "links/01-ab?range=7d", "?q=a.b%2F.."] {
             assert!(stays_inside(next), "{next}");
         }
-        for next in ["../promo", "%2e%2e/promo", "a\\..\\..\\promo", "?q=\r\nX: y", "https://example.com"] {
+        for next in [
+            "../promo",
+            "@a/../../promo",
+            "@\\..\\..\\promo/",
+            "%2e%2e/promo",
+            "a\\..\\..\\promo",
+            "?q=\r\nX: y",
+            "https://example.com",
+        ] {
             assert!(!stays_inside(next), "{next}");
         }
     }

@@ -3,11 +3,11 @@
 use axum::{
     extract::State,
     http::HeaderMap,
-    response::{IntoResponse, Redirect},
+    response::{IntoResponse, Redirect, Response},
 };
 use chrono::TimeDelta;
 use linkstone_api::Service;
-use linkstone_identity::{Device, NewSignIn, Provider};
+use linkstone_identity::{Attempt, Device, NewSignIn, Provider};
 use linkstone_service_core::{Problem, ProblemKind};
 
 use super::sign_in::{self, MaybeProvider};
@@ -15,16 +15,18 @@ use crate::{
     App,
     extract::Visitor,
     failure::{Failure, PageResult},
-    form::Form,
+    form::{Form, digest},
     page::PageContext,
     session,
 };
 
-/// The secret of a sign-in that is under way, a dot, and the page that was asked for.
-const COOKIE: &str = "linkstone_oidc";
+/// Each sign-in that is under way has a cookie of its own, so that two tabs do not disturb each other.
+const COOKIE_PREFIX: &str = "linkstone_oidc_";
+/// The oldest makes room.
+const MAX_UNDER_WAY: usize = 4;
 const TIME_AT_THE_PROVIDER: TimeDelta = TimeDelta::minutes(15);
-/// A longer address would not fit the cookie.
-const MAX_NEXT_BYTES: usize = 2048;
+/// Longer addresses would not fit a request's headers.
+const MAX_NEXT_BYTES: usize = 512;
 
 /// A link and not a form leads here, since the content security policy lets no form end at another site.
 pub(super) async fn start(
@@ -32,44 +34,85 @@ pub(super) async fn start(
     page: PageContext,
     provider: MaybeProvider,
     _: Visitor,
+    headers: HeaderMap,
     query: Form,
 ) -> PageResult {
-    let next = Some(query.get("next")).filter(|next| next.len() <= MAX_NEXT_BYTES).unwrap_or_default();
-    Ok(match provider.as_ref().ok_or_else(Failure::not_found)?.start().await {
-        Ok((url, secret)) => {
-            let value = format!("{secret}.{}", session::encode(next));
-            page.with_cookie(Redirect::to(url.as_str()).into_response(), COOKIE, &value, TIME_AT_THE_PROVIDER)
-        }
-        Err(error) => sign_in::show(
-            &service,
-            &page,
-            &provider,
-            &Form::default().with("next", next).failed(error.into()),
-        ),
-    })
+    let mut next = query.get("next");
+    if next.len() > MAX_NEXT_BYTES {
+        next = "";
+    }
+    let attempt = Attempt { other_account: query.has("other"), refused_scopes: 0 };
+    let mut response = begin(&service, &page, &provider, attempt, next).await?;
+    let under_way =
+        Vec::from_iter(session::cookies(&headers).filter(|(name, _)| name.starts_with(COOKIE_PREFIX)));
+    for (name, _) in under_way.into_iter().rev().skip(MAX_UNDER_WAY - 1).take(MAX_UNDER_WAY) {
+        response = page.with_cookie(response, name, "", TimeDelta::zero());
+    }
+    Ok(response)
 }
 
 pub(super) async fn finish(
     State(service): App,
     page: PageContext,
-    provider: MaybeProvider,
+    maybe_provider: MaybeProvider,
     Visitor(device): Visitor,
     headers: HeaderMap,
     query: Form,
 ) -> PageResult {
-    let (secret, next) =
-        session::cookie(&headers, COOKIE).and_then(|value| value.split_once('.')).unwrap_or_default();
-    let next = session::decode(next).unwrap_or_default();
-    let answer =
-        match redeem(&service, provider.as_ref().ok_or_else(Failure::not_found)?, secret, &query, &device)
-            .await
-        {
-            Ok(sign_in) => sign_in::enter(&page, &sign_in, &next),
+    let provider = maybe_provider.as_ref().ok_or_else(Failure::not_found)?;
+    let cookie = cookie_name(query.get("state"));
+    let kept = session::cookie(&headers, &cookie).and_then(session::decode).unwrap_or_default();
+    let kept = Form::parse(kept.trim_start_matches('?').as_bytes());
+    let next = kept.get("next");
+    let attempt = Attempt {
+        other_account: kept.is("other", "true"),
+        refused_scopes: kept.get("refused").parse().unwrap_or(0),
+    };
+
+    let answer = if query.is("error", "invalid_scope")
+        && kept.has("secret")
+        && let Some(attempt) = attempt.with_fewer_scopes()
+    {
+        begin(&service, &page, &maybe_provider, attempt, next).await?
+    } else {
+        match redeem(&service, provider, kept.get("secret"), &query, &device).await {
+            Ok(sign_in) => sign_in::enter(&page, &sign_in, next),
             Err(problem) => {
-                sign_in::show(&service, &page, &provider, &Form::default().with("next", next).failed(problem))
+                let form = Form::default().with("next", next).with("by_provider", "yes").failed(problem);
+                sign_in::show(&service, &page, &maybe_provider, &form)
             }
-        };
-    Ok(page.with_cookie(answer, COOKIE, "", TimeDelta::zero()))
+        }
+    };
+    Ok(page.with_cookie(answer, &cookie, "", TimeDelta::zero()))
+}
+
+async fn begin(
+    service: &Service,
+    page: &PageContext,
+    provider: &MaybeProvider,
+    attempt: Attempt,
+    next: &str,
+) -> PageResult<Response> {
+    let form = Form::default().with("next", next);
+    let begun = match provider.as_ref().ok_or_else(Failure::not_found)?.start(attempt).await {
+        Ok(begun) => begun,
+        Err(error) => return Ok(sign_in::show(service, page, provider, &form.failed(error.into()))),
+    };
+    let kept = form
+        .with("secret", begun.secret)
+        .with("other", attempt.other_account)
+        .with("refused", attempt.refused_scopes);
+    let redirect = Redirect::to(begun.url.as_str()).into_response();
+    Ok(page.with_cookie(
+        redirect,
+        &cookie_name(&begun.state),
+        &session::encode(&kept.url("")),
+        TIME_AT_THE_PROVIDER,
+    ))
+}
+
+fn cookie_name(state: &str) -> String {
+    format!("{COOKIE_PREFIX}{:.8}", digest([state]))
 }
 
 async fn redeem(

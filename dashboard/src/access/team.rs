@@ -10,7 +10,7 @@ use crate::{
     App,
     confirm::Confirm,
     extract::{Id, Posted},
-    failure::{Failure, PageResult},
+    failure::PageResult,
     form::Form,
     page::{PageContext, render},
 };
@@ -54,9 +54,10 @@ pub(super) async fn set_role(
     query: Form,
     Posted(form): Posted,
 ) -> PageResult {
-    let (caller, owner) = (page.caller()?, owner(&page, &query)?);
-    match service.core.directory.set_role(caller, &owner, &id, form.get("role").parse()?).await {
-        Ok(()) => Ok(page.tell(&afterwards(&page, &id, &owner), "The role is changed.")),
+    let owner = owner(&page, &query)?;
+    let role: Role = form.get("role").parse()?;
+    match service.core.directory.set_role(page.caller()?, &owner, &id, role).await {
+        Ok(()) => Ok(page.tell(&afterwards(&page, &id, &owner), &format!("The role is now {role}."))),
         Err(error) => {
             draw(&service, &page, &owner, &Form::default().failed_among(&[], error.into()), None).await
         }
@@ -70,16 +71,15 @@ pub(super) async fn ask_to_remove(
     query: Form,
 ) -> PageResult {
     let owner = owner(&page, &query)?;
-    let members = service.core.directory.members(page.caller()?, &owner).await?;
-    let member = members.into_iter().find(|member| member.id == id).ok_or_else(Failure::not_found)?;
-    let consequence = if member.invited {
+    let member = service.core.directory.member(page.caller()?, &owner, &id).await?;
+    let consequence = if member.invited_until.is_some() {
         "Their invitation stops working."
     } else {
-        "They lose sight of the team's links at once, and the tokens that they made for it are revoked. The links stay with the team. \
-         So do webhooks: under Feeds, delete any that post to this person."
+        "They lose sight of the team's links at once, and the tokens that they made for it are revoked, and their \
+         webhooks are paused. The links stay with the team. No single sign-on group brings them back, only a new invitation."
     };
     let (question, back) = (format!("Remove {} from {owner}?", member.email), naming(&owner).url("team"));
-    Ok(Confirm { page: &page, question, consequence, button: "Remove", back, reason: None }.show())
+    Ok(Confirm { page: &page, question, consequence, button: "Remove", back }.show())
 }
 
 pub(super) async fn remove(
@@ -91,7 +91,11 @@ pub(super) async fn remove(
 ) -> PageResult {
     let owner = owner(&page, &query)?;
     service.core.directory.remove_member(page.caller()?, &owner, &id).await?;
-    Ok(page.tell(&afterwards(&page, &id, &owner), "They are no longer in the team."))
+    let news = format!("They are neither in {owner} nor invited to it now.");
+    if page.caller()?.id() == id && owner == page.team() {
+        return Ok(page.redirect_from_mount(""));
+    }
+    Ok(page.tell(&afterwards(&page, &id, &owner), &news))
 }
 
 fn owner(page: &PageContext, query: &Form) -> PageResult<String> {

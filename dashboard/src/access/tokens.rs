@@ -15,7 +15,7 @@ use crate::{
     form::Form,
     page::{PageContext, render},
     paging::Paging,
-    words,
+    team_name, words,
 };
 
 const PAGE_TOKENS: usize = 100;
@@ -27,10 +27,15 @@ struct TokensTemplate<'a> {
     form: &'a Form,
     caller: &'a Caller,
     may_manage: bool,
-    /// With its secret.
-    created: Option<(TokenDetails, String)>,
+    created: Option<Created>,
     tokens: Vec<TokenDetails>,
     paging: Paging,
+}
+
+struct Created {
+    details: TokenDetails,
+    secret: String,
+    remark: String,
 }
 
 pub(super) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
@@ -38,13 +43,15 @@ pub(super) async fn list(State(service): App, page: PageContext, query: Form) ->
 }
 
 /// Answers with the page itself, since a redirect would have to carry the secret.
-pub(super) async fn create(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
+pub(super) async fn create(State(service): App, page: PageContext, Posted(mut form): Posted) -> PageResult {
     let caller = page.caller()?;
     let created = async {
         let mut new = NewToken::parse(form.get("owner"), form.get("scope"))?;
         new.name = form.filled("name");
         new.expires_at = form.time("expires_at", page.zone)?.and_then(|time| time.parse().ok());
-        Ok::<_, Problem>(service.core.directory.create_token(caller, new).await?)
+        let new_team = team_name::check(&service, caller, &mut form, "owner").await?;
+        let (details, secret) = service.core.directory.create_token(caller, new).await?;
+        Ok::<_, Problem>(Created { details, secret, remark: team_name::remark(new_team) })
     };
     match created.await {
         Ok(created) => show(&service, &page, &Form::default(), Some(created)).await,
@@ -61,18 +68,12 @@ pub(super) async fn ask_to_revoke(State(service): App, page: PageContext, Id(id)
     let consequence = if id == caller.id() {
         "You are signed in with this token, and will be signed out."
     } else {
-        "Programs that use it stop working, and anyone signed in with it is signed out. The owner's links go on redirecting."
+        "Programs that use it stop working, and anyone signed in with it is signed out. Webhooks that it made \
+         are paused until they are resumed. The owner's links go on redirecting."
     };
     let question = format!("Revoke the token {} of {}?", details.name.unwrap_or(id), details.token.owner);
-    Ok(Confirm {
-        page: &page,
-        question,
-        consequence,
-        button: "Revoke token",
-        back: "tokens".to_owned(),
-        reason: None,
-    }
-    .show())
+    Ok(Confirm { page: &page, question, consequence, button: "Revoke token", back: "tokens".to_owned() }
+        .show())
 }
 
 pub(super) async fn revoke(
@@ -89,12 +90,7 @@ fn has_expired(details: &TokenDetails) -> bool {
     details.expires_at.is_some_and(|time| time <= details.token.revoked_at.unwrap_or_else(Utc::now))
 }
 
-async fn show(
-    service: &Service,
-    page: &PageContext,
-    form: &Form,
-    created: Option<(TokenDetails, String)>,
-) -> PageResult {
+async fn show(service: &Service, page: &PageContext, form: &Form, created: Option<Created>) -> PageResult {
     let caller = page.caller()?;
     let mut all = service.core.directory.tokens(caller).await?;
     all.reverse();

@@ -3,19 +3,11 @@
 use linkstone_service_core::Problem;
 
 use super::capital;
+use crate::properties;
 
-/// The fields that the pages call by another name than the API does.
-const LABELS: [(&str, &str); 9] = [
-    ("expires_at ", "Expiry "),
-    ("starts_at ", "Start "),
-    ("editable ", "An editable link "),
-    ("max_visits ", "A visit limit "),
-    ("forward_path ", "Passing on paths "),
-    ("external_id ", "External ID "),
-    ("email ", "Email address "),
-    ("url ", "The address to post to "),
-    ("q ", "The search "),
-];
+/// The fields, beside a link's properties, that the pages call by another name than the API does.
+const LABELS: &[(&str, &str)] =
+    &[("email ", "Email address "), ("url ", "The address to post to "), ("q ", "The search ")];
 
 const PHRASES: [(&str, &str); 9] = [
     ("go with status_code 301", "go with a permanent redirect"),
@@ -60,8 +52,10 @@ pub(crate) fn problem(problem: &Problem) -> String {
     if !own.is_empty() {
         return own.to_owned();
     }
-    let labelled =
-        LABELS.into_iter().find_map(|(field, label)| Some(format!("{label}{}", detail.strip_prefix(field)?)));
+    let labelled = LABELS
+        .iter()
+        .chain(properties::LABELS)
+        .find_map(|(field, label)| Some(format!("{label}{}", detail.strip_prefix(field)?)));
     format!("{}.{}", without_flags(labelled.as_deref().unwrap_or(detail)), next_step(problem))
 }
 

@@ -1,9 +1,12 @@
 //! Feeds and their items as the API shows them, and as webhooks post them.
 
+use std::collections::HashMap;
+
 use chrono::{SubsecRound, Utc};
-use linkstone_api_types::{DeliveryView, FeedItem, FeedView, ItemLink};
+use linkstone_api_types::{DeliveryView, FeedItem, FeedMaker, FeedView, ItemLink};
 use linkstone_domain::click::{Device, Visitor};
-use linkstone_service_core::event_view;
+use linkstone_identity::Action;
+use linkstone_service_core::{Caller, Result, event_view, within_deadline};
 use serde_json::json;
 use url::Url;
 use uuid::Uuid;
@@ -12,32 +15,48 @@ use super::FeedService;
 use crate::{CLICKED, Feed, Happened, Item};
 
 impl FeedService {
-    pub(super) fn feed_item_views(&self, items: Vec<Item>) -> Vec<FeedItem> {
-        let view = |Item { id, at, link, happened }| {
-            let (kind, data) = match happened {
-                Happened::Event(recorded) => {
-                    let event = event_view(*recorded);
-                    (format!("link.{}", event.kind), event.data)
-                }
-                Happened::Click { country, visitor, referrer } => {
-                    let device = if let Visitor::Person(device) = visitor { device } else { Device::Other };
-                    let bot = visitor == Visitor::Bot;
-                    (
-                        CLICKED.to_owned(),
-                        json!({"country": country, "device": device, "referrer": referrer.as_str(), "bot": bot}),
-                    )
-                }
-            };
-            let external_id = link.properties.external_id.as_ref().map(|id| id.as_str().to_owned());
-            FeedItem {
-                id,
-                kind,
-                at,
-                link: ItemLink { id: link.id, short_url: self.core.short_url(&link), external_id },
-                data,
+    pub(super) async fn view(&self, caller: &Caller, feed: Feed) -> Result<FeedView> {
+        let addresses = self.addresses_of_makers(caller, std::slice::from_ref(&feed)).await?;
+        Ok(feed_view(feed, &addresses))
+    }
+
+    pub(super) async fn views(&self, caller: &Caller, feeds: Vec<Feed>) -> Result<Vec<FeedView>> {
+        let addresses = self.addresses_of_makers(caller, &feeds).await?;
+        Ok(feeds.into_iter().map(|feed| feed_view(feed, &addresses)).collect())
+    }
+
+    /// As in a link's history, a team does not learn the address of an admin who is not in it.
+    async fn addresses_of_makers(&self, caller: &Caller, feeds: &[Feed]) -> Result<HashMap<String, String>> {
+        let ids = Vec::from_iter(
+            feeds.iter().flat_map(|feed| [&feed.made_by, &feed.kept_by]).flatten().map(String::as_str),
+        );
+        let directory = &self.core.directory;
+        within_deadline(async {
+            if caller.can(Action::ManagePeople) {
+                return Ok(directory.addresses(ids).await?);
+            }
+            Ok(directory.addresses_known_to(caller.owner(), ids).await?)
+        })
+        .await
+    }
+
+    pub(super) fn item_view(&self, Item { id, at, link, happened }: Item) -> FeedItem {
+        let (kind, data) = match happened {
+            Happened::Event(recorded) => {
+                let event = event_view(*recorded);
+                (format!("link.{}", event.kind), event.data)
+            }
+            Happened::Click { country, visitor, referrer } => {
+                let device = if let Visitor::Person(device) = visitor { device } else { Device::Other };
+                let bot = visitor == Visitor::Bot;
+                let data =
+                    json!({"country": country, "device": device, "referrer": referrer.as_str(), "bot": bot});
+                (CLICKED.to_owned(), data)
             }
         };
-        items.into_iter().map(view).collect()
+        let external_id = link.properties.external_id.as_ref().map(|id| id.as_str().to_owned());
+        let link = ItemLink { id: link.id, short_url: self.core.short_url(&link), external_id };
+        FeedItem { id, kind, at, link, data }
     }
 }
 
@@ -53,22 +72,36 @@ pub(super) fn test_item(base_url: &Url) -> FeedItem {
     }
 }
 
-impl From<Feed> for FeedView {
-    fn from(feed: Feed) -> Self {
-        let delivery = feed.url.is_some().then(|| DeliveryView {
-            pending_items: feed.undelivered_items(),
-            lag_seconds: feed
-                .waiting_since
-                .and_then(|since| (Utc::now() - since).to_std().ok())
-                .map_or(0, |lag| lag.as_secs()),
-            missed_items: feed.missed_items(),
-            failures: feed.failures,
-            last_error: feed.last_error.clone(),
-            last_success_at: feed.delivered_at,
-            retry_at: (feed.failures > 0).then(|| feed.due_at.max(Utc::now().trunc_subsecs(3))),
-        });
-        let kept_items = feed.kept_items();
-        let Feed { id, owner, types, tag, url, created_at, .. } = feed;
-        Self { id, owner, types, tag, url, created_at, kept_items, delivery, secret: None }
+fn feed_view(feed: Feed, addresses: &HashMap<String, String>) -> FeedView {
+    let maker = |token_id: String| FeedMaker { user: addresses.get(&token_id).cloned(), token_id };
+    FeedView {
+        id: feed.id,
+        created_at: feed.created_at,
+        paused: feed.pause.is_some(),
+        kept_items: feed.kept_items(),
+        delivery: feed.url.is_some().then(|| delivery_view(&feed)),
+        kept_by: feed.kept_by.filter(|keeper| feed.made_by.as_ref() != Some(keeper)).map(maker),
+        made_by: feed.made_by.map(maker),
+        owner: feed.owner,
+        types: feed.types,
+        tag: feed.tag,
+        url: feed.url,
+        secret: None,
+    }
+}
+
+fn delivery_view(feed: &Feed) -> DeliveryView {
+    let now = Utc::now().trunc_subsecs(3);
+    let lag = feed.waiting_since.and_then(|since| (now - since).to_std().ok());
+    let will_retry = feed.failures > 0 && feed.pause.is_none();
+    DeliveryView {
+        pending_items: feed.undelivered_items(),
+        lag_seconds: lag.unwrap_or_default().as_secs(),
+        missed_items: feed.missed_items(),
+        failures: feed.failures,
+        last_error: feed.last_error.clone(),
+        last_success_at: feed.delivered_at,
+        retry_at: will_retry.then(|| feed.due_at.max(now)),
+        paused_because: feed.pause.map(|pause| pause.as_str().to_owned()),
     }
 }

@@ -3,15 +3,21 @@
 use std::time::{Duration, Instant};
 
 use linkstone_domain::{Actor, Time};
-use linkstone_event_store::{Scope, Tokens};
 use linkstone_sql::{Query, Tx, sql};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use super::{Directory, Person, searchable};
-use crate::{Action, Email, Error, Principal, Result, Role, audit, authorize, role::Rank};
+use crate::{
+    Action, EVERY_OWNER, Email, Error, Principal, Result, Role, Scope, audit, authorize,
+    principal::TRUSTED_FOR, role::Rank,
+};
 
 const TURN_DEADLINE: Duration = Duration::from_secs(5);
 pub(super) const NO_SUCH_PERSON: Error = Error::NotFound("there is no such person");
+/// Holds for a row of `people` that nothing needs. One that is disabled stays, since it keeps its address out.
+pub(super) const UNUSED_RECORD: &str =
+    "password_hash IS NULL AND oidc_subject IS NULL AND disabled_at IS NULL
+    AND NOT EXISTS (SELECT 1 FROM invitations WHERE invitee = people.id)";
 
 pub(super) struct Change {
     pub tx: Tx,
@@ -59,7 +65,7 @@ impl Change {
         self.tx.commit().await?;
         drop(self.turn);
         if self.outdates_caches {
-            tokio::time::sleep(Tokens::TRUSTED_FOR).await;
+            tokio::time::sleep(TRUSTED_FOR).await;
         }
         Ok(())
     }
@@ -108,28 +114,41 @@ impl Change {
                           ON CONFLICT (person_id, owner) DO UPDATE SET role = $3, group_name = $4");
         self.run(upsert.bind(person.id.as_str()).bind(owner).bind(role.as_str()).bind(group).bind(self.now))
             .await?;
+        self.run(
+            sql("DELETE FROM removals WHERE person_id = $1 AND owner = $2")
+                .bind(person.id.as_str())
+                .bind(owner),
+        )
+        .await?;
         let source = group.map(|group| format!(", from the group {group}")).unwrap_or_default();
         self.record("role_set", &person.id, &format!("{role} in {owner}{source}")).await?;
         self.follow_rights_of(person).await
     }
 
-    /// Also withdraws their invitations to the team. Says whether there was anything to remove.
-    pub async fn leave_team(&mut self, person: &Person, owner: &str) -> Result<bool> {
-        let of_both = |text: &'static str| sql(text).bind(person.id.as_str()).bind(owner);
-        let invited = self.run(of_both("DELETE FROM invitations WHERE invitee = $1 AND owner = $2")).await?;
-        if self.run(of_both("DELETE FROM memberships WHERE person_id = $1 AND owner = $2")).await? {
+    /// Also ends a URL that the team has made for them.
+    pub async fn leave_team(&mut self, person: &Person, owner: &str) -> Result<()> {
+        self.end_invitation(person, owner).await?;
+        let leave = sql("DELETE FROM memberships WHERE person_id = $1 AND owner = $2");
+        if self.run(leave.bind(person.id.as_str()).bind(owner)).await? {
             self.record("member_removed", &person.id, &format!("from {owner}")).await?;
-            return self.follow_rights_of(person).await.map(|()| true);
+            self.follow_rights_of(person).await?;
         }
-        if invited {
-            self.record("invitation_withdrawn", &person.id, &format!("to {owner}")).await?;
+        Ok(())
+    }
+
+    /// Ends the person's invitation to a team. If it also makes them an admin, that part is not the team's, and stays.
+    pub async fn end_invitation(&mut self, person: &Person, owner: &str) -> Result<()> {
+        for statement in [
+            "UPDATE invitations SET owner = NULL, role = NULL WHERE invitee = $1 AND owner = $2 AND admin = 1",
+            "DELETE FROM invitations WHERE invitee = $1 AND owner = $2",
+        ] {
+            self.run(sql(statement).bind(person.id.as_str()).bind(owner)).await?;
         }
-        Ok(invited)
+        Ok(())
     }
 
     pub async fn set_admin(&mut self, person: &Person, admin: bool) -> Result<()> {
-        self.run(sql("DELETE FROM invitations WHERE invitee = $1 AND admin = 1").bind(person.id.as_str()))
-            .await?;
+        self.run(sql("UPDATE invitations SET admin = 0 WHERE invitee = $1").bind(person.id.as_str())).await?;
         if person.admin == admin {
             return Ok(());
         }
@@ -140,7 +159,7 @@ impl Change {
     }
 
     /// After a person's rights have changed, ends all that would let them keep the old ones: the tokens and
-    /// invitations that they made, whose secrets they have seen, and their sign-ins if they have no right left.
+    /// invitations that they made, whose secrets they have seen, their webhooks, and their sign-ins if no right is left.
     pub async fn follow_rights_of(&mut self, before: &Person) -> Result<()> {
         self.outdates_caches |= before.has_joined();
         let person = self.person(&before.id).await?;
@@ -163,6 +182,11 @@ impl Change {
                 .await?;
             }
         }
+        self.pause_feeds_of(&person.id, |owner| {
+            let needed = if owner == EVERY_OWNER { Rank::Admin } else { Rank::Read };
+            person.rank_in(owner) < Some(needed)
+        })
+        .await?;
         if !person.may_sign_in() {
             self.end_sign_ins(&person.id).await?;
         }
@@ -177,7 +201,37 @@ impl Change {
             self.run(sql("DELETE FROM invitations WHERE invited_by = $1 OR invitee = $1").bind(id)).await?;
             self.end_sign_ins(id).await?;
             self.record("token_revoked", id, why).await?;
+            self.pause_feeds_of(id, |_| true).await?;
         }
+        Ok(())
+    }
+
+    /// Holds back the webhooks that this person or token answers for, in each team that they have lost.
+    async fn pause_feeds_of(&mut self, keeper: &str, has_lost: impl Fn(&str) -> bool) -> Result<()> {
+        let kept = sql(
+            "SELECT feed_id, owner FROM feed_keepers WHERE kept_by = $1 AND lost_at IS NULL AND posts = 1",
+        );
+        for feed in self.tx.fetch(kept.bind(keeper)).await? {
+            let id: &str = feed.get("feed_id")?;
+            let owner: &str = feed.get("owner")?;
+            if has_lost(owner) {
+                self.run(
+                    sql("UPDATE feed_keepers SET lost_at = $2 WHERE feed_id = $1").bind(id).bind(self.now),
+                )
+                .await?;
+                self.record("feed_paused", id, &format!("of {owner}, as its maker has lost the team"))
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the record of someone who has never joined, once they have no invitation either.
+    pub async fn drop_if_unused(&mut self, person: &Person) -> Result<()> {
+        self.run(
+            sql(format!("DELETE FROM people WHERE id = $1 AND {UNUSED_RECORD}")).bind(person.id.as_str()),
+        )
+        .await?;
         Ok(())
     }
 

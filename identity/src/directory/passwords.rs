@@ -1,13 +1,16 @@
 //! People's passwords: hashing away from the threads that answer requests, and the limits on guessing.
 
-use std::{net::IpAddr, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
 use linkstone_domain::{PasswordHash, subscriber_network};
 use linkstone_sql::sql;
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
 
-use super::{Directory, Person, change::Change};
+use super::{Device, Directory, Person, change::Change};
 use crate::{Error, Result, secret};
 
 const MIN_PASSWORD_CHARS: usize = 10;
@@ -16,13 +19,36 @@ const HASH_DEADLINE: Duration = Duration::from_secs(5);
 const GUESS_WINDOW: TimeDelta = TimeDelta::minutes(15);
 const GUESSES_PER_ACCOUNT: u64 = 10;
 const GUESSES_PER_NETWORK: u64 = 50;
+const GUESSES_PER_BROWSER: u64 = 10;
+
+/// Whose allowance a wrong password is taken from.
+pub(super) enum Guesser<'a> {
+    /// The account's and the network's.
+    Stranger(IpAddr),
+    /// That of one browser, named by its secret or by its sign-in, in which this person has signed in before.
+    Known(&'a str),
+}
 
 impl Directory {
     pub(super) async fn hash_new_password(&self, password: &str) -> Result<PasswordHash> {
-        check_length(password)?;
-        let (slot, password) = (self.hashing_slot().await?, password.to_owned());
+        if password.chars().count() < MIN_PASSWORD_CHARS {
+            let cause = format!("must have at least {MIN_PASSWORD_CHARS} characters");
+            return Err(Error::Invalid { field: "password", cause });
+        }
+        // Only someone who is signed in or holds an invitation comes this far.
+        let slot = take_slot(&self.hashing_for_known).await?;
+        let password = password.to_owned();
         let hash = on_own_thread(slot, move || PasswordHash::new(&password, rand::random())).await?;
         hash.map_err(|cause| Error::Invalid { field: "password", cause: cause.to_string() })
+    }
+
+    pub(super) async fn guesser<'d>(&self, email: &str, device: &'d Device) -> Result<Guesser<'d>> {
+        if let Some(secret) = &device.secret
+            && self.knows_browser(secret, email).await?
+        {
+            return Ok(Guesser::Known(secret));
+        }
+        Ok(Guesser::Stranger(device.address))
     }
 
     /// It counts, answers and takes time in the same way whether or not `email` has an account with a password.
@@ -31,14 +57,29 @@ impl Directory {
         email: &str,
         person: Option<&Person>,
         guess: &str,
-        address: IpAddr,
+        guesser: Guesser<'_>,
     ) -> Result<()> {
-        // Counting happens inside the slot, so a flood of guesses takes no more than two connections either.
-        let slot = self.hashing_slot().await?;
-        let (network, account) =
-            (secret::hash(&subscriber_network(address).to_string()), secret::hash(email));
-        self.count_guess(&network, GUESSES_PER_NETWORK).await?;
-        self.count_guess(&account, GUESSES_PER_ACCOUNT).await?;
+        let (slots, allowances) = match guesser {
+            Guesser::Stranger(address) => {
+                let network = secret::hash(&subscriber_network(address).to_string());
+                let account = secret::hash(email);
+                (
+                    &self.hashing_for_strangers,
+                    vec![(network, GUESSES_PER_NETWORK), (account, GUESSES_PER_ACCOUNT)],
+                )
+            }
+            Guesser::Known(browser) => {
+                // The stored password is part of the name, so that a reset lifts this limit too.
+                let stored = person.and_then(|person| person.password.as_ref()).map(PasswordHash::to_stored);
+                let name = secret::hash(&format!("{browser} {email} {}", stored.unwrap_or_default()));
+                (&self.hashing_for_known, vec![(name, GUESSES_PER_BROWSER)])
+            }
+        };
+        // Counting happens inside the slot, so a flood of guesses takes no more connections than slots either.
+        let slot = take_slot(slots).await?;
+        for (name, limit) in &allowances {
+            self.count_guess(name, *limit).await?;
+        }
         let hash =
             person.filter(|person| person.disabled_at.is_none()).and_then(|person| person.password.clone());
         let guess = guess.to_owned();
@@ -53,7 +94,7 @@ impl Directory {
             return Err(Error::WrongPassword);
         }
         // A guess is counted before it is checked, so that simultaneous ones cannot pass the limit together.
-        for hash in [network, account] {
+        for (hash, _) in allowances {
             self.db()
                 .execute(
                     sql("UPDATE guesses SET guesses = guesses - 1 WHERE hash = $1 AND guesses > 0")
@@ -82,20 +123,11 @@ impl Directory {
         let ends_at = window.map(|row| row.time("ends_at")).transpose()?.unwrap_or(now);
         Err(Error::TooManyGuesses { wait: (ends_at - now).to_std().unwrap_or_default() })
     }
-
-    async fn hashing_slot(&self) -> Result<OwnedSemaphorePermit> {
-        let slot = timeout(HASH_DEADLINE, self.hashing.clone().acquire_owned()).await;
-        slot.map_err(|_| Error::unavailable("too many passwords are being checked"))?
-            .map_err(Error::unavailable)
-    }
 }
 
-pub(super) fn check_length(password: &str) -> Result<()> {
-    if password.chars().count() < MIN_PASSWORD_CHARS {
-        let cause = format!("must have at least {MIN_PASSWORD_CHARS} characters");
-        return Err(Error::Invalid { field: "password", cause });
-    }
-    Ok(())
+async fn take_slot(slots: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+    let slot = timeout(HASH_DEADLINE, slots.clone().acquire_owned()).await;
+    slot.map_err(|_| Error::unavailable("too many passwords are being checked"))?.map_err(Error::unavailable)
 }
 
 /// Sets or removes a password. That ends every sign-in and every URL that only sets a password, and lifts the account's

@@ -56,7 +56,20 @@ impl Directory {
         self.db().fetch(select).await?.iter().map(|row| Ok((row.get("id")?, row.get("email")?))).collect()
     }
 
-    /// Ends their sign-ins and invitations, and the tokens that they made. They keep their roles, for a return.
+    /// The same, less those of admins who are not in this team.
+    pub async fn addresses_known_to(&self, owner: &str, ids: Vec<&str>) -> Result<HashMap<String, String>> {
+        let mut addresses = self.addresses(ids).await?;
+        if !addresses.is_empty() {
+            let outside = sql("SELECT id FROM people WHERE id IN ($1) AND admin = 1
+                               AND id NOT IN (SELECT person_id FROM memberships WHERE owner = $2)");
+            for admin in self.db().fetch(outside.bind_list(addresses.keys().cloned()).bind(owner)).await? {
+                addresses.remove(admin.get::<&str>("id")?);
+            }
+        }
+        Ok(addresses)
+    }
+
+    /// Ends their sign-ins, invitations and tokens, and pauses their webhooks. They keep their roles, for a return.
     pub async fn disable(&self, caller: &Principal, id: &str) -> Result<()> {
         let mut change = self.begin_as(caller, Action::ManagePeople).await?;
         let person = change.person(id).await?;
@@ -80,7 +93,9 @@ impl Directory {
         let mut change = self.begin_as(caller, Action::ManagePeople).await?;
         let person = change.person(id).await?;
         disable(&mut change, &person).await?;
-        change.run(sql("DELETE FROM memberships WHERE person_id = $1").bind(id)).await?;
+        for table in ["memberships", "removals", "provider_groups", "known_browsers"] {
+            change.run(sql(format!("DELETE FROM {table} WHERE person_id = $1")).bind(id)).await?;
+        }
         let forget =
             sql("UPDATE people SET email = NULL, password_hash = NULL, oidc_subject = NULL, admin = 0
                           WHERE id = $1 AND email IS NOT NULL");
@@ -97,10 +112,9 @@ impl Directory {
     pub async fn set_admin(&self, caller: &Principal, id: &str, admin: bool) -> Result<()> {
         let mut change = self.begin_as(caller, Action::ManagePeople).await?;
         let person = change.person(id).await?;
-        if admin && !person.is_safe_to_grant() {
+        if admin && !person.is_vouched_for() {
             return Err(Error::Conflict(
-                "their password was set through a manager's invitation, which that manager could have used; \
-                 invite them as an admin instead"
+                "they have not joined through an admin's invitation or single sign-on; invite them as an admin instead"
                     .into(),
             ));
         }

@@ -21,7 +21,10 @@ pub struct Person {
     pub(super) oidc_subject: Option<String>,
     /// Whether whoever can sign in as them came through an admin's invitation or the provider. A manager sees the URLs
     /// of their own invitations, and could have used one.
-    pub(super) vouched_for: bool,
+    vouched_for: bool,
+    /// False if the provider did not name their groups at their last single sign-on. Roles from groups then rest: they
+    /// open no team to the person, and nothing that was made under them ends.
+    pub groups_confirmed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,21 +77,29 @@ impl Person {
         self.disabled_at.is_none().then_some(rank)
     }
 
-    pub(super) fn may_sign_in(&self) -> bool {
-        self.disabled_at.is_none() && (self.admin || !self.teams.is_empty())
+    pub fn may_sign_in(&self) -> bool {
+        let has_team = self.teams.iter().any(|team| team.group.is_none() || self.groups_confirmed);
+        self.disabled_at.is_none() && (self.admin || has_team)
     }
 
     /// Whether a new right would reach nobody but the holder of their address.
-    pub(super) fn is_safe_to_grant(&self) -> bool {
-        self.vouched_for || !self.has_joined()
+    pub fn is_vouched_for(&self) -> bool {
+        self.vouched_for && self.has_joined()
+    }
+
+    /// Whether their account opens nothing but this team, so that its managers gain nothing by setting the password.
+    pub(super) fn is_wholly_in(&self, owner: &str) -> bool {
+        let has_other_team = self.teams.iter().any(|team| team.owner != owner);
+        !has_other_team && !self.admin && self.oidc_subject.is_none() && self.disabled_at.is_none()
     }
 
     /// Selects the people for whom `condition` holds, a row for each membership. [`Person::read`] reads them.
     pub(super) fn select(condition: &str) -> Query {
         sql(format!(
             "SELECT p.id, p.email, p.password_hash, p.oidc_subject, p.admin, p.vouched_for, p.created_at, p.disabled_at,
-                    m.owner, m.role, m.group_name
+                    m.owner, m.role, m.group_name, coalesce(g.confirmed, 1) AS groups_confirmed
              FROM people p LEFT JOIN memberships m ON m.person_id = p.id
+             LEFT JOIN provider_groups g ON g.person_id = p.id
              WHERE {condition} ORDER BY p.email, p.id, m.owner"
         ))
     }
@@ -119,6 +130,7 @@ impl Person {
             password: row.get::<Option<String>>("password_hash")?.map(PasswordHash::from_stored),
             oidc_subject: row.get("oidc_subject")?,
             vouched_for: row.flag("vouched_for")?,
+            groups_confirmed: row.flag("groups_confirmed")?,
         })
     }
 }

@@ -1,30 +1,28 @@
 //! Sign-ins to the dashboard. A cookie holds a secret of its own, so each can be ended alone.
 
-use std::net::IpAddr;
-
 use chrono::TimeDelta;
 use linkstone_domain::{Actor, Time};
 use linkstone_sql::{Row, sql};
 
-use super::{Directory, change::Change, passwords, searchable};
+use super::{
+    Device, Directory, Person,
+    change::Change,
+    known_browsers,
+    passwords::{self, Guesser},
+    searchable,
+};
 use crate::{Action, Email, Error, Principal, Result, authorize, secret};
 
 pub(super) const PASSWORD_SIGN_IN_LASTS: TimeDelta = TimeDelta::days(30);
 /// The oldest ends when there would be more.
 const MAX_SIGN_INS_PER_HOLDER: usize = 100;
 
-/// Where someone signs in from. The address only limits guesses, and is not stored.
-#[derive(Clone, Debug)]
-pub struct Device {
-    pub address: IpAddr,
-    /// Such as `Firefox on Linux`.
-    pub browser: String,
-}
-
 #[derive(Clone, Debug)]
 pub struct NewSignIn {
     pub secret: String,
     pub lasts: TimeDelta,
+    /// For [`Device::secret`], also after this sign-in has ended. A token gets none.
+    pub browser_secret: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +41,8 @@ impl Directory {
         device: &Device,
     ) -> Result<NewSignIn> {
         let before = self.find_person("p.email = $1", email.as_str()).await?;
-        self.check_password(email.as_str(), before.as_ref(), password, device.address).await?;
+        let guesser = self.guesser(email.as_str(), device).await?;
+        self.check_password(email.as_str(), before.as_ref(), password, guesser).await?;
         let before = before.ok_or(Error::WrongPassword)?;
         let mut change = self.begin(Actor::system("sign-in")).await?;
         // A change of password during the check has ended every sign-in, and must not miss this one.
@@ -77,7 +76,8 @@ impl Directory {
     ) -> Result<NewSignIn> {
         let before = self.person(caller, caller.id()).await?;
         let hash = self.hash_new_password(new).await?;
-        self.check_password(before.name(), Some(&before), current, device.address).await?;
+        let guesser = Guesser::Known(caller.sign_in_id().unwrap_or_default());
+        self.check_password(before.name(), Some(&before), current, guesser).await?;
         let mut change = self.begin_for(caller).await?;
         passwords::replace(&mut change, &before, Some(&hash)).await?;
         let sign_in = start(&mut change, caller.id(), device, PASSWORD_SIGN_IN_LASTS).await?;
@@ -121,7 +121,11 @@ pub(super) async fn start(
                       VALUES ($1, $2, $3, $4, $5, $5, $6)");
     let insert = insert.bind(secret::hash(&secret)).bind(secret::new_id()).bind(holder);
     change.run(insert.bind(device.browser.as_str()).bind(change.now).bind(change.now + lasts)).await?;
-    Ok(NewSignIn { secret, lasts })
+    let mut browser_secret = None;
+    if Person::is_id(holder) {
+        browser_secret = Some(known_browsers::remember(change, holder, device.secret.as_deref()).await?);
+    }
+    Ok(NewSignIn { secret, lasts, browser_secret })
 }
 
 fn authorize_for(caller: &Principal, holder: &str) -> Result<()> {

@@ -1,82 +1,173 @@
-//! What managers do to their team's members.
+//! Teams, and what managers do to their members.
 
 use linkstone_domain::Time;
-use linkstone_sql::{Row, sql};
+use linkstone_sql::sql;
 
-use super::{Directory, Person, change::Change, searchable};
+use super::{Directory, Offer, Person, change::Change, searchable};
 use crate::{Action, Error, Principal, Result, Role, authorize, role::Rank};
 
 const NO_SUCH_MEMBER: Error = Error::NotFound("this person is not in the team");
+/// An invited address is named by so much of its invitation's hash. A person's id would stay the same from one invitation
+/// to the next only if they had an account.
+const INVITATION_ID_CHARS: usize = 16;
 
 /// A member, or someone who is invited to become one. It says nothing of their other teams.
 #[derive(Clone, Debug)]
 pub struct Member {
+    /// The person's, or the invitation's.
     pub id: String,
     pub email: String,
     pub role: Role,
     pub group: Option<String>,
-    /// Whether they have yet to accept.
-    pub invited: bool,
-    /// When their latest invitation ends, if they have one.
-    pub invitation_ends: Option<Time>,
+    /// Whether the role is from a group, and the provider named no groups at their last sign-in.
+    pub is_resting: bool,
+    /// Present if they have yet to accept.
+    pub invited_until: Option<Time>,
     pub disabled: bool,
+    /// Whether a URL that the caller makes could set their password.
+    pub may_reset: bool,
+    person_id: String,
+}
+
+/// How a name that was typed relates to the teams that there are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TeamName {
+    Known,
+    New,
+    /// It is new, and differs from this one only in case or by a slip.
+    CloseTo(String),
 }
 
 impl Directory {
-    /// Every owner that has a member or a token, by name.
+    /// Every owner that has a member, an invitation, a token or a group, by name.
     pub async fn teams(&self, caller: &Principal) -> Result<Vec<String>> {
         authorize(caller, Action::ManagePeople)?;
         let select =
             sql("SELECT owner FROM memberships UNION SELECT owner FROM tokens WHERE revoked_at IS NULL
+                          UNION SELECT owner FROM invitations WHERE owner IS NOT NULL
                           UNION SELECT owner FROM group_roles ORDER BY owner");
         self.db().fetch(select).await?.iter().map(|row| Ok(row.get("owner")?)).collect()
+    }
+
+    pub async fn judge_team_name(&self, caller: &Principal, name: &str) -> Result<TeamName> {
+        Ok(TeamName::among(name.trim(), self.teams(caller).await?))
     }
 
     /// By address. An invited address looks the same whether or not it has an account.
     pub async fn members(&self, caller: &Principal, owner: &str) -> Result<Vec<Member>> {
         authorize(caller, Action::ReadTeam(owner))?;
-        let select = sql("SELECT p.id, p.email, coalesce(m.role, i.role) AS role, m.group_name, i.expires_at,
-                CAST(CASE WHEN m.role IS NULL OR coalesce(p.password_hash, p.oidc_subject) IS NULL THEN 1 ELSE 0 END
-                     AS BIGINT) AS invited,
-                CASE WHEN m.role IS NOT NULL THEN p.disabled_at END AS disabled_at
-            FROM people p
-            LEFT JOIN memberships m ON m.person_id = p.id AND m.owner = $1
-            LEFT JOIN invitations i ON i.invitee = p.id AND i.owner = $1 AND i.expires_at > $2
-            WHERE p.id IN (SELECT person_id FROM memberships WHERE owner = $1
-                           UNION SELECT invitee FROM invitations WHERE owner = $1)
-              AND coalesce(m.role, i.role) IS NOT NULL
-            ORDER BY p.email");
-        let now = self.store.clock.now().await?;
-        self.db().fetch(select.bind(searchable(owner)).bind(now)).await?.iter().map(member).collect()
+        let owner = searchable(owner);
+        let mut members = Vec::new();
+        let people =
+            Person::select("p.id IN (SELECT person_id FROM memberships WHERE owner = $1)").bind(owner);
+        for person in Person::read(&self.db().fetch(people).await?)? {
+            let Some(held) = person.membership(owner) else { continue };
+            let is_disabled = person.disabled_at.is_some();
+            members.push(Member {
+                id: person.id.clone(),
+                person_id: person.id.clone(),
+                email: person.name().to_owned(),
+                role: held.role,
+                group: held.group.clone(),
+                is_resting: held.group.is_some() && !person.groups_confirmed,
+                invited_until: None,
+                disabled: is_disabled,
+                may_reset: !is_disabled && (caller.rank() == Rank::Admin || person.is_wholly_in(owner)),
+            });
+        }
+        let invited = sql("SELECT i.hash, i.invitee, p.email, i.role, i.expires_at FROM invitations i JOIN people p ON p.id = i.invitee
+                           WHERE i.owner = $1 AND i.expires_at > $2 AND i.role IS NOT NULL AND p.email IS NOT NULL");
+        for row in self.db().fetch(invited.bind(owner).bind(self.store.clock.now().await?)).await? {
+            members.push(Member {
+                id: row.get::<&str>("hash")?.chars().take(INVITATION_ID_CHARS).collect(),
+                person_id: row.get("invitee")?,
+                email: row.get("email")?,
+                role: row.get::<&str>("role")?.parse()?,
+                group: None,
+                is_resting: false,
+                invited_until: Some(row.time("expires_at")?),
+                disabled: false,
+                may_reset: false,
+            });
+        }
+        members.sort_by(|a, b| a.email.cmp(&b.email));
+        Ok(members)
     }
 
+    /// `id` is that of the person, or of their invitation.
+    pub async fn member(&self, caller: &Principal, owner: &str, id: &str) -> Result<Member> {
+        let mut members = self.members(caller, owner).await?.into_iter();
+        members.find(|member| member.id == id || member.person_id == id).ok_or(NO_SUCH_MEMBER)
+    }
+
+    /// Changes a member's role, or the one that an invitation offers.
     pub async fn set_role(&self, caller: &Principal, owner: &str, id: &str, role: Role) -> Result<()> {
         let mut change = self.begin_as(caller, Action::ManageTeam(owner)).await?;
-        let person = changeable_member(&mut change, owner, id).await?;
-        person.membership(owner).ok_or(NO_SUCH_MEMBER)?;
+        if let Some(offer) = find_offer(&mut change, owner, id).await? {
+            let update = sql("UPDATE invitations SET role = $2 WHERE hash = $1");
+            change.run(update.bind(offer.hash).bind(role.as_str())).await?;
+            change.record("invitation_changed", &offer.person_id, &format!("as {role} in {owner}")).await?;
+            return change.commit().await;
+        }
+        let person = find_member(&mut change, owner, id).await?;
+        if let Some(group) = person.membership(owner).and_then(|held| held.group.as_ref()) {
+            return Err(Error::Conflict(format!(
+                "their role comes from the group {group}; change it at the provider"
+            )));
+        }
         change.set_role(&person, owner, role, None).await?;
         keep_a_manager(&mut change, caller, owner).await?;
         change.commit().await
     }
 
-    /// Takes someone out of the team, with the tokens that they made for it, or withdraws their invitation.
+    /// Takes someone out of the team, with the tokens that they made for it, or withdraws their invitation. No group
+    /// brings a member back; only a new invitation does.
     pub async fn remove_member(&self, caller: &Principal, owner: &str, id: &str) -> Result<()> {
         let mut change = self.begin_as(caller, Action::ManageTeam(owner)).await?;
-        let person = changeable_member(&mut change, owner, id).await?;
-        change.leave_team(&person, searchable(owner)).await?.then_some(()).ok_or(NO_SUCH_MEMBER)?;
+        if let Some(offer) = find_offer(&mut change, owner, id).await? {
+            let person = change.person(&offer.person_id).await?;
+            change.end_invitation(&person, owner).await?;
+            change.record("invitation_withdrawn", &person.id, &format!("to {owner}")).await?;
+            change.drop_if_unused(&person).await?;
+            return change.commit().await;
+        }
+        let person = find_member(&mut change, owner, id).await?;
+        change.leave_team(&person, owner).await?;
+        let insert = sql("INSERT INTO removals (person_id, owner) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        change.run(insert.bind(person.id.as_str()).bind(owner)).await?;
         keep_a_manager(&mut change, caller, owner).await?;
         change.commit().await
     }
 }
 
-async fn changeable_member(change: &mut Change, owner: &str, id: &str) -> Result<Person> {
-    let person = change.find_person("p.id = $1", id).await?.ok_or(NO_SUCH_MEMBER)?;
-    match person.membership(owner).and_then(|held| held.group.as_ref()) {
-        Some(group) => Err(Error::Conflict(format!(
-            "their role comes from the group {group}, and would return at their next sign-in; change it at the provider"
-        ))),
-        None => Ok(person),
+impl TeamName {
+    fn among(name: &str, teams: Vec<String>) -> Self {
+        if teams.iter().any(|team| team == name) {
+            return Self::Known;
+        }
+        let name = name.to_lowercase();
+        let slips = |team: &String| strsim::damerau_levenshtein(&name, &team.to_lowercase());
+        // Short names are close to each other by chance.
+        let allowed_slips = (name.chars().count() / 4).min(2);
+        match teams.into_iter().min_by_key(slips) {
+            Some(nearest) if slips(&nearest) <= allowed_slips => Self::CloseTo(nearest),
+            _ => Self::New,
+        }
     }
+}
+
+/// `id` is that of the invitation, or of its person.
+async fn find_offer(change: &mut Change, owner: &str, id: &str) -> Result<Option<Offer>> {
+    let condition = format!(
+        "owner = $2 AND role IS NOT NULL AND $3 IN (invitee, substr(hash, 1, {INVITATION_ID_CHARS}))"
+    );
+    let select = Offer::select(&condition, change.now).bind(searchable(owner)).bind(searchable(id));
+    change.tx.fetch_optional(select).await?.as_ref().map(Offer::read).transpose()
+}
+
+async fn find_member(change: &mut Change, owner: &str, id: &str) -> Result<Person> {
+    let person = change.find_person("p.id = $1", id).await?;
+    person.filter(|person| person.membership(owner).is_some()).ok_or(NO_SUCH_MEMBER)
 }
 
 /// An admin may leave a team without a manager, since an admin can give it another.
@@ -91,14 +182,18 @@ async fn keep_a_manager(change: &mut Change, caller: &Principal, owner: &str) ->
     Err(Error::Conflict("that would leave the team without a manager; first make someone else one".into()))
 }
 
-fn member(row: &Row) -> Result<Member> {
-    Ok(Member {
-        id: row.get("id")?,
-        email: row.get("email")?,
-        role: row.get::<&str>("role")?.parse()?,
-        group: row.get("group_name")?,
-        invited: row.flag("invited")?,
-        invitation_ends: row.optional_time("expires_at")?,
-        disabled: row.optional_time("disabled_at")?.is_some(),
-    })
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_known_new_or_a_likely_slip() {
+        let judge = |name| TeamName::among(name, ["hr", "marketing"].map(str::to_owned).into());
+        assert_eq!(judge("marketing"), TeamName::Known);
+        assert_eq!(["it", "sales"].map(judge), [TeamName::New, TeamName::New]);
+        assert_eq!(judge("HR"), TeamName::CloseTo("hr".into()));
+        for slip in ["Marketing", "marketng", "makreting"] {
+            assert_eq!(judge(slip), TeamName::CloseTo("marketing".into()));
+        }
+    }
 }

@@ -1,16 +1,26 @@
-//! Making, listing and revoking tokens, with what is known about each beyond its owner and scope.
+//! Making, listing and revoking API tokens. Only their hashes are stored.
 
-use linkstone_domain::Time;
-use linkstone_event_store::{Owner, Scope, Token};
+use linkstone_domain::{Actor, Time};
 use linkstone_sql::{Query, Row, sql};
 
-use super::{Directory, searchable};
-use crate::{Action, Error, Principal, Result, authorize, role::Rank};
+use super::{Directory, change::Change, searchable};
+use crate::{Action, Error, Owner, Principal, Result, Scope, authorize, role::Rank, secret};
 
 const MAX_NAME_CHARS: usize = 100;
 /// For managers. An admin may make more.
 const MAX_LIVE_TOKENS_PER_TEAM: u64 = 200;
+const ANY_TOKEN: &str = "SELECT 1 FROM tokens LIMIT 1";
 const NO_SUCH_TOKEN: Error = Error::NotFound("there is no token with this id");
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Token {
+    /// Names the token in histories and in `token revoke`. No part of the secret.
+    pub id: String,
+    pub owner: String,
+    pub scope: Scope,
+    pub created_at: Time,
+    pub revoked_at: Option<Time>,
+}
 
 #[derive(Clone, Debug)]
 pub struct NewToken {
@@ -29,6 +39,13 @@ pub struct TokenDetails {
     pub expires_at: Option<Time>,
     /// To the minute.
     pub last_used_at: Option<Time>,
+}
+
+impl Token {
+    /// It has a prefix for secret scanners.
+    pub fn new_secret() -> String {
+        format!("lks_{}", secret::new_secret())
+    }
 }
 
 impl NewToken {
@@ -85,7 +102,8 @@ impl Directory {
                 "the team has {MAX_LIVE_TOKENS_PER_TEAM} tokens; revoke some first"
             )));
         }
-        let (token, secret) = self.store.tokens.create_in(&mut change.tx, &owner, scope).await?;
+        let secret = Token::new_secret();
+        let token = insert(&mut change, owner.as_str(), scope, &secret).await?;
         let insert =
             sql("INSERT INTO token_details (token_id, name, made_by, expires_at) VALUES ($1, $2, $3, $4)");
         let insert = insert.bind(token.id.as_str()).bind(name.clone()).bind(caller.holder.person_id.clone());
@@ -96,6 +114,34 @@ impl Directory {
         Ok((TokenDetails { token, name, made_by, expires_at, last_used_at: None }, secret))
     }
 
+    /// Makes the owner `admin` if the store has never had a token, and returns that token. `keep` runs before the
+    /// commit, so that no crash can leave a token that nobody knows.
+    pub async fn create_first_token(
+        &self,
+        secret: &str,
+        keep: impl FnOnce() -> std::io::Result<()>,
+    ) -> Result<Option<Token>> {
+        // Nearly every start finds one, and then needs neither the lock nor room on the disk.
+        if self.db().fetch_optional(sql(ANY_TOKEN)).await?.is_some() {
+            return Ok(None);
+        }
+        let mut change = self.begin(Actor::system("service")).await?;
+        if change.tx.fetch_optional(sql(ANY_TOKEN)).await?.is_some() {
+            return Ok(None);
+        }
+        let token = insert(&mut change, "admin", Scope::Admin, secret).await?;
+        change.record("token_created", &token.id, "admin, for admin, at the first start").await?;
+        keep().map_err(Error::unavailable)?;
+        change.commit().await?;
+        Ok(Some(token))
+    }
+
+    /// Whether a token that has not been revoked has this secret.
+    pub async fn has_token(&self, secret: &str) -> Result<bool> {
+        let select = sql("SELECT 1 FROM tokens WHERE hash = $1 AND revoked_at IS NULL");
+        Ok(self.db().fetch_optional(select.bind(secret::digest(secret).to_vec())).await?.is_some())
+    }
+
     pub async fn revoke_token(&self, caller: &Principal, id: &str) -> Result<()> {
         authorize(caller, Action::ManageTeam(caller.owner()))?;
         let token = self.token(caller, id).await?.token;
@@ -103,6 +149,14 @@ impl Directory {
         change.revoke_token(&token.id, "").await?;
         change.commit().await
     }
+}
+
+async fn insert(change: &mut Change, owner: &str, scope: Scope, secret: &str) -> Result<Token> {
+    let id = format!("{:012x}", rand::random::<u64>() >> 16);
+    let insert = sql("INSERT INTO tokens (id, hash, owner, scope, created_at) VALUES ($1, $2, $3, $4, $5)
+                      RETURNING id, owner, scope, created_at, revoked_at");
+    let insert = insert.bind(id).bind(secret::digest(secret).to_vec()).bind(owner).bind(scope.as_str());
+    token(&change.tx.fetch_one(insert.bind(change.now)).await?)
 }
 
 fn visible_to(caller: &Principal) -> Query {
@@ -116,10 +170,20 @@ fn visible_to(caller: &Principal) -> Query {
 
 fn details(row: &Row) -> Result<TokenDetails> {
     Ok(TokenDetails {
-        token: Token::from_row(row)?,
+        token: token(row)?,
         name: row.get("name")?,
         made_by: row.get("email")?,
         expires_at: row.optional_time("expires_at")?,
         last_used_at: row.optional_time("last_used_at")?,
+    })
+}
+
+fn token(row: &Row) -> Result<Token> {
+    Ok(Token {
+        id: row.get("id")?,
+        owner: row.get("owner")?,
+        scope: row.get::<&str>("scope")?.parse().map_err(Error::unavailable)?,
+        created_at: row.time("created_at")?,
+        revoked_at: row.optional_time("revoked_at")?,
     })
 }

@@ -138,6 +138,7 @@ fn each_format_is_read_with_its_own_tables() {
         read(&[&hashed[..], TRAILER, &Sha256::digest(&hashed)].concat()[..]).is_ok()
     };
     assert_eq!([read_as(1, 1), read_as(2, 2), read_as(1, 2), read_as(2, 1)], [true, true, false, false]);
+    assert_eq!([read_as(3, 3), read_as(2, 3), read_as(3, 2)], [true, false, false]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::{
 pub struct Filter {
     pub owner: Option<String>,
     pub state: Option<State>,
-    pub tag: Option<String>,
+    pub tags: Vec<String>,
     /// `Some(None)` is the default domain.
     pub domain: Option<Option<Host>>,
     /// The host of the destination, or of a rule's.
@@ -27,7 +27,7 @@ pub struct Filter {
 pub(super) struct Selection<'a> {
     pub filter: &'a Filter,
     main_host: Option<&'a Host>,
-    /// What the links must have in `link_tags`, beside the filter's tag.
+    /// What the links must have in `link_tags`, beside the filter's tags.
     entries: Vec<String>,
 }
 
@@ -51,16 +51,16 @@ impl<'a> Selection<'a> {
 
     /// The indexes that each hold every matching link, the owner's first.
     pub(super) fn routes(&self) -> Vec<IndexChoice<'_>> {
-        let Filter { owner, state, tag, domain, .. } = self.filter;
+        let Filter { owner, state, tags, domain, .. } = self.filter;
         let routes = [
             owner.as_deref().map(IndexChoice::Owner),
             self.main_host.map(|host| IndexChoice::DestinationHost(host.as_str())),
-            tag.as_deref().map(IndexChoice::Tag),
             (*state == Some(State::Disabled)).then_some(IndexChoice::Disabled),
             (*state == Some(State::Expired)).then_some(IndexChoice::Expiring),
             domain.iter().flatten().next().map(|host| IndexChoice::Domain(host.as_str())),
         ];
-        routes.into_iter().flatten().chain(self.entries.iter().map(|entry| IndexChoice::Tag(entry))).collect()
+        let entries = tags.iter().chain(&self.entries).map(|entry| IndexChoice::Tag(entry));
+        routes.into_iter().flatten().chain(entries).collect()
     }
 
     /// Selects the links with one of `keys`, if the filter has any, up to an open `WHERE` clause.

@@ -5,6 +5,7 @@
 //! | --- | --- |
 //! | 1 | A column for each part of a redirect. The first release records no layout |
 //! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags or are folded ones, tags and decoded destinations in `folded_names`, indexes for owners' searches and the sweeper, and views |
+//! | 3 | `folded_names` without accents |
 
 use linkstone_domain::Tags;
 use linkstone_sql::{Dialect, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, sql};
@@ -12,7 +13,7 @@ use linkstone_sql::{Dialect, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, sql};
 use super::{LIVE, SHARDS, checkpoint, row};
 use crate::{Error, Filter, Links, Result};
 
-pub(super) const CURRENT: u64 = 2;
+pub(super) const CURRENT: u64 = 3;
 /// A rebuild by the first release leaves the record as it is, so the record names its generation.
 const SELECT: &str = "SELECT layout FROM links_layout JOIN links_checkpoint USING (generation)";
 const CONVERTED_AT_ONCE: usize = 4096;
@@ -22,11 +23,11 @@ impl Links {
         Ok(self.layout().await?.unwrap_or(1) < CURRENT)
     }
 
-    /// The filter with its tag as `link_tags` has it. Layout 1 has tags only as they were typed.
+    /// The filter with its tags as `link_tags` has it. Layout 1 has tags only as they were typed.
     pub(super) async fn with_folded_tag(&self, filter: &Filter) -> Result<Filter> {
-        let tag = filter.tag.as_deref().map(Tags::fold);
-        let is_as_typed = tag == filter.tag || self.has_old_layout().await?;
-        Ok(if is_as_typed { filter.clone() } else { Filter { tag, ..filter.clone() } })
+        let tags = Vec::from_iter(filter.tags.iter().map(|tag| Tags::fold(tag)));
+        let is_as_typed = tags == filter.tags || self.layout().await?.unwrap_or(1) == 1;
+        Ok(if is_as_typed { filter.clone() } else { Filter { tags, ..filter.clone() } })
     }
 
     /// Converts some rows that a projector of the first release has written into a newer layout, as it does while a fleet
@@ -83,7 +84,7 @@ impl Links {
         Ok(tx.commit().await?)
     }
 
-    async fn layout(&self) -> Result<Option<u64>> {
+    pub(super) async fn layout(&self) -> Result<Option<u64>> {
         if !self.db.has_table("links_layout").await? {
             return Ok(None);
         }

@@ -21,7 +21,7 @@ const AFTER_ID: char = '\x1f';
 #[derive(Clone, Debug, Default)]
 pub struct Membership {
     pub owner: Option<String>,
-    pub tag: Option<String>,
+    pub tags: Vec<String>,
     /// `Some(None)` is the default domain.
     pub domain: Option<Option<Host>>,
 }
@@ -35,8 +35,8 @@ pub struct Members {
 
 impl Links {
     pub async fn members(&self, of: &Membership, after: Option<Cursor>) -> Result<Members> {
-        let Membership { owner, tag, domain } = of.clone();
-        let filter = self.with_folded_tag(&Filter { owner, tag, domain, ..Filter::default() }).await?;
+        let Membership { owner, tags, domain } = of.clone();
+        let filter = self.with_folded_tag(&Filter { owner, tags, domain, ..Filter::default() }).await?;
         let (mut read, selection) =
             (self.cancellable_read().await?, Selection::all_for(&filter, None).remove(0));
         let (route, next) = list::sparsest(&mut read, &selection.routes(), after, FIRST_WINDOW).await?;

@@ -27,13 +27,14 @@ pub struct Stretch {
 pub struct StoredLink {
     row: Option<Row>,
     tags: Vec<Row>,
-    has_old_layout: bool,
+    /// That of the table, or 1 for a row that the first release wrote.
+    layout: u64,
 }
 
 impl Links {
     pub async fn stretch(&self, seqs: RangeInclusive<i64>) -> Result<Stretch> {
         let (first, mut last_seq) = seqs.into_inner();
-        let has_old_layout = self.has_old_layout().await?;
+        let layout = self.layout().await?.unwrap_or(1);
         let mut tx = Links::new(self.db.with_long_timeout()).snapshot().await?;
         let as_of = sql("SELECT epoch, position, event_id FROM links_checkpoint");
         let as_of = checkpoint::mark(&tx.fetch_one(as_of).await?)?;
@@ -50,10 +51,10 @@ impl Links {
         let columns = STORED_COLUMNS.join(", ").replace("terms", TERMS) + ", terms AS stored_terms";
         for row in tx.fetch(select(&columns, "links", last_seq)).await? {
             // The first release writes no terms. Its rows in a newer layout wait for `convert_old_rows`.
-            let has_old_layout =
-                has_old_layout || matches!(row.get::<Option<&str>>("stored_terms"), Ok(None));
+            let layout = if matches!(row.get::<Option<&str>>("stored_terms"), Ok(None)) { 1 } else { layout };
             let link = links.entry(row.get("seq")?).or_default();
-            (link.row, link.has_old_layout) = (Some(row), has_old_layout);
+            link.row = Some(row);
+            link.layout = layout;
         }
         for tag in tx.fetch(select("seq, tag, created_at", "link_tags", last_seq)).await? {
             links.entry(tag.get("seq")?).or_default().tags.push(tag);
@@ -78,7 +79,13 @@ impl StoredLink {
         let differs = |(column, value): &(&str, Value)| !self.row.iter().any(|row| holds(row, column, value));
         let columns = STORED_COLUMNS.into_iter().zip(row::encode(expected)).filter(differs);
         let mut names: Vec<_> = columns.map(|(column, _)| column).collect();
-        if self.has_old_layout {
+        // Layout 2 has accents where today's has none, so only a text that is all ASCII can be compared.
+        let has_other_letters =
+            |row: &Row| row.get::<&str>("folded_names").is_ok_and(|text| !text.is_ascii());
+        if self.layout == 2 && self.row.as_ref().is_some_and(has_other_letters) {
+            names.retain(|name| *name != "folded_names");
+        }
+        if self.layout == 1 {
             let title = expected.link.title.as_ref().map_or("", Title::as_str);
             let alias_and_title =
                 Value::from([expected.link.alias.as_str(), title].join("\n").to_lowercase());
@@ -92,7 +99,7 @@ impl StoredLink {
                 .iter()
                 .any(|row| holds(row, "tag", &tag.as_str().into()) && holds(row, "created_at", &created_at))
         };
-        if self.has_old_layout {
+        if self.layout == 1 {
             tags.retain(|tag| {
                 has_tag(tag) || tag.starts_with('\n') || expected.link.tags.as_slice().contains(tag)
             });

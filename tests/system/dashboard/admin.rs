@@ -107,3 +107,16 @@ fn the_system_page_shows_lag_and_settles_dead_letters() {
     assert_has(&admin.submit("dead-letters/900/discard", &[]), "There are none.");
     admin.post("dead-letters/900/discard", &[]).expect(404);
 }
+
+#[test]
+fn the_system_page_names_a_proxy_that_is_not_trusted() {
+    let deployment = Deployment::embedded();
+    for (flags, is_named) in [(&[][..], true), (&["--trusted-proxies", "127.0.0.1"], false)] {
+        let server = deployment.serve(flags);
+        let admin = Session::of(&server, ADMIN_TOKEN);
+        assert!(!admin.page("system").contains("--trusted-proxies"));
+        server.visitor.visit_request("any").header("X-Forwarded-For", "192.0.2.7").send().expect(404);
+        assert_eq!(admin.page("system").contains("<code>--trusted-proxies 127.0.0.1</code>"), is_named);
+        server.terminate();
+    }
+}

@@ -100,7 +100,7 @@ fn pages_work_without_scripts() {
     browser.follow(".reveal a");
     browser.fill("#title", "Spring");
     browser.follow(".fields button");
-    browser.follow("[href$='/expire']");
+    browser.follow("[value=expire]");
     assert!(server.admin.list("state=expired").is_empty(), "it only asks");
     browser.follow(".destructive");
     assert_eq!(browser.texts(".timeline strong"), ["Expired", "Title set", "Created"]);
@@ -179,12 +179,14 @@ fn an_editable_link_with_rules_is_tried_edited_frozen_and_erased() {
         browser.follow("#try button");
         browser.text("#trial")
     };
-    assert_eq!(trial(), "An iPhone in Germany goes to https://apps.example/, by rule 1.");
+    assert!(
+        trial().starts_with("An iPhone in Germany goes to https://apps.example/, by rule 1. They must type")
+    );
     browser.click("#edit-rules summary");
     check_page(&browser, &server.url());
     browser.click("#edit-rules li:nth-child(2) [data-rule=up]");
     browser.follow("#save-rules");
-    assert_eq!(trial(), "An iPhone in Germany goes to https://example.de/, by rule 1.");
+    assert!(trial().starts_with("An iPhone in Germany goes to https://example.de/, by rule 1."));
     browser.click("#edit-rules summary");
     browser.click("#edit-rules li:first-child [data-rule=remove]");
     browser.follow("#save-rules");
@@ -193,10 +195,10 @@ fn an_editable_link_with_rules_is_tried_edited_frozen_and_erased() {
     browser.fill("#destination", "https://example.org/");
     browser.click("[name=remove_password]");
     browser.follow(".fields button");
-    eventually_eq(
-        || server.visitor.visit("app").header("location").map(str::to_owned),
-        Some("https://example.org/".to_owned()),
-    );
+    let saved = server.admin.get("/v1/links").json()["links"][0]["id"].take();
+    let saved = server.admin.get(&format!("/v1/links/{}", saved.as_str().unwrap())).json();
+    assert_eq!(json!([saved["destination"], saved["has_password"]]), json!(["https://example.org/", false]));
+    assert_eq!(browser.text("#news"), "Saved the destination. Removed the password.");
     browser.follow("[href$='/freeze']");
     browser.follow(".destructive");
     assert!(

@@ -19,23 +19,20 @@ fn a_step_changes_only_links_that_were_counted() {
     assert_has(&question, "<h1>Disable 2 links?</h1>");
     api.link_with("later", serde_json::json!({"tags": ["spring"]}));
     eventually_eq(|| api.list("tag=spring").len(), 3);
-    let through = value_of(&question, "through");
-    assert_has(
-        &alice.post(path, &[("through", &through), ("total", "2"), ("reason", "a\nb")]).expect(422).text(),
-        "control character",
-    );
-    assert_has(&alice.post(path, &[("through", &through)]).expect(200).text(), "2 links disabled");
+    assert_has(&alice.answer(path, &question, &[]).expect(200).text(), "2 links disabled");
+    assert_has(&alice.confirm(path, &[("reason", "a\nb")]).expect(422).text(), "control character");
+    assert_has(&alice.post(path, &[]).expect(412).text(), "<h1>Disable 3 links?</h1>");
     eventually_eq(|| server.admin.list("state=disabled"), ["a1", "a0"]);
 
-    let outcome = alice.post(&format!("bulk?do=expire&link={}", foreign.id), &[]).expect(200).text();
-    assert_has(&outcome, "1 link could not be expired");
+    let outcome = alice.answer(&format!("bulk?do=expire&link={}", foreign.id), &question, &[]);
+    assert_has(&outcome.expect(200).text(), "1 link not expired");
     assert_has(&alice.page("bulk?do=expire"), "No links are selected");
     assert_has(&alice.page(&format!("bulk?do=tag&all=yes&q={}/a1", server.url())), "Tag 1 link?");
     assert_eq!(alice.page("export?format=jsonl&state=disabled&q=a1").lines().count(), 1);
 
     let reader = Session::of(&server, &deployment.token("alice", "read"));
     reader.get(path).expect(403);
-    reader.post(path, &[("through", &through)]).expect(403);
+    reader.post(path, &[]).expect(403);
 }
 
 #[test]
@@ -47,10 +44,10 @@ fn a_back_end_that_uses_up_its_limit_does_not_stop_a_person() {
     many_links(&api, 150);
     let path = "bulk?do=disable&all=yes&tag=spring";
     eventually_eq(|| deployment.sql("projection.db", "SELECT count(*) FROM links"), "151");
-    let through = value_of(&ada.page(path), "through");
+    let question = ada.page(path);
 
     assert!((0..1000).any(|_| api.get("/v1/tags").status == 429));
-    assert_has(&ada.post(path, &[("through", &through)]).expect(200).text(), "150 links disabled");
+    assert_has(&ada.answer(path, &question, &[]).expect(200).text(), "150 links disabled");
 }
 
 #[test]

@@ -49,6 +49,7 @@ fn a_half_filled_link_outlasts_a_search_a_filter_and_the_end_of_the_sign_in() {
 
     browser.clear_cookies();
     browser.follow(".create .primary");
+    assert_has(&browser.text("#news"), "Your sign-in had ended, so nothing was saved");
     browser.fill("#token", ADMIN_TOKEN);
     browser.follow("main button");
     assert_eq!(browser.value("[name=q]"), "old");
@@ -95,7 +96,7 @@ fn an_edit_outlasts_another_period_and_another_form_and_overwrites_nobodys_chang
     assert_eq!([browser.value("#title"), browser.value("#reason")], ["Mine", ""]);
     browser.fill("#reason", "Back in stock");
     browser.follow(".fields .whole > .button");
-    assert_has(&browser.text("#news"), "Your changes are saved. Another form on this page has changes");
+    assert_has(&browser.text("#news"), "Saved the title. Another form on this page has changes");
 
     browser.fill("#title", "Mine again");
     server.admin.patch(&link.route(""), json!({"title": "Theirs", "tags": ["theirs"]})).expect(200);

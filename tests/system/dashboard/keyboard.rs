@@ -55,7 +55,7 @@ fn a_link_is_made_read_and_ended_by_keyboard() {
     tab_to(&browser, "#reason");
     send("Sold out");
     browser.assert_focus("#enforcement");
-    tab_to(&browser, "[href$='/expire']");
+    tab_to(&browser, "[value=expire]");
     send("");
     browser.assert_focus("#reason");
     send("Over");
@@ -81,4 +81,39 @@ fn the_list_goes_back_page_by_page() {
     assert_eq!([turn("prev").len(), browser.texts("[rel=next]").len()], [10, 1]);
     assert_eq!(turn("prev"), second);
     assert_eq!((browser.texts(".links .name"), browser.texts("[rel=prev]").len()), (first, 0));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn newer_skips_no_link_that_was_made_meanwhile_and_the_keyboard_is_where_it_is_needed() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    many_links(&server.admin, 30);
+    eventually_eq(|| server.admin.list("limit=1"), ["other"]);
+    let browser = Browser::start("UTC");
+    enter(&browser, &server, "?q=example");
+    browser.assert_focus("[name=q]");
+    browser.press(".com");
+    assert_eq!(browser.value("[name=q]"), "example.com");
+
+    let first = browser.texts(".links .name");
+    tab_to(&browser, ".above a");
+    browser.leave(|| browser.press(ENTER));
+    for alias in ["new-1", "new-2"] {
+        server.admin.link(alias);
+    }
+    eventually_eq(|| server.admin.list("limit=1"), ["new-2"]);
+    browser.follow("[rel=prev]");
+    assert_eq!(browser.texts(".links .name"), first);
+    browser.follow("[rel=prev]");
+    assert_has(&browser.text(".links .name"), "/new-2");
+
+    // Half of a date is no value, and stops the form. So it must not be out of sight.
+    browser.fill("#destination", "https://example.com/");
+    browser.click(".create summary");
+    browser.script("document.querySelector('#expires_at').focus()");
+    browser.press("01");
+    browser.click(".create summary");
+    browser.click(".create .primary");
+    browser.assert_focus("#expires_at");
 }

@@ -4,16 +4,22 @@ mod access;
 mod admin;
 mod browser;
 mod bulk;
+mod controls;
 mod drafts;
 mod feeds;
 mod forms;
 mod honesty;
+mod invitations;
 mod keyboard;
 mod overview;
 mod people;
 mod properties;
+mod questions;
+mod reports;
 mod screens;
+mod search;
 mod single_sign_on;
+mod tabs;
 mod teams;
 mod transfer;
 
@@ -64,7 +70,28 @@ impl Session {
     #[track_caller]
     fn after(&self, answer: Response) -> Self {
         let session = self.with_cookies_of(&answer.expect(303));
-        Self { csrf: value_of(&session.page(""), "csrf"), ..session }
+        Self { csrf: value_of(&session.page("account"), "csrf"), ..session }
+    }
+
+    /// The same browser, with the forms of another team's pages.
+    #[track_caller]
+    fn in_team(&self, prefix: &str) -> Self {
+        Self { csrf: value_of(&self.page(prefix), "csrf"), ..self.clone() }
+    }
+
+    /// Opens a question, and answers it with what its form holds and these fields.
+    #[track_caller]
+    pub fn confirm(&self, path: &str, fields: &[(&str, &str)]) -> Response {
+        self.answer(path, &self.page(path), fields)
+    }
+
+    /// The same for a question that was opened before.
+    #[track_caller]
+    fn answer(&self, path: &str, question: &str, fields: &[(&str, &str)]) -> Response {
+        let main = between(question, "<main", "</main>");
+        let hidden = main.split("<input type=\"hidden\" name=\"").skip(1);
+        let held = hidden.map(|rest| (rest.split('"').next().unwrap(), rest.split('"').nth(2).unwrap()));
+        self.post(path, &Vec::from_iter(fields.iter().copied().chain(held)))
     }
 
     fn with_cookies_of(&self, answer: &Response) -> Self {

@@ -14,6 +14,7 @@ const ADA: &str = "ada@example.com";
 on_both_deployments!(
     an_invitation_works_once_and_history_names_the_person,
     guesses_are_limited_and_say_nothing_of_accounts,
+    strangers_guesses_do_not_keep_a_known_browser_out,
     a_forgotten_person_leaves_only_an_id,
     a_backup_carries_people_and_no_sign_in,
 );
@@ -232,4 +233,30 @@ fn a_backup_carries_people_and_no_sign_in(deployment: &Deployment) {
     for text in files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).chain([server.log()]) {
         assert!(!text.contains(PASSWORD) && !text.contains(&inside(&open)["join/".len()..]));
     }
+}
+
+fn strangers_guesses_do_not_keep_a_known_browser_out(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    let [ada, eve] =
+        [ADA, "eve@example.com"].map(|email| Session::invited(deployment, &server, &[email, "--admin"]));
+    let from = |browser: &Session, password| {
+        browser.post("sign-in", &[("email", ADA), ("password", password)]).status
+    };
+    let ada = ada.with_cookies_of(&ada.post("sign-out", &[]).expect(303));
+
+    // Everyone shares one address here, as behind a proxy that is not trusted.
+    for n in 0..50 {
+        let email = if n < 10 { ADA.to_owned() } else { format!("{n}@example.com") };
+        sign_in_as(&server, &email, "a wrong guess").expect(403);
+    }
+    sign_in_as(&server, ADA, PASSWORD).expect(429);
+    assert_eq!(from(&eve, PASSWORD), 429, "a browser is known only to those who have signed in with it");
+    assert_eq!(from(&ada, PASSWORD), 303);
+    eve.post("account", &[("current_password", PASSWORD), ("password", "a better password")]).expect(303);
+
+    // A stolen cookie gives ten guesses, and no more.
+    for _ in 0..10 {
+        assert_eq!(from(&ada, "a wrong guess"), 403);
+    }
+    assert_eq!(from(&ada, PASSWORD), 429);
 }

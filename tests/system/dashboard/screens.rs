@@ -15,7 +15,8 @@ const AUDITED_WIDTHS: [u32; 2] = [320, 1280];
 const LONG: &str = "a-very-long-alias-that-someone-typed-for-the-spring-campaign-26";
 const ARABIC: &str = "تخفيضات الربيع على جميع الكتب والمجلات في كل فروعنا (2026)";
 
-/// What sticks out of the screen or out of its card, and short links that are squeezed away.
+/// What sticks out of the screen or out of its card, short links that are squeezed away or broken, a chart
+/// with too few labels, and a menu in which two entries send the same.
 const MISFITS: &str = "
     const box = node => node.getBoundingClientRect();
     const isClipped = node => node.parentElement.closest('.cut, .scroll, pre, .unseen, .bare');
@@ -27,6 +28,8 @@ const MISFITS: &str = "
     return [
         ...[...document.querySelectorAll('.wrap *')].filter(node => node.checkVisibility() && !isClipped(node) && sticksOut(node)),
         ...[...document.querySelectorAll('.links .what')].filter(node => box(node).width < Math.min(innerWidth / 2.2, 300)),
+        ...[...document.querySelectorAll('.links .alias')].filter(node => node.textContent.length < 12 && node.getClientRects().length > 1),
+        ...[...document.querySelectorAll('.chart')].filter(node => node.querySelectorAll('g').length > 6 && labels.length < 3),
         ...labels.filter((node, index) => index > 0 && box(node).left < box(labels[index - 1]).right),
     ].slice(0, 3).map(node => node.outerHTML.slice(0, 150))";
 const VIOLATIONS: &str = "return axe.run({resultTypes: ['violations']}).then(({violations}) =>
@@ -188,6 +191,7 @@ fn full_of_people() {
         tour.browser.follow(&format!("nav [href$={name}]"));
         tour.send(&format!("{name}-made"), &fields, "main form .primary");
     }
+    tour.send("feed", &[], ".actions a:not(.danger)");
     tour.visit("team", "team?owner=spring-campaign-team");
     tour.visit("person", &format!("people/{}", id_of(&deployment, email)));
     tour.visit("audit-log", "audit-log");

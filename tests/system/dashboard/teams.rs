@@ -84,17 +84,27 @@ fn a_managers_invitation_takes_over_no_account() {
         assert_has(&accept(&server, url, "short").expect(422).text(), "at least 10 characters");
     }
     accept(&server, &urls[0], THEFT).expect(403);
-    accept(&server, &urls[1], THEFT).expect(403);
-    let ada = ada.after(ada.post(inside(&urls[0]), &[]));
+    let too_long = "x".repeat(300);
+    let refusals =
+        [0, 2].map(|n| accept(&server, &urls[n], &too_long).expect(422).text().replace(emails[n], ""));
+    assert_eq!(refusals[0], refusals[1]);
+    assert!(!ada.page(inside(&urls[0])).contains("type=\"password\""), "she is asked for none");
+    assert_eq!(ada.post(inside(&urls[0]), &[]).expect(303).header("location"), Some("/-/@marketing/"));
     assert_eq!(deployment.sql("links.db", "SELECT count(*) FROM sign_ins"), "2", "she keeps her sign-in");
-    assert_has(&ada.page(""), "value=\"marketing\" selected");
-    accept(&server, &invite(&mia, ADA, "editor"), THEFT).expect(403);
+    assert_has(&ada.page("@marketing/"), "value=\"marketing\" selected");
+    assert!(!mia.page("team").contains(">Reset password<"));
+    assert_has(&mia.post("team", &[("email", ADA)]).expect(409).text(), "only an admin can reset");
+
+    // What an admin has offered to an address does not come with a manager's URL.
+    let early = Session::from(&server, accept(&server, &urls[1], THEFT));
+    early.get("people").expect(403);
 
     // She can squat on a new address, but nothing that an admin gives to it later reaches her.
     let squatter = Session::from(&server, accept(&server, &urls[2], THEFT));
     let promote = format!("people/{}/confirm?to=promote", id_of(&deployment, emails[2]));
     let admin = Session::of(&server, linkstone_tests::ADMIN_TOKEN);
-    admin.post(&promote, &[]).expect(409);
+    assert_has(&admin.page(&promote), "Invite new@example.com as an admin?");
+    assert_has(&admin.post(&promote, &[]).expect(200).text(), "id=\"invitation\"");
     let (page, withdrawn) = (
         promote.replace("/confirm?to=promote", ""),
         deployment.linkstone(&["user", "invite", emails[2], "--admin"]).run(),
@@ -120,15 +130,19 @@ fn a_person_works_in_one_team_at_a_time() {
     let in_marketing = manager(&deployment, &server);
     deployment.linkstone(&["user", "invite", MIA, "--owner", "Büro 2", "--role", "viewer"]).run();
     let link = server.visitor.with_token(&deployment.token("Büro 2", "write")).link("theirs");
-    assert_has(&in_marketing.get(&super::path(&link, "")).expect(404).text(), "switch to that team");
+    let office = "@B%C3%BCro%202/";
+    let moved = in_marketing.get(&super::path(&link, "")).expect(303);
+    assert_eq!(moved.header("location").unwrap(), format!("/-/{office}links/{}", link.id));
     in_marketing.post("account/team", &[("team", "admin")]).expect(404);
+    assert_has(&in_marketing.get("@admin/").expect(404).text(), "you are not in it");
 
-    let in_office = in_marketing.after(in_marketing.post("account/team", &[("team", "Büro 2")]));
-    assert_has(&in_office.page(&super::path(&link, "")), "Read only");
-    in_office.get("team").expect(403);
-    // A form that was opened before the switch must not make a link in the wrong team.
-    let back = in_office.after(in_office.post("account/team", &[("team", "marketing")]));
-    let stale = Session { csrf: in_office.csrf, ..back.clone() };
+    assert_has(&in_marketing.page(&format!("{office}links/{}", link.id)), "Read only");
+    in_marketing.get(&format!("{office}team")).expect(403);
+    // The bare address leads to the team that was chosen last. Any other without a team is the first team's.
+    let back = in_marketing.after(in_marketing.post("account/team", &[("team", "Büro 2")]));
+    assert_eq!(back.get("").expect(303).header("location").unwrap(), format!("/-/{office}"));
+    assert_has(&back.page("team"), "The team marketing");
+    let stale = back.in_team(office);
     assert_has(
         &stale.post("", &[("destination", "https://example.com/")]).expect(403).text(),
         "another team",
@@ -192,7 +206,7 @@ fn a_team_is_set_up_works_together_and_loses_a_member_without_a_terminal() {
     first.fill("#owner", "marketing");
     join(&first, &invite(MIA, "manager"));
     first.follow("nav a[href$=team]");
-    join(&second, &invite(ADA, ""));
+    join(&second, &invite(ADA, "editor"));
 
     second.fill("#destination", "https://example.com/spring");
     second.follow(".create .primary");

@@ -103,8 +103,8 @@ fn assert_whole(format: u32, deployment: &Deployment) {
         }
     };
     check_answers();
-    // The projector replaces a table of the first layout by itself.
-    eventually_eq(|| deployment.sql("projection.db", "SELECT layout FROM links_layout"), "2");
+    // The projector replaces a table of an earlier layout by itself.
+    eventually_eq(|| deployment.sql("projection.db", "SELECT layout FROM links_layout"), "3");
     check_answers();
     eventually("no other rebuild runs", || {
         deployment.linkstone(&["projection", "rebuild", "links"]).output().code == Some(0)

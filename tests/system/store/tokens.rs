@@ -3,7 +3,7 @@
 use std::io;
 
 use futures_util::future::join_all;
-use linkstone_event_store::{Scope, Tokens};
+use linkstone_identity::{Directory, NewToken, Principal, Scope, Token};
 use linkstone_sql::sql;
 
 use super::*;
@@ -15,49 +15,56 @@ on_both_databases!(
 );
 
 async fn a_token_works_until_it_is_revoked(stores: &Stores) {
-    let tokens = stores.open().await.tokens;
-    let (token, secret) = tokens.create(&"alice".parse().unwrap(), Scope::Read).await.unwrap();
-    let (_, other_secret) = tokens.create(&"alice".parse().unwrap(), Scope::Admin).await.unwrap();
+    let directory = Directory::new(&stores.open().await);
+    let operator = Principal::operator();
+    let create = async |scope| {
+        directory.create_token(&operator, NewToken::parse("alice", scope).unwrap()).await.unwrap()
+    };
+    let (details, secret) = create("read").await;
+    let (_, other_secret) = create("admin").await;
+    let token = details.token;
     assert_eq!((token.owner.as_str(), token.scope), ("alice", Scope::Read));
-    assert_eq!(tokens.find(&secret).await.unwrap().as_ref(), Some(&token));
+    assert!(directory.has_token(&secret).await.unwrap());
     for wrong in ["", "\0", &token.id, &secret[..secret.len() - 1]] {
-        assert_eq!(tokens.find(wrong).await.unwrap(), None);
+        assert!(!directory.has_token(wrong).await.unwrap());
     }
     for row in stores.db().await.fetch(sql("SELECT hash FROM tokens")).await.unwrap() {
         assert!(!String::from_utf8_lossy(row.get(0).unwrap()).contains(&secret[4..12]));
     }
 
-    assert!(!tokens.revoke("unknown").await.unwrap() && !tokens.revoke("\0").await.unwrap());
-    assert!(tokens.revoke(&token.id).await.unwrap());
-    assert_eq!(tokens.find(&secret).await.unwrap(), None);
-    assert!(tokens.find(&other_secret).await.unwrap().is_some());
+    for unknown in ["unknown", "\0"] {
+        directory.revoke_token(&operator, unknown).await.unwrap_err();
+    }
+    directory.revoke_token(&operator, &token.id).await.unwrap();
+    assert!(!directory.has_token(&secret).await.unwrap());
+    assert!(directory.has_token(&other_secret).await.unwrap());
 
-    let listed = tokens.list().await.unwrap();
-    let revoked: Vec<_> = listed.iter().filter(|token| token.revoked_at.is_some()).collect();
-    assert_eq!((listed.len(), revoked.len(), &revoked[0].id), (2, 1, &token.id));
-    assert!(tokens.revoke(&token.id).await.unwrap());
-    assert_eq!(tokens.list().await.unwrap(), listed);
+    let revoked = directory.token(&operator, &token.id).await.unwrap().token;
+    assert!(revoked.revoked_at.is_some());
+    directory.revoke_token(&operator, &token.id).await.unwrap();
+    assert_eq!(directory.token(&operator, &token.id).await.unwrap().token, revoked);
 }
 
 async fn the_first_token_is_made_once(stores: &Stores) {
-    let tokens = stores.open().await.tokens;
+    let directory = Directory::new(&stores.open().await);
     let start = async |_| {
-        let secret = Tokens::new_secret();
-        stores.open().await.tokens.create_first(&secret, || Ok(())).await.unwrap().then_some(secret)
+        let secret = Token::new_secret();
+        let token =
+            Directory::new(&stores.open().await).create_first_token(&secret, || Ok(())).await.unwrap();
+        token.map(|token| (token, secret))
     };
     let made: Vec<_> = join_all((0..4).map(start)).await.into_iter().flatten().collect();
-    assert_eq!(made.len(), 1);
-    let admin = tokens.find(&made[0]).await.unwrap().unwrap();
+    let [(admin, secret)] = &made[..] else { panic!("{made:?}") };
     assert_eq!((admin.owner.as_str(), admin.scope), ("admin", Scope::Admin));
 
     // Or a restart would bring a revoked `LINKSTONE_ADMIN_TOKEN` back.
-    tokens.revoke(&admin.id).await.unwrap();
-    assert!(!tokens.create_first(&made[0], || Ok(())).await.unwrap());
+    directory.revoke_token(&Principal::operator(), &admin.id).await.unwrap();
+    assert_eq!(directory.create_first_token(secret, || Ok(())).await.unwrap(), None);
 }
 
 async fn a_first_token_that_cannot_be_kept_is_not_made(stores: &Stores) {
-    let tokens = stores.open().await.tokens;
-    tokens.create_first("lost", || Err(io::ErrorKind::StorageFull.into())).await.unwrap_err();
-    assert_eq!(tokens.find("lost").await.unwrap(), None);
-    assert!(tokens.create_first("kept", || Ok(())).await.unwrap());
+    let directory = Directory::new(&stores.open().await);
+    directory.create_first_token("lost", || Err(io::ErrorKind::StorageFull.into())).await.unwrap_err();
+    assert!(!directory.has_token("lost").await.unwrap());
+    assert!(directory.create_first_token("kept", || Ok(())).await.unwrap().is_some());
 }
