@@ -20,7 +20,6 @@ use crate::{Service, extract::Bearer, extract::Precondition, reply::LinkReply, r
 
 const ENFORCED: &str = "The link. The change is in force on every redirect node.";
 const PENDING: &str = "The link. The change is committed, and in force by `enforcement.enforced_by`.";
-const OLD_NODE: &str = "`old_node`: a redirect node of an older release would not understand this.";
 const BAD_REASON: &str = "`invalid_reason`, `unknown_field`, `invalid_body`: the body is wrong.";
 
 type ServiceState = State<Arc<Service>>;
@@ -41,7 +40,8 @@ type ServiceState = State<Arc<Service>>;
             headers(("Location" = String, description = "The link's path in this API."))),
         (status = 200, description = "The link that an earlier request under this key made.", body = LinkDetails),
         (status = 409, description = "`alias_taken`: the alias is, or once was, another link's. \
-            `old_node`: a redirect node of an older release would not understand the link."),
+            `alias_shadows`: it would take a URL from another link. \
+            `old_node`: this is the first link of the default domain, and a redirect node runs the previous release."),
         (status = 422, description = "`invalid_destination`, `invalid_alias`, `invalid_expiry` and the like: \
             that field is wrong, or cannot go with another. `unknown_field`, `invalid_body`: the body has another shape. \
             `idempotency_key_reused`: the key belongs to another request."),
@@ -107,8 +107,7 @@ pub(super) async fn show(
         (status = 200, description = "The link. What concerns visitors is in force.", body = LinkDetails),
         (status = 202, description = PENDING, body = LinkDetails),
         (status = 409, description = "`link_expired`: only the title and tags of an expired link can change. \
-            `link_started`: the start time has passed. `link_erased`: the link has been erased. \
-            `old_node`: a redirect node of an older release would not understand the change."),
+            `link_started`: the start time has passed. `link_erased`: the link has been erased."),
         (status = 422, description = "`invalid_destination`, `invalid_rules`: that field is wrong, or the link is fixed. \
             `invalid_expiry`, `invalid_title`, `invalid_tags`, `invalid_starts_at`, `invalid_password`: that field is wrong. \
             `unknown_field`, `invalid_body`: no other field can be changed."),
@@ -216,8 +215,7 @@ pub(super) async fn expire(
     responses(
         (status = 200, description = ENFORCED, body = LinkDetails),
         (status = 202, description = PENDING, body = LinkDetails),
-        (status = 409, description = "`link_erased`: the link has been erased. \
-            `old_node`: a redirect node of an older release would not understand this."),
+        (status = 409, description = "`link_erased`: the link has been erased."),
     ),
 )]
 pub(super) async fn freeze(
@@ -239,7 +237,6 @@ pub(super) async fn freeze(
         (status = 200, description = ENFORCED, body = LinkDetails),
         (status = 202, description = PENDING, body = LinkDetails),
         (status = 403, description = "`insufficient_scope`: the token is not an admin's."),
-        (status = 409, description = OLD_NODE),
     ),
 )]
 pub(super) async fn erase(
@@ -260,8 +257,7 @@ pub(super) async fn erase(
     responses(
         (status = 200, description = "The link.", body = LinkDetails),
         (status = 403, description = "`insufficient_scope`: the token is not an admin's."),
-        (status = 409, description = "`link_erased`: the link has been erased. \
-            `old_node`: a redirect node of an older release would not understand this."),
+        (status = 409, description = "`link_erased`: the link has been erased."),
         (status = 422, description = "`invalid_owner`, `unknown_field`, `invalid_body`: the body is wrong."),
     ),
 )]

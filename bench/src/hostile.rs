@@ -20,10 +20,10 @@ pub fn run(options: &Options) {
     machine::pin_self(LOAD_CORE);
     let deployment = Deployment::embedded();
     drop(redirects::loaded(&deployment));
-    let scan = |n| format!("GET /{} HTTP/1.1\r\nHost: s.example\r\n\r\n", links::alias(LINKS + n));
+    let scan = |n| format!("GET /{} HTTP/1.1\r\nHost: localhost\r\n\r\n", links::alias(LINKS + n));
     let strangers = |n| {
         format!(
-            "GET /{} HTTP/1.1\r\nHost: s.example\r\nUser-Agent: Mozilla/5.0 (Linux; Android 10; M{n}) Mobile\r\n\
+            "GET /{} HTTP/1.1\r\nHost: localhost\r\nUser-Agent: Mozilla/5.0 (Linux; Android 10; M{n}) Mobile\r\n\
              Referer: https://h{n}.example/\r\n\r\n",
             links::alias(n % 100)
         )

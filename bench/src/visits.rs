@@ -52,7 +52,7 @@ pub fn requests_for(numbers: Range<usize>, pattern: Pattern, headers: &str) -> R
             _ => format!("Referer: https://blog{}.example/posts/{n}\r\n", rng.random_range(0..1000)),
         };
         let close = if pattern == Pattern::NewConnections { "Connection: close\r\n" } else { "" };
-        format!("GET /{} HTTP/1.1\r\nHost: s.example\r\nUser-Agent: {agent}\r\nAccept: */*\r\n{headers}{referrer}{close}\r\n", links::alias(numbers.start + n))
+        format!("GET /{} HTTP/1.1\r\nHost: localhost\r\nUser-Agent: {agent}\r\nAccept: */*\r\n{headers}{referrer}{close}\r\n", links::alias(numbers.start + n))
     }))
 }
 
@@ -63,14 +63,14 @@ pub fn forms_for(numbers: Range<usize>, seed: u64) -> Requests {
         let alias = links::alias(rng.random_range(numbers.clone()));
         let form = format!("form={:032x}", rng.random::<u128>());
         let length = form.len();
-        format!("POST /{alias} HTTP/1.1\r\nHost: s.example\r\nUser-Agent: {BROWSER}\r\nContent-Length: {length}\r\n\r\n{form}")
+        format!("POST /{alias} HTTP/1.1\r\nHost: localhost\r\nUser-Agent: {BROWSER}\r\nContent-Length: {length}\r\n\r\n{form}")
     }))
 }
 
 /// One visit each to `visited` links, spread over all.
 pub fn sweep(link_count: usize, visited: usize) -> Requests {
     let visit =
-        |n| format!("GET /{} HTTP/1.1\r\nHost: s.example\r\nUser-Agent: {BROWSER}\r\n\r\n", links::alias(n));
+        |n| format!("GET /{} HTTP/1.1\r\nHost: localhost\r\nUser-Agent: {BROWSER}\r\n\r\n", links::alias(n));
     Requests::new((0..link_count).step_by(link_count.div_ceil(visited)).map(visit))
 }
 

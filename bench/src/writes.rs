@@ -132,7 +132,7 @@ impl Creates {
         let requests = Requests::new((0..(CREATES_PREPARED_PER_SECOND * seconds) as usize).map(|n| {
             let body = format!(r#"{{"destination": "{}"}}"#, links::destination(n));
             format!(
-                "POST /v1/links HTTP/1.1\r\nHost: s.example\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nIdempotency-Key: {}\r\n\
+                "POST /v1/links HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nIdempotency-Key: {}\r\n\
                  Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
                 Uuid::new_v4(),
                 body.len()

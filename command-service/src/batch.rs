@@ -106,11 +106,7 @@ impl Commands {
         if appends.is_empty() {
             return Ok(());
         }
-        let outcomes = match self.core.stores.store.log.append_all(appends).await {
-            // Nothing was written. One by one, the links that every node understands still go in.
-            Err(linkstone_event_store::Error::OldNode(_)) => return Ok(()),
-            outcomes => outcomes?,
-        };
+        let outcomes = self.core.stores.store.log.append_all(appends).await?;
         for ((attempt, decided), appended) in waiting.into_iter().zip(outcomes) {
             *attempt = Some(decided.after(appended));
         }

@@ -42,10 +42,11 @@ pub(super) struct CheckedLink {
 pub(super) struct Decided {
     events: Vec<Event>,
     at: Time,
-    has_chosen_alias: bool,
+    /// Whether a conflict can only mean that the chosen alias is taken.
+    is_conflict_final: bool,
 }
 
-/// What one append came to: `None` if the key or a generated alias was taken.
+/// What one append came to: `None` if another attempt may go through, or tell more.
 pub(super) type Attempt = Result<Option<Link>>;
 
 impl Commands {
@@ -154,19 +155,26 @@ impl Commands {
                 (Uuid::now_v7(), wanted.alias.clone().unwrap_or_else(|| Alias::generate(&mut rand::rng())))
             }
         };
-        let events =
-            decide(None, Command::Create(wanted.to_created(id, alias.clone(), caller.owner())), now)?;
+        let link = wanted.to_created(id, alias.clone(), caller.owner());
 
         self.check_not_hidden(wanted.domain.as_ref(), &alias, &wanted.destination).await?;
         let stream = self.key_for_new(wanted.domain.as_ref(), &alias).await?;
+        let domains = self.core.domains().await?;
+        let case = domains.alias_case(link.domain.as_ref()).unwrap_or_default();
+        let free = self.clear(&domains, &[(&link, case)]).await?.remove(0)?;
+        let events = decide(None, Command::Create(link), now)?;
         let claim = unfinished.or_else(|| {
             let (owner, key) = (caller.owner().to_owned(), key?.to_owned());
             // Dated by a clock that has just been set back, the record would be pruned too soon.
             let created_at = self.core.stores.store.clock.steady().unwrap_or(now).max(now);
             Some(Claim { owner, key, fingerprint: wanted.fingerprint(), link_id: id, alias, created_at })
         });
-        let append = Append::new(&stream, 0, &events, now, &caller.actor()).with_claim(claim);
-        Ok((append, Decided { events, at: now, has_chosen_alias: wanted.alias.is_some() }))
+        let append =
+            Append::new(&stream, 0, &events, now, &caller.actor()).with_claim(claim).while_free(&free);
+        Ok((
+            append,
+            Decided { events, at: now, is_conflict_final: wanted.alias.is_some() && free.is_empty() },
+        ))
     }
 
     /// The link as its first event made it, which is what the first answer showed, unless it has been erased.
@@ -216,7 +224,7 @@ impl Decided {
     pub(super) fn after(self, appended: Appended) -> Attempt {
         match appended {
             Appended::At(_) => evolve_all(None, self.events, self.at).map(Some),
-            Appended::Conflict if self.has_chosen_alias => Err(Refusal::AliasTaken.into()),
+            Appended::Conflict if self.is_conflict_final => Err(Refusal::AliasTaken.into()),
             Appended::Conflict | Appended::KeyTaken => Ok(None),
         }
     }

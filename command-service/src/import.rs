@@ -3,6 +3,7 @@
 //! Nothing records that an import ran. Each row names a stream, so running it again finds what is already there.
 
 mod clashes;
+mod order;
 mod plan;
 mod report;
 mod seed;
@@ -15,6 +16,7 @@ use linkstone_api_types::{ImportProgress, ImportReport};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem, Result, Slots, input, within_deadline};
 use linkstone_transfer::Source;
+use order::Order;
 use plan::{Plan, PlannedRow};
 use tokio::sync::{mpsc, watch};
 pub use upload::Upload;
@@ -47,7 +49,7 @@ pub(crate) struct ImportSlots {
 
 /// What the thread that reads the file tells the task that writes.
 enum ReaderMessage {
-    Checked { report: Box<ImportReport>, rows: u64, uses_default_domain: bool },
+    Checked { report: Box<ImportReport>, rows: u64, uses_default_domain: bool, is_in_order: bool },
     Batch(Vec<PlannedRow>),
 }
 
@@ -77,13 +79,14 @@ impl Commands {
         let mut state = ImportProgress::default();
         while let Some(read) = reads.recv().await {
             match read {
-                ReaderMessage::Checked { report, rows, uses_default_domain } => {
+                ReaderMessage::Checked { report, rows, uses_default_domain, is_in_order } => {
                     if uses_default_domain && !options.dry_run {
                         self.core.check_not_revoked(caller).await?;
                         within_deadline(self.keep_default_case(&plan)).await?;
                     }
                     writer.report.0 = *report;
                     state.total = Some(rows);
+                    writer.is_in_order = is_in_order;
                 }
                 ReaderMessage::Batch(steps) => {
                     // A row with several aliases is several steps.
@@ -135,28 +138,45 @@ fn read(upload: &Upload, plan: &Plan, dry_run: bool, to_writer: &mpsc::Sender<Re
     let mut file = upload.file();
     let mut source = Source::open(&mut *file, upload.encoding, plan.now)?;
     source.allow_schemes(&plan.settings.more_schemes);
-    let uses_default_domain =
-        clashes::check(plan, &mut source, || if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) })?;
+    let mut order = Order::default();
+    let uses_default_domain = clashes::check(plan, &mut source, &mut order, || {
+        if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) }
+    })?;
     let report = Box::new(ImportReport {
         layout: source.layout().as_str().to_owned(),
         notes: source.notes(),
         ..ImportReport::default()
     });
-    send(ReaderMessage::Checked { report, rows: source.rows(), uses_default_domain })?;
+    send(ReaderMessage::Checked {
+        report,
+        rows: source.rows(),
+        uses_default_domain,
+        is_in_order: !order.may_need_several_passes(),
+    })?;
 
     if !dry_run {
         source.hash_passwords(rand::random);
     }
-    let mut batch = Vec::new();
-    plan.steps(&mut source, |step| {
-        // Hashing can take long, and nobody may be waiting any more.
-        if to_writer.is_closed() {
-            return Err(abandoned());
+    loop {
+        let mut batch = Vec::new();
+        plan.steps(&mut source, |step| {
+            // Hashing can take long, and nobody may be waiting any more.
+            if to_writer.is_closed() {
+                return Err(abandoned());
+            }
+            if order.is_due(step.as_ref().ok()) {
+                batch.push(step);
+            }
+            if batch.len() == BATCH_ROWS {
+                send(ReaderMessage::Batch(std::mem::take(&mut batch)))?;
+            }
+            Ok(())
+        })?;
+        send(ReaderMessage::Batch(batch))?;
+        if !order.next_pass() {
+            return Ok(());
         }
-        batch.push(step);
-        if batch.len() < BATCH_ROWS { Ok(()) } else { send(ReaderMessage::Batch(std::mem::take(&mut batch))) }
-    })?;
-    send(ReaderMessage::Batch(batch))
+    }
 }
 
 fn abandoned() -> Problem {

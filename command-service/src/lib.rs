@@ -12,6 +12,7 @@ mod import;
 mod locks;
 mod passwords;
 mod policy;
+mod shadows;
 mod sweeper;
 
 use std::sync::{Arc, atomic::AtomicU64};

@@ -4,7 +4,8 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use rand::{Rng, RngExt};
-use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 const MAX_CHARS: usize = 64;
 const MAX_IMPORTED_BYTES: usize = 255;
@@ -24,7 +25,7 @@ const GENERATED_CHARS: usize = 9;
 pub struct Alias(String);
 
 /// How a domain compares aliases.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AliasCase {
     #[default]
     Insensitive,
@@ -115,11 +116,10 @@ impl Alias {
         utf8_percent_encode(&self.0, NOT_IN_A_PATH).into()
     }
 
-    /// Whether it has only letters, digits, marks and `_ - . + & ~ /`. Nodes of the first release know no others.
-    pub fn is_narrow(&self) -> bool {
-        self.0
-            .chars()
-            .all(|c| is_plain(c) || ".+&~/".contains(c) || c.is_alphanumeric() || is_combining_mark(c))
+    /// How many of its characters are not letters A to Z, digits, `_` or `-`. An alias that can be read as another link's
+    /// path has more of them than that link's alias.
+    pub fn special_characters(&self) -> usize {
+        self.0.chars().filter(|&c| !is_plain(c)).count()
     }
 }
 
@@ -211,7 +211,7 @@ mod tests {
     fn whatever_another_shortener_could_publish_is_an_alias() {
         for text in ["🍕", "❤️", "👩\u{200d}💻", "wow!", "faq(1)", "k=v,w", "@team", "ann's"] {
             let alias = Alias::parse_imported(text).unwrap();
-            assert_eq!((Alias::from_path(&alias.to_path()), alias.is_narrow()), (Some(alias), false));
+            assert_eq!(Alias::from_path(&alias.to_path()), Some(alias));
         }
         for text in ["a\nb", "a b", "a?env=x", "50%", "a\u{202e}b", "a\u{a0}b"] {
             assert!(Alias::parse_imported(text).is_err(), "{text:?}");

@@ -1,101 +1,70 @@
 //! The short domains, and which of them a host name means.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod base;
+mod change;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::Ipv4Addr,
+};
+
+pub use base::Base;
+pub use change::{Also, DomainAdded, DomainEvent, HostConflict, Move};
+use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::{Alias, AliasCase, Destination, Host, LinkKey};
 
-/// A domain's case rule never changes, and a domain with links is never removed, or aliases would change their
-/// meaning. The default domain (`host: None`) is added just before its first link.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DomainAdded {
-    pub host: Option<Host>,
-    pub alias_case: AliasCase,
-}
-
-/// The fold of the domain list's events.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// The fold of the domain list's events. Wherever a domain is an `Option<Host>`, `None` is the default domain.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Domains {
+    /// The default domain gets its case rule just before its first link.
     default: Option<AliasCase>,
     added: BTreeMap<Host, AliasCase>,
     removed: BTreeMap<Host, AliasCase>,
     /// By host name, which is empty for the default domain.
     urls: BTreeMap<String, DomainUrls>,
-    /// The hosts under which the default domain's links are published, or once were.
-    base_hosts: BTreeSet<Host>,
+    /// Every `also` list, as the domain that each host serves.
+    also: BTreeMap<Host, Option<Host>>,
+    /// Hosts that have been taken off such a list. They answer no more, and go to no other domain.
+    former: BTreeMap<Host, Option<Host>>,
+    /// Whether the default domain's `also` has `*`.
+    any_host: bool,
+    /// Every base URL that the default domain has had.
+    bases: BTreeSet<Base>,
+    /// Whether a release that kept no lists of hosts made the default domain.
+    predates_host_lists: bool,
 }
 
 /// Where a domain sends visitors who reach no link.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DomainUrls {
     pub root: Option<Destination>,
     pub not_found: Option<Destination>,
 }
 
-/// One host cannot serve two domains.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum HostConflict {
-    #[error(
-        "{0} is or was the host of --base-url, so it serves the default domain; adding it would take the links that \
-         are published there away. To create or import links on it, name no domain"
-    )]
-    BaseHost(Host),
-    #[error(
-        "the default domain has links, and this store does not know yet which host they are published on; give the \
-         server's --base-url, or start the server first"
-    )]
-    BaseHostUnknown,
-    #[error(
-        "--base-url has the host {host}, which serves the added domain {domain}, so the default domain's short URLs \
-         would lead to other links; choose another host, or run `linkstone domain remove {domain}` if it has no links"
-    )]
-    AddedDomain { host: Host, domain: Host },
+/// The domain that a host belongs to, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Claim<'d> {
+    domain: Option<&'d Host>,
+    ground: Ground,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Ground {
+    /// It is the domain's own host, a base URL's or on an `also` list, with or without `www.`.
+    Named,
+    /// It was named once.
+    Former,
+    /// It is an IP address, or a name without a dot.
+    Local,
+    /// Only `*` covers it.
+    Wildcard,
 }
 
 impl Domains {
-    pub fn evolve(&mut self, event: DomainAdded) {
-        match event.host {
-            None => self.default = Some(event.alias_case),
-            Some(host) => {
-                self.removed.remove(&host);
-                self.added.insert(host, event.alias_case);
-            }
-        }
-    }
-
-    pub fn remove(&mut self, host: &Host) {
-        self.removed.extend(self.added.remove_entry(host));
-        self.urls.remove(host.as_str());
-    }
-
-    pub fn set_urls(&mut self, domain: Option<&Host>, urls: DomainUrls) {
-        self.urls.insert(domain.map_or("", Host::as_str).to_owned(), urls);
-    }
-
-    pub fn urls(&self, domain: Option<&Host>) -> Option<&DomainUrls> {
-        self.urls.get(domain.map_or("", Host::as_str))
-    }
-
-    /// Where a visitor goes in place of a 404. A request for some domain's not-found URL itself gets the 404, or its
-    /// visitor would be sent round in a circle.
-    pub fn not_found_url(&self, authority: &str, path: &str) -> Option<&Destination> {
-        let url = self.urls(self.pick(authority))?.not_found.as_ref()?;
-        let is_this_request = |url: &Destination| {
-            let address = url.as_str().split_once("://").and_then(|(_, rest)| rest.split(['?', '#']).next());
-            address.and_then(|it| it.strip_suffix(path)).is_some_and(|it| it.eq_ignore_ascii_case(authority))
-        };
-        (!self.urls.values().filter_map(|urls| urls.not_found.as_ref()).any(is_this_request)).then_some(url)
-    }
-
-    /// The event that would bring a removed domain back as it was.
-    pub fn removed(&self, host: &Host) -> Option<DomainAdded> {
-        self.removed.get(host).map(|&alias_case| DomainAdded { host: Some(host.clone()), alias_case })
-    }
-
-    pub fn with_base_hosts(mut self, hosts: impl IntoIterator<Item = Host>) -> Self {
-        self.base_hosts.extend(hosts);
-        self
-    }
-
     /// The case rule of a domain, or `None` if it has not been added and so has no links.
     pub fn alias_case(&self, domain: Option<&Host>) -> Option<AliasCase> {
         domain.map_or(self.default, |host| self.added.get(host).copied())
@@ -106,125 +75,134 @@ impl Domains {
         Some(LinkKey::new(domain, alias, self.alias_case(domain)?))
     }
 
-    /// The domain that a `Host` header picks. A host that was never added means the default one, and `www.` before
-    /// one of the service's hosts means that host.
-    pub fn pick(&self, authority: &str) -> Option<&Host> {
-        if self.added.is_empty() {
-            return None;
-        }
-        let port_at = authority.rfind(':').filter(|&colon| !authority[colon..].contains(']'));
-        let name = authority[..port_at.unwrap_or(authority.len())].trim_end_matches('.');
-        let added = |name: &str| self.added.get_key_value(name).map(|(host, _)| host);
-        added(name).or_else(|| {
-            let name = name.to_ascii_lowercase();
-            added(&name)
-                .or_else(|| added(name.strip_prefix("www.").filter(|_| !self.base_hosts.contains(&*name))?))
-        })
-    }
-
     /// The domains beside the default one, by name.
     pub fn added(&self) -> impl Iterator<Item = (&Host, AliasCase)> {
         self.added.iter().map(|(host, case)| (host, *case))
     }
 
-    pub fn base_hosts(&self) -> impl Iterator<Item = &Host> {
-        self.base_hosts.iter()
+    /// The event that would bring a removed domain back as it was.
+    pub fn removed(&self, host: &Host) -> Option<DomainAdded> {
+        self.removed.get(host).map(|&alias_case| DomainAdded { host: Some(host.clone()), alias_case })
     }
 
-    /// Whether the default domain's links are or were published on this host, with or without `www.` before it.
-    pub fn is_base_host(&self, host: &Host) -> bool {
-        self.base_hosts.iter().any(|base| base.is_named_by(host))
+    pub fn urls(&self, domain: Option<&Host>) -> Option<&DomainUrls> {
+        self.urls.get(domain.map_or("", Host::as_str))
     }
 
-    /// Whether short links are published under this host. Any other host is answered too, but only by courtesy.
-    pub fn is_own_host(&self, host: &Host) -> bool {
-        self.is_base_host(host) || self.pick(host.as_str()).is_some()
+    pub fn also(&self, domain: Option<&Host>) -> Also {
+        let own = self.also.iter().filter(|(_, served)| served.as_ref() == domain);
+        Also {
+            hosts: own.map(|(host, _)| host.clone()).collect(),
+            any_host: domain.is_none() && self.any_host,
+        }
     }
 
-    /// An added domain that is also a base host, which an earlier release allowed. Its links hide the default domain's.
-    pub fn hides_default(&self, host: &Host) -> bool {
-        self.added.contains_key(host) && self.base_hosts.contains(host)
-    }
-
-    /// Refuses a new domain that would take published links away.
-    pub fn check_addition(&self, host: &Host) -> Result<(), HostConflict> {
-        let has_links = self.default.is_some();
-        if self.base_hosts.contains(host) {
-            Err(HostConflict::BaseHost(host.clone()))
-        } else if self.added.contains_key(host) || !has_links {
-            Ok(())
-        } else if self.is_base_host(host) {
-            Err(HostConflict::BaseHost(host.clone()))
-        } else if self.base_hosts.is_empty() {
-            Err(HostConflict::BaseHostUnknown)
+    /// The domain whose links a visitor with this `Host` header gets, or `None` if the host is not set up.
+    pub fn serving(&self, authority: &str) -> Option<Option<&Host>> {
+        let port_at = authority.rfind(':').filter(|&colon| !authority[colon..].contains(']'));
+        let name = authority[..port_at.unwrap_or(authority.len())].trim_end_matches('.');
+        let claim = if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            self.claim(&name.to_ascii_lowercase())?
         } else {
-            Ok(())
+            self.claim(name)?
+        };
+        (claim.ground != Ground::Former).then_some(claim.domain)
+    }
+
+    /// The added domain that a host serves, if any.
+    pub fn pick(&self, authority: &str) -> Option<&Host> {
+        self.serving(authority).flatten()
+    }
+
+    /// Every host that is or was named for a domain, with and without `www.`.
+    pub fn known_hosts(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for host in self.added.keys().chain(self.also.keys()).chain(self.former.keys()) {
+            let bare = host.as_str().strip_prefix("www.").unwrap_or(host.as_str());
+            names.extend([bare.to_owned(), format!("www.{bare}")]);
         }
+        names
     }
 
-    /// Refuses a change of the base URL to a host that serves an added domain. A store's first known base host is
-    /// taken as it is, since links may have been published on it already.
-    pub fn check_base_host(&self, host: &Host) -> Result<(), HostConflict> {
-        match self.pick(host.as_str()) {
-            Some(domain) if !self.base_hosts.is_empty() && !self.base_hosts.contains(host) => {
-                Err(HostConflict::AddedDomain { host: host.clone(), domain: domain.clone() })
-            }
-            _ => Ok(()),
+    /// Whether an operator has named this host for a domain. Addresses and `*` do not count.
+    pub fn is_own_host(&self, host: &Host) -> bool {
+        self.claim(host.as_str()).is_some_and(|claim| claim.ground == Ground::Named)
+    }
+
+    pub(crate) fn is_or_was_own_host(&self, host: &Host) -> bool {
+        self.claim(host.as_str()).is_some_and(|claim| matches!(claim.ground, Ground::Named | Ground::Former))
+    }
+
+    /// Whether an operator has named this host for the default domain.
+    pub fn is_default_host(&self, host: &Host) -> bool {
+        self.claim(host.as_str()) == Some(Claim { domain: None, ground: Ground::Named })
+    }
+
+    /// An added domain that is also a base host, which the first release allowed. Its links hide the default domain's.
+    pub fn hides_default(&self, host: &Host) -> bool {
+        self.added.contains_key(host) && self.bases.iter().any(|base| base.host == *host)
+    }
+
+    /// The part of a URL's path from the slash before the alias on, if the URL is this service's to answer on a present
+    /// or a former host.
+    pub fn own_path<'u>(&self, url: &'u Url) -> Option<&'u str> {
+        let host = Host::of(url)?;
+        let claim = self.claim(host.as_str())?;
+        if claim.domain.is_some() {
+            return Some(url.path());
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn host(name: &str) -> Host {
-        name.parse().unwrap()
-    }
-
-    fn with_links(base: &str, added: &[&str]) -> Domains {
-        let mut domains = Domains::default().with_base_hosts([host(base)]);
-        domains.evolve(DomainAdded { host: None, alias_case: AliasCase::Insensitive });
-        for name in added {
-            domains.evolve(DomainAdded { host: Some(host(name)), alias_case: AliasCase::Sensitive });
+        let mut bases = self.bases.iter().filter(|base| base.is_on(&host)).peekable();
+        if bases.peek().is_none() {
+            return matches!(claim.ground, Ground::Named | Ground::Former).then_some(url.path());
         }
-        domains
+        bases.filter_map(|base| base.path_below(url)).min_by_key(|path| path.len())
     }
 
-    #[test]
-    fn each_domain_has_its_own_case_rule() {
-        let (domains, alias) =
-            (with_links("s.example", &["Go.Example"]), Alias::parse("SpringSale").unwrap());
-        assert_eq!(Domains::default().key(None, &alias), None);
-
-        let key = |authority| domains.key(domains.pick(authority), &alias).unwrap().to_string();
-        assert_eq!(key("GO.example.:8080"), "go.example/SpringSale");
-        assert_eq!(key("other.example"), "/springsale");
-        assert_eq!(key("[::1]"), "/springsale");
+    /// Whether some link has this URL, or could get it.
+    pub fn is_possible_short_url(&self, destination: &Destination) -> bool {
+        let Ok(url) = Url::parse(destination.as_str()) else { return false };
+        let alias_path = self.own_path(&url).and_then(|path| path.strip_prefix('/'));
+        alias_path.is_some_and(|path| !crate::candidates(path).is_empty())
     }
 
-    #[test]
-    fn www_means_the_host_behind_it_unless_it_is_a_host_of_the_service_itself() {
-        let domains =
-            with_links("www.s.example", &["s.example", "go.example", "to.example", "www.to.example"]);
-        let picked = |authority| domains.pick(authority).map(Host::as_str);
-        assert_eq!(picked("WWW.go.example.:443"), Some("go.example"));
-        assert_eq!(picked("www.to.example"), Some("www.to.example"));
-        assert_eq!(picked("www.s.example"), None);
-        assert_eq!(picked("www.www.go.example"), None);
-    }
-
-    #[test]
-    fn no_host_comes_to_serve_two_domains() {
-        let domains = with_links("s.example", &["go.example"]).with_base_hosts([host("old.example")]);
-        for name in ["S.example.", "www.s.example", "old.example"] {
-            assert_eq!(domains.check_addition(&host(name)), Err(HostConflict::BaseHost(host(name))));
+    /// Earlier releases accepted a root or not-found URL that an owner could take by creating its alias. This takes such
+    /// URLs out of use.
+    pub fn without_unsafe_urls(mut self) -> Self {
+        let mut all = std::mem::take(&mut self.urls);
+        for urls in all.values_mut() {
+            urls.root.take_if(|url| self.is_possible_short_url(url));
+            urls.not_found.take_if(|url| self.is_possible_short_url(url));
         }
-        assert_eq!(domains.check_addition(&host("a.s.example")), Ok(()));
-        for name in ["go.example", "www.go.example"] {
-            let conflict = HostConflict::AddedDomain { host: host(name), domain: host("go.example") };
-            assert_eq!(domains.check_base_host(&host(name)), Err(conflict));
+        Self { urls: all, ..self }
+    }
+
+    /// `name` is in lower case.
+    fn claim(&self, name: &str) -> Option<Claim<'_>> {
+        if let Some(claim) = self.exact_claim(name) {
+            return Some(claim);
         }
-        assert_eq!(domains.check_base_host(&host("new.example")), Ok(()));
+        if !name.contains('.') || name.starts_with('[') || name.parse::<Ipv4Addr>().is_ok() {
+            return Some(Claim { domain: None, ground: Ground::Local });
+        }
+        if let Some(claim) = name.strip_prefix("www.").and_then(|bare| self.exact_claim(bare)) {
+            return Some(claim);
+        }
+        if let Some(claim) = self.exact_claim(&["www.", name].concat()) {
+            return Some(claim);
+        }
+        self.any_host.then_some(Claim { domain: None, ground: Ground::Wildcard })
+    }
+
+    fn exact_claim(&self, name: &str) -> Option<Claim<'_>> {
+        if let Some((host, _)) = self.added.get_key_value(name) {
+            return Some(Claim { domain: Some(host), ground: Ground::Named });
+        }
+        if self.bases.iter().any(|base| base.host.as_str() == name) {
+            return Some(Claim { domain: None, ground: Ground::Named });
+        }
+        if let Some(domain) = self.also.get(name) {
+            return Some(Claim { domain: domain.as_ref(), ground: Ground::Named });
+        }
+        self.former.get(name).map(|domain| Claim { domain: domain.as_ref(), ground: Ground::Former })
     }
 }

@@ -94,7 +94,7 @@ impl Event {
         match self {
             Self::Created(link) => Self::Created(Box::new(Created {
                 destination: nowhere,
-                properties: Properties::default(),
+                properties: link.properties.masked(),
                 title: None,
                 tags: Tags::default(),
                 ..*link

@@ -3,13 +3,14 @@
 use std::{borrow::Borrow, fmt, str::FromStr};
 
 use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
 
 use crate::{Alias, AliasCase};
 
 const MAX_BYTES: usize = 253;
 
 /// A host name or address in the form that is compared: lower case, Punycode, no port and no final dot.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Host(String);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -74,6 +75,10 @@ impl Host {
     /// Whether `name` is this host, with or without `www.` before it.
     pub fn is_named_by(&self, name: &Self) -> bool {
         self == name || name.0.strip_prefix("www.") == Some(&self.0)
+    }
+
+    pub(crate) fn without_www(&self) -> Option<Self> {
+        self.0.strip_prefix("www.").map(|bare| Self(bare.to_owned()))
     }
 
     pub fn as_str(&self) -> &str {

@@ -130,7 +130,7 @@ impl Link {
 
     fn erase(&mut self) {
         self.destination = Destination::from_stored(String::new());
-        self.properties = Properties { erased: true, ..Properties::default() };
+        self.properties = Properties { erased: true, ..self.properties.masked() };
         self.title = None;
         self.tags = Tags::default();
         self.expiry_recorded = true;

@@ -2,10 +2,15 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::{Alias, alias::is_direction_mark, properties::MAX_FORWARDING_SEGMENTS};
+use crate::{Alias, Link, alias::is_direction_mark, properties::MAX_FORWARDING_SEGMENTS};
 
 /// What ends a sentence, closes a bracket or a quotation, or marks text as bold.
 const CLOSING_PUNCTUATION: &str = ".,;:!?)]}>'\"*’”»›…。、，；：！？）］】」』》〉،؟।";
+
+/// A path that has more pasted along finds only an alias that ends in at most this many such characters.
+const MAX_CLOSING_MARKS: usize = 4;
+/// However long a path is, it has no more readings than this.
+pub const MAX_CANDIDATES: usize = 3 + MAX_CLOSING_MARKS + MAX_FORWARDING_SEGMENTS;
 
 /// One way to read a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,8 +28,8 @@ pub enum Purpose {
     Forward(usize),
 }
 
-/// The readings of a path (without its leading slash). The first whose link exists decides. There are five at most,
-/// however long the path is.
+/// The readings of a path (without its leading slash), the longest alias first. The first whose link exists decides,
+/// whatever state that link is in.
 pub fn candidates(path: &str) -> Vec<Candidate> {
     let mut all = Vec::new();
     let mut add = |alias: Option<Alias>, purpose| all.extend(alias.map(|alias| Candidate { alias, purpose }));
@@ -34,10 +39,13 @@ pub fn candidates(path: &str) -> Vec<Candidate> {
     let decoded = percent_decode_str(path).decode_utf8_lossy();
     let without_slash = |text: &str| Alias::parse_imported(text.strip_suffix('/').unwrap_or(text)).ok();
     let trimmed = decoded.trim_end_matches(is_pasted_along);
+    let marks = decoded[trimmed.len()..].char_indices().take(MAX_CLOSING_MARKS + 1);
+    let ends: Vec<usize> = marks.map(|(at, _)| trimmed.len() + at).collect();
+    for end in ends.into_iter().rev() {
+        add(without_slash(&decoded[..end]), Purpose::Visit);
+    }
     if let Some(alias) = trimmed.strip_suffix('+') {
         add(without_slash(alias), Purpose::About);
-    } else if trimmed.len() < decoded.len() {
-        add(without_slash(trimmed), Purpose::Visit);
     }
 
     let slashes = path.match_indices('/').map(|(at, _)| at).take(MAX_FORWARDING_SEGMENTS);
@@ -46,6 +54,30 @@ pub fn candidates(path: &str) -> Vec<Candidate> {
         add(Alias::from_path(&path[..at]).filter(|_| !path[..at].ends_with('/')), Purpose::Forward(at));
     }
     all
+}
+
+impl Candidate {
+    /// Whether a new link of `owner` at the path that this was read from would take that URL from `link`, which has this
+    /// alias. Owners may have both `sale` and `sale!`, since nobody else loses a visitor by it.
+    pub fn is_taken_from(&self, link: &Link, owner: &str) -> bool {
+        match self.purpose {
+            Purpose::Visit => link.owner != owner,
+            Purpose::About => true,
+            Purpose::Forward(_) => link.properties.forward_path,
+        }
+    }
+}
+
+impl Alias {
+    /// What its URL would mean if no link had this alias. Nothing, for an alias of letters and digits.
+    pub fn other_readings(&self) -> Vec<Candidate> {
+        if self.special_characters() == 0 {
+            return Vec::new();
+        }
+        let mut readings = candidates(&self.to_path());
+        readings.retain(|reading| reading.alias != *self);
+        readings
+    }
 }
 
 fn is_pasted_along(c: char) -> bool {
@@ -68,7 +100,8 @@ mod tests {
     #[test]
     fn the_exact_path_comes_first() {
         assert_read_as("menu/", &[("menu", Visit)]);
-        assert_read_as("menu).", &[("menu).", Visit), ("menu", Visit)]);
+        assert_read_as("menu).", &[("menu).", Visit), ("menu)", Visit), ("menu", Visit)]);
+        assert_read_as("c+!", &[("c+!", Visit), ("c+", Visit), ("c", About)]);
         assert_read_as("menu%20%E2%80%8B", &[("menu", Visit)]);
         assert_read_as("menu%0A", &[("menu", Visit)]);
         assert_read_as("c%2B+", &[("c++", Visit), ("c+", About)]);
@@ -85,7 +118,7 @@ mod tests {
         #[test]
         fn no_path_has_many_readings(path in "(a|/|\\.|\\+|%|%2F|é|\\)){0,60}") {
             let found = candidates(&path);
-            prop_assert!(found.len() <= 5);
+            prop_assert!(found.len() <= MAX_CANDIDATES);
             for candidate in found {
                 if let Forward(at) = candidate.purpose {
                     prop_assert!(path[at..].starts_with('/'));

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use url::Url;
 
-use crate::{Alias, Destination, Domains, Host};
+use crate::{Base, Destination, Domains, Host};
 
 /// The operator's rules, applied when a link is created and again when it is enabled.
 #[derive(Clone, Debug)]
@@ -55,27 +55,13 @@ impl DestinationPolicy {
     }
 
     fn is_short_url(&self, destination: &Destination, host: &Host, domains: &Domains) -> bool {
-        if domains.pick(host.as_str()).is_some() {
-            return true;
-        }
-        if !Host::of(&self.base_url).is_some_and(|base| base.is_named_by(host)) {
+        let own_base = Base::of(&self.base_url).filter(|base| base.is_on(host));
+        if own_base.is_none() && !domains.is_or_was_own_host(host) {
             return false;
         }
         let Ok(url) = Url::parse(destination.as_str()) else { return false };
-        // `port` is `None` for either scheme's own port: plain HTTP usually leads on to the same service.
-        if url.port() != self.base_url.port() {
-            return false;
-        }
-        match self.base_url.path().trim_end_matches('/') {
-            "" => true,
-            // The rest of this host belongs to another site.
-            prefix => url
-                .path()
-                .strip_prefix(prefix)
-                .and_then(|rest| rest.strip_prefix('/'))
-                .and_then(Alias::from_path)
-                .is_some(),
-        }
+        // The list has no loopback base URL, and this process may have read it before its own was added.
+        domains.own_path(&url).is_some() || own_base.is_some_and(|base| base.path_below(&url).is_some())
     }
 }
 
@@ -138,7 +124,10 @@ mod tests {
 
     fn check(policy: &DestinationPolicy, url: &str) -> Result<(), PolicyViolation> {
         let mut domains = Domains::default();
-        domains.evolve(DomainAdded { host: "go.example".parse().ok(), alias_case: AliasCase::Sensitive });
+        domains.evolve(crate::DomainEvent::Added(DomainAdded {
+            host: "go.example".parse().ok(),
+            alias_case: AliasCase::Sensitive,
+        }));
         policy.check(&Destination::parse(url).unwrap(), &domains)
     }
 

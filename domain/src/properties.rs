@@ -71,6 +71,11 @@ impl Properties {
         *self == PLAIN
     }
 
+    /// What stays of them when their link is erased. A link that has forwarded paths goes on holding those URLs.
+    pub(crate) fn masked(&self) -> Self {
+        Self { forward_path: self.forward_path, ..Self::default() }
+    }
+
     /// About how much memory they take. Their JSON grows with every text and list that they hold.
     pub(crate) fn size_bytes(&self) -> usize {
         let texts = serde_json::to_string(self).map_or(0, |json| json.len());

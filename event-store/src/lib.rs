@@ -18,7 +18,7 @@ pub use enforcement::Enforcement;
 pub use leases::{Eviction, Lease, Leases};
 pub use link_log::{
     Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, DomainChange, Histories, History, LinkLog,
-    LocalCommits, Mark, OpenError, Page, Position, Recorded, StoredEvent,
+    LocalCommits, Mark, OpenError, OtherHosts, Page, Position, Recorded, StoredEvent,
 };
 pub use link_log::{VisitOutcome, VisitRequest};
 use linkstone_sql::Db;
@@ -76,6 +76,9 @@ pub enum Error {
          dead, run `linkstone node evict`"
     )]
     OldNode(String),
+    /// Nothing was written.
+    #[error(transparent)]
+    HostConflict(#[from] linkstone_domain::HostConflict),
 }
 
 /// A back end that may answer later, as opposed to one that refuses.

@@ -27,7 +27,7 @@ use std::{
 
 pub use append::{Append, Appended};
 pub use claims::Claim;
-pub use domains::DomainChange;
+pub use domains::{DomainChange, OtherHosts};
 pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
 use foldhash::HashSet;
 pub(crate) use format::FORMAT;

@@ -1,6 +1,6 @@
 //! The few values that all processes of an installation share.
 
-use linkstone_domain::{AliasCase, Host, Time};
+use linkstone_domain::{AliasCase, Base, Host, Time};
 use linkstone_sql::{Db, sql};
 
 use crate::Result;
@@ -9,7 +9,7 @@ use crate::Result;
 /// in an older one is dropped.
 pub type Epoch = u64;
 
-/// Each base host is a setting of its own, with this before its name.
+/// A store of format 2 has each base host as a setting of its own, with this before its name.
 const BASE_HOST: &str = "base_host ";
 
 #[derive(Clone)]
@@ -49,31 +49,42 @@ impl Settings {
         self.set("alias_case", case.as_str()).await
     }
 
-    /// Notes that the default domain's links are published on this host.
-    pub async fn add_base_host(&self, host: &Host) -> Result<()> {
-        self.set_once(&format!("{BASE_HOST}{host}"), host.as_str()).await.map(drop)
-    }
-
-    /// Forgets the other base hosts. Only for a default domain that has no links.
-    pub async fn keep_only_base_host(&self, host: &Host) -> Result<()> {
-        let delete = sql(format!("DELETE FROM settings WHERE name LIKE '{BASE_HOST}%' AND value <> $1"));
-        Ok(self.db.execute(delete.bind(host.as_str())).await.map(drop)?)
-    }
-
-    pub(crate) async fn base_hosts(&self) -> Result<Vec<Host>> {
-        let rows =
-            self.db.fetch(sql(format!("SELECT value FROM settings WHERE name LIKE '{BASE_HOST}%'"))).await?;
-        rows.iter().map(|row| Ok(Host::from_stored(row.get("value")?))).collect()
+    /// The base URLs that a store of format 2 has noted here: every host, and the whole of the last. Later ones are events.
+    pub(crate) async fn earlier_bases(&self) -> Result<Vec<Base>> {
+        let select =
+            format!("SELECT name, value FROM settings WHERE name = 'base_url' OR name LIKE '{BASE_HOST}%'");
+        let mut last = None;
+        let mut hosts = Vec::new();
+        for row in self.db.fetch(sql(select)).await? {
+            let value: &str = row.get("value")?;
+            match row.get("name")? {
+                "base_url" => last = value.parse().ok().as_ref().and_then(Base::of),
+                _ => hosts.push(Host::from_stored(value.to_owned())),
+            }
+        }
+        let base_on = |host| match &last {
+            Some(last) if last.host == host => last.clone(),
+            Some(last) => Base { host, port: None, path: last.path.clone() },
+            None => Base { host, port: None, path: String::new() },
+        };
+        Ok(hosts.into_iter().map(base_on).collect())
     }
 
     /// Notes where the dashboard is, for operators' commands that print one of its URLs.
     pub async fn set_base_url(&self, url: &str) -> Result<()> {
-        if self.base_url().await?.as_deref() == Some(url) { Ok(()) } else { self.set("base_url", url).await }
+        if self.base_url().await?.as_deref() == Some(url) {
+            Ok(())
+        } else {
+            self.set("dashboard_url", url).await
+        }
     }
 
-    /// The base URL of the command node that started last.
+    /// A store of format 2 has it under another name, which is left as it is for [`Settings::earlier_bases`].
     pub async fn base_url(&self) -> Result<Option<String>> {
-        self.get("base_url").await
+        match self.get("dashboard_url").await? {
+            None => self.get("base_url").await,
+            url => Ok(url),
+        }
     }
 
     /// The secret from which imports derive aliases. It is made when it is first asked for.

@@ -16,7 +16,7 @@ pub fn path_and_query(input: &[u8]) -> Option<()> {
         Some(text).filter(|text| !text.contains(|c: char| c.is_ascii_control() || c == ' ' || c == '#'))?;
     let (path, query) = text.split_once('?').map_or((text, None), |(path, query)| (path, Some(query)));
     let readings = candidates(path);
-    assert!(readings.len() <= 5);
+    assert!(readings.len() <= linkstone_domain::MAX_CANDIDATES);
 
     let (mut properties, mut visit) = (Properties::default(), Visit::default());
     (properties.forward_path, visit.query) = (true, query);

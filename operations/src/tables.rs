@@ -60,7 +60,7 @@ pub const VISIT_COUNTS: ArchivedTable = ArchivedTable {
 };
 
 /// Settings that describe one store and its back end, and so stay behind.
-pub const LOCAL_SETTINGS: [&str; 3] = ["streams", "store_id", "base_url"];
+pub const LOCAL_SETTINGS: [&str; 3] = ["streams", "store_id", "dashboard_url"];
 
 #[rustfmt::skip]
 pub const CLICK_BATCHES: ArchivedTable = ArchivedTable::new("click_batches", Schema::Clicks, 1, &[

@@ -4,7 +4,6 @@
 //! waits for a [`fill`] from the stores. The [`follower`] keeps the cache true, and earns the lease that lets the node
 //! answer from it. What a link answers is the domain's to say, in [`linkstone_domain::Target::resolve`].
 
-mod base_path;
 mod cache;
 mod changes;
 pub mod clicks;
@@ -28,7 +27,6 @@ mod tiers;
 mod visitors;
 mod warm;
 
-pub use base_path::after_base;
 pub use clock::NodeClock;
 pub use lease_dir::{EarlierRun, LeaseDir};
 pub use node::{Answer, Node, PendingVisit};

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
-use linkstone_domain::{Candidate, Domains, Host, LinkKey, Purpose, Target, Time};
-use linkstone_event_store::{EventStore, History};
+use linkstone_domain::{Domains, LinkKey, Purpose, Target, Time};
+use linkstone_event_store::{Coalesced, EventStore, History};
 use tokio::{sync::Semaphore, time::timeout};
 use uuid::Uuid;
 
@@ -20,6 +20,7 @@ const UNSHARED_READS: usize = 4;
 pub(crate) struct Lookups {
     memory: Arc<Memory>,
     pub(crate) tiers: Tiers,
+    reads_of_domains: Coalesced<Option<Arc<Domains>>>,
     reads_without_lease: Semaphore,
     /// Apart from the others, so that a flood of pages keeps no visitor waiting.
     reads_of_histories: Semaphore,
@@ -41,24 +42,26 @@ impl Lookups {
         Self {
             memory,
             tiers,
+            reads_of_domains: Coalesced::default(),
             reads_without_lease: Semaphore::new(UNSHARED_READS),
             reads_of_histories: Semaphore::new(UNSHARED_READS / 2),
             reads_of_visits: Semaphore::new(UNSHARED_READS / 2),
         }
     }
 
-    /// For a request that arrived under the lease.
-    pub(crate) async fn find(
-        &self,
-        domains: &Domains,
-        domain: Option<&Host>,
-        candidates: &[Candidate],
-        now_ms: i64,
-    ) -> Result<Option<Match>, CannotKnow> {
-        for Candidate { alias, purpose } in candidates {
-            let key = domains.key(domain, alias).ok_or(CannotKnow)?;
-            if let Some(found) =
-                self.fill(&key).await?.and_then(|target| Match::new(key, target, *purpose, now_ms))
+    /// The domains, from a read that begins after this call. A crowd of visitors shares it.
+    pub(crate) async fn domains_in_log(&self) -> Result<Arc<Domains>, CannotKnow> {
+        let log = &self.primary()?.log;
+        let read = async { Ok(Arc::new(log.domains().await?)) };
+        let guarded = self.tiers.guarded(StoreTier::Stream, STREAM_TIMEOUT, read);
+        self.reads_of_domains.read(guarded).await.ok_or(CannotKnow)
+    }
+
+    /// The first of a path's readings that has a link, for a request that arrived under the lease.
+    pub(crate) async fn find(&self, readings: Vec<(LinkKey, Purpose)>) -> Result<Option<Match>, CannotKnow> {
+        for (key, purpose) in readings {
+            if let Some(target) = self.fill(&key).await?
+                && let Some(found) = Match::new(key, target, purpose)
             {
                 return Ok(Some(found));
             }
@@ -70,19 +73,16 @@ impl Lookups {
     /// The time comes with it, as the node's may be as old as its lease.
     pub(crate) async fn find_in_log(
         &self,
-        authority: &str,
-        candidates: &[Candidate],
+        readings: Vec<(LinkKey, Purpose)>,
     ) -> Result<(Option<Match>, Time), CannotKnow> {
         let EventStore { log, clock, .. } = self.primary()?;
         let read = async {
-            let domains = log.domains().await?;
-            let key = |candidate: &Candidate| domains.key(domains.pick(authority), &candidate.alias);
-            let keys: Vec<_> = candidates.iter().filter_map(key).collect();
-            let (mut histories, time) = (log.histories(&keys).await?, clock.agreed().await?);
-            let now_ms = time.timestamp_millis();
-            for (key, Candidate { purpose, .. }) in keys.into_iter().zip(candidates) {
+            let keys: Vec<LinkKey> = readings.iter().map(|(key, _)| key.clone()).collect();
+            let mut histories = log.histories(&keys).await?;
+            let time = clock.agreed().await?;
+            for (key, purpose) in readings {
                 let target = histories.take(&key)?.link()?.map(|link| Target::new(&link.redirect()));
-                if let Some(found) = target.and_then(|target| Match::new(key, target, *purpose, now_ms)) {
+                if let Some(found) = target.and_then(|target| Match::new(key, target, purpose)) {
                     return Ok((Some(found), time));
                 }
             }
@@ -155,9 +155,9 @@ async fn read_in_turn<T>(
 }
 
 impl Match {
-    /// `None` where the next reading of the path is to be tried.
-    fn new(key: LinkKey, target: Target, purpose: Purpose, now_ms: i64) -> Option<Self> {
+    /// `None` where the next reading of the path is to be tried. A link that has not started, or has ended, still decides.
+    fn new(key: LinkKey, target: Target, purpose: Purpose) -> Option<Self> {
         let fits = !matches!(purpose, Purpose::Forward(_)) || target.forwards_paths();
-        (fits && !target.is_scheduled(now_ms)).then_some(Self { key, target, purpose })
+        fits.then_some(Self { key, target, purpose })
     }
 }

@@ -106,10 +106,17 @@ impl Responses {
     /// The same bytes for an alias that is unknown, disabled, expired or malformed, so that none gives itself away.
     /// A domain may send all of them to a URL instead.
     pub(crate) fn not_found(&self, instead: Option<&Destination>) -> Response {
-        let mut response = match instead {
+        self.mark_unmatched(match instead {
             Some(url) => self.redirect(url.as_str(), RedirectStatus::Temporary, 0, false, HeaderMap::new()),
             None => not_found_page(),
-        };
+        })
+    }
+
+    pub(crate) fn unknown_host(&self) -> Response {
+        self.mark_unmatched(unknown_host_page())
+    }
+
+    fn mark_unmatched(&self, mut response: Response) -> Response {
         response.headers_mut().insert(header::CACHE_CONTROL, self.not_found.clone());
         self.tag(&mut response, None, true);
         response
@@ -155,6 +162,14 @@ pub fn not_found_page() -> Response {
         StatusCode::NOT_FOUND,
         page!("Link not found", "Check the address for typing mistakes. The link may also have ended."),
     )
+}
+
+fn unknown_host_page() -> Response {
+    let page = page!(
+        "This host is not set up",
+        "It has no short links. If it is yours, add it with <code>linkstone domain add</code>, or name it with <code>linkstone domain set --also</code>."
+    );
+    html(StatusCode::NOT_FOUND, page)
 }
 
 pub fn unavailable_page() -> Response {

@@ -18,8 +18,6 @@ pub struct NodeSettings {
     pub cache_bytes: u64,
     pub remembered_changes: usize,
     pub cache_policy: CachePolicy,
-    /// The path of the base URL without its last slash, often empty.
-    pub base_path: String,
 }
 
 /// One run of the redirect role. A node that has resumed a lease shares it with the node that replaces it.

@@ -1,4 +1,4 @@
-//! What a server notes in its store when it starts: the first admin, the case rule and the base URL's host.
+//! What a server notes in its store when it starts: the first admin, the case rule and the base URL.
 
 use std::{
     fs::{self, OpenOptions},
@@ -7,8 +7,8 @@ use std::{
     path::Path,
 };
 
-use linkstone_domain::{AliasCase, Host};
-use linkstone_event_store::EventStore;
+use linkstone_domain::{Actor, AliasCase, Base, DomainEvent};
+use linkstone_event_store::{Enforcement, EventStore, OtherHosts};
 use linkstone_identity::{Directory, Token};
 use url::Url;
 
@@ -58,23 +58,30 @@ pub async fn store_alias_case(store: &EventStore, wanted: Option<AliasCase>) -> 
     }
 }
 
-/// Notes the host of the base URL in the store, so that no operator's command adds it as a domain.
-pub async fn store_base_host(store: &EventStore, settings: &ServerSettings, base_url: &Url) -> Result<()> {
+/// Adds the base URL to the default domain's, under each of which its links answer for good.
+pub async fn store_base_url(store: &EventStore, settings: &ServerSettings, base_url: &Url) -> Result<()> {
     // Only command nodes publish short URLs, so the others are often started without the flag.
     let publishes = settings.has(Role::Command);
-    let Some(host) = Host::of(base_url).filter(|_| publishes || settings.base_url.is_some()) else {
+    let Some(base) = Base::of(base_url).filter(|_| publishes || settings.base_url.is_some()) else {
         return Ok(());
     };
-    let domains = store.log.domains().await?;
-    domains.check_base_host(&host)?;
-    store.settings.add_base_host(&host).await?;
+    let host = base.host.clone();
+    let mut domains = store.log.domains().await?;
+    if !domains.has_base(&base) && (!base.is_loopback() || domains.pick(host.as_str()).is_some()) {
+        let now = store.clock.now().await?;
+        let actor = Actor::system("service");
+        let position;
+        (domains, position) = store
+            .log
+            .change_domains(DomainEvent::BaseAdded(base), OtherHosts::MayHaveLinks, now, &actor)
+            .await?;
+        // The other nodes should answer on the host before a link is published there.
+        store.enforcement(position, Enforcement::WAIT).await?;
+    }
     if publishes {
         store.settings.set_base_url(base_url.as_str()).await?;
     }
-    if publishes && domains.alias_case(None).is_none() {
-        store.settings.keep_only_base_host(&host).await?;
-    }
-    if domains.alias_case(Some(&host)).is_some() {
+    if domains.hides_default(&host) {
         tracing::warn!(
             "{host} is the host of --base-url and also an added domain, so the default domain's links cannot be \
              reached; run `linkstone domain remove {host}`, or if it has links, see \"Domains\" in docs/operations.md"

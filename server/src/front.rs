@@ -20,7 +20,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use linkstone_api::{ClientAddress, Refused, UntrustedProxies, is_for_other_clients};
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
-use linkstone_query_redirect::{Answer, Node, after_base, proxies::TrustedProxies, unavailable_page};
+use linkstone_query_redirect::{Answer, Node, proxies::TrustedProxies, unavailable_page};
 use linkstone_service_core::Problem;
 use tower_service::Service;
 
@@ -181,7 +181,12 @@ impl Front {
 
     /// The service's own routes answer both with and without the base URL's path, which a proxy may have cut.
     fn below_base<'p>(&self, path: &'p str) -> &'p str {
-        after_base(&self.base_path, path)
+        // An empty `String` points nowhere. With AVX-512, `memcmp` still loads from there, under a mask, and the fault
+        // that the processor has to suppress costs over 1% of a redirect.
+        if self.base_path.is_empty() {
+            return path;
+        }
+        path.strip_prefix(&self.base_path)
             .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
             .unwrap_or(path)
     }

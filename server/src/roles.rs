@@ -181,7 +181,6 @@ impl Site<'_> {
             cache_bytes: self.settings.cache_bytes,
             remembered_changes: self.settings.change_memory,
             cache_policy: cache_policy(self.settings),
-            base_path: base_path(self.base_url),
         }
     }
 

@@ -310,7 +310,7 @@ async fn open(settings: &ServerSettings, base_url: &Url) -> Result<Opened> {
     }
     first_run::store_alias_case(&stores.store, settings.alias_case).await?;
     let first_sign_in = Box::pin(first_run::create_admin(&stores.store, settings)).await?;
-    first_run::store_base_host(&stores.store, settings, base_url).await?;
+    first_run::store_base_url(&stores.store, settings, base_url).await?;
     Ok(Opened { stores, awaits_click_side, first_sign_in })
 }
 

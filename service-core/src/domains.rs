@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use linkstone_domain::{Domains, Host};
+use linkstone_domain::{Base, Domains, Host};
 use linkstone_event_store::Coalesced;
 use parking_lot::Mutex;
 use url::Url;
@@ -59,7 +59,7 @@ impl Core {
     }
 }
 
-/// Whether a host means the default domain: it is the base URL's, or once was.
+/// Whether a host means the default domain: it is or was the base URL's, or is on its `also` list.
 pub fn is_base_host(domains: &Domains, base_url: &Url, host: &Host) -> bool {
-    domains.is_base_host(host) || Host::of(base_url).is_some_and(|base| base.is_named_by(host))
+    domains.is_default_host(host) || Base::of(base_url).is_some_and(|base| base.is_on(host))
 }

@@ -224,6 +224,7 @@ impl From<Unreadable> for Problem {
 impl From<linkstone_event_store::Error> for Problem {
     fn from(error: linkstone_event_store::Error) -> Self {
         match error {
+            linkstone_event_store::Error::HostConflict(_) => Self::conflict("conflict", error.to_string()),
             linkstone_event_store::Error::OldNode(_) => {
                 Self::new(ProblemKind::Conflict, "old_node", error.to_string())
             }

@@ -9,7 +9,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{ADMIN_TOKEN, Client, Linkstone, Port, Process, Response};
+use crate::{ADMIN_TOKEN, Client, Linkstone, Port, Process, Response, eventually};
 
 /// Also a [`Process`]: `terminate`, `kill`, `pause`, `resume`, `log`, and `stdout` for the greeting.
 pub struct Server {
@@ -38,19 +38,34 @@ impl Linkstone {
     pub fn spawn(self) -> Server {
         Server::spawn(self)
     }
+
+    /// Like [`Self::spawn`], for a server that may refuse to start. Returns its log if it does.
+    pub fn try_spawn(self) -> Result<Server, String> {
+        Server::try_spawn(self)
+    }
 }
 
 impl Server {
     #[track_caller]
     fn spawn(linkstone: Linkstone) -> Self {
+        Self::try_spawn(linkstone).unwrap_or_else(|log| panic!("the server ended while starting:\n{log}"))
+    }
+
+    #[track_caller]
+    fn try_spawn(linkstone: Linkstone) -> Result<Self, String> {
         let ports = [Port::reserve(), Port::reserve()];
         let Linkstone { command, dir } = linkstone
             .env("LINKSTONE_LISTEN", ports[0].address().to_string())
             .env("LINKSTONE_METRICS_LISTEN", ports[1].address().to_string());
         let process = Process::spawn(command);
+        let has_greeted = || process.stdout().contains('\n');
+        eventually("the server greets or ends", || has_greeted() || process.exit_status().is_some());
+        if !has_greeted() {
+            return Err(process.log());
+        }
         let address = greeted_address(&process);
         let visitor = Client::new(address);
-        Self { process, admin: visitor.with_token(ADMIN_TOKEN), visitor, address, ports, dir }
+        Ok(Self { process, admin: visitor.with_token(ADMIN_TOKEN), visitor, address, ports, dir })
     }
 
     /// Starts the same command on the same address, after `kill -9` if it still runs, and waits until it is ready.
@@ -69,7 +84,7 @@ impl Server {
     #[track_caller]
     pub fn restart_until_live(&mut self) {
         self.respawn();
-        greeted_address(&self.process);
+        self.process.wait_until_up(|| self.process.stdout().contains('\n'));
     }
 
     #[track_caller]
@@ -163,7 +178,6 @@ impl Deref for Server {
 
 #[track_caller]
 fn greeted_address(process: &Process) -> SocketAddr {
-    process.wait_until_up(|| process.stdout().contains('\n'));
     let greeting = process.stdout();
     let address =
         greeting.lines().next().and_then(|line| line.strip_prefix("Linkstone is listening on http://"));

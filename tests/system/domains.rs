@@ -1,4 +1,7 @@
-//! Several short domains.
+//! Several short domains, and the hosts and paths under which each answers.
+
+mod captures;
+mod promise;
 
 use linkstone_tests::{Caddy, Deployment, Link, Response, Server, eventually_eq, on_every_deployment};
 use serde_json::json;
@@ -9,7 +12,7 @@ on_every_deployment!(
     only_a_domain_without_links_is_removed
 );
 
-fn visit(server: &Server, host: &str, alias: &str) -> Response {
+pub fn visit(server: &Server, host: &str, alias: &str) -> Response {
     server.visitor.visit_request(alias).header("Host", host).send()
 }
 
@@ -61,17 +64,41 @@ fn each_domain_has_its_own_case_rule(deployment: &Deployment) {
 }
 
 #[test]
-fn an_added_host_stops_serving_the_default_domain_and_the_command_says_so() {
+fn a_host_that_is_not_set_up_serves_no_link_and_says_so() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--base-url", "https://s.example"]);
+    let domain = |arguments: &[&str]| deployment.linkstone(&["domain"]).args(arguments);
+    let link = server.admin.link("promo");
+    for host in ["s.example", "www.s.example", "192.0.2.7:8080", "[::1]", "intranet"] {
+        visit(&server, host, "promo").expect_redirect(&link);
+    }
+    domain(&["set", "default", "--not-found-url", "https://example.com/lost"]).run();
+    assert!(visit(&server, "old.example", "promo").expect(404).text().contains("not set up"));
+
+    domain(&["set", "default", "--also", "old.example, older.example"]).run();
+    assert_eq!(domain(&["list"]).json()[0]["also"], json!(["old.example", "older.example"]));
+    visit(&server, "www.old.example", "promo").expect_redirect(&link);
+    domain(&["set", "default", "--also", ""]).run();
+    visit(&server, "old.example", "promo").expect(404);
+    assert!(domain(&["add", "old.example"]).fails_with(1).contains("has served the default domain"));
+}
+
+#[test]
+fn a_host_that_only_the_wildcard_covers_is_added_on_the_word_that_it_is_unused() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
+    let domain = |arguments: &[&str]| deployment.linkstone(&["domain"]).args(arguments);
     let link = server.admin.link("promo");
+    domain(&["set", "default", "--also", "*,named.example"]).run();
     visit(&server, "go.example", "promo").expect_redirect(&link);
 
-    let added = deployment.linkstone(&["domain", "add", "Go.Example"]).output();
-    assert_eq!(added.code, Some(0));
-    assert!([added.stdout, added.stderr].concat().contains("default domain"));
-    eventually_eq(|| visit(&server, "go.example", "promo").status, 404);
+    assert!(domain(&["add", "go.example"]).fails_with(1).contains("--unused"));
+    domain(&["add", "named.example", "--unused"]).fails_with(1);
+    domain(&["add", "go.example", "--unused"]).run();
+    visit(&server, "go.example", "promo").expect(404);
     visit(&server, "other.example", "promo").expect_redirect(&link);
+    assert!(domain(&["set", "go.example", "--also", "other.example"]).fails_with(1).contains("--unused"));
+    assert!(domain(&["set", "go.example", "--also", "*"]).fails_with(1).contains("only the default domain"));
 }
 
 #[test]
@@ -94,8 +121,8 @@ fn a_domain_is_added_once_and_its_case_rule_never_changes() {
 fn every_node_knows_a_domain_that_was_added_while_it_ran() {
     let deployment = Deployment::cluster();
     let (writer, node) = (deployment.serve(&[]), deployment.serve(&["--roles", "redirect"]));
-    let default = writer.admin.link("promo");
-    visit(&node, "go.example", "promo").expect_redirect(&default);
+    writer.admin.link("promo");
+    visit(&node, "go.example", "promo").expect(404);
     deployment.linkstone(&["domain", "add", "go.example"]).run();
     let link = create(&writer, "go.example", "promo");
     eventually_eq(
@@ -106,7 +133,7 @@ fn every_node_knows_a_domain_that_was_added_while_it_ran() {
 
 fn only_a_domain_without_links_is_removed(deployment: &Deployment) {
     let server = deployment.serve(&[]);
-    let default = server.admin.link("promo");
+    server.admin.link("promo");
     let domain = |arguments: &[&str]| deployment.linkstone(&["domain"]).args(arguments);
     assert!(domain(&["remove", "go.example"]).fails_with(1).contains("not an added domain"));
     domain(&["add", "go.example"]).run();
@@ -114,7 +141,7 @@ fn only_a_domain_without_links_is_removed(deployment: &Deployment) {
     create(&server, "go.example.org", "neighbour");
 
     assert_eq!(domain(&["remove", "GO.example"]).json()["removed"], true);
-    visit(&server, "go.example", "promo").expect_redirect(&default);
+    visit(&server, "go.example", "promo").expect(404);
     let body = json!({"domain": "go.example", "destination": "https://example.com/"});
     server.admin.post("/v1/links", body).expect_problem(422, "invalid_domain");
 
@@ -150,15 +177,19 @@ fn a_host_that_links_were_published_on_never_becomes_another_domain() {
     visit(&server, "xn--bcher-kva.example", "promo").expect_redirect(&link);
 }
 
-/// An earlier release noted no base host, and let that host be added.
+/// The first release noted no base host, and let that host be added.
 fn hide_the_default_domain(deployment: &Deployment) -> (Server, Link) {
-    let server = deployment.serve(&["--base-url", "https://s.example"]);
+    deployment.serve(&[]).terminate();
+    for (n, host) in [(1, "null"), (2, "\"s.example\"")] {
+        let data = format!(r#"{{"host":{host},"alias_case":"insensitive"}}"#);
+        let event = format!(
+            "{n}, randomblob(16), 'domains', {n}, 'domain_added', 1, 0, '(operator)', NULL, '{data}', 1"
+        );
+        deployment.sql("links.db", &format!("INSERT INTO events VALUES ({event})"));
+    }
+    let server = deployment.serve(&[]);
     let link = server.admin.link("promo");
     server.terminate();
-    deployment.sql("links.db", "DELETE FROM settings WHERE name LIKE 'base_host%'");
-    let add = || deployment.linkstone(&["domain", "add", "s.example"]);
-    assert!(add().fails_with(1).contains("does not know yet"));
-    add().args(&["--base-url", "https://elsewhere.example"]).run();
 
     let server = deployment.serve(&["--base-url", "https://s.example"]);
     assert!(server.log().contains("domain remove s.example"), "{}", server.log());
@@ -207,8 +238,8 @@ fn www_before_a_host_of_the_service_means_that_host() {
             .expect_problem(422, "invalid_destination");
     }
 
-    deployment.linkstone(&["domain", "add", "www.go.example"]).run();
-    visit(&server, "www.go.example", "menu").expect(404);
+    let refusal = deployment.linkstone(&["domain", "add", "www.go.example"]).fails_with(1);
+    assert!(refusal.contains("go.example, which has links"), "{refusal}");
 }
 
 #[test]

@@ -19,12 +19,7 @@ fn an_alias_is_found_however_it_is_spelled(deployment: &Deployment) {
         assert_eq!(answer.header("cache-control"), Some("private, no-store"));
     }
     server.visitor.request("HEAD", "/springsale").send().expect_redirect(&link);
-    server
-        .visitor
-        .visit_request("springsale")
-        .header("Host", "never-added.example")
-        .send()
-        .expect_redirect(&link);
+    server.visitor.visit_request("springsale").header("Host", "localhost").send().expect_redirect(&link);
     assert_eq!(server.visitor.request("POST", "/springsale").send().header("location"), None);
 
     let twin = json!({"alias": "SPRINGSALE", "destination": "https://example.org/"});

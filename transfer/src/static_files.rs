@@ -54,17 +54,23 @@ impl StaticFile {
         if self.server == StaticServer::Netlify {
             return NETLIFY_START.to_owned();
         }
-        // As in Linkstone, a host that was never added means the default domain.
+        // Every other host that nginx is set up for gets the default domain.
         let mut text = format!("{NGINX_START}\nmap $host $linkstone_domain {{\n    default \"\";\n");
-        for (host, _) in self.domains.added() {
-            for name in [host.to_string(), format!("www.{host}")] {
-                if self.domains.pick(&name) == Some(host) {
-                    // The backslash keeps a name such as `default` from being a keyword.
-                    writeln!(text, "    \"\\\\{name}\" \"{host}\";").ok();
-                }
-            }
+        for name in self.domains.known_hosts() {
+            let domain = match self.domains.serving(&name) {
+                Some(Some(domain)) => domain.as_str(),
+                Some(None) => continue,
+                None => "not-set-up",
+            };
+            // The backslash keeps a name such as `default` from being a keyword.
+            writeln!(text, "    \"\\\\{name}\" \"{domain}\";").ok();
         }
-        text + "}\n\nmap $linkstone_domain$linkstone_path $linkstone_link {\n"
+        text += "}\n\nmap $linkstone_domain$linkstone_path $linkstone_key {\n";
+        for base_path in self.domains.base_paths() {
+            let pattern = String::from_iter(percent_encoding::percent_decode_str(base_path).map(literal));
+            writeln!(text, "    \"~^{pattern}(?<linkstone_below>/.+)\\z\" $linkstone_below;").ok();
+        }
+        text + "    default $linkstone_domain$linkstone_path;\n}\n\nmap $linkstone_key $linkstone_link {\n"
     }
 
     /// A line for each link, by its state at `now`.
@@ -84,8 +90,7 @@ impl StaticFile {
     }
 
     fn nginx_rule(&self, link: &Link) -> Result<String, &'static str> {
-        let base_path = percent_encoding::percent_decode_str(&self.base_path).decode_utf8_lossy();
-        let path = format!("{}/{}", link.domain.as_ref().map_or(&*base_path, Host::as_str), link.alias);
+        let path = format!("{}/{}", link.domain.as_ref().map_or("", Host::as_str), link.alias);
         let key = match self.domains.alias_case(link.domain.as_ref()) {
             // A map compares plain text without case, so this takes a pattern.
             Some(AliasCase::Sensitive) => format!("~^{}\\z", String::from_iter(path.bytes().map(literal))),

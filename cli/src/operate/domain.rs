@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use linkstone_api_types::UnconfirmedNode;
-use linkstone_domain::{Actor, AliasCase, Destination, DomainAdded, Host, Time, readable};
-use linkstone_event_store::{Enforcement, EventStore, Lease, Position};
+use linkstone_domain::{
+    Actor, AliasCase, Also, Destination, DomainAdded, DomainEvent, Host, HostConflict, Time, readable,
+};
+use linkstone_event_store::{Enforcement, EventStore, Lease, OtherHosts, Position};
 use serde_json::json;
 use url::Url;
 
@@ -21,7 +23,7 @@ const COMMAND_NODES_NOTICE: Duration =
 
 #[derive(clap::Subcommand)]
 pub enum DomainCommand {
-    /// Add a short domain. Its host stops serving the default domain's links
+    /// Add a short domain, with links of its own. A host that serves a domain with links is refused
     Add {
         /// Such as go.example
         host: Host,
@@ -29,25 +31,38 @@ pub enum DomainCommand {
         /// domain, and does not count here
         #[arg(long, value_name = "RULE")]
         alias_case: Option<AliasCase>,
-        /// The server's --base-url. Only needed until a server of this release has run on the store
+        /// No link was published on this host, which serves the default domain only because its `also` list has *
+        #[arg(long)]
+        unused: bool,
+        /// The server's --base-url, whose host is refused. Only needed until a server has run with it
         #[arg(long, env = "LINKSTONE_BASE_URL", value_name = "URL")]
         base_url: Option<Url>,
     },
-    /// Say where a domain sends visitors who reach no link. A flag that is left out changes nothing
-    Set {
-        /// An added domain, or "default"
-        host: Host,
-        /// Where / goes; "" for --root-redirect or the dashboard
-        #[arg(long, value_name = "URL", value_parser = optional_url, required_unless_present = "not_found_url")]
-        root_url: Option<OptionalUrl>,
-        /// Where all goes that would get the 404 page; "" for that page
-        #[arg(long, value_name = "URL", value_parser = optional_url)]
-        not_found_url: Option<OptionalUrl>,
-    },
-    /// List the short domains, their case rules and their URLs
+    /// Set a domain's other hosts, and where it sends visitors who reach no link. A flag that is left out changes nothing
+    Set(SetCommand),
+    /// List the short domains, with their case rules, other hosts and URLs
     List,
-    /// Remove a short domain that has no links. Its host serves the default domain's links again
+    /// Remove a short domain that has no links
     Remove { host: Host },
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+pub struct SetCommand {
+    /// An added domain, or "default"
+    host: Host,
+    /// The other hosts on which it answers, in place of those so far; "" for none. The default domain may have * for any
+    #[arg(long, value_name = "HOST,…", group = "change")]
+    also: Option<Also>,
+    /// No link was published on these hosts, which serve the default domain only because its `also` list has *
+    #[arg(long, requires = "also")]
+    unused: bool,
+    /// Where / goes; "" for --root-redirect or the dashboard
+    #[arg(long, value_name = "URL", value_parser = optional_url, group = "change")]
+    root_url: Option<OptionalUrl>,
+    /// Where all goes that would get the 404 page; "" for that page
+    #[arg(long, value_name = "URL", value_parser = optional_url, group = "change")]
+    not_found_url: Option<OptionalUrl>,
 }
 
 /// A name of its own, or clap would take the inner `Option` for a flag without a value.
@@ -60,28 +75,49 @@ fn optional_url(text: &str) -> Result<OptionalUrl, String> {
 impl DomainCommand {
     pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         match self {
-            Self::Add { host, alias_case, base_url } => {
-                check_addition(&stores.store, &host, base_url.as_ref()).await?;
-                add(&stores.store, host, alias_case, as_json).await
+            Self::Add { host, alias_case, unused, base_url } => {
+                check_not_base_host(&stores.store, &host, base_url).await?;
+                add(&stores.store, host, alias_case, other_hosts(unused), as_json).await
             }
-            Self::Set { host, root_url, not_found_url } => {
-                set(&stores.store, host, root_url, not_found_url, as_json).await
-            }
+            Self::Set(command) => set(&stores.store, command, as_json).await,
             Self::List => list(&stores.store, as_json).await,
             Self::Remove { host } => remove(&stores.store, host, as_json).await,
         }
     }
 }
 
-async fn check_addition(store: &EventStore, host: &Host, base_url: Option<&Url>) -> Result<()> {
-    let domains = store.log.domains().await?.with_base_hosts(base_url.and_then(Host::of));
-    Ok(domains.check_addition(host)?)
+fn other_hosts(unused: bool) -> OtherHosts {
+    if unused { OtherHosts::Unused } else { OtherHosts::MayHaveLinks }
 }
 
-async fn add(store: &EventStore, host: Host, wanted: Option<AliasCase>, as_json: bool) -> Result<()> {
+/// The log lets a base URL's host go while the default domain has no links. But the present one is about to get some.
+async fn check_not_base_host(store: &EventStore, host: &Host, given: Option<Url>) -> Result<()> {
+    if store.log.domains().await?.alias_case(Some(host)).is_some() {
+        return Ok(());
+    }
+    let stored = store.settings.base_url().await?.and_then(|url| url.parse().ok());
+    let is_base_host = given.iter().chain(&stored).any(|url| Host::of(url).as_ref() == Some(host));
+    ensure!(!is_base_host, HostConflict::BaseHost(host.clone()));
+    Ok(())
+}
+
+async fn add(
+    store: &EventStore,
+    host: Host,
+    wanted: Option<AliasCase>,
+    other_hosts: OtherHosts,
+    as_json: bool,
+) -> Result<()> {
     let domain = DomainAdded { host: Some(host.clone()), alias_case: wanted.unwrap_or_default() };
-    let (domains, position) =
-        store.log.add_domain(domain, store.clock.now().await?, &Actor::system("operator")).await?;
+    let (domains, position) = store
+        .log
+        .change_domains(
+            DomainEvent::Added(domain),
+            other_hosts,
+            store.clock.now().await?,
+            &Actor::system("operator"),
+        )
+        .await?;
     let case = domains.alias_case(Some(&host)).unwrap_or_default();
     ensure!(
         wanted.is_none_or(|wanted| wanted == case),
@@ -96,8 +132,7 @@ async fn add(store: &EventStore, host: Host, wanted: Option<AliasCase>, as_json:
         )?);
     }
     let host = readable(host.as_str());
-    output::line(format_args!("{host} is a short domain, with case-{} aliases.", case.as_str()))?;
-    Ok(output::line("This host stops serving the default domain's links: it now serves only its own.")?)
+    Ok(output::line(format_args!("{host} is a short domain, with case-{} aliases.", case.as_str()))?)
 }
 
 async fn remove(store: &EventStore, host: Host, as_json: bool) -> Result<()> {
@@ -115,50 +150,59 @@ async fn remove(store: &EventStore, host: Host, as_json: bool) -> Result<()> {
     Ok(if as_json {
         output::json(&json!({ "host": host.as_str(), "removed": true, "enforced_by": enforced_by }))
     } else {
-        output::line(format_args!("Removed {host}. It serves the default domain's links again."))
+        output::line(format_args!("Removed {host}."))
     }?)
 }
 
-async fn set(
-    store: &EventStore,
-    host: Host,
-    root_url: Option<OptionalUrl>,
-    not_found_url: Option<OptionalUrl>,
-    as_json: bool,
-) -> Result<()> {
+async fn set(store: &EventStore, command: SetCommand, as_json: bool) -> Result<()> {
+    let SetCommand { host, also, unused, root_url, not_found_url } = command;
     let domains = store.log.domains().await?;
-    let domain = domains.pick(host.as_str());
+    let domain = domains.pick(host.as_str()).cloned();
     ensure!(
-        domain.is_some() || host.as_str() == "default" || domains.is_base_host(&host),
+        domain.is_some() || host.as_str() == "default" || domains.is_default_host(&host),
         "{host} is not an added domain; see `linkstone domain list`, or write \"default\""
     );
-    let mut urls = domains.urls(domain).cloned().unwrap_or_default();
+    let mut urls = domains.urls(domain.as_ref()).cloned().unwrap_or_default();
     urls.root = root_url.unwrap_or(urls.root);
     urls.not_found = not_found_url.unwrap_or(urls.not_found);
-    let is_own_root = |url: &Destination| {
-        let is_own_host = domains.pick(url.host().as_str()) == domain
-            && (domain.is_some() || domains.is_base_host(&url.host()));
-        is_own_host && Url::parse(url.as_str()).is_ok_and(|url| url.path() == "/")
-    };
-    ensure!(
-        !urls.root.as_ref().is_some_and(is_own_root),
-        "--root-url is this domain's own root, so visitors would go round in a circle"
-    );
+    let also = also.unwrap_or_else(|| domains.also(domain.as_ref()));
 
-    let (now, actor) = (store.clock.now().await?, Actor::system("operator"));
-    let enforced_by =
-        await_nodes(store, store.log.set_domain_urls(domain, urls.clone(), now, &actor).await?).await?;
-    let [root, not_found] = [&urls.root, &urls.not_found].map(|url| url.as_ref().map(Destination::as_str));
-    Ok(if as_json {
-        let host = domain.map(Host::as_str);
-        output::json(
-            &json!({ "host": host, "root_url": root, "not_found_url": not_found, "enforced_by": enforced_by }),
-        )
-    } else {
-        let (root, not_found) =
-            (root.unwrap_or("--root-redirect or the dashboard"), not_found.unwrap_or("the 404 page"));
-        output::line(format_args!("On {host}, / leads to {root}, and an unknown alias to {not_found}"))
-    }?)
+    // Both are checked before either is written. The hosts go first, since only they can be refused for their links.
+    let events = [
+        DomainEvent::AlsoSet(domain.clone(), also.clone()),
+        DomainEvent::UrlsSet(domain.clone(), urls.clone()),
+    ];
+    let mut after = domains.clone();
+    events.iter().for_each(|event| after.evolve(event.clone()));
+    domains.check(&events[0], &after)?;
+    if let Some(root) = &urls.root {
+        let is_own_host =
+            after.is_own_host(&root.host()) && after.pick(root.host().as_str()) == domain.as_ref();
+        let is_own_root = is_own_host && Url::parse(root.as_str())?.path() == "/";
+        ensure!(!is_own_root, "--root-url is this domain's own root, so visitors would go round in a circle");
+    }
+    let now = store.clock.now().await?;
+    let mut position = 0;
+    for event in events {
+        position =
+            store.log.change_domains(event, other_hosts(unused), now, &Actor::system("operator")).await?.1;
+    }
+    let enforced_by = await_nodes(store, position).await?;
+
+    let root = urls.root.as_ref().map(Destination::as_str);
+    let not_found = urls.not_found.as_ref().map(Destination::as_str);
+    if as_json {
+        return Ok(output::json(&json!({
+            "host": domain, "also": also.names(), "root_url": root, "not_found_url": not_found, "enforced_by": enforced_by,
+        }))?);
+    }
+    let root = root.unwrap_or("--root-redirect or the dashboard");
+    let not_found = not_found.unwrap_or("the 404 page");
+    output::line(format_args!("On {host}, / leads to {root}, and an unknown alias to {not_found}"))?;
+    if also != Also::default() {
+        output::line(format_args!("It also answers on {}", also.names().join(", ")))?;
+    }
+    Ok(())
 }
 
 /// The time by which the change is in force, if some redirect node has not confirmed it.
@@ -176,19 +220,22 @@ async fn list(store: &EventStore, as_json: bool) -> Result<()> {
     let default = (None, domains.alias_case(None).unwrap_or(store.settings.alias_case().await?));
     let all = std::iter::once(default).chain(domains.added().map(|(host, case)| (Some(host), case)));
     let (mut records, mut table) =
-        (Vec::new(), Table::new(&["HOST", "ALIAS CASE", "ROOT URL", "NOT-FOUND URL"]));
+        (Vec::new(), Table::new(&["HOST", "ALIAS CASE", "ROOT URL", "NOT-FOUND URL", "ALSO"]));
     for (host, case) in all {
         let urls = domains.urls(host).cloned().unwrap_or_default();
         let [root, not_found] =
             [&urls.root, &urls.not_found].map(|url| url.as_ref().map(Destination::as_str));
-        let (host, case) = (host.map(Host::as_str), case.as_str());
+        let also = domains.also(host);
+        let host = host.map(Host::as_str);
+        let case = case.as_str();
         records
-            .push(json!({ "host": host, "alias_case": case, "root_url": root, "not_found_url": not_found }));
+            .push(json!({ "host": host, "alias_case": case, "also": also.names(), "root_url": root, "not_found_url": not_found }));
         table.row([
             &*readable(host.unwrap_or("(default)")),
             case,
             root.unwrap_or(""),
             not_found.unwrap_or(""),
+            &also.to_string(),
         ]);
     }
     Ok(if as_json { output::json(&records) } else { table.print() }?)

@@ -10,7 +10,10 @@ use linkstone_domain::Host;
 use linkstone_service_core::{Problem, Result};
 use linkstone_transfer::Source;
 
-use super::plan::{Plan, Planned};
+use super::{
+    order::Order,
+    plan::{Plan, Planned},
+};
 
 const NAMED_CLASHES: usize = 5;
 
@@ -29,10 +32,11 @@ struct Clashes {
     count: usize,
 }
 
-/// Says whether any link goes to the default domain.
+/// Says whether any link goes to the default domain. It also shows each row to `order`, which spares a pass over the file.
 pub(super) fn check(
     plan: &Plan,
     source: &mut Source<impl Read + Seek>,
+    order: &mut Order,
     go_on: impl Fn() -> Result<()>,
 ) -> Result<bool> {
     let (hasher, mut firsts) = (RandomState::new(), HashMap::with_capacity(source.rows() as usize));
@@ -40,6 +44,7 @@ pub(super) fn check(
         (Clashes::default(), Clashes::default(), false);
     plan.steps(source, |step| {
         if let Ok(planned) = step {
+            order.note(plan, &planned);
             uses_default_domain |= planned.link.domain.is_none();
             let this = Fingerprint {
                 spelling: hasher.hash_one(&planned.link.alias) as u32,

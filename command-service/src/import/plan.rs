@@ -38,6 +38,8 @@ pub(super) struct Planned {
     pub key: LinkKey,
     pub link: Box<Created>,
     pub disabled: Option<DisabledBy>,
+    /// The aliases that must still be free when it is appended.
+    pub free: Vec<LinkKey>,
     /// The domain that the file names.
     pub from: Option<Host>,
     pub warnings: Vec<BadRow>,
@@ -134,8 +136,9 @@ impl Plan {
             // The base URL's host is the default domain, which the report must not present as one to add.
             from: row
                 .domain
-                .filter(|host| self.domains.hides_default(host) || !self.domains.is_base_host(host)),
+                .filter(|host| self.domains.hides_default(host) || !self.domains.is_default_host(host)),
             warnings: row.warnings,
+            free: Vec::new(),
             seed: seeds.map(|(seed, _)| seed),
             public_seed: seeds.map(|(_, public_seed)| public_seed),
         };
@@ -147,7 +150,11 @@ impl Plan {
     }
 
     pub fn key(&self, domain: Option<&Host>, alias: &Alias) -> LinkKey {
-        LinkKey::new(domain, alias, self.domains.alias_case(domain).unwrap_or(self.default_case))
+        LinkKey::new(domain, alias, self.case_of(domain))
+    }
+
+    pub fn case_of(&self, domain: Option<&Host>) -> AliasCase {
+        self.domains.alias_case(domain).unwrap_or(self.default_case)
     }
 }
 

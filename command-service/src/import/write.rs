@@ -8,7 +8,7 @@ use std::{
 use linkstone_domain::{Link, LinkKey, Time};
 use linkstone_event_store::{Append, Appended};
 use linkstone_identity::Action;
-use linkstone_service_core::{Caller, Result};
+use linkstone_service_core::{Caller, Problem, Result};
 use linkstone_transfer::BadRow;
 
 use super::{
@@ -31,6 +31,8 @@ pub(super) struct ImportWriter<'a> {
     hasher: RandomState,
     /// The rows of this batch, and the last of the one before, of which an alias has arrived.
     arrived: HashSet<u64>,
+    /// If not, the aliases of one row may be far apart, and no row leaves `arrived`.
+    pub is_in_order: bool,
     pub report: Tally,
 }
 
@@ -40,10 +42,18 @@ struct Made {
     destination: u32,
 }
 
+/// What became of an attempt to create a link.
+enum Claimed {
+    Made,
+    HeldBy(Box<Link>),
+    /// A link that it may take a URL from was made in between, so it has to be checked again.
+    Overtaken,
+}
+
 impl<'a> ImportWriter<'a> {
     pub fn new(commands: &'a Commands, caller: &'a Caller, plan: &'a Plan, dry_run: bool) -> Self {
         let (made, hasher, arrived, report) = Default::default();
-        Self { commands, caller, plan, dry_run, made, hasher, arrived, report }
+        Self { commands, caller, plan, dry_run, made, hasher, arrived, report, is_in_order: true }
     }
 
     pub async fn write(&mut self, steps: Vec<PlannedRow>) -> Result<()> {
@@ -70,7 +80,9 @@ impl<'a> ImportWriter<'a> {
                 .for_each(Planned::drop_clicks_and_warnings);
             self.create(turn, now, &mut problems).await?;
         }
-        self.arrived.retain(|row| Some(*row) == last_row);
+        if self.is_in_order {
+            self.arrived.retain(|row| Some(*row) == last_row);
+        }
         self.report.0.preview.sort_by_key(|link| link.line);
         problems.sort_by_key(|problem| problem.line);
         self.report.fail(problems);
@@ -121,22 +133,20 @@ impl<'a> ImportWriter<'a> {
                 break;
             }
             self.commands.core.check_not_revoked(self.caller).await?;
-            let holders = match self.claim(&pending, now).await {
-                // Nothing was written. The rows that every release understands can still go in.
-                Err(problem) if problem.code == "old_node" => {
-                    let is_new = |planned: &mut Planned| {
-                        !planned.link.properties.is_plain() || !planned.link.alias.is_narrow()
-                    };
-                    problems.extend(
-                        pending
-                            .extract_if(.., is_new)
-                            .map(|planned| BadRow::new(planned.line, problem.code, &problem.detail)),
-                    );
-                    if pending.is_empty() { Vec::new() } else { Box::pin(self.claim(&pending, now)).await? }
-                }
-                holders => holders?,
-            };
-            for (mut planned, holder) in std::mem::take(&mut pending).into_iter().zip(holders) {
+            pending = self.without_shadowing(pending, problems).await?;
+            let holders = self.claim(&pending, now).await?;
+            for (mut planned, claimed) in std::mem::take(&mut pending).into_iter().zip(holders) {
+                let holder = match claimed {
+                    Claimed::Made => None,
+                    Claimed::HeldBy(link) => Some(*link),
+                    Claimed::Overtaken if attempt < ATTEMPTS => {
+                        pending.push(planned);
+                        continue;
+                    }
+                    Claimed::Overtaken => {
+                        return Err(Problem::unavailable("links beside a new one are made too fast"));
+                    }
+                };
                 match (self.judge(&planned, holder), planned.seed) {
                     (Ok(outcome), _) => {
                         self.arrived.insert(planned.row);
@@ -165,21 +175,48 @@ impl<'a> ImportWriter<'a> {
         }
     }
 
-    /// Creates each link whose alias is free. For each of the others, returns the link that has the alias.
-    async fn claim(&self, batch: &[Planned], now: Time) -> Result<Vec<Option<Link>>> {
-        let log = &self.commands.core.stores.store.log;
-        let mut may_be_taken = vec![true; batch.len()];
-        if !self.dry_run {
-            let actor = self.caller.actor();
-            let append =
-                |planned: &Planned| Ok(Append::new(&planned.key, 0, &planned.events(now)?, now, &actor));
-            let outcomes = log.append_all(batch.iter().map(append).collect::<Result<_>>()?).await?;
-            may_be_taken = outcomes.iter().map(|outcome| !matches!(outcome, Appended::At(_))).collect();
+    async fn without_shadowing(
+        &self,
+        rows: Vec<Planned>,
+        problems: &mut Vec<BadRow>,
+    ) -> Result<Vec<Planned>> {
+        let links =
+            rows.iter().map(|planned| (&*planned.link, self.plan.case_of(planned.link.domain.as_ref())));
+        let clearances = self.commands.clear(&self.plan.domains, &Vec::from_iter(links)).await?;
+        let mut cleared = Vec::with_capacity(rows.len());
+        for (planned, clearance) in rows.into_iter().zip(clearances) {
+            match clearance {
+                Ok(free) => cleared.push(Planned { free, ..planned }),
+                Err(problem) => problems.push(BadRow::new(planned.line, problem.code, problem.detail)),
+            }
         }
-        self.holders(
-            batch.iter().zip(may_be_taken).map(|(planned, taken)| taken.then_some(&planned.key)).collect(),
-        )
-        .await
+        Ok(cleared)
+    }
+
+    /// Creates each link whose alias is free.
+    async fn claim(&self, batch: &[Planned], now: Time) -> Result<Vec<Claimed>> {
+        let mut is_written = vec![false; batch.len()];
+        if !self.dry_run && !batch.is_empty() {
+            let actor = self.caller.actor();
+            let mut appends = Vec::with_capacity(batch.len());
+            for planned in batch {
+                appends.push(
+                    Append::new(&planned.key, 0, &planned.events(now)?, now, &actor)
+                        .while_free(&planned.free),
+                );
+            }
+            let outcomes = self.commands.core.stores.store.log.append_all(appends).await?;
+            is_written = outcomes.iter().map(|outcome| matches!(outcome, Appended::At(_))).collect();
+        }
+        let unwritten =
+            batch.iter().zip(&is_written).map(|(planned, is_written)| (!is_written).then_some(&planned.key));
+        let holders = self.holders(unwritten.collect()).await?;
+        let claimed = holders.into_iter().zip(is_written).map(|(holder, is_written)| match holder {
+            Some(link) => Claimed::HeldBy(Box::new(link)),
+            None if is_written || self.dry_run => Claimed::Made,
+            None => Claimed::Overtaken,
+        });
+        Ok(claimed.collect())
     }
 
     /// The link that has each of these aliases, if any.

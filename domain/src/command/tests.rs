@@ -133,14 +133,15 @@ fn created_with(set: impl FnOnce(&mut Properties)) -> Event {
 }
 
 #[test]
-fn masking_a_creation_drops_every_property() {
+fn masking_a_creation_keeps_only_that_it_forwards_paths() {
     let event = created_with(|properties| {
         properties.password = Some(PasswordHash::from_stored("$argon2id$secret".into()));
         properties.external_id = crate::ExternalId::parse("customer-7").unwrap();
         properties.max_visits = Some(3);
+        properties.forward_path = true;
     });
     let Event::Created(masked) = event.masked() else { panic!("it is still a creation") };
-    assert_eq!(masked.properties, Properties::default());
+    assert_eq!(masked.properties, Properties { forward_path: true, ..Properties::default() });
     assert_eq!(masked.destination.as_str(), "");
 }
 

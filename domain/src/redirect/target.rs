@@ -123,8 +123,7 @@ impl Target {
         now_ms < self.ends_ms && !self.is_scheduled(now_ms)
     }
 
-    /// Until it starts, a link must be passed over as if its alias were free.
-    pub fn is_scheduled(&self, now_ms: i64) -> bool {
+    fn is_scheduled(&self, now_ms: i64) -> bool {
         self.properties().starts_at.is_some_and(|start| now_ms < start.timestamp_millis())
     }
 

@@ -18,6 +18,8 @@ pub struct Append {
     pub(super) creates: Option<Uuid>,
     pub(super) claim: Option<Claim>,
     pub(super) placement: Option<LinkOnDomain>,
+    /// Other streams that must still be empty.
+    pub(super) free_streams: Vec<String>,
 }
 
 /// A link that an append creates on an added domain.
@@ -33,7 +35,7 @@ pub(super) struct LinkOnDomain {
 pub enum Appended {
     /// The position of the last event.
     At(Position),
-    /// The stream is not at the expected version. The idempotency key may be taken as well.
+    /// The stream is not at the expected version, or an alias that had to be free is not. The idempotency key may be taken as well.
     Conflict,
     /// The idempotency key belongs to another create.
     KeyTaken,
@@ -54,6 +56,17 @@ impl Append {
     /// Records an idempotency key together with a creation.
     pub fn with_claim(self, claim: Option<Claim>) -> Self {
         Self { claim, ..self }
+    }
+
+    /// Makes the append depend on these aliases being free, as they were when it was decided. EventStoreDB cannot check
+    /// one stream while it writes another, and does not.
+    pub fn while_free(self, keys: &[LinkKey]) -> Self {
+        Self { free_streams: keys.iter().map(stream_of).collect(), ..self }
+    }
+
+    /// Its own stream, and those that must be empty.
+    pub(super) fn streams(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.stream).chain(&self.free_streams).map(String::as_str)
     }
 
     pub(super) fn encoded(
@@ -79,7 +92,16 @@ impl Append {
                 affects_redirects,
             });
         }
-        Self { stream, expected_version, events: stored, format, creates: None, claim: None, placement: None }
+        Self {
+            stream,
+            expected_version,
+            events: stored,
+            format,
+            creates: None,
+            claim: None,
+            placement: None,
+            free_streams: Vec::new(),
+        }
     }
 
     /// The owner and the idempotency key.

@@ -1,13 +1,11 @@
 //! The stream that lists the short domains.
 
-use linkstone_domain::{Actor, DomainAdded, DomainUrls, Domains, Host, LinkKey, Time};
+use linkstone_domain::{Actor, Alias, DomainAdded, DomainEvent, Domains, Host, HostConflict, LinkKey, Time};
 use linkstone_sql::sql;
 
 use super::{
-    Append, Appended, DOMAINS_STREAM, LinkLog, Position, StoredEvent, Streams,
-    append::LinkOnDomain,
-    event::stream_of,
-    format::{self, DomainEvent},
+    Append, Appended, DOMAINS_STREAM, LinkLog, Position, StoredEvent, Streams, append::LinkOnDomain,
+    event::stream_of, format,
 };
 use crate::{Error, Result, Settings, shards::EVENTS};
 
@@ -23,25 +21,55 @@ pub struct DomainChange {
     pub detail: String,
 }
 
+/// What to assume of a host that serves the default domain only because its `also` list has `*`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OtherHosts {
+    MayHaveLinks,
+    Unused,
+}
+
 impl LinkLog {
     pub async fn domains(&self) -> Result<Domains> {
-        let settings = Settings::new(self.db.clone());
-        let (events, base_hosts) =
-            tokio::try_join!(Box::pin(self.domain_events()), Box::pin(settings.base_hosts()))?;
-        Ok(fold(&events)?.with_base_hosts(base_hosts))
+        Ok(self.domains_with_events().await?.0)
     }
 
-    /// Adds a domain unless it is there, under whichever case rule. Returns the list, and the position that redirect
-    /// nodes must reach to know it.
+    /// Records a change, unless the list already is so, or a published URL would change its meaning. Returns the list,
+    /// and the position that redirect nodes must reach to know it.
+    pub async fn change_domains(
+        &self,
+        event: DomainEvent,
+        other_hosts: OtherHosts,
+        at: Time,
+        actor: &Actor,
+    ) -> Result<(Domains, Position)> {
+        for _ in 0..ATTEMPTS {
+            let (before, events) = self.domains_with_events().await?;
+            let mut after = before.clone();
+            after.evolve(event.clone());
+            if after == before {
+                let last = events.last().map(StoredEvent::mark).unwrap_or_default();
+                self.confirm_durable(last).await?;
+                return Ok((before, last.position));
+            }
+            Box::pin(self.check_change(&before, &event, &after, other_hosts)).await?;
+            let encoded = (format::encode_domain(&event), true);
+            let append =
+                Append::encoded(DOMAINS_STREAM.to_owned(), events.len() as u64, [encoded], at, actor);
+            if let [Appended::At(position)] = self.commit(vec![append]).await?[..] {
+                return Ok((after, position));
+            }
+        }
+        Err(Error::unavailable("the domains are being changed too often at once"))
+    }
+
+    /// Adds a domain unless it is there, under whichever case rule.
     pub async fn add_domain(
         &self,
         domain: DomainAdded,
         at: Time,
         actor: &Actor,
     ) -> Result<(Domains, Position)> {
-        let host = domain.host.clone();
-        let is_there = |domains: &Domains| domains.alias_case(host.as_ref()).is_some();
-        self.change_domains(DomainEvent::Added(domain), is_there, at, actor).await
+        self.change_domains(DomainEvent::Added(domain), OtherHosts::Unused, at, actor).await
     }
 
     /// Removes a domain, and returns the position that redirect nodes must reach, or `None` if the domain has links.
@@ -52,9 +80,8 @@ impl LinkLog {
         if self.has_links(host).await? {
             return Ok(None);
         }
-        let is_gone = |domains: &Domains| domains.alias_case(Some(host)).is_none();
-        let (domains, position) =
-            self.change_domains(DomainEvent::Removed(host.clone()), is_gone, at, actor).await?;
+        let removal = DomainEvent::Removed(host.clone());
+        let (domains, position) = self.change_domains(removal, OtherHosts::MayHaveLinks, at, actor).await?;
         match domains.removed(host) {
             Some(domain) if self.has_links(host).await? => {
                 self.add_domain(domain, at, actor).await.map(|_| None)
@@ -63,26 +90,17 @@ impl LinkLog {
         }
     }
 
-    /// Replaces a domain's URLs, and returns the position that redirect nodes must reach.
-    pub async fn set_domain_urls(
-        &self,
-        host: Option<&Host>,
-        urls: DomainUrls,
-        at: Time,
-        actor: &Actor,
-    ) -> Result<Position> {
-        let event = DomainEvent::Set(host.cloned(), urls.clone());
-        let is_set = |domains: &Domains| domains.urls(host).cloned().unwrap_or_default() == urls;
-        Ok(self.change_domains(event, is_set, at, actor).await?.1)
-    }
-
     /// Every change that the list has had, oldest first.
     pub async fn domain_changes(&self) -> Result<Vec<DomainChange>> {
         let change = |stored: StoredEvent| {
             let (host, detail) = match decode(&stored)? {
-                DomainEvent::Added(added) => (added.host, format!("case {}", added.alias_case.as_str())),
+                DomainEvent::Added(added) | DomainEvent::AddedBeforeHostLists(added) => {
+                    (added.host, format!("case {}", added.alias_case.as_str()))
+                }
                 DomainEvent::Removed(host) => (Some(host), String::new()),
-                DomainEvent::Set(host, urls) => {
+                DomainEvent::AlsoSet(host, also) => (host, format!("also {also}")),
+                DomainEvent::BaseAdded(base) => (None, format!("base URL {base}")),
+                DomainEvent::UrlsSet(host, urls) => {
                     let [root, not_found] = [&urls.root, &urls.not_found]
                         .map(|url| url.as_ref().map_or("none", |url| url.as_str()));
                     (host, format!("root URL {root}, not-found URL {not_found}"))
@@ -95,7 +113,12 @@ impl LinkLog {
 
     /// Whether any alias on this domain is taken.
     pub async fn has_links(&self, host: &Host) -> Result<bool> {
-        let prefix = stream_of(&LinkKey::from_stored(format!("{host}/")));
+        self.has_keys_beneath(host.as_str()).await
+    }
+
+    /// Whether a link's key starts with this text and a slash.
+    async fn has_keys_beneath(&self, start: &str) -> Result<bool> {
+        let prefix = stream_of(&LinkKey::from_stored(format!("{start}/")));
         let db = self.db.with_long_timeout();
         let select = |events: &str| match self.streams {
             // `0` follows `/`.
@@ -130,29 +153,61 @@ impl LinkLog {
         Ok(())
     }
 
-    async fn change_domains(
+    async fn check_change(
         &self,
-        event: DomainEvent,
-        is_done: impl Fn(&Domains) -> bool,
-        at: Time,
-        actor: &Actor,
-    ) -> Result<(Domains, Position)> {
-        for _ in 0..ATTEMPTS {
-            let events = self.domain_events().await?;
-            let mut domains = fold(&events)?;
-            if is_done(&domains) {
-                let last = events.last().map(StoredEvent::mark).unwrap_or_default();
-                return self.confirm_durable(last).await.map(|()| (domains, last.position));
-            }
-            let encoded = (format::encode_domain(&event), true);
-            let append =
-                Append::encoded(DOMAINS_STREAM.to_owned(), events.len() as u64, [encoded], at, actor);
-            if let [Appended::At(position)] = self.commit(vec![append]).await?[..] {
-                apply(&mut domains, event);
-                return Ok((domains, position));
+        before: &Domains,
+        event: &DomainEvent,
+        after: &Domains,
+        other_hosts: OtherHosts,
+    ) -> Result<()> {
+        for moved in before.check(event, after)? {
+            let has_links = match &moved.from {
+                _ if moved.is_by_wildcard && other_hosts == OtherHosts::Unused => false,
+                // The default domain is added just before its first link, so the append to this stream decides a race.
+                None => before.alias_case(None).is_some(),
+                Some(domain) => self.has_links(domain).await?,
+            };
+            if has_links {
+                return Err(moved.into_conflict().into());
             }
         }
-        Err(Error::unavailable("the domains are being changed too often at once"))
+        if before.has_unknown_base() {
+            return Ok(());
+        }
+        for path in after.reserved_paths().difference(&before.reserved_paths()) {
+            if self.has_link_at(before, path).await? {
+                return Err(HostConflict::PathInUse((*path).to_owned()).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a link of the default domain is at or beneath this path, or forwards it.
+    async fn has_link_at(&self, domains: &Domains, path: &str) -> Result<bool> {
+        let Some(alias) = Alias::from_path(path) else { return Ok(false) };
+        let Some(key) = domains.key(None, &alias) else { return Ok(false) };
+        if self.has_keys_beneath(key.as_str()).await? || !self.history(&key).await?.events.is_empty() {
+            return Ok(true);
+        }
+        for reading in alias.other_readings() {
+            if let Some(key) = domains.key(None, &reading.alias)
+                && self.history(&key).await?.link()?.is_some_and(|link| link.properties.forward_path)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn domains_with_events(&self) -> Result<(Domains, Vec<StoredEvent>)> {
+        let settings = Settings::new(self.db.clone());
+        let (events, earlier_bases) =
+            tokio::try_join!(Box::pin(self.domain_events()), Box::pin(settings.earlier_bases()))?;
+        let mut domains = fold(&events)?;
+        for base in earlier_bases {
+            domains.evolve(DomainEvent::BaseAdded(base));
+        }
+        Ok((domains.without_unsafe_urls(), events))
     }
 
     async fn domain_events(&self) -> Result<Vec<StoredEvent>> {
@@ -163,7 +218,7 @@ impl LinkLog {
 fn fold(events: &[StoredEvent]) -> Result<Domains> {
     let mut domains = Domains::default();
     for stored in events {
-        apply(&mut domains, decode(stored)?);
+        domains.evolve(decode(stored)?);
     }
     Ok(domains)
 }
@@ -171,12 +226,4 @@ fn fold(events: &[StoredEvent]) -> Result<Domains> {
 fn decode(stored: &StoredEvent) -> Result<DomainEvent> {
     format::decode_domain(&stored.kind, stored.schema_version, &stored.data)
         .map_err(|cause| stored.bad(cause))
-}
-
-fn apply(domains: &mut Domains, event: DomainEvent) {
-    match event {
-        DomainEvent::Added(domain) => domains.evolve(domain),
-        DomainEvent::Removed(host) => domains.remove(&host),
-        DomainEvent::Set(host, urls) => domains.set_urls(host.as_ref(), urls),
-    }
 }

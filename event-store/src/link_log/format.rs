@@ -1,23 +1,24 @@
 //! Events to their stored JSON and back. The stored types are apart from the domain's, so that no refactoring changes
 //! what is on disk.
 //!
-//! Each event type has a schema version of its own. An event is written in the oldest version that can hold it, so that
-//! an older release goes on reading whatever it can understand. It refuses the rest.
+//! Each event type has a schema version of its own. The newest is written, every earlier one is read, and a later one is
+//! refused.
 
+mod domains;
 mod properties;
 mod shapes;
 
 use linkstone_domain::{
-    Alias, Created, Destination, DomainAdded, DomainUrls, Event, Host, Imported, PasswordHash, Reason,
-    RedirectStatus, Tags, Title,
+    Alias, Created, Destination, Event, Host, Imported, PasswordHash, Reason, RedirectStatus, Tags, Title,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
+pub(super) use self::domains::{decode_domain, encode_domain};
 use self::{properties::*, shapes::*};
 
 /// The newest format that this release understands. A format is a set of event types, versions and properties; each
 /// includes those before it.
-pub(crate) const FORMAT: u64 = 3;
+pub(crate) const FORMAT: u64 = 4;
 
 pub(super) const ERASED: &str = "erased";
 
@@ -29,20 +30,9 @@ pub(super) struct Encoded {
     pub format: u64,
 }
 
-/// An event of the domain list.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum DomainEvent {
-    Added(DomainAdded),
-    Removed(Host),
-    Set(Option<Host>, DomainUrls),
-}
-
 pub(super) fn encode(event: &Event) -> Encoded {
     let reason = |reason: &Option<Reason>| reason.as_ref().map(|reason| reason.as_str().to_owned());
     match event {
-        Event::Created(link) if link.properties.is_plain() && link.alias.is_narrow() => {
-            json(1, "created", 1, encode_link(link))
-        }
         Event::Created(link) => json(
             2,
             "created",
@@ -136,58 +126,10 @@ pub(super) fn decode(kind: &str, schema_version: u64, data: &str) -> Result<Even
 pub(super) fn mask(kind: &str, schema_version: u64, data: &str) -> Result<String, String> {
     let masked = match (decode(kind, schema_version, data)?.masked(), schema_version) {
         (Event::Created(link), 1) => json(1, "created", 1, encode_link(&link)),
-        (Event::Created(link), _) => json(2, "created", 2, CreatedV2::from(encode_link(&link))),
         (event, _) => encode(&event),
     };
     let padding = " ".repeat(data.len().saturating_sub(masked.data.len()));
     Ok(masked.data + &padding)
-}
-
-pub(super) fn encode_domain(event: &DomainEvent) -> Encoded {
-    let name = |host: &Option<Host>| host.as_ref().map(Host::to_string);
-    let url = |url: &Option<Destination>| url.as_ref().map(Destination::to_string);
-    match event {
-        DomainEvent::Added(DomainAdded { host, alias_case }) => json(
-            1,
-            "domain_added",
-            1,
-            DomainAddedV1 { host: name(host), alias_case: alias_case.as_str().to_owned() },
-        ),
-        DomainEvent::Removed(host) => {
-            json(2, "domain_removed", 1, DomainRemovedV1 { host: host.to_string() })
-        }
-        DomainEvent::Set(host, urls) => {
-            let set = DomainSetV1 {
-                host: name(host),
-                root_url: url(&urls.root),
-                not_found_url: url(&urls.not_found),
-            };
-            json(2, "domain_set", 1, set)
-        }
-    }
-}
-
-pub(super) fn decode_domain(kind: &str, schema_version: u64, data: &str) -> Result<DomainEvent, String> {
-    Ok(match (kind, schema_version) {
-        ("domain_added", 1) => {
-            let DomainAddedV1 { host, alias_case } = parse(data)?;
-            DomainEvent::Added(DomainAdded {
-                host: host.map(Host::from_stored),
-                alias_case: alias_case.parse()?,
-            })
-        }
-        ("domain_removed", 1) => {
-            DomainEvent::Removed(Host::from_stored(parse::<DomainRemovedV1>(data)?.host))
-        }
-        ("domain_set", 1) => {
-            let (DomainSetV1 { host, root_url, not_found_url }, mut urls) =
-                (parse(data)?, DomainUrls::default());
-            urls.root = root_url.map(Destination::from_stored);
-            urls.not_found = not_found_url.map(Destination::from_stored);
-            DomainEvent::Set(host.map(Host::from_stored), urls)
-        }
-        _ => return Err(unknown(kind, schema_version)),
-    })
 }
 
 fn encode_link(link: &Created) -> CreatedV1 {
@@ -259,10 +201,12 @@ mod tests {
             } else {
                 encode(&decode(kind, version, data.get()).unwrap())
             };
-            assert_eq!(
-                (encoded.format, encoded.kind, encoded.schema_version, &*encoded.data),
-                (format, kind, version, data.get())
-            );
+            if encoded.schema_version == version {
+                assert_eq!((encoded.format, encoded.kind, &*encoded.data), (format, kind, data.get()));
+            } else {
+                // An old creation is written in the new version, which wraps the old one.
+                assert_eq!(encoded.data, format!(r#"{{"link":{},"properties":{{}}}}"#, data.get()));
+            }
             assert!(format <= FORMAT);
             if !kind.starts_with("domain_") {
                 let masked = mask(kind, version, data.get()).unwrap();

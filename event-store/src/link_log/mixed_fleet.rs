@@ -1,7 +1,7 @@
 //! No event is written while a redirect node that cannot read it holds a lease.
 //!
 //! Such a node would not answer wrongly: it refuses what it does not know, with 503. This check spares visitors that.
-//! A node that starts later is not stopped by it, and refuses the link.
+//! A node that starts later is not stopped by it, and refuses what it cannot read.
 
 use linkstone_sql::sql;
 use uuid::Uuid;
@@ -9,10 +9,13 @@ use uuid::Uuid;
 use super::{Append, LinkLog};
 use crate::{Clock, Error, Result};
 
+/// The previous release's format. No older node may share a store with this release.
+const EVERY_NODE_UNDERSTANDS: u64 = 3;
+
 impl LinkLog {
     pub(super) async fn check_understood(&self, appends: &[Append]) -> Result<()> {
         let needed = appends.iter().map(|append| append.format).max().unwrap_or(1);
-        if needed == 1 {
+        if needed <= EVERY_NODE_UNDERSTANDS {
             return Ok(());
         }
         match Box::pin(self.shared.oldest_node.read(self.oldest_node())).await? {

@@ -80,5 +80,6 @@ fn as_append(event: &StoredEvent) -> Append {
         format: 1,
         claim: None,
         placement: None,
+        free_streams: Vec::new(),
     }
 }

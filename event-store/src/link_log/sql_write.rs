@@ -51,7 +51,7 @@ impl SqlWriter {
     /// refuses the whole transaction, and the second attempt looks first.
     async fn commit_unsharded(&self, db: &Db, appends: &[Append]) -> Result<Vec<Appended>> {
         if appends.len() >= SKIP_LOOKUP_FROM_APPENDS
-            && appends.iter().all(|append| append.expected_version == 0)
+            && appends.iter().all(|append| append.expected_version == 0 && append.free_streams.is_empty())
             && self.last_violation.lock().is_none_or(|then| then.elapsed() >= LOOK_UP_AFTER_VIOLATION_FOR)
         {
             let (tx, head) = begin(db, false).await?;
@@ -94,14 +94,16 @@ async fn look_up<'a>(
             (SELECT count(*) FROM {records} WHERE owner = column3 AND key = column4) AS key_taken
         FROM ({{rows}}) AS wanted"
     );
-    let wanted = appends.iter().enumerate().map(|(n, append)| {
+    let streams: Vec<_> =
+        appends.iter().flat_map(|append| append.streams().map(move |stream| (append, stream))).collect();
+    let wanted = streams.iter().enumerate().map(|(n, (append, stream))| {
         let (owner, key) = append.claimed_key().unzip();
-        row![n, append.stream.as_str(), owner, key]
+        row![n, *stream, owner, key]
     });
     for row in tx.with_rows(&select, wanted.collect()).await? {
-        let append = &appends[row.count("n")? as usize];
+        let (append, stream) = streams[row.count("n")? as usize];
         if let version @ 1.. = row.count("version")? {
-            found.raise_version(&append.stream, version);
+            found.raise_version(stream, version);
         }
         if row.flag("key_taken")? {
             found.taken_keys.extend(append.claimed_key());
@@ -120,10 +122,13 @@ async fn write<'a>(
     let (mut outcomes, mut accepted, mut events) = (Vec::new(), Vec::new(), Rows::default());
     for append in appends {
         let key = append.claimed_key();
+        let is_taken =
+            |stream: &String| found.versions.get(stream.as_str()).is_some_and(|&version| version > 0);
+        let is_crowded = append.free_streams.iter().any(is_taken);
         let version = found.versions.entry(&append.stream).or_default();
         if key.is_some_and(|key| found.taken_keys.contains(&key)) {
             outcomes.push(Appended::KeyTaken);
-        } else if *version != append.expected_version {
+        } else if *version != append.expected_version || is_crowded {
             outcomes.push(Appended::Conflict);
         } else {
             for event in &append.events {

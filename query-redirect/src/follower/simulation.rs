@@ -204,7 +204,6 @@ fn run(seed: u64, flaw: Flaw) -> Trace {
             cache_bytes: 1 << 20,
             remembered_changes: 1 + seed as usize % 4,
             cache_policy: CachePolicy { permanent_max_age: Duration::ZERO, edge_max_age: Duration::ZERO },
-            base_path: String::new(),
         };
         let (memory, clock) =
             (&Memory::new(settings.cache_bytes, settings.remembered_changes), &NodeClock::default());

@@ -6,11 +6,11 @@ use std::{
 };
 
 use http::{HeaderValue, Method, header, request::Parts};
-use linkstone_domain::{Alias, Domains, Host, Purpose, Resolution, Target, Visit, candidates};
+use linkstone_domain::{Alias, Candidate, Domains, LinkKey, Purpose, Resolution, Target, Visit, candidates};
 
 use super::{Node, gate::Passage};
 use crate::{
-    Outcome, Response, Tier, after_base,
+    Outcome, Response, Tier,
     clock::Moment,
     form::Form,
     lookup::{CannotKnow, Match},
@@ -31,7 +31,7 @@ pub struct PendingVisit {
     leased: Option<Arc<Domains>>,
     /// The body of a `POST`.
     form: Option<Box<Form>>,
-    /// Where the alias begins in the request's path.
+    /// Where the alias begins in the request's path, once the domain is known.
     alias_at: usize,
 }
 
@@ -51,7 +51,6 @@ impl Node {
         if self.memory.lease.covers(arrived)
             && let Some(target) = self.cached(&self.memory.domains.load(), &request)
             && target.max_visits().is_none()
-            && !target.is_scheduled(self.clock.time_ms(arrived))
         {
             self.stats().tier(Tier::Memory).answers.fetch_add(1, Relaxed);
             let visit = self.visit(&target, &request, peer);
@@ -78,7 +77,7 @@ impl Node {
 
     /// Answers from the stores.
     pub async fn look_up(&self, mut visit: Box<PendingVisit>) -> Response {
-        let answer = match self.find(&visit).await {
+        let answer = match self.find(&mut visit).await {
             Ok(Some(found)) if found.purpose == Purpose::About => Box::pin(self.about(found, &visit)).await,
             Ok(Some(found)) => self.serve(found, &mut visit).await,
             Ok(None) => Ok(self.refuse(&visit)),
@@ -90,19 +89,20 @@ impl Node {
     }
 
     pub fn is_for_added_domain(&self, request: &Parts) -> bool {
-        pick(&self.memory.domains.load(), request).is_some()
+        self.memory.domains.load().pick(authority(request)).is_some()
     }
 
     /// Where the operator has said that `/` leads on this request's domain.
     pub fn root_url(&self, request: &Parts) -> Option<HeaderValue> {
         let domains = self.memory.domains.load();
-        domains.urls(pick(&domains, request))?.root.as_ref()?.as_str().try_into().ok()
+        domains.urls(domains.serving(authority(request))?)?.root.as_ref()?.as_str().try_into().ok()
     }
 
     /// The link with exactly the request's path, if memory has it.
     fn cached(&self, domains: &Domains, request: &Parts) -> Option<Target> {
-        let (domain, links) = (pick(domains, request), &self.memory.fills.caches.links);
-        let path = self.alias_path(domain, request);
+        let links = &self.memory.fills.caches.links;
+        let domain = domains.serving(authority(request))?;
+        let path = domains.alias_path(domain, request.uri.path());
         // On the default domain most paths are their own key, and need no parsing.
         if domain.is_none()
             && let Some(target) = links.get(path)
@@ -113,22 +113,29 @@ impl Node {
         (key.as_str() != path).then(|| links.get(&key))?
     }
 
-    async fn find(&self, visit: &PendingVisit) -> Result<Option<Match>, CannotKnow> {
-        let candidates = candidates(visit.path());
-        match visit.leased.as_deref().map(|domains| (domains, pick(domains, &visit.request))) {
-            _ if candidates.is_empty() => Ok(None),
+    async fn find(&self, visit: &mut PendingVisit) -> Result<Option<Match>, CannotKnow> {
+        let authority = authority(&visit.request);
+        let path = visit.request.uri.path();
+        let domains = match &visit.leased {
             // The default domain is added with its first link, which the node may not have heard of yet.
-            Some((domains, domain)) if domains.alias_case(domain).is_some() => {
-                // A start goes by the steady time, so that a wall clock which jumps ahead opens no link early.
-                self.lookups.find(domains, domain, &candidates, self.clock.time_ms(visit.arrived)).await
+            Some(known) if known.alias_case(None).is_some() || known.serving(authority) != Some(None) => {
+                known.clone()
             }
-            _ => {
-                let authority = authority(&visit.request);
-                let (found, time) = Box::pin(self.lookups.find_in_log(authority, &candidates)).await?;
-                self.clock.set(time, Moment::now());
-                Ok(found)
-            }
+            _ if candidates(path.get(1..).unwrap_or("")).is_empty() => return Ok(None),
+            _ => Box::pin(self.lookups.domains_in_log()).await?,
+        };
+        let Some(domain) = domains.serving(authority) else { return Ok(None) };
+        let Some(case) = domains.alias_case(domain) else { return Ok(None) };
+        visit.alias_at = path.len() - domains.alias_path(domain, path).len() + 1;
+
+        let reading = |Candidate { alias, purpose }| (LinkKey::new(domain, &alias, case), purpose);
+        let readings: Vec<_> = candidates(visit.path()).into_iter().map(reading).collect();
+        if visit.leased.is_some() {
+            return self.lookups.find(readings).await;
         }
+        let (found, time) = Box::pin(self.lookups.find_in_log(readings)).await?;
+        self.clock.set(time, Moment::now());
+        Ok(found)
     }
 
     async fn serve(&self, mut found: Match, pending: &mut PendingVisit) -> Result<Response, CannotKnow> {
@@ -213,8 +220,12 @@ impl Node {
 
     fn not_found(&self, request: &Parts, arrived: Moment) -> Response {
         let domains = self.memory.domains.load();
-        let instead = domains.not_found_url(authority(request), request.uri.path());
-        let mut response = self.responses.not_found(instead);
+        let mut response = match domains.serving(authority(request)) {
+            Some(domain) => {
+                self.responses.not_found(domains.urls(domain).and_then(|urls| urls.not_found.as_ref()))
+            }
+            None => self.responses.unknown_host(),
+        };
         if request.method == Method::POST {
             response::answer_a_post(&mut response);
         }
@@ -234,31 +245,9 @@ impl Node {
         arrived: Moment,
         form: Option<Box<Form>>,
     ) -> Box<PendingVisit> {
-        let (is_leased, domains) = (self.memory.lease.covers(arrived), self.memory.domains.load_full());
-        let alias_at =
-            request.uri.path().len() - self.alias_path(pick(&domains, &request), &request).len() + 1;
-        Box::new(PendingVisit {
-            request,
-            peer,
-            arrived,
-            leased: is_leased.then_some(domains),
-            form,
-            alias_at,
-        })
+        let leased = self.memory.lease.covers(arrived).then(|| self.memory.domains.load_full());
+        Box::new(PendingVisit { request, peer, arrived, leased, form, alias_at: 0 })
     }
-
-    /// The path below the base URL, which is the default domain's alone. A proxy may have cut the prefix already.
-    fn alias_path<'r>(&self, domain: Option<&Host>, request: &'r Parts) -> &'r str {
-        let path = request.uri.path();
-        after_base(&self.settings.base_path, path)
-            .filter(|rest| domain.is_none() && rest.starts_with('/'))
-            .unwrap_or(path)
-    }
-}
-
-fn pick<'d>(domains: &'d Domains, request: &Parts) -> Option<&'d Host> {
-    domains.added().next()?;
-    domains.pick(authority(request))
 }
 
 fn authority(request: &Parts) -> &str {

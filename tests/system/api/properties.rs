@@ -284,25 +284,17 @@ fn a_rule_on_country_gets_a_warning_without_a_source_of_countries() {
 }
 
 #[test]
-fn while_an_old_node_holds_a_lease_only_plain_links_are_made() {
+fn while_a_node_of_the_previous_release_holds_a_lease_links_are_made_and_hosts_wait() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
-    let old_node = "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at)
-                    VALUES (zeroblob(16), 'veteran', 0, 0, zeroblob(16), unixepoch() * 1000, 4102444800000)";
+    server.admin.link("first");
+    let old_node = "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at, understands)
+                    VALUES (zeroblob(16), 'veteran', 0, 0, zeroblob(16), unixepoch() * 1000, 4102444800000, 3)";
     deployment.sql("links.db", old_node);
-    let body = json!({"destination": "https://example.com/", "max_visits": 1});
-    assert!(
-        server.admin.create_under_key("k", body.clone()).expect_problem(409, "old_node").contains("veteran")
-    );
-
-    let file = "alias,destination,status_code,forward_query,editable\na,https://example.com/,302,false,true\n\
-                b,https://example.com/,302,false,false\n";
-    let report = crate::transfer::import(&server.admin, "", file);
-    assert_eq!(
-        json!([report["created"], report["problems"][0]["line"], report["problems"][0]["code"]]),
-        json!([1, 2, "old_node"])
-    );
+    server.admin.link_with("limited", json!({"max_visits": 1}));
+    let add = || deployment.linkstone(&["domain", "add", "go.example"]);
+    assert!(add().fails_with(1).contains("veteran"));
 
     deployment.sql("links.db", "DELETE FROM leases WHERE name = 'veteran'");
-    server.admin.create_under_key("k", body).expect(201);
+    add().run();
 }

@@ -13,10 +13,10 @@ on_both_deployments!(
 fn a_path_is_forwarded_unless_a_link_has_it(deployment: &Deployment) {
     let server = deployment.serve(&["--base-url", "https://s.example/go"]);
     let (api, visitor) = (&server.admin, &server.visitor);
+    let exact = api.create(json!({"alias": "docs/faq", "destination": "https://example.org/faq"}));
     let docs = api.create(
         json!({"alias": "docs", "destination": "https://example.com/manual/?v=2", "forward_path": true}),
     );
-    let exact = api.create(json!({"alias": "docs/faq", "destination": "https://example.org/faq"}));
     api.link("plain");
 
     assert_eq!(location(visitor.visit("go/DOCS/a/B%20c/")), "https://example.com/manual/a/B%20c/?v=2");
@@ -47,8 +47,8 @@ fn pasted_punctuation_is_dropped_unless_a_link_has_it() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
     let (api, visitor) = (&server.admin, &server.visitor);
-    let [menu, excited, plus, pizza] =
-        [("menu", 1), ("menu!", 2), ("menu+", 3), ("🍕", 4)].map(|(alias, n)| {
+    let [plus, menu, excited, pizza] =
+        [("menu+", 3), ("menu", 1), ("menu!", 2), ("🍕", 4)].map(|(alias, n)| {
             api.create(json!({"alias": alias, "destination": format!("https://example.com/{n}")}))
         });
     for path in ["menu.", "menu)", "menu).", "menu%20", "menu%E2%80%8B", "menu%E3%80%82", "menu/,"] {
@@ -91,7 +91,13 @@ fn each_domain_has_its_own_root_and_not_found_url(deployment: &Deployment) {
         "https://example.com/gone",
     ])
     .run();
-    domain(&["set", "default", "--not-found-url", "https://s.example/help"]).run();
+    for flag in ["--not-found-url", "--root-url"] {
+        assert!(
+            domain(&["set", "default", flag, "https://s.example/404"]).fails_with(1).contains("short URL")
+        );
+    }
+    domain(&["set", "default", "--not-found-url", "https://help.example/404"]).run();
+    assert!(domain(&["add", "help.example"]).fails_with(1).contains("short URL"));
     assert_eq!(location(visit("www.go.example", "")), "https://example.com/");
     assert_eq!(location(visit("s.example", "")), "/-/");
     for path in ["promo", "promo+", "unknown", "a//b"] {
@@ -99,8 +105,7 @@ fn each_domain_has_its_own_root_and_not_found_url(deployment: &Deployment) {
         assert_eq!(answer.header("cache-control"), Some("private, no-store"));
         assert_eq!(location(answer), "https://example.com/gone");
     }
-    assert_eq!(location(visit("s.example", "unknown")), "https://s.example/help");
-    visit("s.example", "help").expect(404);
+    assert_eq!(location(visit("s.example", "unknown")), "https://help.example/404");
     assert!(
         domain(&["set", "go.example", "--root-url", "https://go.example/"]).fails_with(1).contains("circle")
     );

@@ -1,6 +1,6 @@
 //! Leases, and the acknowledgement rule that rests on them.
 
-use linkstone_domain::Time;
+use linkstone_domain::{DomainAdded, Time};
 use linkstone_event_store::{Enforcement, Eviction};
 use linkstone_sql::sql;
 
@@ -123,13 +123,15 @@ async fn an_event_waits_until_no_node_is_too_old_for_it(stores: &Stores) {
     a_disabled_link(&store).await;
     report(&store, 0, Mark::START, HOUR).await;
     report(&store, 1, Mark::START, HOUR).await;
-    let as_first_release = sql("UPDATE leases SET understands = 1 WHERE id = $1").bind(NODES[1]);
-    stores.db().await.execute(as_first_release).await.unwrap();
+    let as_previous_release = sql("UPDATE leases SET understands = 3 WHERE id = $1").bind(NODES[1]);
+    stores.db().await.execute(as_previous_release).await.unwrap();
 
     commit(&store.log, to("promo", 2, &[retitled("Every release reads this")])).await;
-    let refusal = store.log.append(to("promo", 3, &[Event::Erased])).await.unwrap_err().to_string();
+    let domain = DomainAdded { host: "go.example".parse().ok(), alias_case: Default::default() };
+    let add_domain = async || store.log.add_domain(domain.clone(), now(), &alice()).await;
+    let refusal = add_domain().await.unwrap_err().to_string();
     assert!(refusal.contains("node-1") && refusal.contains(&NODES[1].to_string()), "{refusal}");
 
     store.leases.release(NODES[1]).await.unwrap();
-    commit(&store.log, to("promo", 3, &[Event::Erased])).await;
+    add_domain().await.unwrap();
 }

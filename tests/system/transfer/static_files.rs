@@ -1,6 +1,6 @@
 //! The exports that redirect without Linkstone.
 
-use linkstone_tests::{Client, Deployment, Nginx, Server, from_now};
+use linkstone_tests::{Client, Deployment, Nginx, Server, eventually, from_now};
 use serde_json::json;
 
 use super::client;
@@ -42,6 +42,7 @@ fn nginx_answers_as_linkstone_does() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&["--base-url", "https://s.example/s", "--allow-schemes", "mailto"]);
     deployment.linkstone(&["domain", "add", "go.example", "--alias-case", "sensitive"]).run();
+    deployment.linkstone(&["domain", "set", "go.example", "--also", "old.example,gone.example"]).run();
     let mut expected = links_that_cannot_last(&server).to_vec();
     let odd = [
         ("Menu", "https://example.com/a%20b/?u=%2520&x+1#top"),
@@ -70,10 +71,14 @@ fn nginx_answers_as_linkstone_does() {
     server
         .admin
         .create(json!({"alias": "huge", "destination": format!("https://example.com/{}", "$".repeat(300))}));
+    deployment.linkstone(&["domain", "set", "go.example", "--also", "old.example"]).run();
+    eventually("the node has heard", || crate::domains::visit(&server, "gone.example", "menu").status == 404);
     expected.push("/huge is too long for nginx's configuration");
     let more = [
         ("s.example", "/s/MENU", 302),
-        ("unknown.example", "/s/menu", 302),
+        ("www.s.example", "/menu", 302),
+        ("old.example", "/menu", 302),
+        ("gone.example", "/menu", 404),
         ("www.go.example", "/menu", 302),
         ("go.example", "/MENU", 404),
         ("go.example", "/menu%0Ax", 404),

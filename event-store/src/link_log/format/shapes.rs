@@ -67,6 +67,7 @@ pub struct TagsChangedV1 {
     pub tags: Vec<String>,
 }
 
+/// Version 2 has the same fields. It differs in that the default domain does not start with `*` in its `also` list.
 #[derive(Serialize, Deserialize)]
 pub struct DomainAddedV1 {
     pub host: Option<String>,
@@ -128,6 +129,22 @@ pub struct DomainSetV1 {
     pub host: Option<String>,
     pub root_url: Option<String>,
     pub not_found_url: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DomainAlsoSetV1 {
+    pub host: Option<String>,
+    pub also: Vec<String>,
+    pub any_host: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DomainBaseAddedV1 {
+    pub host: String,
+    pub port: Option<u16>,
+    pub path: String,
 }
 
 /// An upcaster: each old version becomes the next, so that only the newest is turned into the domain's types.

@@ -37,7 +37,7 @@ pub(super) async fn commit(db: &Db, appends: Vec<Append>) -> Result<Vec<Option<A
             }
         }
         let is_known = |append: &&Append| {
-            !streams.contains(&append.stream)
+            append.streams().all(|stream| !streams.contains(stream))
                 && append.claimed_key().is_none_or(|(_, key)| !keys.contains(key))
         };
         let known: Vec<_> = appends.iter().filter(is_known).collect();
@@ -57,7 +57,7 @@ async fn look_up_streams<'a>(
     found: &mut Existing<'a>,
 ) -> Result<HashSet<String>> {
     let names: HashSet<&str> =
-        appends.iter().map(|append| &*append.stream).filter(|name| *name != DOMAINS_STREAM).collect();
+        appends.iter().flat_map(Append::streams).filter(|name| *name != DOMAINS_STREAM).collect();
     let select =
         |names| sql("SELECT stream, version FROM sharded_events WHERE stream IN ($1)").bind_list(names);
     let moved =
