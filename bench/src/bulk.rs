@@ -70,7 +70,10 @@ pub fn analytics(options: &Options) {
 /// The index trails the newest link by up to 2,048.
 pub fn wait_for_search_index(deployment: &Deployment, link_count: usize) {
     let searchable = || {
-        deployment.sql("projection.db", "SELECT searchable FROM links_checkpoint").parse::<usize>().unwrap()
+        deployment
+            .sql("projection.db", "SELECT searchable_through FROM links_checkpoint")
+            .parse::<usize>()
+            .unwrap()
     };
     let mut pauses = (0..7200).map(|_| std::thread::sleep(std::time::Duration::from_millis(500)));
     assert!(pauses.any(|()| searchable() + 2048 >= link_count), "the search index is never filled");

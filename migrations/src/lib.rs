@@ -140,7 +140,11 @@ impl Schema {
                 each!("log/0011_identity.sql"),
                 each!("log/0012_visits.sql"),
             ],
-            Self::Links => vec![each!("links/0001.sql"), both!("0002_store_ids.sql")],
+            Self::Links => vec![
+                each!("links/0001.sql"),
+                both!("0002_store_ids.sql"),
+                both!("links/0003_searchable_through.sql"),
+            ],
             Self::Clicks => vec![
                 each!("clicks/0001.sql"),
                 both!("0002_store_ids.sql"),

@@ -104,7 +104,7 @@ impl Projector {
     /// Makes more links searchable after a step that reached the head, and sets when that is next due.
     async fn index_some(&self, step: PageOutcome, due: &mut Instant) -> Result<PageOutcome> {
         let began = Instant::now();
-        let has_worked = self.links.convert_old_rows().await? || self.links.extend_search_index().await?;
+        let has_worked = self.links.extend_search_index().await?;
         let rest = match (has_worked, &step) {
             (true, PageOutcome::Idle) => return Ok(PageOutcome::Behind),
             (true, _) => began.elapsed() * SEARCH_INDEX_REST_PER_WORK,

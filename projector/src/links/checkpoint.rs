@@ -45,20 +45,22 @@ pub(super) async fn advance(
 ) -> Result<Option<Position>> {
     let update =
         sql("UPDATE links_checkpoint SET epoch = $1, position = $2, event_id = $3, last_error = NULL
-         WHERE generation = $4 AND epoch = $5 AND position = $6 RETURNING searchable")
+         WHERE generation = $4 AND epoch = $5 AND position = $6 RETURNING searchable_through")
         .bind(epoch)
         .bind(to.position)
         .bind(to.event_id)
         .bind(from.generation)
         .bind(from.epoch)
         .bind(from.mark.position);
-    Ok(tx.fetch_optional(update).await?.map(|row| row.count("searchable")).transpose()?)
+    Ok(tx.fetch_optional(update).await?.map(|row| row.count("searchable_through")).transpose()?)
 }
 
 /// Keeps projectors and a rebuild's switch out for the rest of the transaction. Returns how far the search index reaches.
 pub(super) async fn lock(tx: &mut Tx) -> Result<Position> {
-    let update = sql("UPDATE links_checkpoint SET searchable = searchable RETURNING searchable");
-    Ok(tx.fetch_one(update).await?.count("searchable")?)
+    let update = sql(
+        "UPDATE links_checkpoint SET searchable_through = searchable_through RETURNING searchable_through",
+    );
+    Ok(tx.fetch_one(update).await?.count("searchable_through")?)
 }
 
 /// The mark in a row that has `position` and `event_id`.

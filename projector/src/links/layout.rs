@@ -4,61 +4,35 @@
 //! | Layout | Has |
 //! | --- | --- |
 //! | 1 | A column for each part of a redirect. The first release records no layout |
-//! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags or are folded ones, tags and decoded destinations in `folded_names`, indexes for owners' searches and the sweeper, and views |
-//! | 3 | `folded_names` without accents |
+//! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags or are folded ones, tags and decoded destinations in `folded_names`, indexes for owners' searches and the sweeper, and views. `status_code` is 0 for a link with properties, and a row may still be one of layout 1 |
+//! | 3 | `folded_names` without accents. Every row has its `terms` and its true `status_code` |
 
 use linkstone_domain::Tags;
 use linkstone_sql::{Dialect, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, sql};
 
-use super::{LIVE, SHARDS, checkpoint, row};
 use crate::{Error, Filter, Links, Result};
 
 pub(super) const CURRENT: u64 = 3;
-/// A rebuild by the first release leaves the record as it is, so the record names its generation.
+/// A record that names another generation is stale: the first release has rebuilt the table since.
 const SELECT: &str = "SELECT layout FROM links_layout JOIN links_checkpoint USING (generation)";
-const CONVERTED_AT_ONCE: usize = 4096;
 
 impl Links {
     pub(crate) async fn has_old_layout(&self) -> Result<bool> {
-        Ok(self.layout().await?.unwrap_or(1) < CURRENT)
+        Ok(self.layout().await? < CURRENT)
     }
 
     /// The filter with its tags as `link_tags` has it. Layout 1 has tags only as they were typed.
     pub(super) async fn with_folded_tag(&self, filter: &Filter) -> Result<Filter> {
         let tags = Vec::from_iter(filter.tags.iter().map(|tag| Tags::fold(tag)));
-        let is_as_typed = tags == filter.tags || self.layout().await?.unwrap_or(1) == 1;
+        let is_as_typed = tags == filter.tags || self.layout().await? == 1;
         Ok(if is_as_typed { filter.clone() } else { Filter { tags, ..filter.clone() } })
-    }
-
-    /// Converts some rows that a projector of the first release has written into a newer layout, as it does while a fleet
-    /// is upgraded. They lack the newer search text and index entries. Says whether there were any.
-    pub(crate) async fn convert_old_rows(&self) -> Result<bool> {
-        let select =
-            format!("SELECT {} FROM links WHERE links.terms IS NULL ORDER BY seq LIMIT $1", row::COLUMNS);
-        // In SQLite that release cannot write to the wider table at all.
-        if self.db.dialect() == Dialect::Sqlite
-            || self.has_old_layout().await?
-            || self.db.fetch_optional(sql(select.clone()).bind(1_usize)).await?.is_none()
-        {
-            return Ok(false);
-        }
-        let mut tx = self.db.begin().await?;
-        let searchable = checkpoint::lock(&mut tx).await?;
-        tx.write_to(SHARDS).await?;
-        let stored = tx.fetch(sql(select).bind(CONVERTED_AT_ONCE)).await?;
-        // A damaged row is left for `verify` to report.
-        let rows: Vec<_> = stored.iter().filter_map(|stored| row::decode(stored).ok()).collect();
-        row::delete(&mut tx, LIVE, rows.iter().map(|row| row.seq).collect()).await?;
-        super::write_live(&mut tx, &rows, searchable).await?;
-        tx.commit().await?;
-        Ok(!rows.is_empty())
     }
 
     /// Gives a generation of the first release the columns that today's statements name. Its rows are not touched.
     pub(super) async fn adopt_first_layout(&self) -> Result<()> {
         let mut attempts_left = LOCK_ATTEMPTS;
         loop {
-            match self.layout().await? {
+            match self.recorded_layout().await? {
                 Some(layout) if layout > CURRENT => return Err(Error::NewerLayout(layout)),
                 Some(_) => return Ok(()),
                 None => attempts_left -= 1,
@@ -84,7 +58,11 @@ impl Links {
         Ok(tx.commit().await?)
     }
 
-    pub(super) async fn layout(&self) -> Result<Option<u64>> {
+    pub(super) async fn layout(&self) -> Result<u64> {
+        Ok(self.recorded_layout().await?.unwrap_or(1))
+    }
+
+    async fn recorded_layout(&self) -> Result<Option<u64>> {
         if !self.db.has_table("links_layout").await? {
             return Ok(None);
         }

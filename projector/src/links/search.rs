@@ -109,7 +109,7 @@ impl Search<'_> {
     }
 
     async fn first_unindexed(&mut self) -> Result<Position> {
-        Ok(self.position(sql("SELECT searchable FROM links_checkpoint")).await? + 1)
+        Ok(self.position(sql("SELECT searchable_through FROM links_checkpoint")).await? + 1)
     }
 
     /// The `seq` that a scan reaches after so many of the owner's links, or 0 if fewer are left.

@@ -1,7 +1,7 @@
 //! The trigram index behind search.
 //!
-//! It holds the links up to `searchable`, and trails the table on purpose. It is far cheaper to fill in blocks, and it
-//! never holds up the projection.
+//! It holds the links up to `searchable_through`, and trails the table on purpose. It is far cheaper to fill in
+//! blocks, and it never holds up the projection.
 //!
 //! PostgreSQL builds a whole index much faster than it extends one, so there a rebuild brings its own. On SQLite, where
 //! that would gain nothing and keep the one writer busy, a new generation starts with an empty one.
@@ -23,7 +23,7 @@ impl Links {
     /// Indexes the next block if it is due, and says whether it did.
     pub(crate) async fn extend_search_index(&self) -> Result<bool> {
         let is_due = sql(
-            "SELECT 1 FROM links WHERE seq > (SELECT searchable FROM links_checkpoint) ORDER BY seq LIMIT 1 OFFSET $1",
+            "SELECT 1 FROM links WHERE seq > (SELECT searchable_through FROM links_checkpoint) ORDER BY seq LIMIT 1 OFFSET $1",
         );
         if self.db.fetch_optional(is_due.bind(2 * TRAILING_LINKS - 1)).await?.is_none() {
             return Ok(false);
@@ -43,7 +43,7 @@ impl Links {
         if is_postgres {
             tx.script("SELECT gin_clean_pending_list('link_search_text_idx')").await?;
         }
-        tx.execute(sql("UPDATE links_checkpoint SET searchable = $1").bind(last)).await?;
+        tx.execute(sql("UPDATE links_checkpoint SET searchable_through = $1").bind(last)).await?;
         tx.commit().await?;
         Ok(true)
     }
@@ -113,7 +113,7 @@ pub(super) async fn switch(tx: &mut Tx) -> Result<()> {
     let searchable = tx.fetch_optional(last_indexed).await?.map_or(Ok(0), |row| row.count(0))?;
     // Nothing would keep the texts beyond it up to date, or erase them.
     tx.execute(sql("DELETE FROM link_search WHERE seq > $1").bind(searchable)).await?;
-    tx.execute(sql("UPDATE links_checkpoint SET searchable = $1").bind(searchable)).await?;
+    tx.execute(sql("UPDATE links_checkpoint SET searchable_through = $1").bind(searchable)).await?;
     Ok(())
 }
 

@@ -34,7 +34,7 @@ pub struct StoredLink {
 impl Links {
     pub async fn stretch(&self, seqs: RangeInclusive<i64>) -> Result<Stretch> {
         let (first, mut last_seq) = seqs.into_inner();
-        let layout = self.layout().await?.unwrap_or(1);
+        let layout = self.layout().await?;
         let mut tx = Links::new(self.db.with_long_timeout()).snapshot().await?;
         let as_of = sql("SELECT epoch, position, event_id FROM links_checkpoint");
         let as_of = checkpoint::mark(&tx.fetch_one(as_of).await?)?;
@@ -50,11 +50,11 @@ impl Links {
         let mut links = BTreeMap::<i64, StoredLink>::new();
         let columns = STORED_COLUMNS.join(", ").replace("terms", TERMS) + ", terms AS stored_terms";
         for row in tx.fetch(select(&columns, "links", last_seq)).await? {
-            // The first release writes no terms. Its rows in a newer layout wait for `convert_old_rows`.
-            let layout = if matches!(row.get::<Option<&str>>("stored_terms"), Ok(None)) { 1 } else { layout };
+            let is_of_first_layout =
+                layout == 2 && matches!(row.get::<Option<&str>>("stored_terms"), Ok(None));
             let link = links.entry(row.get("seq")?).or_default();
             link.row = Some(row);
-            link.layout = layout;
+            link.layout = if is_of_first_layout { 1 } else { layout };
         }
         for tag in tx.fetch(select("seq, tag, created_at", "link_tags", last_seq)).await? {
             links.entry(tag.get("seq")?).or_default().tags.push(tag);
@@ -84,6 +84,9 @@ impl StoredLink {
             |row: &Row| row.get::<&str>("folded_names").is_ok_and(|text| !text.is_ascii());
         if self.layout == 2 && self.row.as_ref().is_some_and(has_other_letters) {
             names.retain(|name| *name != "folded_names");
+        }
+        if self.layout < 3 {
+            names.retain(|name| *name != "status_code" || differs(&(name, Value::from(0_u64))));
         }
         if self.layout == 1 {
             let title = expected.link.title.as_ref().map_or("", Title::as_str);

@@ -20,12 +20,11 @@ const FULL_INDEXES: [(&str, &str); 6] = [
 ];
 
 /// These leave out most rows, so keeping them up costs less than a scan of the table for each.
-const PARTIAL_INDEXES: [(&str, &str); 5] = [
+const PARTIAL_INDEXES: [(&str, &str); 4] = [
     ("domain", "links_next (domain, created_at, seq) WHERE domain IS NOT NULL"),
     ("disabled", "links_next (created_at, seq) WHERE disabled > 0"),
     ("expiring", "links_next (created_at, seq) WHERE expires_at IS NOT NULL"),
     ("due", "links_next (expires_at, seq) WHERE expiry_recorded = 0 AND expires_at IS NOT NULL"),
-    ("old_layout", "links_next (seq) WHERE terms IS NULL"),
 ];
 
 impl Links {
@@ -144,7 +143,7 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
              version          {int} NOT NULL,
              destination_host {ordered_text} NOT NULL,
              folded_names     TEXT NOT NULL,
-             terms            TEXT,
+             terms            TEXT NOT NULL,
              starts_at        {int}
          );
          CREATE TABLE link_tags_next (
@@ -176,7 +175,7 @@ async fn create_index(tx: &mut Tx, generation: u64, (name, on): (&str, &str)) ->
 async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Result<()> {
     // The checkpoint first, as the projector does, or the two would deadlock.
     let update = sql("UPDATE links_checkpoint
-         SET generation = $1, epoch = $2, position = $3, event_id = $4, searchable = 0, last_error = NULL");
+         SET generation = $1, epoch = $2, position = $3, event_id = $4, searchable_through = 0, last_error = NULL");
     tx.execute(update.bind(generation).bind(epoch).bind(mark.position).bind(mark.event_id)).await?;
     let is_sharded = tx.write_to(SHARDS).await?;
     if is_sharded {

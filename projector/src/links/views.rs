@@ -26,7 +26,7 @@ pub(super) async fn before_switch(tx: &mut Tx, is_sharded: bool, next: &str) -> 
     Ok(())
 }
 
-/// A view would keep its tables from being dropped by the first release, or take operators' own views with it. A function
+/// A view would keep its tables from being dropped, or take operators' own views with it. A function
 /// names them only when it runs, and the planner inlines it.
 pub(super) async fn after_switch(tx: &mut Tx, is_sharded: bool) -> Result<()> {
     if tx.dialect() == Dialect::Sqlite {

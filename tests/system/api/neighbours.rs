@@ -35,7 +35,7 @@ fn large_owners_get_the_same_answers_through_every_index(deployment: &Deployment
     let file = format!("alias,destination,status_code,forward_query,owner,tags,state\n{file}");
     crate::transfer::import(&server.admin, "", file);
     eventually("the search index is filled", || {
-        let searchable = deployment.sql("projection.db", "SELECT searchable FROM links_checkpoint");
+        let searchable = deployment.sql("projection.db", "SELECT searchable_through FROM links_checkpoint");
         searchable.parse::<usize>().unwrap() + 2048 >= LINKS
     });
     eventually_eq(|| server.admin.list("limit=1"), [format!("n{}", LINKS - 1)]);

@@ -118,7 +118,10 @@ fn a_search_finds_what_people_type(deployment: &Deployment) {
     (0..3).for_each(|_| {
         drop(once_available(|| alice.post("/v1/links/batch", json!({"links": fillers}))).expect(200))
     });
-    eventually_eq(|| deployment.sql("projection.db", "SELECT searchable FROM links_checkpoint") != "0", true);
+    eventually_eq(
+        || deployment.sql("projection.db", "SELECT searchable_through FROM links_checkpoint") != "0",
+        true,
+    );
     check();
     alice.patch(&budget.route(""), json!({"tags": ["board"]})).expect(200);
     eventually_eq(|| ["q=board+budget", "q=finance"].map(|query| alice.list(query).len()), [1, 0]);

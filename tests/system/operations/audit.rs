@@ -57,7 +57,7 @@ fn an_alias_is_replayed_with_every_read_model_gone(deployment: &Deployment) {
     assert!(audit(&["promo", "--domain", "other.example"]).fails_with(1).contains("was never added"));
     audit(&["promo", "--at", "some time"]).fails_with(2);
 
-    // The manual's way back.
+    // What the manual says to do about a read model that cannot be opened.
     if deployment.is_embedded() {
         std::fs::remove_file(deployment.data_dir().join("projection.db")).unwrap();
     } else {

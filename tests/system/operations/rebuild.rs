@@ -108,7 +108,7 @@ fn on_postgres_a_rebuild_brings_its_search_index_and_leaves_no_erased_text_in_it
     // No projector runs. All but the newest 1,024 links are indexed.
     rebuild(&deployment, "links");
     assert_eq!(count("link_search"), "78");
-    assert_eq!(count("links, links_checkpoint WHERE seq <= searchable"), "78");
+    assert_eq!(count("links, links_checkpoint WHERE seq <= searchable_through"), "78");
     assert_eq!(server.admin.list("q=confidential"), ["newest", "oldest"]);
 
     interrupt_rebuild(&deployment, || {});

@@ -41,29 +41,6 @@ macro_rules! for_each_format {
 
 for_each_format!(v1: 1, v2: 2);
 
-/// While a fleet is upgraded, an old projector may go on writing to the table that a new one has rebuilt.
-#[test]
-#[ignore = "needs PostgreSQL and Redis"]
-fn rows_that_the_first_release_writes_into_a_newer_layout_are_converted() {
-    let deployment = Deployment::cluster();
-    let api = deployment.serve(&["--roles", "command"]);
-    let projector = deployment.serve(&["--roles", "projector"]);
-    api.admin.link_with("promo", json!({"tags": ["Spring"]}));
-    let found = || ["q=spring", "tag=spring"].map(|query| api.admin.list(query).len());
-    eventually_eq(found, [1, 1]);
-    assert!(projector.terminate().success());
-
-    let as_first_release =
-        "UPDATE links SET terms = NULL, folded_names = 'promo\n'; DELETE FROM link_tags WHERE tag = 'spring'";
-    deployment.sql("projection.db", as_first_release);
-    assert_eq!((found(), &verify(&deployment)["links"]), ([0, 0], &json!(1)));
-
-    let _projector = deployment.serve(&["--roles", "projector"]);
-    eventually_eq(found, [1, 1]);
-    assert_eq!(deployment.sql("projection.db", "SELECT count(terms) FROM links"), "1");
-    verify(&deployment);
-}
-
 fn unpack_sqlite_files(format: u32) -> Deployment {
     let deployment = Deployment::embedded();
     fs::create_dir(deployment.data_dir()).unwrap();

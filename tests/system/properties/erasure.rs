@@ -86,7 +86,7 @@ fn no_store_keeps_what_the_owner_wrote(deployment: &Deployment) {
     let others: String = (0..2100).map(|n| format!("other{n},https://example.com/{n}\n")).collect();
     crate::transfer::import(&server.admin, "", format!("alias,destination\n{others}"));
     eventually("the link is indexed", || {
-        deployment.sql("projection.db", "SELECT searchable FROM links_checkpoint") != "0"
+        deployment.sql("projection.db", "SELECT searchable_through FROM links_checkpoint") != "0"
     });
     assert!(stored_text(deployment).contains(SECRET));
 
