@@ -22,6 +22,7 @@ mod report;
 mod reports;
 mod turns;
 mod visits;
+mod waits;
 mod writes;
 mod wrk;
 
@@ -96,6 +97,8 @@ enum Benchmark {
     Regions,
     /// How soon a disabled link stops at Varnish
     Purge,
+    /// A disable beside a dead node, and a block behind many others
+    Waits,
     /// Redirects, creates and cache bytes against the binary that `--other` names
     Against,
 }
@@ -128,6 +131,7 @@ fn main() {
             Benchmark::Properties => properties::run(&options),
             Benchmark::Regions => regions::run(&options),
             Benchmark::Purge => purge::run(),
+            Benchmark::Waits => waits::run(),
             Benchmark::Against => against::run(&options),
         }
     }

@@ -161,3 +161,25 @@ fn import(owner: &Client, file: String) -> Value {
 fn cli(server: &Server, arguments: &[&str]) -> Linkstone {
     Linkstone::new(arguments).args(&["--url", &server.url(), "--token", ADMIN_TOKEN])
 }
+
+#[test]
+fn the_newest_block_waits_behind_no_earlier_one() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let links = Vec::from_iter(
+        (0..20).map(|n| server.admin.create(json!({"destination": format!("https://bad-{n}.example/")}))),
+    );
+    eventually_eq(|| server.admin.list("").len(), links.len());
+    assert!(server.terminate().success());
+    for n in 0..links.len() {
+        let block =
+            format!("'host', 'bad-{n}.example', {n}, 'Phishing', 'admin', NULL, {n}, 0, 0, 0, 0, 0, 0");
+        deployment.sql("links.db", &format!("INSERT INTO blocks VALUES ({block})"));
+    }
+
+    let server = deployment.serve(&[]);
+
+    eventually_eq(|| server.admin.list("state=disabled").len(), links.len());
+    let first = "SELECT stream FROM events WHERE type = 'disabled' ORDER BY position LIMIT 1";
+    assert!(deployment.sql("links.db", first).ends_with(&links[19].alias.to_lowercase()));
+}

@@ -186,12 +186,9 @@ fn a_dead_node_keeps_disables_pending_until_it_is_evicted() {
         "{said}"
     );
 
-    // Once the node has long been silent, nothing is gained by waiting 2 s for it. A repeat still tells the truth.
-    eventually("a disable is answered without the wait", || {
-        let start = Instant::now();
-        assert_eq!(api.admin.command(&link, "disable").expect(202).json(), pending);
-        start.elapsed().as_secs() < 2
-    });
+    // A repeat still tells the truth once the node has long been silent.
+    eventually("the node is silent", || deployment.linkstone(&["node", "list"]).run().contains("silent"));
+    assert_eq!(api.admin.command(&link, "disable").expect(202).json(), pending);
 
     eventually("the eviction is accepted", || evict().output().code == Some(0));
     assert_eq!(node_ids(&deployment), [""; 0]);

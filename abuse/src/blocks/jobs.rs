@@ -8,6 +8,8 @@ use linkstone_sql::{Query, Row, sql};
 
 use super::{Block, Blocks, COLUMNS, LOCK, block};
 
+const LARGE_JOB_LINKS: u64 = 500;
+
 #[derive(Clone, Debug)]
 pub struct Job {
     pub block: Block,
@@ -64,11 +66,15 @@ impl Blocks {
         self.db.fetch_optional(select).await?.as_ref().map(job).transpose()
     }
 
-    /// A job that has the links table to read. Small ones come first, so that a large one holds up no other.
+    /// A job that has the links table to read. The newest comes first, since an admin may be waiting for it. A job that
+    /// proves to be large goes to the back, so that it holds up no other.
     ///
     /// Stage 3 is `CatchingUp`, and 4 is `Done`. `stage < 4` repeats the condition of a partial index, so that SQLite uses it.
     pub async fn next_job(&self) -> Result<Option<Job>> {
-        let select = select("WHERE stage < 4 AND stage <> 3 ORDER BY stage, remaining LIMIT 1");
+        let select = select(&format!(
+            "WHERE stage < 4 AND stage <> 3
+             ORDER BY CASE WHEN remaining > {LARGE_JOB_LINKS} THEN remaining ELSE 0 END, created_at DESC LIMIT 1"
+        ));
         self.db.fetch_optional(select).await?.as_ref().map(job).transpose()
     }
 
