@@ -43,7 +43,7 @@ impl SavedLease {
         run: &mut Option<NodeRun>,
         tasks: &mut Tasks,
     ) -> Result<Option<(Arc<Node>, Recorder)>> {
-        let (replica, redis) = stores::read_models_unchecked(&site.settings.store)?;
+        let (replica, redis) = stores::read_models(&site.settings.store)?;
         let Some(earlier) =
             self.earlier.as_mut().filter(|run| run.is_resumable() && (replica.is_some() || redis.is_some()))
         else {

@@ -61,9 +61,6 @@ impl OpenStores {
         pairing::pair(log, links, Schema::Links).await?;
 
         let store = EventStore::open(log.clone(), settings.event_store_url.as_deref()).await?;
-        if redis.is_some() {
-            ensure_tls_provider();
-        }
         let links = Links::new(links.clone());
         links.prepare(store.settings.epoch().await?).await?;
         Ok(Self {
@@ -148,19 +145,9 @@ pub(crate) async fn open_without_room(settings: &StoreSettings) -> Result<(Datab
     Ok((databases, store))
 }
 
-/// The replica and Redis, for a node that runs before the store is open. Nothing is connected to or checked.
-pub(crate) fn read_models_unchecked(settings: &StoreSettings) -> Result<(Option<Links>, Option<Redis>)> {
-    // The EventStoreDB client has to choose the provider, and has yet to connect.
-    let needs_tls = settings.redis_url.as_ref().is_some_and(|url| url.starts_with("rediss:"));
-    let (replica, redis) = read_models(settings)?;
-    if settings.event_store_url.is_some() {
-        return Ok((replica, redis.filter(|_| !needs_tls)));
-    }
+/// The replica and Redis. Nothing is connected to or checked, so a node can use them before the store is open.
+pub(crate) fn read_models(settings: &StoreSettings) -> Result<(Option<Links>, Option<Redis>)> {
     ensure_tls_provider();
-    Ok((replica, redis))
-}
-
-fn read_models(settings: &StoreSettings) -> Result<(Option<Links>, Option<Redis>)> {
     let redis = settings.redis_url.as_deref().map(Redis::new).transpose().map_err(Error::RedisUrl)?;
     let replica = settings.replica_url.as_deref().map(|url| Db::postgres(url, settings.pool_size));
     let replica = replica.transpose().map_err(|cause| Error::Database("--replica-url".into(), cause))?;

@@ -11,8 +11,7 @@ pub fn https_client_config() -> TlsConfig {
     TlsConfig::builder().root_certs(roots).build()
 }
 
-/// Makes ring the process's provider, unless it has one. The EventStoreDB client installs aws-lc when it first connects,
-/// and panics if it finds another, so this must come after it.
+/// Makes ring the process's provider, unless it has one.
 pub(crate) fn ensure_tls_provider() {
     #[expect(
         deprecated,

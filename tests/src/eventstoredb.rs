@@ -70,7 +70,7 @@ impl EventStoreServer {
                 socket.set_nodelay(true).ok();
                 let streams = streams.clone();
                 let service = service_fn(move |request: Request<Incoming>| {
-                    route(streams.clone(), address, request.map(tonic::body::boxed))
+                    route(streams.clone(), address, request.map(tonic::body::Body::new))
                 });
                 tokio::spawn(
                     http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(socket), service),

@@ -15,7 +15,7 @@ use futures_util::{
 };
 use tokio::sync::watch;
 use tonic::{
-    Code, Request, Response, Status, Streaming, body::BoxBody, codec::ProstCodec, codegen::http, server::Grpc,
+    Code, Request, Response, Status, Streaming, body::Body, codec::ProstCodec, codegen::http, server::Grpc,
 };
 use tower::service_fn;
 
@@ -145,8 +145,8 @@ fn event(record: Record) -> ReadResponse {
 pub async fn route(
     streams: Streams,
     address: SocketAddr,
-    request: http::Request<BoxBody>,
-) -> Result<http::Response<BoxBody>, Infallible> {
+    request: http::Request<Body>,
+) -> Result<http::Response<Body>, Infallible> {
     let method = request.uri().path().rsplit('/').next().unwrap_or_default().to_owned();
     let is_gossip = request.uri().path().contains(".gossip.");
     Ok(match (&*method, streams.refusal(request.headers(), is_gossip)) {

@@ -13,8 +13,8 @@ use std::{
 
 use eventstore::{
     AppendToStreamOptions, BatchAppendClient, BatchAppendOptions, Client, ClientSettings,
-    Error as ClientError, EventData, ExpectedRevision, ReadAllOptions, ReadStream, ReadStreamOptions,
-    RecordedEvent, StreamPosition, SubscribeToAllOptions, Subscription, SubscriptionFilter,
+    Error as ClientError, EventData, ReadAllOptions, ReadStream, ReadStreamOptions, RecordedEvent,
+    StreamPosition, StreamState, SubscribeToAllOptions, Subscription, SubscriptionFilter,
 };
 use futures_util::{TryStreamExt, stream::FuturesOrdered};
 use tokio::{
@@ -57,10 +57,10 @@ impl EsdbConnection {
     pub(super) async fn append(
         &self,
         stream: &str,
-        expected: ExpectedRevision,
+        expected: StreamState,
         events: Vec<EventData>,
     ) -> Result<Option<Position>> {
-        let (options, events) = (&AppendToStreamOptions::default().expected_revision(expected), &events);
+        let (options, events) = (&AppendToStreamOptions::default().stream_state(expected), &events);
         self.request(|session| async move {
             match session.client.append_to_stream(stream, options, events.clone()).await {
                 Err(ClientError::WrongExpectedVersion { .. }) => Ok(None),
@@ -73,7 +73,7 @@ impl EsdbConnection {
     /// Sends appends one behind the other without waiting for each, and returns their positions. A conflict is an error.
     pub(super) async fn append_in_order(
         &self,
-        appends: &[(String, ExpectedRevision, EventData)],
+        appends: &[(String, StreamState, EventData)],
     ) -> Result<Vec<Option<Position>>> {
         let options = &BatchAppendOptions::default();
         self.request(|session| async move {

@@ -3,7 +3,7 @@
 //! The `erased` event carries masked copies of all before it. The stream is then truncated up to that event, and the
 //! server's next scavenge removes the originals. Readers put the copies in their place.
 
-use eventstore::{ExpectedRevision, StreamPosition};
+use eventstore::{StreamPosition, StreamState};
 use foldhash::HashSet;
 use linkstone_sql::sql;
 use serde_json::json;
@@ -24,7 +24,7 @@ impl Esdb {
         }
         let metadata = record::note("$metadata", json!({ "$tb": erasure.stored.version - 1 }));
         let name = format!("$${}", self.namespace.stream(stream));
-        self.connection.append(&name, ExpectedRevision::Any, vec![metadata]).await.map(drop)
+        self.connection.append(&name, StreamState::Any, vec![metadata]).await.map(drop)
     }
 
     /// Masking drops events. The page is filled up again, since a short one means the end of the log.

@@ -59,7 +59,7 @@ struct SpinBreaker;
 
 impl Subscriber for SpinBreaker {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.target() == "eventstore::commands" && *metadata.level() == Level::WARN
+        metadata.target() == "kurrentdb::commands" && *metadata.level() == Level::WARN
     }
 
     fn event(&self, event: &Event<'_>) {

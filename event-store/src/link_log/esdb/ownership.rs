@@ -1,7 +1,7 @@
 //! Ties a namespace to one SQL store. Two stores on the same streams would not see each other's leases, and would
 //! call a disable enforced that is not.
 
-use eventstore::{ExpectedRevision, RecordedEvent, StreamPosition};
+use eventstore::{RecordedEvent, StreamPosition, StreamState};
 use linkstone_sql::sql;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -18,7 +18,7 @@ impl Esdb {
         let id = self.store_id().await?;
         let mut owner = self.owner(StreamPosition::End).await?;
         if owner.is_none() && !used_before {
-            self.become_owner(&id, ExpectedRevision::NoStream).await?;
+            self.become_owner(&id, StreamState::NoStream).await?;
             owner = self.owner(StreamPosition::End).await?;
         }
         let owner = owner.ok_or(OpenError::StreamsMissing)?;
@@ -30,7 +30,7 @@ impl Esdb {
 
     /// Makes the streams this store's, whoever had them, and indexes the links that it has not heard of.
     pub(super) async fn take_over(&self) -> Result<()> {
-        self.become_owner(&self.store_id().await?, ExpectedRevision::Any).await?;
+        self.become_owner(&self.store_id().await?, StreamState::Any).await?;
         let mut mark = Mark::START;
         loop {
             let page =
@@ -67,7 +67,7 @@ impl Esdb {
         Ok(self.connection.read_stream(&self.namespace.stream(OWNERS_STREAM), which, 1).await?.pop())
     }
 
-    async fn become_owner(&self, id: &str, expected: ExpectedRevision) -> Result<()> {
+    async fn become_owner(&self, id: &str, expected: StreamState) -> Result<()> {
         let event = record::note("owned", json!({ "store": id }));
         self.connection.append(&self.namespace.stream(OWNERS_STREAM), expected, vec![event]).await?;
         Ok(())

@@ -1,6 +1,6 @@
 //! The read path on EventStoreDB. The client cannot filter a read of `$all`, so whatever is not Linkstone's is read too.
 
-use eventstore::{ExpectedRevision, RecordedEvent, StreamPosition};
+use eventstore::{RecordedEvent, StreamPosition, StreamState};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
@@ -133,7 +133,7 @@ impl Esdb {
         }
         let (stream, bookmark) =
             (self.namespace.stream(BOOKMARKS_STREAM), record::note("bookmark", json!({})));
-        self.connection.append(&stream, ExpectedRevision::Any, vec![bookmark]).await?;
+        self.connection.append(&stream, StreamState::Any, vec![bookmark]).await?;
         let last = self.connection.read_stream(&stream, StreamPosition::End, 1).await?;
         last.first()
             .and_then(|record| self.namespace.mark(record))

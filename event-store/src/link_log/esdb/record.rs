@@ -50,12 +50,12 @@ impl Namespace {
     pub(super) fn mark(&self, record: &RecordedEvent) -> Option<Mark> {
         // The two halves of a position differ only in explicit transactions, which gRPC does not have.
         let mark = Mark { position: record.position.prepare, event_id: record.id };
-        record.stream_id.starts_with(&self.prefix).then_some(mark)
+        record.stream_id().starts_with(&self.prefix).then_some(mark)
     }
 
     /// `None` unless the record is an event of a link or of the domain list.
     pub(super) fn event(&self, record: &RecordedEvent) -> Option<StoredEvent> {
-        let stream = record.stream_id.strip_prefix(&self.prefix)?;
+        let stream = record.stream_id().strip_prefix(&self.prefix)?;
         if stream != DOMAINS_STREAM && key_of(stream).is_none() {
             return None;
         }

@@ -1,6 +1,6 @@
 //! The write path on EventStoreDB.
 
-use eventstore::ExpectedRevision;
+use eventstore::StreamState;
 use foldhash::HashSet;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -101,8 +101,8 @@ impl Esdb {
 }
 
 /// Revisions count from 0, versions from 1.
-fn revision(version: u64) -> ExpectedRevision {
-    version.checked_sub(1).map_or(ExpectedRevision::NoStream, ExpectedRevision::Exact)
+fn revision(version: u64) -> StreamState {
+    version.checked_sub(1).map_or(StreamState::NoStream, StreamState::StreamRevision)
 }
 
 /// How many of the first appends share no stream and no key.
