@@ -81,7 +81,9 @@ impl ShortUrl {
         if !is_base_host(domains, base_url, &host) {
             return None;
         }
-        let path = domains.own_path(&url).or_else(|| url.path().strip_prefix(base_url.path().trim_end_matches('/')))?;
+        let path = domains
+            .own_path(&url)
+            .or_else(|| url.path().strip_prefix(base_url.path().trim_end_matches('/')))?;
         Some(Self { domain: None, path: path.strip_prefix('/')?.to_owned() })
     }
 
@@ -109,7 +111,10 @@ mod tests {
     fn a_short_url_is_read_as_people_paste_it() {
         let mut domains = Domains::default();
         domains.evolve(DomainEvent::Added(DomainAdded { host: None, alias_case: AliasCase::Insensitive }));
-        domains.evolve(DomainEvent::Added(DomainAdded { host: "go.example".parse().ok(), alias_case: AliasCase::Sensitive }));
+        domains.evolve(DomainEvent::Added(DomainAdded {
+            host: "go.example".parse().ok(),
+            alias_case: AliasCase::Sensitive,
+        }));
         let key = |text| {
             let url = ShortUrl::read(text, &"https://example.com/s".parse().unwrap(), &domains)?;
             domains.key(url.domain.as_ref(), &Alias::from_path(&url.path)?)

@@ -103,6 +103,9 @@ pub fn lines(properties: &PropertiesView, visits_left: Option<u64>) -> Vec<(&'st
     if let (Some(left), Some(all)) = (visits_left, properties.max_visits) {
         lines.push(("Visits left", format!("{left} of {all}")));
     }
+    if properties.forward_path {
+        lines.push(("Paths", "forwards longer paths".to_owned()));
+    }
     lines.push(("Starts", properties.starts_at.map(output::time).unwrap_or_default()));
     lines.push(("External id", properties.external_id.clone().unwrap_or_default()));
     lines

@@ -43,7 +43,6 @@ pub fn describe_fields(object: &Value) -> String {
 
 pub fn print_link(link: LinkDetails) -> io::Result<()> {
     note_warnings(&link);
-    let paths = if link.properties.forward_path { ", forwards longer paths" } else { "" };
     let kind = if link.status_code == 301 { "permanent" } else { "temporary" };
     let forwards = if link.forward_query { ", forwards the query string" } else { "" };
     let mut lines = vec![("Short URL", link.short_url), ("Destination", link.destination)];
@@ -52,7 +51,7 @@ pub fn print_link(link: LinkDetails) -> io::Result<()> {
         ("Title", link.title.unwrap_or_default()),
         ("Tags", link.tags.join(", ")),
         ("State", link.state),
-        ("Redirect", format!("{} {kind}{forwards}{paths}", link.status_code)),
+        ("Redirect", format!("{} {kind}{forwards}", link.status_code)),
         ("Clicks", link.clicks.to_string()),
         ("Created", output::time(link.created_at)),
         ("Expires", link.expires_at.map_or("never".to_owned(), output::time)),
