@@ -8,6 +8,11 @@ pub(crate) fn new_secret() -> String {
     Alphanumeric.sample_string(&mut rand::rng(), 40)
 }
 
+/// 122 random bits, from the same generator as other secrets.
+pub(crate) fn new_uuid() -> String {
+    uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string()
+}
+
 pub(crate) fn new_id() -> String {
     format!("{:016x}", rand::random::<u64>())
 }

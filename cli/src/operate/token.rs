@@ -27,6 +27,9 @@ pub enum TokenCommand {
         /// When it stops working: a time (2030-01-31T18:00:00Z), a date, or so long from now (90d)
         #[arg(long, value_name = "WHEN", value_parser = ahead)]
         expires: Option<Time>,
+        /// Shape it as a UUID, which Shlink's browser extension needs
+        #[arg(long)]
+        uuid: bool,
     },
     /// List tokens, without their secrets
     List,
@@ -41,9 +44,9 @@ impl TokenCommand {
     pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         let (directory, operator) = (Directory::new(&stores.store), Principal::operator());
         match self {
-            Self::Create { owner, scope, name, expires } => {
+            Self::Create { owner, scope, name, expires, uuid } => {
                 super::user::note_if_new(&directory, &owner).await?;
-                let new = NewToken { owner, scope, name, expires_at: expires };
+                let new = NewToken { owner, scope, name, expires_at: expires, as_uuid: uuid };
                 let (details, secret) = directory.create_token(&operator, new).await?;
                 if as_json {
                     let mut record = record(&details);

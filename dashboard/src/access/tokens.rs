@@ -48,6 +48,7 @@ pub(super) async fn create(State(service): App, page: PageContext, Posted(mut fo
     let created = async {
         let mut new = NewToken::parse(form.get("owner"), form.get("scope"))?;
         new.name = form.filled("name");
+        new.as_uuid = form.has("as_uuid");
         new.expires_at = form.time("expires_at", page.zone)?.and_then(|time| time.parse().ok());
         let new_team = team_name::check(&service, caller, &mut form, "owner").await?;
         let (details, secret) = service.core.directory.create_token(caller, new).await?;

@@ -28,6 +28,8 @@ pub struct NewToken {
     pub scope: Scope,
     pub name: Option<String>,
     pub expires_at: Option<Time>,
+    /// Makes the secret a random UUID, since Shlink's browser extension takes no other key.
+    pub as_uuid: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +58,7 @@ impl NewToken {
             scope: scope.parse().map_err(|cause| Error::invalid("scope", cause))?,
             name: None,
             expires_at: None,
+            as_uuid: false,
         })
     }
 }
@@ -76,7 +79,7 @@ impl Directory {
 
     /// Returns the token with its secret, which is not stored. It lasts only while its maker has its rights.
     pub async fn create_token(&self, caller: &Principal, new: NewToken) -> Result<(TokenDetails, String)> {
-        let NewToken { owner, scope, name, expires_at } = new;
+        let NewToken { owner, scope, name, expires_at, as_uuid } = new;
         let action =
             if scope == Scope::Admin { Action::ManageTokens } else { Action::ManageTeam(owner.as_str()) };
         let mut change = self.begin_as(caller, action).await?;
@@ -102,7 +105,7 @@ impl Directory {
                 "the team has {MAX_LIVE_TOKENS_PER_TEAM} tokens; revoke some first"
             )));
         }
-        let secret = Token::new_secret();
+        let secret = if as_uuid { secret::new_uuid() } else { Token::new_secret() };
         let token = insert(&mut change, owner.as_str(), scope, &secret).await?;
         let insert =
             sql("INSERT INTO token_details (token_id, name, made_by, expires_at) VALUES ($1, $2, $3, $4)");

@@ -148,3 +148,19 @@ fn no_page_may_be_stored_by_a_cache() {
         }
     }
 }
+
+#[test]
+fn a_token_can_have_the_shape_that_shlinks_browser_extension_needs() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let fields = [("owner", "admin"), ("scope", "write"), ("as_uuid", "on")];
+    let page = Session::of(&server, ADMIN_TOKEN).post("tokens", &fields).expect(200).text();
+    assert_has(&page, "name=\"as_uuid\"");
+    let printed = deployment.linkstone(&["token", "create", "--owner", "admin", "--uuid"]).run();
+    for key in [between(&page, "id=\"secret\">", "<"), printed] {
+        let uuid = uuid::Uuid::parse_str(&key).unwrap();
+        assert_eq!((uuid.get_version_num(), uuid.to_string()), (4, key.clone()));
+        let list = server.visitor.request("GET", "/-/shlink/rest/v3/short-urls");
+        list.header("X-Api-Key", &key).send().expect(200);
+    }
+}
