@@ -35,9 +35,9 @@ impl FromRequestParts<Arc<Service>> for Visitor {
 
     async fn from_request_parts(request: &mut Parts, service: &Arc<Service>) -> PageResult<Self> {
         let address = ClientAddress::of(request);
-        service.core.admit_stranger(address).await?;
-        let user_agent = request.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
         let secret = session::cookie(&request.headers, BROWSER_COOKIE).map(str::to_owned);
+        service.core.admit_stranger(address, secret.as_deref()).await?;
+        let user_agent = request.headers.get(header::USER_AGENT).and_then(|value| value.to_str().ok());
         Ok(Self(Device { address, browser: words::browser(user_agent.unwrap_or_default()), secret }))
     }
 }

@@ -32,7 +32,8 @@ pub(crate) async fn resume(service: &Service, request: &Parts) -> Result<Option<
     }
     let Some(secret) = cookie(&request.headers, COOKIE) else { return Ok(None) };
     let team = request.extensions.get::<TeamInUrl>().map(|team| team.0.as_str());
-    match service.core.resume_sign_in(secret, team, ClientAddress::of(request)).await {
+    let browser = cookie(&request.headers, BROWSER_COOKIE);
+    match service.core.resume_sign_in(secret, team, ClientAddress::of(request), browser).await {
         Ok(caller) => Ok(Some(BrowserSession {
             csrf: format!("{}.{}", digest(["csrf", secret]), encode(caller.owner())),
             caller,

@@ -9,12 +9,17 @@ use std::{
 };
 
 use linkstone_event_store::{Coalesced, EventStore};
-use linkstone_sql::Db;
+use linkstone_sql::{Db, sql};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::{sync::Semaphore, time::timeout};
 
-use crate::{Denied, Principal, SharedLimit, holder::Proof, rate_limit::RateLimits, secret::digest};
+use crate::{
+    Denied, Principal, SharedLimit,
+    holder::Proof,
+    rate_limit::RateLimits,
+    secret::{digest, hash},
+};
 
 const CACHED_SECRETS: usize = 10_000;
 /// Lookups of secrets that were never seen share these, so that guesses from many addresses cannot take the whole pool.
@@ -27,6 +32,8 @@ pub struct Authenticator {
     /// Only valid secrets get in, so guesses evict nothing.
     known: Cache<Proof, Known>,
     unknown_lookups: Semaphore,
+    /// One at a time, so that a flood of forged cookies takes one connection and no more.
+    browser_lookups: Semaphore,
     /// The ids of tokens and sign-ins whose use is still to be stored. No request waits for that write.
     used: Mutex<HashSet<String>>,
 }
@@ -45,6 +52,7 @@ impl Authenticator {
             limits: RateLimits::new(rate_limit, shared),
             known: Cache::new(CACHED_SECRETS),
             unknown_lookups: Semaphore::new(UNKNOWN_SECRET_LOOKUPS),
+            browser_lookups: Semaphore::new(1),
             used: Mutex::default(),
         }
     }
@@ -52,10 +60,10 @@ impl Authenticator {
     /// Finds the token's holder, and counts the request against their rate limit.
     pub async fn authenticate(&self, secret: Option<&str>, address: IpAddr) -> Result<Principal, Denied> {
         let Some(secret) = secret else {
-            Box::pin(self.admit_stranger(address)).await?;
+            Box::pin(self.admit_stranger(address, None)).await?;
             return Err(Denied::NoToken);
         };
-        let caller = self.identify(Proof::Token(digest(secret)), address).await?;
+        let caller = self.identify(Proof::Token(digest(secret)), address, None).await?;
         self.limits.admit_owner(caller.owner()).await?;
         Ok(caller)
     }
@@ -66,16 +74,22 @@ impl Authenticator {
         secret: &str,
         team: Option<&str>,
         address: IpAddr,
+        browser: Option<&str>,
     ) -> Result<Principal, Denied> {
-        let caller = self.identify(Proof::SignIn(digest(secret)), address).await?;
+        let caller = self.identify(Proof::SignIn(digest(secret)), address, browser).await?;
         let caller = team.and_then(|team| caller.in_team(team)).unwrap_or(caller);
         self.limits.admit_owner(&limit_name(&caller)).await?;
         Ok(caller)
     }
 
-    /// Counts a request from someone unknown against their address.
-    pub async fn admit_stranger(&self, address: IpAddr) -> Result<(), Denied> {
-        self.limits.admit_address(address).await
+    /// Counts a request from someone unknown against their address. `browser` is the secret of an earlier sign-in's
+    /// [`crate::Device`]. Such a browser has a limit of its own when others have used up that of its address.
+    pub async fn admit_stranger(&self, address: IpAddr, browser: Option<&str>) -> Result<(), Denied> {
+        let Err(refusal) = self.limits.admit_address(address).await else { return Ok(()) };
+        match browser.map(hash) {
+            Some(hash) if self.knows_browser(&hash).await? => self.limits.admit_browser(&hash).await,
+            _ => Err(refusal),
+        }
     }
 
     /// Counts a request that does the work of several, such as a batch, as so many more against the rate limit.
@@ -96,14 +110,28 @@ impl Authenticator {
         self.used.lock().drain().collect()
     }
 
+    async fn knows_browser(&self, hash: &str) -> Result<bool, Denied> {
+        within_deadline(async {
+            let _permit = self.browser_lookups.acquire().await;
+            let select = sql("SELECT 1 FROM known_browsers WHERE hash = $1 LIMIT 1").bind(hash);
+            Ok(self.db.fetch_optional(select).await.map_err(unavailable)?.is_some())
+        })
+        .await
+    }
+
     /// A secret that this process does not know counts against the address first, so an address over its limit causes no
     /// lookups. A known one skips that limit, so guesses from the same address cannot lock it out.
-    async fn identify(&self, proof: Proof, address: IpAddr) -> Result<Principal, Denied> {
+    async fn identify(
+        &self,
+        proof: Proof,
+        address: IpAddr,
+        browser: Option<&str>,
+    ) -> Result<Principal, Denied> {
         match self.known.get(&proof) {
             Some(known) if known.holder.is_fresh() => Ok(known.holder),
             known => {
                 if known.is_none() {
-                    Box::pin(self.admit_stranger(address)).await?;
+                    Box::pin(self.admit_stranger(address, browser)).await?;
                 }
                 // Boxed, so that the usual request does not carry the room for a lookup.
                 Box::pin(self.find(proof)).await?.ok_or(Denied::UnknownToken)
@@ -131,7 +159,8 @@ impl Authenticator {
         if let Some(known) = known.as_ref().filter(|known| known.holder.is_fresh()) {
             return Ok(Some(known.holder.clone()));
         }
-        let (looked_up, renewals) = (Instant::now(), known.map(|known| known.renewals).unwrap_or_default());
+        let looked_up = Instant::now();
+        let renewals = known.map(|known| known.renewals).unwrap_or_default();
         let rows = self.db.fetch(proof.query(&self.db)).await.map_err(unavailable)?;
         let Some(holder) = proof.holder(&rows).map_err(unavailable)? else {
             self.known.remove(&proof);

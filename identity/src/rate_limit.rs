@@ -1,4 +1,4 @@
-//! Rate limits, by owner and by address. Each process keeps its own; a fleet also shares one.
+//! Rate limits, by owner, address and browser. Each process keeps its own; a fleet also shares one.
 
 use std::{net::IpAddr, num::NonZeroU32, pin::Pin, sync::Arc, time::Duration};
 
@@ -49,6 +49,10 @@ impl RateLimits {
 
     pub(crate) async fn admit_address(&self, address: IpAddr) -> Result<(), Denied> {
         self.admit("address", &subscriber_network(address).to_string(), NonZeroU32::MIN).await
+    }
+
+    pub(crate) async fn admit_browser(&self, hash: &str) -> Result<(), Denied> {
+        self.admit("browser", hash, NonZeroU32::MIN).await
     }
 
     async fn admit(&self, subject: &'static str, name: &str, requests: NonZeroU32) -> Result<(), Denied> {

@@ -17,13 +17,19 @@ impl Core {
     }
 
     /// Like [`Core::authenticate`], for the secret of a sign-in. A person acts for `team` if it is one of theirs.
-    pub async fn resume_sign_in(&self, secret: &str, team: Option<&str>, address: IpAddr) -> Result<Caller> {
-        Ok(Caller(self.authenticator.resume(secret, team, address).await?))
+    pub async fn resume_sign_in(
+        &self,
+        secret: &str,
+        team: Option<&str>,
+        address: IpAddr,
+        browser: Option<&str>,
+    ) -> Result<Caller> {
+        Ok(Caller(self.authenticator.resume(secret, team, address, browser).await?))
     }
 
-    /// Counts a request that needs no sign-in against the rate limit of its address.
-    pub async fn admit_stranger(&self, address: IpAddr) -> Result<()> {
-        Ok(self.authenticator.admit_stranger(address).await?)
+    /// Counts a request that needs no sign-in against the rate limit of its address, or of its browser if that is known.
+    pub async fn admit_stranger(&self, address: IpAddr, browser: Option<&str>) -> Result<()> {
+        Ok(self.authenticator.admit_stranger(address, browser).await?)
     }
 
     /// Fails if the caller has lost a right since they were authenticated. A request that may last, because of its

@@ -15,6 +15,7 @@ on_both_deployments!(
     an_invitation_works_once_and_history_names_the_person,
     guesses_are_limited_and_say_nothing_of_accounts,
     strangers_guesses_do_not_keep_a_known_browser_out,
+    a_flood_from_its_address_does_not_keep_a_known_browser_out,
     a_forgotten_person_leaves_only_an_id,
     a_backup_carries_people_and_no_sign_in,
 );
@@ -233,6 +234,28 @@ fn a_backup_carries_people_and_no_sign_in(deployment: &Deployment) {
     for text in files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).chain([server.log()]) {
         assert!(!text.contains(PASSWORD) && !text.contains(&inside(&open)["join/".len()..]));
     }
+}
+
+fn a_flood_from_its_address_does_not_keep_a_known_browser_out(deployment: &Deployment) {
+    let server = deployment.serve(&["--rate-limit", "1"]);
+    let ada = Session::invited(deployment, &server, &[ADA, "--admin"]);
+    let ada = ada.with_cookies_of(&ada.post("sign-out", &[]).expect(303));
+    let forged = || {
+        let request =
+            server.visitor.request("POST", "/-/sign-in").header("Cookie", "linkstone_browser=forged");
+        request.body(super::FORM, "token=guess").send().status
+    };
+    let flood = || assert!((0..1000).any(|_| forged() == 429));
+
+    flood();
+    let answer = ada.post("sign-in", &[("email", ADA), ("password", PASSWORD)]).expect(303);
+    let signed_in = ada.with_cookies_of(&answer);
+    flood();
+    signed_in.get("account").expect(200);
+    assert!(
+        (0..1000).any(|_| ada.post("sign-in", &[("token", "guess")]).status == 429),
+        "it has a limit too"
+    );
 }
 
 fn strangers_guesses_do_not_keep_a_known_browser_out(deployment: &Deployment) {
