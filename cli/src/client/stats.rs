@@ -158,7 +158,11 @@ fn print_clicks(
         figures.bots
     ))?;
     if let Some(report) = report {
-        output::line(format_args!("{} in the period before", output::count(report.previous_total, "click")))?;
+        let mut before = format!("{} in the period before", output::count(report.previous_total, "click"));
+        if report.previous_so_far != report.previous_total {
+            before += &format!(", {} of them by this point in it", report.previous_so_far);
+        }
+        output::line(before)?;
     }
     let format = match bucket {
         "hour" => "%a %Y-%m-%d %H:%M",

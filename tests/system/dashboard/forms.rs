@@ -56,7 +56,7 @@ fn links_are_made_on_a_chosen_domain_filtered_and_paged() {
         ("alias", "n0"),
         ("tags", "a&b, c"),
     ];
-    assert_has(&session.submit("", &fields), "id=\"short-url\">http://go.example/n0<");
+    assert_has(&session.submit("", &fields), "id=\"short-url\">http://go.example<span class=\"alias\">/n0<");
     (0..26).for_each(|n| drop(server.admin.link(&format!("n{n}"))));
 
     let rows = |query: &str| session.page(query).matches("class=\"name").count();

@@ -124,7 +124,7 @@ fn an_international_domain_is_shown_as_it_was_typed() {
     assert_has(&admin.page(""), ">zürich.example</option>");
     let form =
         [("destination", "https://bücher.example/Größe"), ("domain", "zürich.example"), ("alias", "see")];
-    assert_has(&admin.submit("", &form), "id=\"short-url\">http://zürich.example/see<");
+    assert_has(&admin.submit("", &form), "id=\"short-url\">http://zürich.example<span class=\"alias\">/see<");
     eventually_eq(|| server.admin.list(""), ["see"]);
     assert_has(&admin.page("?q=z%C3%BCrich.example/see"), ">bücher.example/Größe<");
     let list = ["link", "list", "größe", "SEE", "--url", &server.url(), "--token", ADMIN_TOKEN];
