@@ -55,7 +55,8 @@ impl Chart {
         let steps = most.div_ceil(step);
         let height = |clicks: u64| 100.0 * clicks as f64 / (steps as f64 * step as f64);
         let bar_height = |clicks| if clicks == 0 { 0.0 } else { height(clicks).max(MIN_BAR_PERCENT) };
-        let (count, slot_width) = (points.len(), 100.0 / points.len().max(1) as f64);
+        let count = points.len();
+        let slot_width = 100.0 / points.len().max(1) as f64;
         let stride = count.div_ceil(MAX_AXIS_LABELS).max(1);
         let bar = |(index, point): (usize, Point)| {
             // Counted from the end, so that the latest bar has a label.
@@ -64,7 +65,7 @@ impl Chart {
                 middle: (index as f64 + 0.5) * slot_width,
                 height: bar_height(point.clicks),
                 previous_height: bar_height(point.previous.unwrap_or(0)),
-                label: (place % stride == 0).then_some(["major", "minor"][place / stride % 2]),
+                label: (place.is_multiple_of(stride)).then_some(["major", "minor"][place / stride % 2]),
                 point,
             }
         };

@@ -50,7 +50,8 @@ pub(crate) async fn download(
     Id(id): Id<Uuid>,
     query: Form,
 ) -> PageResult {
-    let (caller, period) = (page.caller()?, Period::chosen(&query, page.zone));
+    let caller = page.caller()?;
+    let period = Period::chosen(&query, page.zone);
     let query = period.query();
     let (link, figures) = tokio::try_join!(
         service.queries.get_link(caller, id),

@@ -101,7 +101,8 @@ pub(crate) fn saved(before: &LinkDetails, after: &LinkDetails, has_new_password:
 }
 
 pub(crate) fn to_edit(edits: &Form, zone: Zone) -> Result<LinkEdit, Problem> {
-    let (mut edit, typed) = (LinkEdit::default(), |name| edits.all(name).next());
+    let mut edit = LinkEdit::default();
+    let typed = |name| edits.all(name).next();
     edit.destination = typed("destination").map(str::to_owned);
     edit.title = typed("title").map(|_| edits.filled("title"));
     edit.tags = typed("tags").map(|_| Some(edits.tags()));

@@ -178,8 +178,8 @@ async fn load_to_manage(service: &Service, page: &PageContext, id: Uuid) -> Page
 async fn show(service: &Service, page: &PageContext, form: &Form, outcome: Outcome) -> PageResult {
     let caller = page.caller()?;
     let (feeds, lag) = tokio::join!(service.feeds.list_feeds(caller), service.feeds.feeds_lag(caller));
-    let (lag, may_manage) =
-        (lag.ok().filter(|lag| *lag > USUAL_LAG), caller.can(Action::ManageFeedsOf(caller.owner())));
+    let lag = lag.ok().filter(|lag| *lag > USUAL_LAG);
+    let may_manage = caller.can(Action::ManageFeedsOf(caller.owner()));
     Ok(render(form.status(), &FeedsTemplate { page, form, outcome, feeds: feeds?, lag, may_manage }))
 }
 

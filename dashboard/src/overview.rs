@@ -61,8 +61,8 @@ pub(crate) async fn show(State(service): App, page: PageContext, query: Form) ->
     });
     let previous_so_far = report.as_ref().map_or(0, |report| report.previous_so_far);
     let clicks = report.map(|report| period.draw(&report.figures, &report.previous_buckets));
-    let (clicks, domains) =
-        (clicks.map_err(|problem| words::problem(&problem)), DomainChoices::of(&service).await);
+    let clicks = clicks.map_err(|problem| words::problem(&problem));
+    let domains = DomainChoices::of(&service).await;
     Ok(render(
         status,
         &Overview {

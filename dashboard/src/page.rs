@@ -222,7 +222,8 @@ impl PageContext {
         value: &str,
         lasts: TimeDelta,
     ) -> Response {
-        let (seconds, secure) = (lasts.num_seconds(), if self.is_secure { "; Secure" } else { "" });
+        let seconds = lasts.num_seconds();
+        let secure = if self.is_secure { "; Secure" } else { "" };
         let cookie = format!("{name}={value}; Path={}; Max-Age={seconds}; SameSite=Lax{secure}", self.mount);
         response
             .headers_mut()

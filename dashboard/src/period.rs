@@ -35,7 +35,8 @@ impl Period {
     }
 
     fn at(query: &Form, zone: Zone, now: Time) -> Self {
-        let (today, mut notes) = (now.with_timezone(&zone).date_naive(), Vec::new());
+        let today = now.with_timezone(&zone).date_naive();
+        let mut notes = Vec::new();
         let days_ago = |days: u32| today - Days::new(days.into());
         let monday = today.weekday().num_days_from_monday();
         let (range, bucket, first, last) = match (dates(query, today, &mut notes), query.get("range")) {
@@ -132,7 +133,8 @@ mod tests {
 
     /// The bucket, the bounds and the notes, just after midnight on 1 February 2027.
     fn period(query: &str) -> String {
-        let (zone, now) = ("Europe/Istanbul".parse().unwrap(), "2027-01-31T22:30:00Z".parse().unwrap());
+        let zone = "Europe/Istanbul".parse().unwrap();
+        let now = "2027-01-31T22:30:00Z".parse().unwrap();
         let period = Period::at(&Form::parse(query.as_bytes()), zone, now);
         let AnalyticsQuery { from, to, bucket, .. } = period.query();
         Vec::from_iter([bucket, from, to].iter().flatten().map(String::as_str).chain(period.notes)).join(" ")

@@ -130,7 +130,8 @@ async fn store_items(tx: &mut Tx, mut items: HashMap<Uuid, Segments>, now: Time)
     }
     let ends =
         sql("SELECT id, last_item, last_count FROM feeds WHERE id IN ($1)").bind_list(items.keys().copied());
-    let (mut segments, mut new_ends) = (Rows::default(), Rows::default());
+    let mut segments = Rows::default();
+    let mut new_ends = Rows::default();
     for feed in tx.fetch(ends).await? {
         let (id, mut count): (Uuid, _) = (feed.get("id")?, feed.count("last_count")?);
         let mut item = feed.count("last_item")?.max(item_number_at(now));

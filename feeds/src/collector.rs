@@ -89,7 +89,8 @@ struct Step<'a> {
 impl Step<'_> {
     /// Takes one page of the link log, and says whether that reached its head.
     async fn collect_events(&mut self, from: &Checkpoint) -> Result<bool> {
-        let (store, mut already_collected) = (&self.feeds.store, HashSet::default());
+        let store = &self.feeds.store;
+        let mut already_collected = HashSet::default();
         let page = match store.log.read(from.event_mark, PAGE_EVENTS).await {
             Err(LogError::Rewound(_)) => {
                 let resume = rewind::resume_point(self.feeds).await?;
@@ -103,7 +104,8 @@ impl Step<'_> {
             page => page?,
         };
 
-        let (states, mut events) = (self.states_around(&page).await?, Vec::new());
+        let states = self.states_around(&page).await?;
+        let mut events = Vec::new();
         for stored in &page.events {
             let Some((before, after)) = states.get(&stored.id) else { continue };
             self.audience.forget(after.id);
@@ -205,7 +207,8 @@ impl Step<'_> {
 
     /// The indexes of each feed's clicks, or else the links that have yet to be learned.
     fn sort_clicks(&self, batch: &ClickBatch, indexes: &[u16]) -> Result<Vec<Vec<u16>>, HashSet<Uuid>> {
-        let (mut picks, mut unknown) = (vec![Vec::new(); self.audience.feeds.len()], HashSet::default());
+        let mut picks = vec![Vec::new(); self.audience.feeds.len()];
+        let mut unknown = HashSet::default();
         for &index in indexes {
             let link = batch.clicks[usize::from(index)].link;
             match self.audience.of_clicks_on(link) {

@@ -224,12 +224,14 @@ impl Consumer for Dispatcher {
             ORDER BY failures, due_at, delivered_at LIMIT $3";
         let due = feed::select(due).bind(now).bind(now + LONGEST_RETRY_AFTER + LEASE).bind(POSTS_AT_ONCE);
         for feed in self.webhooks.feeds.fetch(due).await? {
-            let (id, is_failing) = (feed.id, feed.failures > 0);
+            let id = feed.id;
+            let is_failing = feed.failures > 0;
             let failing = self.under_way.values().filter(|(_, is_failing)| *is_failing).count();
             let has_room =
                 self.under_way.len() < POSTS_AT_ONCE && !(is_failing && failing >= POSTS_AT_ONCE / 2);
             if has_room && self.under_way.values().all(|(other, _)| *other != id) {
-                let (webhooks, render) = (self.webhooks.clone(), self.render.clone());
+                let webhooks = self.webhooks.clone();
+                let render = self.render.clone();
                 let task = self.posts.spawn(async move { webhooks.deliver(feed, render).await });
                 self.under_way.insert(task.id(), (id, is_failing));
             }
@@ -237,8 +239,8 @@ impl Consumer for Dispatcher {
         if self.posts.is_empty() {
             return Ok(Next::Pause(POLL));
         }
-        let (mut ended, mut next) =
-            (timeout(POLL, self.posts.join_next_with_id()).await.ok().flatten(), Ok(Next::Continue));
+        let mut ended = timeout(POLL, self.posts.join_next_with_id()).await.ok().flatten();
+        let mut next = Ok(Next::Continue);
         while let Some(result) = ended {
             let (task, outcome) = result.unwrap_or_else(|panic| (panic.id(), Ok(())));
             self.under_way.remove(&task);

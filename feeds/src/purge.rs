@@ -78,7 +78,8 @@ impl Purges {
             return Ok(Duration::ZERO);
         };
         let waiting = self.store.log.changes(cursors.twice, LAG_CHANGES).await?;
-        let (oldest, now) = (self.first_link_event(&waiting.changes).await?, self.store.clock.now().await?);
+        let oldest = self.first_link_event(&waiting.changes).await?;
+        let now = self.store.clock.now().await?;
         Ok(oldest.and_then(|event| (now - event.at).to_std().ok()).unwrap_or_default())
     }
 

@@ -25,7 +25,8 @@ pub async fn resume_point(feeds: &Feeds) -> Result<ResumePoint> {
     let marks: Vec<Mark> = rows.iter().map(checkpoint::mark).collect::<Result<_>>()?;
 
     // The marks that still hold come before those that do not.
-    let (mut held, mut lost) = (0, marks.len());
+    let mut held = 0;
+    let mut lost = marks.len();
     while held < lost {
         let middle = held.midpoint(lost);
         if feeds.store.log.holds(&[marks[middle]]).await? { held = middle + 1 } else { lost = middle }
@@ -40,8 +41,9 @@ pub async fn resume_point(feeds: &Feeds) -> Result<ResumePoint> {
     let mut known = collected_events(feeds, sql("SELECT data FROM feed_marks")).await?;
     known.extend(marks.iter().map(|mark| mark.event_id));
     let read_until = rows.last().map(|last| last.time("at")).transpose()?;
-    let (mut last_known, mut last_older, mut read) =
-        ((held > 0).then_some(Mark::START), Mark::START, Mark::START);
+    let mut last_known = (held > 0).then_some(Mark::START);
+    let mut last_older = Mark::START;
+    let mut read = Mark::START;
     loop {
         let page = feeds.store.log.read(read, PAGE_EVENTS).await?;
         for event in &page.events {

@@ -49,7 +49,8 @@ impl Segments {
 
     /// Adds the clicks with these indexes, and only the referrers that they name.
     pub fn push_clicks(&mut self, batch: &ClickBatch, indexes: &[u16]) {
-        let (mut referrers, mut renumbered) = (Vec::new(), vec![None; batch.referrers.len()]);
+        let mut referrers = Vec::new();
+        let mut renumbered = vec![None; batch.referrers.len()];
         let pick = |&index: &u16| {
             let click = batch.clicks[usize::from(index)];
             let referrer = *renumbered[usize::from(click.referrer)].get_or_insert_with(|| {
@@ -80,7 +81,8 @@ pub fn decode(mut bytes: &[u8]) -> Option<Vec<Entry>> {
     while let Some([kind]) = take(&mut bytes) {
         match kind {
             EVENT => {
-                let (link, id) = (Uuid::from_bytes(take(&mut bytes)?), Uuid::from_bytes(take(&mut bytes)?));
+                let link = Uuid::from_bytes(take(&mut bytes)?);
+                let id = Uuid::from_bytes(take(&mut bytes)?);
                 entries.push(Entry::Event { link, id });
             }
             CLICKS => {

@@ -77,7 +77,8 @@ impl Proof {
 
     pub(crate) fn holder(self, rows: &[Row]) -> Result<Option<Holder>> {
         let Some(first) = rows.first() else { return Ok(None) };
-        let (last_used, now) = (first.optional_time("last_used_at")?, first.time("now")?);
+        let last_used = first.optional_time("last_used_at")?;
+        let now = first.time("now")?;
         Ok(Some(Holder {
             proof: Some(self),
             id: first.get("id")?,

@@ -159,7 +159,8 @@ impl Provider {
         if secret.is_empty() || secret::digest(state) != secret::digest(&derive(secret, "state")) {
             return Err(refused("this sign-in was begun in another browser, or too long ago; start again"));
         }
-        let (secret, code) = (secret.to_owned(), code.to_owned());
+        let secret = secret.to_owned();
+        let code = code.to_owned();
         self.on_own_thread(move |provider| provider.redeem(&secret, code)).await
     }
 
@@ -186,7 +187,8 @@ impl Provider {
     }
 
     fn redeem(&self, secret: &str, code: String) -> Result<Assertion> {
-        let (client, http) = (self.discover()?.0, |request| self.call(request));
+        let client = self.discover()?.0;
+        let http = |request| self.call(request);
         let exchange = client.exchange_code(AuthorizationCode::new(code)).map_err(failed("discovery"))?;
         let tokens =
             exchange.set_pkce_verifier(verifier(secret)).request(&http).map_err(|error| match error {

@@ -40,7 +40,8 @@ pub(super) async fn change_password(
     Visitor(device): Visitor,
     Posted(form): Posted,
 ) -> PageResult {
-    let (current, new) = (form.get("current_password"), form.get("password"));
+    let current = form.get("current_password");
+    let new = form.get("password");
     let problem = match service.core.directory.change_password(page.caller()?, current, new, &device).await {
         Ok(sign_in) => {
             let news =

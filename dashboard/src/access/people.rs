@@ -125,14 +125,17 @@ async fn draw(
     form: &Form,
     invited: Option<Invited>,
 ) -> PageResult {
-    let (caller, directory) = (page.caller()?, &service.core.directory);
+    let caller = page.caller()?;
+    let directory = &service.core.directory;
     let mut people = directory.people(caller, form.get("q"), form.get("after"), PAGE_PEOPLE + 1).await?;
     let next = people.get(PAGE_PEOPLE).map(|_| people[PAGE_PEOPLE - 1].name().to_owned());
     let paging = Paging::new(&page.query(), "after", next);
     people.truncate(PAGE_PEOPLE);
     let offers = directory.offers_to(caller, &people).await?;
-    let (teams, groups) = (directory.teams(caller).await?, directory.group_roles(caller).await?);
-    let (has_provider, own_id) = (provider.is_some(), caller.id());
+    let teams = directory.teams(caller).await?;
+    let groups = directory.group_roles(caller).await?;
+    let has_provider = provider.is_some();
+    let own_id = caller.id();
     Ok(render(
         form.status(),
         &People { page, form, invited, people, offers, paging, teams, groups, has_provider, own_id },

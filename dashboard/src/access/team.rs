@@ -78,7 +78,8 @@ pub(super) async fn ask_to_remove(
         "They lose sight of the team's links at once, and the tokens that they made for it are revoked, and their \
          webhooks are paused. The links stay with the team. No single sign-on group brings them back, only a new invitation."
     };
-    let (question, back) = (format!("Remove {} from {owner}?", member.email), naming(&owner).url("team"));
+    let question = format!("Remove {} from {owner}?", member.email);
+    let back = naming(&owner).url("team");
     Ok(Confirm { page: &page, question, consequence, button: "Remove", back }.show())
 }
 
@@ -121,7 +122,8 @@ async fn draw(
 ) -> PageResult {
     let caller = page.caller()?;
     let members = service.core.directory.members(caller, owner).await?;
-    let (query, may_manage) = (naming(owner).url(""), caller.can(Action::ManageTeam(owner)));
+    let query = naming(owner).url("");
+    let may_manage = caller.can(Action::ManageTeam(owner));
     Ok(render(
         form.status(),
         &Team { page, form, owner, query, members, invited, may_manage, own_id: caller.id() },

@@ -239,7 +239,8 @@ impl Purger {
         if tags.is_empty() {
             return Ok(true);
         }
-        let (outcome, stats) = (self.client.clone().purge(tags).await, &self.purges.stats);
+        let outcome = self.client.clone().purge(tags).await;
+        let stats = &self.purges.stats;
         let Err(Failure { cause, is_rate_limit, retry_after }) = outcome else {
             stats.accepted.fetch_add(1, Relaxed);
             (self.failures, self.next_request_at) =
@@ -258,8 +259,8 @@ impl Purger {
         let keys = BTreeSet::from_iter(changes.iter().filter_map(|change| change.key.as_ref()));
         let mut histories = self.purges.store.log.histories(keys.iter().copied()).await?;
         // A change of the domains, or of a link that is not stopped, may have outdated a 404.
-        let (mut tags, mut outdates_unmatched) =
-            (Vec::new(), changes.iter().any(|change| change.key.is_none()));
+        let mut tags = Vec::new();
+        let mut outdates_unmatched = changes.iter().any(|change| change.key.is_none());
         for key in keys {
             match histories.take(key).and_then(|history| history.link()) {
                 Ok(Some(link)) => {

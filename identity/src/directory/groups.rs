@@ -32,7 +32,8 @@ impl Directory {
     /// their next sign-in.
     pub async fn map_group(&self, caller: &Principal, group: &str, owner: &str, role: Role) -> Result<()> {
         let owner: Owner = owner.parse()?;
-        let (group, owner) = (group.trim(), owner.as_str());
+        let group = group.trim();
+        let owner = owner.as_str();
         let mut change = self.begin_as(caller, Action::ManagePeople).await?;
         if !(1..=MAX_GROUP_CHARS).contains(&group.chars().count()) || group.contains(char::is_control) {
             return Err(Error::invalid(
@@ -50,7 +51,8 @@ impl Directory {
 
     /// Whoever is in the team through this group leaves it at once, unless another of their groups gives them a role.
     pub async fn unmap_group(&self, caller: &Principal, group: &str, owner: &str) -> Result<()> {
-        let (group, owner) = (searchable(group), searchable(owner));
+        let group = searchable(group);
+        let owner = searchable(owner);
         let mut change = self.begin_as(caller, Action::ManagePeople).await?;
         if !change
             .run(sql("DELETE FROM group_roles WHERE group_name = $1 AND owner = $2").bind(group).bind(owner))

@@ -111,7 +111,8 @@ impl Person {
             let mut person =
                 people.pop_if(|last| last.id == id).map_or_else(|| Self::without_teams(row), Ok)?;
             if let Some(owner) = row.get("owner")? {
-                let (role, group) = (row.get::<&str>("role")?.parse()?, row.get("group_name")?);
+                let role = row.get::<&str>("role")?.parse()?;
+                let group = row.get("group_name")?;
                 person.teams.push(Membership { owner, role, group });
             }
             people.push(person);

@@ -83,7 +83,8 @@ async fn link(
     if person.has_password() && !person.is_vouched_for() {
         passwords::replace(change, person, None).await?;
     }
-    let (subject, id) = (assertion.subject(), person.id.as_str());
+    let subject = assertion.subject();
+    let id = person.id.as_str();
     if person.oidc_subject.as_ref() != Some(&subject) {
         change
             .run(
