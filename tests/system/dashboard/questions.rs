@@ -202,6 +202,14 @@ fn a_running_period_is_compared_with_as_much_of_the_one_before() {
     let figure = |id: &str| between(&page, &format!("id=\"{id}\">"), "</dd>");
     assert_eq!([figure("previous"), figure("so-far")], ["2", "1"]);
     assert_has(&figure("total"), ">+0%<");
+
+    let today =
+        chrono::Utc::now().with_timezone(&chrono::FixedOffset::west_opt(offset * 3600).unwrap()).date_naive();
+    let from = (today - chrono::Days::new(6)).to_string();
+    let to = (today + chrono::Days::new(1)).to_string();
+    let report = Linkstone::new(&["report", "--tz", &zone, "--from", &from, "--to", &to]);
+    let printed = report.args(&["--url", &server.url(), "--token", ADMIN_TOKEN]).run();
+    assert_has(&printed, "2 clicks in the period before, 1 of them by this point in it");
 }
 
 #[test]

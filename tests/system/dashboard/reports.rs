@@ -13,6 +13,8 @@ fn a_short_url_is_found_however_a_report_quotes_it() {
     server.admin.link("plain");
     server.admin.create(json!({"destination": "https://shop.co.uk/"}));
     eventually_eq(|| server.admin.list("").len(), 3);
+    deployment.linkstone(&["domain", "set", "default", "--also", "old.example"]).run();
+    eventually_eq(|| server.admin.list("q=https://old.example/docs"), ["docs"]);
     let admin = Session::of(&server, ADMIN_TOKEN);
     let find = |text: &str| admin.submit("takedown/find", &[("find", text)]);
     for quoted in [
@@ -20,6 +22,7 @@ fn a_short_url_is_found_however_a_report_quotes_it() {
         "`https://s.example/docs`",
         "https://s.example/docs。",
         "https://s.example/docs+",
+        "https://www.old.example/docs",
     ] {
         assert_has(&find(&format!("Please see {quoted}")), &docs.id);
         assert_eq!(server.admin.list(&encode(&[("q", quoted)])), ["docs"], "{quoted}");

@@ -260,6 +260,20 @@ fn a_receiver_can_ask_for_time_and_for_an_end(deployment: &Deployment) {
     assert_eq!(story(&moved.next().verified(&feed))[0], "created a");
 }
 
+#[test]
+fn a_receiver_that_stays_silent_is_given_up_on_and_tried_again() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--allow-private-webhooks"]);
+    let receiver = Receiver::start();
+    let feed = Feed::create(&server.admin, json!({"types": ["*"], "url": receiver.url}));
+    server.admin.link("a");
+    let _unanswered = receiver.next();
+    let again = receiver.next();
+    let state = delivery(&feed).to_string();
+    assert!(state.contains("no answer within 15 s"), "{state}");
+    assert_eq!(story(&again.verified(&feed))[0], "created a");
+}
+
 fn a_webhook_waits_for_a_manager_once_its_maker_has_left(deployment: &Deployment) {
     let server = deployment.serve(&["--allow-private-webhooks"]);
     let manager =
