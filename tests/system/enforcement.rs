@@ -179,7 +179,8 @@ fn a_dead_node_keeps_disables_pending_until_it_is_evicted() {
     let lease_end = time_of(&deployment.linkstone(&["node", "list"]).json()[0]["lease_ends_at"]);
     assert!((time_of(&pending["enforcement"]["enforced_by"]) - lease_end).abs() <= TimeDelta::seconds(1));
     assert!(lease_end > Utc::now() + TimeDelta::minutes(55));
-    let disable = ["link", "disable", "promo", "--url", &api.url(), "--token", linkstone_tests::ADMIN_TOKEN];
+    let disable =
+        ["link", "disable", "--id", &link.id, "--url", &api.url(), "--token", linkstone_tests::ADMIN_TOKEN];
     let said = linkstone_tests::Linkstone::new(&disable).output().stderr;
     assert!(
         said.contains(&node.address().to_string()) && said.contains(&format!("`linkstone node evict {id}`")),

@@ -113,7 +113,7 @@ mod tests {
         for (name, code, advice) in [
             ("language", "jp", "use ja"),
             ("language", "en-UK", "use en-GB"),
-            ("language", "qq", "such as de"),
+            ("language", "zz", "such as de"),
             ("country", "EN", "such as DE"),
         ] {
             let conditions = json!({name: [code]});
