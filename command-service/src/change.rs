@@ -19,6 +19,8 @@ const ATTEMPTS: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transition {
     Disable,
+    /// Disables even a link that has expired.
+    Withdraw,
     Enable,
     Expire,
 }
@@ -127,7 +129,10 @@ impl Commands {
             }
             let (log, settled) = (&self.core.stores.store.log, self.core.stores.store.settled_time().await?);
             // If the clock has just jumped, the link may only seem expired. A stop must hold when the clock is back.
-            let stops = matches!(command, Command::Disable { .. } | Command::Expire { .. });
+            let stops = matches!(
+                command,
+                Command::Disable { .. } | Command::Withdraw { .. } | Command::Expire { .. }
+            );
             let decision = decide(Some(&link), command.clone(), if stops { settled } else { now });
             let is_repeat = decision.as_ref().is_ok_and(Vec::is_empty);
             // A change of the expiry may be in flight, decided before the time passed. An answer that appends nothing
@@ -244,6 +249,7 @@ impl Transition {
         let by_admin = caller.can(Action::TakeDown);
         Ok(match self {
             Self::Disable => Command::Disable { by_admin, reason },
+            Self::Withdraw => Command::Withdraw { by_admin, reason },
             Self::Enable => Command::Enable { by_admin, reason },
             Self::Expire => Command::Expire { reason },
         })

@@ -15,6 +15,11 @@ pub enum Command {
         by_admin: bool,
         reason: Option<Reason>,
     },
+    /// A disable that is recorded even if the link has expired, for clients to which a disabled link is a deleted one.
+    Withdraw {
+        by_admin: bool,
+        reason: Option<Reason>,
+    },
     Enable {
         by_admin: bool,
         reason: Option<Reason>,
@@ -66,6 +71,10 @@ pub enum Refusal {
     Expired,
     #[error("an admin disabled the link, and only an admin can enable it")]
     DisabledByAdmin,
+    #[error(
+        "the link had a password that its import could not bring along; first set a password, or remove it to open the link to everyone"
+    )]
+    PasswordLost,
     #[error("the expiry time has already passed")]
     ExpiryInThePast,
     #[error("the link has {MAX_EVENTS} events, and can only be disabled, expired, frozen or erased")]
@@ -119,12 +128,18 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Disable { by_admin, .. } if expired || link.disabled >= Some(DisabledBy::of(by_admin)) => {
             Ok(vec![])
         }
-        Command::Disable { by_admin, reason } => Ok(vec![Event::Disabled { by_admin, reason }]),
+        Command::Withdraw { .. } if link.is_erased() || link.disabled.is_some() => Ok(vec![]),
+        Command::Disable { by_admin, reason } | Command::Withdraw { by_admin, reason } => {
+            Ok(vec![Event::Disabled { by_admin, reason }])
+        }
 
         Command::Enable { .. } if expired => Err(Refusal::Expired),
         Command::Enable { by_admin, reason } => match link.disabled {
             None => Ok(vec![]),
             Some(DisabledBy::Admin) if !by_admin => Err(Refusal::DisabledByAdmin),
+            Some(_) if link.properties.password.as_ref().is_some_and(PasswordHash::is_lost) => {
+                Err(Refusal::PasswordLost)
+            }
             Some(_) => Ok(vec![Event::Enabled { reason }]),
         },
 

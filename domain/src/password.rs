@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 const MAX_PASSWORD_CHARS: usize = 256;
+/// It is stored in events, so it can never change.
+const LOST: &str = "lost";
 
 /// A PHC string, which names its salt and its cost. Making or checking one takes 19 MiB and tens of milliseconds, so
 /// it belongs on a thread that answers no requests.
@@ -33,6 +35,15 @@ impl PasswordHash {
     pub fn accepts(&self, guess: &str) -> bool {
         Self::check(guess)
             .is_ok_and(|guess| Argon2::default().verify_password(guess.as_bytes(), self.0.as_str()).is_ok())
+    }
+
+    /// Stands for the password of an imported link whose file did not hold it. It accepts none.
+    pub fn lost() -> Self {
+        Self(LOST.to_owned())
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.0 == LOST
     }
 
     pub fn from_stored(text: String) -> Self {

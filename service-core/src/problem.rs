@@ -160,6 +160,7 @@ impl From<Refusal> for Problem {
             Refusal::NoSuchLink => Self::no_such_link(),
             Refusal::Expired => refused(ProblemKind::Conflict, "link_expired"),
             Refusal::DisabledByAdmin => refused(ProblemKind::Forbidden, "disabled_by_admin"),
+            Refusal::PasswordLost => refused(ProblemKind::Conflict, "password_needed"),
             Refusal::ExpiryInThePast => Self::invalid("expires_at", "is in the past"),
             Refusal::TooManyEvents => refused(ProblemKind::Conflict, "too_many_events"),
             Refusal::Fixed => Self::invalid("destination", format_args!("cannot change: {refusal}")),

@@ -92,6 +92,7 @@ fn transport_advice(cause: &ureq::Error) -> &'static str {
 fn advice(status: StatusCode, problem: &ProblemBody) -> &'static str {
     match (status.as_u16(), problem.code.as_str()) {
         (_, "alias_taken") => "\nChoose another --alias, or leave it out for a random one.",
+        (_, "password_needed") => "\nUse `linkstone link edit` with --password or --no-password.",
         (_, "idempotency_key_reused") => "\nSend exactly the first request again, or use a new key.",
         (401, _) => {
             "\nCheck --token or LINKSTONE_TOKEN. On the server, `linkstone token create` makes a new one."
