@@ -29,6 +29,9 @@ pub struct LinkDetails {
     /// `erased`, `expired`, `disabled`, `scheduled` or `active`: the first that applies.
     #[schema(example = "active")]
     pub state: String,
+    /// Also if it has expired. Other shorteners' APIs call such a link deleted.
+    #[serde(skip)]
+    pub is_disabled: bool,
     #[schema(example = "2027-01-05T10:00:00Z")]
     pub created_at: DateTime<Utc>,
     #[schema(required, example = "2035-06-01T00:00:00Z")]

@@ -4,6 +4,7 @@ mod abuse;
 mod batch;
 mod extract;
 mod feeds;
+mod foreign;
 mod ignored;
 mod links;
 mod openapi;

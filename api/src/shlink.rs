@@ -1,8 +1,11 @@
 //! Shlink's REST API, translated onto the same commands and queries as `/v1`. docs/migrating.md lists what differs.
 
+mod body;
 mod error;
 mod lists;
+mod query;
 mod short_urls;
+mod visits;
 
 use std::sync::Arc;
 
@@ -30,11 +33,16 @@ pub(super) fn routes() -> Router<Arc<Service>> {
         .route("/short-urls/shorten", get(short_urls::shorten))
         .route(
             "/short-urls/{*code}",
-            get(short_urls::show).patch(short_urls::edit).delete(short_urls::delete),
+            get(visits::below_short_url).patch(short_urls::edit).delete(short_urls::delete),
         )
         .route("/tags", get(lists::tags))
         .route("/tags/stats", get(lists::tag_stats))
+        .route("/tags/{tag}/visits", get(visits::of_tag))
         .route("/domains", get(lists::domains))
+        .route("/domains/{domain}/visits", get(visits::of_domain))
+        .route("/visits", get(visits::totals))
+        .route("/visits/non-orphan", get(visits::of_all))
+        .route("/visits/orphan", get(visits::orphans))
         .method_not_allowed_fallback(async || unsupported())
         .fallback(async || unsupported());
     let unversioned = Router::new().route(&format!("{PREFIX}rest/health"), get(health));

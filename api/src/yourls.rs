@@ -17,7 +17,7 @@ use super::{
     extract::{BODY_TIMEOUT, ClientAddress, MAX_JSON_KIB},
     reply::{retry_after, status_of_problem},
 };
-use crate::Service;
+use crate::{Service, foreign};
 
 pub(super) const PREFIX: &str = "/-/yourls/";
 /// The release whose answers these follow.
@@ -82,7 +82,13 @@ async fn posted(request: Request) -> Option<Fields> {
 
 async fn act(service: &Service, fields: &Fields, address: IpAddr) -> Result<Answer> {
     let field = |name: &str| fields.get(name).map(|text| text.trim()).filter(|text| !text.is_empty());
-    let caller = service.core.authenticate(field("signature"), address).await?;
+    let caller = match service.core.authenticate(field("signature"), address).await {
+        // To check a hash of the time and the token, a server must hold the token itself.
+        Err(problem) if problem.kind == ProblemKind::Unauthenticated && field("timestamp").is_some() => {
+            return Err(Problem { code: "timed_signature", ..problem });
+        }
+        caller => caller?,
+    };
     if field("format") == Some("jsonp") {
         return Err(refusal(
             "JSONP is not offered; use format=json, and have the operator set --cors-origins",
@@ -95,7 +101,7 @@ async fn act(service: &Service, fields: &Fields, address: IpAddr) -> Result<Answ
             let draft = LinkDraft {
                 destination: destination.unwrap_or_default(),
                 alias,
-                title,
+                title: title.as_deref().map(foreign::fitted_title),
                 ..LinkDraft::default()
             };
             let link = service.commands.create_link(&caller, draft, None).await?.link;
@@ -127,17 +133,22 @@ async fn act(service: &Service, fields: &Fields, address: IpAddr) -> Result<Answ
                 simple: link.clicks.to_string(),
             })
         }
+        Some("db-stats") => {
+            let totals = foreign::totals(service, &caller).await?;
+            let stats = json!({"total_links": totals.links, "total_clicks": totals.clicks});
+            let simple = format!("{} links, {} clicks", totals.links, totals.clicks);
+            Ok(Answer { fields: json!({"message": "success", "db-stats": stats}), simple })
+        }
         Some("version") => {
             Ok(Answer { fields: json!({"version": YOURLS_VERSION}), simple: YOURLS_VERSION.into() })
         }
-        _ => Err(refusal("action must be shorturl, expand, url-stats or version")),
+        _ => Err(refusal("action must be shorturl, expand, url-stats, db-stats or version")),
     }
 }
 
 async fn load(service: &Service, caller: &Caller, short_url: Option<&str>) -> Result<LinkDetails> {
     let link = service.core.find_link(caller, short_url.unwrap_or_default()).await?;
-    link.filter(|link| !matches!(link.state.as_str(), "disabled" | "erased"))
-        .ok_or_else(Problem::no_such_link)
+    link.filter(|link| !foreign::is_deleted(link)).ok_or_else(Problem::no_such_link)
 }
 
 fn refusal(detail: &str) -> Problem {
@@ -146,6 +157,11 @@ fn refusal(detail: &str) -> Problem {
 
 fn failure(problem: Problem) -> (StatusCode, Answer) {
     let (status, code, message) = match (status_of_problem(problem.kind).as_u16(), problem.code) {
+        (_, "timed_signature") => {
+            let advice = "a time-limited signature cannot be checked, since only a hash of each token is stored; \
+                          send the token itself as signature, without a timestamp";
+            (StatusCode::FORBIDDEN, "error:auth", advice.to_owned())
+        }
         (401, _) => {
             let advice =
                 "send a token as signature, without a timestamp; user names and passwords are not taken";

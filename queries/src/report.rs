@@ -37,6 +37,16 @@ impl Queries {
         query: &AnalyticsQuery,
         filter: &ReportFilter,
     ) -> Result<ReportView> {
+        self.report_with_tags(caller, query, filter, MAX_REPORTED_TAGS).await
+    }
+
+    pub async fn report_with_tags(
+        &self,
+        caller: &Caller,
+        query: &AnalyticsQuery,
+        filter: &ReportFilter,
+        max_tags: usize,
+    ) -> Result<ReportView> {
         let membership = self.membership(caller, filter).await?;
         let report = async {
             let mut reporting = self.start_report(query, true).await?;
@@ -66,13 +76,23 @@ impl Queries {
                 previous_buckets: bucket_views(&summary.previous),
                 figures: figures(summary),
                 top_links: self.top_links(caller, top).await?,
-                tags: tags.largest(MAX_REPORTED_TAGS).into_iter().collect(),
+                tags: tags.largest(max_tags).into_iter().collect(),
             })
         };
         self.core.query_limit.run(caller, Box::pin(report)).await
     }
 
     pub async fn list_tags(&self, caller: &Caller, filter: &ReportFilter) -> Result<TagList> {
+        self.list_tags_up_to(caller, filter, MAX_LISTED_TAGS).await
+    }
+
+    /// The most used first.
+    pub async fn list_tags_up_to(
+        &self,
+        caller: &Caller,
+        filter: &ReportFilter,
+        max_tags: usize,
+    ) -> Result<TagList> {
         let membership = self.membership(caller, filter).await?;
         let list = async {
             let (mut tags, mut after) = (TagCounts::default(), None);
@@ -81,7 +101,7 @@ impl Queries {
                 tags.add(&part.tag_numbers, 1);
                 after = part.next;
                 if after.is_none() {
-                    let used = tags.largest(MAX_LISTED_TAGS).into_iter();
+                    let used = tags.largest(max_tags).into_iter();
                     return Ok(TagList { tags: used.map(|(tag, links)| TagUse { tag, links }).collect() });
                 }
             }

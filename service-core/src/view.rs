@@ -71,6 +71,7 @@ impl Core {
             id: link.id,
             short_url: self.short_url(&link),
             state: state.as_str().to_owned(),
+            is_disabled: link.disabled.is_some(),
             alias: link.alias.to_string(),
             domain: link.domain.as_ref().map(Host::to_string),
             destination: link.destination.to_string(),

@@ -1,31 +1,29 @@
 //! Lists of short URLs, tags and domains, in numbered pages.
 
-use std::{cmp::Ordering, ops::Range, sync::Arc};
+use std::{cmp::Ordering, sync::Arc};
 
 use axum::{Json, extract::State};
-use chrono::{Months, Utc};
-use linkstone_api_types::{AnalyticsQuery, LinkDetails, ListFilter, ReportFilter, TagUse};
+use linkstone_api_types::{LinkDetails, ListFilter, ReportFilter, TagUse};
 use linkstone_domain::{Destination, Host, Tags, Time};
-use linkstone_service_core::{Caller, Result};
+use linkstone_service_core::Caller;
 use serde_json::{Value, json};
 
 use super::{
     Answer, ApiKey, ShlinkError,
-    short_urls::{is_deleted, short_url, visits_summary},
+    query::{Query, RawQuery, page},
+    short_urls::{short_url, visits_summary},
 };
-use crate::{Service, extract::Parameters, reply::Reply};
+use crate::{
+    Service,
+    foreign::{count, is_deleted, recent_years},
+};
 
 /// Linkstone's list has cursors and one order. So a numbered page, or another order, is found by reading it.
 const MAX_READ_LINKS: usize = 50_000;
 const DEFAULT_PAGE_LINKS: usize = 10;
-const TAG_STATS_SPAN: Months = Months::new(60);
 
 type App = State<Arc<Service>>;
-type RawQuery = Reply<Parameters<Vec<(String, String)>>>;
 type Condition<'a> = Box<dyn Fn(&LinkDetails) -> bool + Send + Sync + 'a>;
-
-/// A query string, in which `tags[]` and `tags[0]` are a list.
-struct Query(Vec<(String, String)>);
 
 pub(super) async fn short_urls(State(service): App, ApiKey(caller): ApiKey, query: RawQuery) -> Answer {
     let query = Query(query?.0);
@@ -59,11 +57,12 @@ pub(super) async fn short_urls(State(service): App, ApiKey(caller): ApiKey, quer
             return Err(ShlinkError::invalid("page", detail));
         }
     }
-    let total = if filter.cursor.is_none() { links.len() } else { count(&service, &caller, filter).await? };
+    let total =
+        if filter.cursor.is_none() { links.len() } else { count(&service, &caller, filter).await? as usize };
     if let Some(order) = order {
         links.sort_by(order);
     }
-    Ok(Json(json!({"shortUrls": page(links.iter().map(short_url), wanted, total)})))
+    Ok(Json(json!({"shortUrls": page(links.iter().skip(wanted.start).map(short_url), wanted, total)})))
 }
 
 pub(super) async fn tags(State(service): App, ApiKey(caller): ApiKey, query: RawQuery) -> Answer {
@@ -71,9 +70,11 @@ pub(super) async fn tags(State(service): App, ApiKey(caller): ApiKey, query: Raw
 }
 
 pub(super) async fn tag_stats(State(service): App, ApiKey(caller): ApiKey, query: RawQuery) -> Answer {
-    let from = Some((Utc::now() - TAG_STATS_SPAN).date_naive().to_string());
-    let range = AnalyticsQuery { from, bucket: Some("month".into()), ..AnalyticsQuery::default() };
-    let clicks = service.queries.report(&caller, &range, &ReportFilter::default()).await?.tags;
+    let clicks = service
+        .queries
+        .report_with_tags(&caller, &recent_years(), &ReportFilter::default(), usize::MAX)
+        .await?
+        .tags;
     let stats = |TagUse { tag, links }: &TagUse| json!({"tag": tag, "shortUrlsCount": links, "visitsSummary": visits_summary(clicks.get(tag).copied().unwrap_or(0))});
     tag_page(&service, &caller, Query(query?.0), stats).await
 }
@@ -95,20 +96,13 @@ pub(super) async fn domains(State(service): App, _: ApiKey) -> Answer {
     Ok(Json(json!({"domains": {"data": data, "defaultRedirects": redirects(None)}})))
 }
 
-async fn count(service: &Service, caller: &Caller, filter: ListFilter) -> Result<usize> {
-    let (all, _) = service.queries.count_links(caller, &filter).await?;
-    let (disabled, _) =
-        service.queries.count_links(caller, &ListFilter { state: Some("disabled".into()), ..filter }).await?;
-    Ok(all.saturating_sub(disabled) as usize)
-}
-
 async fn tag_page(
     service: &Service,
     caller: &Caller,
     query: Query,
     show: impl Fn(&TagUse) -> Value,
 ) -> Answer {
-    let mut tags = service.queries.list_tags(caller, &ReportFilter::default()).await?.tags;
+    let mut tags = service.queries.list_tags_up_to(caller, &ReportFilter::default(), usize::MAX).await?.tags;
     let searched = query.get("searchTerm").unwrap_or_default().to_lowercase();
     tags.retain(|tag| tag.tag.to_lowercase().contains(&searched));
     tags.sort_by(|a, b| a.tag.cmp(&b.tag));
@@ -117,49 +111,13 @@ async fn tag_page(
         Some("tag-DESC") => tags.reverse(),
         Some(_) => return Err(ShlinkError::invalid("orderBy", "orderBy must be tag-ASC or tag-DESC".into())),
     }
-    Ok(Json(json!({"tags": page(tags.iter().map(show), query.range(usize::MAX)?, tags.len())})))
-}
-
-fn page(items: impl Iterator<Item = Value>, wanted: Range<usize>, total: usize) -> Value {
-    let data = Vec::from_iter(items.skip(wanted.start).take(wanted.len()));
-    let per_page = if wanted.end == usize::MAX { total } else { wanted.len() }.max(1);
-    let pagination = json!({
-        "currentPage": wanted.start / per_page + 1, "pagesCount": total.div_ceil(per_page).max(1),
-        "itemsPerPage": per_page, "itemsInCurrentPage": data.len(), "totalItems": total,
-    });
-    json!({"data": data, "pagination": pagination})
+    let wanted = query.bounded_range()?;
+    Ok(Json(json!({"tags": page(tags.iter().skip(wanted.start).map(show), wanted, tags.len())})))
 }
 
 impl Query {
-    fn all(&self, name: &str) -> Vec<&str> {
-        let given =
-            self.0.iter().filter(|(key, value)| key.split('[').next() == Some(name) && !value.is_empty());
-        given.map(|(_, value)| value.as_str()).collect()
-    }
-
-    fn get(&self, name: &str) -> Option<&str> {
-        self.all(name).pop()
-    }
-
     fn only_tag(&self) -> Option<&str> {
         if let [tag] = self.all("tags")[..] { Some(tag) } else { None }
-    }
-
-    fn parsed<T: std::str::FromStr>(&self, name: &str, kind: &str) -> Answer<Option<T>> {
-        let parse = |text: &str| {
-            text.parse().map_err(|_| ShlinkError::invalid(name, format!("{name} must be {kind}")))
-        };
-        self.get(name).map(parse).transpose()
-    }
-
-    /// The items of the page that is asked for. A size of -1 means all.
-    fn range(&self, default_size: usize) -> Answer<Range<usize>> {
-        let number = self.parsed::<u32>("page", "a number from 1")?.unwrap_or(1).max(1) as usize;
-        let size = self.parsed::<i32>("itemsPerPage", "a number")?;
-        Ok(match size.map_or(default_size, |size| usize::try_from(size).unwrap_or(usize::MAX)).max(1) {
-            usize::MAX => 0..usize::MAX,
-            size => (number - 1) * size..number * size,
-        })
     }
 
     /// Those that Linkstone's list has no filter for.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Json,
     extract::{Request, State},
-    http::StatusCode,
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use chrono::SecondsFormat;
@@ -16,10 +16,11 @@ use linkstone_service_core::{Caller, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, ApiKey, ShlinkError, unsupported};
+use super::{Answer, ApiKey, ShlinkError, body::JsonOrForm, unsupported};
 use crate::{
     Service,
-    extract::{Body, ClientAddress, Named, Parameters},
+    extract::{ClientAddress, Named, Parameters},
+    foreign::{fitted_title, is_deleted},
     reply::Reply,
     reply::status_of,
 };
@@ -67,7 +68,7 @@ pub(super) struct ShortenQuery {
 pub(super) async fn create(
     State(service): App,
     ApiKey(caller): ApiKey,
-    body: Reply<Body<ShortUrlBody>>,
+    body: Reply<JsonOrForm<ShortUrlBody>>,
 ) -> Answer {
     Ok(Json(short_url(&make(&service, &caller, body?.0).await?)))
 }
@@ -79,24 +80,21 @@ pub(super) async fn shorten(
     request: Request,
 ) -> Answer<Response> {
     let ShortenQuery { api_key, long_url, domain, format } = query?.0;
+    let accepted =
+        request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    // Shlink goes by the first type that a client accepts.
+    let wants_text = match format {
+        Some(format) => format.eq_ignore_ascii_case("txt"),
+        None => {
+            accepted.split(',').next().is_some_and(|first| first.to_ascii_lowercase().contains("text/plain"))
+        }
+    };
     let caller =
         service.core.authenticate(api_key.as_deref(), ClientAddress::of(&request.into_parts().0)).await;
     let caller = caller.map_err(|problem| ShlinkError::of_key(problem, true))?;
     let body = ShortUrlBody { long_url, domain, find_if_exists: Some(true), ..ShortUrlBody::default() };
     let link = make(&service, &caller, body).await?;
-    Ok(match format.as_deref() {
-        Some("txt") => link.short_url.into_response(),
-        _ => Json(short_url(&link)).into_response(),
-    })
-}
-
-pub(super) async fn show(
-    State(service): App,
-    ApiKey(caller): ApiKey,
-    Named(code): Named,
-    query: Reply<Parameters<DomainQuery>>,
-) -> Answer {
-    Ok(Json(short_url(&load(&service, &caller, &code, query?.0).await?)))
+    Ok(if wants_text { link.short_url.into_response() } else { Json(short_url(&link)).into_response() })
 }
 
 /// Forms send every field back, so only those that differ count as a change.
@@ -105,9 +103,9 @@ pub(super) async fn edit(
     ApiKey(caller): ApiKey,
     Named(code): Named,
     query: Reply<Parameters<DomainQuery>>,
-    body: Reply<Body<ShortUrlBody>>,
+    body: Reply<JsonOrForm<ShortUrlBody>>,
 ) -> Answer<(StatusCode, Json<Value>)> {
-    let (body, link) = (body?.0, load(&service, &caller, &code, query?.0).await?);
+    let (body, link) = (body?.0, load(&service, &caller, &code, query?.0.domain.as_deref()).await?);
     let cannot_change =
         |field| Err(ShlinkError::invalid(field, format!("{field} cannot be changed; make a new short URL")));
     if body.max_visits.is_some_and(|limit| limit != link.properties.max_visits) {
@@ -121,7 +119,7 @@ pub(super) async fn edit(
     };
     let edit = LinkEdit {
         destination: body.long_url.filter(|url| !leads_to(&link, url)),
-        title: body.title,
+        title: body.title.map(|title| title.as_deref().map(fitted_title)),
         tags: body.tags.map(Some),
         starts_at: body.valid_since.filter(|given| differs(given, link.properties.starts_at)),
         expires_at: body.valid_until.filter(|given| differs(given, link.expires_at)),
@@ -138,10 +136,12 @@ pub(super) async fn delete(
     Named(code): Named,
     query: Reply<Parameters<DomainQuery>>,
 ) -> Answer<StatusCode> {
-    let (link, reason) =
-        (load(&service, &caller, &code, query?.0).await?, Some("deleted through Shlink's API"));
+    let (link, reason) = (
+        load(&service, &caller, &code, query?.0.domain.as_deref()).await?,
+        Some("deleted through Shlink's API"),
+    );
     let link =
-        service.commands.switch_link(&caller, link.id, Transition::Disable, reason, &IfMatch::Any).await?;
+        service.commands.switch_link(&caller, link.id, Transition::Withdraw, reason, &IfMatch::Any).await?;
     Ok(if status_of(&link) == StatusCode::OK { StatusCode::NO_CONTENT } else { StatusCode::ACCEPTED })
 }
 
@@ -164,10 +164,6 @@ pub(super) fn visits_summary(clicks: u64) -> Value {
     json!({"total": clicks, "nonBots": clicks, "bots": 0})
 }
 
-pub(super) fn is_deleted(link: &LinkDetails) -> bool {
-    matches!(link.state.as_str(), "disabled" | "erased")
-}
-
 async fn make(service: &Service, caller: &Caller, body: ShortUrlBody) -> Answer<LinkDetails> {
     let [slug, prefix] =
         [body.custom_slug, body.path_prefix].map(|text| text.filter(|text| !text.trim().is_empty()));
@@ -179,7 +175,7 @@ async fn make(service: &Service, caller: &Caller, body: ShortUrlBody) -> Answer<
         // Shlink puts hyphens for spaces.
         alias: slug.map(|slug| prefix.unwrap_or_default() + &slug.trim().replace(' ', "-")),
         domain: body.domain.filter(|domain| !domain.is_empty()),
-        title: body.title.flatten(),
+        title: body.title.flatten().as_deref().map(fitted_title),
         tags: body.tags,
         starts_at: body.valid_since.flatten(),
         expires_at: body.valid_until.flatten(),
@@ -223,16 +219,16 @@ async fn existing(service: &Service, caller: &Caller, draft: &LinkDraft) -> Resu
     Ok(service.queries.list_links(caller, &filter).await?.links.into_iter().rev().find(fits))
 }
 
-async fn load(
+pub(super) async fn load(
     service: &Service,
     caller: &Caller,
     code: &str,
-    DomainQuery { domain }: DomainQuery,
+    domain: Option<&str>,
 ) -> Answer<LinkDetails> {
     if code.ends_with("/visits") || code.ends_with("/redirect-rules") {
         return Err(unsupported());
     }
-    let domain = domain.as_deref().filter(|domain| !["", "DEFAULT"].contains(domain));
+    let domain = domain.filter(|domain| !["", "DEFAULT"].contains(domain));
     let not_found = || ShlinkError::no_short_url(code, domain);
     let path = Alias::parse_imported(code).map_err(|_| not_found())?.to_path().to_string();
     let place = service

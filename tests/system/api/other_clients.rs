@@ -44,7 +44,9 @@ fn shlinks_api_keeps_to_scopes_owners_and_fixed_links() {
         json!([])
     );
     assert_eq!(kind(server.visitor.get("/-/shlink/rest/v3/tags"), 401), "missing-authentication");
-    for (method, path) in [("GET", "/visits"), ("GET", "/short-urls/sale/visits"), ("PUT", "/tags")] {
+    for (method, path) in
+        [("GET", "/mercure-info"), ("GET", "/short-urls/sale/redirect-rules"), ("PUT", "/tags")]
+    {
         assert_eq!(kind(shlink(&server, &ada, method, path, Value::Null), 404), "not-found");
     }
 
@@ -92,6 +94,93 @@ fn shlinks_list_has_numbered_pages_without_disabled_links() {
 }
 
 #[test]
+fn a_deleted_link_stays_deleted_whether_it_expires_before_or_after() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let call = |method, path: &str| shlink(&server, ADMIN_TOKEN, method, path, Value::Null);
+    let [before, after, _, _] = ["before", "after", "kept", "newest"].map(|alias| server.admin.link(alias));
+    server.admin.enforce(&before, "expire");
+    for alias in ["before", "after"] {
+        call("DELETE", &format!("/short-urls/{alias}")).expect(204);
+    }
+    server.admin.enforce(&after, "expire");
+
+    for alias in ["before", "after"] {
+        call("GET", &format!("/short-urls/{alias}")).expect(404);
+        let expand =
+            format!("/-/yourls/yourls-api.php?signature={ADMIN_TOKEN}&action=expand&shorturl={alias}");
+        server.visitor.get(&expand).expect(404);
+    }
+    for size in [1, 10] {
+        let total = || {
+            call("GET", &format!("/short-urls?itemsPerPage={size}")).json()["shortUrls"]["pagination"]["totalItems"].clone()
+        };
+        eventually_eq(total, 2);
+    }
+}
+
+#[test]
+fn shlinks_clients_may_post_forms_accept_text_and_list_visits() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let post = |body: String| {
+        let request = server.visitor.request("POST", "/-/shlink/rest/v2/short-urls");
+        request.header("X-Api-Key", ADMIN_TOKEN).body(FORM, body).send().expect(200).json()
+    };
+    let title = "é".repeat(600);
+    let made = post(format!(
+        "longUrl=https://example.com/&customSlug=a/b&tags[]=x&tags[]=y&maxVisits=&forwardQuery=0&title={title}"
+    ));
+    assert_eq!(
+        json!([made["tags"], made["forwardQuery"], made["title"]]),
+        json!([["x", "y"], false, "é".repeat(512)])
+    );
+    assert_eq!(
+        post(r#"{"longUrl": "https://example.com/", "customSlug": "json"}"#.into())["shortCode"],
+        "json"
+    );
+    let shorten =
+        format!("/-/shlink/rest/v3/short-urls/shorten?apiKey={ADMIN_TOKEN}&longUrl=https://example.org/");
+    let text =
+        server.visitor.request("GET", &shorten).header("Accept", "text/plain, */*").send().expect(200).text();
+    assert!(text.starts_with(&server.url()), "{text}");
+
+    (0..3).for_each(|_| drop(server.visitor.visit("a/b").expect(302)));
+    let visits = |key: &str, path: &str| {
+        shlink(&server, key, "GET", path, Value::Null).expect(200).json()["visits"].take()
+    };
+    for path in ["/short-urls/a/b/visits", "/tags/x/visits", "/domains/DEFAULT/visits", "/visits/non-orphan"]
+    {
+        let last_page = || visits(ADMIN_TOKEN, &format!("{path}?itemsPerPage=2&page=2"));
+        eventually_eq(|| last_page()["pagination"]["totalItems"].clone(), 3);
+        assert_eq!(last_page()["data"].as_array().unwrap().len(), 1, "{path}");
+    }
+    let yesterday = chrono::Utc::now() - chrono::Duration::days(1);
+    let since = format!("/short-urls/a/b/visits?startDate={}", yesterday.format("%FT%T%%2B00:00"));
+    assert_eq!(visits(ADMIN_TOKEN, &since)["pagination"]["totalItems"], 3);
+    assert_eq!(visits(ADMIN_TOKEN, "/visits")["nonOrphanVisits"]["total"], 3);
+    assert_eq!(visits(ADMIN_TOKEN, "/visits/orphan")["data"], json!([]));
+    let bob = deployment.token("bob", "read");
+    assert_eq!(visits(&bob, "/tags/x/visits")["data"], json!([]));
+    shlink(&server, &bob, "GET", "/short-urls/a/b/visits", Value::Null).expect(404);
+}
+
+#[test]
+fn shlinks_tags_go_on_past_ten_thousand() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let row = |link: usize| {
+        let tags = Vec::from_iter((0..32).map(|tag| format!("t{:05}", link * 32 + tag)));
+        format!("https://example.com/{link},{}\n", tags.join("|"))
+    };
+    crate::transfer::import(&server.admin, "", format!("url,tags\n{}", String::from_iter((0..313).map(row))));
+    let second_page =
+        || shlink(&server, ADMIN_TOKEN, "GET", "/tags?page=2", Value::Null).json()["tags"].take();
+    eventually_eq(|| second_page()["pagination"]["totalItems"].clone(), 10_016);
+    assert_eq!(second_page()["data"][15], "t10015");
+}
+
+#[test]
 fn yourls_answers_in_three_formats_and_no_token_is_logged() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
@@ -114,7 +203,13 @@ fn yourls_answers_in_three_formats_and_no_token_is_logged() {
     let xml = get(&reader, "action=url-stats&shorturl=sale").expect(200).text();
     assert!(xml.contains("<title>&lt;Sale&gt;</title>") && xml.contains("<clicks>0</clicks>"), "{xml}");
     get(&bob, "action=expand&shorturl=sale").expect(404);
-    get(&ada, "action=db-stats").expect(400);
+    get(&ada, "action=stats").expect(400);
+    let timed = get("0cc175b9c0f1b6a831c399e269772661", "timestamp=1800000000&action=db-stats&format=json");
+    assert!(timed.expect(403).json()["message"].as_str().unwrap().contains("time-limited"));
+    let stats = |token| get(token, "action=db-stats&format=json").expect(200).json()["db-stats"].clone();
+    server.visitor.visit("sale").expect(302);
+    eventually_eq(|| stats(&ada), json!({"total_links": 1, "total_clicks": 1}));
+    assert_eq!(stats(&bob), json!({"total_links": 0, "total_clicks": 0}));
 
     let parts = [("signature", &*ada), ("action", "version"), ("format", "simple")].map(|(name, value)| {
         format!("--cut\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n")
