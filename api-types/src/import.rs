@@ -28,7 +28,7 @@ pub struct ImportReport {
     pub layout: String,
     #[schema(example = 120)]
     pub created: u64,
-    /// Links that were there already, with the same destination. Nothing about them was changed.
+    /// Links that were there already: with the same destination, or made from the same row before. Nothing about them was changed.
     pub unchanged: u64,
     #[schema(example = 1)]
     pub failed: u64,
@@ -42,8 +42,33 @@ pub struct ImportReport {
     pub notes: Vec<String>,
     /// Which links went where, for the first 100 pairs of domains.
     pub domains: Vec<Placement>,
-    /// The first 20 links, as the file describes them.
+    /// The first 20 links: as the file describes them, or as they are if they were there already.
     pub preview: Vec<PreviewedLink>,
+    pub read_as: ImportShape,
+}
+
+/// How a file was read. The parameter `column` changes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ImportShape {
+    /// Empty where the file's syntax leaves no choice.
+    pub columns: Vec<ImportedColumn>,
+    /// The file's lists or tables, if it has several.
+    pub lists: Vec<String>,
+    /// The one that was read.
+    #[schema(required)]
+    pub list: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ImportedColumn {
+    #[schema(example = "Short code")]
+    pub name: String,
+    /// The start of its first value, unless that may be a secret.
+    #[schema(required, example = "summer")]
+    pub example: Option<String>,
+    /// Such as `alias`, `destination` or `ignore`. `null` for a column that is read by its name alone.
+    #[schema(required, example = "alias")]
+    pub role: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -23,7 +23,10 @@ pub use feed::{
     ItemsQuery,
 };
 pub use history::{EventActor, HistoryQuery, LinkEvent, LinkHistory};
-pub use import::{ImportLine, ImportProgress, ImportReport, Placement, PreviewedLink, RowProblem};
+pub use import::{
+    ImportLine, ImportProgress, ImportReport, ImportShape, ImportedColumn, Placement, PreviewedLink,
+    RowProblem,
+};
 pub use link::{EnforcementDetails, LinkDetails, ReasonBody, TransferBody, UnconfirmedNode, Warning};
 pub use list::{LinkList, ListFilter};
 pub use password::Password;

@@ -3,6 +3,7 @@
 //! Nothing records that an import ran. Each row names a stream, so running it again finds what is already there.
 
 mod clashes;
+mod options;
 mod order;
 mod plan;
 mod report;
@@ -13,9 +14,12 @@ mod write;
 use std::{sync::Arc, time::Duration};
 
 use linkstone_api_types::{ImportProgress, ImportReport};
-use linkstone_identity::Action;
-use linkstone_service_core::{Caller, Problem, Result, Slots, input, within_deadline};
-use linkstone_transfer::Source;
+use linkstone_domain::{Actor, DomainAdded, DomainEvent, Host};
+use linkstone_event_store::OtherHosts;
+use linkstone_service_core::{Caller, Problem, Result, Slot, Slots, input, within_deadline};
+use linkstone_transfer::{Source, Unreadable};
+use options::{DEFAULT_DOMAIN, shape_view};
+pub use options::{ImportOptions, ImportOutcome, ImportQuestion, ImportTopic};
 use order::Order;
 use plan::{Plan, PlannedRow};
 use tokio::sync::{mpsc, watch};
@@ -34,14 +38,6 @@ const RUNNING_IMPORTS_PER_OWNER: usize = 1;
 const UPLOADS: usize = 16;
 const UPLOADS_PER_OWNER: usize = 4;
 
-#[derive(Clone, Debug, Default)]
-pub struct ImportOptions {
-    /// Give the same report, and write nothing.
-    pub dry_run: bool,
-    /// Where a row goes whose own domain has not been added. The default domain if absent.
-    pub domain: Option<String>,
-}
-
 pub(crate) struct ImportSlots {
     uploads: Slots,
     running: Slots,
@@ -51,9 +47,18 @@ pub(crate) struct ImportSlots {
 enum ReaderMessage {
     Checked { report: Box<ImportReport>, rows: u64, uses_default_domain: bool, is_in_order: bool },
     Batch(Vec<PlannedRow>),
+    Asks(Box<ImportQuestion>),
 }
 
 impl Commands {
+    /// Refuses whatever can be refused without the file, so that nobody sends it in vain.
+    pub async fn check_import(&self, caller: &Caller, options: &ImportOptions) -> Result<()> {
+        options.authorize(caller)?;
+        options.choices()?;
+        options.case()?;
+        self.fallback_domain(options).await.map(drop)
+    }
+
     /// Dropping the future, or revoking the caller's token, stops the import after its current batch.
     pub async fn import(
         &self,
@@ -61,33 +66,54 @@ impl Commands {
         upload: Upload,
         options: &ImportOptions,
         progress: Option<&watch::Sender<ImportProgress>>,
-    ) -> Result<ImportReport> {
-        caller.authorize(Action::WriteLinks)?;
-        let slot = self.imports.running.acquire(caller.owner()).await;
-        self.core.check_not_revoked(caller).await?;
-        let plan = Arc::new(within_deadline(self.plan(caller, options)).await?);
+    ) -> Result<ImportOutcome> {
+        options.authorize(caller)?;
+        let slot = Arc::new(self.imports.running.acquire(caller.owner()).await);
+        let mut new_domains = Vec::new();
+        loop {
+            self.core.check_not_revoked(caller).await?;
+            let plan = Arc::new(within_deadline(self.plan(caller, options, new_domains)).await?);
+            match self.carry_out(&plan, upload.clone(), slot.clone(), progress).await? {
+                // The file is checked again as if they were there, and they are added only if it then passes.
+                ImportOutcome::Question(ImportQuestion { topic: ImportTopic::Hosts(hosts), .. })
+                    if options.add_domains && plan.new_domains.is_empty() =>
+                {
+                    new_domains = hosts;
+                }
+                outcome => return Ok(outcome),
+            }
+        }
+    }
 
+    async fn carry_out(
+        &self,
+        plan: &Arc<Plan>,
+        upload: Upload,
+        slot: Arc<Slot>,
+        progress: Option<&watch::Sender<ImportProgress>>,
+    ) -> Result<ImportOutcome> {
         let (sender, mut reads) = mpsc::channel(1);
         let reader = tokio::task::spawn_blocking({
-            let (plan, dry_run) = (plan.clone(), options.dry_run);
+            let plan = plan.clone();
             move || {
                 let _slot = slot;
-                read(&upload, &plan, dry_run, &sender)
+                read(&upload, &plan, &sender)
             }
         });
-        let mut writer = ImportWriter::new(self, caller, &plan, options.dry_run);
+        let mut writer = ImportWriter::new(self, &plan.caller, plan, plan.dry_run);
         let mut state = ImportProgress::default();
         while let Some(read) = reads.recv().await {
             match read {
                 ReaderMessage::Checked { report, rows, uses_default_domain, is_in_order } => {
-                    if uses_default_domain && !options.dry_run {
-                        self.core.check_not_revoked(caller).await?;
-                        within_deadline(self.keep_default_case(&plan)).await?;
+                    if !plan.dry_run {
+                        self.core.check_not_revoked(&plan.caller).await?;
+                        within_deadline(self.set_up_domains(plan, uses_default_domain)).await?;
                     }
                     writer.report.0 = *report;
                     state.total = Some(rows);
                     writer.is_in_order = is_in_order;
                 }
+                ReaderMessage::Asks(question) => return Ok(ImportOutcome::Question(*question)),
                 ReaderMessage::Batch(steps) => {
                     // A row with several aliases is several steps.
                     state.done = (state.done + steps.len() as u64).min(state.total.unwrap_or(0));
@@ -101,71 +127,116 @@ impl Commands {
             progress.map(|progress| progress.send_replace(state));
         }
         reader.await.map_err(Problem::unavailable)??;
-        Ok(writer.report.0)
+        Ok(ImportOutcome::Report(Box::new(writer.report.0)))
     }
 
-    async fn plan(&self, caller: &Caller, options: &ImportOptions) -> Result<Plan> {
-        let fallback = self.core.domain_named(input::parameter("domain", &options.domain)?).await?;
-        let domains = self.core.reread_domains().await?;
-        let default_case = match domains.alias_case(None) {
+    async fn plan(&self, caller: &Caller, options: &ImportOptions, new_domains: Vec<Host>) -> Result<Plan> {
+        let store = &self.core.stores.store;
+        let fallback = self.fallback_domain(options).await?;
+        let case = options.case()?;
+        let mut domains = self.core.reread_domains().await?;
+        let default_case = match domains.alias_case(None).or(case) {
             Some(case) => case,
-            None => self.core.stores.store.settings.alias_case().await?,
+            None => store.settings.alias_case().await?,
         };
-        let now = self.core.stores.store.clock.now().await?;
+        for host in &new_domains {
+            let added = DomainAdded { host: Some(host.clone()), alias_case: case.unwrap_or_default() };
+            Arc::make_mut(&mut domains).evolve(DomainEvent::Added(added));
+        }
+        let mut choices = options.choices()?;
+        choices.more_schemes = self.core.settings.more_schemes.clone();
         Ok(Plan {
             caller: caller.clone(),
             settings: self.core.settings.clone(),
+            choices,
+            dry_run: options.dry_run,
             domains,
+            new_domains,
             default_case,
             fallback,
-            secret: self.core.stores.store.settings.import_secret().await?,
-            now,
+            asks_about_hosts: options.add_domains || input::parameter("domain", &options.domain)?.is_none(),
+            skips_clashes: options.skip_clashes,
+            secret: store.settings.import_secret().await?,
+            now: store.clock.now().await?,
         })
     }
 
-    /// The file was checked under the rule that the default domain was going to get. Now it must get it.
-    async fn keep_default_case(&self, plan: &Plan) -> Result<()> {
-        if self.fix_default_case().await? == plan.default_case {
-            return Ok(());
+    async fn fallback_domain(&self, options: &ImportOptions) -> Result<Option<Host>> {
+        let name = input::parameter("domain", &options.domain)?.filter(|name| *name != DEFAULT_DOMAIN);
+        self.core.domain_named(name).await
+    }
+
+    /// The file was checked under the domains and case rules that there were going to be. Now there must be.
+    async fn set_up_domains(&self, plan: &Plan, uses_default_domain: bool) -> Result<()> {
+        let store = &self.core.stores.store;
+        let needs_default = uses_default_domain && plan.domains.alias_case(None).is_none();
+        // The added ones come first: a host is free to add only while the default domain has no links under it.
+        let domains = plan.new_domains.iter().map(Some).chain(needs_default.then_some(None));
+        for domain in domains {
+            let alias_case = plan.case_of(domain);
+            let added = DomainEvent::Added(DomainAdded { host: domain.cloned(), alias_case });
+            let now = store.clock.now().await?;
+            let (after, position) = if domain.is_some() {
+                store.log.change_domains(added, OtherHosts::MayHaveLinks, now, &plan.caller.actor()).await?
+            } else {
+                store.log.change_domains(added, OtherHosts::Unused, now, &Actor::system("service")).await?
+            };
+            if after.alias_case(domain) != Some(alias_case) {
+                return Err(Problem::unavailable("a domain's case rule changed while a file was checked"));
+            }
+            if domain.is_some() {
+                self.await_nodes(&plan.caller, position, now).await?;
+                self.core.reread_domains().await?;
+            }
         }
-        Err(Problem::unavailable("the default domain's case rule changed while a file was checked"))
+        Ok(())
     }
 }
 
 /// Runs on a thread of its own, and ends when nobody listens any more.
-fn read(upload: &Upload, plan: &Plan, dry_run: bool, to_writer: &mpsc::Sender<ReaderMessage>) -> Result<()> {
+fn read(upload: &Upload, plan: &Plan, to_writer: &mpsc::Sender<ReaderMessage>) -> Result<()> {
     let send = |read| to_writer.blocking_send(read).map_err(|_| abandoned());
+    let go_on = || if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) };
     let mut file = upload.file();
-    let mut source = Source::open(&mut *file, upload.encoding, plan.now)?;
-    source.allow_schemes(&plan.settings.more_schemes);
+    let mut source = match Source::open(&mut *file, &plan.choices, plan.now) {
+        Err(Unreadable::Unsure(question)) => return send(ReaderMessage::Asks(Box::new(question.into()))),
+        opened => opened?,
+    };
     let mut order = Order::default();
-    let uses_default_domain = clashes::check(plan, &mut source, &mut order, || {
-        if to_writer.is_closed() { Err(abandoned()) } else { Ok(()) }
-    })?;
+    let checked = clashes::check(plan, &mut source, &mut order, go_on)?;
+    if let Some(question) = checked.question {
+        return send(ReaderMessage::Asks(Box::new(question)));
+    }
+    let mut notes = source.notes();
+    let verb = if plan.dry_run { "will be" } else { "has been" };
+    notes.extend(
+        plan.new_domains
+            .iter()
+            .map(|host| format!("{host} {verb} added as a domain; point its DNS at this service")),
+    );
     let report = Box::new(ImportReport {
-        layout: source.layout().as_str().to_owned(),
-        notes: source.notes(),
+        layout: source.kind().to_owned(),
+        notes,
+        read_as: shape_view(source.shape()),
         ..ImportReport::default()
     });
     send(ReaderMessage::Checked {
         report,
         rows: source.rows(),
-        uses_default_domain,
+        uses_default_domain: checked.uses_default_domain,
         is_in_order: !order.may_need_several_passes(),
     })?;
 
-    if !dry_run {
+    if !plan.dry_run {
         source.hash_passwords(rand::random);
     }
     loop {
         let mut batch = Vec::new();
         plan.steps(&mut source, |step| {
             // Hashing can take long, and nobody may be waiting any more.
-            if to_writer.is_closed() {
-                return Err(abandoned());
-            }
+            go_on()?;
             if order.is_due(step.as_ref().ok()) {
-                batch.push(step);
+                batch.push(step.and_then(|planned| checked.skipped.admit(planned)));
             }
             if batch.len() == BATCH_ROWS {
                 send(ReaderMessage::Batch(std::mem::take(&mut batch)))?;

@@ -21,7 +21,7 @@ pub use batch::{BatchItem, check_batch_size};
 pub use bulk::{BulkChange, ChangedLink};
 pub use change::{IfMatch, Transition};
 pub use create::CreatedLink;
-pub use import::{ImportOptions, Upload};
+pub use import::{ImportOptions, ImportOutcome, ImportQuestion, ImportTopic, Upload};
 use linkstone_abuse::Abuse;
 use linkstone_domain::{AliasCase, Event, Link, Time, evolve};
 use linkstone_event_store::Coalesced;

@@ -141,10 +141,6 @@ pub(crate) fn filter_of(query: &Form) -> ListFilter {
     }
 }
 
-pub(crate) async fn filters(_: &Service, _: &Caller, query: &Form) -> Result<ListFilter, Problem> {
-    Ok(filter_of(query))
-}
-
 impl LinksTemplate<'_> {
     fn options_are_open(&self) -> bool {
         let has_rules = !rules::from_form(self.form).is_empty();

@@ -1,5 +1,6 @@
 //! Moving in and out: an upload with a preview, and exports.
 
+mod choices;
 mod previews;
 
 use std::sync::{
@@ -16,11 +17,11 @@ use axum::{
 };
 use futures_util::StreamExt;
 use linkstone_api::Service;
-use linkstone_api_types::{ImportReport, RowProblem};
-use linkstone_command_service::{ImportOptions, Upload};
+use linkstone_api_types::{ImportReport, ImportShape, RowProblem};
+use linkstone_command_service::{ImportOutcome, ImportQuestion, ImportTopic};
 use linkstone_identity::Action;
 use linkstone_queries::ExportFormat;
-use linkstone_service_core::{Caller, Problem, ProblemKind};
+use linkstone_service_core::{Problem, ProblemKind};
 use linkstone_transfer::MAX_FILE_BYTES;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
@@ -40,35 +41,17 @@ use crate::{
 /// A little more than a file may have, so that the service is the one to say what is too large.
 pub(crate) const MAX_BODY_BYTES: usize = MAX_FILE_BYTES as usize + (1 << 20);
 /// With the file, which comes last.
-const MAX_FIELDS: usize = 5;
+const MAX_FIELDS: usize = 8;
 const MAX_FIELD_BYTES: usize = 1024;
 /// The parser holds all that comes before the file in memory. This leaves room for what it reads ahead.
 const MAX_BYTES_BEFORE_FILE: usize = 4 << 20;
 const SHOWN_PROBLEMS: usize = 200;
-/// What spreadsheets save, by region. The API and the CLI take more.
-const ENCODINGS: [(&str, &str); 14] = [
-    ("utf-8", "Unicode"),
-    ("windows-1252", "Western European"),
-    ("macintosh", "Western European, older Macs"),
-    ("windows-1250", "Central European"),
-    ("windows-1257", "Baltic"),
-    ("windows-1251", "Cyrillic"),
-    ("windows-1253", "Greek"),
-    ("windows-1254", "Turkish"),
-    ("windows-1255", "Hebrew"),
-    ("windows-1256", "Arabic"),
-    ("shift_jis", "Japanese"),
-    ("euc-kr", "Korean"),
-    ("gbk", "Simplified Chinese"),
-    ("big5", "Traditional Chinese"),
-];
 
 #[derive(Template)]
 #[template(path = "transfer.html")]
 struct Transfer<'a> {
     page: &'a PageContext,
     form: &'a Form,
-    domains: DomainChoices,
 }
 
 #[derive(Template)]
@@ -76,14 +59,17 @@ struct Transfer<'a> {
 struct ReportTemplate<'a> {
     page: &'a PageContext,
     form: &'a Form,
-    report: ImportReport,
+    /// One of these two is present.
+    report: Option<&'a ImportReport>,
+    question: Option<&'a ImportQuestion>,
+    shape: &'a ImportShape,
     /// Present if nothing was written yet.
     preview: Option<Uuid>,
     domains: DomainChoices,
 }
 
-pub(crate) async fn show(State(service): App, page: PageContext) -> PageResult {
-    ask(&service, &page, &Form::default()).await
+pub(crate) async fn show(page: PageContext) -> PageResult {
+    ask(&page, &Form::default())
 }
 
 /// Previews the file, or with `?now` imports it at once.
@@ -115,21 +101,20 @@ pub(crate) async fn upload(
     page.check_csrf(form.get("csrf"))?;
 
     let form = form.with("name", file.file_name().unwrap_or_default());
-    let dry_run = !query.has("now");
-    let outcome = async {
-        let encoding = Upload::encoding_named(form.get("encoding"))?;
-        let upload = service.commands.receive(caller, file).await?.with_encoding(encoding);
-        let report = import(&service, caller, upload.clone(), &form, dry_run).await?;
-        let preview = dry_run.then(Uuid::new_v4);
-        if let Some(id) = preview.filter(|_| report.created > 0) {
-            previews.keep(Preview { id, caller: caller.clone(), upload });
-        }
-        Ok((report, preview))
+    let received = async {
+        service.commands.check_import(caller, &choices::options(&form, true)).await?;
+        service.commands.receive(caller, file).await
     };
-    let outcome = outcome.await;
-    answer(&service, &page, form, outcome).await
+    match received.await {
+        Ok(upload) => {
+            let preview = Preview { id: Uuid::new_v4(), caller: caller.clone(), upload };
+            run(&service, &page, &previews, preview, form, !query.has("now")).await
+        }
+        Err(problem) => refuse(&page, form, problem),
+    }
 }
 
+/// Imports the previewed file, or with `again` previews it with other choices.
 pub(crate) async fn confirm(
     State(service): App,
     page: PageContext,
@@ -138,62 +123,74 @@ pub(crate) async fn confirm(
 ) -> PageResult {
     let caller = page.caller()?;
     caller.authorize(Action::WriteLinks)?;
-    let outcome = async {
+    let Some(preview) = previews.find(form.get("preview"), caller) else {
         let gone = "the previewed file is no longer on this server; choose it again, and import it without a preview";
-        let (id, upload) = previews
-            .find(form.get("preview"), caller)
-            .ok_or_else(|| Problem::new(ProblemKind::Gone, "gone", gone))?;
-        let report = import(&service, caller, upload, &form, false).await?;
-        previews.forget(id);
-        Ok((report, None))
+        return refuse(&page, form, Problem::new(ProblemKind::Gone, "gone", gone));
     };
-    let outcome = outcome.await;
-    answer(&service, &page, form, outcome).await
+    let dry_run = form.has("again");
+    // A slip in the menus does not cost the file.
+    if dry_run
+        && let Err(problem) = service.commands.check_import(caller, &choices::options(&form, true)).await
+        && problem.detail.starts_with("column")
+    {
+        let form = form.with("column", "").failed(Problem { field: Some("column"), ..problem });
+        return run(&service, &page, &previews, preview, form, true).await;
+    }
+    run(&service, &page, &previews, preview, form, dry_run).await
 }
 
 pub(crate) async fn export(State(service): App, page: PageContext, query: Form) -> PageResult {
     let (caller, format) = (page.caller()?, ExportFormat::parse(query.filled("format").as_deref())?);
-    let lines = service
-        .queries
-        .export_links(caller, format, &crate::links::filters(&service, caller, &query).await?)
-        .await?;
+    let lines = service.queries.export_links(caller, format, &crate::links::filter_of(&query)).await?;
     Ok(attachment(&format.file_name(), format.media_type(), Body::from_stream(lines)))
 }
 
-async fn import(
-    service: &Service,
-    caller: &Caller,
-    upload: Upload,
-    form: &Form,
-    dry_run: bool,
-) -> Result<ImportReport, Problem> {
-    service
-        .commands
-        .import(caller, upload, &ImportOptions { dry_run, domain: form.filled("domain") }, None)
-        .await
-}
-
-async fn answer(
+/// The file is kept for as long as nothing has been written.
+async fn run(
     service: &Service,
     page: &PageContext,
+    previews: &Previews,
+    preview: Preview,
     form: Form,
-    outcome: Result<(ImportReport, Option<Uuid>), Problem>,
+    dry_run: bool,
 ) -> PageResult {
-    match outcome {
-        Ok((report, preview)) => Ok(render(
-            StatusCode::OK,
-            &ReportTemplate { page, form: &form, report, preview, domains: DomainChoices::of(service).await },
-        )),
-        Err(problem) => {
-            let field = if problem.field == Some("domain") { "domain" } else { "file" };
-            ask(service, page, &form.failed(Problem { field: Some(field), ..problem })).await
-        }
+    let options = choices::options(&form, dry_run);
+    let outcome = match service.commands.import(page.caller()?, preview.upload.clone(), &options, None).await
+    {
+        Ok(outcome) => outcome,
+        Err(problem) => return refuse(page, form, problem),
+    };
+    let (report, question, shape) = match &outcome {
+        ImportOutcome::Report(report) => (Some(&**report), None, &report.read_as),
+        ImportOutcome::Question(question) => (None, Some(question), &question.shape),
+    };
+    let id = preview.id;
+    let is_pending = dry_run || question.is_some();
+    if is_pending {
+        previews.keep(preview);
+    } else {
+        previews.forget(id);
     }
+    let domains = DomainChoices::of(service).await;
+    let template = ReportTemplate {
+        page,
+        form: &form,
+        report,
+        question,
+        shape,
+        preview: is_pending.then_some(id),
+        domains,
+    };
+    Ok(render(if question.is_some() { StatusCode::UNPROCESSABLE_ENTITY } else { form.status() }, &template))
 }
 
-async fn ask(service: &Service, page: &PageContext, form: &Form) -> PageResult {
+fn refuse(page: &PageContext, form: Form, problem: Problem) -> PageResult {
+    ask(page, &form.failed(Problem { field: Some("file"), ..problem }))
+}
+
+fn ask(page: &PageContext, form: &Form) -> PageResult {
     page.caller()?;
-    Ok(render(form.status(), &Transfer { page, form, domains: DomainChoices::of(service).await }))
+    Ok(render(form.status(), &Transfer { page, form }))
 }
 
 fn shown(problems: &[RowProblem]) -> &[RowProblem] {
@@ -231,5 +228,32 @@ async fn text(mut field: Field<'_>) -> Option<String> {
 impl Transfer<'_> {
     fn max_mebibytes(&self) -> u64 {
         MAX_FILE_BYTES >> 20
+    }
+}
+
+impl ReportTemplate<'_> {
+    /// The hosts that are not set up, if the question is about such.
+    fn unknown_hosts(&self) -> Option<Vec<&str>> {
+        let ImportTopic::Hosts(hosts) = &self.question?.topic else { return None };
+        Some(hosts.iter().map(|host| host.as_str()).collect())
+    }
+
+    /// Whether the domain can still be made to tell case apart, if the question is about case.
+    fn is_case_open(&self) -> Option<bool> {
+        let ImportTopic::Case { is_rule_open } = self.question?.topic else { return None };
+        Some(is_rule_open)
+    }
+
+    fn asks_for_encoding(&self) -> bool {
+        self.question.is_some_and(|question| matches!(question.topic, ImportTopic::Encoding))
+    }
+
+    /// Sending the menus confirms every column, so they are not offered while a doubt about one may lie ahead.
+    fn offers_columns(&self) -> bool {
+        self.preview.is_some() && !self.asks_for_encoding() && !self.shape.columns.is_empty()
+    }
+
+    fn asks_for_columns(&self) -> bool {
+        self.question.is_some_and(|question| matches!(question.topic, ImportTopic::Columns))
     }
 }

@@ -4,7 +4,7 @@ use std::io::{Cursor, Write};
 
 use linkstone_domain::{Alias, Destination, Time};
 use linkstone_operations::check_archive;
-use linkstone_transfer::{Source, Unreadable};
+use linkstone_transfer::{Choices, Source, Unreadable};
 use sha2::{Digest, Sha256};
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
@@ -23,7 +23,8 @@ pub fn archive(input: &[u8]) -> Option<()> {
 pub fn import(input: &[u8]) -> Option<()> {
     let file =
         if input.starts_with(b"_rels/") { workbook(str::from_utf8(input).ok()?)? } else { input.to_vec() };
-    let mut source = Source::open(Cursor::new(file), None, Time::from_timestamp(1_800_000_000, 0)?).ok()?;
+    let mut source =
+        Source::open(Cursor::new(file), &Choices::default(), Time::from_timestamp(1_800_000_000, 0)?).ok()?;
     let (mut last_line, mut has_links) = (0, false);
     let read = source.read(|_, row| {
         let line = row.as_ref().map_or_else(|problem| problem.line, |link| link.line);

@@ -9,10 +9,14 @@ mod visits;
 /// Panics if a rule is broken. Returns `None` if the parser refused the input.
 pub type Check = fn(&[u8]) -> Option<()>;
 
-pub const TARGETS: [(&str, Check); 8] = [
+pub const TARGETS: [(&str, Check); 11] = [
     ("archives", files::archive),
     ("click-batches", stored::click_batch),
+    // One check, with a start for each of the importer's own parsers.
     ("imports", files::import),
+    ("import-directives", files::import),
+    ("import-sql", files::import),
+    ("import-trees", files::import),
     ("languages", visits::languages),
     ("paths", visits::path_and_query),
     ("redis-values", stored::redis_value),

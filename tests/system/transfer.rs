@@ -3,6 +3,7 @@
 mod export;
 mod import;
 mod limits;
+mod questions;
 mod revocation;
 mod selections;
 mod static_files;

@@ -2,12 +2,14 @@
 
 use std::fmt::Display;
 
-use linkstone_domain::{Alias, Destination, Host, InvalidText, RedirectStatus, Scheme, State, Tags, Title};
+use linkstone_domain::{
+    Alias, Destination, Host, InvalidDestination, InvalidText, RedirectStatus, Scheme, State, Tags, Title,
+};
 use percent_encoding::percent_decode_str;
 
 use crate::{
     BadRow, Layout, MAX_ALIASES_PER_ROW,
-    clues::CLOSED_WORDS,
+    clues::{CLOSED_WORDS, Clue},
     columns::{Field, Record},
     values::{self, excerpt, is_nothing, keyword, trim},
 };
@@ -42,7 +44,55 @@ impl<'a> Cells<'a> {
         if self.record.layout == Layout::UrlList && text.contains(' ') {
             return Err(bad(&"contains a space; a list has one URL a line and nothing else"));
         }
-        Destination::parse_allowing(text, more_schemes).map_err(|why| bad(&why))
+        Destination::parse_allowing(text, more_schemes).map_err(|why| {
+            // Before the colon of `example.com:8080` stands no scheme.
+            let scheme = text
+                .split_once(':')
+                .map(|(scheme, _)| scheme)
+                .filter(|scheme| !scheme.contains('.') && !text.contains("://"));
+            match scheme
+                .filter(|scheme| why == InvalidDestination::Scheme && scheme.parse::<Scheme>().is_ok())
+            {
+                Some(scheme) => {
+                    bad(&format_args!("{why}; the operator can accept it with --allow-schemes {scheme}"))
+                }
+                None => bad(&why),
+            }
+        })
+    }
+
+    /// A list of a site's redirects may have some that are for many paths, or for some requests only.
+    pub fn check_is_plain_redirect(&self) -> Result<(), BadRow> {
+        if self.record.layout != Layout::Other {
+            return Ok(());
+        }
+        let has_conditions =
+            self.filled(Field::Conditions).is_some_and(|text| text.starts_with(['[', '{']) && text.len() > 2);
+        let has_conditions =
+            has_conditions || self.record.clues.iter().any(|(clue, ..)| *clue == Clue::Condition);
+        let has_placeholder =
+            self.get(Field::ShortUrl).starts_with('/') && has_placeholder(self.get(Field::Destination));
+        let is_pattern = has_placeholder
+            || self.filled(Field::Pattern).is_some_and(|text| values::flag(text) == Some(true));
+        if has_conditions
+            || is_pattern
+            || [Field::Alias, Field::ShortUrl].into_iter().any(|field| has_wildcard(self.get(field)))
+        {
+            let detail = "the rule has a wildcard, a placeholder or a condition; make its link by hand";
+            return Err(BadRow::new(self.record.line, "invalid_row", detail));
+        }
+        if self.get(Field::ShortUrl).contains('?') {
+            let why = "has a query, and a link is told by its path alone";
+            return Err(self.bad(Field::ShortUrl, "invalid_alias", "short URL", why));
+        }
+        Ok(())
+    }
+
+    pub fn warn_of_archive(&mut self) {
+        self.warn(
+            "not_imported",
+            "the link was archived, which did not stop it there, so it arrives live".into(),
+        );
     }
 
     /// Never empty: a row without an alias still is a link.
@@ -53,7 +103,10 @@ impl<'a> Cells<'a> {
             return vec![Err(BadRow::new(self.record.line, "invalid_row", detail))];
         }
         let mut names: Vec<_> = custom.iter().map(|url| self.name("", url)).collect();
-        let (alias, short_url) = (self.get(Field::Alias), self.get(Field::ShortUrl));
+        // A list of names has been read with the custom ones.
+        let single = |field| Some(self.get(field)).filter(|text| !is_json_list(text)).unwrap_or("");
+        let alias = single(Field::Alias);
+        let short_url = single(Field::ShortUrl);
         if names.is_empty() || !alias.is_empty() || !short_url.is_empty() {
             let name = if values::is_url(alias) { self.name("", alias) } else { self.name(alias, short_url) };
             if !names.contains(&name) {
@@ -110,12 +163,16 @@ impl<'a> Cells<'a> {
         match &*keyword(text) {
             "active" | "enabled" | "live" | "aktiv" => Ok(State::Active),
             "archived" | "hidden" if matches!(self.record.layout, Layout::Bitly | Layout::Dub) => {
+                self.warn_of_archive();
                 Ok(State::Active)
             }
             "scheduled" if self.filled(Field::Starts).is_some() => Ok(State::Active),
             "scheduled" | "notactive" | "notlive" | "takendown" | "onhold" => Ok(State::Disabled),
             word if CLOSED_WORDS.split(' ').any(|closed| closed == word) => Ok(State::Disabled),
             "expired" | "abgelaufen" => Ok(State::Expired),
+            _ if values::is_http_status(text) && redirect_status(text).is_none() => {
+                Err(self.bad(Field::State, "invalid_status_code", "status code", "is not 301 or 302"))
+            }
             _ if values::flag(text) == Some(false) => Ok(State::Disabled),
             _ if values::flag(text).is_some() || redirect_status(text).is_some() => Ok(State::Active),
             _ => {
@@ -137,13 +194,21 @@ impl<'a> Cells<'a> {
             Some(text) => redirect_status(text).ok_or_else(|| {
                 self.bad(Field::StatusCode, "invalid_status_code", "status code", "is not 301 or 302")
             }),
+            None if self.flag(Field::Permanent, "permanent")? == Some(true) => Ok(RedirectStatus::Permanent),
             None => Ok(self.filled(Field::State).and_then(redirect_status).unwrap_or_default()),
         }
     }
 
     pub fn title(&mut self) -> Option<Title> {
         let text = [Field::Title, Field::Description].map(|field| self.record.get(field));
-        let text = self.label(text.into_iter().find(|text| !text.is_empty())?);
+        let text = text.into_iter().find(|text| !text.is_empty())?;
+        // YOURLS keeps a title as HTML.
+        let text = if self.record.layout == Layout::Yourls {
+            html_escape::decode_html_entities(text)
+        } else {
+            text.into()
+        };
+        let text = self.label(&text);
         match Title::parse(&text) {
             Err(InvalidText::TooLong(max)) => {
                 self.warn("invalid_title", format!("the title was cut to {max} characters"));
@@ -202,6 +267,14 @@ impl<'a> Cells<'a> {
         self.filled(field).map(read).transpose()
     }
 
+    /// A yes or no in a column of Linkstone's own.
+    pub fn own_flag(&self, name: &str) -> Result<bool, BadRow> {
+        let text = trim(self.record.own(name));
+        let bad =
+            || BadRow::new(self.record.line, "invalid_row", describe(name, text, "is not true or false"));
+        if is_nothing(text) { Ok(false) } else { values::flag(text).ok_or_else(bad) }
+    }
+
     pub fn get(&self, field: Field) -> &'a str {
         trim(self.record.get(field))
     }
@@ -233,7 +306,37 @@ impl<'a> Cells<'a> {
 
 /// A row's further short URLs, up to one more than it may have.
 pub(crate) fn custom_urls<'a>(record: &Record<'a>) -> Vec<std::borrow::Cow<'a, str>> {
-    values::list(trim(record.get(Field::CustomUrls)), &['|', ',', ';', '\n', ' '], MAX_ALIASES_PER_ROW + 1)
+    let mut urls = values::list(
+        trim(record.get(Field::CustomUrls)),
+        &['|', ',', ';', '\n', ' '],
+        MAX_ALIASES_PER_ROW + 1,
+    );
+    for text in [Field::Alias, Field::ShortUrl].map(|field| record.get(field)) {
+        if is_json_list(text) {
+            urls.extend(values::list(text, &[], MAX_ALIASES_PER_ROW + 1));
+        }
+    }
+    urls
+}
+
+fn is_json_list(text: &str) -> bool {
+    text.starts_with("[\"") && text.ends_with("\"]")
+}
+
+/// Such as `/:user` or `?q=:term`. SharePoint's own URLs have `/:b:/`, with a second colon.
+fn has_placeholder(destination: &str) -> bool {
+    ["/:", "=:"].iter().flat_map(|mark| destination.split(mark).skip(1)).any(|rest| {
+        let after_name = rest.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+        after_name.len() < rest.len() && !after_name.starts_with(':')
+    })
+}
+
+/// The marks of a regular expression, or of the placeholders that web frameworks have.
+fn has_wildcard(alias: &str) -> bool {
+    alias.starts_with(['^', ':'])
+        || alias.ends_with('$')
+        || alias.contains(['*', '{'])
+        || ["/:", "(?", ".+", "/["].iter().any(|mark| alias.contains(mark))
 }
 
 fn describe(name: &str, text: &str, why: impl Display) -> String {
@@ -251,7 +354,7 @@ fn split_short_url(text: &str) -> (&str, &str) {
 
 /// 307 and 308 differ from 302 and 301 only for methods that a short link does not answer.
 fn redirect_status(text: &str) -> Option<RedirectStatus> {
-    match (values::count(text), &*keyword(text)) {
+    match (values::count(text.trim_end_matches('!')), &*keyword(text)) {
         (Some(301 | 308), _) | (_, "permanent") => Some(RedirectStatus::Permanent),
         (Some(302 | 303 | 307), _) | (_, "temporary") => Some(RedirectStatus::Temporary),
         _ => None,

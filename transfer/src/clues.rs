@@ -3,7 +3,7 @@
 //! Tools name the same trait in many ways, such as `is_disabled`, `disabledAt` and "Link disabled?". So this goes by single
 //! words, and errs towards caution: a link that arrives disabled can be enabled, but one that was opened has been seen.
 
-use crate::values::keyword;
+use crate::values::{is_one_of, is_url, keyword};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Clue {
@@ -17,8 +17,18 @@ pub(crate) enum Clue {
     From,
     /// The link may have been closed, or may have sent some visitors elsewhere.
     Doubt,
-    /// In a file without a column of aliases, any other column may be that one.
-    Alias,
+    /// A URL in it may be where some or all visitors went.
+    Target,
+    /// The same, and in a file without a column of aliases it may be that one.
+    Unknown,
+    /// It may hold further aliases of the link.
+    MoreAliases,
+    /// Anything in it limits the redirect to some requests.
+    Condition,
+    /// The destination for the country that its name ends in.
+    Country,
+    /// A property that Linkstone has exported.
+    Own,
 }
 
 pub(crate) const CLOSED_WORDS: &str = "disabled deactivated inactive paused suspended stopped off offline deleted removed \
@@ -49,7 +59,38 @@ const WORDS: [(Clue, &str); 5] = [
 /// A name that ends in one of these is about something beside the link itself, as in `expiredUrl` or "Private notes".
 const ASIDE_WORDS: &str = "url redirect message page stats note notes comment comments text copy budget cost";
 
+/// A URL under a name with one of these in it is no place that the link sends anyone to.
+const BESIDE_WORDS: &str = "image images img icon logo favicon qr qrcode thumbnail screenshot avatar picture photo video og \
+    expired references note notes comment comments description referrer referer stats author creator user schema";
+
+/// Whether a column is about the link, and has no say in what the link does.
+pub(crate) fn is_beside_the_link(name: &str) -> bool {
+    words(name).iter().any(|word| is_one_of(word, BESIDE_WORDS))
+}
+
+/// What a name says about a column that stands beside a link's alias in a list of redirects.
+pub(crate) fn of_redirect_list(name: &str) -> Option<Clue> {
+    const MORE_ALIASES: &str = "links slugs codes shortcodes paths alts alternates alternatives synonyms redirectfrom oldslug oldslugs";
+    if is_one_of(&keyword(name), MORE_ALIASES) {
+        return Some(Clue::MoreAliases);
+    }
+    let (outer, _) = name.split_once('.')?;
+    is_one_of(outer, "query conditions has").then_some(Clue::Condition)
+}
+
+/// The country in a name such as `geo.DE`.
+pub(crate) fn country_of(name: &str) -> Option<&str> {
+    let (kind, code) = name.trim().rsplit_once(['.', '_', ' ', ':', '-'])?;
+    let is_code = code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_uppercase());
+    (is_code && is_one_of(&keyword(kind), "geo country countries")).then_some(code)
+}
+
 impl Clue {
+    /// Whether a cell is a URL, or JSON with some in it.
+    pub fn is_target(text: &str) -> bool {
+        is_url(text) || text.starts_with(['[', '{']) && text.contains("://")
+    }
+
     pub fn of(name: &str) -> Option<Self> {
         let words = words(name);
         let has = |known: &str| known.split(' ').any(|known| words.iter().any(|word| word == known));

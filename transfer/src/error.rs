@@ -1,6 +1,6 @@
 //! Why a file is refused as a whole, or one of its rows.
 
-use crate::{MAX_FILE_BYTES, MAX_ROW_BYTES, MAX_ROWS, values::excerpt};
+use crate::{MAX_DEPTH, MAX_FILE_BYTES, MAX_ROW_BYTES, MAX_ROWS, Question, values::excerpt};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
@@ -18,22 +18,36 @@ pub enum Unreadable {
     WorkbookTooLarge,
     #[error("the file has more than {limit} {what}")]
     PastLimit { limit: usize, what: &'static str },
-    #[error("the file is {0}; import CSV, JSON, JSON Lines, xlsx or a list of URLs")]
+    #[error(
+        "the file is {0}; import CSV, xlsx, JSON, YAML, an SQL dump, a server's redirects or a list of URLs"
+    )]
     Unsupported(&'static str),
     #[error(
         "no column of destinations was found; put a header row above the links that names it \"URL\", and the column of aliases \"Alias\""
     )]
     NoHeader,
-    #[error(
-        "the JSON holds no list of links; expected objects with a key such as \"url\" or \"destination\""
-    )]
-    NoLinks,
+    #[error("the {0} holds no list of links; expected records with a URL each, or aliases with their URLs")]
+    NoLinks(&'static str),
+    #[error("the file is nested more than {MAX_DEPTH} deep on line {0}")]
+    TooDeep(u64),
+    #[error("the YAML cannot be read on line {line}: {cause}")]
+    Yaml { line: u64, cause: String },
+    #[error("the SQL is broken on line {line}: {cause}")]
+    Sql { line: u64, cause: String },
+    #[error("nothing was imported: {}; {}", .0.finding, .0.advice)]
+    Unsure(Question),
     #[error("the JSON is broken on line {line}: {cause}")]
     Json { line: u64, cause: String },
     #[error("the file is an archive, but not a readable xlsx workbook ({0}); unpack it, or save it as CSV")]
     Workbook(String),
     #[error("the file could not be read: {0}")]
     Io(#[from] std::io::Error),
+}
+
+impl From<Question> for Unreadable {
+    fn from(question: Question) -> Self {
+        Self::Unsure(question)
+    }
 }
 
 impl Unreadable {

@@ -28,6 +28,13 @@ const CSV_HEADER: &str = "\u{feff}id,alias,domain,short_url,destination,status_c
                           disabled_by,created_at,expires_at,owner,title,tags,clicks,\
                           editable,rules,starts_at,has_password,max_visits,forward_path,external_id\r\n";
 
+/// Whether a column of an export holds one of a link's properties. They come last, from `editable` on.
+pub(crate) fn is_property_column(name: &str) -> bool {
+    let name = crate::values::keyword(name);
+    let mut properties = CSV_HEADER.split(',').skip_while(|column| *column != "editable");
+    properties.any(|column| crate::values::keyword(column) == name)
+}
+
 #[derive(Serialize)]
 struct ExportLine<'a, T, R> {
     id: String,

@@ -1,7 +1,7 @@
 //! Whether a link may arrive open. What its file says in a way that Linkstone cannot take over keeps it disabled, or at
 //! least costs a warning.
 
-use linkstone_domain::{Alias, DisabledBy, State, Time};
+use linkstone_domain::{DisabledBy, State, Time};
 
 use crate::{
     BadRow, Layout,
@@ -9,30 +9,14 @@ use crate::{
     clues::Clue,
     columns::Field,
     dates::{DateOrder, InvalidTime},
-    values::{self, excerpt, is_url, trim},
+    values::{self, excerpt, trim},
 };
 
-const NAMED_ALIAS_COLUMNS: usize = 5;
-
 pub(crate) fn disabled(cells: &mut Cells, state: State, now: Time) -> Result<Option<DisabledBy>, BadRow> {
-    if cells.flag(Field::HasPassword, "has_password")? == Some(true) {
-        cells.close("had a password, which no export holds");
-    }
-    let mut may_be_aliases = Vec::new();
     for &(clue, name, text) in &cells.record.clues {
-        let text = trim(text);
-        if clue != Clue::Alias {
-            judge(cells, clue, name, text, now);
-        } else if may_be_aliases.len() < NAMED_ALIAS_COLUMNS && could_be_alias(text) {
-            may_be_aliases.push(excerpt(name));
+        if matches!(clue, Clue::Closed | Clue::Open | Clue::Until | Clue::From | Clue::Doubt) {
+            judge(cells, clue, name, trim(text), now);
         }
-    }
-    if !may_be_aliases.is_empty() {
-        let names = may_be_aliases.join(" or ");
-        cells.warn(
-            "new_alias",
-            format!("the link gets a new alias; if {names} holds its alias, rename that to \"Alias\""),
-        );
     }
 
     let by = cells.filled(Field::DisabledBy).filter(|_| cells.record.layout == Layout::Linkstone);
@@ -71,7 +55,9 @@ fn judge(cells: &mut Cells, clue: Clue, name: &str, text: &str, now: Time) {
             );
         }
         // These tools go on redirecting an archived link.
-        Clue::Doubt if matches!(cells.record.layout, Layout::Dub | Layout::Bitly) && flag.is_some() => {}
+        Clue::Doubt if matches!(cells.record.layout, Layout::Dub | Layout::Bitly) && flag == Some(true) => {
+            cells.warn_of_archive();
+        }
         Clue::Doubt if is_set => {
             cells.warn(
                 "not_imported",
@@ -80,9 +66,4 @@ fn judge(cells: &mut Cells, clue: Clue, name: &str, text: &str, now: Time) {
         }
         _ => {}
     }
-}
-
-fn could_be_alias(text: &str) -> bool {
-    let is_short_url = is_url(text) || text.contains('/') && !text.contains(' ');
-    !values::is_nothing(text) && (is_short_url || Alias::parse(text).is_ok())
 }

@@ -9,8 +9,9 @@ use linkstone_domain::{ExternalId, PasswordHash, Properties, RuleSpec, Rules, Sc
 use serde_json::{Map, Value};
 
 use crate::{
-    BadRow, Layout,
+    BadRow, Choices, Layout,
     cells::Cells,
+    clues::{Clue, country_of},
     columns::{Field, Record},
     dates::DateOrder,
     values::{self, excerpt, trim},
@@ -28,13 +29,22 @@ pub(crate) struct PropertyReader {
     /// Whether the column of passwords holds more than yes and no. Then "no" is a password too.
     has_password_texts: bool,
     starts: DateOrder,
+    /// For a row that does not say.
+    editable: bool,
     now: Time,
 }
 
 impl PropertyReader {
-    pub fn new(now: Time) -> Self {
-        let (more_schemes, passwords_read, starts) = Default::default();
-        Self { more_schemes, new_salt: None, passwords_read, has_password_texts: false, starts, now }
+    pub fn new(choices: &Choices, now: Time) -> Self {
+        Self {
+            more_schemes: choices.more_schemes.clone(),
+            new_salt: None,
+            passwords_read: Cell::new(0),
+            has_password_texts: false,
+            starts: DateOrder::default(),
+            editable: choices.editable,
+            now,
+        }
     }
 
     pub fn survey(&mut self, record: &Record) {
@@ -47,13 +57,14 @@ impl PropertyReader {
     pub fn read(&self, cells: &mut Cells, clicks: u64) -> Result<Properties, BadRow> {
         Ok(Properties {
             starts_at: self.start(cells)?,
-            password: self.password(cells),
+            password: self.password(cells)?,
             max_visits: visits_left(cells, clicks)?,
             rules: self.rules(cells)?,
-            editable: cells.flag(Field::Editable, "editable")?.unwrap_or(false),
-            forward_path: cells.flag(Field::ForwardPath, "forward_path")?.unwrap_or(false),
-            external_id: ExternalId::parse(cells.record.get(Field::ExternalId))
-                .map_err(|why| cells.bad(Field::ExternalId, "invalid_external_id", "external_id", why))?,
+            editable: cells.flag(Field::Editable, "editable")?.unwrap_or(self.editable),
+            forward_path: cells.own_flag("forward_path")?,
+            external_id: ExternalId::parse(cells.record.own("external_id")).map_err(|why| {
+                BadRow::new(cells.record.line, "invalid_external_id", format!("external_id {why}"))
+            })?,
             erased: false,
         })
     }
@@ -72,19 +83,22 @@ impl PropertyReader {
         }
     }
 
-    fn password(&self, cells: &mut Cells) -> Option<PasswordHash> {
-        let text = Some(cells.record.get(Field::Password)).filter(|text| !text.is_empty())?;
+    /// A link whose password the file does not hold gets one that nobody knows, and cannot be enabled with that.
+    fn password(&self, cells: &mut Cells) -> Result<Option<PasswordHash>, BadRow> {
+        let text = cells.record.get(Field::Password);
         let is_text = self.has_password_texts || matches!(cells.record.layout, Layout::Dub | Layout::Sink);
-        match values::flag(text) {
-            Some(false) if !is_text => return None,
-            Some(true) if !is_text => cells.close("had a password, which the file does not hold"),
+        let lost = match values::flag(text) {
+            _ if text.is_empty() && cells.own_flag("has_password")? => {
+                "had a password, which no export holds"
+            }
+            _ if text.is_empty() => return Ok(None),
+            Some(false) if !is_text => return Ok(None),
+            Some(true) if !is_text => "had a password, which the file does not hold",
             _ if is_hashed_or_masked(text) || PasswordHash::check(text).is_err() => {
-                cells.close("had a password, which the file does not hold as it is typed");
+                "had a password, which the file does not hold as it is typed"
             }
             _ if self.passwords_read.replace(self.passwords_read.get() + 1) >= MAX_PASSWORDS => {
-                cells.close(&format!(
-                    "had a password, and only the first {MAX_PASSWORDS} of a file are taken over"
-                ));
+                &format!("had a password, and only the first {MAX_PASSWORDS} of a file are taken over")
             }
             _ => {
                 cells.warn(
@@ -92,10 +106,11 @@ impl PropertyReader {
                     "the link asks visitors for the password that is in the file".into(),
                 );
                 let hash = self.new_salt.and_then(|new_salt| PasswordHash::new(text, new_salt()).ok());
-                return Some(hash.unwrap_or_else(|| PasswordHash::from_stored(String::new())));
+                return Ok(Some(hash.unwrap_or_else(PasswordHash::lost)));
             }
-        }
-        None
+        };
+        cells.close(lost);
+        Ok(Some(PasswordHash::lost()))
     }
 
     /// A fixed link cannot gain a rule later, so one that is wrong fails the row. Systems come before countries, as in
@@ -127,13 +142,23 @@ impl PropertyReader {
                 }
             }
         }
-        let countries = cells.filled(Field::Countries).map(serde_json::from_str::<Map<String, Value>>);
+        let in_one_cell = cells
+            .filled(Field::Countries)
+            .and_then(|text| serde_json::from_str::<Map<String, Value>>(text).ok());
+        let in_one_cell = in_one_cell.unwrap_or_default();
+        let mut countries = Vec::from_iter(
+            in_one_cell.iter().map(|(code, url)| (code.as_str(), url.as_str().unwrap_or_default())),
+        );
+        for &(clue, name, url) in &cells.record.clues {
+            if clue == Clue::Country && !values::is_nothing(trim(url)) {
+                countries.extend(country_of(name).map(|code| (code, trim(url))));
+            }
+        }
         let first_by_country = specs.len();
-        for (country, url) in countries.and_then(Result::ok).unwrap_or_default() {
-            let url = url.as_str().unwrap_or_default();
+        for (country, url) in countries {
             let same = (first_by_country..specs.len()).find(|&index| specs[index].destination == url);
             let spec = if let Some(index) = same { &mut specs[index] } else { specs.push_mut(rule_for(url)) };
-            spec.conditions.country.push(country);
+            spec.conditions.country.push(country.to_owned());
         }
         Rules::parse(&specs, &self.more_schemes).map_err(|why| bad(why.to_string()))
     }

@@ -34,6 +34,10 @@ impl Remarks {
         self.unused.extend(names.iter().take(room).map(|name| excerpt(name)));
     }
 
+    pub fn take_unused(&mut self, other: Self) {
+        self.unused = other.unused;
+    }
+
     /// Takes the members of a JSON object that is around the list of links.
     pub fn add_envelope(&mut self, members: &Map<String, Value>) {
         let inner = members.values().filter_map(Value::as_object).flatten();

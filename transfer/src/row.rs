@@ -8,14 +8,13 @@ use linkstone_domain::{
 };
 
 use crate::{
-    BadRow, Layout,
+    BadRow, Choices, Layout,
     cells::Cells,
     columns::{Field, Record},
     dates::DateOrder,
     guards,
     properties::PropertyReader,
-    text::Encoding,
-    values::{excerpt, trim},
+    values::trim,
 };
 
 pub type ParsedRow = Result<Incoming, BadRow>;
@@ -47,16 +46,19 @@ pub struct Incoming {
 /// What is known of the whole file while one row is read.
 pub(crate) struct RowReader {
     pub properties: PropertyReader,
-    guessed_encoding: Option<Encoding>,
     now: Time,
     created: DateOrder,
     expires: DateOrder,
 }
 
 impl RowReader {
-    pub fn new(now: Time, guessed_encoding: Option<Encoding>) -> Self {
-        let (created, expires) = Default::default();
-        Self { properties: PropertyReader::new(now), guessed_encoding, now, created, expires }
+    pub fn new(choices: &Choices, now: Time) -> Self {
+        Self {
+            properties: PropertyReader::new(choices, now),
+            now,
+            created: DateOrder::default(),
+            expires: DateOrder::default(),
+        }
     }
 
     pub fn survey(&mut self, record: &Record) {
@@ -89,8 +91,8 @@ impl RowReader {
     }
 
     fn link(&self, cells: &mut Cells) -> ParsedRow {
+        cells.check_is_plain_redirect()?;
         let destination = cells.destination(&self.properties.more_schemes)?;
-        self.warn_of_guessed_letters(cells);
         let state = cells.state()?;
         let expires_at = self.expires.read(cells.get(Field::Expires));
         let expires_at =
@@ -109,14 +111,15 @@ impl RowReader {
             None
         });
         let mut status = cells.status()?;
+        // Linkstone exports no link that contradicts itself, so there the row fails.
+        let may_be_eased =
+            cells.record.layout != Layout::Linkstone || cells.filled(Field::Editable).is_none();
         if status == RedirectStatus::Permanent
-            && properties.protects_destinations()
-            && cells.record.layout != Layout::Linkstone
+            && may_be_eased
+            && (properties.protects_destinations() || properties.editable)
         {
-            cells.warn(
-                "invalid_status_code",
-                "the link has a password or a limit, so it redirects with 302".into(),
-            );
+            let why = if properties.editable { "is editable" } else { "has a password or a limit" };
+            cells.warn("invalid_status_code", format!("the link {why}, so it redirects with 302"));
             status = RedirectStatus::Temporary;
         }
         Ok(Incoming {
@@ -137,19 +140,5 @@ impl RowReader {
             owner: cells.filled(Field::Owner).map(str::to_owned),
             warnings: std::mem::take(&mut cells.warnings),
         })
-    }
-
-    /// An alias and a destination are for good, so a guess at their letters is shown.
-    fn warn_of_guessed_letters(&self, cells: &mut Cells) {
-        let Some(encoding) = self.guessed_encoding else { return };
-        let texts = [Field::Destination, Field::Alias, Field::ShortUrl].map(|field| cells.get(field));
-        if let Some(text) = texts.into_iter().find(|text| !text.is_ascii()) {
-            let start = text.find(|c: char| !c.is_ascii()).and_then(|at| text[..at].rfind('/')).unwrap_or(0);
-            let detail = format!(
-                "{} was read as {encoding}; if that is wrong, name another with --encoding",
-                excerpt(&text[start..])
-            );
-            cells.warn("guessed_encoding", detail);
-        }
     }
 }

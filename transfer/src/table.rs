@@ -2,27 +2,25 @@
 
 use crate::{
     BadRow, Layout,
-    columns::{Columns, Field, RawRow},
+    columns::{Columns, Field, RawRow, Roles, YOURLS_COLUMNS},
     export::unguard,
     remarks::Remarks,
+    sample::{MAX_COLUMNS, Sample, numbered_name},
     values::{count, is_url, keyword, trim},
 };
 
-/// How many rows that are not empty are searched for the header.
-pub(crate) const HEAD_ROWS: usize = 50;
-/// Of a workbook, cells further right are not read. In any table, a total is not looked for there.
-pub(crate) const MAX_COLUMNS: usize = 256;
-/// A dump of YOURLS's table often has no header.
-const YOURLS_COLUMNS: [&str; 6] = ["keyword", "url", "title", "timestamp", "ip", "clicks"];
-
 pub(crate) struct HeadedTable {
-    /// Empty for a list of URLs.
+    /// Empty if the file has none.
     header: Vec<String>,
+    /// One for each column, and no two alike. Empty for a list of URLs.
+    names: Vec<String>,
     columns: Columns,
     first_line: u64,
+    first_rows: Vec<HeadRow>,
 }
 
 /// One of the first rows that are not empty.
+#[derive(Clone)]
 pub(crate) struct HeadRow {
     line: u64,
     cells: Vec<String>,
@@ -42,26 +40,32 @@ impl HeadRow {
         self.cells.iter().filter(|cell| !cell.is_empty())
     }
 
+    pub fn is_comment(&self) -> bool {
+        self.cell(0).starts_with('#')
+    }
+
     fn has_url(&self) -> bool {
-        self.filled().any(|cell| is_url(cell))
+        self.urls() > 0
+    }
+
+    pub fn urls(&self) -> usize {
+        self.filled().filter(|cell| is_url(cell)).count()
     }
 }
 
 impl HeadedTable {
     /// The header is the first of the rows that name most columns, which passes over titles and group names.
     pub fn with_header(head: &[HeadRow]) -> Option<Self> {
-        let candidates = head.iter().rev().filter(|row| !row.has_url()).filter_map(|row| {
-            let mut columns = Columns::recognise(&row.cells)?;
-            let is_filled =
-                |index| head.iter().any(|below| below.line > row.line && !below.cell(index).is_empty());
-            let nameless =
-                (0..row.cells.len()).filter(|&index| row.cell(index).is_empty() && is_filled(index));
-            columns.unused.extend(nameless.map(|index| format!("column {}", index + 1)));
-            Some(Self { header: row.cells.clone(), columns, first_line: row.line + 1 })
-        });
-        candidates
-            .max_by_key(|table| (table.known_columns(), table.width()))
-            .or_else(|| Self::of_yourls(head))
+        let candidates = head.iter().rev().filter(|row| !row.has_url());
+        let known = candidates.filter_map(|row| Some((row, Columns::recognise(&row.cells)?.known())));
+        // One word above rows of several cells is a title, such as "Links".
+        let is_title = |row: &HeadRow| {
+            row.cells.len() == 1 && head.iter().any(|below| below.filled().count() > 1 && below.has_url())
+        };
+        match known.filter(|(row, _)| !is_title(row)).max_by_key(|(row, known)| (*known, row.cells.len())) {
+            Some((header, _)) => Some(Self::new(head, &header.cells, header.line + 1)),
+            None => Self::of_yourls(head),
+        }
     }
 
     fn of_yourls(head: &[HeadRow]) -> Option<Self> {
@@ -71,11 +75,29 @@ impl HeadedTable {
             row.cells.len() == YOURLS_COLUMNS.len() && is_timestamp && count(row.cell(5)).is_some()
         };
         let first_line = head.first().filter(|first| is_url(first.cell(1)) && head.iter().all(fits))?.line;
-        let header = YOURLS_COLUMNS.map(str::to_owned).to_vec();
-        Some(Self { columns: Columns::recognise(&header)?, header, first_line })
+        Some(Self::new(head, &YOURLS_COLUMNS.map(str::to_owned), first_line))
     }
 
-    /// A list with nothing beside its URLs. Without a header, other cells could be aliases that would get lost.
+    /// Rows with a URL and something beside it, under a header of unknown words or under none.
+    pub fn of_unknown_columns(head: &[HeadRow]) -> Option<Self> {
+        let with_urls = Vec::from_iter(head.iter().filter(|row| row.has_url() && !row.is_comment()));
+        if !with_urls.iter().all(|row| row.cells.len() > 1)
+            || with_urls.iter().all(|row| row.filled().count() == 1)
+        {
+            return None;
+        }
+        // A row that is meant as a link is reported, and never passed over as a header or a title.
+        let may_be_link = |row: &HeadRow| {
+            row.has_url()
+                || row.filled().count() > 1
+                    && row.filled().any(|cell| cell.contains('/') || looks_like_address(cell))
+        };
+        let first = head.iter().position(|row| may_be_link(row) && !row.is_comment())?;
+        let above = head[..first].last().filter(|row| row.filled().count() > 1 && !row.is_comment());
+        Some(Self::new(head, above.map_or(&[], |row| &row.cells), head[first].line))
+    }
+
+    /// A list with nothing beside its URLs.
     pub fn of_urls(head: &[HeadRow]) -> Option<Self> {
         let is_title = |row: &&HeadRow| !row.has_url() && !row.filled().any(|cell| looks_like_address(cell));
         let first = head.iter().find(|row| !is_title(row))?;
@@ -84,9 +106,44 @@ impl HeadedTable {
         let only_urls = with_urls.peek().is_some() && with_urls.all(|row| row.filled().count() == 1);
         only_urls.then(|| Self {
             header: Vec::new(),
+            names: Vec::new(),
             columns: Columns::of_urls(column),
             first_line: first.line,
+            first_rows: Vec::new(),
         })
+    }
+
+    fn new(head: &[HeadRow], header: &[String], first_line: u64) -> Self {
+        let mut first_rows = head.to_vec();
+        first_rows.retain(|row| row.line >= first_line && row.cells != header && row.filled().count() > 0);
+        let width = match header.len() {
+            0 => first_rows.iter().find(|row| row.has_url()).map_or(0, |row| row.cells.len()),
+            width => width,
+        };
+        let mut names = Vec::<String>::new();
+        for index in 0..width.min(MAX_COLUMNS) {
+            let given = header.get(index).filter(|name| !name.is_empty() && !names.contains(name));
+            names.push(given.cloned().unwrap_or_else(|| numbered_name(index)));
+        }
+        let columns = Columns::new(&names, &Roles::default());
+        Self { header: header.to_vec(), names, columns, first_line, first_rows }
+    }
+
+    pub fn sample(&self) -> Sample {
+        let mut sample = Sample::default();
+        sample.add(self.names.iter().map(|name| (name.as_str(), "")));
+        // Where some rows have URLs, the others are totals, remarks and mistakes.
+        let any_has_url = self.first_rows.iter().any(HeadRow::has_url);
+        for row in self.first_rows.iter().filter(|row| row.has_url() || !any_has_url) {
+            sample.add(self.names.iter().zip(&row.cells).map(|(name, cell)| (name.as_str(), unguard(cell))));
+        }
+        sample
+    }
+
+    pub fn take_roles(&mut self, roles: &Roles) {
+        if self.layout() != Layout::UrlList {
+            self.columns = Columns::new(&self.names, roles);
+        }
     }
 
     /// What a row holds, or `None` for one that is not meant as a link.
@@ -121,7 +178,7 @@ impl HeadedTable {
             remarks.totals_rows.add(line);
             return None;
         }
-        let width = self.header.len().max(at + 1);
+        let width = self.header.len().max(self.names.len()).max(at + 1);
         if (width..cells.len()).any(|index| !trim(cell(index)).is_empty()) {
             let detail =
                 "the row has more cells than the header; put quotes around a cell that holds the separator";
@@ -131,7 +188,14 @@ impl HeadedTable {
     }
 
     pub fn notes(&self, remarks: &mut Remarks) -> Vec<String> {
-        remarks.add_unused(&self.columns.unused);
+        // A spreadsheet saves empty columns without a name, which nobody would miss.
+        let is_blank = |index: usize| {
+            self.names[index] == numbered_name(index)
+                && self.first_rows.iter().all(|row| row.cell(index).is_empty())
+        };
+        let mut unused = self.columns.unused.clone();
+        unused.retain(|name| !self.names.iter().position(|other| other == name).is_some_and(is_blank));
+        remarks.add_unused(&unused);
         let (mut notes, layout) = (Vec::new(), self.layout());
         if let Some(left_out) = layout.left_out_of_csv().filter(|_| !self.columns.has(Field::Expires)) {
             notes.push(format!(
@@ -144,8 +208,7 @@ impl HeadedTable {
             notes.push("a description is imported only as the title of a link that has none".into());
         }
         if layout == Layout::Other && !self.columns.has_aliases() {
-            notes
-                .push("no column is named \"Alias\" or \"Short URL\", so every link gets a new alias".into());
+            notes.push("no column holds aliases, so every link gets a new one".into());
         }
         notes
     }
@@ -163,7 +226,7 @@ impl HeadedTable {
     }
 
     pub fn width(&self) -> usize {
-        self.header.len()
+        self.names.len()
     }
 }
 

@@ -2,21 +2,30 @@
 
 mod guards;
 mod layouts;
+mod lists;
 mod properties;
+mod questions;
 mod workbooks;
 
 use std::io::Cursor;
 
 use linkstone_domain::Time;
 
-use crate::{Encoding, Incoming, MAX_ROW_BYTES, ParsedRow, Source, Unreadable};
+use crate::{Choices, Incoming, MAX_ROW_BYTES, ParsedRow, Source, Unreadable};
 
 fn now() -> Time {
     "2030-01-01T00:00:00Z".parse().unwrap()
 }
 
 fn open(file: impl AsRef<[u8]>) -> Result<Source<Cursor<Vec<u8>>>, Unreadable> {
-    Source::open(Cursor::new(file.as_ref().to_vec()), None, now())
+    open_with(file, &[])
+}
+
+/// With these values of `--column`.
+fn open_with(file: impl AsRef<[u8]>, columns: &[&str]) -> Result<Source<Cursor<Vec<u8>>>, Unreadable> {
+    let mut choices = Choices::default();
+    columns.iter().for_each(|column| choices.add_column(column).unwrap());
+    Source::open(Cursor::new(file.as_ref().to_vec()), &choices, now())
 }
 
 fn read(file: impl AsRef<[u8]>) -> Result<Vec<ParsedRow>, Unreadable> {
@@ -33,12 +42,17 @@ fn rows(source: &mut Source<Cursor<Vec<u8>>>) -> Result<Vec<ParsedRow>, Unreadab
 }
 
 /// Each row on one line: its line number, and what differs from a bare link.
+#[track_caller]
 fn summary(file: impl AsRef<[u8]>) -> Vec<String> {
+    summary_of(open(file).unwrap())
+}
+
+fn summary_of(mut source: Source<Cursor<Vec<u8>>>) -> Vec<String> {
     let describe = |row: ParsedRow| match row {
         Ok(link) => format!("{}: {}", link.line, describe(&link)),
         Err(problem) => format!("{}: {}", problem.line, problem.code),
     };
-    read(file).unwrap().into_iter().map(describe).collect()
+    rows(&mut source).unwrap().into_iter().map(describe).collect()
 }
 
 fn describe(link: &Incoming) -> String {
@@ -57,6 +71,7 @@ fn describe(link: &Incoming) -> String {
         time("expires", link.expires_at),
         time("starts", properties.starts_at),
         properties.password.as_ref().map(|_| "password".into()),
+        properties.editable.then(|| "editable".into()),
         properties.max_visits.map(|left| format!("visits={left}")),
         (!properties.rules.is_empty()).then(|| serde_json::to_string(&properties.rules.to_specs()).unwrap()),
         link.disabled.map(|_| "disabled".into()),
@@ -166,13 +181,9 @@ fn a_file_without_links_is_empty_and_not_wrong() {
 #[test]
 fn what_cannot_be_understood_is_refused_whole() {
     assert!(matches!(open(" \n"), Err(Unreadable::Empty)));
-    assert!(matches!(open(r#"{"error": "unauthorised"}"#), Err(Unreadable::NoLinks)));
+    assert!(matches!(open(r#"{"error": "unauthorised"}"#), Err(Unreadable::NoLinks(_))));
     assert!(matches!(open(b"\x1f\x8b\x08"), Err(Unreadable::Unsupported(_))));
-    for headless in
-        ["a,https://x.test/\nb,https://x.test/\n", "https://x.test/;a\nhttps://x.test/;b\n", "hello"]
-    {
-        assert!(matches!(open(headless), Err(Unreadable::NoHeader)), "{headless}");
-    }
+    assert!(matches!(open("hello"), Err(Unreadable::NoHeader)));
 }
 
 #[test]
@@ -185,7 +196,7 @@ fn a_row_past_the_limit_is_refused() {
 
 #[test]
 fn one_row_too_many_refuses_the_file_even_if_that_row_is_bad() {
-    let open = |file: &str| Source::open_up_to(2, Cursor::new(file.to_owned()), None, now());
+    let open = |file: &str| Source::open_up_to(2, Cursor::new(file.to_owned()), &Choices::default(), now());
     let two_rows = "url\nhttps://x.test/a\n\nhttps://x.test/b\n";
     assert_eq!(open(two_rows).unwrap().rows(), 2);
     assert!(matches!(open(&format!("{two_rows}one,two\n")), Err(Unreadable::TooManyRows)));
@@ -197,7 +208,7 @@ fn columns_that_are_left_out_are_noted_in_every_layout() {
         ("alias,Asked by,,url\na,Ines,x,https://x.test/\n", r#""Asked by", "column 3""#),
         ("keyword,url,timestamp,ip\n", r#""ip""#),
         (
-            r#"[{"url": "https://x.test/", "a": 1}, {"url": "https://x.test/", "b": {"c": 2}}]"#,
+            r#"[{"url": "https://x.test/", "a": true}, {"url": "https://x.test/", "b": {"c": "d e"}}]"#,
             r#""a", "b.c""#,
         ),
     ] {
@@ -206,16 +217,10 @@ fn columns_that_are_left_out_are_noted_in_every_layout() {
 }
 
 #[test]
-fn a_column_that_may_hold_the_alias_is_used_or_named() {
+fn a_column_that_may_hold_the_alias_is_used() {
     assert_eq!(summary("Slashtag,URL\na,https://x.test/"), ["2: /a https://x.test/"]);
     assert_eq!(summary(r#"{"hash": "a", "url": "https://x.test/"}"#), ["1: /a https://x.test/"]);
     assert_eq!(summary("hash,short url,url\n9f,go.test/a,https://x.test/"), ["2: go.test/a https://x.test/"]);
-    for file in
-        ["Kennung,Asked by,URL\na,Ines Ruiz,https://x.test/", r#"{"Kennung": "a", "url": "https://x.test/"}"#]
-    {
-        let warning = read(file).unwrap().remove(0).unwrap().warnings.remove(0);
-        assert!(warning.detail.contains(r#"if "Kennung" holds its alias"#), "{warning:?}");
-    }
 }
 
 #[test]
@@ -263,25 +268,12 @@ fn an_owner_may_be_called_none() {
 }
 
 #[test]
-fn a_named_encoding_is_used_and_a_guess_at_a_destination_is_shown() {
-    let file = b"url\nhttps://x.test/\xa3\xf3d\x9f".to_vec();
-    let warning = read(&file).unwrap().remove(0).unwrap().warnings.remove(0).detail;
-    assert!(
-        warning.starts_with("\"/£ódŸ\" was read as windows-1252") && warning.ends_with("--encoding"),
-        "{warning}"
-    );
-    let mut source = Source::open(Cursor::new(file), Encoding::named("CP1250"), now()).unwrap();
-    assert_eq!(
-        describe(&rows(&mut source).unwrap().remove(0).unwrap()),
-        "/? https://x.test/%C5%81%C3%B3d%C5%BA"
-    );
-}
-
-#[test]
 fn a_file_that_is_mostly_not_links_is_refused() {
-    let link = r#"{"url": "https://x.test/"}"#;
-    let rereads = format!(r#"{{"{}": 1{}}}"#, "k".repeat(200_000), r#", "data": []"#.repeat(1000));
-    for file in [format!("url\nhttps://x.test/{}", "\n".repeat(2_600_000)), format!("[{link}]\n{rereads}")] {
+    let blank = [
+        format!("url\nhttps://x.test/{}", "\n".repeat(2_600_000)),
+        format!("[\"https://x.test/\"]{}", "{}".repeat(2_600_000)),
+    ];
+    for file in blank {
         let refusal = open(file).err().unwrap();
         assert!(refusal.is_too_large() && refusal.to_string().contains("blank rows"), "{refusal}");
     }
@@ -292,9 +284,9 @@ fn a_file_that_is_mostly_not_links_is_refused() {
 #[test]
 fn of_a_row_with_thousands_of_tags_the_first_are_kept() {
     let tags = |count: usize| (0..count).map(|n| n.to_string()).collect::<Vec<_>>().join("|");
-    let summary_of = |tags: String| summary(format!("url,tags\nhttps://x.test/,{tags}\n"));
-    assert_eq!(summary_of(tags(30_000)), [format!("2: /? https://x.test/ [{}] !invalid_tags", tags(32))]);
-    assert_eq!(summary_of("a|".repeat(30_000) + "b"), ["2: /? https://x.test/ [a] !invalid_tags"]);
+    let summary_with = |tags: String| summary(format!("url,tags\nhttps://x.test/,{tags}\n"));
+    assert_eq!(summary_with(tags(30_000)), [format!("2: /? https://x.test/ [{}] !invalid_tags", tags(32))]);
+    assert_eq!(summary_with("a|".repeat(30_000) + "b"), ["2: /? https://x.test/ [a] !invalid_tags"]);
 }
 
 #[test]
@@ -305,5 +297,8 @@ fn custom_links_are_bounded_in_a_row_and_count_as_rows() {
     };
     assert_eq!(read(file(100)).unwrap().len(), 100);
     assert_eq!(summary(file(101)), ["2: invalid_row"]);
-    assert!(matches!(Source::open_up_to(2, Cursor::new(file(3)), None, now()), Err(Unreadable::TooManyRows)));
+    assert!(matches!(
+        Source::open_up_to(2, Cursor::new(file(3)), &Choices::default(), now()),
+        Err(Unreadable::TooManyRows)
+    ));
 }

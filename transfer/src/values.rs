@@ -28,6 +28,20 @@ pub(crate) fn is_url(text: &str) -> bool {
     starts_with("https://") || starts_with("http://")
 }
 
+pub(crate) fn is_path(text: &str) -> bool {
+    text.starts_with('/') && !text.starts_with("//") && !text.contains(char::is_whitespace)
+}
+
+/// One that a server's list of redirects may give. Netlify may put `!` after it.
+pub(crate) fn is_http_status(text: &str) -> bool {
+    is_one_of(text.trim_end_matches('!'), "200 301 302 303 307 308 404 410 451")
+}
+
+/// `words` have a space between them.
+pub(crate) fn is_one_of(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known == word)
+}
+
 /// Whether a cell that should hold a number, a time or a flag says that there is none.
 pub(crate) fn is_nothing(text: &str) -> bool {
     const WORDS: [&str; 9] = ["", "-", "–", "—", "null", "\\N", "none", "n/a", "never"];

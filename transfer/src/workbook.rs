@@ -17,8 +17,9 @@ use crate::{
     MAX_ROW_BYTES, Unreadable,
     columns::RawRow,
     remarks::Remarks,
+    sample::{MAX_COLUMNS, SAMPLE_ROWS},
     skipped::Skipped,
-    table::{HEAD_ROWS, HeadRow, HeadedTable, MAX_COLUMNS},
+    table::{HeadRow, HeadedTable},
     values::{excerpt, is_url},
 };
 
@@ -32,7 +33,7 @@ pub(crate) struct Sheet {
 }
 
 impl Sheet {
-    /// The first sheet with a header, or else the first that lists URLs.
+    /// The first sheet with a header, or else the first that has URLs.
     pub fn find(file: &mut (impl Read + Seek)) -> Result<Self, Unreadable> {
         let allowance = limits::check(file)?;
         let mut workbook = open(file)?;
@@ -47,17 +48,14 @@ impl Sheet {
             let mut head = Vec::new();
             rows(&mut workbook, &name, MAX_COLUMNS, &mut left_for_heads, |line, cells, _| {
                 head.extend(HeadRow::new(line, cells));
-                if head.len() < HEAD_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                if head.len() < SAMPLE_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
             if let Some(table) = HeadedTable::with_header(&head) {
                 return Ok(Self { name, has_siblings, allowance, table });
             }
-            list = list.or(HeadedTable::of_urls(&head).map(|table| Self {
-                name,
-                has_siblings,
-                allowance,
-                table,
-            }));
+            list = list.or(HeadedTable::of_urls(&head)
+                .or_else(|| HeadedTable::of_unknown_columns(&head))
+                .map(|table| Self { name, has_siblings, allowance, table }));
         }
         list.ok_or(Unreadable::NoHeader)
     }
@@ -69,7 +67,7 @@ impl Sheet {
         mut each: impl FnMut(RawRow) -> Result<(), E>,
     ) -> Result<(), E> {
         // A cell beyond the header is a remark in the margin: here no separator can have split it off.
-        let width = Some(self.table.width()).filter(|&width| width > 0).unwrap_or(MAX_COLUMNS);
+        let width = if self.table.width() > 0 { self.table.width() } else { MAX_COLUMNS };
         let (mut allowance, mut skipped) = (self.allowance, Skipped::default());
         let (mut workbook, column) = (open(file)?, self.table.destination_column());
         let hyperlinks = Hyperlinks::in_column(&mut workbook, &self.name, column)?;

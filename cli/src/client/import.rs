@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
 use linkstone_api_types::{ImportLine, ImportProgress, ImportReport, Placement, RowProblem};
-use linkstone_transfer::{Encoding, MAX_FILE_BYTES, Unreadable};
+use linkstone_transfer::{Choices, ColumnUse, Encoding, InvalidChoice, MAX_FILE_BYTES, Unreadable};
 
 use super::ServerFlags;
 use crate::output::{self, count};
@@ -20,15 +20,33 @@ const BROKE_OFF: &str = "the import broke off; run it again, which makes no link
 
 #[derive(clap::Args)]
 pub struct Import {
-    /// Another shortener's export, a spreadsheet (CSV or xlsx) or a list of URLs; - for standard input
+    /// Another shortener's export, a spreadsheet, JSON, YAML, an SQL dump, a web server's redirects or a list of URLs; - for standard input
     file: PathBuf,
     /// Give the same report, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Where rows go whose own domain has not been added [default: the default domain]
+    /// What a column holds, by its name or number, such as alias=Code; may be repeated
+    ///
+    /// Roles: destination, alias, short_url, title, tags, clicks, expires_at, status_code, ios, android and more.
+    /// ignore=NAME leaves a column out, alias=none gives every link a new alias, and list=NAME chooses among a file's lists.
+    #[arg(long = "column", value_name = "ROLE=NAME", value_parser = known_choice)]
+    columns: Vec<String>,
+    /// Let the links' destinations be changed later, unless a row says otherwise
+    #[arg(long)]
+    editable: bool,
+    /// Where rows go whose own host is not set up: an added domain, or default
     #[arg(long, value_name = "HOST")]
     domain: Option<String>,
-    /// The encoding of a text file, such as windows-1250 [default: guessed]
+    /// Add the file's hosts as domains, so that its short URLs stay (for admins)
+    #[arg(long)]
+    add_domains: bool,
+    /// The rule for the domains that this adds, and for the default one before its first link (for admins)
+    #[arg(long, value_name = "RULE", value_parser = ["sensitive", "insensitive"])]
+    alias_case: Option<String>,
+    /// Leave out the rows whose aliases differ only in case
+    #[arg(long)]
+    skip_clashes: bool,
+    /// The encoding of a text file, such as windows-1250 [default: guessed, for titles and tags only]
     #[arg(long, value_name = "NAME", value_parser = known_encoding)]
     encoding: Option<String>,
     /// Print the report as JSON
@@ -44,12 +62,17 @@ impl Import {
             open(&self.file).with_context(|| format!("cannot import {}", self.file.display()))?;
         let api = self.connection.connect()?;
         let bar = output::progress(size).with_message("uploading");
-        let query = [
+        let mut query = vec![
             ("dry_run", self.dry_run.then_some("true")),
             ("domain", self.domain.as_deref()),
             ("encoding", self.encoding.as_deref()),
+            ("editable", self.editable.then_some("true")),
+            ("add_domains", self.add_domains.then_some("true")),
+            ("alias_case", self.alias_case.as_deref()),
+            ("skip_clashes", self.skip_clashes.then_some("true")),
             ("progress", Some("true")),
         ];
+        query.extend(self.columns.iter().map(|column| ("column", Some(column.as_str()))));
         let answer = api.upload("/v1/imports", &query, &mut bar.wrap_read(file))?;
         let report = follow(answer, bar)?;
         if self.json {
@@ -66,6 +89,10 @@ impl Import {
             ),
         }
     }
+}
+
+fn known_choice(text: &str) -> Result<String, InvalidChoice> {
+    Choices::default().add_column(text).map(|()| text.to_owned())
 }
 
 fn known_encoding(name: &str) -> Result<String, &'static str> {
@@ -129,6 +156,13 @@ fn list(kind: &str, shown: &[RowProblem], all: u64) -> io::Result<()> {
 fn print_report(report: &ImportReport, dry_run: bool) -> io::Result<()> {
     list("warning", &report.warnings[..report.warnings.len().min(SHOWN_WARNINGS)], report.warned)?;
     list("failed", &report.problems, report.failed)?;
+    if dry_run {
+        for column in &report.read_as.columns {
+            if let Some(role) = column.role.as_deref().filter(|role| *role != ColumnUse::IGNORED) {
+                output::line(format_args!("column: {role}={}", column.name))?;
+            }
+        }
+    }
     for note in &report.notes {
         output::line(format_args!("note: {note}"))?;
     }

@@ -12,7 +12,7 @@ use linkstone_domain::{
 use linkstone_identity::Action;
 use linkstone_identity::Owner;
 use linkstone_service_core::{Caller, Problem, Result, ServiceSettings};
-use linkstone_transfer::{BadRow, Incoming, Source};
+use linkstone_transfer::{BadRow, Choices, Incoming, Source};
 use uuid::Uuid;
 
 use super::seed::{Repeats, Seed};
@@ -22,9 +22,16 @@ use crate::{evolve_all, policy::check_destinations};
 pub(super) struct Plan {
     pub caller: Caller,
     pub settings: ServiceSettings,
+    pub choices: Choices,
+    pub dry_run: bool,
+    /// As they will be once the new ones are added.
     pub domains: Arc<Domains>,
+    pub new_domains: Vec<Host>,
     pub default_case: AliasCase,
     pub fallback: Option<Host>,
+    /// False once the importer has said where the links of unknown hosts go.
+    pub asks_about_hosts: bool,
+    pub skips_clashes: bool,
     pub secret: String,
     pub now: Time,
 }
@@ -110,8 +117,11 @@ impl Plan {
                 (seed.alias(), Some((seed, public_seed)))
             }
         };
-        let own_domain = row.domain.as_ref().filter(|host| self.domains.alias_case(Some(host)).is_some());
+        let own_domain = row.domain.as_ref().and_then(|host| self.domains.pick(host.as_str()));
         let domain = own_domain.or(self.fallback.as_ref()).cloned();
+        // A host that is one of a domain's other names counts as that domain. The default domain is not named.
+        let own_domain = own_domain.cloned();
+        let from = own_domain.or(row.domain.filter(|host| !self.domains.is_default_host(host)));
         let planned = Planned {
             row: number,
             line: row.line,
@@ -133,10 +143,7 @@ impl Plan {
             disabled: row
                 .disabled
                 .map(|by| if self.caller.can(Action::TakeDown) { by } else { DisabledBy::Owner }),
-            // The base URL's host is the default domain, which the report must not present as one to add.
-            from: row
-                .domain
-                .filter(|host| self.domains.hides_default(host) || !self.domains.is_default_host(host)),
+            from,
             warnings: row.warnings,
             free: Vec::new(),
             seed: seeds.map(|(seed, _)| seed),

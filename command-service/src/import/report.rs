@@ -1,7 +1,7 @@
 //! What an import did, or would do. The counts are complete, and every list is bounded.
 
 use linkstone_api_types::{ImportReport, Placement, PreviewedLink, RowProblem, Warning};
-use linkstone_domain::{Host, Time};
+use linkstone_domain::{Host, Link, Time};
 use linkstone_service_core::{Problem, Result};
 use linkstone_transfer::BadRow;
 
@@ -12,10 +12,10 @@ const MAX_LISTED_ROWS: usize = 10_000;
 const MAX_PLACEMENTS: usize = 100;
 const PREVIEW_LINKS: usize = 20;
 
-#[derive(Clone, Copy)]
 pub(super) enum RowOutcome {
     Created,
-    Unchanged,
+    /// With the link as it is now, if the importer may see it.
+    Unchanged(Option<Box<Link>>),
 }
 
 /// A report while it is being written.
@@ -23,7 +23,7 @@ pub(super) enum RowOutcome {
 pub(super) struct Tally(pub ImportReport);
 
 impl Tally {
-    pub(super) fn add(
+    pub(super) async fn add(
         &mut self,
         commands: &Commands,
         planned: Planned,
@@ -32,19 +32,19 @@ impl Tally {
     ) -> Result<()> {
         self.place(planned.from.as_ref(), planned.link.domain.as_ref());
         if self.0.preview.len() < PREVIEW_LINKS {
-            let link = evolve_all(None, planned.events(now)?, now)?;
+            let shown = match &outcome {
+                RowOutcome::Unchanged(Some(link)) => commands.core.view((**link).clone(), now).await?,
+                _ => commands.core.view_with(evolve_all(None, planned.events(now)?, now)?, 0, None, now),
+            };
             self.0.preview.push(PreviewedLink {
                 line: planned.line,
-                outcome: match outcome {
-                    RowOutcome::Created => "created",
-                    RowOutcome::Unchanged => "unchanged",
-                }
-                .to_owned(),
-                short_url: commands.core.short_url(&link),
-                destination: link.destination.to_string(),
-                title: link.title.as_ref().map(|title| title.as_str().to_owned()),
-                state: link.state(now).as_str().to_owned(),
-                clicks: link.imported_clicks,
+                outcome: if matches!(outcome, RowOutcome::Created) { "created" } else { "unchanged" }
+                    .to_owned(),
+                short_url: shown.short_url,
+                destination: shown.destination,
+                title: shown.title,
+                state: shown.state,
+                clicks: shown.clicks,
             });
         }
         match outcome {
@@ -56,7 +56,7 @@ impl Tally {
                 list(&mut self.0.warnings, &mut self.0.warned, warnings);
                 list(&mut self.0.warnings, &mut self.0.warned, planned.warnings.into_iter().map(row_problem));
             }
-            RowOutcome::Unchanged => self.0.unchanged += 1,
+            RowOutcome::Unchanged(_) => self.0.unchanged += 1,
         }
         Ok(())
     }

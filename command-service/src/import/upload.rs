@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem, Result, Slot};
-use linkstone_transfer::{Encoding, MAX_FILE_BYTES, Unreadable};
+use linkstone_transfer::{MAX_FILE_BYTES, Unreadable};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     io::{AsyncWriteExt, BufWriter},
@@ -26,7 +26,6 @@ const BUFFER_BYTES: usize = 256 << 10;
 #[derive(Clone)]
 pub struct Upload {
     shared: Arc<(Mutex<File>, Slot)>,
-    pub(super) encoding: Option<Encoding>,
 }
 
 impl Commands {
@@ -73,25 +72,11 @@ impl Commands {
             file.write_all(&chunk).await.map_err(no_room)?;
         }
         file.flush().await.map_err(no_room)?;
-        Ok(Upload {
-            shared: Arc::new((Mutex::new(file.into_inner().into_std().await), place)),
-            encoding: None,
-        })
+        Ok(Upload { shared: Arc::new((Mutex::new(file.into_inner().into_std().await), place)) })
     }
 }
 
 impl Upload {
-    /// Checks an encoding's name, so that a wrong one is refused before the file is sent. An empty one means a guess.
-    pub fn encoding_named(name: &str) -> Result<Option<Encoding>> {
-        let unknown =
-            || Problem::invalid("encoding", "is not known; write it like utf-8, windows-1250 or shift_jis");
-        (!name.trim().is_empty()).then(|| Encoding::named(name).ok_or_else(unknown)).transpose()
-    }
-
-    pub fn with_encoding(self, encoding: Option<Encoding>) -> Self {
-        Self { encoding, ..self }
-    }
-
     pub fn check_size(bytes: u64) -> Result<()> {
         if bytes > MAX_FILE_BYTES { Err(Unreadable::TooLarge.into()) } else { Ok(()) }
     }

@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use linkstone_domain::{Link, LinkKey, Time};
+use linkstone_domain::{Event, Link, LinkKey, Time};
 use linkstone_event_store::{Append, Appended};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem, Result};
@@ -42,10 +42,18 @@ struct Made {
     destination: u32,
 }
 
+/// The link that has an alias.
+#[derive(Clone)]
+struct Holder {
+    link: Link,
+    /// If an import made it: for whom, and where it first led. An erased link has forgotten the second.
+    imported: Option<(String, String)>,
+}
+
 /// What became of an attempt to create a link.
 enum Claimed {
     Made,
-    HeldBy(Box<Link>),
+    HeldBy(Box<Holder>),
     /// A link that it may take a URL from was made in between, so it has to be checked again.
     Overtaken,
 }
@@ -108,11 +116,11 @@ impl<'a> ImportWriter<'a> {
                     continue;
                 };
                 match holder {
-                    Some(link) if self.is_same_link(planned, &link) => {
+                    Some(holder) if self.is_same_link(planned, &holder) => {
                         self.plan.derive_alias(planned, seed);
-                        row.take()
-                            .map(|it| self.report.add(self.commands, it, RowOutcome::Unchanged, now))
-                            .transpose()?;
+                        if let Some(planned) = row.take() {
+                            self.report.add(self.commands, planned, self.unchanged(holder), now).await?;
+                        }
                     }
                     Some(_) => planned.public_seed = Some(seed.next()),
                     None => {}
@@ -150,7 +158,7 @@ impl<'a> ImportWriter<'a> {
                 match (self.judge(&planned, holder), planned.seed) {
                     (Ok(outcome), _) => {
                         self.arrived.insert(planned.row);
-                        self.report.add(self.commands, planned, outcome, now)?;
+                        self.report.add(self.commands, planned, outcome, now).await?;
                     }
                     (Err(_), Some(seed)) if attempt < ATTEMPTS => {
                         self.plan.derive_alias(&mut planned, seed.next());
@@ -220,14 +228,22 @@ impl<'a> ImportWriter<'a> {
     }
 
     /// The link that has each of these aliases, if any.
-    async fn holders(&self, keys: Vec<Option<&LinkKey>>) -> Result<Vec<Option<Link>>> {
+    async fn holders(&self, keys: Vec<Option<&LinkKey>>) -> Result<Vec<Option<Holder>>> {
         let (log, wanted) =
             (&self.commands.core.stores.store.log, Vec::from_iter(keys.iter().flatten().copied()));
-        let mut holders = HashMap::<&LinkKey, Link>::new();
+        let mut holders = HashMap::<&LinkKey, Holder>::new();
         if !wanted.is_empty() {
             let mut histories = log.histories(wanted.clone()).await?;
             for key in wanted {
-                holders.extend(histories.take(key)?.link()?.map(|link| (key, link)));
+                let history = histories.take(key)?;
+                let Some(link) = history.link()? else { continue };
+                let imported = match history.events.into_iter().next().map(|first| first.event) {
+                    Some(Event::Created(new)) if new.imported.is_some() => {
+                        Some((new.owner, new.destination.to_string()))
+                    }
+                    _ => None,
+                };
+                holders.insert(key, Holder { link, imported });
             }
             // The report vouches for the links that it calls unchanged.
             if !self.dry_run && !holders.is_empty() {
@@ -238,12 +254,24 @@ impl<'a> ImportWriter<'a> {
     }
 
     /// Whether someone else's link leads to the same place is not for this caller to find out.
-    fn is_same_link(&self, planned: &Planned, holder: &Link) -> bool {
-        self.caller.can(Action::ReadLinksOf(&holder.owner))
-            && holder.destination.as_str() == planned.link.destination.as_str()
+    fn is_same_link(&self, planned: &Planned, Holder { link, imported }: &Holder) -> bool {
+        let wanted = planned.link.destination.as_str();
+        if self.caller.can(Action::ReadLinksOf(&link.owner)) && link.destination.as_str() == wanted {
+            return true;
+        }
+        // A row without an alias would otherwise be given another, and so bring back a link that has since been
+        // erased, or double one that was edited or given away.
+        let Some((owner, first_destination)) = imported else { return false };
+        planned.seed.is_some()
+            && *owner == planned.link.owner
+            && (link.is_erased() || first_destination == wanted)
     }
 
-    fn judge(&mut self, planned: &Planned, holder: Option<Link>) -> Result<RowOutcome, BadRow> {
+    fn unchanged(&self, Holder { link, .. }: Holder) -> RowOutcome {
+        RowOutcome::Unchanged(self.caller.can(Action::ReadLinksOf(&link.owner)).then(|| Box::new(link)))
+    }
+
+    fn judge(&mut self, planned: &Planned, holder: Option<Holder>) -> Result<RowOutcome, BadRow> {
         let taken = |by: &str| {
             let detail = format!("alias \"{}\" {by}, and an alias is never reassigned", planned.link.alias);
             Err(BadRow::new(planned.line, "alias_taken", detail))
@@ -252,10 +280,13 @@ impl<'a> ImportWriter<'a> {
         let destination = self.hasher.hash_one(planned.link.destination.as_str()) as u32;
         let earlier = self.made.get(&key).filter(|_| self.dry_run || holder.is_some());
         match (earlier, holder) {
-            (Some(made), _) if made.destination == destination => Ok(RowOutcome::Unchanged),
+            (Some(made), _) if made.destination == destination => Ok(RowOutcome::Unchanged(None)),
             (Some(made), _) => taken(&format!("is on line {} with another destination", made.line)),
-            (None, Some(link)) if self.is_same_link(planned, &link) => Ok(RowOutcome::Unchanged),
-            (None, Some(link)) if !self.caller.can(Action::ReadLinksOf(&link.owner)) => taken("is taken"),
+            (None, Some(holder)) if self.is_same_link(planned, &holder) => Ok(self.unchanged(holder)),
+            (None, Some(holder)) if !self.caller.can(Action::ReadLinksOf(&holder.link.owner)) => {
+                taken("is taken")
+            }
+            (None, Some(holder)) if holder.link.is_erased() => taken("belongs to a link that was erased"),
             (None, Some(_)) => taken("is taken by a link with another destination"),
             (None, None) => {
                 self.made.insert(key, Made { line: planned.line as u32, destination });

@@ -8,13 +8,14 @@ use parking_lot::Mutex;
 use uuid::Uuid;
 
 /// Each takes one of the service's few places for uploads.
-const MAX_PREVIEWS: usize = 4;
-const MAX_PREVIEWS_PER_OWNER: usize = 2;
+const MAX_PREVIEWS: usize = 8;
+const MAX_PREVIEWS_PER_OWNER: usize = 3;
 const PREVIEW_LASTS: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Default)]
 pub(crate) struct Previews(Arc<Mutex<VecDeque<Preview>>>);
 
+#[derive(Clone)]
 pub(super) struct Preview {
     pub id: Uuid,
     pub caller: Caller,
@@ -22,12 +23,13 @@ pub(super) struct Preview {
 }
 
 impl Previews {
-    /// A token has one preview at a time, and the oldest makes room for a new one: the owner's own, if they have
-    /// their share.
+    /// Each tab has its own. The oldest makes room for a new one: the owner's own, if they have their share.
     pub(super) fn keep(&self, preview: Preview) {
         let (previews, id) = (self.clone(), preview.id);
         let mut kept = self.0.lock();
-        kept.retain(|other| other.caller.token_id() != preview.caller.token_id());
+        if kept.iter().any(|other| other.id == id) {
+            return;
+        }
         let mut own = 0;
         kept.retain(|other| {
             let is_own = other.caller.owner() == preview.caller.owner();
@@ -42,12 +44,10 @@ impl Previews {
         });
     }
 
-    pub(super) fn find(&self, id: &str, caller: &Caller) -> Option<(Uuid, Upload)> {
+    pub(super) fn find(&self, id: &str, caller: &Caller) -> Option<Preview> {
         let id: Uuid = id.parse().ok()?;
         let kept = self.0.lock();
-        kept.iter()
-            .find(|kept| kept.id == id && kept.caller.token_id() == caller.token_id())
-            .map(|kept| (id, kept.upload.clone()))
+        kept.iter().find(|kept| kept.id == id && kept.caller.token_id() == caller.token_id()).cloned()
     }
 
     pub(super) fn forget(&self, id: Uuid) {

@@ -1,6 +1,6 @@
 //! The upload page and the export links.
 
-use linkstone_tests::{ADMIN_TOKEN, Deployment, Response, eventually_eq};
+use linkstone_tests::{ADMIN_TOKEN, Browser, Deployment, Response, eventually_eq, scratch_dir};
 
 use super::{Session, assert_has, value_of};
 
@@ -79,4 +79,88 @@ fn an_upload_is_checked_like_any_form_and_may_be_large() {
         &upload(&session, "import?now=1", [&session.csrf, "", &large]).expect(200).text(),
         "Created</dt><dd>200<",
     );
+}
+
+#[test]
+fn each_tab_keeps_its_own_preview() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let session = Session::of(&server, ADMIN_TOKEN);
+    let previews = ["one", "two"].map(|alias| {
+        let file = format!("alias,url\n{alias},https://example.com/\n");
+        value_of(&upload(&session, "import", [&session.csrf, "", &file]).expect(200).text(), "preview")
+    });
+    for id in &previews {
+        assert_has(
+            &session.post("import/confirm", &[("preview", id)]).expect(200).text(),
+            "The import is done",
+        );
+    }
+    eventually_eq(|| server.admin.list(""), ["two", "one"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn every_question_about_a_file_is_answered_in_its_preview() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let (browser, dir) = (Browser::start("UTC"), scratch_dir());
+    browser.open(&format!("{}/-/", server.url()));
+    browser.fill("#token", ADMIN_TOKEN);
+    browser.follow("main button");
+    let preview = |file: &[u8], choose: &dyn Fn()| {
+        let path = dir.path().join("links.txt");
+        std::fs::write(&path, file).unwrap();
+        browser.open(&format!("{}/-/import", server.url()));
+        choose();
+        browser.choose_file("#file", &path);
+        browser.follow("form[enctype] button.primary");
+    };
+    let answer = |form: &str, options: &[&str]| {
+        options.iter().for_each(|value| browser.click(&format!("#{form} [value='{value}']")));
+        browser.follow(&format!("#{form} button"));
+    };
+    let asks =
+        |words: &str| assert!(browser.text(".notice.warning").contains(words), "{}", browser.text("main"));
+    let confirm = || {
+        browser.follow("[aria-label=Summary] button");
+        assert_eq!(browser.text("h1"), "The import is done");
+    };
+    let leads_to = |host: &str, alias: &str| {
+        server.visitor.visit_request(alias).header("Host", host).send().header("location").map(str::to_owned)
+    };
+
+    let polish = b"Kod;URL;Domain\naB;https://example.com/\xa3\xf3d\x9f;go.example\nAb;https://example.com/2;go.example\n";
+    preview(polish, &|| browser.click("[name=editable]"));
+    asks("\"Kod\" may be");
+    answer("columns", &["title=Kod", "title=Domain"]);
+    assert!(browser.text("#column-note").contains("two columns"));
+    answer("columns", &["alias=Kod"]);
+    asks("line 2");
+    answer("encodings", &["windows-1250"]);
+    asks("go.example (2 links)");
+    answer("add-domains", &[]);
+    asks("differ only in case");
+    answer("tell-case", &[]);
+    assert!(server.admin.list("").is_empty());
+    confirm();
+    assert_eq!(leads_to("go.example", "aB").as_deref(), Some("https://example.com/%C5%81%C3%B3d%C5%BA"));
+    eventually_eq(|| server.admin.get("/v1/links").json()["links"][1]["editable"].clone(), true);
+
+    let lists =
+        b"work:\n  old.example/w: https://example.com/w\nhome:\n  old.example/cD: https://example.com/1\n  \
+                  old.example/Cd: https://example.com/2\n  old.example/\xb3: https://example.com/3\n";
+    preview(lists, &|| browser.click("#encoding [value='windows-1250']"));
+    asks("which list");
+    answer("lists", &["home"]);
+    asks("old.example");
+    answer("elsewhere", &["default"]);
+    answer("skip-clashes", &[]);
+    confirm();
+    assert_eq!(leads_to("localhost", "%C5%82").as_deref(), Some("https://example.com/3"));
+
+    preview(b"name,url\nmenu,https://example.com/menu\n", &|| {});
+    answer("columns", &["alias=none"]);
+    confirm();
+    assert_eq!(leads_to("localhost", "menu"), None);
 }

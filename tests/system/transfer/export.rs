@@ -103,11 +103,20 @@ fn properties_move_too_but_never_a_password_or_a_used_visit() {
         assert_eq!(states, ["active", "scheduled", "disabled", "active", "expired", "expired"]);
         assert_eq!([(); 3].map(|()| new.visitor.visit_and_continue("thrice").status), [303, 303, 404]);
         assert_eq!(counts(&import(&old.admin, "", file)), [0, 6, 0]);
+
+        // The link has lost its password, and opens only with a new one or on its owner's word that it has none.
+        let door = linkstone_tests::Link::from_json(super::listed(&new.admin, "door"));
+        new.admin.command(&door, "enable").expect_problem(409, "password_needed");
+        assert!(client(&new, &["link", "enable", "door"]).fails_with(1).contains("--no-password"));
+        let (password, status) = if format == "csv" { (json!("anew"), 200) } else { (json!(null), 302) };
+        new.admin.patch(&door.route(""), json!({"password": password})).expect(200);
+        new.admin.enforce(&door, "enable");
+        new.visitor.visit("door").expect(status);
     }
 }
 
 #[test]
-fn a_bad_property_fails_its_row_and_no_other_file_makes_a_link_editable() {
+fn a_bad_property_fails_its_row_and_any_file_can_make_a_link_editable() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
     let rules = r#""[{""if"":{""os"":[""ios""]},""destination"":""http://localhost/""}]""#;
@@ -126,5 +135,5 @@ fn a_bad_property_fails_its_row_and_no_other_file_makes_a_link_editable() {
         "alias,url,editable,rules,max_visits\nsheet,https://example.com/,yes,be nice,5\n",
     );
     let sheet = exported(&server.admin).remove(1);
-    assert_eq!(json!([sheet["editable"], sheet["max_visits"], sheet["state"]]), json!([false, 5, "active"]));
+    assert_eq!(json!([sheet["editable"], sheet["max_visits"], sheet["state"]]), json!([true, 5, "active"]));
 }

@@ -16,6 +16,7 @@ on_both_deployments!(
     a_dry_run_reports_what_the_import_then_does,
     two_imports_of_one_file_make_each_link_once,
     an_import_that_crashed_is_finished_by_running_it_again,
+    a_list_without_aliases_brings_no_link_back_and_doubles_none,
 );
 
 fn problems(report: &Value) -> Vec<String> {
@@ -82,6 +83,31 @@ fn a_dry_run_reports_what_the_import_then_does(deployment: &Deployment) {
     server.visitor.visit("taken").expect_redirect(&taken);
 }
 
+fn a_list_without_aliases_brings_no_link_back_and_doubles_none(deployment: &Deployment) {
+    let server = deployment.serve(&[]);
+    let ada = server.visitor.with_token(&deployment.token("ada", "write"));
+    deployment.token("bob", "write");
+    let file = "https://example.com/erased\nhttps://example.com/given\nhttps://example.com/edited\n";
+    assert_eq!(counts(&import(&ada, "editable=true", file)), [3, 0, 0]);
+    let [erased, given, edited] = <[Value; 3]>::try_from(exported(&ada)).unwrap().map(Link::from_json);
+    server.admin.enforce(&erased, "erase");
+    server.admin.post(&given.route("/transfer"), json!({"owner": "bob"})).expect(200);
+    server.admin.patch(&given.route(""), json!({"title": "Bob's own"})).expect(200);
+    ada.patch(&edited.route(""), json!({"destination": "https://example.org/", "title": "Moved"}))
+        .expect(200);
+
+    for query in ["dry_run=true", ""] {
+        let report = import(&ada, query, file);
+        assert_eq!(counts(&report), [0, 3, 0]);
+        let shown =
+            |n: usize| [&report["preview"][n]["state"], &report["preview"][n]["title"]].map(Value::clone);
+        assert_eq!(
+            json!([shown(0), shown(1), shown(2)]),
+            json!([["erased", null], ["active", null], ["active", "Moved"]])
+        );
+    }
+}
+
 fn two_imports_of_one_file_make_each_link_once(deployment: &Deployment) {
     let server = deployment.serve(&[]);
     let reports = at_once(2, |_| counts(&import(&server.admin, "", many_links(1200))));
@@ -112,23 +138,6 @@ fn an_import_that_crashed_is_finished_by_running_it_again(deployment: &Deploymen
 }
 
 #[test]
-fn aliases_that_differ_only_in_case_refuse_the_import_and_the_way_out_works() {
-    let deployment = Deployment::embedded();
-    let file = "alias,url\nfine,https://example.com/\naB,https://example.com/1\nAb,https://example.com/2\n";
-    let server = deployment.serve(&[]);
-    let detail = post(&server.admin, "", file).expect_problem(422, "alias_case_conflict");
-    assert!(detail.contains(r#""aB" (line 3) and "Ab" (line 4)"#), "{detail}");
-    assert!(detail.contains("Start the server with `--alias-case sensitive`"), "{detail}");
-    import(&server.admin, "dry_run=true", many_links(1));
-    assert_eq!(exported(&server.admin).len(), 0);
-    server.terminate();
-
-    let server = deployment.serve(&["--alias-case", "sensitive"]);
-    assert_eq!(counts(&import(&server.admin, "", file)), [3, 0, 0]);
-    assert_eq!(location(&server, "localhost", "Ab").as_deref(), Some("https://example.com/2"));
-}
-
-#[test]
 fn a_row_goes_to_its_own_domain_or_else_to_the_one_asked_for() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
@@ -137,8 +146,8 @@ fn a_row_goes_to_its_own_domain_or_else_to_the_one_asked_for() {
     }
     let file = "short url,url\nhttps://own.example/a,https://example.com/own\nold.example/a,https://example.com/old\n";
     let placed = |to| json!([{"from": "own.example", "to": "own.example", "links": 1}, {"from": "old.example", "to": to, "links": 1}]);
-    assert_eq!(import(&server.admin, "dry_run=true", file)["domains"], placed(None));
-    let detail = post(&server.admin, "", file.replace("own.example", "new.example"))
+    assert_eq!(import(&server.admin, "dry_run=true&domain=default", file)["domains"], placed(None));
+    let detail = post(&server.admin, "domain=default", file.replace("own.example", "new.example"))
         .expect_problem(422, "domain_conflict");
     assert!(detail.contains(r#""a" of new.example (line 2) and "a" of old.example (line 3)"#), "{detail}");
     assert_eq!(import(&server.admin, "domain=spare.example", file)["domains"], placed(Some("spare.example")));
@@ -200,7 +209,7 @@ fn a_rows_clicks_go_to_the_first_of_its_aliases_that_is_free() {
     server.admin.link("taken");
     let file = "Bitlink,Custom Bitlink,Long URL,Clicks\nbit.ly/a,go.example/taken,https://example.com/a,7\n\
                 bit.ly/b,go.example/free,https://example.com/b,5\n";
-    assert_eq!(counts(&import(&server.admin, "", file)), [3, 0, 1]);
+    assert_eq!(counts(&import(&server.admin, "domain=default", file)), [3, 0, 1]);
     assert_eq!(["a", "free", "b"].map(|alias| listed(&server.admin, alias)["clicks"].clone()), [7, 5, 0]);
 }
 

@@ -31,13 +31,33 @@ fn a_column_that_may_close_a_link_does_so_under_any_name() {
         ("Launch", "2045-01-01", "2020-01-01"),
         ("Starts at", "soon", "2020-01-01"),
         ("Max clicks", "a few", "0"),
-        ("Password", "yes", "no"),
-        ("Password", "$2b$12$abcdefghijklmnopqrstuv", ""),
-        ("Password", "********", ""),
     ] {
         assert_eq!(outcome(name, closed), "disabled !arrives_disabled", "{name}");
         assert_eq!(outcome(name, open), "", "{name}");
     }
+}
+
+#[test]
+fn a_password_that_the_file_does_not_hold_still_guards_its_link() {
+    for value in ["yes", "$2b$12$abcdefghijklmnopqrstuv", "********"] {
+        assert_eq!(outcome("Password", value), "password disabled !arrives_disabled");
+    }
+    assert_eq!(outcome("Password", "no"), "");
+}
+
+#[test]
+fn a_link_is_editable_by_its_row_or_else_by_the_choice() {
+    let file = "alias,url,editable,status code\na,https://x.test/,yes,\nb,https://x.test/,no,\nc,https://x.test/,,301";
+    assert_eq!(
+        summary(file),
+        ["2: /a https://x.test/ editable", "3: /b https://x.test/", "4: /c https://x.test/ 301"]
+    );
+    let choices = crate::Choices { editable: true, ..Default::default() };
+    let source = crate::Source::open(std::io::Cursor::new(file.into()), &choices, super::now()).unwrap();
+    assert_eq!(
+        super::summary_of(source)[1..],
+        ["3: /b https://x.test/", "4: /c https://x.test/ editable !invalid_status_code"]
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ macro_rules! layouts {
         #[test]
         fn $test() {
             let file = include_str!(concat!("../../fixtures/", $file));
-            assert_eq!(open(file).unwrap().layout(), Layout::$layout);
+            assert_eq!(open(file).unwrap().kind(), Layout::$layout.as_str());
             assert_eq!(summary(file), $rows);
         }
     )*};
@@ -45,7 +45,7 @@ layouts! {
         "2: links.test/2f https://harbour.test/fees 'Fees' created=2023-05-06T08:15 clicks=5",
     ];
     kutt_passwords_arrive_disabled: "kutt.json" is Kutt with [
-        "2: links.test/crew https://harbour.test/crew 'Crew list' created=2023-05-06T08:15 disabled clicks=4 !arrives_disabled",
+        "2: links.test/crew https://harbour.test/crew 'Crew list' created=2023-05-06T08:15 password disabled clicks=4 !arrives_disabled",
         "3: win.test/berth https://harbour.test/berths created=2023-05-06T08:15 expires=2045-03-01T12:00",
     ];
     dub_guards_its_cells: "dub.csv" is Dub with [
@@ -72,4 +72,28 @@ layouts! {
 fn shlinks_csv_warns_that_it_has_no_expiry() {
     let notes = open(include_str!("../../fixtures/shlink.csv")).unwrap().notes();
     assert!(notes[0].contains("expired links arrive live"), "{notes:?}");
+}
+
+#[test]
+fn bitlys_archived_links_and_expiries_are_not_lost() {
+    let file =
+        "bitlink,long_url,status,expiration_at\nbit.ly/a,https://x.test/,Archived,2045-01-01T00:00:00+0000";
+    assert_eq!(summary(file), ["2: bit.ly/a https://x.test/ expires=2045-01-01T00:00 !not_imported"]);
+    assert_eq!(
+        summary("bitlink,long_url,archived\nbit.ly/a,https://x.test/,true"),
+        ["2: bit.ly/a https://x.test/ !not_imported"]
+    );
+}
+
+#[test]
+fn only_yourls_keeps_its_titles_as_html() {
+    let row = "a,https://x.test/,Tom &amp; Jerry&#8217;s,";
+    assert_eq!(
+        summary(format!("keyword,url,title,timestamp\n{row}")),
+        ["2: /a https://x.test/ 'Tom & Jerry’s'"]
+    );
+    assert_eq!(
+        summary(format!("alias,url,title,tags\n{row}")),
+        ["2: /a https://x.test/ 'Tom &amp; Jerry&#8217;s'"]
+    );
 }

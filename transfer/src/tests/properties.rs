@@ -1,7 +1,12 @@
 //! However a file is saved, it gives the same links; and whatever it holds, nothing panics.
 
 use linkstone_domain::{Alias, Destination, DisabledBy, Link, RedirectStatus, Tags, Time, Title};
-use proptest::{collection::vec, option, prelude::*, sample::select};
+use proptest::{
+    collection::{btree_map, vec},
+    option,
+    prelude::*,
+    sample::select,
+};
 
 use super::{now, read};
 use crate::{Exported, Format, Incoming};
@@ -38,7 +43,7 @@ prop_compose! {
             destination: Destination::parse(&format!("https://x.test/{path}")).unwrap(),
             status: if permanent { RedirectStatus::Permanent } else { RedirectStatus::Temporary },
             forward_query,
-properties: Default::default(),
+            properties: Default::default(),
             owner: "-ines".into(),
             created_at,
             expires_at,
@@ -124,7 +129,7 @@ proptest! {
     #[test]
     fn an_export_imports_as_the_same_links(links in vec(any_link(), 1..5)) {
         let expected: Vec<_> = links.iter().cloned().map(|link| Incoming {
-properties: link.properties.clone(),
+            properties: link.properties.clone(),
             line: 0,
             domain: link.domain,
             alias: Some(link.alias),
@@ -168,6 +173,47 @@ properties: link.properties.clone(),
             prop_assert_eq!(link.destination.as_str(), url);
             prop_assert_eq!(words(link.title.as_ref().map_or("", Title::as_str)), words(title));
             prop_assert_eq!(&link.clicks.to_string(), clicks);
+        }
+    }
+
+    #[test]
+    fn a_list_gives_the_same_links_in_every_syntax(
+        links in btree_map("[a-u][a-z0-9-]{0,6}[0-9]", text_of("a¦,¦;b¦=¦&¦(¦#x¦?q¦/¦'b", 5), 1..6),
+        line_end in select(&["\n", "\r\n"][..]),
+        mark in select(&["", "\u{feff}"][..]),
+        depth in 0..5_usize,
+    ) {
+        let links = Vec::from_iter(links.into_iter().map(|(alias, path)| (alias, format!("https://x.test/p{path}"))));
+        let each = |line: &dyn Fn(&str, &str) -> String, between: &str| {
+            Vec::from_iter(links.iter().map(|(alias, url)| line(alias, url))).join(between)
+        };
+        let nested = |json: String| format!("{}{json}{}", "{\"in\": ".repeat(depth), "}".repeat(depth));
+        for file in [
+            nested(format!("{{{}}}", each(&|alias, url| format!("\"/{alias}\": \"{url}\""), ",\n"))),
+            nested(format!("[{}]", each(&|alias, url| format!("{{\"von\": \"/{alias}\", \"nach\": \"{url}\"}}"), ",\n"))),
+            format!("sites:\n{}", each(&|alias, url| format!("  - slug: {alias}\n    url: \"{url}\""), "\n")),
+            each(&|alias, url| format!("{alias}: {url}"), "\n"),
+            format!("INSERT INTO t (slug, url) VALUES\n{};", each(&|alias, url| format!("('{alias}', '{}')", url.replace('\'', "\\'")), ",\n")),
+            each(&|alias, url| format!("Redirect 302 /{alias} \"{url}\""), "\n"),
+            each(&|alias, url| format!("/{alias}\t{url};"), "\n"),
+            each(&|alias, url| format!("location = /{alias} {{\n  return 302 {url};\n}}"), "\n"),
+            each(&|alias, url| format!("{alias}  {url}"), "\n"),
+        ] {
+            let read = links_of(format!("{mark}{}", file.replace('\n', line_end)).as_bytes());
+            let read = Vec::from_iter(read.into_iter().map(|link| (link.alias.unwrap().to_string(), link.destination)));
+            let expected = links.iter().map(|(alias, url)| (alias.clone(), Destination::parse(url).unwrap()));
+            prop_assert_eq!(read, Vec::from_iter(expected), "{}", file);
+        }
+    }
+
+    #[test]
+    fn no_dump_configuration_or_yaml_panics_or_fails_after_it_has_opened(
+        start in select(&["INSERT INTO t (slug, url) VALUES ('a', 'https://x.test/'),", "COPY t (slug, url) FROM stdin;\na\thttps://x.test/\n",
+            "Redirect /a https://x.test/\n", "a: https://x.test/\n", "{\"x\": [], \"a\": {\"b\": \"https://x.test/\"}"][..]),
+        body in text_of("(¦)¦,¦;¦'¦\"¦`¦\\¦\\.¦\n¦\t¦ ¦{¦}¦[¦]¦: ¦- ¦/*¦*/¦--¦#¦0x¦é¦^¦$¦/b¦https://x.test/¦location ¦return 301 ¦RewriteRule ¦&a ", 20),
+    ) {
+        if let Ok(mut source) = super::open(format!("{start}{body}")) {
+            prop_assert!(super::rows(&mut source).is_ok());
         }
     }
 
