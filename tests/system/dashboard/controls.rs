@@ -1,9 +1,42 @@
-//! The controls that no other test needs.
+//! Every control of every form is used by some test, and those that no other test needs are used here.
 
-use linkstone_tests::{Browser, Deployment, eventually_eq};
+use std::{collections::BTreeSet, fs, path::Path};
+
+use linkstone_tests::{Browser, Deployment, eventually_eq, repository};
 use serde_json::json;
 
 use super::{assert_has, enter};
+
+/// What comes just before a control's name in a template.
+const CONTROLS: [&str; 6] = ["field(", "check(", "control(", "<input ", "<select ", "<textarea "];
+
+fn text_of(dir: &Path) -> String {
+    let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    paths.map(|path| if path.is_dir() { text_of(&path) } else { fs::read_to_string(path).unwrap() }).collect()
+}
+
+#[test]
+fn each_control_is_named_by_a_test() {
+    let templates = text_of(&repository().join("dashboard/templates"));
+    let mut names = BTreeSet::new();
+    for start in CONTROLS {
+        for rest in templates.split(start).skip(1) {
+            let tag = rest.split(['>', ')']).next().unwrap();
+            let before_name = if start.starts_with('<') { "name=\"" } else { ", \"" };
+            let name = tag.split_once(before_name).and_then(|(_, name)| name.split('"').next());
+            let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+            names.extend(name.filter(is_plain).filter(|_| !tag.contains("type=\"hidden\"")));
+        }
+    }
+    assert!(names.len() > 30, "{names:?}");
+    let tests = text_of(&repository().join("tests/system/dashboard"));
+    let is_used = |name: &str| {
+        [format!("(\"{name}\","), format!("#{name}"), format!("[name={name}]")]
+            .iter()
+            .any(|usage| tests.contains(usage))
+    };
+    assert_eq!(Vec::from_iter(names.into_iter().filter(|name| !is_used(name))), [""; 0]);
+}
 
 #[test]
 #[ignore = "needs Chromium"]

@@ -31,6 +31,7 @@ const MISFITS: &str = "
         ...[...document.querySelectorAll('.links .alias')].filter(node => node.textContent.length < 12 && node.getClientRects().length > 1),
         ...[...document.querySelectorAll('.chart')].filter(node => node.querySelectorAll('g').length > 6 && labels.length < 3),
         ...labels.filter((node, index) => index > 0 && box(node).left < box(labels[index - 1]).right),
+        ...[...document.querySelectorAll('select')].filter(node => new Set([...node.options].map(it => it.value)).size < node.length),
     ].slice(0, 3).map(node => node.outerHTML.slice(0, 150))";
 const VIOLATIONS: &str = "return axe.run({resultTypes: ['violations']}).then(({violations}) =>
     violations.map(({id, nodes}) => `${id}: ${nodes[0].html.slice(0, 150)} ${nodes[0].failureSummary}`))";

@@ -152,7 +152,8 @@ fn every_question_about_a_file_is_answered_in_its_preview() {
                   old.example/Cd: https://example.com/2\n  old.example/\xb3: https://example.com/3\n";
     preview(lists, &|| browser.click("#encoding [value='windows-1250']"));
     asks("which list");
-    answer("lists", &["home"]);
+    browser.click("[name=list] [value=home]");
+    answer("lists", &[]);
     asks("old.example");
     answer("elsewhere", &["default"]);
     answer("skip-clashes", &[]);
