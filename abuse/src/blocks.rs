@@ -74,12 +74,12 @@ impl Blocks {
     pub async fn reread(&self) -> Result<Arc<Blocked>> {
         let read = async {
             let (began, known) = (Instant::now(), self.last.lock().clone());
-            let digest = sql("SELECT count(*) AS blocks, CAST(sum(id) AS BIGINT) AS ids FROM blocks");
+            let digest = sql("SELECT count(*) AS blocks, CAST(sum(id) AS BIGINT) AS ids FROM blocklist");
             let digest = self.db.fetch_one(digest).await?;
             let list = match known {
                 Some((list, _)) if list.digest == (digest.count("blocks")?, digest.count("ids")?) => list,
                 _ => Arc::new(Blocked::of(
-                    &self.db.fetch(sql(format!("SELECT {COLUMNS} FROM blocks"))).await?,
+                    &self.db.fetch(sql(format!("SELECT {COLUMNS} FROM blocklist"))).await?,
                 )?),
             };
             *self.last.lock() = Some((list.clone(), began));
@@ -92,7 +92,7 @@ impl Blocks {
     pub async fn add(&self, actor: &Actor, offender: &Offender, reason: &Reason) -> Result<BlockAdded> {
         let mut tx = self.db.begin_locked(LOCK).await?;
         let known = sql(
-            "SELECT count(*) AS blocks, count(*) FILTER (WHERE kind = $1 AND name = $2) AS same FROM blocks",
+            "SELECT count(*) AS blocks, count(*) FILTER (WHERE kind = $1 AND name = $2) AS same FROM blocklist",
         );
         let known = tx.fetch_one(known.bind(offender.kind()).bind(offender.name())).await?;
         let added = match (known.flag("same")?, known.count("blocks")?) {
@@ -101,7 +101,7 @@ impl Blocks {
             (false, _) => return Ok(BlockAdded::Refused),
         };
         let upsert = sql(format!(
-            "INSERT INTO blocks VALUES ($1, $2, $3, $4, $5, $6, {}, 0, 0, 0, 0, 0, 0)
+            "INSERT INTO blocklist VALUES ($1, $2, $3, $4, $5, $6, {}, 0, 0, 0, 0, 0, 0)
              ON CONFLICT (kind, name) DO UPDATE SET id = excluded.id, reason = excluded.reason, actor = excluded.actor,
                  token_id = excluded.token_id, created_at = excluded.created_at, stage = 0, remaining = 0",
             Clock::now_in_sql(&self.db)
@@ -118,13 +118,13 @@ impl Blocks {
     /// Says whether there was such a block. When this returns, no process applies it.
     pub async fn remove(&self, actor: &Actor, offender: &Offender) -> Result<bool> {
         let mut tx = self.db.begin_locked(LOCK).await?;
-        let delete = sql("DELETE FROM blocks WHERE kind = $1 AND name = $2");
+        let delete = sql("DELETE FROM blocklist WHERE kind = $1 AND name = $2");
         if tx.execute(delete.bind(offender.kind()).bind(offender.name())).await? == 0 {
             return Ok(false);
         }
         // Nothing moves the checkpoint until the next block, which should not have to read all that lies between.
         let forget = "UPDATE blocks_checkpoint SET revision = revision + 1, position = NULL, event_id = NULL
-                      WHERE NOT EXISTS (SELECT 1 FROM blocks)";
+                      WHERE NOT EXISTS (SELECT 1 FROM blocklist)";
         tx.execute(sql(forget)).await?;
         let kind = if matches!(offender, Offender::Host(_)) { "host_unblocked" } else { "takedown_ended" };
         audit::append(&mut tx, actor, kind, offender.name(), "").await?;

@@ -52,7 +52,7 @@ impl Proof {
                         CAST(0 AS BIGINT) AS admin, s.suspended_at, d.last_used_at, {now} AS now
                  FROM tokens t
                  LEFT JOIN token_details d ON d.token_id = t.id
-                 LEFT JOIN suspensions s ON s.owner = t.owner
+                 LEFT JOIN suspended_owners s ON s.owner = t.owner
                  WHERE t.hash = $1 AND t.revoked_at IS NULL AND (d.expires_at IS NULL OR d.expires_at > {now})"
             ))
             .bind(hash.to_vec()),
@@ -66,7 +66,7 @@ impl Proof {
                  LEFT JOIN memberships m ON m.person_id = p.id AND (m.group_name IS NULL OR coalesce(g.confirmed, 1) = 1)
                  LEFT JOIN tokens t ON t.id = i.holder AND t.revoked_at IS NULL
                  LEFT JOIN token_details d ON d.token_id = t.id
-                 LEFT JOIN suspensions s ON s.owner = coalesce(m.owner, t.owner)
+                 LEFT JOIN suspended_owners s ON s.owner = coalesce(m.owner, t.owner)
                  WHERE i.hash = $1 AND i.expires_at > {now} AND (d.expires_at IS NULL OR d.expires_at > {now})
                    AND (p.admin = 1 OR m.owner IS NOT NULL OR t.id IS NOT NULL)
                  ORDER BY m.created_at, m.owner"

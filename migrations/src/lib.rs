@@ -139,6 +139,7 @@ impl Schema {
                 both!("log/0010_purges.sql"),
                 each!("log/0011_identity.sql"),
                 each!("log/0012_visits.sql"),
+                both!("log/0013_lock_out.sql"),
             ],
             Self::Links => vec![
                 each!("links/0001.sql"),

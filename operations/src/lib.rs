@@ -46,7 +46,7 @@ impl Sources {
                 return Ok(vec![staged.sharded, staged.recent]);
             }
         }
-        Ok(vec![table.name])
+        Ok(vec![table.relation()])
     }
 }
 

@@ -127,7 +127,7 @@ async fn insert(sources: &Sources, table: &ArchivedTable, rows: Vec<Vec<Value>>)
         if *table == SETTINGS { "(name) DO UPDATE SET value = excluded.value" } else { "DO NOTHING" };
     let zeros = || table.zeroed.iter().map(|_| Value::from(0_i64));
     let rows: Rows = rows.into_iter().map(|row| row.into_iter().chain(zeros())).collect();
-    let relation = sources.relations(table).await?.pop().unwrap_or(table.name);
+    let relation = sources.relations(table).await?.pop().unwrap_or(table.relation());
     let mut tx = sources.db(table.schema).begin().await?;
     if table.schema == Schema::Analytics {
         tx.write_to(AGGREGATE_SHARDS).await?;

@@ -172,6 +172,15 @@ pub fn in_format(format: u32) -> Vec<&'static ArchivedTable> {
 }
 
 impl ArchivedTable {
+    /// Its name in the store. In an archive it keeps the name that it had first.
+    pub fn relation(&self) -> &'static str {
+        match self.name {
+            "suspensions" => "suspended_owners",
+            "blocks" => "blocklist",
+            name => name,
+        }
+    }
+
     const fn new(
         name: &'static str,
         schema: Schema,
@@ -289,7 +298,11 @@ mod tests {
         let mut listed = Vec::new();
         for table in &TABLES {
             listed.extend(
-                table.column_names().iter().chain(table.zeroed).map(|name| format!("{}.{name}", table.name)),
+                table
+                    .column_names()
+                    .iter()
+                    .chain(table.zeroed)
+                    .map(|name| format!("{}.{name}", table.relation())),
             );
         }
         listed.sort();

@@ -135,7 +135,7 @@ fn a_restored_store_has_its_blocks_and_finishes_their_jobs() {
     server.admin.create(json!({"alias": "late", "destination": "https://bad.example/"}));
     server.terminate();
     // As in a backup that read the events before the job ran, and the blocks after it.
-    let done = "INSERT INTO blocks VALUES ('host', 'bad.example', 7, 'Phishing', 'admin', NULL, 0, 0, 4, 1, 0, 0, 0)";
+    let done = "INSERT INTO blocklist VALUES ('host', 'bad.example', 7, 'Phishing', 'admin', NULL, 0, 0, 4, 1, 0, 0, 0)";
     old.sql("links.db", done);
     let archive = dir.path().join("backup").display().to_string();
     old.linkstone(&["backup", &archive]).run();
@@ -174,7 +174,7 @@ fn the_newest_block_waits_behind_no_earlier_one() {
     for n in 0..links.len() {
         let block =
             format!("'host', 'bad-{n}.example', {n}, 'Phishing', 'admin', NULL, {n}, 0, 0, 0, 0, 0, 0");
-        deployment.sql("links.db", &format!("INSERT INTO blocks VALUES ({block})"));
+        deployment.sql("links.db", &format!("INSERT INTO blocklist VALUES ({block})"));
     }
 
     let server = deployment.serve(&[]);

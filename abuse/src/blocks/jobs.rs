@@ -79,7 +79,7 @@ impl Blocks {
     }
 
     pub async fn checkpoint(&self) -> Result<JobsCheckpoint> {
-        let select = "SELECT revision, position, event_id, (SELECT count(*) FROM blocks WHERE stage < 4 AND stage = 3) AS catching_up
+        let select = "SELECT revision, position, event_id, (SELECT count(*) FROM blocklist WHERE stage < 4 AND stage = 3) AS catching_up
                       FROM blocks_checkpoint";
         let row = self.db.fetch_one(sql(select)).await?;
         let (position, event_id) = (row.count("position")?, row.get::<Option<&str>>("event_id")?);
@@ -94,7 +94,7 @@ impl Blocks {
     pub async fn advance(&self, from: &JobsCheckpoint, step: Advance) -> Result<bool> {
         let mut tx = self.db.begin_locked(LOCK).await?;
         for (id, links) in step.taken_down {
-            let count = sql("UPDATE blocks SET taken_down = taken_down + $2 WHERE id = $1");
+            let count = sql("UPDATE blocklist SET taken_down = taken_down + $2 WHERE id = $1");
             tx.execute(count.bind(id).bind(links)).await?;
         }
         let update = sql("UPDATE blocks_checkpoint SET revision = revision + 1, position = $2, event_id = $3 WHERE revision = $1")
@@ -104,13 +104,13 @@ impl Blocks {
         let leads = tx.execute(update).await? > 0;
         if let (true, Some(enforced_by)) = (leads, step.caught_up) {
             let finish = sql(
-                "UPDATE blocks SET stage = 4, remaining = 0, enforced_by = $1 WHERE stage < 4 AND stage = 3",
+                "UPDATE blocklist SET stage = 4, remaining = 0, enforced_by = $1 WHERE stage < 4 AND stage = 3",
             );
             tx.execute(finish.bind(enforced_by.unwrap_or(Time::UNIX_EPOCH))).await?;
         }
         if let (true, Some(job)) = (leads, step.job) {
             let update = sql(
-                "UPDATE blocks SET stage = $2, generation = $3, scanned = $4, remaining = $5 WHERE id = $1",
+                "UPDATE blocklist SET stage = $2, generation = $3, scanned = $4, remaining = $5 WHERE id = $1",
             );
             let update = update.bind(job.block.id).bind(job.stage as u64).bind(job.generation);
             tx.execute(update.bind(job.scanned).bind(job.remaining)).await?;
@@ -122,7 +122,7 @@ impl Blocks {
     /// Restarts every job. Call it after a rewind of the log, which may have lost their disables.
     pub async fn restart_jobs(&self) -> Result<()> {
         let mut tx = self.db.begin_locked(LOCK).await?;
-        let restart = "UPDATE blocks SET stage = 0, remaining = 0;
+        let restart = "UPDATE blocklist SET stage = 0, remaining = 0;
                        UPDATE blocks_checkpoint SET revision = revision + 1, position = NULL, event_id = NULL";
         tx.script(restart).await?;
         Ok(tx.commit().await?)
@@ -131,7 +131,7 @@ impl Blocks {
 
 fn select(rest: &str) -> Query {
     sql(format!(
-        "SELECT {COLUMNS}, stage, generation, scanned, remaining, taken_down, enforced_by FROM blocks {rest}"
+        "SELECT {COLUMNS}, stage, generation, scanned, remaining, taken_down, enforced_by FROM blocklist {rest}"
     ))
 }
 

@@ -11,7 +11,7 @@ impl Directory {
     pub async fn suspend(&self, actor: &Actor, owner: &str) -> Result<()> {
         let mut change = self.begin(actor.clone()).await?;
         let insert =
-            sql("INSERT INTO suspensions (owner, suspended_at) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+            sql("INSERT INTO suspended_owners (owner, suspended_at) VALUES ($1, $2) ON CONFLICT DO NOTHING");
         if change.run(insert.bind(owner).bind(change.now)).await? {
             change.record("owner_suspended", owner, "").await?;
         }
@@ -21,7 +21,7 @@ impl Directory {
 
     pub async fn resume(&self, actor: &Actor, owner: &str) -> Result<()> {
         let mut change = self.begin(actor.clone()).await?;
-        if change.run(sql("DELETE FROM suspensions WHERE owner = $1").bind(owner)).await? {
+        if change.run(sql("DELETE FROM suspended_owners WHERE owner = $1").bind(owner)).await? {
             change.record("owner_resumed", owner, "").await?;
         }
         change.outdates_caches = true;
@@ -30,7 +30,8 @@ impl Directory {
 
     /// By name, each with the time of its suspension.
     pub async fn suspended_owners(&self) -> Result<Vec<(String, Time)>> {
-        let rows = self.db().fetch(sql("SELECT owner, suspended_at FROM suspensions ORDER BY owner")).await?;
+        let rows =
+            self.db().fetch(sql("SELECT owner, suspended_at FROM suspended_owners ORDER BY owner")).await?;
         rows.iter().map(|row| Ok((row.get("owner")?, row.time("suspended_at")?))).collect()
     }
 }
