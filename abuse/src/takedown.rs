@@ -62,7 +62,7 @@ impl Consumer for Takedowns<'_> {
                 }
                 page => page?,
             };
-            (step.mark, reached_head) = (Some(page.through), page.events.len() < PAGE_EVENTS);
+            (step.mark, reached_head) = (Some(page.through), !page.is_full);
             self.check(&page, &mut step).await?;
         }
         if reached_head && from.has_job_catching_up {
@@ -158,8 +158,7 @@ impl Takedowns<'_> {
             let (now, settled) = (store.clock.now().await?, store.settled_time().await?);
             let (mut appends, mut sent) = (Vec::new(), Vec::new());
             for key in keys.drain(..) {
-                let Ok(history) = histories.take(&key) else { continue };
-                let Ok(Some(link)) = history.link() else { continue };
+                let Some((link, history)) = histories.take_readable(&key).await? else { continue };
                 let Some(block) = block_against(&blocks, &link, &history) else { continue };
                 let disable = Command::Disable { by_admin: true, reason: Some(block.reason.clone()) };
                 let events = decide(Some(&link), disable, settled).unwrap_or_default();

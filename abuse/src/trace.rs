@@ -107,7 +107,7 @@ impl Abuse {
     async fn has_any_link(&self, owner: &str) -> Result<bool> {
         let filter = Filter { owner: Some(owner.to_owned()), ..Filter::default() };
         let now = self.core.stores.store.clock.now().await?;
-        Ok(!self.core.stores.links.list(&filter, None, None, 1, now).await?.is_empty())
+        Ok(!self.core.stores.links.list(&filter, None, None, 1, now).await?.rows.is_empty())
     }
 
     async fn follow_leads(&self, leads: Leads) -> Result<Findings> {
@@ -157,7 +157,10 @@ impl Abuse {
 
     async fn views_of(&self, keys: &[LinkKey]) -> Result<Vec<LinkDetails>> {
         let mut histories = self.core.stores.store.log.histories(keys).await?;
-        let links = keys.iter().filter_map(|key| histories.take(key).ok()?.link().ok()?).collect();
+        let mut links = Vec::new();
+        for key in keys {
+            links.extend(histories.take_readable(key).await?.map(|(link, _)| link));
+        }
         self.core.views(links, self.core.stores.store.clock.now().await?).await
     }
 }

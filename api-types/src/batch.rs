@@ -1,11 +1,18 @@
 //! Many creates or changes in one request.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{Error, SeqAccess, Visitor},
+};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{LinkDetails, LinkDraft, ProblemBody};
+
+pub const MAX_BATCH_LINKS: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -14,6 +21,7 @@ pub struct BatchBody {
     /// Up to 1,000, of which 50 may have a password.
     // Each is read by itself, so that one of the wrong shape fails alone.
     #[schema(value_type = Vec<ItemSchema>, max_items = 1000)]
+    #[serde(deserialize_with = "bounded_items")]
     pub links: Vec<Box<RawValue>>,
 }
 
@@ -66,4 +74,30 @@ pub struct BatchResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub problem: Option<ProblemBody>,
+}
+
+/// A body can list millions of tiny items, which would take many times its size to hold. This stops at one too many.
+fn bounded_items<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Box<RawValue>>, D::Error> {
+    struct Items;
+
+    impl<'de> Visitor<'de> for Items {
+        type Value = Vec<Box<RawValue>>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = list.next_element()? {
+                if items.len() == MAX_BATCH_LINKS {
+                    return Err(A::Error::custom(format_args!("a request takes {MAX_BATCH_LINKS} items")));
+                }
+                items.push(item);
+            }
+            Ok(items)
+        }
+    }
+
+    list.deserialize_seq(Items)
 }

@@ -6,12 +6,17 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::LinkDetails;
 
-#[derive(Clone, Debug, Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct HistoryQuery {
     /// Replay up to this time.
     #[param(format = DateTime, example = "2027-01-05T12:00:00Z")]
     pub at: Option<String>,
+    /// Events on a page, at most. A page also ends at about 1 MiB.
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 20000)]
+    pub limit: Option<String>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -19,7 +24,10 @@ pub struct HistoryQuery {
 pub struct LinkHistory {
     /// Oldest first.
     pub events: Vec<LinkEvent>,
-    /// The link after these events. `null` for a time before its creation.
+    /// `null` on the last page.
+    #[schema(required)]
+    pub next_cursor: Option<String>,
+    /// The link after the events of all pages. `null` for a time before its creation.
     #[schema(required)]
     pub link: Option<LinkDetails>,
 }

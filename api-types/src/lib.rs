@@ -16,7 +16,7 @@ mod report;
 mod rule;
 
 pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, TakedownView};
-pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody};
+pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody, MAX_BATCH_LINKS};
 pub use draft::{LinkDraft, LinkEdit, PropertiesView, present};
 pub use feed::{
     DeliveryView, FeedDraft, FeedEdit, FeedItem, FeedList, FeedMaker, FeedPage, FeedTest, FeedView, ItemLink,

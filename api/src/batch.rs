@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
 use linkstone_api_types::{BatchBody, BatchResult, BatchResults, BulkBody, LinkDetails};
-use linkstone_command_service::{BatchItem, BulkChange, CreatedLink, Transition, check_batch_size};
-use linkstone_service_core::{Problem, Result};
+use linkstone_command_service::{BatchItem, BulkChange, CreatedLink, Transition};
+use linkstone_service_core::{Problem, ProblemKind, Result};
 use serde_json::{Map, Value, value::RawValue};
 
 use super::{
-    extract::{Body, fields},
+    extract::{Body, MAX_JSON_KIB, fields},
     reply::{problem_body, status_of},
 };
 use crate::{Service, extract::Bearer, reply::Reply};
@@ -33,8 +33,7 @@ pub(super) async fn create(
     Bearer(caller): Bearer,
     Body(batch): Body<BatchBody, MAX_BODY_KIB>,
 ) -> Reply<Json<BatchResults>> {
-    check_batch_size("links", batch.links.len())?;
-    let items = batch.links.iter().map(|item| read_item(item)).collect();
+    let items = batch.links.into_iter().map(|item| read_item(&item)).collect();
     let results = service.commands.create_links(&caller, items).await?;
     let answer =
         |CreatedLink { link, replayed }| (if replayed { StatusCode::OK } else { StatusCode::CREATED }, link);
@@ -77,6 +76,10 @@ pub(super) async fn change(
 }
 
 fn read_item(item: &RawValue) -> Result<BatchItem> {
+    if item.get().len() > MAX_JSON_KIB * 1024 {
+        let detail = format!("this link is larger than {MAX_JSON_KIB} KiB");
+        return Err(Problem::new(ProblemKind::TooLarge, "body_too_large", detail));
+    }
     let mut object: Map<String, Value> = serde_json::from_str(item.get())
         .map_err(|_| Problem::unprocessable("invalid_body", "each link must be a JSON object"))?;
     let idempotency_key = serde_json::from_value(object.remove("idempotency_key").unwrap_or_default())

@@ -18,7 +18,7 @@ use serde::de::{DeserializeOwned, Deserializer, IgnoredAny};
 use uuid::Uuid;
 
 use crate::{
-    Service,
+    Meter, Service,
     reply::{Refused, Reply},
 };
 
@@ -67,6 +67,7 @@ impl FromRequestParts<Arc<Service>> for Bearer {
         if !request.method.is_safe() {
             caller.authorize(Action::WriteLinks)?;
         }
+        Meter::charge_to(&request.extensions, &caller);
         request.extensions.insert(caller.clone());
         Ok(Self(caller))
     }
@@ -142,6 +143,7 @@ impl<T: DeserializeOwned, const MAX_KIB: usize> FromRequest<Arc<Service>> for Bo
     type Rejection = Refused;
 
     async fn from_request(mut request: Request, service: &Arc<Service>) -> Reply<Self> {
+        Meter::admit_body(request.extensions(), request.body(), MAX_KIB * 1024)?;
         let caller = request.extensions_mut().remove::<Caller>();
         let read =
             tokio::time::timeout(BODY_TIMEOUT, Limited::new(request.into_body(), MAX_KIB * 1024).collect())

@@ -7,6 +7,7 @@ mod feeds;
 mod foreign;
 mod ignored;
 mod links;
+mod meter;
 mod openapi;
 mod qr;
 mod reply;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use axum::{Router, middleware};
 pub use extract::ClientAddress;
 use linkstone_service_core::{Problem, ProblemKind};
+pub use meter::Meter;
 pub use openapi::document as openapi;
 pub use reply::{Refused, retry_after, status_of_problem};
 pub use service::Service;
@@ -29,7 +31,7 @@ pub use untrusted_proxy::{UntrustedProxies, UntrustedProxy};
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-/// The API. Each request must carry a [`ClientAddress`] extension, and whoever serves it must keep caches from storing the
+/// The API. Each request must carry a [`ClientAddress`] and a [`Meter`] as extensions, and whoever serves it must keep caches from storing the
 /// answers.
 pub fn router(service: Arc<Service>) -> Router {
     Router::from(routes())

@@ -13,7 +13,6 @@ use linkstone_api_types::{
     ListFilter, ReasonBody, TransferBody,
 };
 use linkstone_command_service::Transition;
-use linkstone_service_core::input;
 
 use super::extract::{Body, IdempotencyKey, LinkId, Parameters};
 use crate::{Service, extract::Bearer, extract::Precondition, reply::LinkReply, reply::Reply};
@@ -68,7 +67,7 @@ pub(super) async fn create(
 
 /// List and search links
 ///
-/// Filters combine. Links made while you page neither shift nor repeat the rest.
+/// Filters combine. A page also ends at about 2 MiB, so go by `next_cursor`. Links made while you page neither shift nor repeat the rest.
 #[utoipa::path(
     get, path = "/v1/links", operation_id = "listLinks", tag = "Links", params(ListFilter),
     responses(
@@ -274,7 +273,8 @@ pub(super) async fn transfer(
 /// Replay a link's history
 #[utoipa::path(
     get, path = "/v1/links/{id}/history", operation_id = "getHistory", tag = "Reports", params(HistoryQuery),
-    responses((status = 200, description = "The events, and the link that they add up to.", body = LinkHistory)),
+    responses((status = 200, description = "One page of the events, and the link that all of them add up to.", body = LinkHistory),
+        (status = 422, description = "`invalid_cursor`: it is not the `next_cursor` of a page.")),
 )]
 pub(super) async fn history(
     State(service): ServiceState,
@@ -282,7 +282,7 @@ pub(super) async fn history(
     LinkId(id): LinkId,
     Parameters(query): Parameters<HistoryQuery>,
 ) -> Reply<Json<LinkHistory>> {
-    Ok(Json(service.queries.link_history(&caller, id, input::parameter("at", &query.at)?).await?))
+    Ok(Json(service.queries.link_history(&caller, id, &query).await?))
 }
 
 /// Count a link's clicks

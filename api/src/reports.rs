@@ -17,7 +17,7 @@ use crate::{Service, extract::Bearer, reply::Reply};
     responses(
         (status = 200, description = "Every figure is for the range.", body = ReportView),
         (status = 422, description = "`invalid_range`: the range ends before it starts, or has too many buckets. \
-            `invalid_domain`: the domain has not been added. `too_many_tags`: the links have over a million tags."),
+            `invalid_domain`: the domain has not been added. `too_many_tags`: the links have over 200,000 tags, or 8 MiB of them."),
     ),
 )]
 pub(super) async fn report(
@@ -37,7 +37,7 @@ pub(super) async fn report(
     responses(
         (status = 200, description = "Each tag, with the number of its links.", body = TagList),
         (status = 422, description = "`invalid_domain`: the domain has not been added. \
-            `too_many_tags`: the links have over a million tags."),
+            `too_many_tags`: the links have over 200,000 tags, or 8 MiB of them."),
     ),
 )]
 pub(super) async fn tags(

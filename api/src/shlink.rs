@@ -15,7 +15,7 @@ use linkstone_service_core::{Caller, Problem, ProblemKind};
 use serde_json::{Value, json};
 
 use super::extract::ClientAddress;
-use crate::Service;
+use crate::{Meter, Service};
 
 pub(super) const PREFIX: &str = "/-/shlink/";
 /// Clients choose by it which features they use.
@@ -66,6 +66,7 @@ impl FromRequestParts<Arc<Service>> for ApiKey {
         let key = request.headers.get("x-api-key").and_then(|key| key.to_str().ok());
         let caller = service.core.authenticate(key, ClientAddress::of(request)).await;
         let caller = caller.map_err(|problem| ShlinkError::of_key(problem, key.is_some()))?;
+        Meter::charge_to(&request.extensions, &caller);
         // With this, `Body` checks that the token was not revoked while the body was being read.
         request.extensions.insert(caller.clone());
         Ok(Self(caller))

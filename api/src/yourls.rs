@@ -17,7 +17,7 @@ use super::{
     extract::{BODY_TIMEOUT, ClientAddress, MAX_JSON_KIB},
     reply::{retry_after, status_of_problem},
 };
-use crate::{Service, foreign};
+use crate::{Meter, Service, foreign};
 
 pub(super) const PREFIX: &str = "/-/yourls/";
 /// The release whose answers these follow.
@@ -42,12 +42,17 @@ async fn answer(State(service): State<Arc<Service>>, request: Request) -> Respon
     let (parts, body) = request.into_parts();
     let address = ClientAddress::of(&parts);
     let mut fields = Query::<Fields>::try_from_uri(&parts.uri).map(|query| query.0).unwrap_or_default();
-    let outcome = match tokio::time::timeout(BODY_TIMEOUT, posted(Request::from_parts(parts, body))).await {
-        Ok(Some(posted)) => {
-            fields.extend(posted);
-            act(&service, &fields, address).await
+    let admitted = Meter::admit_body(&parts.extensions, &body, MAX_JSON_KIB * 1024);
+    let outcome = if let Err(problem) = admitted {
+        Err(problem)
+    } else {
+        match tokio::time::timeout(BODY_TIMEOUT, posted(Request::from_parts(parts, body))).await {
+            Ok(Some(posted)) => {
+                fields.extend(posted);
+                act(&service, &fields, address).await
+            }
+            _ => Err(refusal("the form is unreadable, too large, or took too long")),
         }
-        _ => Err(refusal("the form is unreadable, too large, or took too long")),
     };
     let wait = outcome.as_ref().err().and_then(|problem| problem.retry_after);
     let (status, Answer { fields: mut body, simple }) =

@@ -3,14 +3,13 @@
 use std::{num::NonZeroU32, sync::OnceLock};
 
 use futures_util::{StreamExt, stream};
-use linkstone_api_types::LinkDraft;
+use linkstone_api_types::{LinkDraft, MAX_BATCH_LINKS};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem, Result, within_deadline};
 
-use super::create::{Attempt, CheckedLink, check_key};
+use super::create::{Attempt, CheckedLink};
 use crate::{Commands, CreatedLink};
 
-const MAX_LINKS: usize = 1000;
 /// Each takes tens of milliseconds to hash, and an owner's are hashed one at a time.
 const MAX_PASSWORDS: usize = 50;
 /// A batch counts against the rate limit as one request for each so many links.
@@ -45,7 +44,7 @@ impl Commands {
         for item in items {
             let pending = self.check_item(caller, item, &mut passwords).await;
             // Nothing has been written yet, and each further item would wait for the same store.
-            if let Ok(Pending { wanted: Err(problem), .. }) = &pending
+            if let Ok(Pending { wanted: Err(problem), .. }) | Err(problem) = &pending
                 && problem.is_outage()
             {
                 return Err(problem.clone());
@@ -61,7 +60,10 @@ impl Commands {
     }
 
     pub(super) async fn admit_batch(&self, caller: &Caller, field: &str, items: usize) -> Result<()> {
-        check_batch_size(field, items)?;
+        if items > MAX_BATCH_LINKS {
+            let cause = format_args!("has {items} items, and a request takes {MAX_BATCH_LINKS}");
+            return Err(Problem::invalid(field, cause));
+        }
         // Authentication has counted the first request.
         if let Some(more) = NonZeroU32::new((items.saturating_sub(1) / LINKS_PER_REQUEST) as u32) {
             self.core.authenticator.count_more_requests(caller, more).await?;
@@ -75,8 +77,9 @@ impl Commands {
         item: Result<BatchItem>,
         passwords: &mut usize,
     ) -> Result<Pending> {
-        let item = item?;
-        check_key("idempotency_key", item.idempotency_key.as_deref())?;
+        let mut item = item?;
+        let key = self.stored_key(caller, "idempotency_key", item.idempotency_key.as_deref());
+        item.idempotency_key = within_deadline(key).await?;
         if item.link.password.is_some() {
             *passwords += 1;
             if *passwords > MAX_PASSWORDS {
@@ -124,17 +127,6 @@ impl Commands {
         let finish = self.create_once(caller, &item.link, &wanted, item.idempotency_key.as_deref(), attempt);
         if is_made { finish.await } else { outage.unless_met(finish).await }
     }
-}
-
-/// `field` is the list that has the items.
-pub fn check_batch_size(field: &str, items: usize) -> Result<()> {
-    if items > MAX_LINKS {
-        return Err(Problem::invalid(
-            field,
-            format_args!("has {items} items, and a request takes {MAX_LINKS}"),
-        ));
-    }
-    Ok(())
 }
 
 /// After one item of a request has met an outage, the others share its answer instead of each waiting in turn.

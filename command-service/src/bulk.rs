@@ -1,8 +1,10 @@
 //! One change to many links. Each is a command of its own, and all share one wait for the redirect nodes.
 
+use std::collections::HashSet;
+
 use futures_util::{StreamExt, stream};
-use linkstone_api_types::LinkDetails;
-use linkstone_domain::{Command, Edit, Tags};
+use linkstone_api_types::{LinkDetails, Warning};
+use linkstone_domain::{Command, Edit, Rules, Tags};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, LoadedLink, Problem, Result, input};
 use uuid::Uuid;
@@ -14,6 +16,8 @@ use crate::{Commands, IfMatch, Transition};
 const COMMANDS_AT_ONCE: usize = 4;
 /// How often tags are read again because the link was changed meanwhile.
 const RETAG_ATTEMPTS: usize = 4;
+/// Once the results have this much text, the further ones come without their rules.
+const RESULTS_MIB: usize = 2;
 
 #[derive(Clone, Debug)]
 pub enum BulkChange {
@@ -86,7 +90,21 @@ impl Commands {
         let outage = Outage::default();
         let commands = stream::iter(ids.to_vec())
             .map(|id| outage.unless_met(self.change_one(caller, id, &change, if_match)));
-        let results: Vec<_> = commands.buffered(COMMANDS_AT_ONCE).collect().await;
+        let mut commands = commands.buffered(COMMANDS_AT_ONCE);
+        let mut results = Vec::new();
+        let mut bytes = 0;
+        let mut shortened = HashSet::new();
+        while let Some(mut result) = commands.next().await {
+            if let Ok(Committed { link, .. }) = &mut result {
+                bytes += link.text_bytes();
+                if bytes > RESULTS_MIB << 20 && !link.properties.rules.as_slice().is_empty() {
+                    link.properties.rules = Rules::default();
+                    shortened.insert(link.id);
+                }
+            }
+            results.push(result);
+        }
+        drop(commands);
 
         let done = || results.iter().flatten();
         let at = done().map(|done| done.at).max().unwrap_or_default();
@@ -101,6 +119,12 @@ impl Commands {
             let copies_last = self.core.settings.copies_last(link.status);
             let mut view = views.next().ok_or_else(Problem::no_such_link)?;
             view.enforcement = spread.as_ref().map(|spread| spread.view(copies_last));
+            if shortened.contains(&view.id) {
+                let detail = format!(
+                    "this answer has grown past {RESULTS_MIB} MiB, so it does not show the link's rules; the link still has them"
+                );
+                view.warnings.push(Warning { code: "rules_left_out".to_owned(), detail });
+            }
             Ok(ChangedLink { link: view, is_repeat })
         };
         Ok(results.into_iter().map(view).collect())

@@ -3,7 +3,7 @@
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use linkstone_api_types::{EnforcementDetails, LinkDetails, LinkEdit, UnconfirmedNode};
-use linkstone_domain::{Command, Edit, Event, Link, Refusal, Time, decide};
+use linkstone_domain::{Command, Edit, Event, Link, Refusal, Time, check_room_for, decide};
 use linkstone_event_store::{Append, Appended, Enforcement, Position};
 use linkstone_feeds::EdgeState;
 use linkstone_identity::Action;
@@ -120,7 +120,7 @@ impl Commands {
     ) -> Result<Committed> {
         let _lock = self.link_locks.lock(id).await;
         for _ in 0..ATTEMPTS {
-            let LoadedLink { key, history, mut link, now } = self.core.load(caller, id).await?;
+            let LoadedLink { key, history, mut link, now, _room } = self.core.load(caller, id).await?;
             caller.authorize(Action::WriteLinksOf(&link.owner))?;
             // A link whose visits are used up has expired, though its stream may not say so yet.
             if let Some(limit) = link.properties.max_visits {
@@ -149,6 +149,7 @@ impl Commands {
             }
             if_match.check(link.version, history.last_mark().position)?;
             let events = decision.map_err(|refusal| refused(&command, refusal))?;
+            check_room_for(&command, history.bytes())?;
             match &command {
                 Command::Enable { .. } => {
                     self.check_policy(Some(&link.destination), Some(&link.properties.rules)).await?

@@ -57,10 +57,10 @@ impl Commands {
         key: Option<&str>,
     ) -> Result<CreatedLink> {
         caller.authorize(Action::WriteLinks)?;
-        check_key("Idempotency-Key", key)?;
         let create = async {
+            let key = self.stored_key(caller, "Idempotency-Key", key).await?;
             let wanted = self.normalise(caller, &request).await;
-            self.create_once(caller, &request, &wanted, key, None).await
+            self.create_once(caller, &request, &wanted, key.as_deref(), None).await
         };
         // Boxed, like each rare step within it, because every layer above copies the future that it wraps.
         within_deadline(Box::pin(create)).await
@@ -122,6 +122,23 @@ impl Commands {
             }
         }
         Err(Problem::unavailable("no attempt to create a link went through"))
+    }
+
+    /// Checks an idempotency key, and gives it the form that the log has. `name` is the header or field that it came in.
+    pub(super) async fn stored_key(
+        &self,
+        caller: &Caller,
+        name: &str,
+        key: Option<&str>,
+    ) -> Result<Option<String>> {
+        let Some(key) = key else { return Ok(None) };
+        if !(1..=MAX_KEY_CHARS).contains(&key.chars().count()) || key.contains(char::is_control) {
+            return Err(Problem::invalid(
+                name,
+                format_args!("must be 1 to {MAX_KEY_CHARS} printable characters"),
+            ));
+        }
+        Ok(Some(self.core.stores.store.log.stored_key(caller.owner(), key).await?))
     }
 
     fn created(&self, link: Link, replayed: bool) -> CreatedLink {
@@ -227,18 +244,6 @@ impl Decided {
             Appended::Conflict if self.is_conflict_final => Err(Refusal::AliasTaken.into()),
             Appended::Conflict | Appended::KeyTaken => Ok(None),
         }
-    }
-}
-
-/// `name` is the header or field that the key came in.
-pub(super) fn check_key(name: &str, key: Option<&str>) -> Result<()> {
-    match key {
-        Some(key)
-            if !(1..=MAX_KEY_CHARS).contains(&key.chars().count()) || key.contains(char::is_control) =>
-        {
-            Err(Problem::invalid(name, format_args!("must be 1 to {MAX_KEY_CHARS} printable characters")))
-        }
-        _ => Ok(()),
     }
 }
 

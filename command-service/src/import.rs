@@ -30,6 +30,7 @@ use crate::Commands;
 
 /// An import has one batch in the log's queue at a time, so this is the most that a disable waits for.
 const BATCH_ROWS: usize = 400;
+const BATCH_BYTES: usize = 2 << 20;
 const BATCH_DEADLINE: Duration = Duration::from_secs(60);
 /// Each holds up to about 100 bytes a row in memory. Further imports wait their turn.
 const RUNNING_IMPORTS: usize = 2;
@@ -232,13 +233,18 @@ fn read(upload: &Upload, plan: &Plan, to_writer: &mpsc::Sender<ReaderMessage>) -
     }
     loop {
         let mut batch = Vec::new();
+        let mut bytes = 0;
         plan.steps(&mut source, |step| {
             // Hashing can take long, and nobody may be waiting any more.
             go_on()?;
             if order.is_due(step.as_ref().ok()) {
+                bytes += step
+                    .as_ref()
+                    .map_or(0, |planned| planned.link.destinations().map(|url| url.as_str().len()).sum());
                 batch.push(step.and_then(|planned| checked.skipped.admit(planned)));
             }
-            if batch.len() == BATCH_ROWS {
+            if batch.len() == BATCH_ROWS || bytes >= BATCH_BYTES {
+                bytes = 0;
                 send(ReaderMessage::Batch(std::mem::take(&mut batch)))?;
             }
             Ok(())

@@ -17,7 +17,7 @@ mod sweeper;
 
 use std::sync::{Arc, atomic::AtomicU64};
 
-pub use batch::{BatchItem, check_batch_size};
+pub use batch::BatchItem;
 pub use bulk::{BulkChange, ChangedLink};
 pub use change::{IfMatch, Transition};
 pub use create::CreatedLink;

@@ -54,7 +54,7 @@ impl Commands {
         }
         let mut histories = Box::pin(self.core.stores.store.log.histories(&keys)).await?;
         for key in keys {
-            if let Some(link) = histories.take(&key)?.link()? {
+            if let Some(link) = histories.take(&key).await?.link()? {
                 links.insert(key, link);
             }
         }

@@ -67,9 +67,8 @@ impl Commands {
             let (mut histories, mut appends) =
                 (store.log.histories(due.iter().map(|due| &due.key)).await?, Vec::new());
             for Due { key, .. } in &due {
-                match histories.take(key).and_then(|history| history.link()) {
-                    Ok(link) => appends.extend(link.and_then(|link| lapse(key, &link, settled))),
-                    Err(error) => tracing::warn!(%error, "cannot record the expiry of a link"),
+                if let Some((link, _)) = histories.take_readable(key).await? {
+                    appends.extend(lapse(key, &link, settled));
                 }
             }
             if !appends.is_empty() {
@@ -98,7 +97,7 @@ impl Commands {
         let mut histories = store.log.histories(&keys).await?;
         for key in keys {
             // A link that cannot be read is passed by, as it answers no visitor anyway.
-            let Ok(Some(link)) = histories.take(&key).and_then(|history| history.link()) else { continue };
+            let Some((link, _)) = histories.take_readable(&key).await? else { continue };
             let expire =
                 Command::Expire { reason: Some(Reason::from_stored("all its visits were used".into())) };
             let events = decide(Some(&link), expire, store.settled_time().await?).unwrap_or_default();

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Room for the longest destination or abuse report, even if every character is escaped.
-const MAX_FORM_BYTES: usize = 128 * 1024;
+pub(crate) const MAX_FORM_BYTES: usize = 128 * 1024;
 pub(crate) const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 /// The value of a `datetime-local` field.
 pub(crate) const LOCAL_TIME: &str = "%Y-%m-%dT%H:%M";

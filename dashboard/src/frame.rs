@@ -7,6 +7,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use linkstone_api::Meter;
 use linkstone_service_core::{Problem, ProblemKind};
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     extract::Sent,
     failure::{Failure, PageResult},
     failure_page,
-    form::Form,
+    form::{Form, MAX_FORM_BYTES},
     news,
     page::PageContext,
     receipt::Receipt,
@@ -35,6 +36,9 @@ pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> 
     let session = session.and_then(|session| enter(&mut page, session));
     if let Some(team) = team_to_open(&page, &request) {
         return page.redirect_from_mount(&team_path::prefix(&team));
+    }
+    if let Ok(caller) = page.caller() {
+        Meter::charge_to(&request.extensions, caller);
     }
     // A form is read even if it is refused already, so that it can be given back.
     let (sent, body) = match read_form(&request, body).await {
@@ -122,5 +126,6 @@ async fn read_form(request: &Parts, body: Body) -> PageResult<(Option<Form>, Bod
     if request.method != Method::POST || is_upload {
         return Ok((None, body));
     }
+    Meter::admit_body(&request.extensions, &body, MAX_FORM_BYTES)?;
     Ok((Some(Form::from_body(body).await?), Body::empty()))
 }

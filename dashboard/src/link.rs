@@ -210,7 +210,7 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
     let caller = page.caller()?;
     let period = Period::chosen(&query, page.zone);
     let (history, in_force, edge, clicks) = tokio::join!(
-        service.queries.link_history(caller, id, None),
+        service.queries.recent_history(caller, id),
         service.queries.in_force(caller, id),
         service.queries.edge_state(caller, id),
         period.clicks(service, caller, id)

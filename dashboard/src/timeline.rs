@@ -13,6 +13,8 @@ pub(crate) struct EventTimeline {
     pub entries: Vec<TimelineEntry>,
     /// How many older events were left out.
     pub older: u64,
+    /// How many events before those are too much for one page.
+    pub unread: u64,
 }
 
 pub(crate) struct TimelineEntry {
@@ -36,6 +38,7 @@ impl EventTimeline {
         Self {
             entries: events[older..].iter().rev().map(|event| entry(event, page, is_erased)).collect(),
             older: older as u64,
+            unread: events.first().map_or(0, |first| first.version - 1),
         }
     }
 }

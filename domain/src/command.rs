@@ -7,6 +7,7 @@ use crate::{
 
 /// Every command replays its link's stream, so its length is bounded. What stops a link is never refused for it.
 const MAX_EVENTS: u64 = 10_000;
+const MAX_STREAM_MIB: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -79,6 +80,10 @@ pub enum Refusal {
     ExpiryInThePast,
     #[error("the link has {MAX_EVENTS} events, and can only be disabled, expired, frozen or erased")]
     TooManyEvents,
+    #[error(
+        "the link's history has grown to {MAX_STREAM_MIB} MiB, so it can only be disabled, expired, frozen or erased"
+    )]
+    HistoryTooLarge,
     #[error("the link is fixed, so where it leads can never change; create a new link instead")]
     Fixed,
     #[error("the link has started, so its start time cannot change; disable it instead")]
@@ -151,6 +156,15 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
 
         Command::Edit(change) => edit(link, change, now),
     }
+}
+
+/// Refuses an edit of a link whose stream has so many bytes of data. An enable counts as one, since it lets a disable with another
+/// reason follow.
+pub fn check_room_for(command: &Command, stream_bytes: usize) -> Result<(), Refusal> {
+    if matches!(command, Command::Edit(_) | Command::Enable { .. }) && stream_bytes >= MAX_STREAM_MIB << 20 {
+        return Err(Refusal::HistoryTooLarge);
+    }
+    Ok(())
 }
 
 fn edit(link: &Link, edit: Edit, now: Time) -> Result<Vec<Event>, Refusal> {

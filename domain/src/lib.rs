@@ -30,7 +30,7 @@ mod status;
 pub use abuse::Offender;
 pub use address::subscriber_network;
 pub use alias::{Alias, AliasCase, InvalidAlias, is_reserved};
-pub use command::{Command, Edit, Refusal, decide};
+pub use command::{Command, Edit, Refusal, check_room_for, decide};
 pub use destination::{Destination, InvalidDestination};
 pub use domains::{Also, Base, DomainAdded, DomainEvent, DomainUrls, Domains, HostConflict, Move};
 pub use event::{Actor, Created, Event, Imported};

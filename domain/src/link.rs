@@ -128,6 +128,14 @@ impl Link {
         std::iter::once(&self.destination).chain(self.properties.rules.destinations())
     }
 
+    /// The size of the texts that its owner wrote, which is nearly all that a large link takes.
+    pub fn text_bytes(&self) -> usize {
+        let tags: usize = self.tags.as_slice().iter().map(String::len).sum();
+        let title = self.title.as_ref().map_or(0, |title| title.as_str().len());
+        let properties = if self.properties.is_plain() { 0 } else { self.properties.size_bytes() };
+        self.destination.as_str().len() + title + tags + properties
+    }
+
     fn erase(&mut self) {
         self.destination = Destination::from_stored(String::new());
         self.properties = Properties { erased: true, ..self.properties.masked() };

@@ -141,7 +141,7 @@ impl Election {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lag {
     pub head: Position,
-    /// Exact up to 10,000.
+    /// Exact up to 10,000 events or 4 MiB, and estimated beyond.
     pub events: u64,
     /// The age of the oldest event that is not applied.
     pub age: Duration,
@@ -152,12 +152,10 @@ pub async fn lag(store: &EventStore, checkpoint: Mark) -> Result<Lag> {
     let (head, now) = (store.log.head().await?.position, store.clock.now().await?);
     let age = waiting.events.first().and_then(|oldest| (now - oldest.at).to_std().ok()).unwrap_or_default();
     let distance = |to: Position| u128::from(to.saturating_sub(checkpoint.position).max(1));
-    let events = match waiting.events.len() {
-        MAX_COUNTED_LAG => {
-            (MAX_COUNTED_LAG as u128 * distance(head) / distance(waiting.through.position)) as u64
-        }
-        counted => counted as u64,
-    };
+    let mut events = waiting.events.len() as u64;
+    if waiting.is_full {
+        events = (u128::from(events) * distance(head) / distance(waiting.through.position)) as u64;
+    }
     Ok(Lag { head, events, age })
 }
 

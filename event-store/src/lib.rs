@@ -17,8 +17,8 @@ pub use coalesced::Coalesced;
 pub use enforcement::Enforcement;
 pub use leases::{Eviction, Lease, Leases};
 pub use link_log::{
-    Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, DomainChange, Histories, History, LinkLog,
-    LocalCommits, Mark, OpenError, OtherHosts, Page, Position, Recorded, StoredEvent,
+    Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, DomainChange, Histories, HistoriesById,
+    History, LinkLog, LocalCommits, Mark, OpenError, OtherHosts, Page, Position, Recorded, StoredEvent,
 };
 pub use link_log::{VisitOutcome, VisitRequest};
 use linkstone_sql::Db;

@@ -21,7 +21,7 @@ mod visits;
 
 use std::{
     convert::Infallible,
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
     time::{Duration, Instant},
 };
 
@@ -31,14 +31,14 @@ pub use domains::{DomainChange, OtherHosts};
 pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
 use foldhash::HashSet;
 pub(crate) use format::FORMAT;
-pub use history::{Histories, History};
+pub use history::{Histories, HistoriesById, History};
 use linkstone_domain::{Domains, LinkKey};
 use linkstone_sql::Db;
 pub use open_error::OpenError;
 use tokio::sync::watch;
 pub use visits::{VisitOutcome, VisitRequest};
 
-use self::group_commit::GroupCommit;
+use self::{group_commit::GroupCommit, sql_read::Reading};
 use crate::{Coalesced, Error, Result};
 
 const CHANGES_CHANNEL: &str = "linkstone_changes";
@@ -67,6 +67,8 @@ struct LogState {
     /// These two are hints that spare readers the wait for their next poll.
     commits: watch::Sender<LocalCommits>,
     changes: watch::Sender<()>,
+    /// Set once no idempotency record has its key as it was sent.
+    are_all_keys_hashed: AtomicBool,
     confirmations: Coalesced<Result<()>>,
     domains: Coalesced<Result<Domains>>,
     oldest_node: Coalesced<Result<Option<(u64, String)>>>,
@@ -87,6 +89,8 @@ pub struct Page {
     pub events: Vec<StoredEvent>,
     /// Where the next read starts.
     pub through: Mark,
+    /// Whether it was ended by its number of events or by their bytes, so that more may follow at once.
+    pub is_full: bool,
 }
 
 /// The events in a stretch of the log that affect redirects, oldest first.
@@ -149,12 +153,15 @@ impl LinkLog {
         Ok(self.append_all(vec![append]).await?.remove(0))
     }
 
-    /// Up to `limit` events after a mark, or [`crate::Error::Rewound`] if the log no longer holds the mark.
+    /// Up to `limit` events after a mark, with about 4 MiB of data at most. Or [`crate::Error::Rewound`] if the log no longer holds the mark.
     pub async fn read(&self, after: Mark, limit: usize) -> Result<Page> {
         match &self.streams {
             Streams::Sql(_) => sql_read::page(&self.db, after, limit).await,
             #[cfg(feature = "eventstore")]
-            Streams::Esdb(esdb) => esdb.masked_page(after, limit).await,
+            Streams::Esdb(esdb) => {
+                let page = esdb.masked_page(after, limit).await?;
+                Ok(Page { is_full: page.events.len() >= limit, ..page })
+            }
         }
     }
 
@@ -194,16 +201,22 @@ impl LinkLog {
 
     /// Every event of the named streams in log order, complete through a mark that is no older than the call.
     async fn streams(&self, names: Vec<String>) -> Result<Page> {
-        let (page, unreachable) = self.reachable_streams(names).await?;
-        if unreachable.is_empty() { Ok(page) } else { Err(dead_worker()) }
+        match self.reachable_streams(names, Reading::Whole).await? {
+            Some((page, unreachable)) if unreachable.is_empty() => Ok(page),
+            _ => Err(dead_worker()),
+        }
     }
 
-    /// The same without the streams whose Citus worker is dead, which are named.
-    async fn reachable_streams(&self, names: Vec<String>) -> Result<(Page, HashSet<String>)> {
+    /// The same without the streams whose Citus worker is dead, which are named. `None` if they are too large for `reading`.
+    async fn reachable_streams(
+        &self,
+        names: Vec<String>,
+        reading: Reading,
+    ) -> Result<Option<(Page, HashSet<String>)>> {
         match &self.streams {
-            Streams::Sql(_) => sql_read::streams(&self.db, names).await,
+            Streams::Sql(_) => sql_read::streams(&self.db, names, reading).await,
             #[cfg(feature = "eventstore")]
-            Streams::Esdb(esdb) => Ok((esdb.streams(names).await?, HashSet::default())),
+            Streams::Esdb(esdb) => Ok(Some((esdb.streams(names).await?, HashSet::default()))),
         }
     }
 

@@ -6,7 +6,7 @@
 use std::{collections::hash_map::Entry, time::Duration};
 
 use foldhash::{HashMap, HashSet};
-use linkstone_domain::{Link, LinkKey, evolve};
+use linkstone_domain::{Link, LinkKey, Rules, evolve};
 use linkstone_event_store::{
     Error as LogError, Page, Recorded, StoredEvent,
     click_log::{ClickBatch, StoredBatch},
@@ -127,7 +127,7 @@ impl Step<'_> {
         }
         let at = page.events.last().map_or(store.clock.now().await?, |last| last.at);
         self.collected.page_end = Some(PageEnd { mark: page.through, at, events });
-        Ok(page.events.len() < PAGE_EVENTS)
+        Ok(!page.is_full)
     }
 
     /// By the id of each event of the page: its link just before it, and just after.
@@ -149,9 +149,11 @@ impl Step<'_> {
         let mut histories = self.feeds.store.log.histories(&keys).await?;
         for key in &keys {
             let mut link = None;
-            for Recorded { event, stored } in histories.take(key)?.events {
+            for Recorded { event, stored } in histories.take(key).await?.events {
                 let before = wanted.contains(&stored.id).then(|| link.clone());
-                let after = evolve(link, event, stored.at).map_err(|cause| stored.bad(cause))?;
+                let mut after = evolve(link, event, stored.at).map_err(|cause| stored.bad(cause))?;
+                // No feed asks about them, and they can be large.
+                after.properties.rules = Rules::default();
                 states.extend(before.map(|before| (stored.id, (before, after.clone()))));
                 link = Some(after);
             }
@@ -221,8 +223,11 @@ impl Step<'_> {
 
     async fn learn_links(&mut self, ids: Vec<Uuid>) -> Result<()> {
         for ids in ids.chunks(LOOKUP_LINKS) {
-            let links = self.feeds.store.log.links_by_id(ids.iter().copied()).await?;
-            ids.iter().for_each(|id| self.audience.learn(*id, links.get(id).map(|(link, _)| link)));
+            let mut histories = self.feeds.store.log.histories_by_id(ids).await?;
+            for &id in ids {
+                let link = histories.take(id).await?.map(|(link, _)| link);
+                self.audience.learn(id, link.as_ref());
+            }
         }
         Ok(())
     }

@@ -19,6 +19,8 @@ use crate::{
 
 /// A page ends early once its events have this much data.
 const PAGE_BYTES: usize = 512 * 1024;
+/// Or once the histories of its links have.
+const HISTORY_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Item {
@@ -152,16 +154,21 @@ impl Feeds {
     }
 
     async fn resolve(&self, start: Cursor, entries: Vec<(u64, Entry)>) -> Result<ItemPage> {
-        let links = self.store.log.links_by_id(entries.iter().map(|(_, entry)| entry.link())).await?;
-        let links: HashMap<_, _> =
-            links.into_iter().map(|(id, (link, history))| (id, (Arc::new(link), history))).collect();
+        let ids: Vec<Uuid> = entries.iter().map(|(_, entry)| entry.link()).collect();
+        let mut histories = self.store.log.histories_by_id(&ids).await?;
+        let mut links = HashMap::default();
+        let mut held_bytes = 0;
         let (mut page, mut bytes) =
             (ItemPage { items: Vec::new(), next: start, passed: 0, places: Vec::new() }, 0);
         for (number, entry) in entries {
-            if bytes >= PAGE_BYTES {
+            if bytes >= PAGE_BYTES || held_bytes >= HISTORY_BYTES {
                 break;
             }
             (page.next.item, page.passed) = (number, page.passed + 1);
+            if let Some((link, history)) = histories.take(entry.link()).await? {
+                held_bytes += history.bytes();
+                links.insert(link.id, (Arc::new(link), history));
+            }
             let Some((link, history)) = links.get(&entry.link()) else { continue };
             let (id, at, happened) = match entry {
                 Entry::Event { id, .. } => {

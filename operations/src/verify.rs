@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use linkstone_analytics_projector::{Analytics, Miscount};
 use linkstone_domain::{Link, LinkKey, Redirect};
-use linkstone_event_store::{EventStore, Histories, LinkLog, Mark, Position, click_log::ClickLog};
+use linkstone_event_store::{EventStore, History, LinkLog, Mark, Position, click_log::ClickLog};
 use linkstone_migrations::{Schema, migrate};
 use linkstone_projector::{LinkRow, Links, RedisEntry, RedisModel, StoredLink};
 use linkstone_sql::{Db, Durability};
@@ -102,7 +102,7 @@ impl<O: Observer> TableCheck<'_, O> {
                         seq,
                         key,
                         stretch.links.remove(&seq),
-                        link_at(&mut histories, key, as_of),
+                        link_at(histories.take(key).await, as_of),
                     );
                 }
             } else {
@@ -112,11 +112,10 @@ impl<O: Observer> TableCheck<'_, O> {
             for (seq, stored) in stretch.links {
                 // EventStoreDB may have scavenged the creation of an erased link, which then is in its stream alone.
                 if let Some(key) = stored.key()
-                    && let mut histories = self.log.histories([&key]).await?
-                    && let Ok(history) = histories.clone().take(&key)
+                    && let Ok(history) = self.log.history(&key).await
                     && history.events.first().is_some_and(|first| self::seq(first.stored.position) == seq)
                 {
-                    self.compare_one(seq, &key, Some(stored), link_at(&mut histories, &key, as_of));
+                    self.compare_one(seq, &key, Some(stored), link_at(Ok(history), as_of));
                     continue;
                 }
                 let link = stored.key().map_or_else(|| format!("(seq {seq})"), |key| key.to_string());
@@ -181,7 +180,7 @@ pub async fn verify_redis(
                 RedisEntry::Found { as_of, .. } if as_of > histories.as_of.position => {
                     Some(format!("its value claims position {as_of}, which the log has not reached"))
                 }
-                RedisEntry::Found { redirect, as_of } => match link_at(&mut histories, key, as_of) {
+                RedisEntry::Found { redirect, as_of } => match link_at(histories.take(key).await, as_of) {
                     Ok(Expected::Link(link)) => redirect_differences(&redirect, &link.redirect()),
                     Ok(Expected::Unknowable) => continue,
                     Ok(Expected::Nothing) => Some(format!("the log has no such link at position {as_of}")),
@@ -234,8 +233,8 @@ enum Expected {
     Unknowable,
 }
 
-fn link_at(histories: &mut Histories, key: &LinkKey, position: Position) -> Result<Expected> {
-    let history = histories.take(key)?;
+fn link_at(history: linkstone_event_store::Result<History>, position: Position) -> Result<Expected> {
+    let history = history?;
     let changed_since = history.last_mark().position > position;
     Ok(match history.through(position).link()? {
         None => Expected::Nothing,

@@ -1,12 +1,12 @@
 //! From a stretch of the log to the rows that it changes.
 
-use linkstone_domain::{Link, LinkKey, evolve};
-use linkstone_event_store::{LinkLog, Mark, Page};
+use linkstone_domain::{LinkKey, evolve};
+use linkstone_event_store::{LinkLog, Mark, Page, StoredEvent};
 
 use crate::{LinkRow, Result};
 
 const PAGE_EVENTS: usize = 1024;
-/// A batch takes no more pages once its rows have this much text.
+/// A batch takes no more pages once its rows have this much text, and no page has much more.
 const BATCH_BYTES: usize = 4 << 20;
 
 /// What one commit of a read model takes.
@@ -23,27 +23,31 @@ pub(crate) async fn next_batch(log: &LinkLog, after: Mark, max_events: usize) ->
     let (mut batch, mut bytes) =
         (Batch { pages: Vec::new(), events: 0, through: after, reached_head: false }, 0);
     while !batch.reached_head && batch.events < max_events && bytes < BATCH_BYTES {
-        let page = log.read(batch.through, PAGE_EVENTS).await?;
-        let rows = batch.pages.push_mut(fold(log, &page).await?);
-        bytes += rows.iter().map(|row| text_bytes(&row.link)).sum::<usize>();
+        let mut page = log.read(batch.through, PAGE_EVENTS).await?;
+        // Small events can change large links. Half a page changes fewer, and one event changes one.
+        let rows = loop {
+            if let Some(rows) = fold(log, &page).await? {
+                break rows;
+            }
+            page.events.truncate(page.events.len().div_ceil(2));
+            page.through = page.events.last().map_or(batch.through, StoredEvent::mark);
+            page.is_full = true;
+        };
+        bytes += rows.iter().map(|row| row.link.text_bytes()).sum::<usize>();
+        batch.pages.push(rows);
         batch.events += page.events.len();
-        (batch.through, batch.reached_head) = (page.through, page.events.len() < PAGE_EVENTS);
+        batch.through = page.through;
+        batch.reached_head = !page.is_full;
     }
     Ok(batch)
 }
 
-fn text_bytes(link: &Link) -> usize {
-    let tags: usize = link.tags.as_slice().iter().map(String::len).sum();
-    let destinations: usize = link.destinations().map(|destination| destination.as_str().len()).sum();
-    destinations + link.title.as_ref().map_or(0, |title| title.as_str().len()) + tags
-}
-
-/// The state, at the end of the page, of every link that it touches.
+/// The state, at the end of the page, of every link that it touches. `None` if those are too large together.
 ///
 /// A link that the page changes is replayed from its own stream, never from its row. So a damaged row cannot spread,
 /// and a rebuild loads without an index by key. An event that cannot be applied fails the whole page: to skip a
 /// disable would keep a link alive.
-async fn fold(log: &LinkLog, page: &Page) -> Result<Vec<LinkRow>> {
+async fn fold(log: &LinkLog, page: &Page) -> Result<Option<Vec<LinkRow>>> {
     let changed: foldhash::HashSet<LinkKey> =
         page.events.iter().filter(|event| event.version > 1).filter_map(|event| event.key()).collect();
     let mut rows = Vec::with_capacity(page.events.len());
@@ -56,13 +60,18 @@ async fn fold(log: &LinkLog, page: &Page) -> Result<Vec<LinkRow>> {
     }
     if !changed.is_empty() {
         let mut histories = log.histories(&changed).await?;
+        let mut bytes = 0;
         for key in changed {
-            let history = histories.take(&key)?.through(page.through.position);
+            if bytes >= BATCH_BYTES {
+                return Ok(None);
+            }
+            let history = histories.take(&key).await?.through(page.through.position);
             let rewound = linkstone_event_store::Error::Rewound(page.through.position);
             let link = history.link()?.ok_or(rewound)?;
+            bytes += link.text_bytes();
             rows.push(LinkRow { seq: history.events[0].stored.position, key, link });
         }
         rows.sort_unstable_by_key(|row| row.seq);
     }
-    Ok(rows)
+    Ok(Some(rows))
 }

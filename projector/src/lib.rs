@@ -10,8 +10,8 @@ mod redis;
 
 pub use breaker::Breaker;
 pub use links::{
-    Answers, Checkpoint, Cursor, Due, Filter, LinkRow, Links, Members, Membership, OffendingLink, StoredLink,
-    Stretch,
+    Answers, Checkpoint, Cursor, Due, Filter, LinkPage, LinkRow, Links, Members, Membership, OffendingLink,
+    StoredLink, Stretch,
 };
 pub use projector::{Projector, Status};
 pub use rebuild::{RebuildPhase, RebuildProgress, Rebuilt};

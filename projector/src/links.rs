@@ -23,7 +23,7 @@ pub use due::Due;
 pub use filter::Filter;
 use linkstone_event_store::{Epoch, Position};
 use linkstone_sql::{CancellableRead, Db, Hold, ShardGroup, ShardKey, Tx};
-pub use list::Cursor;
+pub use list::{Cursor, LinkPage};
 pub use lookup::Answers;
 pub use members::{Members, Membership};
 pub use offending::OffendingLink;

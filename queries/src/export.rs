@@ -7,6 +7,7 @@ use futures_util::{Stream, StreamExt, stream};
 use linkstone_api_types::ListFilter;
 use linkstone_domain::{Link, State, Time};
 use linkstone_event_store::Position;
+use linkstone_projector::LinkPage;
 use linkstone_service_core::{Caller, Problem, Result};
 use linkstone_transfer::{Exported, Format, StaticFile, StaticServer};
 use tokio::time::timeout;
@@ -136,14 +137,14 @@ impl Export {
             let _slot = queries.core.query_limit.wait_for_slot(caller).await;
             queries.core.check_not_revoked(caller).await?;
             let now = queries.core.stores.store.clock.now().await?;
-            let mut rows = queries
+            let LinkPage { mut rows, has_more } = queries
                 .core
                 .stores
                 .links
                 .scan(filter, external_id.as_deref(), after, PAGE_LINKS, now)
                 .await?;
+            let next = rows.last().map(|last| last.seq).filter(|seq| has_more && seq < head);
             rows.retain(|row| row.seq <= *head);
-            let next = rows.get(PAGE_LINKS - 1).map(|last| last.seq);
             if !Box::pin(queries.core.projection.is_caught_up()).await? {
                 rows = queries.without_erased(rows).await?;
             }

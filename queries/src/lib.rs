@@ -2,6 +2,7 @@
 
 mod analytics;
 mod export;
+mod history;
 mod link;
 mod list;
 mod matches;

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use linkstone_api_types::{LinkDetails, LinkHistory};
+use linkstone_api_types::LinkDetails;
 use linkstone_domain::{Profile, Resolution, Target, Time, Visit};
 use linkstone_feeds::EdgeState;
-use linkstone_identity::Action;
-use linkstone_service_core::{Caller, LoadedLink, Result, events_naming_people, input};
+use linkstone_service_core::{Caller, LoadedLink, Result};
 use uuid::Uuid;
 
 use crate::Queries;
@@ -32,7 +31,7 @@ pub struct Trial {
 impl Queries {
     /// Asks as a redirect node does, for someone who knows the password. It uses no visit, and counts no click.
     pub async fn try_visitor(&self, caller: &Caller, id: Uuid, profile: Profile<'_>) -> Result<Trial> {
-        let LoadedLink { link, now, .. } = self.core.load(caller, id).await?;
+        let LoadedLink { link, now, _room, .. } = self.core.load(caller, id).await?;
         let visit = Visit { profile, gave_password: true, holds_visit: true, ..Visit::default() };
         let location = match Target::new(&link.redirect()).resolve(&visit, now.timestamp_millis()) {
             Resolution::Redirect { location, .. } => Some(location.into_owned()),
@@ -42,31 +41,13 @@ impl Queries {
     }
 
     pub async fn get_link(&self, caller: &Caller, id: Uuid) -> Result<LinkDetails> {
-        let LoadedLink { link, now, .. } = self.core.load(caller, id).await?;
+        let LoadedLink { link, now, _room, .. } = self.core.load(caller, id).await?;
         self.core.view(link, now).await
-    }
-
-    /// The link's events, up to the RFC 3339 time `at` if given.
-    pub async fn link_history(&self, caller: &Caller, id: Uuid, at: Option<&str>) -> Result<LinkHistory> {
-        let at = at.map(|at| input::time("at", at)).transpose()?;
-        let LoadedLink { history, now, .. } = self.core.load(caller, id).await?;
-        let history = history.until(at.unwrap_or(Time::MAX_UTC));
-        let link = match (history.link()?, at) {
-            (Some(link), Some(at)) => Some(self.core.view_in_the_past(link, at).await),
-            (Some(link), None) => Some(self.core.view(link, now).await?),
-            (None, _) => None,
-        };
-        // A link's owner is not shown the email address of an admin from another team.
-        let may_see = |owner: &str| caller.can(Action::ReadLinksOf(owner));
-        Ok(LinkHistory {
-            events: events_naming_people(history.events, &self.core.directory, may_see).await?,
-            link,
-        })
     }
 
     /// Looks once, without waiting for the nodes.
     pub async fn in_force(&self, caller: &Caller, id: Uuid) -> Result<InForce> {
-        let LoadedLink { history, link, .. } = self.core.load(caller, id).await?;
+        let LoadedLink { history, link, _room, .. } = self.core.load(caller, id).await?;
         let pending_until =
             self.core.stores.store.enforcement(history.last_change(), Duration::ZERO).await?.pending_until();
         Ok(InForce { pending_until, copies_last: self.core.settings.copies_last(link.status) })

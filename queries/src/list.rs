@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use linkstone_api_types::{LinkList, ListFilter};
 use linkstone_domain::{Alias, Host, LinkKey, State, Time};
 use linkstone_identity::Action;
-use linkstone_projector::{Cursor, Filter, LinkRow};
+use linkstone_projector::{Cursor, Filter, LinkPage, LinkRow};
 use linkstone_service_core::{
     Caller, Problem, Result,
     input::{self, parameter},
@@ -59,12 +59,12 @@ impl Queries {
             let mut newer: Vec<Cursor> = Vec::new();
             while newer.len() < MAX_LINKS_READ_BACK {
                 let after = newer.last().copied();
-                let rows =
+                let LinkPage { rows, has_more } =
                     self.core.stores.links.list(&filter, external_id.as_deref(), after, limit, now).await?;
                 let cursors = rows.iter().map(|row| Cursor { created_at: row.link.created_at, seq: row.seq });
                 let before = newer.len();
                 newer.extend(cursors.filter(|cursor| order(cursor) >= order(&end)));
-                if newer.len() - before < limit.max(1) {
+                if !has_more || newer.len() - before < rows.len() {
                     break;
                 }
             }
@@ -82,9 +82,8 @@ impl Queries {
         is_current: bool,
     ) -> Result<LinkList> {
         let now = self.core.stores.store.clock.now().await?;
-        let mut rows = self.core.stores.links.list(filter, external_id, cursor, limit + 1, now).await?;
-        let has_more = rows.len() > limit;
-        rows.truncate(limit);
+        let LinkPage { mut rows, has_more } =
+            self.core.stores.links.list(filter, external_id, cursor, limit, now).await?;
         let last = rows
             .last()
             .filter(|_| has_more)
@@ -99,16 +98,20 @@ impl Queries {
     }
 
     /// For a table that is behind the log, and so may still hold the texts of a link that has been erased.
-    pub(super) async fn without_erased(&self, mut rows: Vec<LinkRow>) -> Result<Vec<LinkRow>> {
-        if !rows.is_empty() {
-            let mut histories = Box::pin(
-                self.core.stores.store.log.histories(Vec::from_iter(rows.iter().map(|row| &row.key))),
-            )
-            .await?;
-            // One stream that cannot be read must not fail the whole list.
-            rows.retain(|row| !histories.take(&row.key).is_ok_and(|history| history.is_erased()));
+    pub(super) async fn without_erased(&self, rows: Vec<LinkRow>) -> Result<Vec<LinkRow>> {
+        if rows.is_empty() {
+            return Ok(rows);
         }
-        Ok(rows)
+        let keys = Vec::from_iter(rows.iter().map(|row| &row.key));
+        let mut histories = Box::pin(self.core.stores.store.log.histories(keys)).await?;
+        let mut kept = Vec::with_capacity(rows.len());
+        for row in rows {
+            // One stream that cannot be read must not fail the whole list.
+            if !histories.take_readable(&row.key).await?.is_some_and(|(link, _)| link.is_erased()) {
+                kept.push(row);
+            }
+        }
+        Ok(kept)
     }
 
     /// `None` if the query asks for an owner whose links the caller cannot see.

@@ -3,6 +3,7 @@
 use linkstone_api_types::ListFilter;
 use linkstone_domain::Time;
 use linkstone_event_store::Position;
+use linkstone_projector::LinkPage;
 use linkstone_service_core::{Caller, Result};
 use uuid::Uuid;
 
@@ -61,9 +62,10 @@ impl Queries {
                 .scan(&filter, external_id.as_deref(), walk.after, limit, walk.at)
                 .await?)
         };
-        let mut rows = self.core.query_limit.run(caller, Box::pin(read)).await?;
+        let LinkPage { mut rows, has_more } = self.core.query_limit.run(caller, Box::pin(read)).await?;
+        let last_seq = rows.last().map(|last| last.seq).filter(|seq| has_more && *seq < walk.through);
+        let next = last_seq.map(|after| Walk { after, ..walk });
         rows.retain(|row| row.seq <= walk.through);
-        let next = rows.last().filter(|_| rows.len() == limit).map(|last| Walk { after: last.seq, ..walk });
         Ok((rows.into_iter().map(|row| row.link.id).collect(), next))
     }
 }

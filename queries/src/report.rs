@@ -19,6 +19,7 @@ const MAX_REPORTED_TAGS: usize = 1000;
 const MAX_LISTED_TAGS: usize = 10_000;
 /// A report holds about this many links in memory, and reads the aggregates once for each such part.
 const PART_LINKS: usize = 250_000;
+const PART_TAGS: usize = 1_000_000;
 
 /// Some of a report's links.
 #[derive(Default)]
@@ -136,7 +137,7 @@ impl Queries {
                 part.links.push((id, first..part.tag_numbers.len()));
             }
             part.next = members.next;
-            if part.next.is_none() || part.links.len() >= PART_LINKS {
+            if part.next.is_none() || part.links.len() >= PART_LINKS || part.tag_numbers.len() >= PART_TAGS {
                 return Ok(part);
             }
         }

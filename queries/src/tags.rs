@@ -6,13 +6,15 @@ use linkstone_domain::Tags;
 use linkstone_service_core::{Problem, Result};
 
 /// Beyond this many different tags, a report would take too much memory.
-const MAX_SPELLINGS: usize = 1_000_000;
+const MAX_SPELLINGS: usize = 200_000;
+const MAX_SPELLINGS_MIB: usize = 8;
 
 /// Numbers the tags that it is shown, and keeps a count for each.
 #[derive(Default)]
 pub(super) struct TagCounts {
     by_spelling: HashMap<String, usize>,
     by_folded: HashMap<String, usize>,
+    spellings_bytes: usize,
     /// Each as it was last seen. Links come newest first, so that is how the oldest one spells it.
     counts: Vec<(String, u64)>,
 }
@@ -48,9 +50,10 @@ impl TagCounts {
     }
 
     fn add_spelling(&mut self, tag: &str) -> Result<usize> {
-        if self.by_spelling.len() == MAX_SPELLINGS {
+        self.spellings_bytes += tag.len();
+        if self.by_spelling.len() == MAX_SPELLINGS || self.spellings_bytes > MAX_SPELLINGS_MIB << 20 {
             let detail = format!(
-                "these links have more than {MAX_SPELLINGS} different tags; choose fewer with a filter"
+                "these links have more than {MAX_SPELLINGS} different tags, or {MAX_SPELLINGS_MIB} MiB of them; choose fewer with a filter"
             );
             return Err(Problem::unprocessable("too_many_tags", detail));
         }

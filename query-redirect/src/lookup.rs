@@ -81,7 +81,7 @@ impl Lookups {
             let mut histories = log.histories(&keys).await?;
             let time = clock.agreed().await?;
             for (key, purpose) in readings {
-                let target = histories.take(&key)?.link()?.map(|link| Target::new(&link.redirect()));
+                let target = histories.take(&key).await?.link()?.map(|link| Target::new(&link.redirect()));
                 if let Some(found) = target.and_then(|target| Match::new(key, target, purpose)) {
                     return Ok((Some(found), time));
                 }

@@ -1,5 +1,6 @@
 //! One redirect node: its parts, and its life from the first lease to the last.
 
+mod about;
 mod answer;
 mod gate;
 
@@ -25,6 +26,7 @@ pub struct Node {
     lease_dir: Option<LeaseDir>,
     memory: Arc<Memory>,
     lookups: Lookups,
+    about_pages: about::AboutPages,
     passwords: Passwords,
     responses: Responses,
     clock: Arc<NodeClock>,
@@ -54,6 +56,7 @@ impl Node {
     fn with_sources(settings: NodeSettings, sources: Sources, run: NodeRun) -> Self {
         let memory = Arc::new(Memory::new(settings.cache_bytes, settings.remembered_changes));
         Self {
+            about_pages: about::AboutPages::default(),
             lookups: Lookups::new(memory.clone(), Tiers::new(sources, memory.clone())),
             passwords: Passwords::new(),
             responses: Responses::new(settings.cache_policy),

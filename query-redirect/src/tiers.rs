@@ -232,15 +232,16 @@ impl Tiers {
             let read = async { Ok(log.reachable_histories(&*keys).await?) };
             let mut histories = self.guarded(StoreTier::Stream, STREAM_TIMEOUT, read).await?;
             let mut found = Vec::new();
-            keys.retain(|key| {
-                let link = histories.take(key).and_then(|history| history.link());
-                match &link {
-                    Ok(Some(link)) => found.push((key.clone(), link.redirect())),
-                    Ok(None) => self.memory.fills.close_as_missing(key, miss),
-                    Err(_) => self.memory.fills.close_as_unknown(key),
+            for key in std::mem::take(keys) {
+                match histories.take(&key).await.and_then(|history| history.link()) {
+                    Ok(Some(link)) => {
+                        found.push((key.clone(), link.redirect()));
+                        keys.push(key);
+                    }
+                    Ok(None) => self.memory.fills.close_as_missing(&key, miss),
+                    Err(_) => self.memory.fills.close_as_unknown(&key),
                 }
-                matches!(link, Ok(Some(_)))
-            });
+            }
             self.settle(found, epoch, histories.as_of, keys);
             if keys.is_empty() {
                 break;

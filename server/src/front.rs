@@ -18,10 +18,10 @@ use bytes::Bytes;
 use futures_util::future::{BoxFuture, Either};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use linkstone_api::{ClientAddress, Refused, UntrustedProxies, is_for_other_clients};
+use linkstone_api::{ClientAddress, Meter, Refused, UntrustedProxies, is_for_other_clients};
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
 use linkstone_query_redirect::{Answer, Node, proxies::TrustedProxies, unavailable_page};
-use linkstone_service_core::Problem;
+use linkstone_service_core::{Budget, Problem};
 use tower_service::Service;
 
 /// A link's form: room for the longest password and referrer, however they are encoded.
@@ -43,6 +43,7 @@ pub struct Front {
     pub node: Option<Arc<Node>>,
     pub api: Option<Router>,
     pub dashboard: Option<Router>,
+    pub budget: Budget,
     /// The stores that the roles other than redirects cannot work without.
     pub link_log: Option<LinkLog>,
     pub click_log: Option<ClickLog>,
@@ -104,9 +105,14 @@ impl Front {
         let Some(mut router) = router.clone() else {
             return now(text(StatusCode::NOT_FOUND, "This process does not have the command role.\n"));
         };
-        let request = Request::from_parts(self.for_router(request, peer), body);
+        let mut request = self.for_router(request, peer);
+        let is_safe = request.method.is_safe();
+        let meter = Meter::new(&self.budget, ClientAddress::of(&request));
+        request.extensions.insert(meter.clone());
+        let request = Request::from_parts(request, body);
         later(async move {
-            let Ok(mut response) = router.call(request).await;
+            let Ok(response) = router.call(request).await;
+            let mut response = meter.finish(response, is_safe);
             // Some CDNs store an answer that says only `no-store`, and would give one owner's links to the next client.
             if is_api {
                 response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);

@@ -347,6 +347,7 @@ fn front(settings: &ServerSettings, stores: Option<&OpenStores>, roles: &Roles, 
             }
             None => linkstone_dashboard::router(service),
         }),
+        budget: roles.service.as_ref().map(|service| service.core.budget.clone()).unwrap_or_default(),
         link_log: stores
             .filter(|_| settings.has(Role::Command) || settings.has(Role::Projector))
             .map(|stores| stores.store.log.clone()),

@@ -4,7 +4,7 @@ use std::{net::IpAddr, ops::Deref};
 
 use linkstone_identity::{Action, Principal, authorize};
 
-use crate::{Core, Result};
+use crate::{Core, Payer, Result};
 
 /// Only [`Core::authenticate`] and [`Core::resume_sign_in`] make one.
 #[derive(Clone, Debug)]
@@ -47,6 +47,11 @@ impl Caller {
 
     pub fn owner(&self) -> &str {
         self.0.owner()
+    }
+
+    /// Whose share of the memory budget their requests take.
+    pub fn payer(&self) -> Payer {
+        Payer::Owner(self.owner().to_owned())
     }
 
     /// For a person, their own id.

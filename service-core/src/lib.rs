@@ -3,6 +3,7 @@
 //!
 //! The crates above this one authorize and validate, so the API and the dashboard cannot differ in what they allow.
 
+mod budget;
 mod caller;
 mod domains;
 mod events;
@@ -17,6 +18,7 @@ mod view;
 
 use std::time::Duration;
 
+pub use budget::{Budget, Payer, Room, UNCOUNTED_BYTES};
 pub use caller::Caller;
 pub use domains::{DOMAINS_REREAD_AFTER, is_base_host};
 pub use events::{event_view, events_naming_people};
@@ -40,6 +42,7 @@ pub struct Core {
     pub authenticator: Authenticator,
     /// People, teams and tokens. Its methods authorize their callers themselves.
     pub directory: Directory,
+    pub budget: Budget,
     pub query_limit: QueryLimit,
     pub projection: ProjectionWait,
     domains: DomainCache,
@@ -58,6 +61,7 @@ impl Core {
         Self {
             authenticator,
             directory: Directory::new(&stores.store),
+            budget: Budget::default(),
             query_limit: QueryLimit::new(stores.links.read_connections()),
             projection: ProjectionWait::new(stores.store.log.clone(), stores.links.clone()),
             domains: DomainCache::default(),

@@ -9,7 +9,7 @@ use linkstone_identity::Action;
 use url::Url;
 use uuid::Uuid;
 
-use crate::{Caller, Core, Problem, Result, domains::is_base_host};
+use crate::{Caller, Core, Problem, Result, Room, domains::is_base_host};
 
 /// An event that is further ahead of the clock than this was dated by a clock that had jumped.
 const READING_ERROR: Duration = Duration::from_secs(2);
@@ -20,6 +20,8 @@ pub struct LoadedLink {
     pub link: Link,
     /// The primary's time.
     pub now: Time,
+    /// The history counts against the caller's share for as long as this is kept.
+    pub _room: Room,
 }
 
 impl Core {
@@ -44,11 +46,12 @@ impl Core {
         let (key, history) = store.log.history_by_id(id).await?.ok_or_else(Problem::no_such_link)?;
         let link = history.link()?.ok_or_else(Problem::no_such_link)?;
         caller.authorize(Action::ReadLinksOf(&link.owner))?;
+        let room = self.budget.reserve(&caller.payer(), history.bytes())?;
         // Two processes' readings of the clock differ a little, and a stream's times should not go back for that.
         let now = store.clock.now().await?;
         let last = history.events.last().map(|recorded| recorded.stored.at);
         let now = last.filter(|&last| last > now && last < now + READING_ERROR).unwrap_or(now);
-        Ok(LoadedLink { key, history, link, now })
+        Ok(LoadedLink { key, history, link, now, _room: room })
     }
 }
 

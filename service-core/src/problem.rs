@@ -162,7 +162,9 @@ impl From<Refusal> for Problem {
             Refusal::DisabledByAdmin => refused(ProblemKind::Forbidden, "disabled_by_admin"),
             Refusal::PasswordLost => refused(ProblemKind::Conflict, "password_needed"),
             Refusal::ExpiryInThePast => Self::invalid("expires_at", "is in the past"),
-            Refusal::TooManyEvents => refused(ProblemKind::Conflict, "too_many_events"),
+            Refusal::TooManyEvents | Refusal::HistoryTooLarge => {
+                refused(ProblemKind::Conflict, "too_many_events")
+            }
             Refusal::Fixed => Self::invalid("destination", format_args!("cannot change: {refusal}")),
             Refusal::Started => refused(ProblemKind::Conflict, "link_started"),
             Refusal::Erased => refused(ProblemKind::Conflict, "link_erased"),

@@ -16,7 +16,7 @@ pub(crate) struct Connection {
     pub(crate) in_transaction: bool,
     /// Where it goes after use, if not back to its pool.
     pub(crate) kept_in: Option<Arc<Kept>>,
-    /// Stays true if a call is cancelled, or fails in a way that may have harmed the connection.
+    /// Stays true if a call is cancelled, leaves rows unread, or fails in a way that may have harmed the connection.
     in_call: bool,
 }
 
@@ -30,6 +30,8 @@ pub(crate) enum Pooled {
 pub(crate) struct StatementResult {
     pub(crate) rows: Vec<Row>,
     pub(crate) changed: u64,
+    /// Whether rows were left unread for their size.
+    is_cut: bool,
 }
 
 impl Connection {
@@ -46,28 +48,44 @@ impl Connection {
     }
 
     pub(crate) fn run(&mut self, query: Query) -> BoxFuture<'_, Result<StatementResult>> {
+        let persistent = query.prepared && self.keeps_statements;
+        let byte_limit = query.byte_limit;
+        // PostgreSQL sends every row whether it is read or not. To be spared the rest, the connection has to be closed.
+        let is_postgres = self.dialect() == Dialect::Postgres;
+        let must_read_all = is_postgres && self.in_transaction;
         macro_rules! gather {
-            ($connection:ident, $encoded:expr, $persistent:expr, $row:path) => {{
-                let persistent = $persistent;
+            ($connection:ident, $encoded:expr, $row:path) => {{
                 let (text, arguments) = $encoded?;
                 let query = sqlx::query_with(AssertSqlSafe(text), arguments).persistent(persistent);
-                let (mut results, mut outcome) = ($connection.fetch_many(query), StatementResult::default());
+                let mut results = $connection.fetch_many(query);
+                let mut outcome = StatementResult::default();
+                let mut bytes = 0;
                 while let Some(result) = results.try_next().await? {
                     match result {
                         Either::Left(done) => outcome.changed += done.rows_affected(),
-                        Either::Right(row) => outcome.rows.push($row(row)),
+                        Either::Right(row) if byte_limit.is_none_or(|limit| bytes < limit.bytes) => {
+                            let row = outcome.rows.push_mut($row(row));
+                            bytes += byte_limit.map_or(0, |limit| limit.bytes_of(row));
+                        }
+                        Either::Right(_) if must_read_all => {}
+                        Either::Right(_) => {
+                            outcome.is_cut = true;
+                            break;
+                        }
                     }
                 }
                 Ok(outcome)
             }};
         }
-        let persistent = query.prepared && self.keeps_statements;
-        Box::pin(self.call(async move |pooled| match pooled {
-            Pooled::Sqlite(connection) => gather!(connection, query.for_sqlite(), persistent, Row::Sqlite),
-            Pooled::Postgres(connection) => {
-                gather!(connection, query.for_postgres(), persistent, Row::Postgres)
-            }
-        }))
+        Box::pin(async move {
+            let gather = async move |pooled: &mut Pooled| match pooled {
+                Pooled::Sqlite(connection) => gather!(connection, query.for_sqlite(), Row::Sqlite),
+                Pooled::Postgres(connection) => gather!(connection, query.for_postgres(), Row::Postgres),
+            };
+            let outcome = self.call(gather).await?;
+            self.in_call = is_postgres && outcome.is_cut;
+            Ok(outcome)
+        })
     }
 
     /// Runs statements without parameters, in one round trip. Returns the last row that they answer.

@@ -7,6 +7,7 @@
 //! Whatever calls sqlx returns a boxed future. An `async fn` is compiled anew in each crate that awaits it, and the
 //! drivers' are large enough to double the binary and its build time.
 
+mod byte_limit;
 mod cancellable;
 mod connection;
 mod db;
@@ -25,6 +26,7 @@ mod transaction;
 mod upkeep;
 mod value;
 
+pub use byte_limit::ByteLimit;
 pub use cancellable::CancellableRead;
 pub use db::Db;
 pub use dialect::Dialect;

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use sqlx::{Arguments, postgres::PgArguments, sqlite::SqliteArguments};
 
-use crate::{Result, Value};
+use crate::{ByteLimit, Result, Value};
 
 /// Starts a statement. The text is always the program's own: whatever comes from outside is bound.
 pub fn sql(text: impl Into<Cow<'static, str>>) -> Query {
-    Query { text: text.into(), parameters: Vec::new(), prepared: true }
+    Query { text: text.into(), parameters: Vec::new(), prepared: true, byte_limit: None }
 }
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,7 @@ pub struct Query {
     pub(crate) text: Cow<'static, str>,
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) prepared: bool,
+    pub(crate) byte_limit: Option<ByteLimit>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +58,11 @@ impl Query {
     /// Plans the statement anew each time, for when the best plan depends on the values.
     pub fn unprepared(self) -> Self {
         Self { prepared: false, ..self }
+    }
+
+    /// Returns only the first rows, through the one that reaches the limit.
+    pub fn up_to(self, limit: ByteLimit) -> Self {
+        Self { byte_limit: Some(limit), ..self }
     }
 
     pub(crate) fn for_sqlite(self) -> Result<(Cow<'static, str>, SqliteArguments)> {

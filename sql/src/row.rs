@@ -39,6 +39,15 @@ impl Row {
         Ok(self.count(column)? != 0)
     }
 
+    /// 0 for NULL. The text is not checked for being UTF-8, which would cost more than all else here.
+    pub(crate) fn text_bytes(&self, column: &str) -> usize {
+        let bytes = match self {
+            Self::Sqlite(row) => row.try_get_unchecked::<Option<&[u8]>, _>(column),
+            Self::Postgres(row) => row.try_get_unchecked::<Option<&[u8]>, _>(column),
+        };
+        bytes.ok().flatten().map_or(0, <[u8]>::len)
+    }
+
     pub fn time(&self, column: impl Column) -> Result<DateTime<Utc>> {
         to_time(self.get(column)?)
     }

@@ -90,7 +90,8 @@ impl SqlitePools {
             })
             .busy_timeout(TIMEOUT)
             .statement_cache_capacity(200)
-            .row_buffer_size(4096)
+            // The driver's thread reads this far ahead, whatever the rows' size.
+            .row_buffer_size(256)
             .disable_statement_logging();
         let writing = options
             .clone()

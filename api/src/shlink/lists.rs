@@ -20,6 +20,7 @@ use crate::{
 
 /// Linkstone's list has cursors and one order. So a numbered page, or another order, is found by reading it.
 const MAX_READ_LINKS: usize = 50_000;
+const MAX_KEPT_MIB: usize = 8;
 const DEFAULT_PAGE_LINKS: usize = 10;
 
 type App = State<Arc<Service>>;
@@ -39,21 +40,38 @@ pub(super) async fn short_urls(State(service): App, ApiKey(caller): ApiKey, quer
         ..ListFilter::default()
     };
     let needed = if conditions.is_empty() && order.is_none() { wanted.end } else { usize::MAX };
-    let (mut links, mut read) = (Vec::new(), 0);
+    let mut links = Vec::new();
+    let mut read = 0;
+    let mut kept_bytes = 0;
     loop {
         let page = service.queries.list_links(&caller, &filter).await?;
         read += page.links.len();
-        links.extend(
-            page.links
+        for mut link in page.links {
+            if !is_deleted(&link) && conditions.iter().all(|holds| holds(&link)) {
+                // Shlink's answer only says whether there are rules.
+                link.properties.rules.truncate(1);
+                kept_bytes += text_bytes(&link);
+                links.push(link);
+            }
+        }
+
+        fn text_bytes(link: &LinkDetails) -> usize {
+            let rules = link.properties.rules.iter().map(|rule| &rule.destination);
+            [&link.destination]
                 .into_iter()
-                .filter(|link| !is_deleted(link) && conditions.iter().all(|holds| holds(link))),
-        );
+                .chain(rules)
+                .chain(&link.title)
+                .chain(&link.tags)
+                .map(String::len)
+                .sum()
+        }
         (filter.cursor, filter.limit) = (page.next_cursor, Some("1000".into()));
         if filter.cursor.is_none() || links.len() >= needed {
             break;
-        } else if read >= MAX_READ_LINKS {
-            let detail =
-                format!("this page lies past {MAX_READ_LINKS} links; narrow the list, or use /v1/links");
+        } else if read >= MAX_READ_LINKS || kept_bytes >= MAX_KEPT_MIB << 20 {
+            let detail = format!(
+                "this page lies past {MAX_READ_LINKS} links or {MAX_KEPT_MIB} MiB; narrow the list, or use /v1/links"
+            );
             return Err(ShlinkError::invalid("page", detail));
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use chrono::{DateTime, Utc};
-use linkstone_api_types::LinkDetails;
+use linkstone_api_types::{LinkDetails, LinkHistory};
 use serde_json::{Value, json};
 use ureq::http::Method;
 
@@ -177,8 +177,11 @@ impl LinkCommand {
             Self::History { target, at } => {
                 let (api, link) = target.find()?;
                 let at = at.map(|time| time.to_rfc3339());
-                let history = api.get(&format!("{link}/history"), &[("at", at.as_deref())])?;
-                records::print(history, target.json, records::print_history)
+                records::print(
+                    whole_history(&api, &link, at.as_deref())?,
+                    target.json,
+                    records::print_history,
+                )
             }
             Self::Bulk(bulk) => bulk.run(),
             Self::Stats(stats) => stats.run(),
@@ -220,6 +223,18 @@ impl EditCommand {
             records::print_link,
         )
     }
+}
+
+/// All its pages as one.
+fn whole_history(api: &Api, link: &str, at: Option<&str>) -> anyhow::Result<Value> {
+    let path = format!("{link}/history");
+    let mut history: LinkHistory = api.get(&path, &[("at", at)])?;
+    while let Some(cursor) = &history.next_cursor {
+        let page: LinkHistory = api.get(&path, &[("at", at), ("cursor", Some(cursor))])?;
+        history.events.extend(page.events);
+        history = LinkHistory { events: history.events, ..page };
+    }
+    Ok(json!(history))
 }
 
 fn post(

@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use linkstone_domain::{Event, Link, LinkKey, Time};
+use linkstone_domain::{Event, Link, LinkKey, Rules, Time};
 use linkstone_event_store::{Append, Appended};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem, Result};
@@ -235,8 +235,10 @@ impl<'a> ImportWriter<'a> {
         if !wanted.is_empty() {
             let mut histories = log.histories(wanted.clone()).await?;
             for key in wanted {
-                let history = histories.take(key)?;
-                let Some(link) = history.link()? else { continue };
+                let history = histories.take(key).await?;
+                let Some(mut link) = history.link()? else { continue };
+                // No row is judged by them, and they can be large.
+                link.properties.rules = Rules::default();
                 let imported = match history.events.into_iter().next().map(|first| first.event) {
                     Some(Event::Created(new)) if new.imported.is_some() => {
                         Some((new.owner, new.destination.to_string()))

@@ -8,7 +8,7 @@ use super::{Redirect, forwarding};
 use crate::{Destination, PasswordHash, Profile, Properties, RedirectStatus, properties::PLAIN};
 
 /// A [`Redirect`] as a node keeps it in memory: in 48 bytes, and one allocation for a plain link.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     id: Uuid,
     lead: Lead,
@@ -19,7 +19,7 @@ pub struct Target {
 }
 
 /// Where a link leads, and on what terms. Most links are plain, and keep no room for properties.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 enum Lead {
     Plain(Destination),
     WithProperties(Arc<(Destination, Properties)>),

@@ -1,10 +1,14 @@
 //! What is recorded beside a creation: its idempotency key, and the way from its id to its stream.
+//!
+//! Owners put recipients and order numbers into keys, so only a hash of each is stored. That lets a record outlive its
+//! link's erasure, and a retry cannot bring the link back. Stores of formats 1 and 2 have up to a day's keys as they were sent.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use foldhash::HashMap;
 use linkstone_domain::{Alias, LinkKey, Time};
 use linkstone_sql::{Query, Row, Value, row, sql};
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::{LinkLog, dead_worker, event::key_of};
@@ -15,6 +19,10 @@ use crate::{
 
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 const PRUNE_ROWS: usize = 5000;
+/// No key that was sent starts with it, since it is a control character.
+const HASHED: char = '\t';
+/// The fingerprint of an erased link's request. The real one could confirm a guess at its destination.
+const BLANK: [u8; 32] = [0; 32];
 pub(super) const COLUMNS: &str = "owner, key, fingerprint, link_id, alias, created_at";
 
 /// An idempotency record: the id and alias that a request under this key was given. The first answer is not stored,
@@ -22,6 +30,7 @@ pub(super) const COLUMNS: &str = "owner, key, fingerprint, link_id, alias, creat
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
     pub owner: String,
+    /// As [`LinkLog::stored_key`] gives it.
     pub key: String,
     /// A hash of what was asked.
     pub fingerprint: Vec<u8>,
@@ -31,6 +40,17 @@ pub struct Claim {
 }
 
 impl Claim {
+    fn of(row: &Row) -> Result<Self> {
+        Ok(Self {
+            owner: row.get("owner")?,
+            key: row.get("key")?,
+            fingerprint: row.get("fingerprint")?,
+            link_id: row.get("link_id")?,
+            alias: Alias::from_stored(row.get("alias")?),
+            created_at: row.time("created_at")?,
+        })
+    }
+
     /// For [`COLUMNS`].
     pub(super) fn row(&self) -> [Value; 6] {
         row![
@@ -45,23 +65,23 @@ impl Claim {
 }
 
 impl LinkLog {
+    /// The form in which an owner's idempotency key is recorded and looked up.
+    pub async fn stored_key(&self, owner: &str, key: &str) -> Result<String> {
+        if !self.shared.are_all_keys_hashed.load(Relaxed) && Box::pin(self.claim(owner, key)).await?.is_some()
+        {
+            return Ok(key.to_owned());
+        }
+        Ok(hashed(owner, key))
+    }
+
     pub async fn claim(&self, owner: &str, key: &str) -> Result<Option<Claim>> {
         let select = |records: &str, _| {
             sql(format!("SELECT {COLUMNS} FROM {records} WHERE owner = $1 AND key = $2"))
                 .bind(owner)
                 .bind(key)
         };
-        let Some(row) = self.find(IDEMPOTENCY_RECORDS, vec![key.into()], select).await?.pop() else {
-            return Ok(None);
-        };
-        Ok(Some(Claim {
-            owner: owner.to_owned(),
-            key: key.to_owned(),
-            fingerprint: row.get("fingerprint")?,
-            link_id: row.get("link_id")?,
-            alias: Alias::from_stored(row.get("alias")?),
-            created_at: row.time("created_at")?,
-        }))
+        let row = self.find(IDEMPOTENCY_RECORDS, vec![key.into()], select).await?.pop();
+        row.as_ref().map(Claim::of).transpose()
     }
 
     /// Deletes idempotency records older than 24 hours, in short transactions that hold up no command.
@@ -77,7 +97,54 @@ impl LinkLog {
         while IDEMPOTENCY_RECORDS.is_sharded(&self.db)
             && self.db.execute(prune(IDEMPOTENCY_RECORDS.sharded)).await? > 0
         {}
+
+        // Keys that were stored as they were sent are older than all others, but for those that an erasure has hashed.
+        let oldest = |records: &str| {
+            sql(format!("SELECT key FROM {records} WHERE fingerprint <> $1 ORDER BY created_at LIMIT 1"))
+                .bind(BLANK.to_vec())
+        };
+        if !self.shared.are_all_keys_hashed.load(Relaxed) {
+            let rows = self.fetch_records(oldest).await?;
+            let are_hashed =
+                rows.iter().all(|row| row.get::<&str>("key").is_ok_and(|key| key.starts_with(HASHED)));
+            self.shared.are_all_keys_hashed.store(are_hashed, Relaxed);
+        }
         Ok(())
+    }
+
+    /// Leaves of an erased link's record only what keeps a retry from making the link again. It may be repeated.
+    pub(super) async fn scrub_claim(&self, owner: &str, link: Uuid) -> Result<()> {
+        let of_link =
+            |statement: String| sql(statement + " WHERE owner = $1 AND link_id = $2").bind(owner).bind(link);
+        let db = self.db.with_long_timeout();
+        let rows = self.fetch_records(|records| of_link(format!("SELECT {COLUMNS} FROM {records}"))).await?;
+        let Some(row) = rows.first() else { return Ok(()) };
+        let mut claim = Claim { fingerprint: BLANK.to_vec(), ..Claim::of(row)? };
+        if !claim.key.starts_with(HASHED) {
+            claim.key = hashed(owner, &claim.key);
+        }
+
+        let is_sharded = IDEMPOTENCY_RECORDS.is_sharded(&db);
+        let records = IDEMPOTENCY_RECORDS.name(is_sharded);
+        let mut tx = db.begin().await?;
+        if is_sharded {
+            tx.write_to(IDEMPOTENCY_RECORDS.group).await?;
+            tx.execute(of_link(format!("DELETE FROM {}", IDEMPOTENCY_RECORDS.sharded))).await?;
+        }
+        tx.execute(of_link(format!("DELETE FROM {records}"))).await?;
+        let insert = format!("INSERT INTO {records} ({COLUMNS}) {{rows}} ON CONFLICT DO NOTHING");
+        tx.with_rows(&insert, [claim.row()].into_iter().collect()).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Runs a statement on the records, and on Citus also on those that have moved.
+    async fn fetch_records(&self, select: impl Fn(&str) -> Query) -> Result<Vec<Row>> {
+        let db = self.db.with_long_timeout();
+        let mut rows = IDEMPOTENCY_RECORDS.fetch(&db, &select).await?;
+        if IDEMPOTENCY_RECORDS.is_sharded(&db) {
+            rows.extend(db.fetch(select(IDEMPOTENCY_RECORDS.sharded)).await?);
+        }
+        Ok(rows)
     }
 
     pub(super) async fn key_by_id(&self, id: Uuid) -> Result<Option<LinkKey>> {
@@ -112,4 +179,10 @@ impl LinkLog {
         }
         Ok(rows)
     }
+}
+
+/// Half of a SHA-256 is plenty to keep one owner's keys of one day apart.
+fn hashed(owner: &str, key: &str) -> String {
+    let digest = Sha256::new().chain_update(owner).chain_update("\n").chain_update(key).finalize();
+    format!("{HASHED}{:032x}", u128::from_be_bytes(std::array::from_fn(|index| digest[index])))
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Clock, Result,
-    shards::{EVENTS, IDEMPOTENCY_RECORDS, Log, Mover},
+    shards::{EVENTS, Log, Mover},
 };
 
 /// A request whose event has not come by then has failed, and is forgotten.
@@ -104,21 +104,7 @@ impl LinkLog {
         if is_sharded && EVENTS.moved_through(&self.db).await? + 1 < erased_at {
             Box::pin(Mover::new(&self.db, Log::Links).catch_up(|_, _| {})).await?;
         }
-        // The record stays, so that a retry makes no second link. Its hash of the request could confirm a guess.
-        let blank = |records: &str| {
-            sql(format!("UPDATE {records} SET fingerprint = $3 WHERE owner = $1 AND link_id = $2"))
-                .bind(link.owner.as_str())
-                .bind(link.id)
-                .bind(vec![0; 32])
-        };
-        let long_running = self.db.with_long_timeout();
-        IDEMPOTENCY_RECORDS.execute(&long_running, blank).await?;
-        if is_sharded {
-            let mut tx = long_running.begin().await?;
-            tx.write_to(IDEMPOTENCY_RECORDS.group).await?;
-            tx.execute(blank(IDEMPOTENCY_RECORDS.sharded)).await?;
-            tx.commit().await?;
-        }
+        self.scrub_claim(&link.owner, link.id).await?;
 
         let mut tx = self.db.begin().await?;
         let earlier =

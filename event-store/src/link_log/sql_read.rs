@@ -6,7 +6,7 @@ mod moved;
 
 use foldhash::HashSet;
 use linkstone_domain::Actor;
-use linkstone_sql::{Db, Query, Row, sql};
+use linkstone_sql::{ByteLimit, Db, Query, Row, sql};
 
 use super::{Change, Changes, Mark, Page, StoredEvent, event::key_of};
 use crate::{
@@ -18,6 +18,25 @@ pub(super) const EVENT_COLUMNS: &str =
     "position, id, stream, version, type, schema_version, at, actor, token_id, data, affects_redirects";
 /// On Citus, a read of streams is repeated if an erasure has overtaken it.
 const STREAM_ATTEMPTS: usize = 3;
+/// The data that one page of the log holds, or one read of several streams.
+const READ_BYTES: ByteLimit = ByteLimit { columns: &["data"], bytes: 4 << 20 };
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    Whole,
+    /// Gives up on streams that are large in all.
+    Bounded,
+}
+
+impl Reading {
+    fn of(self, query: Query) -> Query {
+        if self == Self::Bounded { query.up_to(READ_BYTES) } else { query }
+    }
+
+    fn was_cut(self, rows: &[Row]) -> bool {
+        self == Self::Bounded && READ_BYTES.is_reached_by(rows)
+    }
+}
 
 pub(super) async fn page(db: &Db, after: Mark, limit: usize) -> Result<Page> {
     let end = after.position.saturating_add(limit as u64);
@@ -26,38 +45,57 @@ pub(super) async fn page(db: &Db, after: Mark, limit: usize) -> Result<Page> {
             return with_head(events, "position BETWEEN $1 AND $2")
                 .bind(after.position)
                 .bind(end)
-                .and("ORDER BY 1", []);
+                .and("ORDER BY 1", [])
+                .up_to(READ_BYTES);
         }
         sql(format!("SELECT {EVENT_COLUMNS} FROM {events} WHERE position >= $1 ORDER BY position LIMIT $2"))
             .bind(after.position)
             .bind(limit + usize::from(after != Mark::START))
+            .up_to(READ_BYTES)
     });
     let rows = rows.await?;
+    let mut is_cut = READ_BYTES.is_reached_by(&rows);
     let mut events: Vec<_> = beyond(db, after, &rows).await?.iter().map(event).collect::<Result<_>>()?;
     if EVENTS.is_sharded(db) {
+        // If the rows were cut, the last of them stands in for the head.
         let head = take_head(&mut events).position;
         // If the reader is at the head, either of the two rows for it may have come first.
         events.retain(|event| event.position > after.position);
-        Box::pin(moved::fill_page(db, after.position + 1..=end.min(head), &mut events)).await?;
+        is_cut |= Box::pin(moved::fill_page(db, after.position + 1..=end.min(head), &mut events)).await?;
     }
-    Ok(Page { through: events.last().map_or(after, StoredEvent::mark), events })
+    Ok(Page {
+        through: events.last().map_or(after, StoredEvent::mark),
+        is_full: is_cut || events.len() >= limit,
+        events,
+    })
 }
 
-/// Also returns the streams that are left out because their worker is dead.
-pub(super) async fn streams(db: &Db, names: Vec<String>) -> Result<(Page, HashSet<String>)> {
+/// Also returns the streams that are left out because their worker is dead. `None` if they are too large for `reading`.
+pub(super) async fn streams(
+    db: &Db,
+    names: Vec<String>,
+    reading: Reading,
+) -> Result<Option<(Page, HashSet<String>)>> {
     for _ in 0..STREAM_ATTEMPTS {
-        let select =
-            |events: &str| with_head(events, "stream IN ($1)").bind_list(names.iter().map(String::as_str));
-        let mut events: Vec<_> = EVENTS.fetch(db, select).await?.iter().map(event).collect::<Result<_>>()?;
-        let mut page = Page { through: take_head(&mut events), events };
-        let unreachable = match EVENTS.is_sharded(db) {
-            true => Box::pin(moved::fill_streams(db, &names, &mut page)).await?,
-            false => Some(HashSet::default()),
+        let select = |events: &str| {
+            reading.of(with_head(events, "stream IN ($1)").bind_list(names.iter().map(String::as_str)))
         };
-        if let Some(unreachable) = unreachable {
-            page.events.sort_unstable_by_key(|event| event.position);
-            return Ok((page, unreachable));
+        let rows = EVENTS.fetch(db, select).await?;
+        if reading.was_cut(&rows) {
+            return Ok(None);
         }
+        let mut events: Vec<_> = rows.into_iter().map(|row| event(&row)).collect::<Result<_>>()?;
+        let mut page = Page { through: take_head(&mut events), events, is_full: false };
+        let mut unreachable = HashSet::default();
+        if EVENTS.is_sharded(db) {
+            match Box::pin(moved::fill_streams(db, &names, reading, &mut page)).await? {
+                moved::Filled::Without(streams) => unreachable = streams,
+                moved::Filled::Overtaken => continue,
+                moved::Filled::TooLarge => return Ok(None),
+            }
+        }
+        page.events.sort_unstable_by_key(|event| event.position);
+        return Ok(Some((page, unreachable)));
     }
     Err(Error::unavailable("links were erased during each attempt to read them"))
 }

@@ -262,14 +262,10 @@ impl Purger {
         let mut tags = Vec::new();
         let mut outdates_unmatched = changes.iter().any(|change| change.key.is_none());
         for key in keys {
-            match histories.take(key).and_then(|history| history.link()) {
-                Ok(Some(link)) => {
-                    tags.push(link_tag(link.id));
-                    outdates_unmatched |= !link.redirect().stopped;
-                }
-                Ok(None) => {}
-                // Its commands fail too, so no one is told that it was purged. It must not hold up the others.
-                Err(error) => tracing::error!(%error, "a link cannot be purged from the CDN"),
+            // The commands on a link that cannot be read fail too, so no one is told that it was purged.
+            if let Some((link, _)) = histories.take_readable(key).await? {
+                tags.push(link_tag(link.id));
+                outdates_unmatched |= !link.redirect().stopped;
             }
         }
         tags.extend(outdates_unmatched.then(|| UNMATCHED_TAG.to_owned()));

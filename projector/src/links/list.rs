@@ -11,7 +11,7 @@ use linkstone_sql::{CancellableRead, Dialect, Query, Row};
 use super::{
     filter::{Filter, Selection},
     route::{FIRST_WINDOW, IndexChoice, WINDOW_GROWTH},
-    row::{self, COLUMNS, LinkRow},
+    row::{self, COLUMNS, LinkRow, PAGE_BYTES},
 };
 use crate::{Links, Result};
 
@@ -24,6 +24,38 @@ pub struct Cursor {
     pub seq: Position,
 }
 
+/// Some links of a list or a scan, in its order.
+#[derive(Debug, Default)]
+pub struct LinkPage {
+    pub rows: Vec<LinkRow>,
+    /// Whether more may follow the last row. A page with large links ends before it has as many as were asked for.
+    pub has_more: bool,
+}
+
+impl LinkPage {
+    /// Joins the first rows of several selections, which were each read with a limit of one more than `limit`.
+    fn of<K: Ord>(selections: Vec<Vec<Row>>, limit: usize, order: impl Fn(&LinkRow) -> K) -> Result<Self> {
+        let mut page = Self::default();
+        let mut ends = Vec::new();
+        for stored in selections {
+            let rows: Vec<_> = stored.iter().map(row::decode).collect::<Result<_>>()?;
+            if PAGE_BYTES.is_reached_by(&stored) {
+                ends.extend(rows.iter().map(&order).max());
+            }
+            page.rows.extend(rows);
+        }
+        // A selection that was cut may have unread rows before those of another.
+        if let Some(end) = ends.into_iter().min() {
+            page.rows.retain(|row| order(row) <= end);
+            page.has_more = true;
+        }
+        page.rows.sort_by_key(order);
+        page.has_more |= page.rows.len() > limit;
+        page.rows.truncate(limit);
+        Ok(page)
+    }
+}
+
 impl Links {
     /// Newest first, by creation time. A search is in order of arrival, which differs only for imported links.
     pub async fn list(
@@ -33,18 +65,18 @@ impl Links {
         after: Option<Cursor>,
         limit: usize,
         now: Time,
-    ) -> Result<Vec<LinkRow>> {
+    ) -> Result<LinkPage> {
         let filter = &self.with_folded_tag(filter).await?;
         let (mut read, mut rows) = (self.cancellable_read().await?, Vec::new());
         for selection in &Selection::all_for(filter, external_id) {
-            rows.extend(match (&filter.text, selection.select_by_keys()) {
+            rows.push(match (&filter.text, selection.select_by_keys()) {
                 (Some(text), _) => {
                     super::search::find(
                         &mut read,
                         text,
                         selection,
                         after.map(|cursor| cursor.seq),
-                        limit,
+                        limit + 1,
                         now,
                     )
                     .await?
@@ -53,19 +85,20 @@ impl Links {
                     // The sum keeps the planner on the index of keys.
                     let query =
                         bound(selection.restrict(select, IndexChoice::All, now), "0 + links", "<", after);
-                    read.fetch(query.and("ORDER BY 0 + created_at DESC, seq DESC LIMIT ?", [limit.into()]))
-                        .await?
+                    read.fetch(
+                        query
+                            .and("ORDER BY 0 + created_at DESC, seq DESC LIMIT ?", [(limit + 1).into()])
+                            .up_to(PAGE_BYTES),
+                    )
+                    .await?
                 }
-                (None, None) => walk(&mut read, selection, after, limit, now).await?,
+                (None, None) => walk(&mut read, selection, after, limit + 1, now).await?,
             });
         }
         read.finish().await?;
-        let mut links: Vec<_> = rows.iter().map(row::decode).collect::<Result<_>>()?;
-        links.sort_by_key(|row| {
+        LinkPage::of(rows, limit, |row| {
             std::cmp::Reverse((filter.text.is_none().then_some(row.link.created_at), row.seq))
-        });
-        links.truncate(limit);
-        Ok(links)
+        })
     }
 
     /// Up to `limit` matching links in the order that they arrived, after the one with this `seq`. It reads through the
@@ -77,22 +110,19 @@ impl Links {
         after: Position,
         limit: usize,
         now: Time,
-    ) -> Result<Vec<LinkRow>> {
+    ) -> Result<LinkPage> {
         let filter = &self.with_folded_tag(filter).await?;
         let (mut read, mut links) = (self.cancellable_read().await?, Vec::new());
         for selection in &Selection::all_for(filter, external_id) {
             let (select, order_by) = matching(selection, COLUMNS, read.dialect(), now);
             // Beside keys, the sum keeps the planner on their index.
             let seq = if filter.keys.is_some() { "0 + seq" } else { "seq" };
-            let page = select.and(&format!("AND {seq} > ? {order_by} LIMIT ?"), [after.into(), limit.into()]);
-            for found in read.fetch(page).await? {
-                links.push(row::decode(&found)?);
-            }
+            let page =
+                select.and(&format!("AND {seq} > ? {order_by} LIMIT ?"), [after.into(), (limit + 1).into()]);
+            links.push(read.fetch(page.up_to(PAGE_BYTES)).await?);
         }
         read.finish().await?;
-        links.sort_by_key(|row| row.seq);
-        links.truncate(limit);
-        Ok(links)
+        LinkPage::of(links, limit, |row| row.seq)
     }
 
     /// How many links [`Links::scan`] finds up to the one with the `seq` of `through`.
@@ -150,8 +180,8 @@ async fn walk(
         let query = selection.restrict(route.select_links(COLUMNS, read.dialect()), route, now);
         let query = bound(bound(query, route.table(), "<", after), route.table(), ">=", end);
         let page = format!("{} LIMIT ?", route.order_by(&ORDER, "DESC"));
-        rows.extend(read.fetch(query.and(&page, [(limit - rows.len()).into()])).await?);
-        if rows.len() >= limit || end.is_none() {
+        rows.extend(read.fetch(query.and(&page, [(limit - rows.len()).into()]).up_to(PAGE_BYTES)).await?);
+        if rows.len() >= limit || PAGE_BYTES.is_reached_by(&rows) || end.is_none() {
             return Ok(rows);
         }
         (after, window) = (end, window.saturating_mul(WINDOW_GROWTH));

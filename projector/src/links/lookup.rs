@@ -2,7 +2,7 @@
 
 use linkstone_domain::{LinkKey, Redirect};
 use linkstone_event_store::{Epoch, Mark, Position};
-use linkstone_sql::{Query, Row, sql};
+use linkstone_sql::{ByteLimit, Query, Row, sql};
 
 use super::{
     SHARDS,
@@ -12,6 +12,7 @@ use crate::{Error, Links, Result};
 
 /// No destination reads like this, since it has no scheme.
 const SHARDED: &str = "sharded";
+const WARMING_BYTES: ByteLimit = ByteLimit { columns: &["destination", "terms"], bytes: 4 << 20 };
 
 /// Redirects, and the place in the log that they reflect.
 #[derive(Clone, Debug)]
@@ -30,10 +31,13 @@ impl Links {
             .await
     }
 
-    /// The newest links before a `seq`, to warm a cache with.
+    /// The newest links before a `seq`, to warm a cache with. Large ones come in fewer than `limit`.
     pub async fn newest_redirects(&self, before: Position, limit: usize) -> Result<Answers> {
         self.answers(|| {
-            self.with_checkpoint("WHERE seq < $1 ORDER BY seq DESC LIMIT $2").bind(before).bind(limit)
+            self.with_checkpoint("WHERE seq < $1 ORDER BY seq DESC LIMIT $2")
+                .bind(before)
+                .bind(limit)
+                .up_to(WARMING_BYTES)
         })
         .await
     }
@@ -73,14 +77,16 @@ impl Links {
     }
 
     /// Rows and checkpoint in one statement. Read apart, a row could be older than the position that it is said to reflect.
-    /// The checkpoint's row has no key; its position is under `seq`, its event under `id`, and its epoch under `version`.
+    /// The checkpoint's row comes first, and has no key; its position is under `seq`, its event under `id`, and its epoch under `version`.
     /// Its `destination` says whether the store has been distributed.
     fn with_checkpoint(&self, selection: &str) -> Query {
         let if_sharded =
             format!("CASE WHEN to_regclass('{}_state') IS NOT NULL THEN '{SHARDED}' END", SHARDS.name);
         sql(format!(
-            "SELECT * FROM (SELECT key, seq, {REDIRECT_COLUMNS} FROM links {selection}) AS found
-             UNION ALL SELECT NULL, position, event_id, epoch, {}, NULL FROM links_checkpoint",
+            "SELECT CAST(NULL AS TEXT) AS key, position AS seq, event_id AS id, epoch AS version, {} AS destination,
+                    CAST(NULL AS TEXT) AS terms
+             FROM links_checkpoint
+             UNION ALL SELECT * FROM (SELECT key, seq, {REDIRECT_COLUMNS} FROM links {selection}) AS found",
             self.db.dialect().pick("NULL", &if_sharded)
         ))
     }

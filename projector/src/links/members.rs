@@ -17,6 +17,10 @@ use crate::{Error, Links, Result};
 const BETWEEN_LINKS: char = '\x1e';
 const AFTER_ID: char = '\x1f';
 
+/// With these, the text of one window stays below 20 MB, whatever its links' tags.
+const USUAL_TAG_CHARS: u64 = 240;
+const NARROW_WINDOW: usize = 2000;
+
 /// Which links a report is about. Erased links never are.
 #[derive(Clone, Debug, Default)]
 pub struct Membership {
@@ -39,19 +43,32 @@ impl Links {
         let filter = self.with_folded_tag(&Filter { owner, tags, domain, ..Filter::default() }).await?;
         let (mut read, selection) =
             (self.cancellable_read().await?, Selection::all_for(&filter, None).remove(0));
-        let (route, next) = list::sparsest(&mut read, &selection.routes(), after, FIRST_WINDOW).await?;
-
-        let id = read.dialect().pick("hex(id)", "CAST(id AS TEXT)");
-        let member = format!("{id} || '{AFTER_ID}' || coalesce(tags, '') AS member");
-        // No condition here depends on the time.
-        let window = selection.restrict(route.select_links(&member, read.dialect()), route, Time::UNIX_EPOCH);
-        let window = list::bound(list::bound(window, route.table(), "<", after), route.table(), ">=", next);
-        let joined = window
-            .and(&route.order_by(&ORDER, "DESC"), [])
-            .within(&format!("SELECT string_agg(member, '{BETWEEN_LINKS}') FROM ("), ") AS members");
-        let text = read.fetch(joined).await?.first().map_or(Ok(None), |row| row.get::<Option<String>>(0))?;
+        let dialect = read.dialect();
+        let id = dialect.pick("hex(id)", "CAST(id AS TEXT)");
+        let member = format!(
+            "{id} || '{AFTER_ID}' || substr(coalesce(tags, ''), 1, {USUAL_TAG_CHARS}) AS member, length(tags) AS chars"
+        );
+        let whole_member = format!("{id} || '{AFTER_ID}' || coalesce(tags, '') AS member, 0 AS chars");
+        let mut members = Members { text: String::new(), next: None };
+        // A window in which some link has very many tags is read again, in full and narrower.
+        for (columns, links) in [(member, FIRST_WINDOW), (whole_member, NARROW_WINDOW)] {
+            let (route, next) = list::sparsest(&mut read, &selection.routes(), after, links).await?;
+            // No condition here depends on the time.
+            let window = selection.restrict(route.select_links(&columns, dialect), route, Time::UNIX_EPOCH);
+            let window =
+                list::bound(list::bound(window, route.table(), "<", after), route.table(), ">=", next);
+            let select = format!(
+                "SELECT string_agg(member, '{BETWEEN_LINKS}') AS text, CAST(max(chars) AS BIGINT) AS chars FROM ("
+            );
+            let joined = window.and(&route.order_by(&ORDER, "DESC"), []).within(&select, ") AS members");
+            let Some(row) = read.fetch(joined).await?.pop() else { break };
+            members = Members { text: row.get::<Option<String>>("text")?.unwrap_or_default(), next };
+            if row.count("chars")? <= USUAL_TAG_CHARS {
+                break;
+            }
+        }
         read.finish().await?;
-        Ok(Members { text: text.unwrap_or_default(), next })
+        Ok(members)
     }
 }
 

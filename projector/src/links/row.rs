@@ -2,7 +2,7 @@
 
 use linkstone_domain::{Alias, DisabledBy, Host, Link, LinkKey, Redirect, Tags, Title, search};
 use linkstone_event_store::Position;
-use linkstone_sql::{Row, Rows, Tx, Value, row, sql};
+use linkstone_sql::{ByteLimit, Row, Rows, Tx, Value, row, sql};
 
 use crate::{Error, Result};
 
@@ -31,6 +31,10 @@ pub(super) const STORED_COLUMNS: [&str; 21] = [
     "expires_at", "title", "tags", "imported_clicks", "disabled", "expiry_recorded", "version", "destination_host",
     "folded_names", "terms", "starts_at",
 ];
+
+/// A page of rows ends once they have this much text, however many were asked for.
+pub(super) const PAGE_BYTES: ByteLimit =
+    ByteLimit { columns: &["destination", "terms", "title", "tags"], bytes: 2 << 20 };
 
 /// Tags have no control characters, so a line each needs no escaping.
 pub(super) const TAG_SEPARATOR: char = '\n';

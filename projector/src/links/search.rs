@@ -11,7 +11,7 @@ use linkstone_sql::{CancellableRead, Dialect, Query, Row, Value, sql};
 use super::{
     filter::Selection,
     route::{FIRST_WINDOW, IndexChoice, WINDOW_GROWTH},
-    row::COLUMNS,
+    row::{COLUMNS, PAGE_BYTES},
     search_index::TEXT,
 };
 use crate::Result;
@@ -105,7 +105,7 @@ impl Search<'_> {
     }
 
     fn is_done(&self) -> bool {
-        self.rows.len() >= self.limit || self.before <= 1
+        self.rows.len() >= self.limit || PAGE_BYTES.is_reached_by(&self.rows) || self.before <= 1
     }
 
     async fn first_unindexed(&mut self) -> Result<Position> {
@@ -172,7 +172,7 @@ impl Search<'_> {
             containing(self.selection.restrict(select, route, self.now), &self.words, self.read.dialect());
         let rest = format!("AND {seq} >= ? AND {seq} < ? {order_by} LIMIT ?");
         let values: [Value; 3] = [end.into(), self.before.into(), (self.limit - self.rows.len()).into()];
-        self.rows.extend(self.read.fetch(select.and(&rest, values)).await?);
+        self.rows.extend(self.read.fetch(select.and(&rest, values).up_to(PAGE_BYTES)).await?);
         self.before = end;
         Ok(())
     }

@@ -78,7 +78,13 @@ impl Node {
     /// Answers from the stores.
     pub async fn look_up(&self, mut visit: Box<PendingVisit>) -> Response {
         let answer = match self.find(&mut visit).await {
-            Ok(Some(found)) if found.purpose == Purpose::About => Box::pin(self.about(found, &visit)).await,
+            Ok(Some(found)) if found.purpose == Purpose::About && visit.form.is_some() => {
+                Ok(self.refuse(&visit))
+            }
+            Ok(Some(found)) if found.purpose == Purpose::About => {
+                let page = Box::pin(self.about(found)).await;
+                page.map(|page| page.unwrap_or_else(|| self.refuse(&visit)))
+            }
             Ok(Some(found)) => self.serve(found, &mut visit).await,
             Ok(None) => Ok(self.refuse(&visit)),
             Err(cause) => Err(cause),
@@ -164,22 +170,6 @@ impl Node {
             self.clicks.record(target.id(), self.clock.time_ms(pending.arrived), request, pending.peer);
         }
         Ok(self.respond(target, found.purpose, resolution, &mut pending.request, pending.arrived))
-    }
-
-    /// The page about a link. It is the usual 404 wherever the link is.
-    async fn about(&self, found: Match, pending: &PendingVisit) -> Result<Response, CannotKnow> {
-        let now_ms = self.now_ms(&found.target);
-        if pending.form.is_some() || !found.target.is_live(now_ms) || self.lookups.is_used_up(&found).await? {
-            return Ok(self.refuse(pending));
-        }
-        let history = self.lookups.history(&found.key).await?;
-        // The stream may be ahead of the cache, and may say that the link has just ended.
-        if let Some(link) = history.link().map_err(|_| CannotKnow)?
-            && Target::new(&link.redirect()).is_live(self.now_ms(&found.target))
-        {
-            return Ok(pages::about(&link, &history));
-        }
-        Ok(self.refuse(pending))
     }
 
     fn visit<'r>(&self, target: &Target, request: &'r Parts, peer: IpAddr) -> Visit<'r> {

@@ -2,6 +2,7 @@
 
 mod access;
 mod batch;
+mod bytes;
 mod commands;
 mod create;
 mod erasure;

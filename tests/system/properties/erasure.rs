@@ -14,6 +14,7 @@ on_both_deployments!(no_store_keeps_what_the_owner_wrote);
 
 /// Every text of the link has it.
 const SECRET: &str = "qzjxkv";
+const KEY: &str = "for-qzjxkv";
 
 fn link_with_a_past(server: &Server) -> (Link, serde_json::Value) {
     let (api, text) = (&server.admin, |what: &str| format!("{what}-{SECRET}"));
@@ -22,7 +23,7 @@ fn link_with_a_past(server: &Server) -> (Link, serde_json::Value) {
         "alias": "private", "destination": url("first"), "editable": true, "title": text("title"), "tags": [text("tag")],
         "rules": [{"if": {"os": ["ios"]}, "destination": url("rule")}], "external_id": text("id"),
     });
-    let link = Link::from_json(api.create_under_key("once", body.clone()).expect(201).json());
+    let link = Link::from_json(api.create_under_key(KEY, body.clone()).expect(201).json());
     server.visitor.visit("private").expect_redirect(&link);
     api.patch(&link.route(""), json!({"destination": url("second"), "title": text("new"), "password": "x"}))
         .expect(200);
@@ -99,7 +100,7 @@ fn no_store_keeps_what_the_owner_wrote(deployment: &Deployment) {
                      SELECT count(*) FROM terms WHERE term IN ('qzj', 'zjx', 'jxk')";
         assert_eq!(deployment.sql("projection.db", terms), "0");
     }
-    assert_eq!(server.admin.create_under_key("once", body).expect(200).json()["state"], "erased");
+    assert_eq!(server.admin.create_under_key(KEY, body).expect(200).json()["state"], "erased");
     assert_all_works(deployment, &[], &server, &link);
 }
 

@@ -167,8 +167,8 @@ async fn an_event_that_linkstone_did_not_write_spoils_its_link_only() {
     server.write_foreign("linkstone-link-/spoilt", 1);
 
     let mut histories = log.histories([&key("good"), &key("spoilt")]).await.unwrap();
-    assert!(matches!(histories.take(&key("spoilt")), Err(Error::BadEvent { .. })));
-    assert_eq!(histories.take(&key("good")).unwrap().events.len(), 1);
+    assert!(matches!(histories.take(&key("spoilt")).await, Err(Error::BadEvent { .. })));
+    assert_eq!(histories.take(&key("good")).await.unwrap().events.len(), 1);
     assert_eq!(log.changes(Mark::START, 10).await.unwrap().changes[0].key, Some(key("spoilt")));
 }
 

@@ -159,7 +159,7 @@ async fn histories_are_complete_through_their_mark_and_stop_there(stores: &Store
         assert!(reader.holds(&[snapshot.as_of]).await.unwrap());
         for key in [key("a"), key("b")] {
             let expected = reader.history(&key).await.unwrap().through(snapshot.as_of.position);
-            assert_eq!(snapshot.take(&key).unwrap(), expected);
+            assert_eq!(snapshot.take(&key).await.unwrap(), expected);
         }
     }
 }

@@ -29,7 +29,7 @@ impl Esdb {
 
     /// Masking drops events. The page is filled up again, since a short one means the end of the log.
     pub(crate) async fn masked_page(&self, after: Mark, limit: usize) -> Result<Page> {
-        let mut all = Page { events: Vec::new(), through: after };
+        let mut all = Page { events: Vec::new(), through: after, is_full: false };
         while all.events.len() < limit {
             let wanted = limit - all.events.len();
             let page = self.page(all.through, wanted, |_| true).await?;

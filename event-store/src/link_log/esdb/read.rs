@@ -23,7 +23,7 @@ impl Esdb {
         limit: usize,
         wanted: fn(&StoredEvent) -> bool,
     ) -> Result<Page> {
-        let mut page = Page { events: Vec::new(), through: after };
+        let mut page = Page { events: Vec::new(), through: after, is_full: false };
         let mut from = if after == Mark::START { self.first_position().await? } else { after.position };
         let mut unconfirmed = (after != Mark::START).then_some(after);
         loop {
@@ -54,7 +54,7 @@ impl Esdb {
     }
 
     pub(crate) async fn changes(&self, after: Mark, limit: usize) -> Result<Changes> {
-        let Page { events, through } = self.page(after, limit, |event| event.affects_redirects).await?;
+        let Page { events, through, .. } = self.page(after, limit, |event| event.affects_redirects).await?;
         let changes: Vec<_> = events.iter().map(change).collect();
         Ok(Changes { reached_head: changes.len() < limit, changes, after: after.position, through })
     }
@@ -105,7 +105,7 @@ impl Esdb {
             .await?;
         events.retain(|event| event.position <= through.position);
         events.sort_unstable_by_key(|event| event.position);
-        Ok(Page { events, through })
+        Ok(Page { events, through, is_full: false })
     }
 
     pub(crate) async fn holds(&self, mut marks: Vec<Mark>) -> Result<bool> {
