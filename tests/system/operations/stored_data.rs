@@ -12,63 +12,64 @@ use serde_json::{Value, json};
 use super::{rebuild, verify};
 use crate::dashboard::{FORM, Session};
 
-macro_rules! for_each_format {
-    ($($name:ident: $format:literal),+) => {$(
+macro_rules! for_each_set {
+    ($($name:ident: $set:literal),+) => {$(
         mod $name {
             use super::*;
 
             linkstone_tests::on_both_deployments!(the_archive_restores_whole);
 
             fn the_archive_restores_whole(deployment: &Deployment) {
-                deployment.linkstone(&["restore", stored($format, "backup.zst").to_str().unwrap()]).run();
-                assert_whole($format, deployment);
+                deployment.linkstone(&["restore", stored($set, "backup.zst").to_str().unwrap()]).run();
+                assert_whole($set, deployment);
             }
 
             #[test]
             #[ignore = "needs tar"]
             fn the_sqlite_files_open_whole() {
-                assert_whole($format, &unpack_sqlite_files($format));
+                assert_whole($set, &unpack_sqlite_files($set));
             }
 
             #[test]
             #[ignore = "needs PostgreSQL and Redis"]
             fn the_postgres_dump_opens_whole() {
-                assert_whole($format, &load_postgres_dump($format));
+                assert_whole($set, &load_postgres_dump($set));
             }
         }
     )+};
 }
 
-for_each_format!(v1: 1, v2: 2);
+// Format 2 has two sets: one from the commit that introduced it, and one from its release.
+for_each_set!(v1: "v1", v2: "v2", v2_as_released: "4ade08a");
 
-fn unpack_sqlite_files(format: u32) -> Deployment {
+fn unpack_sqlite_files(set: &str) -> Deployment {
     let deployment = Deployment::embedded();
     fs::create_dir(deployment.data_dir()).unwrap();
-    run(program("tar").arg("-xzf").arg(stored(format, "sqlite.tar.gz")).arg("-C").arg(deployment.data_dir()));
+    run(program("tar").arg("-xzf").arg(stored(set, "sqlite.tar.gz")).arg("-C").arg(deployment.data_dir()));
     deployment
 }
 
-fn load_postgres_dump(format: u32) -> Deployment {
+fn load_postgres_dump(set: &str) -> Deployment {
     let (deployment, dir) = (Deployment::cluster(), scratch_dir());
     let dump = dir.path().join("dump.sql");
-    fs::write(&dump, run(program("gzip").arg("-dc").arg(stored(format, "postgres.sql.gz")))).unwrap();
+    fs::write(&dump, run(program("gzip").arg("-dc").arg(stored(set, "postgres.sql.gz")))).unwrap();
     run(deployment.postgres().psql().args(["--command", "SET ROLE linkstone", "--file"]).arg(dump));
     deployment
 }
 
 /// The server gives the answers that were recorded, from the stored read models and from rebuilt ones.
-fn assert_whole(format: u32, deployment: &Deployment) {
-    let (report, (links, raw_clicks)) = (verify(deployment), if format == 1 { (7, 6) } else { (12, 7) });
+fn assert_whole(set: &str, deployment: &Deployment) {
+    let (report, (links, raw_clicks)) = (verify(deployment), if set == "v1" { (7, 6) } else { (12, 7) });
     assert_eq!(
         (&report["links"], &report["links_pending"], &report["raw_clicks"]),
         (&json!(links), &json!(0), &json!(raw_clicks))
     );
     // Before a server runs, which drops the records that have grown old.
-    assert_no_record_is_lost(format, deployment);
+    assert_no_record_is_lost(set, deployment);
 
     let server = deployment.serve(&["--base-url", "https://s.example"]);
     let admin = server.visitor.with_token("admin-token-of-the-stored-data");
-    let answers = fs::read_to_string(stored(format, "answers.tsv")).unwrap();
+    let answers = fs::read_to_string(stored(set, "answers.tsv")).unwrap();
     let check_answers = || {
         for (route, recorded) in answers.lines().map(|line| line.split_once('\t').unwrap()) {
             let (answer, recorded) =
@@ -93,19 +94,21 @@ fn assert_whole(format: u32, deployment: &Deployment) {
     {
         server.visitor.visit(alias).expect(status);
     }
+    // Those releases answered on any host, and a link may have been published on one.
+    server.visitor.visit_request("plain").header("Host", "never-added.example").send().expect(302);
     server.visitor.visit_request("Plain").header("Host", "go.example").send().expect(302);
-    if format >= 2 {
+    if set != "v1" {
         assert_properties_and_people_work(&server);
     }
     admin.link("new");
 }
 
 /// A new backup has every row of the stored one.
-fn assert_no_record_is_lost(format: u32, deployment: &Deployment) {
+fn assert_no_record_is_lost(set: &str, deployment: &Deployment) {
     let dir = scratch_dir();
     let archive = dir.path().join("backup.zst");
     deployment.linkstone(&["backup", archive.to_str().unwrap()]).run();
-    let (then, now) = (rows(&stored(format, "backup.zst")), rows(&archive));
+    let (then, now) = (rows(&stored(set, "backup.zst")), rows(&archive));
     assert_eq!(Vec::from_iter(then.difference(&now)), [""; 0]);
 }
 
@@ -147,6 +150,6 @@ fn includes(answer: &Value, recorded: &Value) -> bool {
     }
 }
 
-fn stored(format: u32, name: &str) -> PathBuf {
-    repository().join(format!("tests/stored-data/v{format}/{name}"))
+fn stored(set: &str, name: &str) -> PathBuf {
+    repository().join(format!("tests/stored-data/{set}/{name}"))
 }
