@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, sync::OnceLock};
 use futures_util::{StreamExt, stream};
 use linkstone_api_types::{LinkDraft, MAX_BATCH_LINKS};
 use linkstone_identity::Action;
-use linkstone_service_core::{Caller, Problem, Result, within_deadline};
+use linkstone_service_core::{Caller, Problem, Result, Room, within_deadline};
 
 use super::create::{Attempt, CheckedLink};
 use crate::{Commands, CreatedLink};
@@ -14,6 +14,8 @@ use crate::{Commands, CreatedLink};
 const MAX_PASSWORDS: usize = 50;
 /// A batch counts against the rate limit as one request for each so many links.
 const LINKS_PER_REQUEST: usize = 100;
+/// What is set aside for each item's result while the request runs.
+const RESULT_BYTES: usize = 2 << 10;
 /// Creates that did not go through look up their keys, so many at once. Other requests keep the other connections.
 const LOOKUPS_AT_ONCE: usize = 2;
 
@@ -38,7 +40,7 @@ impl Commands {
         items: Vec<Result<BatchItem>>,
     ) -> Result<Vec<Result<CreatedLink>>> {
         caller.authorize(Action::WriteLinks)?;
-        self.admit_batch(caller, "links", items.len()).await?;
+        let _room = self.admit_batch(caller, "links", items.len()).await?;
 
         let (mut batch, mut passwords) = (Vec::with_capacity(items.len()), 0);
         for item in items {
@@ -59,7 +61,7 @@ impl Commands {
         Ok(results.buffered(LOOKUPS_AT_ONCE).collect().await)
     }
 
-    pub(super) async fn admit_batch(&self, caller: &Caller, field: &str, items: usize) -> Result<()> {
+    pub(super) async fn admit_batch(&self, caller: &Caller, field: &str, items: usize) -> Result<Room> {
         if items > MAX_BATCH_LINKS {
             let cause = format_args!("has {items} items, and a request takes {MAX_BATCH_LINKS}");
             return Err(Problem::invalid(field, cause));
@@ -68,7 +70,8 @@ impl Commands {
         if let Some(more) = NonZeroU32::new((items.saturating_sub(1) / LINKS_PER_REQUEST) as u32) {
             self.core.authenticator.count_more_requests(caller, more).await?;
         }
-        Ok(())
+        // The answer cannot be refused once the work is done. So the work is, while earlier answers lie unread.
+        self.core.budget.reserve(&caller.payer(), items * RESULT_BYTES)
     }
 
     async fn check_item(

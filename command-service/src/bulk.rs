@@ -86,7 +86,7 @@ impl Commands {
         if_match: &IfMatch,
     ) -> Result<Vec<Result<ChangedLink>>> {
         let change = change.checked(caller)?;
-        self.admit_batch(caller, "ids", ids.len()).await?;
+        let _room = self.admit_batch(caller, "ids", ids.len()).await?;
         let outage = Outage::default();
         let commands = stream::iter(ids.to_vec())
             .map(|id| outage.unless_met(self.change_one(caller, id, &change, if_match)));

@@ -83,6 +83,7 @@ pub(crate) async fn upload(
     let caller = page.caller()?;
     // Before a byte of the body is buffered.
     caller.authorize(Action::WriteLinks)?;
+    let _room = service.core.budget.reserve(&caller.payer(), MAX_BYTES_BEFORE_FILE)?;
     let file_has_begun = Arc::new(AtomicBool::new(false));
     let request = request.map(|body| limited_until(file_has_begun.clone(), body));
     let mut parts = Multipart::from_request(request, &()).await.map_err(|_| not_this_form())?;

@@ -32,6 +32,8 @@ pub struct Domains {
     former: BTreeMap<Host, Option<Host>>,
     /// Whether the default domain's `also` has `*`.
     any_host: bool,
+    /// Whether it ever had, so that links may have been published on any host.
+    had_any_host: bool,
     /// Every base URL that the default domain has had.
     bases: BTreeSet<Base>,
     /// Whether a release that kept no lists of hosts made the default domain.

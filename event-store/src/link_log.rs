@@ -158,10 +158,7 @@ impl LinkLog {
         match &self.streams {
             Streams::Sql(_) => sql_read::page(&self.db, after, limit).await,
             #[cfg(feature = "eventstore")]
-            Streams::Esdb(esdb) => {
-                let page = esdb.masked_page(after, limit).await?;
-                Ok(Page { is_full: page.events.len() >= limit, ..page })
-            }
+            Streams::Esdb(esdb) => esdb.masked_page(after, limit).await,
         }
     }
 
@@ -216,7 +213,9 @@ impl LinkLog {
         match &self.streams {
             Streams::Sql(_) => sql_read::streams(&self.db, names, reading).await,
             #[cfg(feature = "eventstore")]
-            Streams::Esdb(esdb) => Ok(Some((esdb.streams(names).await?, HashSet::default()))),
+            Streams::Esdb(esdb) => {
+                Ok(esdb.streams(names, reading).await?.map(|page| (page, HashSet::default())))
+            }
         }
     }
 

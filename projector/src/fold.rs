@@ -1,7 +1,7 @@
 //! From a stretch of the log to the rows that it changes.
 
 use linkstone_domain::{LinkKey, evolve};
-use linkstone_event_store::{LinkLog, Mark, Page, StoredEvent};
+use linkstone_event_store::{LinkLog, Mark, Page};
 
 use crate::{LinkRow, Result};
 
@@ -23,15 +23,15 @@ pub(crate) async fn next_batch(log: &LinkLog, after: Mark, max_events: usize) ->
     let (mut batch, mut bytes) =
         (Batch { pages: Vec::new(), events: 0, through: after, reached_head: false }, 0);
     while !batch.reached_head && batch.events < max_events && bytes < BATCH_BYTES {
-        let mut page = log.read(batch.through, PAGE_EVENTS).await?;
+        let mut limit = PAGE_EVENTS;
+        let mut page = log.read(batch.through, limit).await?;
         // Small events can change large links. Half a page changes fewer, and one event changes one.
         let rows = loop {
             if let Some(rows) = fold(log, &page).await? {
                 break rows;
             }
-            page.events.truncate(page.events.len().div_ceil(2));
-            page.through = page.events.last().map_or(batch.through, StoredEvent::mark);
-            page.is_full = true;
+            limit = (limit / 2).max(1);
+            page = log.read(batch.through, limit).await?;
         };
         bytes += rows.iter().map(|row| row.link.text_bytes()).sum::<usize>();
         batch.pages.push(rows);

@@ -67,7 +67,9 @@ pub async fn store_base_url(store: &EventStore, settings: &ServerSettings, base_
     };
     let host = base.host.clone();
     let mut domains = store.log.domains().await?;
-    if !domains.has_base(&base) && (!base.is_loopback() || domains.pick(host.as_str()).is_some()) {
+    // The first base URL that a store of format 1 is told is taken on trust. No later one must pass for the first.
+    let matters = !base.is_loopback() || domains.pick(host.as_str()).is_some() || domains.has_unknown_base();
+    if matters && !domains.has_base(&base) {
         let now = store.clock.now().await?;
         let actor = Actor::system("service");
         let position;

@@ -20,7 +20,9 @@ use crate::{
 
 /// Linkstone's list has cursors and one order. So a numbered page, or another order, is found by reading it.
 const MAX_READ_LINKS: usize = 50_000;
-const MAX_KEPT_MIB: usize = 8;
+const MAX_KEPT_MIB: usize = 10;
+/// The budget counts a link as it would travel, which is a third of what it takes here.
+const BYTES_BESIDE_TEXT: usize = 100;
 const DEFAULT_PAGE_LINKS: usize = 10;
 
 type App = State<Arc<Service>>;
@@ -43,28 +45,21 @@ pub(super) async fn short_urls(State(service): App, ApiKey(caller): ApiKey, quer
     let mut links = Vec::new();
     let mut read = 0;
     let mut kept_bytes = 0;
+    let mut rooms = Vec::new();
     loop {
         let page = service.queries.list_links(&caller, &filter).await?;
         read += page.links.len();
+        let bytes_before = kept_bytes;
         for mut link in page.links {
             if !is_deleted(&link) && conditions.iter().all(|holds| holds(&link)) {
                 // Shlink's answer only says whether there are rules.
                 link.properties.rules.truncate(1);
-                kept_bytes += text_bytes(&link);
+                kept_bytes += BYTES_BESIDE_TEXT + text_bytes(&link);
                 links.push(link);
             }
         }
 
-        fn text_bytes(link: &LinkDetails) -> usize {
-            let rules = link.properties.rules.iter().map(|rule| &rule.destination);
-            [&link.destination]
-                .into_iter()
-                .chain(rules)
-                .chain(&link.title)
-                .chain(&link.tags)
-                .map(String::len)
-                .sum()
-        }
+        rooms.push(service.core.budget.reserve(&caller.payer(), kept_bytes - bytes_before)?);
         (filter.cursor, filter.limit) = (page.next_cursor, Some("1000".into()));
         if filter.cursor.is_none() || links.len() >= needed {
             break;
@@ -81,6 +76,11 @@ pub(super) async fn short_urls(State(service): App, ApiKey(caller): ApiKey, quer
         links.sort_by(order);
     }
     Ok(Json(json!({"shortUrls": page(links.iter().skip(wanted.start).map(short_url), wanted, total)})))
+}
+
+fn text_bytes(link: &LinkDetails) -> usize {
+    let rules = link.properties.rules.iter().map(|rule| &rule.destination);
+    [&link.destination].into_iter().chain(rules).chain(&link.title).chain(&link.tags).map(String::len).sum()
 }
 
 pub(super) async fn tags(State(service): App, ApiKey(caller): ApiKey, query: RawQuery) -> Answer {

@@ -196,7 +196,7 @@ async fn make(service: &Service, caller: &Caller, body: ShortUrlBody) -> Answer<
 /// A link of the caller's own that has all that the draft asks for.
 async fn existing(service: &Service, caller: &Caller, draft: &LinkDraft) -> Result<Option<LinkDetails>> {
     let Ok(url) = Destination::parse(&draft.destination) else { return Ok(None) };
-    let filter = ListFilter {
+    let mut filter = ListFilter {
         alias: draft.alias.clone(),
         domain: draft.domain.clone().or(service.core.base_url().host_str().map(str::to_owned)),
         owner: Some(caller.owner().to_owned()),
@@ -216,7 +216,18 @@ async fn existing(service: &Service, caller: &Caller, draft: &LinkDraft) -> Resu
             && is_met(&draft.starts_at, link.properties.starts_at)
             && is_met(&draft.expires_at, link.expires_at)
     };
-    Ok(service.queries.list_links(caller, &filter).await?.links.into_iter().rev().find(fits))
+    // A page of large links ends early.
+    let mut oldest = None;
+    let mut read = 0;
+    loop {
+        let page = service.queries.list_links(caller, &filter).await?;
+        read += page.links.len().max(1);
+        oldest = page.links.into_iter().rev().find(fits).or(oldest);
+        filter.cursor = page.next_cursor;
+        if filter.cursor.is_none() || read >= 1000 {
+            return Ok(oldest);
+        }
+    }
 }
 
 pub(super) async fn load(

@@ -20,6 +20,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const UPLOAD_DEADLINE: Duration = Duration::from_secs(3600);
 const TOKEN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const BUFFER_BYTES: usize = 256 << 10;
+const REPORT_BYTES: usize = 256 << 10;
 
 /// A received file. It has no name, so not even a crash leaves it behind. Clones share it, and one of the few places
 /// for uploads: a preview may keep one for the import that follows, but not for long.
@@ -35,6 +36,8 @@ impl Commands {
         body: impl Stream<Item = Result<Bytes, E>>,
     ) -> Result<Upload> {
         caller.authorize(Action::WriteLinks)?;
+        // The report cannot be refused later. So the import is, while earlier answers lie unread.
+        self.core.budget.reserve(&caller.payer(), REPORT_BYTES)?;
         let place = self.imports.uploads.try_acquire(caller.owner()).ok_or_else(|| {
             Problem::over_limit(
                 "too_many_imports",

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-use super::{Base, DomainUrls, Domains, Ground};
+use super::{Base, Claim, DomainUrls, Domains, Ground};
 use crate::{AliasCase, Destination, Host, InvalidHost};
 
 const MAX_ALSO_HOSTS: usize = 100;
@@ -58,7 +58,7 @@ pub enum HostConflict {
     #[error("{host} serves or has served {}, which has links, and their URLs there would lead to other links", name_of(.domain))]
     InUse { host: Host, domain: Option<Host> },
     #[error(
-        "{0} serves the default domain, whose `also` list has *, so links may have been published there; if none was, \
+        "the default domain's `also` list has or had *, so its links may have been published on {0}; if none was, \
          add --unused"
     )]
     MayBeInUse(Host),
@@ -88,6 +88,7 @@ impl Domains {
                 match &domain.host {
                     None => {
                         self.any_host = true;
+                        self.had_any_host = true;
                         self.predates_host_lists = true;
                     }
                     // Back then `www.go.example` did not answer for `go.example`, which served the default domain.
@@ -178,6 +179,7 @@ impl Domains {
         }
         if domain.is_none() {
             self.any_host = also.any_host;
+            self.had_any_host |= also.any_host;
         }
         for host in before.hosts {
             let claim = self.claim(host.as_str());
@@ -217,7 +219,9 @@ impl Domains {
         }
         let mut moves = Vec::new();
         for host in hosts {
-            if let (Some(old), Some(new)) = (self.claim(host.as_str()), after.claim(host.as_str()))
+            let by_wildcard = self.had_any_host.then_some(Claim { domain: None, ground: Ground::Wildcard });
+            if let (Some(old), Some(new)) =
+                (self.claim(host.as_str()).or(by_wildcard), after.claim(host.as_str()))
                 && old.domain != new.domain
             {
                 moves.push(Move {

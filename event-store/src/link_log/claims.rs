@@ -65,11 +65,13 @@ impl Claim {
 }
 
 impl LinkLog {
-    /// The form in which an owner's idempotency key is recorded and looked up.
+    /// The form in which an owner's idempotency key is recorded and looked up. A record that has the key as it was sent
+    /// gets that form first.
     pub async fn stored_key(&self, owner: &str, key: &str) -> Result<String> {
-        if !self.shared.are_all_keys_hashed.load(Relaxed) && Box::pin(self.claim(owner, key)).await?.is_some()
+        if !self.shared.are_all_keys_hashed.load(Relaxed)
+            && let Some(claim) = Box::pin(self.claim(owner, key)).await?
         {
-            return Ok(key.to_owned());
+            return Box::pin(self.hash_claim(claim)).await;
         }
         Ok(hashed(owner, key))
     }
@@ -98,40 +100,54 @@ impl LinkLog {
             && self.db.execute(prune(IDEMPOTENCY_RECORDS.sharded)).await? > 0
         {}
 
-        // Keys that were stored as they were sent are older than all others, but for those that an erasure has hashed.
-        let oldest = |records: &str| {
-            sql(format!("SELECT key FROM {records} WHERE fingerprint <> $1 ORDER BY created_at LIMIT 1"))
-                .bind(BLANK.to_vec())
-        };
         if !self.shared.are_all_keys_hashed.load(Relaxed) {
-            let rows = self.fetch_records(oldest).await?;
-            let are_hashed =
-                rows.iter().all(|row| row.get::<&str>("key").is_ok_and(|key| key.starts_with(HASHED)));
-            self.shared.are_all_keys_hashed.store(are_hashed, Relaxed);
+            let any_as_sent = |records: &str| {
+                sql(format!("SELECT 1 FROM {records} WHERE substr(key, 1, 1) <> $1 LIMIT 1"))
+                    .bind(HASHED.to_string())
+            };
+            self.shared.are_all_keys_hashed.store(self.fetch_records(any_as_sent).await?.is_empty(), Relaxed);
         }
         Ok(())
     }
 
     /// Leaves of an erased link's record only what keeps a retry from making the link again. It may be repeated.
     pub(super) async fn scrub_claim(&self, owner: &str, link: Uuid) -> Result<()> {
-        let of_link =
-            |statement: String| sql(statement + " WHERE owner = $1 AND link_id = $2").bind(owner).bind(link);
-        let db = self.db.with_long_timeout();
-        let rows = self.fetch_records(|records| of_link(format!("SELECT {COLUMNS} FROM {records}"))).await?;
-        let Some(row) = rows.first() else { return Ok(()) };
-        let mut claim = Claim { fingerprint: BLANK.to_vec(), ..Claim::of(row)? };
+        let select = |records: &str| {
+            sql(format!("SELECT {COLUMNS} FROM {records} WHERE owner = $1 AND link_id = $2"))
+                .bind(owner)
+                .bind(link)
+        };
+        let Some(row) = self.fetch_records(select).await?.pop() else { return Ok(()) };
+        let mut claim = Claim::of(&row)?;
         if !claim.key.starts_with(HASHED) {
-            claim.key = hashed(owner, &claim.key);
+            claim.key = self.hash_claim(claim.clone()).await?;
         }
+        self.replace_claim(&claim.key.clone(), Claim { fingerprint: BLANK.to_vec(), ..claim }).await
+    }
 
-        let is_sharded = IDEMPOTENCY_RECORDS.is_sharded(&db);
+    /// Moves a record that has its key as it was sent to that key's hash, which is returned.
+    async fn hash_claim(&self, claim: Claim) -> Result<String> {
+        let sent = claim.key.clone();
+        let stored = hashed(&claim.owner, &sent);
+        self.replace_claim(&sent, Claim { key: stored.clone(), ..claim }).await?;
+        Ok(stored)
+    }
+
+    /// A record that another process has put under the new key meanwhile stays.
+    async fn replace_claim(&self, old_key: &str, claim: Claim) -> Result<()> {
+        let delete = |records: &str| {
+            sql(format!("DELETE FROM {records} WHERE owner = $1 AND key = $2"))
+                .bind(&*claim.owner)
+                .bind(old_key)
+        };
+        let is_sharded = IDEMPOTENCY_RECORDS.is_sharded(&self.db);
         let records = IDEMPOTENCY_RECORDS.name(is_sharded);
-        let mut tx = db.begin().await?;
+        let mut tx = self.db.begin().await?;
         if is_sharded {
             tx.write_to(IDEMPOTENCY_RECORDS.group).await?;
-            tx.execute(of_link(format!("DELETE FROM {}", IDEMPOTENCY_RECORDS.sharded))).await?;
+            tx.execute(delete(IDEMPOTENCY_RECORDS.sharded)).await?;
         }
-        tx.execute(of_link(format!("DELETE FROM {records}"))).await?;
+        tx.execute(delete(records)).await?;
         let insert = format!("INSERT INTO {records} ({COLUMNS}) {{rows}} ON CONFLICT DO NOTHING");
         tx.with_rows(&insert, [claim.row()].into_iter().collect()).await?;
         Ok(tx.commit().await?)

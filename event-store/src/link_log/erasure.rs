@@ -20,6 +20,8 @@ use crate::{
 const REQUEST_LASTS: Duration = Duration::from_secs(3600);
 /// SQLite holds up every command while it rewrites a file, which at this size takes about two seconds.
 const MAX_REWRITTEN_BYTES: u64 = 256 << 20;
+/// The histories that are scrubbed together have about this much at most.
+const BATCH_BYTES: usize = 16 << 20;
 /// The first events of a SQLite file were once in the table's root page, which may still hold a copy.
 const EVENTS_IN_FIRST_PAGE: Position = 64;
 
@@ -50,6 +52,7 @@ impl LinkLog {
             "SELECT stream, progress, {now} - requested_at AS age FROM erasures WHERE progress < 2 ORDER BY requested_at LIMIT $1"
         ));
         let mut erased = Vec::new();
+        let mut bytes = 0;
         for row in self.db.fetch(select.bind(limit)).await? {
             let stream: &str = row.get("stream")?;
             let Some(key) = key_of(stream) else { continue };
@@ -58,7 +61,11 @@ impl LinkLog {
                 if row.count("progress")? == REQUESTED {
                     self.scrub(stream, &history).await?;
                 }
+                bytes += history.bytes();
                 erased.push((key, history));
+                if bytes >= BATCH_BYTES {
+                    break;
+                }
             } else if row.get::<i64>("age")? > REQUEST_LASTS.as_millis() as i64 {
                 self.db
                     .execute(sql("DELETE FROM erasures WHERE stream = $1 AND progress = 0").bind(stream))

@@ -30,7 +30,7 @@ pub(crate) struct Esdb {
     releases: GroupCommit<PendingLink, ()>,
     /// Nearly every command reads these two.
     head: Coalesced<Result<Mark>>,
-    domains: Coalesced<Result<Page>>,
+    domains: Coalesced<Result<Option<Page>>>,
 }
 
 impl Esdb {

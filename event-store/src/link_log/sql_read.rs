@@ -17,12 +17,12 @@ use crate::{
 pub(super) const EVENT_COLUMNS: &str =
     "position, id, stream, version, type, schema_version, at, actor, token_id, data, affects_redirects";
 /// On Citus, a read of streams is repeated if an erasure has overtaken it.
-const STREAM_ATTEMPTS: usize = 3;
+pub(super) const STREAM_ATTEMPTS: usize = 3;
 /// The data that one page of the log holds, or one read of several streams.
-const READ_BYTES: ByteLimit = ByteLimit { columns: &["data"], bytes: 4 << 20 };
+pub(super) const READ_BYTES: ByteLimit = ByteLimit { columns: &["data"], bytes: 4 << 20 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(crate) enum Reading {
     Whole,
     /// Gives up on streams that are large in all.
     Bounded,

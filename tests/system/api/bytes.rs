@@ -2,10 +2,10 @@
 
 use std::{io::Write, net::TcpStream};
 
-use linkstone_tests::{Client, Deployment, Link, eventually, eventually_eq, on_both_deployments};
+use linkstone_tests::{Client, Deployment, Link, eventually, eventually_eq, on_every_deployment};
 use serde_json::{Value, json};
 
-on_both_deployments!(
+on_every_deployment!(
     pages_of_large_links_are_cut_and_lose_none,
     a_stream_stops_growing_and_its_history_comes_in_pages
 );

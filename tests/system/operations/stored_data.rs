@@ -42,6 +42,36 @@ macro_rules! for_each_set {
 // Format 2 has two sets: one from the commit that introduced it, and one from its release.
 for_each_set!(v1: "v1", v2: "v2", v2_as_released: "4ade08a");
 
+/// Earlier releases stored a key as it was sent, and left it so when its link was erased.
+#[test]
+fn a_retry_under_a_key_of_an_earlier_release_makes_no_second_link() {
+    let deployment = Deployment::embedded();
+    let body = json!({"destination": "https://example.com/"});
+    let mut server = deployment.serve(&[]);
+    let id = server.admin.create_under_key("for-mia", body.clone()).expect(201).json()["id"].take();
+    server.admin.post(&format!("/v1/links/{}/erase", id.as_str().unwrap()), json!({})).expect(200);
+    eventually_eq(|| deployment.sql("links.db", "SELECT progress FROM erasures"), "2");
+    server.terminate();
+    deployment.sql("links.db", "UPDATE idempotency_records SET key = 'for-mia'");
+
+    server.restart();
+
+    assert_eq!(server.admin.create_under_key("for-mia", body).expect(200).json()["id"], id);
+    assert!(!deployment.sql("links.db", "SELECT key FROM idempotency_records").contains("mia"));
+}
+
+#[test]
+#[ignore = "needs tar"]
+fn an_upgraded_store_gives_no_host_or_path_away_by_a_detour() {
+    let deployment = unpack_sqlite_files("v1");
+    deployment.serve(&[]).terminate();
+    let refusal = deployment.linkstone(&["serve", "--base-url", "https://s.example/old"]).try_spawn().err();
+    assert!(refusal.unwrap().contains("would take URLs from a link"));
+
+    deployment.linkstone(&["domain", "set", "default", "--also", ""]).run();
+    assert!(deployment.linkstone(&["domain", "add", "old.example"]).fails_with(1).contains("--unused"));
+}
+
 fn unpack_sqlite_files(set: &str) -> Deployment {
     let deployment = Deployment::embedded();
     fs::create_dir(deployment.data_dir()).unwrap();

@@ -9,7 +9,7 @@ use linkstone_sql::sql;
 use serde_json::json;
 
 use super::{Esdb, record};
-use crate::{History, Mark, Page, Result, StoredEvent};
+use crate::{Error, History, Mark, Page, Result, StoredEvent};
 
 impl Esdb {
     pub(crate) async fn truncate_before_erasure(&self, stream: &str, history: &History) -> Result<()> {
@@ -19,7 +19,11 @@ impl Esdb {
         // An erasure that a restore has brought with masked events has no copies, so those events must stay.
         let last =
             self.connection.read_stream(&self.namespace.stream(stream), StreamPosition::End, 1).await?;
-        if self.namespace.events(&last).len() < history.events.len() {
+        let carried = self.namespace.events(&last);
+        if !carried.last().is_some_and(StoredEvent::is_erasure) {
+            return Err(Error::unavailable(format!("EventStoreDB does not show the erasure of {stream}")));
+        }
+        if carried.len() < history.events.len() {
             return Ok(());
         }
         let metadata = record::note("$metadata", json!({ "$tb": erasure.stored.version - 1 }));
@@ -27,20 +31,22 @@ impl Esdb {
         self.connection.append(&name, StreamState::Any, vec![metadata]).await.map(drop)
     }
 
-    /// Masking drops events. The page is filled up again, since a short one means the end of the log.
+    /// Masking drops events. The page is filled up again, unless the log has ended or its bytes are reached.
     pub(crate) async fn masked_page(&self, after: Mark, limit: usize) -> Result<Page> {
         let mut all = Page { events: Vec::new(), through: after, is_full: false };
         while all.events.len() < limit {
             let wanted = limit - all.events.len();
             let page = self.page(all.through, wanted, |_| true).await?;
-            let reached_head = page.events.len() < wanted;
+            let is_short = page.events.len() < wanted;
+            all.is_full = page.is_full;
             let masked = self.mask_erased(page).await?;
             all.events.extend(masked.events);
             all.through = masked.through;
-            if reached_head {
+            if is_short {
                 break;
             }
         }
+        all.is_full |= all.events.len() >= limit;
         Ok(all)
     }
 

@@ -5,7 +5,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
 use super::{Esdb, record};
-use crate::{Change, Changes, DOMAINS_STREAM, Error, Mark, Page, Result, StoredEvent};
+use crate::{
+    Change, Changes, DOMAINS_STREAM, Error, Mark, Page, Result, StoredEvent,
+    link_log::sql_read::{READ_BYTES, Reading, STREAM_ATTEMPTS},
+};
 
 pub(super) const CONCURRENT_REQUESTS: usize = 32;
 const PAGE_RECORDS: usize = 512;
@@ -16,7 +19,8 @@ const RECENT_RECORDS: usize = 16 * 1024;
 const BOOKMARKS_STREAM: &str = "bookmarks";
 
 impl Esdb {
-    /// Up to `limit` of the wanted events after a mark. Fewer mean that the read came to the end of the log.
+    /// Up to `limit` of the wanted events after a mark. Fewer mean that the read came to the end of the log, unless
+    /// the page says that it is full by its bytes.
     pub(crate) async fn page(
         &self,
         after: Mark,
@@ -25,6 +29,7 @@ impl Esdb {
     ) -> Result<Page> {
         let mut page = Page { events: Vec::new(), through: after, is_full: false };
         let mut from = if after == Mark::START { self.first_position().await? } else { after.position };
+        let mut bytes = 0;
         let mut unconfirmed = (after != Mark::START).then_some(after);
         loop {
             let records = self.connection.read_from(from, PAGE_RECORDS).await?;
@@ -39,10 +44,16 @@ impl Esdb {
                 if page.events.len() == limit {
                     return Ok(page);
                 }
+                if bytes >= READ_BYTES.bytes {
+                    return Ok(Page { is_full: true, ..page });
+                }
                 // Each read starts with the record that the last one ended with.
                 if let Some(mark) = self.namespace.mark(record).filter(|mark| *mark > page.through) {
                     page.through = mark;
-                    page.events.extend(self.namespace.event(record).filter(wanted));
+                    if let Some(event) = self.namespace.event(record).filter(wanted) {
+                        bytes += event.data.len();
+                        page.events.push(event);
+                    }
                 }
             }
             match records.last() {
@@ -54,9 +65,15 @@ impl Esdb {
     }
 
     pub(crate) async fn changes(&self, after: Mark, limit: usize) -> Result<Changes> {
-        let Page { events, through, .. } = self.page(after, limit, |event| event.affects_redirects).await?;
+        let Page { events, through, is_full } =
+            self.page(after, limit, |event| event.affects_redirects).await?;
         let changes: Vec<_> = events.iter().map(change).collect();
-        Ok(Changes { reached_head: changes.len() < limit, changes, after: after.position, through })
+        Ok(Changes {
+            reached_head: !is_full && changes.len() < limit,
+            changes,
+            after: after.position,
+            through,
+        })
     }
 
     pub(crate) async fn recent_changes(&self, limit: usize) -> Result<Changes> {
@@ -86,26 +103,41 @@ impl Esdb {
         Ok(Changes { changes, after, through, reached_head: true })
     }
 
-    pub(crate) async fn streams(&self, names: Vec<String>) -> Result<Page> {
+    /// `None` if they are too large for `reading`.
+    pub(crate) async fn streams(&self, names: Vec<String>, reading: Reading) -> Result<Option<Page>> {
         if names == [DOMAINS_STREAM] {
-            return self.domains.read(self.read_streams(names)).await;
+            return self.domains.read(self.read_streams(names, Reading::Whole)).await;
         }
-        self.read_streams(names).await
+        self.read_streams(names, reading).await
     }
 
     /// The head comes first: what the streams gain while they are read is cut off.
-    async fn read_streams(&self, mut names: Vec<String>) -> Result<Page> {
-        let through = self.head().await?;
+    async fn read_streams(&self, mut names: Vec<String>, reading: Reading) -> Result<Option<Page>> {
         names.sort_unstable();
         names.dedup();
-        let mut events: Vec<_> = stream::iter(names)
-            .map(|name| async move { self.events_of(&name, 0, usize::MAX).await })
-            .buffer_unordered(CONCURRENT_REQUESTS)
-            .try_concat()
-            .await?;
-        events.retain(|event| event.position <= through.position);
-        events.sort_unstable_by_key(|event| event.position);
-        Ok(Page { events, through, is_full: false })
+        for _ in 0..STREAM_ATTEMPTS {
+            let through = self.head().await?;
+            let mut streams = stream::iter(names.clone())
+                .map(|name| async move { self.events_of(&name, 0, usize::MAX).await })
+                .buffer_unordered(CONCURRENT_REQUESTS);
+            let mut events = Vec::new();
+            let mut bytes = 0;
+            while let Some(stream) = streams.try_next().await? {
+                bytes += stream.iter().map(|event| event.data.len()).sum::<usize>();
+                if reading == Reading::Bounded && bytes >= READ_BYTES.bytes {
+                    return Ok(None);
+                }
+                events.extend(stream);
+            }
+            // An erasure cannot be cut off. The masked copies that it brings would pass for a link without a password.
+            if events.iter().any(|event| event.is_erasure() && event.position > through.position) {
+                continue;
+            }
+            events.retain(|event| event.position <= through.position);
+            events.sort_unstable_by_key(|event| event.position);
+            return Ok(Some(Page { events, through, is_full: false }));
+        }
+        Err(Error::unavailable("links were being erased while they were read"))
     }
 
     pub(crate) async fn holds(&self, mut marks: Vec<Mark>) -> Result<bool> {
