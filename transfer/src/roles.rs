@@ -116,6 +116,8 @@ impl<'a> Casting<'a> {
     /// Keeps a column from the role that its name suggests, where its values speak against that.
     fn doubt_names(&mut self) {
         let any_has_urls = self.sample.columns.iter().any(Column::has_urls);
+        let any_is_source =
+            self.sample.columns.iter().any(|column| is_source(column) && column.holds_paths());
         for column in self.sample.columns.iter().filter(|column| !column.is_empty()) {
             let mut withhold = |field| self.roles.withheld.push((field, column.name.clone()));
             if any_has_urls
@@ -126,7 +128,7 @@ impl<'a> Casting<'a> {
             }
             let leads_all_over = column.holds_urls() && column.only_host().is_none();
             if is_one_of(&keyword(&column.name), WEAK_NAMES)
-                && (column.cannot_hold_aliases() || leads_all_over)
+                && (column.cannot_hold_aliases() || leads_all_over || any_is_source && column.holds_numbers())
             {
                 Field::NAMING.into_iter().for_each(withhold);
             }

@@ -90,11 +90,11 @@ impl Column {
     }
 
     pub fn holds_statuses(&self) -> bool {
-        self.all(|value| values::is_http_status(value) || matches!(value, "permanent" | "temporary"))
+        self.mostly(|value| values::is_http_status(value) || matches!(value, "permanent" | "temporary"))
     }
 
     pub fn holds_numbers(&self) -> bool {
-        self.all(|value| value.bytes().all(|byte| byte.is_ascii_digit()))
+        self.all(|value| value.trim_end_matches(".0").bytes().all(|byte| byte.is_ascii_digit()))
     }
 
     /// Whether the values are too alike, or of the wrong kind, for each to name a link.

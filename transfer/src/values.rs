@@ -10,6 +10,10 @@ const MAX_COUNT: f64 = 1e15;
 
 /// Without the white space and the invisible marks that copying leaves around a value.
 pub(crate) fn trim(text: &str) -> &str {
+    // Every field of every row comes by, and nearly all are empty or need nothing.
+    if let [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] = text.as_bytes() {
+        return text;
+    }
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{200b}' | '\u{200e}' | '\u{feff}'))
 }
 
@@ -34,7 +38,8 @@ pub(crate) fn is_path(text: &str) -> bool {
 
 /// One that a server's list of redirects may give. Netlify may put `!` after it.
 pub(crate) fn is_http_status(text: &str) -> bool {
-    is_one_of(text.trim_end_matches('!'), "200 301 302 303 307 308 404 410 451")
+    // Netlify forces a rule with `!`, and data frames write whole numbers with a point.
+    is_one_of(text.trim_end_matches('!').trim_end_matches(".0"), "200 301 302 303 307 308 404 410 451")
 }
 
 /// `words` have a space between them.
@@ -44,8 +49,8 @@ pub(crate) fn is_one_of(word: &str, words: &str) -> bool {
 
 /// Whether a cell that should hold a number, a time or a flag says that there is none.
 pub(crate) fn is_nothing(text: &str) -> bool {
-    const WORDS: [&str; 9] = ["", "-", "–", "—", "null", "\\N", "none", "n/a", "never"];
-    WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+    const WORDS: [&str; 8] = ["-", "–", "—", "null", "\\N", "none", "n/a", "never"];
+    text.is_empty() || WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// Somebody's text for a message: short, in quotes, and with control characters spelled out.
@@ -66,6 +71,9 @@ pub(crate) fn flag(text: &str) -> Option<bool> {
 
 /// A whole number. It has no fraction, so `1.234` and `1,234` can only be in the thousands.
 pub(crate) fn count(text: &str) -> Option<u64> {
+    if let Ok(plain) = text.parse::<u32>() {
+        return Some(plain.into());
+    }
     let whole =
         |number: f64| (number.fract() == 0.0 && (0.0..=MAX_COUNT).contains(&number)).then_some(number as u64);
     let text = narrow(text);

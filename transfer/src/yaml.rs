@@ -13,7 +13,7 @@ pub(crate) fn begins(head: &str) -> bool {
     let is_significant = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let mut lines = head.lines().filter(is_significant).take(SAMPLE_ROWS).peekable();
     lines.peek().is_some_and(|first| starts_a_node(first.trim_start()))
-        && lines.all(|line| line.starts_with([' ', ']', '}']) || starts_a_node(line))
+        && lines.all(|line| line.starts_with([' ', ']', '}']) || starts_a_node(line.trim_start()))
 }
 
 fn starts_a_node(line: &str) -> bool {

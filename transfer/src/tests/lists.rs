@@ -19,6 +19,12 @@ fn values_tell_a_column_whatever_its_name() {
         "source,target,regex,code,hits\n/a,https://x.test/a,0,301,4\n/b.,https://x.test/b,1,302,0\n/c,https://x.test/c,0,410,0",
         &["2: /a https://x.test/a 301 clicks=4", "3: invalid_row", "4: invalid_status_code"],
     );
+    assert_reads("source,target,code\n/a,https://x.test/a,301.0", &["2: /a https://x.test/a 301"]);
+    assert_reads("source,target,code\n/a,https://x.test/a,17", &["2: /a https://x.test/a"]);
+    assert_reads(
+        "source,target,code\n/a,https://x.test/a,301\n/b,https://x.test/b,302\n/c,https://x.test/c,500",
+        &["2: /a https://x.test/a 301", "3: /b https://x.test/b", "4: invalid_status_code"],
+    );
     assert_reads(
         r#"[{"link": "tides", "redirect": "https://x.test/t"}, {"link": "fees", "redirect": "https://x.test/f"}]"#,
         &["1: /tides https://x.test/t", "1: /fees https://x.test/f"],
