@@ -280,11 +280,13 @@ fn copy_of_template() -> TempDir {
 
 /// `initdb` takes seconds and a copy does not, so its result is kept among the build's files.
 fn template() -> PathBuf {
-    let template = template_path("postgres");
+    let template = template_path("postgres-en-us");
     if !template.exists() {
         let dir = unprivileged_dir();
         let mut initdb = unprivileged("initdb");
         initdb.args(["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8"]);
+        // Text sorts as in the usual en_US.UTF-8, and not by its bytes. That locale itself is not on every machine.
+        initdb.args(["--locale-provider=icu", "--icu-locale=en-US-u-ka-shifted"]);
         run(initdb.args(["--no-sync", "--wal-segsize=1", "--pgdata"]).arg(dir.path().join("data")));
         let server = Postgres::launch(dir, &[]);
         server.sql("CREATE ROLE linkstone LOGIN; ALTER DATABASE postgres OWNER TO linkstone");
