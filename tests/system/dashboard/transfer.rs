@@ -1,6 +1,7 @@
 //! The upload page and the export links.
 
 use linkstone_tests::{ADMIN_TOKEN, Browser, Deployment, Response, eventually_eq, scratch_dir};
+use serde_json::json;
 
 use super::{Session, assert_has, value_of};
 
@@ -164,4 +165,37 @@ fn every_question_about_a_file_is_answered_in_its_preview() {
     answer("columns", &["alias=none"]);
     confirm();
     assert_eq!(leads_to("localhost", "menu"), None);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_link_that_lost_its_password_opens_only_once_that_is_removed() {
+    let deployment = Deployment::embedded();
+    let (server, browser) = (deployment.serve(&[]), Browser::start("UTC"));
+    let other = Deployment::embedded();
+    let old = other.serve(&[]);
+    old.admin
+        .post(
+            "/v1/links",
+            json!({"alias": "door", "destination": "https://example.com/", "password": "tides"}),
+        )
+        .expect(201);
+    crate::transfer::import(&server.admin, "domain=default", old.admin.get("/v1/exports").expect(200).text());
+    eventually_eq(|| server.admin.list("").len(), 1);
+    let id = server.admin.get("/v1/links").json()["links"][0]["id"].take();
+
+    browser.open(&format!("{}/-/", server.url()));
+    browser.fill("#token", ADMIN_TOKEN);
+    browser.follow("main button");
+    let page = format!("{}/-/links/{}", server.url(), id.as_str().unwrap());
+    browser.open(&page);
+    browser.follow("[value=enable]");
+    assert!(browser.text("main").contains("first set a password, or remove it"), "{}", browser.text("main"));
+    server.visitor.visit("door").expect(404);
+
+    browser.open(&page);
+    browser.click("[name=remove_password]");
+    browser.follow(".fields button");
+    browser.follow("[value=enable]");
+    eventually_eq(|| server.visitor.visit("door").status, 302);
 }

@@ -334,11 +334,12 @@ fn a_limit_is_never_exceeded_and_only_a_failed_answer_loses_a_visit() {
     let visited = || created_with(Terms { max_visits: Some(2), ..PLAIN }).redirect_of(form(1), 3, 1);
     let used_up = || visited().redirect_of(form(2), 4, 1);
     used_up().visit(5, Seen::NotFound).event(6, Command::UsedUp).breaks(&[]);
-    used_up().redirect_of(form(2), 4, 1).breaks(&[]);
+    used_up().redirect_of(form(2), 4, 1).clicks(2).breaks(&[]);
+    used_up().redirect_of(form(2), 4, 1).breaks(&[ExtraClicks]);
     used_up().redirect_of(form(3), 4, 1).breaks(&[ExtraVisit]);
     visited().visit_by(form(2), 4, Seen::Unavailable).visit(5, Seen::NotFound).breaks(&[]);
     visited().visit(4, Seen::Page).visit(5, Seen::NotFound).breaks(&[FalseNotFound]);
-    visited().redirect_of(form(1), 4, 1).visit(5, Seen::NotFound).breaks(&[FalseNotFound]);
+    visited().redirect_of(form(1), 4, 1).clicks(1).visit(5, Seen::NotFound).breaks(&[FalseNotFound]);
     visited().event(6, Command::UsedUp).breaks(&[EarlyLapse]);
     visited().redirect(4).breaks(&[FormSkipped]);
 }
