@@ -134,7 +134,14 @@ impl Domains {
             // The first release recorded no base URL, so links may have been published under this one already.
             DomainEvent::BaseAdded(_) if self.has_unknown_base() => return Ok(Vec::new()),
             DomainEvent::BaseAdded(Base { host, .. }) => {
-                if let Some(domain) = self.pick(host.as_str()).filter(|_| !self.hides_default(host)) {
+                // The first release let its base host be added. Such a store must start, so that it can be repaired.
+                let may_have_been_base = self.predates_host_lists
+                    && self.added.contains_key(host)
+                    && self.bases.iter().all(Base::is_loopback);
+                if let Some(domain) = self.pick(host.as_str())
+                    && !may_have_been_base
+                    && !self.hides_default(host)
+                {
                     return Err(HostConflict::AddedDomain { host: host.clone(), domain: domain.clone() });
                 }
             }
