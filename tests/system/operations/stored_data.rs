@@ -72,6 +72,19 @@ fn an_upgraded_store_gives_no_host_or_path_away_by_a_detour() {
     assert!(deployment.linkstone(&["domain", "add", "old.example"]).fails_with(1).contains("--unused"));
 }
 
+/// An import of its result would open any protected link that it let through.
+#[test]
+#[ignore = "needs tar"]
+fn the_manuals_rescue_query_finds_only_plain_links() {
+    let manual = fs::read_to_string(repository().join("docs/operations.md")).unwrap();
+    let query = manual.split("projection.db \"").nth(1).unwrap().split('"').next().unwrap();
+    let deployment = unpack_sqlite_files("4ade08a");
+    rebuild(&deployment, "links");
+    let aliases = deployment
+        .sql("projection.db", &format!("SELECT group_concat(alias, ' ') FROM ({query} ORDER BY seq)"));
+    assert_eq!(aliases, "plain Plain old/one.html");
+}
+
 fn unpack_sqlite_files(set: &str) -> Deployment {
     let deployment = Deployment::embedded();
     fs::create_dir(deployment.data_dir()).unwrap();

@@ -77,14 +77,15 @@ fn nothing_tells_of_a_link_before_it_starts(deployment: &Deployment) {
     api.link_with("secret", json!({"starts_at": from_now(3600), "password": "x"}));
     assert_as_unknown(visitor, "launch");
     assert_as_unknown(visitor, "secret");
-    // Below a link that forwards paths, an unknown alias is no 404 either.
-    api.link_with("docs", json!({"forward_path": true}));
+    // A link that forwards paths does not get the visitors of one beneath it that has yet to start.
     api.link_with(
         "docs/next",
         json!({"starts_at": from_now(3600), "destination": "https://example.com/hidden"}),
     );
+    api.link_with("docs", json!({"forward_path": true}));
     for _ in ["from the store", "from memory"] {
-        assert_eq!(location(visitor.visit("docs/next")), "https://example.com/docs/next");
+        visitor.visit("docs/next").expect(404);
+        assert_eq!(location(visitor.visit("docs/other")), "https://example.com/docs/other");
     }
 
     api.patch(&launch.route(""), json!({"starts_at": from_now(2)})).expect(200);
