@@ -40,10 +40,10 @@ def until_there_are(count: int, read: Callable[[], list[UUID]]) -> None:
 
 
 def listed() -> list[UUID]:
-    page = ok(list_links.sync(client=api, tag=TAG, limit=2))
+    page = ok(list_links.sync(client=api, tag=[TAG], limit=2))
     links = page.links
     while page.next_cursor:
-        page = ok(list_links.sync(client=api, tag=TAG, limit=2, cursor=page.next_cursor))
+        page = ok(list_links.sync(client=api, tag=[TAG], limit=2, cursor=page.next_cursor))
         links += page.links
     return [link.id for link in links]
 
@@ -71,10 +71,10 @@ until_there_are(5, fed)
 assert ok(change_link.sync(link.id, client=api, body=models.LinkChange(title=None))).title is None
 assert ok(disable_link.sync(link.id, client=api)).state == "disabled"
 assert len(ok(get_history.sync(link.id, client=api)).events) == 3
-assert ok(get_report.sync(client=api, tag=TAG)).total == 0
+assert ok(get_report.sync(client=api, tag=[TAG])).total == 0
 
 assert ok(get_qr_png.sync(link.id, client=api)).payload.read(4) == b"\x89PNG"
-assert len(ok(export_links.sync(client=api, tag=TAG)).splitlines()) == 6
+assert len(ok(export_links.sync(client=api, tag=[TAG])).splitlines()) == 6
 file = File(payload=io.BytesIO(b"alias,destination\nimported,https://example.com/\n"))
 assert ok(import_links.sync(client=api, body=file)).created == 1
 

@@ -33,7 +33,7 @@ assert.deepEqual(batch?.results.map((result) => result.problem?.code ?? result.s
 
 await untilThereAre(5, async () => {
   const ids: string[] = [];
-  const query: { tag: string; limit: number; cursor?: string } = { tag, limit: 2 };
+  const query: { tag: string[]; limit: number; cursor?: string } = { tag: [tag], limit: 2 };
   do {
     const { data: page } = await api.GET("/v1/links", { params: { query } });
     assert(page);
@@ -57,7 +57,7 @@ await untilThereAre(5, async () => {
 assert.equal((await api.PATCH("/v1/links/{id}", { params: { path }, body: { title: null } })).data?.title, null);
 assert.equal((await api.POST("/v1/links/{id}/disable", { params: { path } })).data?.state, "disabled");
 assert.equal((await api.GET("/v1/links/{id}/history", { params: { path } })).data?.events.length, 3);
-assert.equal((await api.GET("/v1/analytics", { params: { query: { tag, bucket: "day" } } })).data?.total, 0);
+assert.equal((await api.GET("/v1/analytics", { params: { query: { tag: [tag], bucket: "day" } } })).data?.total, 0);
 
 const refusals = await Promise.all([
   createClient<paths>({ baseUrl }).GET("/v1/links"),
