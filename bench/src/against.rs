@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use linkstone_tests::{Deployment, Server, binary};
+use linkstone_tests::{ADMIN_TOKEN, Deployment, Linkstone, Server, binary, scratch_dir};
 
 use crate::{
     Options,
@@ -25,10 +25,15 @@ pub fn run(options: &Options) {
 fn redirects(options: &Options, binaries: [&Path; 2]) {
     machine::pin_self(BOTH_CORES);
     let link_count = options.links.min(LINKS);
+    let dir = scratch_dir();
+    let file = links::write_csv(dir.path(), 0..link_count);
     let stores = binaries.map(|binary| {
         let deployment = Deployment::embedded();
         let server = deployment.linkstone_of(binary, &["serve", "--roles", "command,projector"]).start();
-        links::import(&server, 0..link_count);
+        // A command line goes with the server of its own release.
+        let file = file.to_str().unwrap();
+        Linkstone::of_binary(binary, &["import", file, "--url", &server.url(), "--token", ADMIN_TOKEN])
+            .measure();
         links::id(&server.admin, link_count - 1);
         assert!(server.terminate().success());
         (binary, deployment)
