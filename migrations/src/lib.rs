@@ -137,7 +137,7 @@ impl Schema {
                 each!("log/0008_audit_log.sql"),
                 both!("log/0009_blocks.sql"),
                 both!("log/0010_purges.sql"),
-                each!("log/0011_identity.sql"),
+                both!("log/0011_identity.sql"),
                 each!("log/0012_visits.sql"),
                 both!("log/0013_lock_out.sql"),
             ],
