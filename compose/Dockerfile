@@ -9,11 +9,11 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     && install -D --strip target/release/linkstone /out/linkstone
 
 FROM debian:bookworm-slim
-# The certificates are for TLS to PostgreSQL and Redis.
+# The certificates are for TLS to PostgreSQL, Redis and S3.
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin linkstone \
-    && install -d -m 700 -o linkstone -g linkstone /var/lib/linkstone
+    && install -d -m 700 -o linkstone -g linkstone /var/lib/linkstone /var/backups/linkstone
 COPY --from=build /out/linkstone /usr/local/bin/linkstone
 
 USER 10001:10001

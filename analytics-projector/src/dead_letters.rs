@@ -49,7 +49,7 @@ impl Analytics {
 }
 
 pub async fn set_aside(tx: &mut Tx, stored: StoredBatch, cause: &UnreadableBatch, now: Time) -> Result<()> {
-    let StoredBatch { position, clicks, bytes } = stored;
+    let StoredBatch { position, clicks, bytes, .. } = stored;
     tracing::error!(position, clicks, %cause, "setting a click batch aside; see `linkstone dead-letter list`");
     let insert = sql(
         "INSERT INTO click_dead_letters (position, set_aside_at, clicks, attempts, error, discarded, data)

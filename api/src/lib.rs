@@ -1,6 +1,7 @@
 //! The `/v1` API: one route table over short handlers. Beside it are translations for other shorteners' clients.
 
 mod abuse;
+mod backup_gate;
 mod batch;
 mod extract;
 mod feeds;
@@ -52,6 +53,7 @@ pub fn router(service: Arc<Service>) -> Router {
         })
         .merge(shlink::routes())
         .merge(yourls::routes())
+        .route_layer(middleware::from_fn_with_state(service.clone(), backup_gate::await_backup))
         .with_state(service)
 }
 

@@ -141,8 +141,10 @@ pub(super) async fn import(
             .into_response());
     }
     let (sender, progress) = watch::channel(ImportProgress::default());
-    let import =
-        async move { service.commands.import(&caller, upload, &options, Some(&sender)).await?.into_report() };
+    let import = async move {
+        let import = service.commands.import(&caller, upload, &options, Some(&sender));
+        service.core.acknowledged(import).await?.into_report()
+    };
     let headers = [("content-type", Format::JsonLines.media_type()), ("x-accel-buffering", "no")];
     Ok((headers, progress_lines(import, progress)).into_response())
 }

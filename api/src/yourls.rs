@@ -109,7 +109,8 @@ async fn act(service: &Service, fields: &Fields, address: IpAddr) -> Result<Answ
                 title: title.as_deref().map(foreign::fitted_title),
                 ..LinkDraft::default()
             };
-            let link = service.commands.create_link(&caller, draft, None).await?.link;
+            let link =
+                service.core.acknowledged(service.commands.create_link(&caller, draft, None)).await?.link;
             let (title, date) =
                 (link.title.as_deref().unwrap_or_default(), link.created_at.format(TIME_FORMAT).to_string());
             let fields = json!({

@@ -67,10 +67,19 @@ enum Cli {
     AuditLog(operate::AuditLogCommand),
     /// Write an archive of everything that cannot be derived, while the server runs
     Backup(operate::BackupCommand),
-    /// Fill an empty store, of any kind, from an archive
+    /// Print a new key for LINKSTONE_BACKUP_KEY
+    Keygen,
+    /// Say whether the continuous backup is whole, and what holds it up
+    BackupStatus(operate::BackupCheck),
+    /// Read the continuous backup whole, and compare its history with the store's
+    VerifyBackup(operate::BackupCheck),
+    /// Fill an empty store, of any kind, from an archive or a continuous backup
     ///
-    /// The whole archive is checked first. If a restore is interrupted, run it again: it goes on where it stopped.
+    /// The backup is checked first, and is not changed. If a restore is interrupted, run it again. The store is then in
+    /// recovery until `linkstone promote`.
     Restore(operate::RestoreCommand),
+    /// End a restored store's recovery, and take its backup over from the old store
+    Promote(operate::PromoteCommand),
     /// Spread a store, new or in use, over the workers of a Citus cluster
     ///
     /// Servers go on running, and notice by themselves. It is safe to interrupt, and to run again.
@@ -108,6 +117,10 @@ fn main() -> ExitCode {
         Cli::Audit(command) => block_on(command.run()),
         Cli::AuditLog(command) => block_on(command.run()),
         Cli::Backup(command) => block_on(command.run()),
+        Cli::Keygen => operate::keygen(),
+        Cli::BackupStatus(command) => block_on(command.status()),
+        Cli::VerifyBackup(command) => block_on(command.verify()),
+        Cli::Promote(command) => block_on(command.run()),
         Cli::Restore(command) => block_on(command.run()),
         Cli::Distribute(command) => block_on(command.run()),
         Cli::Node(command) => block_on(command.run_on_link_side(operate::NodeCommand::run)),

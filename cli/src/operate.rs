@@ -3,12 +3,15 @@
 mod audit;
 mod audit_log;
 mod backup;
+mod backup_status;
 mod dead_letter;
 mod distribute;
 mod domain;
 mod group;
 mod node;
 mod projection;
+mod promote;
+mod restore;
 mod scratch;
 mod token;
 mod user;
@@ -16,13 +19,17 @@ mod user;
 use anyhow::Result;
 pub use audit::AuditCommand;
 pub use audit_log::AuditLogCommand;
-pub use backup::{BackupCommand, RestoreCommand};
+pub use backup::{BackupCommand, keygen};
+pub use backup_status::BackupCheck;
 pub use dead_letter::DeadLetterCommand;
 pub use distribute::DistributeCommand;
 pub use domain::DomainCommand;
 pub use group::GroupCommand;
+use linkstone_backup::OperatorWrite;
 pub use node::NodeCommand;
 pub use projection::ProjectionCommand;
+pub use promote::PromoteCommand;
+pub use restore::RestoreCommand;
 pub use token::TokenCommand;
 pub use user::UserCommand;
 
@@ -30,6 +37,11 @@ use crate::{
     logging::LogFlags,
     store::{OpenStores, Opening, StoreFlags},
 };
+
+pub trait MayWrite {
+    /// Whether it changes what a backup holds.
+    fn writes(&self) -> bool;
+}
 
 /// A group of subcommands with the flags that they all take.
 #[derive(clap::Args)]
@@ -47,7 +59,7 @@ impl<C: clap::Subcommand> Operator<C> {
     /// Runs the subcommand on the open store, with the value of `--json`.
     pub async fn run(self, run: impl AsyncFnOnce(C, &OpenStores, bool) -> Result<()>) -> Result<()> {
         LogFlags::WARNINGS.start();
-        let settings = self.store.settings();
+        let settings = self.store.settings()?;
         let stores = OpenStores::open_link_side(&settings, Opening::Existing).await?;
         match stores.open_click_side().await {
             // The command itself says so if it cannot do without a separate click server that is down.
@@ -59,13 +71,22 @@ impl<C: clap::Subcommand> Operator<C> {
         run(self.command, &stores, self.json).await
     }
 
-    /// For commands that work whatever has become of the clicks.
+    /// For commands that work whatever has become of the clicks. One that writes ends well only once the backup has that.
     pub async fn run_on_link_side(
         self,
         run: impl AsyncFnOnce(C, &OpenStores, bool) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<()>
+    where
+        C: MayWrite,
+    {
         LogFlags::WARNINGS.start();
-        let stores = OpenStores::open_link_side(&self.store.settings(), Opening::Existing).await?;
-        run(self.command, &stores, self.json).await
+        let settings = self.store.settings()?;
+        let stores = OpenStores::open_link_side(&settings, Opening::Existing).await?;
+        if !self.command.writes() {
+            return run(self.command, &stores, self.json).await;
+        }
+        let write = OperatorWrite::begin(stores.for_backup(&settings.data_dir), &settings.backup).await?;
+        run(self.command, &stores, self.json).await?;
+        Ok(write.acknowledge().await?)
     }
 }

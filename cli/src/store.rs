@@ -1,10 +1,16 @@
 //! The store flags, which `serve` and the operators' commands share.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
+use anyhow::{Context, Result};
+use linkstone_backup::{BackupSettings, InvalidLocation, Target};
 use linkstone_event_store::EventStore;
+use linkstone_server::StoreSettings;
 pub use linkstone_server::{OpenStores, Opening};
-use linkstone_server::{Result, StoreSettings};
+
+use crate::when::duration;
+
+const KEY_VARIABLE: &str = "LINKSTONE_BACKUP_KEY";
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Store")]
@@ -44,26 +50,61 @@ pub struct StoreFlags {
     // A clicks rebuild holds its lock, writes and reads at the same time.
     #[arg(value_parser = clap::value_parser!(u32).range(3..=1000))]
     pool_size: u32,
+
+    /// Keep a whole copy of the store at file:///DIR or s3://BUCKET/PREFIX, encrypted with LINKSTONE_BACKUP_KEY
+    #[arg(help_heading = "Backup")]
+    #[arg(long, global = true, env = "LINKSTONE_BACKUP_URL", value_parser = target, value_name = "URL")]
+    backup_url: Option<Target>,
+    /// How long a write waits for the backup before it gets 503; 0s never waits
+    #[arg(help_heading = "Backup")]
+    #[arg(long, global = true, env = "LINKSTONE_BACKUP_WAIT", default_value = "5s", value_parser = duration, value_name = "DURATION")]
+    backup_wait: Duration,
+    /// How far back a restore can go, and how long an erased text can last in the backup
+    #[arg(help_heading = "Backup")]
+    #[arg(long, global = true, env = "LINKSTONE_BACKUP_RETENTION", default_value = "30d", value_parser = duration, value_name = "DURATION")]
+    backup_retention: Duration,
 }
 
 impl StoreFlags {
     pub async fn open(&self, opening: Opening) -> Result<OpenStores> {
-        OpenStores::open(&self.settings(), opening).await
+        Ok(OpenStores::open(&self.settings()?, opening).await?)
     }
 
     pub async fn open_log(&self) -> Result<EventStore> {
-        OpenStores::open_log(&self.settings()).await
+        Ok(OpenStores::open_log(&self.settings()?).await?)
     }
 
-    pub fn settings(&self) -> StoreSettings {
-        let (flags, mut settings) = (self.clone(), StoreSettings::default());
-        settings.data_dir = flags.data_dir;
-        settings.database_url = flags.database_url;
-        settings.replica_url = flags.replica_url;
-        settings.analytics_url = flags.analytics_url;
-        settings.redis_url = flags.redis_url;
-        settings.event_store_url = flags.event_store_url;
-        settings.pool_size = flags.pool_size;
-        settings
+    pub fn settings(&self) -> Result<StoreSettings> {
+        let flags = self.clone();
+        let key = secret_in(KEY_VARIABLE).map(|key| key.parse()).transpose().context(KEY_VARIABLE)?;
+        Ok(StoreSettings {
+            data_dir: flags.data_dir,
+            database_url: flags.database_url,
+            replica_url: flags.replica_url,
+            analytics_url: flags.analytics_url,
+            redis_url: flags.redis_url,
+            event_store_url: flags.event_store_url,
+            pool_size: flags.pool_size,
+            new_click_log: false,
+            backup: BackupSettings {
+                target: flags.backup_url.unwrap_or(Target::Unset),
+                key,
+                wait: flags.backup_wait,
+                retention: flags.backup_retention,
+            },
+        })
+    }
+}
+
+/// A secret has no flag, since other users of a machine can read a command line.
+pub fn secret_in(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty())
+}
+
+fn target(text: &str) -> Result<Target, InvalidLocation> {
+    match text.trim() {
+        "" => Ok(Target::Unset),
+        "none" => Ok(Target::Off),
+        url => url.parse().map(Target::At),
     }
 }

@@ -6,6 +6,7 @@ use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, 
 
 const EXPECTED: &str =
     "expected a duration (7d), a date (2030-01-31) or a time (2030-01-31T18:00, 2030-01-31T17:00:00Z)";
+const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 const WALL_CLOCK_FORMATS: [&str; 2] = ["%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +60,12 @@ pub fn ahead(text: &str) -> Result<DateTime<Utc>, &'static str> {
 /// A time in the machine's zone, where a duration counts back from now.
 pub fn ago(text: &str) -> Result<DateTime<Utc>, &'static str> {
     When::parse(text)?.resolve(Direction::Ago, &Local)
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text)
+        .map_err(|cause| format!("{cause}; write it like 90s, 15m, 1h or 30d"))?;
+    if duration > LONGEST_DURATION { Err("it is longer than 100 years".into()) } else { Ok(duration) }
 }
 
 #[cfg(test)]

@@ -165,6 +165,9 @@ impl Commands {
         unfinished: Option<Claim>,
     ) -> Result<(Append, Decided)> {
         self.check_policy(Some(&wanted.destination), Some(&wanted.properties.rules)).await?;
+        if wanted.alias.is_some() && self.core.alias_locks(caller).await?.covers(wanted.domain.as_ref()) {
+            return Err(Problem::aliases_locked());
+        }
         let now = self.core.stores.store.clock.now().await?;
         let (id, alias) = match &unfinished {
             Some(claim) => (claim.link_id, claim.alias.clone()),

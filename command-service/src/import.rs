@@ -155,6 +155,7 @@ impl Commands {
             new_domains,
             default_case,
             fallback,
+            alias_locks: self.core.alias_locks(caller).await?,
             asks_about_hosts: options.add_domains || input::parameter("domain", &options.domain)?.is_none(),
             skips_clashes: options.skip_clashes,
             secret: store.settings.import_secret().await?,

@@ -10,7 +10,10 @@ services:
       LINKSTONE_BASE_URL: ${LINKSTONE_BASE_URL:?put LINKSTONE_BASE_URL=https://your.host in a file named .env}
       # Every network that Docker may choose. Only Caddy is reachable from outside, and it replaces X-Forwarded-For.
       LINKSTONE_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,fd00::/8
-    volumes: ["data:/var/lib/linkstone"]
+      # Only in a bucket does the backup outlive this machine. Put its URL, its key and the AWS_* variables in .env.
+      LINKSTONE_BACKUP_URL: ${LINKSTONE_BACKUP_URL:-file:///var/backups/linkstone}
+    env_file: .env
+    volumes: ["data:/var/lib/linkstone", "backup:/var/backups/linkstone"]
     restart: unless-stopped
     # Time to finish requests and flush clicks.
     stop_grace_period: 30s
@@ -35,5 +38,6 @@ networks:
     enable_ipv6: true
 
 volumes:
+  backup:
   certificates:
   data:

@@ -26,10 +26,22 @@ use crate::{
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                               form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// Forms that change nothing which a backup has. So an admin can sign in and find a link while the backup is away.
+const NOT_BACKED_UP: [&str; 5] = ["sign-in", "sign-out", "account/team", "account/sign-ins", "takedown/find"];
+
 /// Gives the handler a [`PageContext`] and the form that was sent, and turns its [`Failure`] into a page.
 pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> Response {
     let (mut request, body) = request.into_parts();
     let mut page = PageContext::of(&service, &request);
+    let backup = &service.core.stores.store.backup;
+    let pass = match backup.admit() {
+        Ok(pass) => pass,
+        Err(cause) => {
+            page.is_viewer_unknown = true;
+            return failure_page::show(&page, &cause.into(), None);
+        }
+    };
+    let may_write = request.method == Method::POST && !NOT_BACKED_UP.contains(&page.path.as_str());
     let news = news::read(&request.headers, &page.path).filter(|_| page.reloadable);
     let session = session::resume(&service, &request).await;
     page.is_viewer_unknown = session.is_err();
@@ -62,6 +74,15 @@ pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> 
             next.run(Request::from_parts(request, body)).await
         }
     };
+    let is_done = response.status().is_success() || response.status().is_redirection();
+    if may_write
+        && is_done
+        && response.extensions().get::<Failure>().is_none()
+        && let Err(cause) = backup.acknowledge(pass).await
+    {
+        // The form is not offered again, since it has probably been carried out.
+        return failure_page::show(&page, &cause.into(), None);
+    }
     match (response.extensions_mut().remove(), receipt) {
         (Some(Failure(problem)), _) if problem.kind == ProblemKind::Unauthenticated => ask_to_sign_in(&page),
         (Some(Failure(problem)), _) => failure_page::show(&page, &problem, sent.as_ref()),

@@ -1,11 +1,11 @@
-//! For admins: the projections, the redirect nodes and the dead letters.
+//! For admins: the projections, the backup, the redirect nodes and the dead letters.
 
 use askama::Template;
 use axum::{Extension, extract::State};
 use linkstone_analytics_projector::{ClicksStatus, DeadLetter};
 use linkstone_api::{Service, UntrustedProxy};
 use linkstone_api_types::FeedView;
-use linkstone_event_store::Lease;
+use linkstone_event_store::{Lease, backup::BackupState};
 use linkstone_identity::Action;
 use linkstone_projector::Status as LinksStatus;
 use linkstone_service_core::Problem;
@@ -32,6 +32,7 @@ struct System<'a> {
     form: &'a Form,
     links: Result<LinksStatus, Problem>,
     clicks: Result<ClicksStatus, Problem>,
+    backup: Result<Option<BackupState>, Problem>,
     nodes: Result<Vec<Lease>, Problem>,
     dead_letters: Result<Vec<DeadLetter>, Problem>,
     feeds: Result<Vec<FeedView>, Problem>,
@@ -89,14 +90,18 @@ pub(crate) async fn discard(
 async fn draw(service: &Service, page: &PageContext, proxy: MaybeProxy, form: &Form) -> PageResult {
     let caller = page.caller()?;
     caller.authorize(Action::Operate)?;
-    let (links, clicks, nodes, dead_letters, feeds) = tokio::join!(
+    let (links, clicks, backup, nodes, dead_letters, feeds) = tokio::join!(
         service.queries.links_status(caller),
         service.queries.clicks_status(caller),
+        service.queries.backup_status(caller),
         service.queries.nodes(caller),
         service.queries.dead_letters(caller),
         service.feeds.list_feeds(caller)
     );
-    Ok(render(form.status(), &System { page, form, links, clicks, nodes, dead_letters, feeds, proxy }))
+    Ok(render(
+        form.status(),
+        &System { page, form, links, clicks, backup, nodes, dead_letters, feeds, proxy },
+    ))
 }
 
 impl System<'_> {
@@ -151,10 +156,37 @@ impl System<'_> {
             "Some clicks could not be counted",
             "Retry or discard the dead letters below.",
         );
+        faults.extend(self.backup_fault());
         faults.extend(self.proxy_fault());
         faults.extend(self.webhook_faults());
         faults.sort_by_key(|fault| fault.tone != "bad");
         faults
+    }
+
+    fn backup_fault(&self) -> Option<Fault> {
+        let backup = self.backup.as_ref().ok()?.as_ref()?;
+        let (tone, what, remedy) = if !backup.is_on() {
+            (
+                "warning",
+                "The backup has been turned off",
+                "A server was started without `--backup-url`. Set it again.".to_owned(),
+            )
+        } else if let Some(cause) = backup.fault() {
+            ("bad", "The backup is failing", format!("{}.", words::capital(cause)))
+        } else if !backup.is_whole {
+            (
+                "warning",
+                "The backup is not whole yet",
+                "Its base copy is being made. Until then it cannot be restored.".to_owned(),
+            )
+        } else {
+            return None;
+        };
+        Some(Fault { tone, what: what.to_owned(), remedy })
+    }
+
+    fn has_no_backup(&self) -> bool {
+        matches!(self.backup, Ok(None))
     }
 
     fn proxy_fault(&self) -> Option<Fault> {

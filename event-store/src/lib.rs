@@ -2,6 +2,7 @@
 //!
 //! Everything else in Linkstone is derived from what is kept here, and can be thrown away.
 
+pub mod backup;
 pub mod click_log;
 mod clock;
 mod coalesced;
@@ -22,7 +23,7 @@ pub use link_log::{
 };
 pub use link_log::{VisitOutcome, VisitRequest};
 use linkstone_sql::Db;
-pub use settings::{Epoch, Settings};
+pub use settings::{AliasLocks, Epoch, Settings};
 
 /// The link side of the store, on the primary. Cheap to clone.
 #[derive(Clone)]
@@ -31,6 +32,7 @@ pub struct EventStore {
     pub leases: Leases,
     pub settings: Settings,
     pub clock: Clock,
+    pub backup: backup::BackupGate,
     db: Db,
 }
 
@@ -43,6 +45,7 @@ impl EventStore {
             leases: Leases::new(db.clone(), clock.clone()),
             settings: Settings::new(db.clone()),
             clock,
+            backup: backup::BackupGate::default(),
             db,
         })
     }
@@ -79,6 +82,8 @@ pub enum Error {
     /// Nothing was written.
     #[error(transparent)]
     HostConflict(#[from] linkstone_domain::HostConflict),
+    #[error(transparent)]
+    Backup(#[from] backup::Unacknowledged),
 }
 
 /// A back end that may answer later, as opposed to one that refuses.

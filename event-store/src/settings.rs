@@ -12,6 +12,24 @@ pub type Epoch = u64;
 /// A store of format 2 has each base host as a setting of its own, with this before its name.
 const BASE_HOST: &str = "base_host ";
 
+/// While this setting is there, only an admin chooses aliases. One with a host after this name lifts that for its domain.
+const ALIASES_LOCKED: &str = "aliases_locked";
+const ALIASES_UNLOCKED: &str = "aliases_unlocked ";
+
+/// The domains on which an alias may have been given out that the store has lost.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AliasLocks {
+    is_locked: bool,
+    /// The default domain is the empty name.
+    unlocked: Vec<String>,
+}
+
+impl AliasLocks {
+    pub fn covers(&self, domain: Option<&Host>) -> bool {
+        self.is_locked && !self.unlocked.iter().any(|name| name == domain.map_or("", Host::as_str))
+    }
+}
+
 #[derive(Clone)]
 pub struct Settings {
     db: Db,
@@ -90,6 +108,26 @@ impl Settings {
     /// The secret from which imports derive aliases. It is made when it is first asked for.
     pub async fn import_secret(&self) -> Result<String> {
         self.set_once("import_secret", &format!("{:032x}", rand::random::<u128>())).await
+    }
+
+    pub async fn alias_locks(&self) -> Result<AliasLocks> {
+        let mut locks = AliasLocks::default();
+        for row in self.db.fetch(sql("SELECT name FROM settings WHERE name LIKE 'aliases%'")).await? {
+            let name: &str = row.get("name")?;
+            locks.is_locked |= name == ALIASES_LOCKED;
+            locks.unlocked.extend(name.strip_prefix(ALIASES_UNLOCKED).map(str::to_owned));
+        }
+        Ok(locks)
+    }
+
+    /// Locks every domain, also those that are added later, since their first addition may be among what was lost.
+    pub async fn lock_aliases(&self) -> Result<()> {
+        self.db.execute(sql(format!("DELETE FROM settings WHERE name LIKE '{ALIASES_UNLOCKED}%'"))).await?;
+        self.set(ALIASES_LOCKED, "").await
+    }
+
+    pub async fn unlock_aliases(&self, domain: Option<&Host>) -> Result<()> {
+        self.set(&[ALIASES_UNLOCKED, domain.map_or("", Host::as_str)].concat(), "").await
     }
 
     /// Stores a time that has certainly come, by which the next run can tell that the clock has jumped.

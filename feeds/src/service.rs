@@ -75,6 +75,7 @@ impl FeedService {
             url: self.webhook_url(draft.url)?,
         };
         let feed = within_deadline(async { Ok(self.feeds.create(caller, new).await?) }).await?;
+        self.await_backup().await?;
         Ok(FeedView { secret: feed.secret.clone(), ..self.view(caller, feed).await? })
     }
 
@@ -100,6 +101,7 @@ impl FeedService {
             change.url = Some(self.webhook_url(url)?);
         }
         let feed = within_deadline(async { Ok(self.feeds.change(caller, &before, change).await?) }).await?;
+        self.await_backup().await?;
         let secret = feed.secret.clone().filter(|_| before.secret.is_none());
         Ok(FeedView { secret, ..self.view(caller, feed).await? })
     }
@@ -118,7 +120,8 @@ impl FeedService {
 
     pub async fn delete_feed(&self, caller: &Caller, id: Uuid) -> Result<()> {
         let feed = self.load_feed_to_manage(caller, id).await?;
-        within_deadline(async { Ok(self.feeds.delete(caller, &feed).await?) }).await
+        within_deadline(async { Ok(self.feeds.delete(caller, &feed).await?) }).await?;
+        self.await_backup().await
     }
 
     pub async fn feed_items(&self, caller: &Caller, id: Uuid, query: &ItemsQuery) -> Result<FeedPage> {
@@ -158,6 +161,11 @@ impl FeedService {
     pub async fn deliver_webhooks(self: Arc<Self>, shutdown: CancellationToken) {
         let webhooks = self.webhooks.clone();
         webhooks.run(move |item| json!(self.item_view(item)), shutdown).await;
+    }
+
+    async fn await_backup(&self) -> Result<()> {
+        let stores = &self.core.stores;
+        Ok(stores.store.backup.acknowledge_feeds(stores.click_log.db()).await?)
     }
 
     /// Someone else's feed answers as a missing one.

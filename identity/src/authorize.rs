@@ -15,6 +15,8 @@ pub enum Action<'a> {
     WriteLinksOf(&'a str),
     /// Use an alias with characters beyond `A-Z a-z 0-9 _ -`.
     UseWideAlias,
+    /// Choose an alias on a domain that may have lost some.
+    UseLockedAlias,
     /// Disable a link so that its owner cannot enable it, and undo that.
     TakeDown,
     EraseLink,
@@ -46,6 +48,7 @@ pub fn authorize(caller: &Principal, action: Action) -> Result<(), Denied> {
         Action::ReadTeam(owner) | Action::ManageTeam(owner) => (Rank::Manage, Some(owner)),
         Action::ReadAllLinks
         | Action::UseWideAlias
+        | Action::UseLockedAlias
         | Action::TakeDown
         | Action::EraseLink
         | Action::TransferLink

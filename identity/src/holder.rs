@@ -1,7 +1,10 @@
 //! From a secret to whoever holds it, with all that decides their permissions, in one statement.
 
 use chrono::TimeDelta;
-use linkstone_event_store::Clock;
+use linkstone_event_store::{
+    Clock,
+    backup::{IS_CLOSED, Unacknowledged},
+};
 use linkstone_sql::{Db, Query, Row, sql};
 
 use crate::{Error, Result, Role, Scope, role::Rank, secret};
@@ -49,7 +52,8 @@ impl Proof {
         match self {
             Self::Token(hash) => sql(format!(
                 "SELECT t.id, NULL AS email, d.made_by AS person_id, NULL AS sign_in_id, t.owner, t.scope, NULL AS role,
-                        CAST(0 AS BIGINT) AS admin, s.suspended_at, d.last_used_at, {now} AS now
+                        CAST(0 AS BIGINT) AS admin, s.suspended_at, d.last_used_at, {now} AS now,
+                        {IS_CLOSED} AS closed
                  FROM tokens t
                  LEFT JOIN token_details d ON d.token_id = t.id
                  LEFT JOIN suspended_owners s ON s.owner = t.owner
@@ -59,7 +63,7 @@ impl Proof {
             Self::SignIn(hash) => sql(format!(
                 "SELECT i.holder AS id, p.email, coalesce(p.id, d.made_by) AS person_id, i.id AS sign_in_id,
                         coalesce(m.owner, t.owner) AS owner, t.scope, m.role, p.admin, s.suspended_at, i.last_used_at,
-                        {now} AS now
+                        {now} AS now, {IS_CLOSED} AS closed
                  FROM sign_ins i
                  LEFT JOIN people p ON p.id = i.holder AND p.disabled_at IS NULL
                  LEFT JOIN provider_groups g ON g.person_id = p.id
@@ -77,6 +81,10 @@ impl Proof {
 
     pub(crate) fn holder(self, rows: &[Row]) -> Result<Option<Holder>> {
         let Some(first) = rows.first() else { return Ok(None) };
+        // The store may have lost the revocation.
+        if first.flag("closed")? {
+            return Err(Error::unavailable(Unacknowledged::Closed));
+        }
         let last_used = first.optional_time("last_used_at")?;
         let now = first.time("now")?;
         Ok(Some(Holder {

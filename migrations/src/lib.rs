@@ -140,6 +140,8 @@ impl Schema {
                 both!("log/0011_identity.sql"),
                 each!("log/0012_visits.sql"),
                 both!("log/0013_lock_out.sql"),
+                both!("log/0014_backup.sql"),
+                each!("log/0015_backup_journal.sql"),
             ],
             Self::Links => vec![
                 each!("links/0001.sql"),
@@ -151,6 +153,7 @@ impl Schema {
                 both!("0002_store_ids.sql"),
                 each!("clicks/0003_feeds.sql"),
                 each!("clicks/0004_feed_makers.sql"),
+                each!("clicks/0005_feed_journal.sql"),
             ],
             Self::Analytics => vec![
                 each!("analytics/0001.sql"),

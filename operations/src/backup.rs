@@ -35,8 +35,7 @@ pub struct Contents {
     pub events: u64,
     pub tokens: u64,
     pub raw_clicks: u64,
-    /// SHA-256 of all but the trailer, in hexadecimal.
-    pub checksum: String,
+    pub checksum: Checksum,
 }
 
 /// Writes an archive. The calling thread blocks on `file`.
@@ -50,6 +49,7 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
     let clicks = snapshot(sources, Schema::Clicks).await?;
     freeze.commit().await?;
     let scrubbed = sources.log.scrubbed_links().await?;
+    let unscrubbed = sources.log.unscrubbed_streams().await?;
     let mut head = sources.log.head().await?.position;
 
     let mut writer = ArchiveWriter::start(file, contents.created_at).map_err(Error::Write)?;
@@ -63,6 +63,11 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
                 writer.row(row).map_err(Error::Write)
             };
             if *table == EVENTS {
+                // An erased text that waits for its scrub must not get a new copy.
+                let write = |event: StoredEvent| {
+                    let event = if unscrubbed.contains(&event.stream) { event.masked()? } else { event };
+                    write(&tables::event_row(event))
+                };
                 head = copy_events(&sources.log, head, scrubbed, write).await?;
                 continue;
             }
@@ -83,7 +88,7 @@ pub async fn backup(sources: &Sources, file: impl Write) -> Result<Contents> {
             tx.commit().await?;
         }
     }
-    Ok(contents.sealed(writer.finish().map_err(Error::Write)?))
+    Ok(Contents { checksum: writer.finish().map_err(Error::Write)?, ..contents })
 }
 
 async fn snapshot(sources: &Sources, schema: Schema) -> Result<Tx> {
@@ -106,12 +111,12 @@ async fn copy_events(
     log: &LinkLog,
     mut head: Position,
     mut scrubbed: u64,
-    mut write: impl FnMut(&[Value]) -> Result<()>,
+    mut write: impl FnMut(StoredEvent) -> Result<()>,
 ) -> Result<Position> {
     let (mut mark, mut unwritten) = (Mark::START, VecDeque::<StoredEvent>::new());
     loop {
         while let Some(event) = unwritten.pop_front_if(|event| event.position <= head) {
-            write(&tables::event_row(event))?;
+            write(event)?;
         }
         if mark.position < head {
             let page = log.read(mark, PAGE_ROWS).await?;
@@ -170,7 +175,7 @@ async fn copy_rows(
 }
 
 impl Contents {
-    pub(crate) fn count(&mut self, table: &ArchivedTable, row: &[Value]) {
+    pub fn count(&mut self, table: &ArchivedTable, row: &[Value]) {
         if table.name == EVENTS.name {
             self.events += 1;
             self.links += u64::from(matches!(&row[3], Value::Text(Some(kind)) if kind == "created"));
@@ -179,9 +184,5 @@ impl Contents {
         } else if let (true, Value::Int(Some(clicks))) = (table.name == CLICK_BATCHES.name, &row[1]) {
             self.raw_clicks = self.raw_clicks.saturating_add_signed(*clicks);
         }
-    }
-
-    pub(crate) fn sealed(self, checksum: Checksum) -> Self {
-        Self { checksum: checksum.iter().map(|byte| format!("{byte:02x}")).collect(), ..self }
     }
 }

@@ -3,20 +3,22 @@
 //! All of it streams, in memory that does not grow with the store, and all but the restore works beside a running
 //! server.
 
-mod archive;
+pub mod archive;
 mod audit;
 mod backup;
+mod encryption;
 mod restore;
-mod tables;
+pub mod tables;
 mod verify;
 
-pub use archive::{ArchiveError, is_archive};
+pub use archive::ArchiveError;
 pub use audit::{Audit, AuditStep, audit};
 pub use backup::{Contents, backup};
+pub use encryption::{InvalidKey, Key, Sealed, unseal};
 use linkstone_event_store::{LinkLog, shards};
 use linkstone_migrations::Schema;
 use linkstone_sql::Db;
-pub use restore::{check_archive, ensure_whole, restore};
+pub use restore::{Restore, check_archive, ensure_whole, events_in};
 pub use verify::{Difference, Model, Observer, VerifiedLinks, verify_clicks, verify_links, verify_redis};
 
 /// Where the things that cannot be derived are kept.

@@ -13,15 +13,15 @@ use linkstone_event_store::{
     shards::{Log, Mover},
 };
 use linkstone_migrations::Schema;
-use linkstone_sql::{Db, Rows, Value, sql};
+use linkstone_sql::{Db, Hold, Value, sql};
 
 use crate::{
     ArchiveError, Contents, Error, Result, Sources,
-    archive::ArchiveReader,
+    archive::{ArchiveReader, RowPage},
     tables::{self, ArchivedTable, EVENTS, SETTINGS, TABLES, VISIT_COUNTS},
 };
 
-/// The name of the mark. Its value is the archive's checksum.
+/// The name of the mark. Its value says what is being restored.
 const RESTORING: &str = "restoring";
 /// On Citus, so many pages of the archive wait on the coordinator at most.
 const PAGES_BETWEEN_MOVES: usize = 16;
@@ -29,62 +29,87 @@ const PAGES_BETWEEN_MOVES: usize = 16;
 /// Reads a whole archive and checks every row of it.
 pub fn check_archive(file: impl Read) -> Result<Contents, ArchiveError> {
     let mut reader = ArchiveReader::open(file)?;
+    if reader.segment.is_some() {
+        return Err(ArchiveError::Segment);
+    }
     let mut contents = Contents { created_at: reader.created_at, ..Contents::default() };
-    while let Some((table, rows)) = reader.page()? {
+    while let Some(RowPage { table, rows, .. }) = reader.page()? {
         rows.iter().for_each(|row| contents.count(table, row));
         if *table == EVENTS {
-            events(rows)?;
+            events_in(rows)?;
         }
     }
-    Ok(contents.sealed(reader.finish()?))
+    Ok(Contents { checksum: reader.finish()?, ..contents })
 }
 
-/// Writes the archive that [`check_archive`] gave `checked` for, and then awaits `derive`, which is the caller's
-/// chance to build the links read model while an interruption can still be mended. The calling thread blocks on `file`.
-pub async fn restore<T>(
-    sources: &Sources,
-    file: impl Read,
-    checked: &Contents,
-    derive: impl Future<Output = T>,
-) -> Result<T> {
-    let primary = &sources.primary;
-    let _only_one = primary.try_hold("restore").await?.ok_or(Error::RestoreRunning)?;
-    match unfinished(primary).await? {
-        Some(checksum) if checksum == checked.checksum => {}
-        Some(_) => return Err(Error::RestoreUnfinished),
-        None => {
-            ensure_empty(sources).await?;
-            let mark = sql("INSERT INTO settings (name, value) VALUES ($1, $2)");
-            primary.execute(mark.bind(RESTORING).bind(checked.checksum.as_str())).await?;
+/// A restore that is under way. Until [`Restore::finish`], every other command refuses the store.
+pub struct Restore<'s> {
+    sources: &'s Sources,
+    movers: [Mover; 2],
+    pages: usize,
+    _only_one: Hold,
+}
+
+impl<'s> Restore<'s> {
+    /// Takes an empty store, or one that a restore of the same `origin` has left unfinished.
+    pub async fn begin(sources: &'s Sources, origin: &str) -> Result<Self> {
+        let primary = &sources.primary;
+        let only_one = primary.try_hold("restore").await?.ok_or(Error::RestoreRunning)?;
+        match unfinished(primary).await? {
+            Some(begun) if begun == origin => {}
+            Some(_) => return Err(Error::RestoreUnfinished),
+            None => {
+                ensure_empty(sources).await?;
+                let mark = sql("INSERT INTO settings (name, value) VALUES ($1, $2)");
+                primary.execute(mark.bind(RESTORING).bind(origin)).await?;
+            }
         }
+        let movers = [Mover::new(primary, Log::Links), Mover::new(&sources.clicks, Log::Clicks)];
+        Ok(Self { sources, movers, pages: 0, _only_one: only_one })
     }
 
-    let movers = [Mover::new(primary, Log::Links), Mover::new(&sources.clicks, Log::Clicks)];
-    let (mut reader, mut pages) = (ArchiveReader::open(file)?, 0);
-    while let Some((table, rows)) = reader.page()? {
-        pages += 1;
-        if pages % PAGES_BETWEEN_MOVES == 0 {
-            move_to_shards(&movers).await?;
-        }
-        if *table == EVENTS {
-            let events = events(rows)?;
-            sources.log.restore(&events).await?;
-            if !reader.has(&VISIT_COUNTS) {
-                insert(sources, &VISIT_COUNTS, events.iter().filter_map(all_visits_used).collect()).await?;
+    /// Writes the archive that [`check_archive`] gave `checked` for. The calling thread blocks on `file`.
+    pub async fn archive(&mut self, file: impl Read, checked: &Contents) -> Result<()> {
+        let sources = self.sources;
+        let mut reader = ArchiveReader::open(file)?;
+        while let Some(RowPage { table, rows, .. }) = reader.page()? {
+            self.count_page().await?;
+            if *table == EVENTS {
+                let events = events_in(rows)?;
+                sources.log.restore(&events).await?;
+                if !reader.has(&VISIT_COUNTS) {
+                    sources
+                        .insert(&VISIT_COUNTS, events.iter().filter_map(all_visits_used).collect())
+                        .await?;
+                }
+            } else {
+                sources.insert(table, rows).await?;
             }
-        } else {
-            insert(sources, table, rows).await?;
         }
+        if reader.finish()? != checked.checksum {
+            return Err(ArchiveError::Damaged("it changed while it was being restored".into()).into());
+        }
+        Ok(())
     }
-    if checked.clone().sealed(reader.finish()?) != *checked {
-        return Err(ArchiveError::Damaged("it changed while it was being restored".into()).into());
+
+    /// Call it for each page of rows that is written.
+    pub async fn count_page(&mut self) -> Result<()> {
+        self.pages += 1;
+        if self.pages.is_multiple_of(PAGES_BETWEEN_MOVES) {
+            move_to_shards(&self.movers).await?;
+        }
+        Ok(())
     }
-    move_to_shards(&movers).await?;
-    // Without this, a power cut could lose the last aggregates after the store was marked as whole.
-    sources.analytics.sync().await?;
-    let derived = derive.await;
-    primary.execute(sql("DELETE FROM settings WHERE name = $1").bind(RESTORING)).await?;
-    Ok(derived)
+
+    /// `derive` is the caller's chance to build the links read model while an interruption can still be mended.
+    pub async fn finish<T>(self, derive: impl Future<Output = T>) -> Result<T> {
+        move_to_shards(&self.movers).await?;
+        // Without this, a power cut could lose the last aggregates after the store was marked as whole.
+        self.sources.analytics.sync().await?;
+        let derived = derive.await;
+        self.sources.primary.execute(sql("DELETE FROM settings WHERE name = $1").bind(RESTORING)).await?;
+        Ok(derived)
+    }
 }
 
 /// Refuses a store that a restore is filling, or has left half filled.
@@ -120,21 +145,17 @@ async fn move_to_shards(movers: &[Mover]) -> Result<()> {
     Ok(())
 }
 
-async fn insert(sources: &Sources, table: &ArchivedTable, rows: Vec<Vec<Value>>) -> Result<()> {
-    let columns = [&table.column_names()[..], table.zeroed].concat().join(", ");
-    // Settings are the one thing that an empty store may have.
-    let conflict =
-        if *table == SETTINGS { "(name) DO UPDATE SET value = excluded.value" } else { "DO NOTHING" };
-    let zeros = || table.zeroed.iter().map(|_| Value::from(0_i64));
-    let rows: Rows = rows.into_iter().map(|row| row.into_iter().chain(zeros())).collect();
-    let relation = sources.relations(table).await?.pop().unwrap_or(table.relation());
-    let mut tx = sources.db(table.schema).begin().await?;
-    if table.schema == Schema::Analytics {
-        tx.write_to(AGGREGATE_SHARDS).await?;
+impl Sources {
+    /// Writes rows of any table but the events, and passes over those that are there already.
+    pub async fn insert(&self, table: &ArchivedTable, rows: Vec<Vec<Value>>) -> Result<()> {
+        let relation = self.relations(table).await?.pop().unwrap_or(table.relation());
+        let mut tx = self.db(table.schema).begin().await?;
+        if table.schema == Schema::Analytics {
+            tx.write_to(AGGREGATE_SHARDS).await?;
+        }
+        table.insert(&mut tx, relation, rows).await?;
+        Ok(tx.commit().await?)
     }
-    tx.with_rows(&format!("INSERT INTO {relation} ({columns}) {{rows}} ON CONFLICT {conflict}"), rows)
-        .await?;
-    Ok(tx.commit().await?)
 }
 
 /// The first release's `backup` copies a link with a visit limit, but not its count. In doubt, a visit has been used.
@@ -144,7 +165,8 @@ fn all_visits_used(event: &StoredEvent) -> Option<Vec<Value>> {
     Some(vec![event.stream.as_str().into(), allowed.clone(), allowed])
 }
 
-fn events(rows: Vec<Vec<Value>>) -> Result<Vec<StoredEvent>, ArchiveError> {
+/// The events in rows of [`EVENTS`].
+pub fn events_in(rows: Vec<Vec<Value>>) -> Result<Vec<StoredEvent>, ArchiveError> {
     let events: Option<_> = rows.into_iter().map(tables::row_event).collect();
     events.ok_or_else(|| ArchiveError::Damaged("an event has a number that is out of range".into()))
 }

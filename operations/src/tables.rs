@@ -2,9 +2,9 @@
 //! has it.
 
 use linkstone_domain::{Actor, Time};
-use linkstone_event_store::StoredEvent;
+use linkstone_event_store::{Claim, StoredEvent};
 use linkstone_migrations::Schema;
-use linkstone_sql::{Row, Value, row};
+use linkstone_sql::{Row, Rows, Tx, Value, row};
 
 use self::ColumnKind::{Bytes, Id, Int, OptionalInt, OptionalText, Text};
 
@@ -212,6 +212,28 @@ impl ArchivedTable {
         self.columns.iter().map(|(name, _)| *name).collect()
     }
 
+    /// Passes over rows that are there already. `relation` is [`ArchivedTable::relation`], or its part on Citus.
+    pub async fn insert(
+        &self,
+        tx: &mut Tx,
+        relation: &str,
+        rows: Vec<Vec<Value>>,
+    ) -> linkstone_sql::Result<()> {
+        let columns = [&self.column_names()[..], self.zeroed].concat().join(", ");
+        // Settings are the one thing that an empty store may have.
+        let conflict =
+            if *self == SETTINGS { "(name) DO UPDATE SET value = excluded.value" } else { "DO NOTHING" };
+        let zeros = || self.zeroed.iter().map(|_| Value::from(0_i64));
+        let rows: Rows = rows.into_iter().map(|row| row.into_iter().chain(zeros())).collect();
+        let insert = format!("INSERT INTO {relation} ({columns}) {{rows}} ON CONFLICT {conflict}");
+        tx.with_rows(&insert, rows).await.map(drop)
+    }
+
+    /// The value of one column in a row of this table.
+    pub fn cell<'r>(&self, row: &'r [Value], column: &str) -> Option<&'r Value> {
+        row.get(self.columns.iter().position(|(name, _)| *name == column)?)
+    }
+
     /// The values in a row of [`ArchivedTable::column_names`].
     pub fn read(&self, row: &Row) -> linkstone_sql::Result<Vec<Value>> {
         let value = |&(column, kind): &(&str, ColumnKind)| match kind {
@@ -229,6 +251,12 @@ pub fn event_row(event: StoredEvent) -> Vec<Value> {
     let StoredEvent { id, stream, version, kind, schema_version, at, actor, data, affects_redirects, .. } =
         event;
     row![id, stream, version, kind, schema_version, at, actor.owner, actor.token_id, data, affects_redirects]
+        .into()
+}
+
+/// A row of [`IDEMPOTENCY_RECORDS`].
+pub fn claim_row(claim: Claim) -> Vec<Value> {
+    row![claim.owner, claim.key, claim.link_id, claim.fingerprint, claim.alias.as_str(), claim.created_at]
         .into()
 }
 

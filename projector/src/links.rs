@@ -22,7 +22,7 @@ pub use checkpoint::Checkpoint;
 pub use due::Due;
 pub use filter::Filter;
 use linkstone_event_store::{Epoch, Position};
-use linkstone_sql::{CancellableRead, Db, Hold, ShardGroup, ShardKey, Tx};
+use linkstone_sql::{CancellableRead, Db, Hold, ShardGroup, ShardKey, Tx, sql};
 pub use list::{Cursor, LinkPage};
 pub use lookup::Answers;
 pub use members::{Members, Membership};
@@ -60,6 +60,11 @@ impl Links {
     /// How many statements can read the table at the same time.
     pub fn read_connections(&self) -> usize {
         self.db.read_connections()
+    }
+
+    /// It reads the whole table, so it is for operators' commands.
+    pub async fn count(&self) -> Result<u64> {
+        Ok(self.db.with_long_timeout().fetch_one(sql("SELECT count(*) FROM links")).await?.count(0)?)
     }
 
     /// A transaction that sees the tables and the checkpoint of one generation.

@@ -1,7 +1,7 @@
 //! The state of the pipeline, for admins.
 
 use linkstone_analytics_projector::{ClicksStatus, DeadLetter};
-use linkstone_event_store::Lease;
+use linkstone_event_store::{Lease, backup::BackupState};
 use linkstone_identity::Action;
 use linkstone_projector::{Projector, Status as LinksStatus};
 use linkstone_service_core::{Caller, Result, within_deadline};
@@ -20,6 +20,12 @@ impl Queries {
         caller.authorize(Action::Operate)?;
         let stores = &self.core.stores;
         within_deadline(async { Ok(stores.analytics.status(&stores.click_log).await?) }).await
+    }
+
+    /// `None` if the store has never had a continuous backup.
+    pub async fn backup_status(&self, caller: &Caller) -> Result<Option<BackupState>> {
+        caller.authorize(Action::Operate)?;
+        within_deadline(async { Ok(BackupState::read(self.core.stores.store.db()).await?) }).await
     }
 
     /// The redirect nodes that hold a lease.

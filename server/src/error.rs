@@ -55,6 +55,8 @@ pub enum Error {
     #[error(transparent)]
     Restore(#[from] linkstone_operations::Error),
     #[error(transparent)]
+    Backup(#[from] linkstone_backup::Error),
+    #[error(transparent)]
     OpenLog(#[from] linkstone_event_store::OpenError),
     #[error(transparent)]
     Log(#[from] linkstone_event_store::Error),
@@ -79,8 +81,11 @@ impl Error {
             | Self::Sql(cause)
             | Self::Migration(linkstone_migrations::Error::Sql(cause))
             | Self::Restore(linkstone_operations::Error::Sql(cause))
+            | Self::Backup(linkstone_backup::Error::Sql(cause))
             | Self::Links(linkstone_projector::Error::Sql(cause)) => cause.is_outage(),
-            Self::Log(cause) | Self::OpenLog(OpenError::Store(cause)) => cause.is_outage(),
+            Self::Log(cause)
+            | Self::OpenLog(OpenError::Store(cause))
+            | Self::Backup(linkstone_backup::Error::Log(cause)) => cause.is_outage(),
             Self::Directory(cause) | Self::AdminToken(_, cause) => cause.is_outage(),
             _ => false,
         }

@@ -14,8 +14,9 @@ use axum::{
 };
 use chrono::Utc;
 use linkstone_analytics_projector::{ClicksStatus, ProjectorStats};
+use linkstone_backup::{Keeper, Traffic};
 use linkstone_domain::Time;
-use linkstone_event_store::{Clock, Lease};
+use linkstone_event_store::{Clock, Lease, backup::BackupState, consumer};
 use linkstone_feeds::{FeedsStatus, PurgeStats};
 use linkstone_projector::{Projector, Status as LinksStatus};
 use linkstone_query_redirect::{Node, Outcome, Tier, clicks::ClickStats};
@@ -42,6 +43,7 @@ pub struct Metrics {
     leases: Probe<Vec<Lease>>,
     feeds: Probe<FeedsStatus>,
     purge_lag: Probe<Duration>,
+    backup_lag: Probe<Duration>,
 }
 
 impl Metrics {
@@ -62,7 +64,12 @@ impl Metrics {
         });
         let leases = of(&[Role::Command]).map(|stores| stores.store.leases.clone());
         let purges = roles.service.as_ref().and_then(|service| service.purges.clone());
+        let commands = of(&[Role::Command]).map(|stores| stores.store.clone());
         Self {
+            backup_lag: Probe::start(tasks, commands, |store| async move {
+                let state = BackupState::read(store.db()).await.ok()?.filter(BackupState::is_on)?;
+                Some(consumer::lag(&store, state.mark).await.ok()?.age)
+            }),
             purge_lag: Probe::start(tasks, purges, |purges| async move { purges.lag().await.ok() }),
             feeds: Probe::start(tasks, counting.map(OpenStores::feeds), |feeds| async move {
                 feeds.status().await.ok()
@@ -90,13 +97,14 @@ impl Metrics {
     }
 
     async fn scrape(self: Arc<Self>) -> Response {
-        let (links, clicks, replica, leases, feeds, purge_lag) = tokio::join!(
+        let (links, clicks, replica, leases, feeds, purge_lag, backup_lag) = tokio::join!(
             self.links.read(),
             self.clicks.read(),
             self.replica.read(),
             self.leases.read(),
             self.feeds.read(),
-            self.purge_lag.read()
+            self.purge_lag.read(),
+            self.backup_lag.read()
         );
         let mut snapshot = MetricsSnapshot::default();
         snapshot.gauge("build_info", "Always 1").set_by("version", [(env!("CARGO_PKG_VERSION"), true)]);
@@ -115,6 +123,9 @@ impl Metrics {
             snapshot.counter("webhook_posts", "Messages posted to feeds' URLs").set_by("outcome", outcomes);
             let none = PurgeStats::default();
             purges(&mut snapshot, service.purges.as_ref().map_or(&none, |purges| &purges.stats), purge_lag);
+        }
+        if let Some(keeper) = self.roles.keeper.as_ref().filter(|_| self.roles.service.is_some()) {
+            backup(&mut snapshot, keeper, backup_lag.flatten());
         }
         if let Some(feeds) = feeds.flatten() {
             snapshot.gauge("feeds", "Feeds of all owners").set(feeds.feeds);
@@ -196,6 +207,20 @@ fn purges(snapshot: &mut MetricsSnapshot, stats: &PurgeStats, lag: Option<Option
             .gauge("purge_lag_seconds", "Age of the oldest change that is not purged from the CDN")
             .set(lag);
     }
+}
+
+fn backup(snapshot: &mut MetricsSnapshot, keeper: &Keeper, lag: Option<Duration>) {
+    let now = keeper.state().map_or("none", |state| state.summary());
+    let states = ["none", "off", "copying", "whole", "failing", "recovery"].map(|name| (name, name == now));
+    snapshot.gauge("backup", "1 for the state that the continuous backup is in").set_by("state", states);
+    let help = "Age of the oldest link event that the backup lacks";
+    snapshot.gauge("backup_lag_seconds", help).set(lag.unwrap_or_default());
+    let none = Traffic::default();
+    let traffic = keeper.traffic().unwrap_or(&none);
+    snapshot.counter("backup_requests", "Requests to the backup's storage").set(&traffic.requests);
+    snapshot
+        .counter("backup_written_bytes", "Bytes sent to the backup's storage")
+        .set(&traffic.written_bytes);
 }
 
 fn clicks_sent(snapshot: &mut MetricsSnapshot, stats: &ClickStats) {

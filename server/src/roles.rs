@@ -5,13 +5,14 @@ use std::{net::SocketAddr, sync::Arc};
 use axum::http::HeaderName;
 use linkstone_analytics_projector::{ClickProjector, ProjectorStats, Retention};
 use linkstone_api::Service;
+use linkstone_backup::Keeper;
 use linkstone_domain::{DestinationPolicy, RedirectStatus};
 use linkstone_event_store::{
     click_log::ClickLog,
     consumer,
     shards::{Log, Mover},
 };
-use linkstone_feeds::WebhookSettings;
+use linkstone_feeds::{FeedService, Feeds, Purges, WebhookSettings};
 use linkstone_identity::Authenticator;
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
@@ -31,6 +32,7 @@ pub struct Roles {
     pub service: Option<Arc<Service>>,
     pub redirect: Option<(Arc<Node>, Recorder)>,
     pub analytics: Option<Arc<ProjectorStats>>,
+    pub keeper: Option<Arc<Keeper>>,
 }
 
 /// A server's settings, and where it has come to listen.
@@ -45,10 +47,15 @@ pub struct Site<'a> {
 pub fn start(
     site: Site,
     stores: &OpenStores,
+    keeper: Arc<Keeper>,
     run: Option<NodeRun>,
     lease_dir: Option<LeaseDir>,
     tasks: &mut Tasks,
 ) -> Result<Roles> {
+    let running = keeper.clone();
+    tasks.spawn("backup's keeper", async move |shutdown| {
+        shutdown.run_until_cancelled(running.run()).await;
+    });
     let Site { settings, base_url, .. } = site;
     let has = |role| settings.has(role);
     let redirect = has(Role::Redirect).then(|| redirect(site, stores, run, lease_dir, tasks)).transpose()?;
@@ -70,6 +77,7 @@ pub fn start(
         });
     }
     Ok(Roles {
+        keeper: Some(keeper),
         redirect,
         service: has(Role::Command).then(|| command(settings, stores, base_url, tasks)),
         analytics: has(Role::Analytics).then(|| analytics(settings, stores, tasks)),
@@ -119,13 +127,16 @@ fn command(
         purge.tls = crate::tls::https_client_config;
     }
     let service = Arc::new(Service::new(Core::new(service_settings, stores, authenticator), webhooks, purge));
-    let sweeper = service.clone();
-    tasks.spawn("sweeper", async move |shutdown| sweeper.commands.sweep(shutdown).await);
-    let takedowns = service.abuse.clone();
-    tasks.spawn("takedowns", async move |shutdown| takedowns.run_takedowns(shutdown).await);
-    tasks.spawn("webhooks", |shutdown| service.feeds.clone().deliver_webhooks(shutdown));
+    let gate = &service.core.stores.store.backup;
+    tasks.spawn_while_open("sweeper", gate, service.clone(), |service, stop| async move {
+        service.commands.sweep(stop).await
+    });
+    tasks.spawn_while_open("takedowns", gate, service.abuse.clone(), |abuse, stop| async move {
+        abuse.run_takedowns(stop).await
+    });
+    tasks.spawn_while_open("webhooks", gate, service.feeds.clone(), FeedService::deliver_webhooks);
     if let Some(purges) = service.purges.clone() {
-        tasks.spawn("CDN purger", |shutdown| purges.run(shutdown));
+        tasks.spawn_while_open("CDN purger", gate, purges, Purges::run);
     }
     service
 }
@@ -195,8 +206,8 @@ fn analytics(settings: &ServerSettings, stores: &OpenStores, tasks: &mut Tasks) 
     let projector = ClickProjector::new(stores.click_log.clone(), stores.analytics.clone(), retention);
     let stats = projector.stats();
     tasks.spawn("clicks projector", |shutdown| projector.run(shutdown));
-    tasks.spawn("feed collector", |shutdown| stores.feeds().collect(shutdown));
-    tasks.spawn("feed trimmer", |shutdown| stores.feeds().trim(shutdown));
+    tasks.spawn_while_open("feed collector", &stores.store.backup, stores.feeds(), Feeds::collect);
+    tasks.spawn_while_open("feed trimmer", &stores.store.backup, stores.feeds(), Feeds::trim);
     move_to_shards("click log mover", Mover::new(&stores.databases.clicks, Log::Clicks), tasks);
     stats
 }

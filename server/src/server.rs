@@ -9,6 +9,7 @@ use std::{
 };
 
 use axum::http::HeaderValue;
+use linkstone_backup::Keeper;
 use linkstone_identity::Provider;
 use linkstone_query_redirect::{Node, proxies::TrustedProxies};
 use tokio::{
@@ -75,6 +76,7 @@ struct Server<'a> {
     progress: Progress,
     ports: Ports,
     stores: Option<OpenStores>,
+    keeper: Option<Arc<Keeper>>,
     saved_lease: Option<SavedLease>,
     /// These two are set while an earlier run's lease is resumed.
     resumed: Option<Arc<Node>>,
@@ -86,6 +88,7 @@ struct Server<'a> {
 
 struct Opened {
     stores: OpenStores,
+    keeper: Arc<Keeper>,
     awaits_click_side: bool,
     /// A path in the dashboard.
     first_sign_in: Option<String>,
@@ -109,6 +112,7 @@ impl<'a> Server<'a> {
             },
             ports: Ports::new(settings, port, metrics_port),
             stores: None,
+            keeper: None,
             saved_lease: None,
             resumed: None,
             node_run: None,
@@ -134,6 +138,9 @@ impl<'a> Server<'a> {
         // The lease goes back and the clicks are flushed only after the last answer.
         self.serving.stop().await;
         self.background.stop().await;
+        if let Some(keeper) = self.keeper {
+            Box::pin(keeper.stop()).await;
+        }
         if let Some(stand_in) = self.stand_in {
             stand_in.stop().await;
         }
@@ -150,13 +157,16 @@ impl<'a> Server<'a> {
         let (settings, address) = (self.settings, self.progress.address);
         stores::create_data_dir(&settings.store.data_dir)?;
         self.saved_lease = SavedLease::open(settings, &mut self.background);
-        let Opened { stores, awaits_click_side, first_sign_in } = self.wait_for_stores(&mut report).await?;
+        let Opened { stores, keeper, awaits_click_side, first_sign_in } =
+            self.wait_for_stores(&mut report).await?;
         let stores = self.stores.insert(stores);
         warn_of_likely_mistakes(settings, address, &self.base_url);
 
         let site = Site { settings, base_url: &self.base_url, address };
         let lease_dir = self.saved_lease.as_ref().map(|saved| saved.dir.clone());
-        let roles = roles::start(site, stores, self.node_run.take(), lease_dir, &mut self.background)?;
+        let keeper = self.keeper.insert(keeper).clone();
+        let roles =
+            roles::start(site, stores, keeper, self.node_run.take(), lease_dir, &mut self.background)?;
         if let Some((node, _)) = &roles.redirect {
             wait_for_first_lease(node, self.resumed.take()).await;
         }
@@ -308,10 +318,12 @@ async fn open(settings: &ServerSettings, base_url: &Url) -> Result<Opened> {
     } else {
         stores::mark_as_postgres(&settings.store.data_dir)?;
     }
+    // Before the first token, so that an empty store beside a full backup stays empty for its restore.
+    let keeper = stores.start_keeper(settings.has(Role::Command)).await?;
     first_run::store_alias_case(&stores.store, settings.alias_case).await?;
     let first_sign_in = Box::pin(first_run::create_admin(&stores.store, settings)).await?;
     first_run::store_base_url(&stores.store, settings, base_url).await?;
-    Ok(Opened { stores, awaits_click_side, first_sign_in })
+    Ok(Opened { stores, keeper, awaits_click_side, first_sign_in })
 }
 
 /// Returns only if the click server turns out to be the wrong one.

@@ -4,6 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use axum::http::{HeaderName, HeaderValue};
 use ipnet::IpNet;
+use linkstone_backup::BackupSettings;
 use linkstone_domain::{AliasCase, Host, Scheme};
 use linkstone_feeds::PurgeSettings;
 use linkstone_identity::ProviderSettings;
@@ -60,6 +61,7 @@ pub struct StoreSettings {
     pub event_store_url: Option<String>,
     pub pool_size: u32,
     pub new_click_log: bool,
+    pub backup: BackupSettings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,6 +126,7 @@ impl Default for StoreSettings {
             event_store_url: None,
             pool_size: 10,
             new_click_log: false,
+            backup: BackupSettings::default(),
         }
     }
 }

@@ -3,11 +3,12 @@
 mod databases;
 mod pairing;
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 pub use databases::{Databases, Opening};
 pub(crate) use databases::{click_database_unchecked, create_data_dir};
 use linkstone_analytics_projector::Analytics;
+use linkstone_backup::{Keeper, Target};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_feeds::Feeds;
 use linkstone_migrations::{Schema, migrate};
@@ -51,7 +52,9 @@ impl OpenStores {
             pairing::check_part(settings, log, clicks, Schema::Clicks).await?;
             pairing::check_part(settings, log, analytics, Schema::Analytics).await?;
         }
-        pairing::check_not_ahead(settings, log, links).await?;
+        if !may_catch_up(settings, opening) {
+            pairing::check_not_ahead(settings, log, links).await?;
+        }
 
         migrate(log, Schema::Log).await?;
         if opening != Opening::Restore {
@@ -121,6 +124,25 @@ impl OpenStores {
         &self.settings.data_dir
     }
 
+    pub fn for_backup(&self, scratch_dir: &Path) -> linkstone_backup::Store {
+        linkstone_backup::Store {
+            events: self.store.clone(),
+            clicks: self.click_log.clone(),
+            analytics: self.databases.analytics.clone(),
+            scratch_dir: scratch_dir.to_owned(),
+        }
+    }
+
+    /// Starts the backup's keeper, which brings a log that is behind its backup up to date.
+    pub(crate) async fn start_keeper(&self, takes_commands: bool) -> Result<Arc<Keeper>> {
+        let store = self.for_backup(self.data_dir());
+        let keeper = Box::pin(Keeper::start(store, self.settings.backup.clone(), takes_commands)).await?;
+        if may_catch_up(&self.settings, self.opening) {
+            pairing::check_not_ahead(&self.settings, &self.databases.log, &self.databases.links).await?;
+        }
+        Ok(keeper)
+    }
+
     pub(crate) fn feeds(&self) -> Feeds {
         Feeds::new(self.store.clone(), self.click_log.clone())
     }
@@ -152,4 +174,9 @@ pub(crate) fn read_models(settings: &StoreSettings) -> Result<(Option<Links>, Op
     let replica = settings.replica_url.as_deref().map(|url| Db::postgres(url, settings.pool_size));
     let replica = replica.transpose().map_err(|cause| Error::Database("--replica-url".into(), cause))?;
     Ok((replica.map(Links::new), redis))
+}
+
+/// A log that is older than the links table may get what it lacks from the backup.
+fn may_catch_up(settings: &StoreSettings, opening: Opening) -> bool {
+    opening == Opening::CreateAndOwn && matches!(settings.backup.target, Target::At(_))
 }

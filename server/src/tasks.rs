@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use linkstone_event_store::backup::BackupGate;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -25,6 +26,33 @@ impl Tasks {
         self.running.spawn(async move {
             task.await;
             name
+        });
+    }
+
+    /// For a task that writes or sends something by itself. It rests while the store is in recovery, or may be behind its
+    /// backup, and then starts anew.
+    pub fn spawn_while_open<S: Clone + Send + 'static, F: Future<Output = ()> + Send + 'static>(
+        &mut self,
+        name: &'static str,
+        gate: &BackupGate,
+        state: S,
+        task: fn(S, CancellationToken) -> F,
+    ) {
+        let mut standing = gate.standing();
+        self.spawn(name, |shutdown| async move {
+            loop {
+                let opens = async { standing.wait_for(|it| it.takes_commands()).await.is_ok() };
+                if shutdown.run_until_cancelled(opens).await != Some(true) {
+                    return;
+                }
+                let stop = shutdown.child_token();
+                let mut running = Box::pin(task(state.clone(), stop.clone()));
+                tokio::select! {
+                    () = &mut running => return,
+                    _ = async { standing.wait_for(|it| !it.takes_commands()).await.is_ok() } => stop.cancel(),
+                }
+                running.await;
+            }
         });
     }
 

@@ -11,11 +11,7 @@ pub fn https_client_config() -> TlsConfig {
     TlsConfig::builder().root_certs(roots).build()
 }
 
-/// Makes ring the process's provider, unless it has one.
+/// Makes aws-lc the process's provider, unless it has one.
 pub(crate) fn ensure_tls_provider() {
-    #[expect(
-        deprecated,
-        reason = "aws-lc adds post-quantum key exchange, and a large C library to the first build"
-    )]
-    rustls::crypto::ring::default_provider().install_default().ok();
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
 }

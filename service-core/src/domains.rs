@@ -1,16 +1,20 @@
 //! The short domains, as this process last read them.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use linkstone_domain::{Base, Domains, Host};
-use linkstone_event_store::Coalesced;
+use linkstone_event_store::{AliasLocks, Coalesced};
+use linkstone_identity::Action;
 use parking_lot::Mutex;
 use url::Url;
 
-use crate::{Core, Problem, Result};
+use crate::{Caller, Core, Problem, Result};
 
 /// An old copy does no harm: a link that is created on a removed domain puts the domain back.
 pub const DOMAINS_REREAD_AFTER: Duration = Duration::from_secs(1);
@@ -19,6 +23,8 @@ pub const DOMAINS_REREAD_AFTER: Duration = Duration::from_secs(1);
 pub struct DomainCache {
     last: Mutex<Option<(Arc<Domains>, Instant)>>,
     rereads: Coalesced<Result<Arc<Domains>>>,
+    /// Aliases are locked only while the store is in recovery, so once they are found free they stay so.
+    are_aliases_free: AtomicBool,
 }
 
 impl Core {
@@ -37,6 +43,16 @@ impl Core {
             Ok(domains)
         };
         self.domains.rereads.read(read).await
+    }
+
+    /// The domains on which this caller may not choose an alias.
+    pub async fn alias_locks(&self, caller: &Caller) -> Result<AliasLocks> {
+        if self.domains.are_aliases_free.load(Relaxed) || caller.can(Action::UseLockedAlias) {
+            return Ok(AliasLocks::default());
+        }
+        let locks = Box::pin(self.stores.store.settings.alias_locks()).await?;
+        self.domains.are_aliases_free.store(locks == AliasLocks::default(), Relaxed);
+        Ok(locks)
     }
 
     /// The domain that a request names: the one that a visitor of that host would reach, if the host is the service's.

@@ -74,6 +74,15 @@ impl Core {
     pub fn base_url(&self) -> &url::Url {
         &self.settings.policy.base_url
     }
+
+    /// Runs work that changes something, and returns its result only once the backup has the change.
+    pub async fn acknowledged<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let backup = &self.stores.store.backup;
+        let pass = backup.admit()?;
+        let done = work.await?;
+        backup.acknowledge(pass).await?;
+        Ok(done)
+    }
 }
 
 pub async fn within_deadline<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -4,6 +4,7 @@ use std::{fmt::Display, num::NonZeroU32, sync::LazyLock, time::Duration};
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use linkstone_domain::Refusal;
+use linkstone_event_store::backup::Unacknowledged;
 use linkstone_identity::Denied;
 use linkstone_transfer::Unreadable;
 
@@ -109,6 +110,12 @@ impl Problem {
     pub fn out_of_date(version: u64) -> Self {
         let detail = format!("If-Match is out of date: the link is now at version {version}");
         Self::new(ProblemKind::OutOfDate, "precondition_failed", detail)
+    }
+
+    pub fn aliases_locked() -> Self {
+        let detail = "alias cannot be chosen on this domain, since the service has lost data and it may have been \
+                      published before; leave it out to get a new one, or ask an admin";
+        Self { field: Some("alias"), ..Self::new(ProblemKind::Forbidden, "aliases_locked", detail) }
     }
 
     pub fn broken_upload(cause: impl Display) -> Self {
@@ -231,7 +238,18 @@ impl From<linkstone_event_store::Error> for Problem {
             linkstone_event_store::Error::OldNode(_) => {
                 Self::new(ProblemKind::Conflict, "old_node", error.to_string())
             }
+            linkstone_event_store::Error::Backup(cause) => cause.into(),
             error => Self::unavailable(error),
+        }
+    }
+}
+
+impl From<Unacknowledged> for Problem {
+    fn from(cause: Unacknowledged) -> Self {
+        let code = if cause == Unacknowledged::InRecovery { "in_recovery" } else { "unavailable" };
+        Self {
+            retry_after: Some(Duration::from_secs(1)),
+            ..Self::new(ProblemKind::Unavailable, code, cause.to_string())
         }
     }
 }

@@ -131,11 +131,7 @@ impl Db {
     }
 
     /// Like [`Db::begin_locked`] and then [`Tx::fetch_one`], in one round trip.
-    pub async fn begin_locked_and_fetch(
-        &self,
-        name: &'static str,
-        select: &'static str,
-    ) -> Result<(Tx, Row)> {
+    pub async fn begin_locked_and_fetch(&self, name: &'static str, select: &str) -> Result<(Tx, Row)> {
         let (tx, row) = self.begin_then(Some(name), select).await?;
         Ok((tx, row.ok_or(sqlx::Error::RowNotFound)?))
     }

@@ -189,7 +189,7 @@ async fn make(service: &Service, caller: &Caller, body: ShortUrlBody) -> Answer<
         return Ok(link);
     }
     let slug = draft.alias.clone();
-    let created = service.commands.create_link(caller, draft, None).await;
+    let created = service.core.acknowledged(service.commands.create_link(caller, draft, None)).await;
     Ok(created.map_err(|problem| ShlinkError::of_create(problem, slug.as_deref()))?.link)
 }
 

@@ -31,7 +31,7 @@ pub struct DistributeCommand {
 impl DistributeCommand {
     pub async fn run(self) -> Result<()> {
         LogFlags::WARNINGS.start();
-        let settings = self.store.settings();
+        let settings = self.store.settings()?;
         ensure!(settings.database_url.is_some(), "--database-url must name a Citus coordinator; {HOW_TO}");
         ensure!(
             settings.event_store_url.is_none(),

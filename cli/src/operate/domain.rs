@@ -8,6 +8,7 @@ use linkstone_domain::{
     Actor, AliasCase, Also, Destination, DomainAdded, DomainEvent, Host, HostConflict, Time, readable,
 };
 use linkstone_event_store::{Enforcement, EventStore, Lease, OtherHosts, Position};
+use linkstone_identity::audit;
 use serde_json::json;
 use url::Url;
 
@@ -63,6 +64,9 @@ pub struct SetCommand {
     /// Where all goes that would get the 404 page; "" for that page
     #[arg(long, value_name = "URL", value_parser = optional_url, group = "change")]
     not_found_url: Option<OptionalUrl>,
+    /// Let owners choose aliases again, after `promote --after-loss`
+    #[arg(long, group = "change")]
+    unlock_aliases: bool,
 }
 
 /// A name of its own, or clap would take the inner `Option` for a flag without a value.
@@ -70,6 +74,12 @@ type OptionalUrl = Option<Destination>;
 
 fn optional_url(text: &str) -> Result<OptionalUrl, String> {
     (!text.is_empty()).then(|| Destination::parse(text)).transpose().map_err(|cause| format!("it {cause}"))
+}
+
+impl super::MayWrite for DomainCommand {
+    fn writes(&self) -> bool {
+        !matches!(self, Self::List)
+    }
 }
 
 impl DomainCommand {
@@ -155,7 +165,7 @@ async fn remove(store: &EventStore, host: Host, as_json: bool) -> Result<()> {
 }
 
 async fn set(store: &EventStore, command: SetCommand, as_json: bool) -> Result<()> {
-    let SetCommand { host, also, unused, root_url, not_found_url } = command;
+    let SetCommand { host, also, unused, root_url, not_found_url, unlock_aliases } = command;
     let domains = store.log.domains().await?;
     let domain = domains.pick(host.as_str()).cloned();
     ensure!(
@@ -186,6 +196,13 @@ async fn set(store: &EventStore, command: SetCommand, as_json: bool) -> Result<(
     for event in events {
         position =
             store.log.change_domains(event, other_hosts(unused), now, &Actor::system("operator")).await?.1;
+    }
+    if unlock_aliases {
+        store.settings.unlock_aliases(domain.as_ref()).await?;
+        let mut tx = store.db().begin().await?;
+        audit::append(&mut tx, &Actor::system("operator"), "aliases_unlocked", host.as_str(), "").await?;
+        tx.commit().await?;
+        output::note(format_args!("Owners can choose aliases on {host}."));
     }
     let enforced_by = await_nodes(store, position).await?;
 

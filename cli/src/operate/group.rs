@@ -31,6 +31,12 @@ pub enum GroupCommand {
     },
 }
 
+impl super::MayWrite for GroupCommand {
+    fn writes(&self) -> bool {
+        !matches!(self, Self::List)
+    }
+}
+
 impl GroupCommand {
     /// Each subcommand prints the list as it then is.
     pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {

@@ -24,6 +24,12 @@ pub enum NodeCommand {
     },
 }
 
+impl super::MayWrite for NodeCommand {
+    fn writes(&self) -> bool {
+        false
+    }
+}
+
 impl NodeCommand {
     pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         let leases = &stores.store.leases;

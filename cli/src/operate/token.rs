@@ -40,6 +40,12 @@ pub enum TokenCommand {
     },
 }
 
+impl super::MayWrite for TokenCommand {
+    fn writes(&self) -> bool {
+        !matches!(self, Self::List)
+    }
+}
+
 impl TokenCommand {
     pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         let (directory, operator) = (Directory::new(&stores.store), Principal::operator());

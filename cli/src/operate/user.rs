@@ -39,6 +39,12 @@ pub enum UserCommand {
     Forget { email: Email },
 }
 
+impl super::MayWrite for UserCommand {
+    fn writes(&self) -> bool {
+        !matches!(self, Self::List)
+    }
+}
+
 impl UserCommand {
     pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
         let (directory, operator) = (Directory::new(&stores.store), Principal::operator());

@@ -15,12 +15,16 @@ use linkstone_server::{ProviderSettings, Role, ServerSettings};
 use url::Url;
 
 use super::purge::{self, PurgeFlags};
-use crate::{client::is_loopback, logging::LogFlags, store::StoreFlags};
+use crate::{
+    client::is_loopback,
+    logging::LogFlags,
+    store::{StoreFlags, secret_in},
+    when::duration,
+};
 
 /// It has no flag, since other users of a machine can read a command line.
 pub const TOKEN_VARIABLE: &str = "LINKSTONE_ADMIN_TOKEN";
 const OIDC_SECRET_VARIABLE: &str = "LINKSTONE_OIDC_CLIENT_SECRET";
-const LONGEST_DURATION: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
 
 #[derive(clap::Args)]
 pub struct ServeFlags {
@@ -178,7 +182,7 @@ impl ServeFlags {
         };
         let mut settings = ServerSettings {
             roles: self.roles.into_iter().map(role).collect(),
-            store: self.store.settings(),
+            store: self.store.settings().map_err(|cause| format!("{cause:#}"))?,
             admin_token: secret_in(TOKEN_VARIABLE),
             oidc: self.oidc_issuer.zip(self.oidc_client_id).map(|(issuer, client_id)| ProviderSettings {
                 issuer,
@@ -220,10 +224,6 @@ impl ServeFlags {
     }
 }
 
-fn secret_in(variable: &str) -> Option<String> {
-    std::env::var(variable).ok().map(|secret| secret.trim().to_owned()).filter(|secret| !secret.is_empty())
-}
-
 /// It is kept as it was typed, since the provider's own spelling must match it exactly.
 fn issuer(text: &str) -> Result<String, &'static str> {
     let url = Url::parse(text).map_err(|_| "write it like https://accounts.example.com")?;
@@ -234,12 +234,6 @@ fn issuer(text: &str) -> Result<String, &'static str> {
     } else {
         Err("it must be https, since the client's secret is sent there")
     }
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let duration = humantime::parse_duration(text)
-        .map_err(|cause| format!("{cause}; write it like 90s, 15m, 1h or 30d"))?;
-    if duration > LONGEST_DURATION { Err("it is longer than 100 years".into()) } else { Ok(duration) }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -9,6 +9,7 @@ use linkstone_domain::{
     Alias, AliasCase, Command, Created, DisabledBy, Domains, Event, Host, Imported, LinkKey, Reason, Time,
     decide,
 };
+use linkstone_event_store::AliasLocks;
 use linkstone_identity::Action;
 use linkstone_identity::Owner;
 use linkstone_service_core::{Caller, Problem, Result, ServiceSettings};
@@ -29,6 +30,7 @@ pub(super) struct Plan {
     pub new_domains: Vec<Host>,
     pub default_case: AliasCase,
     pub fallback: Option<Host>,
+    pub alias_locks: AliasLocks,
     /// False once the importer has said where the links of unknown hosts go.
     pub asks_about_hosts: bool,
     pub skips_clashes: bool,
@@ -119,6 +121,9 @@ impl Plan {
         };
         let own_domain = row.domain.as_ref().and_then(|host| self.domains.pick(host.as_str()));
         let domain = own_domain.or(self.fallback.as_ref()).cloned();
+        if seeds.is_none() && self.alias_locks.covers(domain.as_ref()) {
+            return Err(refused(Problem::aliases_locked()));
+        }
         // A host that is one of a domain's other names counts as that domain. The default domain is not named.
         let own_domain = own_domain.cloned();
         let from = own_domain.or(row.domain.filter(|host| !self.domains.is_default_host(host)));

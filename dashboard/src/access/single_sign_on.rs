@@ -133,5 +133,7 @@ async fn redeem(
         ));
     }
     let assertion = provider.finish(secret, query.get("state"), query.get("code")).await?;
-    Ok(service.core.directory.sign_in_with_provider(&assertion, device).await?)
+    // It may add a person, or take roles away.
+    let sign_in = async { Ok(service.core.directory.sign_in_with_provider(&assertion, device).await?) };
+    service.core.acknowledged(sign_in).await
 }

@@ -40,6 +40,9 @@ pub struct Watermark {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StoredBatch {
     pub position: u64,
+    pub stored_ms: i64,
+    /// The time of its last click.
+    pub latest_ms: i64,
     pub clicks: u64,
     pub bytes: Vec<u8>,
 }
@@ -154,7 +157,7 @@ impl ClickLog {
     pub async fn read(&self, after: u64, through: u64, max_clicks: u64) -> Result<Vec<StoredBatch>> {
         let select = |table: &str, after: u64, through: u64, max_clicks: u64| {
             sql(format!(
-                "SELECT position, clicks, data FROM {table} WHERE position > $1 AND position <= (
+                "SELECT position, stored_at, latest_click_at, clicks, data FROM {table} WHERE position > $1 AND position <= (
                     SELECT max(position) FROM (
                         SELECT position, sum(clicks) OVER (ORDER BY position) - clicks AS earlier FROM (
                             SELECT position, clicks FROM {table} WHERE position > $1 AND position <= $2
@@ -190,6 +193,8 @@ impl ClickLog {
         let batch = |row: &Row| {
             Ok(StoredBatch {
                 position: row.count("position")?,
+                stored_ms: row.get("stored_at")?,
+                latest_ms: row.get("latest_click_at")?,
                 clicks: row.count("clicks")?,
                 bytes: row.get("data")?,
             })

@@ -20,6 +20,8 @@ pub struct Append {
     pub(super) placement: Option<LinkOnDomain>,
     /// Other streams that must still be empty.
     pub(super) free_streams: Vec<String>,
+    /// It comes from a backup, and so is taken while the store is closed to commands.
+    pub(super) is_replay: bool,
 }
 
 /// A link that an append creates on an added domain.
@@ -101,6 +103,7 @@ impl Append {
             claim: None,
             placement: None,
             free_streams: Vec::new(),
+            is_replay: false,
         }
     }
 

@@ -11,7 +11,7 @@ use linkstone_sql::{Query, Row, Value, row, sql};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::{LinkLog, dead_worker, event::key_of};
+use super::{LinkLog, StoredEvent, Streams, dead_worker, event::key_of};
 use crate::{
     Result,
     shards::{IDEMPOTENCY_RECORDS, LINK_IDS, StagedTable},
@@ -86,6 +86,41 @@ impl LinkLog {
         row.as_ref().map(Claim::of).transpose()
     }
 
+    /// The records of the links that these events create, which are in the log's order.
+    pub async fn claims_of(&self, events: &[StoredEvent]) -> Result<Vec<Claim>> {
+        let creations = || events.iter().filter(|event| event.version == 1);
+        let Some(mut since) = creations().map(|event| event.at).min() else { return Ok(Vec::new()) };
+        // A record is no older than its event, so the index by age finds it. But EventStoreDB may get the event only with
+        // a retry, and the link's id tells when the first attempt was.
+        if !matches!(self.streams, Streams::Sql(_)) {
+            let made = creations().filter_map(|event| event.created_link()?.get_timestamp());
+            let first = made.filter_map(|made| Time::from_timestamp(made.to_unix().0 as i64 - 1, 0)).min();
+            since = first.map_or(since, |first| first.min(since));
+        }
+        let any_since = |records: &str| {
+            sql(format!("SELECT 1 FROM {records} WHERE created_at >= $1 LIMIT 1")).bind(since)
+        };
+        // Most links have no key, and this spares parsing their events.
+        if IDEMPOTENCY_RECORDS.fetch(&self.db, any_since).await?.is_empty()
+            && !IDEMPOTENCY_RECORDS.is_sharded(&self.db)
+        {
+            return Ok(Vec::new());
+        }
+        let links = Vec::from_iter(creations().filter_map(StoredEvent::created_link));
+        let select = |records: &str| {
+            sql(format!("SELECT {COLUMNS} FROM {records} WHERE created_at >= $1 AND link_id IN ($2)"))
+                .bind(since)
+                .bind_list(links.iter().copied())
+        };
+        let mut rows = IDEMPOTENCY_RECORDS.fetch(&self.db, select).await?;
+        if IDEMPOTENCY_RECORDS.is_sharded(&self.db)
+            && IDEMPOTENCY_RECORDS.moved_through(&self.db).await? >= events[0].position
+        {
+            rows.extend(self.db.fetch(select(IDEMPOTENCY_RECORDS.sharded)).await?);
+        }
+        rows.iter().map(Claim::of).collect()
+    }
+
     /// Deletes idempotency records older than 24 hours, in short transactions that hold up no command.
     pub async fn prune_claims(&self, now: Time) -> Result<()> {
         let prune = |records: &str| {
@@ -118,11 +153,10 @@ impl LinkLog {
                 .bind(link)
         };
         let Some(row) = self.fetch_records(select).await?.pop() else { return Ok(()) };
-        let mut claim = Claim::of(&row)?;
-        if !claim.key.starts_with(HASHED) {
-            claim.key = self.hash_claim(claim.clone()).await?;
-        }
-        self.replace_claim(&claim.key.clone(), Claim { fingerprint: BLANK.to_vec(), ..claim }).await
+        let claim = Claim::of(&row)?;
+        let old_key = claim.key.clone();
+        let key = if old_key.starts_with(HASHED) { old_key.clone() } else { hashed(owner, &old_key) };
+        self.replace_claim(&old_key, Claim { key, fingerprint: BLANK.to_vec(), ..claim }).await
     }
 
     /// Moves a record that has its key as it was sent to that key's hash, which is returned.

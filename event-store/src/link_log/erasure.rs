@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
 use linkstone_domain::{Event, LinkKey};
 use linkstone_sql::{Rows, row, sql};
 
@@ -13,6 +14,7 @@ use super::{
 };
 use crate::{
     Clock, Result,
+    backup::BackupState,
     shards::{EVENTS, Log, Mover},
 };
 
@@ -51,13 +53,23 @@ impl LinkLog {
         let select = sql(format!(
             "SELECT stream, progress, {now} - requested_at AS age FROM erasures WHERE progress < 2 ORDER BY requested_at LIMIT $1"
         ));
+        let requests = self.db.fetch(select.bind(limit)).await?;
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A scrubbed event must not reach the backup before its link's erasure does. It would restore as a live link.
+        let backup = BackupState::read(&self.db).await?.filter(BackupState::is_on);
+        let shipped = backup.map_or(Position::MAX, |backup| backup.mark.position);
         let mut erased = Vec::new();
         let mut bytes = 0;
-        for row in self.db.fetch(select.bind(limit)).await? {
+        for row in requests {
             let stream: &str = row.get("stream")?;
             let Some(key) = key_of(stream) else { continue };
             let history = self.history(&key).await?;
             if history.link()?.is_some_and(|link| link.is_erased()) {
+                if history.last_mark().position > shipped {
+                    continue;
+                }
                 if row.count("progress")? == REQUESTED {
                     self.scrub(stream, &history).await?;
                 }
@@ -79,6 +91,22 @@ impl LinkLog {
     pub async fn scrubbed_links(&self) -> Result<u64> {
         let select = sql(format!("SELECT count(*) FROM erasures WHERE progress >= {LOG_SCRUBBED}"));
         Ok(self.db.fetch_one(select).await?.count(0)?)
+    }
+
+    /// The streams that are erased, and whose stored events still have their texts.
+    pub async fn unscrubbed_streams(&self) -> Result<HashSet<String>> {
+        let mut streams = HashSet::default();
+        for row in
+            self.db.fetch(sql("SELECT stream FROM erasures WHERE progress < 2 AND progress = 0")).await?
+        {
+            let stream: String = row.get("stream")?;
+            if let Some(key) = key_of(&stream)
+                && self.history(&key).await?.is_erased()
+            {
+                streams.insert(stream);
+            }
+        }
+        Ok(streams)
     }
 
     /// Clears what is left in EventStoreDB, and in SQLite's free space and write-ahead log. Notes that these erasures are finished.

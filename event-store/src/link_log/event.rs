@@ -63,11 +63,12 @@ impl StoredEvent {
         format::decode(&self.kind, self.schema_version, &self.data).map_err(|cause| self.bad(cause))
     }
 
-    pub(super) fn is_erasure(&self) -> bool {
+    pub fn is_erasure(&self) -> bool {
         self.kind == format::ERASED
     }
 
-    pub(super) fn masked(self) -> Result<Self> {
+    /// The event as it stands once its link is erased.
+    pub fn masked(self) -> Result<Self> {
         let data =
             format::mask(&self.kind, self.schema_version, &self.data).map_err(|cause| self.bad(cause))?;
         Ok(Self { data, ..self })

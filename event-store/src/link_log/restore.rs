@@ -1,9 +1,10 @@
 //! What backup and restore need of the log beyond reading it.
 
 use foldhash::HashSet;
+use linkstone_domain::{Actor, Event, Reason};
 use uuid::Uuid;
 
-use super::{Append, Appended, LinkLog, Position, StoredEvent};
+use super::{Append, Appended, DOMAINS_STREAM, LinkLog, Position, StoredEvent};
 use crate::Result;
 
 const GAP: &str = "it does not follow the event before it in its stream";
@@ -27,6 +28,39 @@ impl LinkLog {
         let outcomes = self.append_all(appends).await?;
         let refused = events.iter().zip(outcomes).filter(|(_, outcome)| !matches!(outcome, Appended::At(_)));
         self.expect_present(refused.map(|(event, _)| event).collect()).await
+    }
+
+    /// For events from after the time that a restore goes back to. Only what must never be undone is taken from them: a
+    /// new link arrives disabled, so that its alias stays taken, an erasure erases, and a domain keeps its hosts.
+    pub async fn restore_only_what_binds(&self, events: &[StoredEvent]) -> Result<()> {
+        let mut creations = Vec::new();
+        for event in events {
+            if let Some(key) = event.key().filter(|_| event.version == 1) {
+                let reason =
+                    Reason::from_stored("it was made after the time that a restore went back to".into());
+                let disable = [Event::Disabled { by_admin: true, reason: Some(reason) }];
+                let mut append = as_append(event);
+                append
+                    .events
+                    .extend(Append::new(&key, 1, &disable, event.at, &Actor::system("restore")).events);
+                creations.push(append);
+            } else if event.is_erasure() || event.stream == DOMAINS_STREAM && event.kind != "domain_set" {
+                self.append_all(std::mem::take(&mut creations)).await?;
+                let stream = self.streams(vec![event.stream.clone()]).await?.events;
+                let is_done = stream.iter().any(|stored| stored.id == event.id || stored.is_erasure());
+                let has_no_link = stream.is_empty() && event.is_erasure();
+                if !is_done && !has_no_link {
+                    self.restore(&[StoredEvent { version: stream.len() as u64 + 1, ..event.clone() }])
+                        .await?;
+                }
+            }
+        }
+        self.append_all(creations).await.map(drop)
+    }
+
+    /// Every event of these streams, as it is stored.
+    pub async fn stored_events(&self, streams: Vec<String>) -> Result<Vec<StoredEvent>> {
+        Ok(self.streams(streams).await?.events)
     }
 
     /// Those of these links that were created at or before a position.
@@ -81,5 +115,6 @@ fn as_append(event: &StoredEvent) -> Append {
         claim: None,
         placement: None,
         free_streams: Vec::new(),
+        is_replay: true,
     }
 }

@@ -14,7 +14,10 @@ use parking_lot::Mutex;
 use super::{
     Append, Appended, CHANGES_CHANNEL, Claim, Position, StoredEvent, claims, sql_read::EVENT_COLUMNS,
 };
-use crate::shards::{EVENTS, IDEMPOTENCY_RECORDS, LINK_IDS};
+use crate::{
+    backup::{IS_CLOSED, Unacknowledged},
+    shards::{EVENTS, IDEMPOTENCY_RECORDS, LINK_IDS},
+};
 
 /// A batch of at least this many creations is inserted without a look-up first. With fewer, the writer has time to
 /// look, which keeps failed statements out of PostgreSQL's log.
@@ -41,28 +44,31 @@ impl SqlWriter {
         if !EVENTS.is_sharded(&db) {
             match self.commit_unsharded(&db, &appends).await {
                 Err(error) if EVENTS.was_renamed(&db, &error).await => {}
-                outcomes => return Ok(outcomes?.into_iter().map(Some).collect()),
+                outcomes => {
+                    return Ok(outcomes?.ok_or(Unacknowledged::Closed)?.into_iter().map(Some).collect());
+                }
             }
         }
         Box::pin(moved::commit(&db, appends)).await
     }
 
     /// Under load, a batch of creations is presumed to find its streams and keys free. If one is not, a unique index
-    /// refuses the whole transaction, and the second attempt looks first.
-    async fn commit_unsharded(&self, db: &Db, appends: &[Append]) -> Result<Vec<Appended>> {
+    /// refuses the whole transaction, and the second attempt looks first. `None` if the store is closed.
+    async fn commit_unsharded(&self, db: &Db, appends: &[Append]) -> Result<Option<Vec<Appended>>> {
         if appends.len() >= SKIP_LOOKUP_FROM_APPENDS
             && appends.iter().all(|append| append.expected_version == 0 && append.free_streams.is_empty())
             && self.last_violation.lock().is_none_or(|then| then.elapsed() >= LOOK_UP_AFTER_VIOLATION_FOR)
         {
-            let (tx, head) = begin(db, false).await?;
+            let Some((tx, head)) = begin(db, false, appends).await? else { return Ok(None) };
             match write(tx, false, head, Existing::default(), appends).await {
                 Err(error) if error.is_duplicate() => *self.last_violation.lock() = Some(Instant::now()),
-                outcomes => return outcomes,
+                outcomes => return outcomes.map(Some),
             }
         }
-        let ((mut tx, head), mut found) = (begin(db, false).await?, Existing::default());
+        let Some((mut tx, head)) = begin(db, false, appends).await? else { return Ok(None) };
+        let mut found = Existing::default();
         look_up(&mut tx, false, appends, &mut found).await?;
-        write(tx, false, head, found, appends).await
+        write(tx, false, head, found, appends).await.map(Some)
     }
 }
 
@@ -75,10 +81,16 @@ impl<'a> Existing<'a> {
 
 /// Positions are given out under a lock that is held until the commit is visible. With a sequence, a slow transaction
 /// could commit a low position after a reader had passed it.
-async fn begin(db: &Db, is_sharded: bool) -> Result<(Tx, Position)> {
-    let select = if is_sharded { moved::SELECT_HEAD } else { "SELECT max(position) AS head FROM events" };
-    let (tx, head) = db.begin_locked_and_fetch("link log", select).await?;
-    Ok((tx, head.count("head")?))
+///
+/// `None` if the store may be behind its backup. An alias that looks free may then be taken.
+async fn begin(db: &Db, is_sharded: bool, appends: &[Append]) -> Result<Option<(Tx, Position)>> {
+    let events = EVENTS.name(is_sharded);
+    let select = format!("SELECT (SELECT max(position) FROM {events}) AS head, {IS_CLOSED} AS closed");
+    let (tx, found) = db.begin_locked_and_fetch("link log", &select).await?;
+    if found.flag("closed")? && !appends.iter().all(|append| append.is_replay) {
+        return Ok(None);
+    }
+    Ok(Some((tx, found.count("head")?)))
 }
 
 async fn look_up<'a>(

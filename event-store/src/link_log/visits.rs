@@ -5,18 +5,24 @@
 //! with every visitor, and every command replays it.
 
 use foldhash::{HashMap, HashSet};
-use linkstone_domain::LinkKey;
+use linkstone_domain::{Event, LinkKey};
 use linkstone_sql::{Db, Rows, row, sql};
 use uuid::Uuid;
 
 use super::{
-    GroupCommit, LinkLog,
+    GroupCommit, LinkLog, Mark,
     event::{key_of, stream_of},
 };
-use crate::Result;
+use crate::{
+    Result,
+    backup::{IS_CLOSED, Unacknowledged},
+};
 
 /// For this long after a form has been redirected, the same form is a repeat.
 const REPEAT_WINDOW_MS: i64 = 60_000;
+const PAGE_EVENTS: usize = 4096;
+const UPSERT_COUNTS: &str = "INSERT INTO visit_counts (stream, used, allowed, recorded) {rows}
+    ON CONFLICT (stream) DO UPDATE SET used = excluded.used";
 
 pub struct VisitRequest {
     pub key: LinkKey,
@@ -77,6 +83,33 @@ impl LinkLog {
         let update = sql("UPDATE visit_counts SET recorded = 1 WHERE stream IN ($1)");
         Ok(self.db.execute(update.bind_list(keys.iter().map(stream_of))).await.map(drop)?)
     }
+
+    /// Leaves no link a visit, for a store that cannot know how many were given out. Returns how many links have a limit.
+    pub async fn use_up_limited_links(&self) -> Result<u64> {
+        let mut mark = Mark::START;
+        let mut links = 0;
+        loop {
+            let page = self.read(mark, PAGE_EVENTS).await?;
+            if page.through == mark {
+                return Ok(links);
+            }
+            mark = page.through;
+            let mut counts = Rows::default();
+            for stored in page.events.iter().filter(|stored| stored.version == 1 && stored.key().is_some()) {
+                if let Event::Created(link) = stored.event()?
+                    && let Some(allowed) = link.properties.max_visits.map(u64::from)
+                {
+                    counts.push(row![stored.stream.as_str(), allowed, allowed, false]);
+                    links += 1;
+                }
+            }
+            if !counts.is_empty() {
+                let mut tx = self.db.begin_locked("visit counts").await?;
+                tx.with_rows(UPSERT_COUNTS, counts).await?;
+                tx.commit().await?;
+            }
+        }
+    }
 }
 
 async fn take(db: Db, requests: Vec<VisitRequest>) -> Result<Vec<VisitOutcome>> {
@@ -84,7 +117,10 @@ async fn take(db: Db, requests: Vec<VisitRequest>) -> Result<Vec<VisitOutcome>> 
         return Ok(Vec::new());
     };
     let streams = Vec::from_iter(requests.iter().map(|request| stream_of(&request.key)));
-    let mut tx = db.begin_locked("visit counts").await?;
+    let (mut tx, closed) = db.begin_locked_and_fetch("visit counts", &format!("SELECT {IS_CLOSED}")).await?;
+    if closed.flag(0)? {
+        return Err(Unacknowledged::Closed.into());
+    }
 
     let mut used_by_stream = HashMap::<String, u64>::default();
     let select = sql("SELECT stream, used FROM visit_counts WHERE stream IN ($1)");
@@ -123,9 +159,7 @@ async fn take(db: Db, requests: Vec<VisitRequest>) -> Result<Vec<VisitOutcome>> 
         outcomes.push(VisitOutcome::Taken);
     }
 
-    let upsert = "INSERT INTO visit_counts (stream, used, allowed, recorded) {rows}
-                  ON CONFLICT (stream) DO UPDATE SET used = excluded.used";
-    tx.with_rows(upsert, new_counts.into_values().collect()).await?;
+    tx.with_rows(UPSERT_COUNTS, new_counts.into_values().collect()).await?;
     tx.with_rows("INSERT INTO visit_forms (form, stream, sent_at) {rows}", new_forms).await?;
     tx.commit().await?;
     Ok(outcomes)

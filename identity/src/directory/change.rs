@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use linkstone_domain::{Actor, Time};
+use linkstone_event_store::backup::{IS_CLOSED, Unacknowledged};
 use linkstone_sql::{Query, Tx, sql};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
@@ -35,7 +36,11 @@ impl Directory {
         let turn = timeout(TURN_DEADLINE, self.changing.clone().acquire_owned()).await;
         let turn = turn.map_err(Error::unavailable)?.map_err(Error::unavailable)?;
         let now = self.store.clock.now().await?;
-        let tx = self.db().begin_locked("directory").await?;
+        let (tx, closed) =
+            self.db().begin_locked_and_fetch("directory", &format!("SELECT {IS_CLOSED}")).await?;
+        if closed.flag(0)? {
+            return Err(Error::unavailable(Unacknowledged::Closed));
+        }
         Ok(Change { tx, now, actor, outdates_caches: false, admin: None, turn })
     }
 

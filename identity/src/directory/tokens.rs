@@ -152,6 +152,22 @@ impl Directory {
         change.revoke_token(&token.id, "").await?;
         change.commit().await
     }
+
+    /// For a store that may have lost revocations. It ends every token, invitation and sign-in, and returns the secret of
+    /// a new admin's token.
+    pub async fn start_over_after_loss(&self) -> Result<String> {
+        let mut change = self.begin(Actor::system("operator")).await?;
+        for token in change.tx.fetch(sql("SELECT id FROM tokens WHERE revoked_at IS NULL")).await? {
+            change.revoke_token(token.get("id")?, "the store was promoted after a loss").await?;
+        }
+        change.run(sql("DELETE FROM invitations")).await?;
+        change.run(sql("DELETE FROM sign_ins")).await?;
+        let secret = Token::new_secret();
+        let token = insert(&mut change, "admin", Scope::Admin, &secret).await?;
+        change.record("token_created", &token.id, "admin, for admin, after a loss").await?;
+        change.commit().await?;
+        Ok(secret)
+    }
 }
 
 async fn insert(change: &mut Change, owner: &str, scope: Scope, secret: &str) -> Result<Token> {

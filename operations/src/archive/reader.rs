@@ -6,7 +6,10 @@ use linkstone_sql::Value;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
-use super::{ArchiveError, Checksum, FORMAT, HEADER, MAX_LINE_BYTES, Preface, TRAILER, heading, is_archive};
+use super::{
+    ArchiveError, Checksum, FORMAT, HEADER, MAX_LINE_BYTES, Preface, RowPage, TRAILER, columns, heading,
+    in_hexadecimal, is_archive,
+};
 use crate::tables::{self, ArchivedTable, ColumnKind};
 
 const BUFFER_BYTES: usize = 128 << 10;
@@ -16,16 +19,17 @@ const PAGE_BYTES: usize = 4 << 20;
 
 type Result<T, E = ArchiveError> = std::result::Result<T, E>;
 
-/// Some rows of one table.
-pub type RowPage = (&'static ArchivedTable, Vec<Vec<Value>>);
-
 /// Its rows may be damaged until [`ArchiveReader::finish`] has verified the checksum.
 pub struct ArchiveReader<R: Read> {
     pub created_at: Time,
+    /// The header of a segment, or `None` for a whole archive.
+    pub segment: Option<Json>,
     body: BufReader<zstd::Decoder<'static, HashingReader<R>>>,
     /// The tables of this archive's format.
     tables: Vec<&'static ArchivedTable>,
     tables_begun: usize,
+    /// The table of the last heading, and whether its rows are deleted ones.
+    section: Option<(&'static ArchivedTable, bool)>,
     line: Vec<u8>,
     line_number: u64,
 }
@@ -56,11 +60,15 @@ impl<R: Read> ArchiveReader<R> {
             body,
             tables,
             tables_begun: 0,
+            segment: None,
+            section: None,
             line: Vec::new(),
             line_number: 0,
         };
         let preface = reader.line()?.and_then(|line| serde_json::from_value::<Preface>(line).ok());
-        reader.created_at = preface.ok_or_else(|| reader.damaged("is no preface"))?.created_at;
+        let preface = preface.ok_or_else(|| reader.damaged("is no preface"))?;
+        reader.created_at = preface.created_at;
+        reader.segment = preface.segment;
         Ok(reader)
     }
 
@@ -71,41 +79,59 @@ impl<R: Read> ArchiveReader<R> {
     /// The next rows, or `None` after the last table.
     pub fn page(&mut self) -> Result<Option<RowPage>> {
         loop {
-            let table = self.tables_begun.checked_sub(1).map(|index| self.tables[index]);
-            let (mut rows, mut bytes) = (Vec::new(), 0);
+            let section = self.section;
+            let mut rows = Vec::new();
+            let mut bytes = 0;
             let has_ended = loop {
-                match (self.line()?, table) {
-                    (None, _) if self.tables_begun == self.tables.len() => break true,
-                    (Some(Json::Array(cells)), Some(table)) => {
-                        rows.push(decode(table, cells).ok_or_else(|| self.damaged("is not a valid row"))?);
+                match (self.line()?, section) {
+                    (None, _) if self.segment.is_some() || self.tables_begun == self.tables.len() => {
+                        break true;
+                    }
+                    (Some(Json::Array(cells)), Some((table, are_deleted))) => {
+                        let row = decode(columns(table, are_deleted), cells);
+                        rows.push(row.ok_or_else(|| self.damaged("is not a valid row"))?);
                         bytes += self.line.len();
                         if rows.len() >= PAGE_ROWS || bytes >= PAGE_BYTES {
                             break false;
                         }
                     }
-                    (Some(line), _)
-                        if self.tables.get(self.tables_begun).is_some_and(|next| line == heading(next)) =>
-                    {
+                    (line, _) => {
+                        let next = line.and_then(|line| self.section_under(&line));
+                        self.section =
+                            Some(next.ok_or_else(|| self.damaged("is neither a row nor the next table"))?);
                         self.tables_begun += 1;
                         break false;
                     }
-                    _ => return Err(self.damaged("is neither a row nor the next table")),
                 }
             };
-            if has_ended || !rows.is_empty() {
-                return Ok(table.filter(|_| !rows.is_empty()).map(|table| (table, rows)));
+            if let Some((table, are_deleted)) = section.filter(|_| !rows.is_empty()) {
+                return Ok(Some(RowPage { table, are_deleted, rows }));
+            }
+            if has_ended {
+                return Ok(None);
             }
         }
+    }
+
+    /// A whole archive has every table once and in order. A segment has any.
+    fn section_under(&self, line: &Json) -> Option<(&'static ArchivedTable, bool)> {
+        let (table, are_deleted) = match self.segment {
+            None => (*self.tables.get(self.tables_begun)?, false),
+            Some(_) => {
+                (*self.tables.iter().find(|table| line["table"] == table.name)?, line["deleted"] == true)
+            }
+        };
+        (*line == heading(table, are_deleted)).then_some((table, are_deleted))
     }
 
     /// Checks the trailer, once the pages have ended.
     pub fn finish(self) -> Result<Checksum> {
         let HashingReader { file, hash } = self.body.into_inner().into_inner();
-        let checksum: Checksum = hash.finalize().into();
-        let (expected, mut trailer) = ([&TRAILER[..], &checksum].concat(), Vec::new());
+        let checksum = hash.finalize();
+        let (expected, mut trailer) = ([&TRAILER[..], &checksum[..]].concat(), Vec::new());
         file.take(expected.len() as u64 + 1).read_to_end(&mut trailer)?;
         if trailer == expected {
-            Ok(checksum)
+            Ok(in_hexadecimal(&checksum))
         } else if expected.starts_with(&trailer) {
             Err(ArchiveError::Cut)
         } else if trailer.starts_with(&expected) {
@@ -133,7 +159,7 @@ impl<R: Read> ArchiveReader<R> {
     }
 }
 
-fn decode(table: &ArchivedTable, cells: Vec<Json>) -> Option<Vec<Value>> {
+fn decode(columns: &[(&str, ColumnKind)], cells: Vec<Json>) -> Option<Vec<Value>> {
     let value = |(cell, (_, kind)): (Json, &(_, ColumnKind))| match (kind, cell) {
         (ColumnKind::OptionalInt, Json::Null) => Some(Value::Int(None)),
         (ColumnKind::OptionalText, Json::Null) => Some(Value::Text(None)),
@@ -143,15 +169,15 @@ fn decode(table: &ArchivedTable, cells: Vec<Json>) -> Option<Vec<Value>> {
         (ColumnKind::Id, Json::String(text)) => text.parse::<uuid::Uuid>().ok().map(Value::from),
         _ => None,
     };
-    (cells.len() == table.columns.len()).then(|| cells.into_iter().zip(table.columns).map(value).collect())?
+    (cells.len() == columns.len()).then(|| cells.into_iter().zip(columns).map(value).collect())?
 }
 
 impl From<io::Error> for ArchiveError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             ErrorKind::UnexpectedEof => Self::Cut,
-            // The decompressor's complaints. The system's have a kind of their own.
-            ErrorKind::Other => Self::Damaged(error.to_string().to_lowercase()),
+            // The complaints of decompression and decryption. The system's have kinds of their own.
+            ErrorKind::Other | ErrorKind::InvalidData => Self::Damaged(error.to_string().to_lowercase()),
             _ => Self::Read(error),
         }
     }

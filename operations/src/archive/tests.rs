@@ -41,7 +41,7 @@ fn write(data: &Data) -> Vec<u8> {
 
 fn read(file: impl Read) -> Result<Data, ArchiveError> {
     let (mut reader, mut data) = (ArchiveReader::open(file)?, vec![Vec::new(); TABLES.len()]);
-    while let Some((table, rows)) = reader.page()? {
+    while let Some(RowPage { table, rows, .. }) = reader.page()? {
         data[TABLES.iter().position(|other| other == table).unwrap()].extend(rows);
     }
     reader.finish().map(|_| data)
@@ -132,7 +132,7 @@ fn a_newer_format_and_another_kind_of_file_are_told_apart() {
 fn each_format_is_read_with_its_own_tables() {
     let read_as = |format: u32, tables_of: u32| {
         let mut body = String::from("{\"created_at\":\"1970-01-01T00:00:00Z\",\"release\":\"0.1.0\"}\n");
-        body.extend(in_format(tables_of).into_iter().map(|table| format!("{}\n", heading(table))));
+        body.extend(in_format(tables_of).into_iter().map(|table| format!("{}\n", heading(table, false))));
         let body = zstd::encode_all(body.as_bytes(), 1).unwrap();
         let hashed = [&HEADER[..], &format.to_le_bytes(), &body].concat();
         read(&[&hashed[..], TRAILER, &Sha256::digest(&hashed)].concat()[..]).is_ok()
@@ -146,4 +146,22 @@ fn any_zstandard_decoder_prints_the_body() {
     let body = String::from_utf8(zstd::decode_all(&empty()[..]).unwrap()).unwrap();
     assert_eq!(body.lines().count(), 1 + TABLES.len());
     assert!(body.starts_with(r#"{"created_at":"1970-01-01T00:00:00Z""#), "{body}");
+}
+
+#[test]
+fn a_segment_has_any_tables_and_deleted_keys_and_is_no_whole_archive() {
+    let settings = &TABLES[TABLES.len() - 1];
+    let pages = [
+        RowPage { table: settings, are_deleted: true, rows: vec![vec!["gone".into()]] },
+        RowPage { table: settings, are_deleted: false, rows: vec![vec!["name".into(), "value".into()]] },
+    ];
+    let mut file = Vec::new();
+    let checksum =
+        ArchiveWriter::segment(&mut file, Time::UNIX_EPOCH, &json!({ "number": 7 }), &pages).unwrap();
+
+    let mut reader = ArchiveReader::open(&file[..]).unwrap();
+    assert_eq!(reader.segment, Some(json!({ "number": 7 })));
+    assert_eq!(Vec::from_iter(std::iter::from_fn(|| reader.page().unwrap())), pages);
+    assert_eq!(reader.finish().unwrap(), checksum);
+    assert!(matches!(crate::check_archive(&file[..]), Err(ArchiveError::Segment)));
 }

@@ -6,10 +6,12 @@ use linkstone_sql::Value;
 use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-use super::{Checksum, FORMAT, HEADER, MAX_LINE_BYTES, Preface, TRAILER, heading};
+use super::{Checksum, FORMAT, HEADER, MAX_LINE_BYTES, Preface, RowPage, TRAILER, heading, in_hexadecimal};
 use crate::tables::ArchivedTable;
 
 const COMPRESSION_LEVEL: i32 = 3;
+/// A write waits for its segment.
+const SEGMENT_COMPRESSION_LEVEL: i32 = 1;
 
 /// Takes every table in order, each followed by its rows.
 pub struct ArchiveWriter<W: Write> {
@@ -26,16 +28,36 @@ struct JsonCell<'a>(&'a Value);
 
 impl<W: Write> ArchiveWriter<W> {
     pub fn start(file: W, created_at: Time) -> io::Result<Self> {
+        Self::start_with(file, created_at, None)
+    }
+
+    /// Writes a whole segment.
+    pub fn segment(
+        file: W,
+        created_at: Time,
+        header: &impl Serialize,
+        pages: &[RowPage],
+    ) -> io::Result<Checksum> {
+        let mut writer = Self::start_with(file, created_at, Some(serde_json::to_value(header)?))?;
+        for page in pages {
+            writer.line(&heading(page.table, page.are_deleted))?;
+            page.rows.iter().try_for_each(|row| writer.row(row))?;
+        }
+        writer.finish()
+    }
+
+    fn start_with(file: W, created_at: Time, segment: Option<serde_json::Value>) -> io::Result<Self> {
+        let level = if segment.is_some() { SEGMENT_COMPRESSION_LEVEL } else { COMPRESSION_LEVEL };
         let mut file = HashingWriter { file, hash: Sha256::new() };
         file.write_all(HEADER)?;
         file.write_all(&FORMAT.to_le_bytes())?;
-        let mut writer = Self { body: zstd::Encoder::new(file, COMPRESSION_LEVEL)?, line: Vec::new() };
-        writer.line(&Preface { created_at, release: env!("CARGO_PKG_VERSION").to_owned() })?;
+        let mut writer = Self { body: zstd::Encoder::new(file, level)?, line: Vec::new() };
+        writer.line(&Preface { created_at, release: env!("CARGO_PKG_VERSION").to_owned(), segment })?;
         Ok(writer)
     }
 
     pub fn table(&mut self, table: &ArchivedTable) -> io::Result<()> {
-        self.line(&heading(table))
+        self.line(&heading(table, false))
     }
 
     pub fn row(&mut self, row: &[Value]) -> io::Result<()> {
@@ -44,11 +66,11 @@ impl<W: Write> ArchiveWriter<W> {
 
     pub fn finish(self) -> io::Result<Checksum> {
         let HashingWriter { mut file, hash } = self.body.finish()?;
-        let checksum: Checksum = hash.finalize().into();
+        let checksum = hash.finalize();
         file.write_all(TRAILER)?;
         file.write_all(&checksum)?;
         file.flush()?;
-        Ok(checksum)
+        Ok(in_hexadecimal(&checksum))
     }
 
     pub(super) fn line(&mut self, value: &impl Serialize) -> io::Result<()> {

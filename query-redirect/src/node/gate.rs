@@ -6,7 +6,7 @@ use std::{net::IpAddr, time::Duration};
 
 use http::request::Parts;
 use linkstone_domain::{Event, Resolution, Target, Visit, evolve};
-use linkstone_event_store::{VisitOutcome, VisitRequest};
+use linkstone_event_store::{VisitOutcome, VisitRequest, backup::BackupGate};
 use tokio::time::timeout;
 
 use super::Node;
@@ -92,10 +92,17 @@ impl Node {
             }
         }
 
+        // A repeat waits for the backup too, since its first attempt may have ended without it.
+        let is_limited = is_used_up || found.target.max_visits().is_some();
+        let backup = if is_limited { Some(&self.lookups.primary()?.backup) } else { None };
+        let pass = backup.map(BackupGate::admit).transpose().map_err(|_| CannotKnow)?;
         let outcome =
             if is_used_up { VisitOutcome::Repeat } else { self.take_visit(found, form, now_ms).await? };
         if outcome == VisitOutcome::NoneLeft {
             return Ok(Passage::NotFound);
+        }
+        if let Some((backup, pass)) = backup.zip(pass) {
+            backup.acknowledge(pass).await.map_err(|_| CannotKnow)?;
         }
         visit.holds_visit = true;
         Ok(Passage::Open { is_repeat: outcome == VisitOutcome::Repeat })

@@ -46,8 +46,7 @@ struct Roots {
 
 impl Settings {
     pub fn client_config(&self) -> Result<ClientConfig, String> {
-        #[expect(deprecated, reason = "it is the provider that the driver has")]
-        let provider = Arc::new(crypto::ring::default_provider());
+        let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let roots = match &self.check {
             Check::Nothing => None,
             Check::Issuer(file) | Check::IssuerAndName(file) => Some(Roots::read(file)?),

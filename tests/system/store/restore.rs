@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use linkstone_domain::PasswordHash;
-use linkstone_operations::{Sources, backup, check_archive, restore};
+use linkstone_operations::{Restore, Sources, backup, check_archive};
 
 use super::*;
 
@@ -80,7 +80,10 @@ async fn a_backup_that_an_erasure_overlaps_holds_the_erasure(stores: &Stores) {
 
     let empty = Stores::sqlite();
     let target = sources(&empty).await;
-    restore(&target, &archive[..], &check_archive(&archive[..]).unwrap(), async {}).await.unwrap();
+    let checked = check_archive(&archive[..]).unwrap();
+    let mut restore = Restore::begin(&target, &checked.checksum).await.unwrap();
+    restore.archive(&archive[..], &checked).await.unwrap();
+    restore.finish(async {}).await.unwrap();
     assert!(target.log.history(&key("private")).await.unwrap().link().unwrap().unwrap().is_erased());
 }
 

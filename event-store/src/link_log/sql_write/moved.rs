@@ -9,10 +9,11 @@ use linkstone_sql::{Db, Value, sql};
 use super::{Existing, begin, look_up, write};
 use crate::{
     Append, Appended, DOMAINS_STREAM, Error, Result,
+    backup::Unacknowledged,
     shards::{EVENTS, IDEMPOTENCY_RECORDS},
 };
 
-pub(super) const SELECT_HEAD: &str = "SELECT max(position) AS head FROM recent_events";
+const SELECT_HEAD: &str = "SELECT max(position) AS head FROM recent_events";
 const SELECT_LAST_MOVE: &str =
     "SELECT max(through) FROM shard_moves WHERE name IN ('events', 'idempotency_records')";
 const ATTEMPTS: usize = 4;
@@ -27,7 +28,7 @@ pub(super) async fn commit(db: &Db, appends: Vec<Append>) -> Result<Vec<Option<A
         let streams = look_up_streams(db, &appends, &mut found).await?;
         let keys = look_up_keys(db, &appends, &mut found).await?;
 
-        let (mut tx, head) = begin(db, true).await?;
+        let (mut tx, head) = begin(db, true, &appends).await?.ok_or(Unacknowledged::Closed)?;
         if head != seen {
             look_up(&mut tx, true, &appends, &mut found).await?;
             // What another process has appended since is still on the coordinator, unless a move has begun after that.
