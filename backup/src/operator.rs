@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use linkstone_event_store::backup::{BackupState, Standing, Unacknowledged};
+use linkstone_event_store::backup::{BackupPhase, BackupState, Standing, Unacknowledged};
 use linkstone_sql::Db;
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
@@ -47,17 +47,15 @@ impl OperatorWrite {
         }
         let deadline = Instant::now() + CLOSED_WAIT;
         loop {
-            match write.state().await?.map(|state| (state.standing(), state.error)) {
-                Some((Standing::Open { writer, wait }, _)) => {
-                    write.admitted = Some((writer, wait));
-                    return Ok(write);
-                }
-                Some((_, error)) if Instant::now() >= deadline => {
-                    return Err(error.map_or(Unacknowledged::Closed.into(), Error::Stopped));
-                }
-                Some(_) => sleep(LONGEST_POLL).await,
-                None => return Ok(write),
+            let Some(state) = write.state().await? else { return Ok(write) };
+            if let Standing::Open { writer, wait } = state.standing() {
+                write.admitted = Some((writer, wait));
+                return Ok(write);
             }
+            if state.phase == BackupPhase::Stopped || Instant::now() >= deadline {
+                return Err(state.error.map_or(Unacknowledged::Closed.into(), Error::Stopped));
+            }
+            sleep(LONGEST_POLL).await;
         }
     }
 
@@ -72,15 +70,8 @@ impl OperatorWrite {
             }
             None if wait.is_zero() => writer,
             None => {
-                let ask = async {
-                    loop {
-                        if let Ok(Some(writer)) = ask_shipper(self.store.primary()).await {
-                            return writer;
-                        }
-                        sleep(LONGEST_POLL).await;
-                    }
-                };
-                timeout(wait, ask).await.map_err(|_| Unacknowledged::Late)?
+                let answer = timeout(wait, ask_shipper(self.store.primary())).await;
+                answer.unwrap_or(Ok(None))?.ok_or(Unacknowledged::Late)?
             }
         };
         if shipped_under == writer { Ok(()) } else { Err(Unacknowledged::Late.into()) }
@@ -103,7 +94,7 @@ pub(crate) async fn ask_shipper(db: &Db) -> Result<Option<Uuid>> {
         if state.answered >= ticket {
             return Ok(Some(writer));
         }
-        if !state.is_attended || began.elapsed() >= state.wait {
+        if !state.is_attended || !state.standing().takes_commands() || began.elapsed() >= state.wait {
             return Ok(None);
         }
     }

@@ -28,6 +28,14 @@ pub(crate) fn events_of(pages: &[RowPage]) -> Result<Vec<StoredEvent>> {
     Ok(events_in(rows_of(pages, &EVENTS))?)
 }
 
+/// A stream, for messages.
+pub(crate) fn name_of(stream: &str) -> String {
+    match stream.strip_prefix("link-") {
+        Some(key) => format!("the link {}", key.trim_start_matches('/')),
+        None => "the list of domains".to_owned(),
+    }
+}
+
 /// The events, and the idempotency records of their links.
 pub(crate) async fn events(store: &Store, pages: &[RowPage]) -> Result<()> {
     let events = events_of(pages)?;
@@ -36,7 +44,7 @@ pub(crate) async fn events(store: &Store, pages: &[RowPage]) -> Result<()> {
     }
     match store.events.log.restore(&events).await {
         Err(LogError::BadEvent { stream, .. }) => {
-            return Err(Error::Diverged(format!("the history of {stream}")));
+            return Err(Error::Diverged(name_of(&stream)));
         }
         restored => restored?,
     }

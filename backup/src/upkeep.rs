@@ -146,3 +146,31 @@ pub(crate) async fn prune(bucket: &Bucket, retention: Duration, now: Time) -> Re
     bucket.delete(old.into_iter().rev().map(|object| object.name).collect()).await?;
     Ok(next_due)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Location, segment::Tip};
+
+    #[tokio::test]
+    async fn packs_keep_the_chain_whole_and_end_where_a_base_copy_begins() {
+        let dir = tempfile::tempdir().unwrap();
+        let bucket = Bucket::open(Location::Directory(dir.path().into()), None).unwrap();
+        std::fs::create_dir(dir.path().join("log")).unwrap();
+        let mut tip = Tip::default();
+        for number in 1..=130 {
+            let plain;
+            (tip, plain) = Segment::encode(tip.next(Time::UNIX_EPOCH), &[]).unwrap();
+            std::fs::write(dir.path().join(chain::segment_name(number)), plain).unwrap();
+        }
+        pack(&bucket, 128, &Header { base_begun: 10, ..tip.header }).await.unwrap();
+
+        let pieces = chain::pieces(&bucket, 0).await.unwrap();
+        let ranges = Vec::from_iter(pieces.iter().map(|piece| (piece.first, piece.last)));
+        assert_eq!(ranges, [(1, 9), (10, 127), (128, 128), (129, 129), (130, 130)]);
+        let mut reader = Reader::open(&bucket, 1).await.unwrap();
+        for number in 1..=130 {
+            assert_eq!(reader.expect_next().await.unwrap().header().number, number);
+        }
+    }
+}

@@ -135,7 +135,10 @@ impl<F: FnMut(String)> Comparison<'_, F> {
                 stored.iter().map(|it| ((it.stream.as_str(), it.version), it)).collect();
             for event @ StoredEvent { stream, version, kind, .. } in events {
                 match by_place.get(&(stream.as_str(), *version)) {
-                    None => (self.differs)(format!("{stream}: the store lacks event {version} ({kind})")),
+                    None => (self.differs)(format!(
+                        "{}: the store lacks event {version} ({kind})",
+                        replay::name_of(stream)
+                    )),
                     Some(stored) if !is_same(event, stored, erased.contains(stream.as_str())) => {
                         (self.differs)(format!(
                             "{stream}: event {version} ({kind}) is not the same in the store"
@@ -186,7 +189,10 @@ impl<F: FnMut(String)> Comparison<'_, F> {
             for StoredEvent { stream, version, kind, .. } in
                 page.events.iter().filter(|it| !seen.contains(&it.id))
             {
-                (self.differs)(format!("{stream}: the backup lacks event {version} ({kind})"));
+                (self.differs)(format!(
+                    "{}: the backup lacks event {version} ({kind})",
+                    replay::name_of(stream)
+                ));
             }
         }
         Ok(())

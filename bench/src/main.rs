@@ -1,6 +1,7 @@
 //! Benchmarks of the release binary. Each prints Markdown tables, and panics if a run does not count.
 
 mod against;
+mod backup;
 mod baseline;
 mod batches;
 mod block;
@@ -41,7 +42,7 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `bulk`, `citus` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions` and `against`
+    /// The size of the store for `backup`, `bulk`, `citus` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The shards of each table for `citus`
@@ -67,6 +68,8 @@ enum Benchmark {
     Misses,
     /// Durable creates against pgbench
     Creates,
+    /// What the continuous backup costs creates and redirects, and the time from a restore to the first redirect
+    Backup,
     /// Redirect latency during a rebuild, an import and a stream of creates
     Busy,
     /// A scan of unknown aliases, and distinct user agents and referrers, beside real visitors
@@ -113,6 +116,7 @@ fn main() {
             Benchmark::Fleet => redirects::fleet(&options),
             Benchmark::Misses => redirects::misses(&options),
             Benchmark::Creates => writes::creates(&options),
+            Benchmark::Backup => backup::run(&options),
             Benchmark::Busy => writes::busy(&options),
             Benchmark::Hostile => hostile::run(&options),
             Benchmark::Analytics => bulk::analytics(&options),

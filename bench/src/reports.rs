@@ -40,7 +40,8 @@ pub fn run(options: &Options) {
         let owner_with = |name: &str, link_count: usize| {
             let create = deployment.linkstone(&["token", "create", "--owner", name]).args(&flags);
             let owner = server.visitor.with_token(&create.run());
-            append_clicks(&deployment, clicks_url.as_deref(), &batches::create(&owner, link_count).ids);
+            let ids = batches::create(&owner, link_count).ids;
+            append_clicks(&deployment, clicks_url.as_deref(), &ids, ids.len() * CLICKS_PER_LINK);
             machine::wait_until_idle(server.id());
             let is_counted = || {
                 sleep(Duration::from_secs(1));
@@ -70,8 +71,8 @@ pub fn run(options: &Options) {
 }
 
 /// The clicks fall evenly on the links and on the last 29 days. That is the worst case: hardly two share a row.
-fn append_clicks(deployment: &Deployment, url: Option<&str>, links: &[Uuid]) {
-    let (count, span_ms) = (links.len() * CLICKS_PER_LINK, (DAYS as i64 - 1) * 86_400_000);
+pub fn append_clicks(deployment: &Deployment, url: Option<&str>, links: &[Uuid], count: usize) {
+    let span_ms = (DAYS as i64 - 1) * 86_400_000;
     let (first_ms, mut random) = (Utc::now().timestamp_millis() - span_ms, StdRng::seed_from_u64(1));
     let referrers = REFERRERS.map(|name| Referrer::from_name(name.as_bytes()).unwrap());
     let mut click = |n: usize| Click {

@@ -168,6 +168,25 @@ tests:
         exp_samples:
           - { labels: '{alertname="PurgeDelayed", severity="warning"}', value: 1 }
 
+  - name: a failing backup pages, and one that stays unfinished warns
+    interval: 1m
+    input_series:
+      - *node
+      - { series: 'linkstone_backup{state="failing"}', values: 1x5 0x70 }
+      - { series: 'linkstone_backup{state="copying"}', values: 0x5 1x70 }
+    promql_expr_test:
+      - eval_time: 4m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="BackupFailing", severity="page"}', value: 1 }
+      - eval_time: 30m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 70m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="BackupNotWhole", severity="warning"}', value: 1 }
+
   - name: the worst of analytics only warns
     interval: 1m
     input_series:

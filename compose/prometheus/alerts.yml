@@ -52,6 +52,22 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} has used half of --max-stale, and stops redirecting at its end'
 
+  - name: linkstone-backup
+    rules:
+      # Limited links stop redirecting too.
+      - alert: BackupFailing
+        expr: max(linkstone_backup{state="failing"}) == 1 or max(linkstone_backup_lag_seconds) > 60
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: 'Writes do not reach the backup'
+      - alert: BackupNotWhole
+        expr: max(linkstone_backup{state=~"off|copying|recovery"}) == 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: 'The store has no backup that could be restored with every write'
+
   - name: linkstone-links
     rules:
       - alert: ProcessDown

@@ -58,7 +58,7 @@ pub enum Unacknowledged {
     )]
     Closed,
     #[error(
-        "the backup has not confirmed the change in time; it is probably in effect, and is safe to repeat"
+        "the backup has not confirmed the change in time; it may be in effect all the same, so check or repeat it"
     )]
     Late,
 }
@@ -73,7 +73,7 @@ impl BackupGate {
         }
     }
 
-    /// Returns once the backup has all that was committed before this call, and the feeds' changes aside.
+    /// Returns once the backup has all that the primary and the link log had committed before this call.
     pub async fn acknowledge(&self, pass: Pass) -> Result<(), Unacknowledged> {
         let Some(wait) = self.wait()? else { return Ok(()) };
         let mut ticket = 0;
@@ -82,9 +82,15 @@ impl BackupGate {
             ticket = *asked;
         });
         let mut answers = self.0.answered.subscribe();
-        let answer = timeout(wait, answers.wait_for(|(answered, _)| *answered >= ticket)).await;
-        match answer {
-            Ok(Ok(answer)) if pass.0.is_none_or(|writer| writer == answer.1) => Ok(()),
+        let mut standing = self.standing();
+        let shipped_under = async {
+            tokio::select! {
+                answer = answers.wait_for(|(answered, _)| *answered >= ticket) => answer.ok().map(|answer| answer.1),
+                _ = standing.wait_for(|standing| *standing == Standing::Closed) => None,
+            }
+        };
+        match timeout(wait, shipped_under).await {
+            Ok(Some(writer)) if pass.0.is_none_or(|admitted_by| admitted_by == writer) => Ok(()),
             _ => Err(Unacknowledged::Late),
         }
     }

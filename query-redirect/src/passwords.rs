@@ -9,7 +9,14 @@
 //!
 //! So a network, all guessers together, and a link each hold one place in front of anybody else, however much they send.
 
-use std::{convert::Infallible, hash::Hash, net::IpAddr, num::NonZeroU32, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    hash::Hash,
+    net::IpAddr,
+    num::NonZeroU32,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use governor::{
     Quota, RateLimiter,
@@ -21,7 +28,7 @@ use linkstone_domain::{PasswordHash, subscriber_network};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::{OwnedSemaphorePermit, Semaphore, oneshot},
     time::{Instant, sleep, timeout_at},
 };
 use uuid::Uuid;
@@ -35,6 +42,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const BUSY: Verdict = Verdict::TryAgainIn(Duration::from_secs(2));
 /// Guessers rest before each hash, so that they take about a quarter of one core at most.
 const GUESSERS_REST: Duration = Duration::from_millis(100);
+/// On one core, the hasher itself rests this many times as long as a wrong guess took. Guesses from ever new networks
+/// would otherwise take half of the core from redirects.
+const RESTS_PER_WRONG_HASH: u32 = 3;
+static HAS_ONE_CORE: LazyLock<bool> =
+    LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1));
 
 /// How many networks, links, and pairs of both are remembered.
 const TRACKED: usize = 20_000;
@@ -172,12 +184,19 @@ impl Passwords {
         let turn = self.hasher.enter(deadline).await?;
         let hash = hash.clone();
         let guess = guess.to_owned();
+        let (verdict, is_right) = oneshot::channel();
         let check = move || {
             // The turn lasts as long as the hash does, even if nobody waits for it any more.
-            let _turn = turn;
-            hash.accepts(&guess)
+            let began = Instant::now();
+            let is_right = hash.accepts(&guess);
+            verdict.send(is_right).ok();
+            if !is_right && *HAS_ONE_CORE {
+                std::thread::sleep(began.elapsed() * RESTS_PER_WRONG_HASH);
+            }
+            drop(turn);
         };
-        tokio::task::spawn_blocking(check).await.ok()
+        tokio::task::spawn_blocking(check);
+        is_right.await.ok()
     }
 }
 

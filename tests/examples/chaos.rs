@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::Parser;
 use linkstone_tests::{
-    chaos::{History, Mode, Run, check},
+    chaos::{History, Losses, Mode, Run, Violation, check},
     repository,
 };
 
@@ -33,6 +33,9 @@ struct Flags {
     /// A Citus cluster in place of PostgreSQL. Workers crash and pause inside commits, and shards are moved
     #[arg(long, conflicts_with = "embedded")]
     citus: bool,
+    /// Lose the store this many times, with a continuous backup, in place of the other faults
+    #[arg(long, value_name = "N", conflicts_with_all = ["citus", "check"])]
+    losses: Option<usize>,
     /// Run nothing, and check this saved history
     #[arg(long, value_name = "FILE", conflicts_with_all = ["seed", "duration", "embedded", "citus"])]
     check: Option<PathBuf>,
@@ -40,10 +43,17 @@ struct Flags {
 
 fn main() -> Result<ExitCode> {
     let flags = Flags::parse();
+    let seed = flags.seed.unwrap_or_else(|| rand::random::<u32>().into());
+    if let Some(count) = flags.losses {
+        println!("seed: {seed}");
+        let report = Losses { seed, count, is_embedded: flags.embedded }.run();
+        report.losses.iter().for_each(|(loss, took)| eprintln!("{loss:?} in {took:.1?}"));
+        println!("{} losses; acknowledged: {}", report.losses.len(), report.acknowledged);
+        return Ok(judge(&report.violations));
+    }
     let history = match &flags.check {
         Some(file) => load(file).with_context(|| format!("cannot read {}", file.display()))?,
         None => {
-            let seed = flags.seed.unwrap_or_else(|| rand::random::<u32>().into());
             let mode = match (flags.embedded, flags.citus) {
                 (true, _) => Mode::Embedded,
                 (_, true) => Mode::Citus,
@@ -52,15 +62,19 @@ fn main() -> Result<ExitCode> {
             record(Run { seed, duration: flags.duration, mode })?
         }
     };
-    let violations = check(&history);
-    println!("{history}\nviolations: {}", violations.len());
+    println!("{history}");
+    Ok(judge(&check(&history)))
+}
+
+fn judge(violations: &[Violation]) -> ExitCode {
+    println!("violations: {}", violations.len());
     let mut by_rule = BTreeMap::<_, Vec<_>>::new();
     violations.iter().for_each(|violation| by_rule.entry(violation.rule).or_default().push(violation));
     for (rule, violations) in by_rule {
         println!("{} of {rule:?}", violations.len());
         violations.iter().take(SHOWN_PER_RULE).for_each(|violation| println!("  {}", violation.detail));
     }
-    Ok(if violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    if violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn record(run: Run) -> Result<History> {

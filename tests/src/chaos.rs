@@ -7,6 +7,7 @@ mod check;
 mod databases;
 mod fleet;
 mod history;
+mod losses;
 mod schedule;
 mod settle;
 mod wire;
@@ -18,6 +19,7 @@ use std::{thread, time::Duration};
 pub use self::{
     check::{Rule, Violation, check},
     history::History,
+    losses::{Loss, LossReport, Losses},
 };
 use self::{fleet::Fleet, workload::Workload};
 

@@ -80,6 +80,13 @@ impl Deployment {
         self.linkstone(&["token", "create", "--owner", owner, "--scope", scope]).run()
     }
 
+    /// Fills these stores from an archive, and ends their recovery.
+    #[track_caller]
+    pub fn restore(&self, archive: &str) {
+        self.linkstone(&["restore", archive]).run();
+        self.linkstone(&["promote", "--nothing-lost"]).run();
+    }
+
     pub fn revoke_token_of(&self, owner: &str) {
         let tokens = self.linkstone(&["token", "list"]).json();
         let token = tokens.as_array().unwrap().iter().find(|token| token["owner"] == owner).unwrap();

@@ -29,6 +29,7 @@ mod redis;
 mod server;
 mod time;
 mod varnish;
+mod vault;
 
 #[cfg(feature = "eventstore")]
 pub use self::eventstoredb::{EventStoreDb, EventStoreServer};
@@ -54,6 +55,7 @@ pub use self::{
     server::{Server, metric_in},
     time::{PATIENCE, at_once, eventually, eventually_eq, eventually_some, from_now, sleep_until, time_of},
     varnish::Varnish,
+    vault::Vault,
 };
 
 /// Turns each `fn name(deployment: &Deployment)` into the tests `name::embedded` and `name::cluster`.

@@ -139,7 +139,7 @@ fn a_restored_store_has_its_blocks_and_finishes_their_jobs() {
     old.sql("links.db", done);
     let archive = dir.path().join("backup").display().to_string();
     old.linkstone(&["backup", &archive]).run();
-    new.linkstone(&["restore", &archive]).run();
+    new.restore(&archive);
 
     let server = new.serve(&[]);
     server.admin.post("/v1/links", json!({"destination": "https://bad.example/"})).expect(422);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use linkstone_tests::chaos::{Mode, Run, check};
+use linkstone_tests::chaos::{Losses, Mode, Run, check};
 
 #[test]
 #[ignore = "needs libfaketime"]
@@ -14,6 +14,19 @@ fn embedded() {
 #[ignore = "needs PostgreSQL, Redis and libfaketime"]
 fn cluster() {
     keeps_its_promises(Run { seed: 2, duration: Duration::from_secs(20), mode: Mode::Cluster });
+}
+
+#[test]
+fn embedded_store_lost_in_each_way() {
+    let report = Losses { seed: 1, count: 4, is_embedded: true }.run();
+    assert!(report.violations.is_empty(), "{:#?}", report.violations);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and minio"]
+fn cluster_store_lost_in_each_way() {
+    let report = Losses { seed: 2, count: 4, is_embedded: false }.run();
+    assert!(report.violations.is_empty(), "{:#?}", report.violations);
 }
 
 fn keeps_its_promises(run: Run) {

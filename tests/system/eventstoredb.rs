@@ -103,7 +103,7 @@ fn a_backup_moves_links_in_and_out_and_the_operator_commands_work_there() {
     let archive = dir.path().join("archive").display().to_string();
     for target in [Deployment::embedded().with_eventstoredb(), Deployment::embedded()] {
         assert_eq!(source.linkstone(&["backup", &archive]).json()["links"], 3);
-        target.linkstone(&["restore", &archive]).run();
+        target.restore(&archive);
         let server = target.serve(&[]);
         target.linkstone(&["projection", "rebuild", "links"]).run();
 

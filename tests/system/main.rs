@@ -5,6 +5,7 @@
 
 mod abuse;
 mod api;
+mod backup;
 mod bulk;
 mod chaos;
 mod clicks;

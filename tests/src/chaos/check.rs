@@ -24,6 +24,8 @@ pub struct Violation {
 pub enum Rule {
     NotLinearizable,
     LostWrite,
+    AliasGivenTwice,
+    RevokedTokenWorks,
     UnaskedWrite,
     KeyMadeTwoLinks,
     EarlyLapse,

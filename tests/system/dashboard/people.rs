@@ -220,10 +220,13 @@ fn a_backup_carries_people_and_no_sign_in(deployment: &Deployment) {
     let (dir, restored) = (scratch_dir(), Deployment::embedded());
     let file = dir.path().join("archive").display().to_string();
     deployment.linkstone(&["backup", &file]).run();
-    restored.linkstone(&["restore", &file]).run();
-    for listing in [&["user", "list"][..], &["token", "list"], &["group", "list"], &["audit-log"]] {
+    restored.restore(&file);
+    for listing in [&["user", "list"][..], &["token", "list"], &["group", "list"]] {
         assert_eq!(restored.linkstone(listing).json(), deployment.linkstone(listing).json());
     }
+    // The restore and the promotion come first.
+    let [before, after] = [deployment, &restored].map(|store| store.linkstone(&["audit-log"]).json());
+    assert_eq!(after.as_array().unwrap()[2..], before.as_array().unwrap()[..]);
 
     let server = restored.serve(&[]);
     ada.at(&server).assert_signed_out();

@@ -35,7 +35,7 @@ fn crashes_rebuilds_and_clicks_sent_twice_repeat_nothing(deployment: &Deployment
     let (cursor, dir, restored) = (feed.read("").1, scratch_dir(), Deployment::embedded());
     let archive = dir.path().join("backup").display().to_string();
     deployment.linkstone(&["backup", &archive]).run();
-    restored.linkstone(&["restore", &archive]).run();
+    restored.restore(&archive);
     // As in another back end, which has the same events at other positions.
     restored.sql("clicks.db", "UPDATE feed_marks SET position = position + 1000 WHERE position > 0");
     let server = restored.serve(&[]);

@@ -304,7 +304,7 @@ fn a_webhook_waits_for_a_manager_once_its_maker_has_left(deployment: &Deployment
     let archive = dir.path().join("archive").display().to_string();
     let restored = Deployment::embedded();
     deployment.linkstone(&["backup", &archive]).run();
-    restored.linkstone(&["restore", &archive]).run();
+    restored.restore(&archive);
     let copy = restored.serve(&[]).admin.get(&hers.route).json();
     assert_eq!(json!([copy["paused"], copy["made_by"]]), json!([true, hers.json["made_by"]]));
 

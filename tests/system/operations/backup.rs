@@ -52,6 +52,7 @@ fn nothing_changes_through(targets: [Deployment; 2]) {
         assert_eq!((&contents["links"], &contents["tokens"]), (&json!(6), &json!(3)));
         // The smallest pool: the locks of the restore and of its rebuild leave it one connection.
         assert_eq!(target.linkstone(&["restore", text(&archive), "--pool-size", "3"]).json(), contents);
+        target.linkstone(&["promote", "--nothing-lost"]).run();
 
         // With no projector, lists show what the restore itself has built.
         let server = target.serve(&["--roles", "command,redirect", BASE_URL[0], BASE_URL[1]]);
@@ -100,7 +101,7 @@ fn a_backup_under_load_is_consistent(deployment: &Deployment) {
     let created = load.stop();
 
     let target = Deployment::embedded();
-    target.linkstone(&["restore", text(&archive)]).run();
+    target.restore(text(&archive));
     let restored = target.serve(&[]);
     eventually_eq(|| restored.admin.clicks(&busy), contents["raw_clicks"].as_u64().unwrap());
     let mut kept = 1;
@@ -125,7 +126,7 @@ fn visits_that_were_given_out_stay_used_after_a_restore(deployment: &Deployment)
     );
     let (archive, target) = (dir.path().join("archive"), Deployment::embedded());
     backup(deployment, &archive);
-    target.linkstone(&["restore", text(&archive)]).run();
+    target.restore(text(&archive));
     assert_eq!(target.sql("links.db", "SELECT * FROM visit_counts"), "link-/limited|3|3|0");
 }
 
@@ -145,7 +146,7 @@ fn a_store_of_many_pages_is_verified_and_restored_whole(deployment: &Deployment)
 
     let (target, archive) = (Deployment::embedded(), dir.path().join("archive"));
     backup(deployment, &archive);
-    target.linkstone(&["restore", text(&archive)]).run();
+    target.restore(text(&archive));
     for store in [deployment, &target] {
         let report = verify(store);
         assert_eq!((&report["links"], &report["raw_clicks"]), (&json!(LINKS), &json!(LINKS)));
@@ -168,7 +169,7 @@ fn aggregates_outlive_their_raw_clicks_in_a_backup() {
     );
     let archive = dir.path().join("archive");
     assert_eq!(backup(&source, &archive)["raw_clicks"], 0);
-    target.linkstone(&["restore", text(&archive)]).run();
+    target.restore(text(&archive));
     rebuild(&target, "clicks");
     verify(&target);
     assert_eq!(target.serve(&[]).admin.clicks(&visited), 3);
@@ -267,7 +268,7 @@ fn an_interrupted_restore_blocks_the_store_until_it_is_run_again(target: &Deploy
         let refusal = target.linkstone(command).fails_with(1);
         assert!(refusal.contains("a restore into this store has not finished"), "{refusal}");
     }
-    target.linkstone(&["restore", text(&archive)]).run();
+    target.restore(text(&archive));
     assert_eq!(verify(target)["links"], 5);
     assert_eq!(target.serve(&[]).admin.clicks(&visited), 3);
 }
@@ -291,7 +292,7 @@ fn a_restore_is_unfinished_until_its_links_are_listed(target: &Deployment) {
 
     let refusal = target.linkstone(&["serve"]).fails_with(1);
     assert!(refusal.contains("a restore into this store has not finished"), "{refusal}");
-    target.linkstone(&["restore", text(&archive)]).run();
+    target.restore(text(&archive));
     assert_eq!(target.sql("projection.db", "SELECT count(*) FROM links"), "5");
     assert_eq!(verify(target)["links"], 5);
 }

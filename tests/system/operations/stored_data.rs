@@ -20,7 +20,7 @@ macro_rules! for_each_set {
             linkstone_tests::on_both_deployments!(the_archive_restores_whole);
 
             fn the_archive_restores_whole(deployment: &Deployment) {
-                deployment.linkstone(&["restore", stored($set, "backup.zst").to_str().unwrap()]).run();
+                deployment.restore(stored($set, "backup.zst").to_str().unwrap());
                 assert_whole($set, deployment);
             }
 

@@ -69,7 +69,7 @@ fn assert_all_works(deployment: &Deployment, flags: &[&str], server: &Server, li
     let (target, dir) = (Deployment::embedded(), scratch_dir());
     let archive = dir.path().join("archive.zst");
     operator(&["backup", archive.to_str().unwrap()]).run();
-    target.linkstone(&["restore", archive.to_str().unwrap()]).run();
+    target.restore(archive.to_str().unwrap());
     assert!(!stored_text(&target).contains(SECRET));
     let restored = target.serve(&[]);
     for api in [&server.admin, &restored.admin] {

@@ -210,7 +210,7 @@ fn a_wrong_password_costs_no_visit_and_a_backup_keeps_the_count() {
 
     let archive = dir.path().join("archive.zst");
     source.linkstone(&["backup", archive.to_str().unwrap()]).run();
-    target.linkstone(&["restore", archive.to_str().unwrap()]).run();
+    target.restore(archive.to_str().unwrap());
     let server = target.serve(&[]);
     guess(&server.visitor, "/ticket", "open").expect(303);
     assert_as_unknown(&server.visitor, "ticket");
