@@ -41,9 +41,16 @@ struct ItemSchema {
 #[serde(deny_unknown_fields)]
 #[schema(as = BulkChange)]
 pub struct BulkBody {
+    /// Needed unless there is an `external_id`.
     #[schema(max_items = 1000)]
-    pub ids: Vec<Uuid>,
-    /// `tag`, `disable`, `enable` or `expire`.
+    pub ids: Option<Vec<Uuid>>,
+    /// For `erase`, in place of `ids`: the owner's links that have exactly this one.
+    #[schema(max_length = 255)]
+    pub external_id: Option<String>,
+    /// For admins, with `external_id`: another owner than their own.
+    #[schema(max_length = 64)]
+    pub owner: Option<String>,
+    /// `tag`, `disable`, `enable`, `expire` or `erase`.
     #[schema(example = "tag")]
     pub action: String,
     /// For `tag`. A link keeps its other tags.
@@ -51,7 +58,7 @@ pub struct BulkBody {
     pub add_tags: Option<Vec<String>>,
     /// For `tag`, in any case.
     pub remove_tags: Option<Vec<String>>,
-    /// For the other actions. It is kept in each link's history.
+    /// For `disable`, `enable` and `expire`. It is kept in each link's history.
     #[schema(max_length = 1000)]
     pub reason: Option<String>,
 }
@@ -60,6 +67,10 @@ pub struct BulkBody {
 pub struct BatchResults {
     /// One for each link of the request, in its order.
     pub results: Vec<BatchResult>,
+    /// Only for an `external_id`: whether it has more links than one request erases. If so, send the request again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub has_more: Option<bool>,
 }
 
 /// What a request for this link alone would have answered.
@@ -68,6 +79,10 @@ pub struct BatchResult {
     /// Below 300 with `link`, and else that of `problem`.
     #[schema(example = 201)]
     pub status: u16,
+    /// Only for an `external_id`: the link that this result is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub id: Option<Uuid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub link: Option<LinkDetails>,

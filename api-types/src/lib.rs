@@ -3,20 +3,28 @@
 //! The doc comments and `schema` attributes here become the OpenAPI document.
 
 mod abuse;
+mod audit;
 mod batch;
+mod domain;
 mod draft;
 mod feed;
 mod history;
 mod import;
 mod link;
 mod list;
+mod owner;
+mod page;
 mod password;
+mod person;
 mod problem;
 mod report;
 mod rule;
+mod token;
 
 pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, TakedownView};
+pub use audit::{AuditActor, AuditEntryView, AuditLogPage};
 pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody, MAX_BATCH_LINKS};
+pub use domain::{CertificateView, DomainEdit, DomainList, DomainView};
 pub use draft::{LinkDraft, LinkEdit, PropertiesView, present};
 pub use feed::{
     DeliveryView, FeedDraft, FeedEdit, FeedItem, FeedList, FeedMaker, FeedPage, FeedTest, FeedView, ItemLink,
@@ -29,8 +37,14 @@ pub use import::{
 };
 pub use link::{EnforcementDetails, LinkDetails, ReasonBody, TransferBody, UnconfirmedNode, Warning};
 pub use list::{LinkList, ListFilter};
+pub use owner::{
+    MemberEdit, MemberList, MemberView, OwnerList, OwnerSettingsEdit, OwnerSettingsView, OwnerView,
+};
+pub use page::PageQuery;
 pub use password::Password;
+pub use person::{InvitationDraft, InvitationView, PersonList, PersonTeam, PersonView};
 pub use problem::ProblemBody;
 pub use report::{
     AnalyticsQuery, BucketView, ClickFigures, ReportFilter, ReportView, TagList, TagUse, TopLink,
 };
+pub use token::{TokenDraft, TokenFilter, TokenList, TokenView};

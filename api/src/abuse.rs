@@ -1,4 +1,4 @@
-//! Handlers for `/v1/blocks` and `/v1/owners`.
+//! Handlers for `/v1/blocks`, and for suspending owners.
 
 use std::sync::Arc;
 
@@ -6,9 +6,8 @@ use axum::{Json, extract::State, http::StatusCode};
 use linkstone_api_types::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension};
 
 use super::extract::{Body, Named};
-use crate::{Service, extract::Bearer, reply::Reply};
+use crate::{Service, extract::Bearer, openapi::NOT_ADMIN, reply::Reply};
 
-const NOT_ADMIN: &str = "`insufficient_scope`: the token is not an admin's.";
 const TOO_MANY: &str = "`too_many_blocks`: there are 10,000 blocks and takedowns.";
 
 type ServiceState = State<Arc<Service>>;
@@ -67,24 +66,6 @@ pub(super) async fn unblock(
 ) -> Reply<StatusCode> {
     service.abuse.unblock_host(&caller, &host).await?;
     Ok(StatusCode::NO_CONTENT)
-}
-
-/// Show whether an owner is suspended
-#[utoipa::path(
-    get, path = "/v1/owners/{name}", operation_id = "getOwner", tag = "Abuse",
-    params(("name" = String, Path, description = "The owner's name.", example = "marketing")),
-    responses(
-        (status = 200, description = "The owner's standing, with the progress of a takedown.", body = OwnerStanding),
-        (status = 403, description = NOT_ADMIN),
-        (status = 422, description = "`invalid_owner`: the name is not valid."),
-    ),
-)]
-pub(super) async fn owner(
-    State(service): ServiceState,
-    Bearer(caller): Bearer,
-    Named(owner): Named,
-) -> Reply<Json<OwnerStanding>> {
-    Ok(Json(service.abuse.owner_standing(&caller, &owner).await?))
 }
 
 /// Suspend an owner

@@ -40,6 +40,12 @@ pub(super) struct LinkId(pub Uuid);
 /// The one variable part of the path. If it is not text, it is a name that nothing can have.
 pub(super) struct Named(pub String);
 
+/// The same for a path with two.
+pub(super) struct NamedPair(pub String, pub String);
+
+/// A [`Bearer`] who must be an admin. It refuses others before any complaint about their body.
+pub(super) struct Admin(pub Caller);
+
 pub(super) struct IdempotencyKey(pub Option<String>);
 
 pub(super) struct Parameters<T>(pub T);
@@ -89,6 +95,26 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> Reply<Self> {
         Ok(Self(Path::from_request_parts(request, state).await.map(|Path(name)| name).unwrap_or_default()))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for NamedPair {
+    type Rejection = Refused;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Reply<Self> {
+        let (first, second) =
+            Path::from_request_parts(request, state).await.map(|Path(names)| names).unwrap_or_default();
+        Ok(Self(first, second))
+    }
+}
+
+impl FromRequestParts<Arc<Service>> for Admin {
+    type Rejection = Refused;
+
+    async fn from_request_parts(request: &mut Parts, service: &Arc<Service>) -> Reply<Self> {
+        let Bearer(caller) = Bearer::from_request_parts(request, service).await?;
+        caller.authorize(Action::ManagePeople)?;
+        Ok(Self(caller))
     }
 }
 

@@ -1,8 +1,10 @@
 //! The `/v1` API: one route table over short handlers. Beside it are translations for other shorteners' clients.
 
 mod abuse;
+mod audit_log;
 mod backup_gate;
 mod batch;
+mod domains;
 mod extract;
 mod feeds;
 mod foreign;
@@ -10,11 +12,14 @@ mod ignored;
 mod links;
 mod meter;
 mod openapi;
+mod owners;
+mod people;
 mod qr;
 mod reply;
 mod reports;
 mod service;
 mod shlink;
+mod tokens;
 mod transfer;
 mod untrusted_proxy;
 mod yourls;
@@ -86,7 +91,21 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(feeds::test))
         .routes(routes!(abuse::block, abuse::blocks))
         .routes(routes!(abuse::unblock))
-        .routes(routes!(abuse::owner))
+        .routes(routes!(domains::list))
+        .routes(routes!(domains::show, domains::put, domains::remove))
+        .routes(routes!(owners::list))
+        .routes(routes!(owners::show, owners::put))
+        .routes(routes!(owners::members))
+        .routes(routes!(owners::put_member, owners::remove_member))
+        .routes(routes!(people::list))
+        .routes(routes!(people::show))
+        .routes(routes!(people::invite))
+        .routes(routes!(people::disable))
+        .routes(routes!(people::enable))
+        .routes(routes!(people::forget))
+        .routes(routes!(tokens::create, tokens::list))
+        .routes(routes!(tokens::revoke))
+        .routes(routes!(audit_log::list))
         .routes(routes!(abuse::suspend))
         .routes(routes!(abuse::resume))
         .routes(routes!(openapi::serve))

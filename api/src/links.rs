@@ -38,6 +38,7 @@ type ServiceState = State<Arc<Service>>;
         (status = 201, description = "The new link.", body = LinkDetails,
             headers(("Location" = String, description = "The link's path in this API."))),
         (status = 200, description = "The link that an earlier request under this key made.", body = LinkDetails),
+        (status = 403, description = "`domain_not_allowed`: the domain is kept for other teams."),
         (status = 409, description = "`alias_taken`: the alias is, or once was, another link's. \
             `alias_shadows`: it would take a URL from another link. \
             `old_node`: this is the first link of the default domain, and a redirect node runs the previous release."),
@@ -228,14 +229,15 @@ pub(super) async fn freeze(
 
 /// Erase a link, for good
 ///
-/// For admins. The link ends, and its destinations, title, tags, reasons, password and `external_id` are gone from
-/// every answer at once. Its alias stays taken, and its history still says who did what and when.
+/// For admins, and for an owner with `may_erase`. The link ends, and its destinations, title, tags, reasons, password and
+/// `external_id` are gone from every answer at once. Its alias stays taken, and its history still says who did what and when.
 #[utoipa::path(
     post, path = "/v1/links/{id}/erase", operation_id = "eraseLink", tag = "States",
     responses(
         (status = 200, description = ENFORCED, body = LinkDetails),
         (status = 202, description = PENDING, body = LinkDetails),
-        (status = 403, description = "`insufficient_scope`: the token is not an admin's."),
+        (status = 403, description = "`insufficient_scope`: the token is not an admin's, and its owner lacks `may_erase`. \
+            `disabled_by_admin`: only an admin erases a link that an admin has disabled."),
     ),
 )]
 pub(super) async fn erase(

@@ -29,11 +29,18 @@ use crate::{Service, reply::problem_body, reply::status_of_problem};
         (name = "Moving", description = "Bring links in from another shortener, and take them out again."),
         (name = "Feeds", description = "Each event and click of an owner's links, to read in order or to have posted."),
         (name = "Abuse", description = "For admins: block a host or suspend an owner, and take their links down."),
+        (name = "Domains", description = "The hosts that short URLs are on, and the teams that may use each."),
+        (name = "Teams", description = "For admins: owners, their settings and their members."),
+        (name = "People", description = "For admins: everyone who can sign in to the dashboard."),
+        (name = "Tokens", description = "For admins: the secrets with which programs use this API."),
+        (name = "Audit", description = "For admins: who has changed people, teams, tokens, feeds, domains and blocks."),
         (name = "Service", description = "About the API itself."),
     ),
     components(schemas(ProblemBody)),
 )]
 pub(super) struct Outline;
+
+pub(super) const NOT_ADMIN: &str = "`insufficient_scope`: the token is not an admin's.";
 
 /// An error status: its usual code, the routes that give it without saying so themselves, and a typical `detail`.
 struct ErrorStatus {
@@ -157,7 +164,7 @@ pub fn document(base_url: &Url) -> Value {
     document["components"]["securitySchemes"]["token"] = json!({
         "type": "http",
         "scheme": "bearer",
-        "description": "From `linkstone token create`. The scope `read` may query, `write` may also command, and \
+        "description": "From the dashboard, `POST /v1/tokens` or `linkstone token create`. The scope `read` may query, `write` may also command, and \
             `admin` may act on every owner's links.",
     });
     document["components"]["responses"] =

@@ -9,6 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use linkstone_api_types::{LinkDetails, ProblemBody};
+use linkstone_management::Put;
 use linkstone_service_core::{Problem, ProblemKind};
 use serde::Serialize;
 
@@ -21,6 +22,16 @@ pub struct Refused(pub Problem);
 
 /// A link, with its version as the `ETag`.
 pub(crate) struct LinkReply(pub LinkDetails);
+
+/// 201 for something new, and else 200.
+pub(crate) struct PutReply<T>(pub Put<T>);
+
+impl<T: Serialize> IntoResponse for PutReply<T> {
+    fn into_response(self) -> Response {
+        let status = if self.0.is_new { StatusCode::CREATED } else { StatusCode::OK };
+        (status, Json(self.0.view)).into_response()
+    }
+}
 
 impl From<Problem> for Refused {
     fn from(problem: Problem) -> Self {

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use linkstone_abuse::Abuse;
+use linkstone_api_types::{DomainEdit, DomainView};
 use linkstone_command_service::Commands;
 use linkstone_feeds::{FeedService, PurgeSettings, Purges, WebhookSettings};
+use linkstone_management::{Management, Put};
 use linkstone_queries::Queries;
-use linkstone_service_core::Core;
+use linkstone_service_core::{Caller, Core, Result};
 
 pub struct Service {
     pub core: Arc<Core>,
     pub commands: Commands,
     pub queries: Queries,
+    pub management: Management,
     pub abuse: Arc<Abuse>,
     pub feeds: Arc<FeedService>,
     /// `None` without a CDN to purge.
@@ -26,10 +29,23 @@ impl Service {
         Self {
             commands: Commands::new(core.clone(), abuse.clone(), purges.clone()),
             queries: Queries::new(core.clone(), purges.clone()),
+            management: Management::new(core.stores.store.clone(), core.directory.clone()),
             feeds: Arc::new(FeedService::new(core.clone(), webhooks)),
             core,
             abuse,
             purges,
         }
+    }
+
+    /// Like [`Management::put_domain`]. This process knows of the change at once, and others within a second.
+    pub async fn put_domain(
+        &self,
+        caller: &Caller,
+        name: &str,
+        edit: &DomainEdit,
+    ) -> Result<Put<DomainView>> {
+        let put = self.management.put_domain(caller, name, edit).await?;
+        self.core.reread_domains().await?;
+        Ok(put)
     }
 }

@@ -46,17 +46,19 @@ enum Cli {
     /// Block a host and disable every link to it, through the API
     #[command(subcommand)]
     Block(client::BlockCommand),
-    /// Suspend and resume owners, through the API
+    /// List, set up, suspend and resume owners, through the API
     #[command(subcommand)]
     Owner(client::OwnerCommand),
     /// Create, list and revoke API tokens
-    Token(operate::Operator<operate::TokenCommand>),
+    Token(operate::Managing<operate::TokenCommand>),
     /// Invite, list, disable and forget people
-    User(operate::Operator<operate::UserCommand>),
+    User(operate::Managing<operate::UserCommand>),
+    /// List, add and remove the members of a team
+    Member(operate::Managing<operate::MemberCommand>),
     /// Give the single sign-on provider's groups roles in teams
     Group(operate::Operator<operate::GroupCommand>),
     /// Add, set up, list and remove short domains
-    Domain(operate::Operator<operate::DomainCommand>),
+    Domain(operate::Managing<operate::DomainCommand>),
     /// List, retry and discard click batches that could not be counted
     DeadLetter(operate::Operator<operate::DeadLetterCommand>),
     /// Watch, rebuild and verify the read models
@@ -108,10 +110,11 @@ fn main() -> ExitCode {
         Cli::Feed(command) => command.run(),
         Cli::Block(command) => command.run(),
         Cli::Owner(command) => command.run(),
-        Cli::Token(command) => block_on(command.run_on_link_side(operate::TokenCommand::run)),
-        Cli::User(command) => block_on(command.run_on_link_side(operate::UserCommand::run)),
+        Cli::Token(command) => block_on(command.run(operate::TokenCommand::run)),
+        Cli::User(command) => block_on(command.run(operate::UserCommand::run)),
+        Cli::Member(command) => block_on(command.run(operate::MemberCommand::run)),
         Cli::Group(command) => block_on(command.run_on_link_side(operate::GroupCommand::run)),
-        Cli::Domain(command) => block_on(command.run_on_link_side(operate::DomainCommand::run)),
+        Cli::Domain(command) => block_on(command.run(operate::DomainCommand::run)),
         Cli::DeadLetter(command) => block_on(command.run(operate::DeadLetterCommand::run)),
         Cli::Projection(command) => block_on(command.run(operate::ProjectionCommand::run)),
         Cli::Audit(command) => block_on(command.run()),

@@ -1,13 +1,16 @@
-//! The operators' commands. They open the store themselves, and work beside a running server.
+//! The operators' commands. They open the store themselves, and work beside a running server. Those that the API has
+//! too can go through a server instead.
 
 mod audit;
 mod audit_log;
+mod backend;
 mod backup;
 mod backup_status;
 mod dead_letter;
 mod distribute;
 mod domain;
 mod group;
+mod member;
 mod node;
 mod projection;
 mod promote;
@@ -19,6 +22,7 @@ mod user;
 use anyhow::Result;
 pub use audit::AuditCommand;
 pub use audit_log::AuditLogCommand;
+use backend::Backend;
 pub use backup::{BackupCommand, keygen};
 pub use backup_status::BackupCheck;
 pub use dead_letter::DeadLetterCommand;
@@ -26,6 +30,7 @@ pub use distribute::DistributeCommand;
 pub use domain::DomainCommand;
 pub use group::GroupCommand;
 use linkstone_backup::OperatorWrite;
+pub use member::MemberCommand;
 pub use node::NodeCommand;
 pub use projection::ProjectionCommand;
 pub use promote::PromoteCommand;
@@ -34,6 +39,7 @@ pub use token::TokenCommand;
 pub use user::UserCommand;
 
 use crate::{
+    client::RemoteFlags,
     logging::LogFlags,
     store::{OpenStores, Opening, StoreFlags},
 };
@@ -88,5 +94,26 @@ impl<C: clap::Subcommand> Operator<C> {
         let write = OperatorWrite::begin(stores.for_backup(&settings.data_dir), &settings.backup).await?;
         run(self.command, &stores, self.json).await?;
         Ok(write.acknowledge().await?)
+    }
+}
+
+/// The same for subcommands that work on the store or through a server.
+#[derive(clap::Args)]
+pub struct Managing<C: clap::Subcommand> {
+    #[command(flatten)]
+    remote: RemoteFlags,
+    #[command(flatten)]
+    operator: Operator<C>,
+}
+
+impl<C: clap::Subcommand + MayWrite> Managing<C> {
+    pub async fn run(self, run: impl AsyncFnOnce(C, &Backend, bool) -> Result<()>) -> Result<()> {
+        if let Some(api) = self.remote.connect(&self.operator.store)? {
+            return run(self.operator.command, &Backend::Server(api), self.operator.json).await;
+        }
+        let on_store = async |command, stores: &OpenStores, as_json| {
+            run(command, &Backend::of_store(&stores.store), as_json).await
+        };
+        self.operator.run_on_link_side(on_store).await
     }
 }

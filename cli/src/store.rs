@@ -70,6 +70,11 @@ impl StoreFlags {
         Ok(OpenStores::open(&self.settings()?, opening).await?)
     }
 
+    /// Whether the flags lead to a database, or to a data directory that has one.
+    pub fn names_a_store(&self) -> bool {
+        self.database_url.is_some() || self.data_dir.join("links.db").exists()
+    }
+
     pub async fn open_log(&self) -> Result<EventStore> {
         Ok(OpenStores::open_log(&self.settings()?).await?)
     }

@@ -23,6 +23,8 @@ pub enum Transition {
     Withdraw,
     Enable,
     Expire,
+    /// It takes no reason, since it removes them all.
+    Erase,
 }
 
 /// The versions that a command may apply to.
@@ -106,9 +108,8 @@ impl Commands {
 
     /// Ends a link for good. From this event on no answer shows its texts; the stores are scrubbed afterwards.
     pub async fn erase_link(&self, caller: &Caller, id: Uuid, if_match: &IfMatch) -> Result<LinkDetails> {
-        caller.authorize(Action::EraseLink)?;
-        self.enforced(caller, within_deadline(self.execute(caller, id, Command::Erase, if_match)).await?)
-            .await
+        let command = Transition::Erase.command(caller, None)?;
+        self.enforced(caller, within_deadline(self.execute(caller, id, command, if_match)).await?).await
     }
 
     pub(super) async fn execute(
@@ -253,6 +254,13 @@ impl Transition {
             Self::Withdraw => Command::Withdraw { by_admin, reason },
             Self::Enable => Command::Enable { by_admin, reason },
             Self::Expire => Command::Expire { reason },
+            Self::Erase => {
+                caller.authorize(Action::EraseLink)?;
+                if reason.is_some() {
+                    return Err(Problem::invalid("reason", "does not go with an erasure, which keeps none"));
+                }
+                if by_admin { Command::Erase } else { Command::EraseOwn }
+            }
         })
     }
 }

@@ -164,6 +164,7 @@ impl Commands {
         key: Option<&str>,
         unfinished: Option<Claim>,
     ) -> Result<(Append, Decided)> {
+        self.core.authorize_domain(caller, wanted.domain.as_ref()).await?;
         self.check_policy(Some(&wanted.destination), Some(&wanted.properties.rules)).await?;
         if wanted.alias.is_some() && self.core.alias_locks(caller).await?.covers(wanted.domain.as_ref()) {
             return Err(Problem::aliases_locked());

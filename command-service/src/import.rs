@@ -57,7 +57,7 @@ impl Commands {
         options.authorize(caller)?;
         options.choices()?;
         options.case()?;
-        self.fallback_domain(options).await.map(drop)
+        self.fallback_domain(caller, options).await.map(drop)
     }
 
     /// Dropping the future, or revoking the caller's token, stops the import after its current batch.
@@ -133,7 +133,7 @@ impl Commands {
 
     async fn plan(&self, caller: &Caller, options: &ImportOptions, new_domains: Vec<Host>) -> Result<Plan> {
         let store = &self.core.stores.store;
-        let fallback = self.fallback_domain(options).await?;
+        let fallback = self.fallback_domain(caller, options).await?;
         let case = options.case()?;
         let mut domains = self.core.reread_domains().await?;
         let default_case = match domains.alias_case(None).or(case) {
@@ -155,6 +155,7 @@ impl Commands {
             new_domains,
             default_case,
             fallback,
+            domain_owners: self.core.domain_owners().await?,
             alias_locks: self.core.alias_locks(caller).await?,
             asks_about_hosts: options.add_domains || input::parameter("domain", &options.domain)?.is_none(),
             skips_clashes: options.skip_clashes,
@@ -163,9 +164,14 @@ impl Commands {
         })
     }
 
-    async fn fallback_domain(&self, options: &ImportOptions) -> Result<Option<Host>> {
-        let name = input::parameter("domain", &options.domain)?.filter(|name| *name != DEFAULT_DOMAIN);
-        self.core.domain_named(name).await
+    async fn fallback_domain(&self, caller: &Caller, options: &ImportOptions) -> Result<Option<Host>> {
+        let Some(name) = input::parameter("domain", &options.domain)? else { return Ok(None) };
+        if name == DEFAULT_DOMAIN {
+            return Ok(None);
+        }
+        let domain = self.core.domain_named(Some(name)).await?;
+        self.core.authorize_domain(caller, domain.as_ref()).await?;
+        Ok(domain)
     }
 
     /// The file was checked under the domains and case rules that there were going to be. Now there must be.

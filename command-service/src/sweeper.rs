@@ -12,7 +12,7 @@ use linkstone_event_store::{
 use linkstone_projector::{Due, Error, Result};
 use tokio_util::sync::CancellationToken;
 
-use crate::Commands;
+use crate::{Commands, retention::Retainer};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 const SWEEP_LINKS: usize = 500;
@@ -51,11 +51,15 @@ impl Consumer for Sweeper<'_> {
 }
 
 impl Commands {
-    /// Records expiries in the log, and drops old idempotency records, leases and sign-ins. Any number of processes may run
-    /// it: the appends are conditional.
+    /// Records expiries in the log, erases links by age, and drops old idempotency records, leases and sign-ins. Any number
+    /// of processes may run it: the appends are conditional.
     pub async fn sweep(&self, shutdown: CancellationToken) {
         let mut sweeper = Sweeper { commands: self, pass: Pass::default(), prune_due: Instant::now() };
-        shutdown.run_until_cancelled(consumer::follow(&mut sweeper, None)).await;
+        let mut retainer = Retainer::new(&self.core);
+        let both = async {
+            tokio::join!(consumer::follow(&mut sweeper, None), consumer::follow(&mut retainer, None))
+        };
+        shutdown.run_until_cancelled(Box::pin(both)).await;
     }
 
     /// Says whether more may be due.

@@ -45,7 +45,7 @@ struct Job {
     transition: Option<Transition>,
 }
 
-static JOBS: [Job; 4] = [
+static JOBS: [Job; 5] = [
     Job { name: "tag", done: "tagged", consequence: "They keep their other tags.", transition: None },
     Job {
         name: "disable",
@@ -64,6 +64,13 @@ static JOBS: [Job; 4] = [
         done: "expired",
         consequence: "They can never redirect again, and their aliases stay taken. This cannot be undone.",
         transition: Some(Transition::Expire),
+    },
+    Job {
+        name: "erase",
+        done: "erased",
+        consequence: "They can never redirect again, and their destinations, titles, tags and external IDs are removed, \
+                      from their histories too. This cannot be undone.",
+        transition: Some(Transition::Erase),
     },
 ];
 
@@ -124,6 +131,9 @@ pub(crate) async fn step(
 async fn count_and_ask(service: &Service, page: &PageContext, query: &Form, form: Form) -> PageResult {
     let caller = page.caller()?;
     let job = job(query)?;
+    if job.transition == Some(Transition::Erase) {
+        caller.authorize(Action::EraseLink)?;
+    }
     let mut shown = Vec::new();
     let (total, walk) = if query.has("all") {
         let filters = links::filter_of(query);

@@ -4,12 +4,14 @@
 //! beside its field. No page needs the script.
 
 mod access;
+mod added_domain;
 mod assets;
 mod bulk;
 mod chart;
 mod clicks;
 mod confirm;
 mod details;
+mod domains;
 mod extract;
 mod failure;
 mod failure_page;
@@ -69,7 +71,10 @@ pub fn router_with_provider(service: Arc<Service>, provider: Provider) -> Router
 
 /// The pages. A request must arrive without the base URL's path, and carry a `ClientAddress` extension.
 pub fn router(service: Arc<Service>) -> Router {
-    Router::new().fallback_service(pages(service)).layer(map_request(team_path::take_from_url))
+    Router::new()
+        .fallback_service(pages(service.clone()))
+        .layer(map_request(team_path::take_from_url))
+        .layer(from_fn_with_state(service, added_domain::send_to_base_url))
 }
 
 fn pages(service: Arc<Service>) -> Router {
@@ -104,6 +109,9 @@ fn pages(service: Arc<Service>) -> Router {
         .route("/-/takedown/find", post(takedown::find_in_report))
         .route("/-/takedown/unblock", post(takedown::unblock))
         .route("/-/takedown/resume", post(takedown::resume))
+        .route("/-/domains", get(domains::list).post(domains::add))
+        .route("/-/domains/{host}", get(domains::show).post(domains::change))
+        .route("/-/domains/{host}/remove", get(domains::ask_to_remove).post(domains::remove))
         .merge(access::routes())
         .route("/-/system", get(system::show))
         .route("/-/dead-letters/{id}/retry", post(system::retry))

@@ -5,6 +5,7 @@ use axum::extract::State;
 use linkstone_api::Service;
 use linkstone_api_types::{LinkDetails, LinkList, ListFilter};
 use linkstone_domain::Host;
+use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem};
 use uuid::Uuid;
 
@@ -37,8 +38,9 @@ struct LinksTemplate<'a> {
     default_editable: bool,
 }
 
-/// The short domains to choose from.
+/// The short domains to choose from: those that the viewer may use.
 pub(crate) struct DomainChoices {
+    pub may_use_default: bool,
     pub default: String,
     pub added: Vec<String>,
 }
@@ -106,7 +108,7 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
             paging: Paging::of_growing_list(&query, "cursor", found.next_cursor.clone()),
             query,
             found,
-            domains: DomainChoices::of(service).await,
+            domains: DomainChoices::of(service, page).await,
             default_editable: service.core.settings.default_editable,
         },
     ))
@@ -168,11 +170,18 @@ impl LinksTemplate<'_> {
 
 impl DomainChoices {
     /// While the store is away there is only the default one, and the request that follows says what is wrong.
-    pub async fn of(service: &Service) -> Self {
-        let domains = service.core.domains().await.unwrap_or_default();
+    pub async fn of(service: &Service, page: &PageContext) -> Self {
+        let (domains, owners) =
+            tokio::try_join!(service.core.domains(), service.core.domain_owners()).unwrap_or_default();
+        let may_use = |domain| page.can(Action::UseDomainOf(owners.of(domain)));
         Self {
             default: Host::of(service.core.base_url()).map(|host| host.to_string()).unwrap_or_default(),
-            added: domains.added().map(|(host, _)| host.to_string()).collect(),
+            may_use_default: may_use(None),
+            added: domains
+                .added()
+                .filter(|(host, _)| may_use(Some(*host)))
+                .map(|(host, _)| host.to_string())
+                .collect(),
         }
     }
 }

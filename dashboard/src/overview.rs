@@ -62,7 +62,7 @@ pub(crate) async fn show(State(service): App, page: PageContext, query: Form) ->
     let previous_so_far = report.as_ref().map_or(0, |report| report.previous_so_far);
     let clicks = report.map(|report| period.draw(&report.figures, &report.previous_buckets));
     let clicks = clicks.map_err(|problem| words::problem(&problem));
-    let domains = DomainChoices::of(&service).await;
+    let domains = DomainChoices::of(&service, &page).await;
     Ok(render(
         status,
         &Overview {

@@ -137,6 +137,10 @@ impl PageContext {
         self.can(Action::ManagePeople)
     }
 
+    pub fn may_manage_domains(&self) -> bool {
+        self.can(Action::ManageDomains)
+    }
+
     /// Whether they may see the members and tokens of the team that they are working in.
     pub fn sees_team(&self) -> bool {
         self.caller().is_ok_and(|caller| caller.can(Action::ReadTeam(caller.owner())))

@@ -172,7 +172,7 @@ async fn run(
     } else {
         previews.forget(id);
     }
-    let domains = DomainChoices::of(service).await;
+    let domains = DomainChoices::of(service, page).await;
     let template = ReportTemplate {
         page,
         form: &form,

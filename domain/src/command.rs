@@ -34,6 +34,8 @@ pub enum Command {
         to: String,
     },
     Erase,
+    /// An erasure by the owner, or by their retention. It leaves what an admin has disabled, which may be evidence.
+    EraseOwn,
     /// The sweeper asks to record an expiry time that has passed.
     Sweep,
 }
@@ -70,7 +72,7 @@ pub enum Refusal {
     NoSuchLink,
     #[error("the link has expired, which is final; create a new link instead")]
     Expired,
-    #[error("an admin disabled the link, and only an admin can enable it")]
+    #[error("an admin disabled the link, and only an admin can enable or erase it")]
     DisabledByAdmin,
     #[error(
         "the link had a password that its import could not bring along; first set a password, or remove it to open the link to everyone"
@@ -112,8 +114,9 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
     let expired = matches!(link.state(now), State::Expired | State::Erased);
     match command {
         Command::Create(_) => Err(Refusal::AliasTaken),
-        Command::Erase if link.is_erased() => Ok(vec![]),
-        Command::Erase => Ok(vec![Event::Erased]),
+        Command::Erase | Command::EraseOwn if link.is_erased() => Ok(vec![]),
+        Command::EraseOwn if link.disabled == Some(DisabledBy::Admin) => Err(Refusal::DisabledByAdmin),
+        Command::Erase | Command::EraseOwn => Ok(vec![Event::Erased]),
         Command::Enable { .. } | Command::Edit(_) | Command::Freeze | Command::Transfer { .. }
             if link.is_erased() =>
         {

@@ -19,7 +19,12 @@ pub enum Action<'a> {
     UseLockedAlias,
     /// Disable a link so that its owner cannot enable it, and undo that.
     TakeDown,
+    /// Erase a link that one may change: for admins, and for the writers of a team that has `may_erase`.
     EraseLink,
+    /// Make links on a domain that is kept for these owners. With none, it is for all.
+    UseDomainOf(&'a [String]),
+    /// Add, change and remove domains.
+    ManageDomains,
     TransferLink,
     /// Block hosts and suspend owners.
     ManageAbuse,
@@ -32,7 +37,7 @@ pub enum Action<'a> {
     ManageTeam(&'a str),
     /// See, make and revoke the tokens of every owner and scope.
     ManageTokens,
-    /// See and disable anyone, make admins, map groups to teams, and read the audit log.
+    /// See and disable anyone, make admins, map groups to teams, change owners' settings, and read the audit log.
     ManagePeople,
     /// See the state of the projections and nodes, and handle dead letters.
     Operate,
@@ -46,7 +51,13 @@ pub fn authorize(caller: &Principal, action: Action) -> Result<(), Denied> {
         Action::WriteLinksOf(owner) => (Rank::Write, Some(owner)),
         Action::ManageFeedsOf(owner) => (if is_person { Rank::Manage } else { Rank::Write }, Some(owner)),
         Action::ReadTeam(owner) | Action::ManageTeam(owner) => (Rank::Manage, Some(owner)),
+        Action::EraseLink if caller.is_in_erasing_team() => (Rank::Write, None),
+        Action::UseDomainOf(owners) => {
+            let is_listed = owners.is_empty() || owners.iter().any(|owner| owner == caller.owner());
+            return if is_listed || caller.rank() == Rank::Admin { Ok(()) } else { Err(Denied::Domain) };
+        }
         Action::ReadAllLinks
+        | Action::ManageDomains
         | Action::UseWideAlias
         | Action::UseLockedAlias
         | Action::TakeDown
@@ -89,7 +100,7 @@ mod tests {
         let verdict = |action, (is_person, rank, suspended): (bool, _, _)| {
             let holder = Holder {
                 email: is_person.then(|| "ada@example.com".into()),
-                teams: vec![Team { owner: "ada".into(), rank, suspended }],
+                teams: vec![Team { owner: "ada".into(), rank, suspended, may_erase: false }],
                 ..Holder::default()
             };
             match authorize(&Principal::new(holder, Instant::now()), action) {
@@ -130,6 +141,10 @@ mod tests {
             (Action::ManageTokens, "------y"),
             (Action::ManagePeople, "------y"),
             (Action::Operate, "------y"),
+            (Action::ManageDomains, "------y"),
+            (Action::UseDomainOf(&[]), "yyyyyyy"),
+            (Action::UseDomainOf(&["ada".into()]), "yyyyyyy"),
+            (Action::UseDomainOf(&["bob".into()]), "------y"),
         ] {
             assert_eq!(
                 String::from_iter(callers.map(|caller| verdict(action, caller))),

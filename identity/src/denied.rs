@@ -18,6 +18,8 @@ pub enum Denied {
     Role(&'static str),
     #[error("an admin has suspended this owner, which can read but change nothing")]
     Suspended,
+    #[error("domain is reserved for other teams; choose another, or ask an admin to let your team use it")]
+    Domain,
     /// The answer must be the same as for a team that does not exist.
     #[error("you are not working in a team of this name")]
     OtherTeam,

@@ -5,11 +5,13 @@
 
 mod audit_log;
 mod change;
+mod domain_owners;
 mod feeds;
 mod groups;
 mod invitations;
 mod joining;
 mod known_browsers;
+mod owners;
 mod passwords;
 mod people;
 mod person;
@@ -23,6 +25,7 @@ mod upkeep;
 use std::sync::Arc;
 
 pub use audit_log::AuditEntry;
+pub use domain_owners::DomainOwners;
 pub use feeds::{FeedAct, FeedKeeper};
 pub use groups::GroupRole;
 pub use invitations::{Invite, NewInvitation, Offer};
@@ -30,9 +33,10 @@ pub use joining::{Invitation, PasswordStep};
 pub use known_browsers::{BROWSER_KNOWN_FOR, Device};
 use linkstone_event_store::EventStore;
 use linkstone_sql::Db;
+pub use owners::{OwnerEdit, OwnerSettings};
 pub use person::{Membership, Person};
 pub use sign_ins::{NewSignIn, SignIn};
-pub use teams::{Member, TeamName};
+pub use teams::{Joined, Member, TeamName};
 pub use tokens::{NewToken, Token, TokenDetails};
 use tokio::sync::Semaphore;
 

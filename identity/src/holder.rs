@@ -43,6 +43,7 @@ pub(crate) struct Team {
     pub owner: String,
     pub rank: Rank,
     pub suspended: bool,
+    pub may_erase: bool,
 }
 
 impl Proof {
@@ -53,17 +54,18 @@ impl Proof {
             Self::Token(hash) => sql(format!(
                 "SELECT t.id, NULL AS email, d.made_by AS person_id, NULL AS sign_in_id, t.owner, t.scope, NULL AS role,
                         CAST(0 AS BIGINT) AS admin, s.suspended_at, d.last_used_at, {now} AS now,
-                        {IS_CLOSED} AS closed
+                        {IS_CLOSED} AS closed, coalesce(o.may_erase, 0) AS may_erase
                  FROM tokens t
                  LEFT JOIN token_details d ON d.token_id = t.id
                  LEFT JOIN suspended_owners s ON s.owner = t.owner
+                 LEFT JOIN owner_settings o ON o.owner = t.owner
                  WHERE t.hash = $1 AND t.revoked_at IS NULL AND (d.expires_at IS NULL OR d.expires_at > {now})"
             ))
             .bind(hash.to_vec()),
             Self::SignIn(hash) => sql(format!(
                 "SELECT i.holder AS id, p.email, coalesce(p.id, d.made_by) AS person_id, i.id AS sign_in_id,
                         coalesce(m.owner, t.owner) AS owner, t.scope, m.role, p.admin, s.suspended_at, i.last_used_at,
-                        {now} AS now, {IS_CLOSED} AS closed
+                        {now} AS now, {IS_CLOSED} AS closed, coalesce(o.may_erase, 0) AS may_erase
                  FROM sign_ins i
                  LEFT JOIN people p ON p.id = i.holder AND p.disabled_at IS NULL
                  LEFT JOIN provider_groups g ON g.person_id = p.id
@@ -71,6 +73,7 @@ impl Proof {
                  LEFT JOIN tokens t ON t.id = i.holder AND t.revoked_at IS NULL
                  LEFT JOIN token_details d ON d.token_id = t.id
                  LEFT JOIN suspended_owners s ON s.owner = coalesce(m.owner, t.owner)
+                 LEFT JOIN owner_settings o ON o.owner = coalesce(m.owner, t.owner)
                  WHERE i.hash = $1 AND i.expires_at > {now} AND (d.expires_at IS NULL OR d.expires_at > {now})
                    AND (p.admin = 1 OR m.owner IS NOT NULL OR t.id IS NOT NULL)
                  ORDER BY m.created_at, m.owner"
@@ -109,5 +112,6 @@ fn team(row: &Row) -> Result<Team> {
         owner: row.get::<Option<&str>>("owner")?.unwrap_or(ADMINS_OWNER).to_owned(),
         rank,
         suspended: row.optional_time("suspended_at")?.is_some(),
+        may_erase: row.flag("may_erase")?,
     })
 }

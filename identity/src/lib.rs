@@ -15,6 +15,7 @@ mod oidc;
 mod owner;
 mod principal;
 mod rate_limit;
+mod retention;
 mod role;
 mod scope;
 mod secret;
@@ -23,15 +24,16 @@ pub use authenticator::Authenticator;
 pub use authorize::{Action, authorize};
 pub use denied::Denied;
 pub use directory::{
-    AuditEntry, BROWSER_KNOWN_FOR, Device, Directory, FeedAct, FeedKeeper, GroupRole, Invitation, Invite,
-    Member, Membership, NewInvitation, NewSignIn, NewToken, Offer, PasswordStep, Person, SignIn, TeamName,
-    Token, TokenDetails,
+    AuditEntry, BROWSER_KNOWN_FOR, Device, Directory, DomainOwners, FeedAct, FeedKeeper, GroupRole,
+    Invitation, Invite, Joined, Member, Membership, NewInvitation, NewSignIn, NewToken, Offer, OwnerEdit,
+    OwnerSettings, PasswordStep, Person, SignIn, TeamName, Token, TokenDetails,
 };
 pub use email::Email;
 pub use error::{Error, Result};
 pub use oidc::{Assertion, Attempt, Begun, Provider, ProviderSettings};
 pub use owner::{EVERY_OWNER, InvalidOwner, Owner};
-pub use principal::Principal;
+pub use principal::{Principal, TRUSTED_FOR};
 pub use rate_limit::SharedLimit;
+pub use retention::Retention;
 pub use role::Role;
 pub use scope::Scope;

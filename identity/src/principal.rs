@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How long a lookup of a token or a sign-in is relied on, counted from its start. A change of rights outwaits it.
-pub(crate) const TRUSTED_FOR: Duration = Duration::from_millis(500);
+pub const TRUSTED_FOR: Duration = Duration::from_millis(500);
 
 /// A token, or a person in one of their teams. Its rank is private, so that only [`crate::authorize`] can judge it.
 #[derive(Clone, Debug)]
@@ -33,7 +33,12 @@ impl Principal {
 
     /// Whoever runs a command that opens the store itself. They may do anything.
     pub fn operator() -> Self {
-        let team = Team { owner: Actor::system("operator").owner, rank: Rank::Admin, suspended: false };
+        let team = Team {
+            owner: Actor::system("operator").owner,
+            rank: Rank::Admin,
+            suspended: false,
+            may_erase: false,
+        };
         Self::new(Holder { teams: vec![team], ..Holder::default() }, Instant::now())
     }
 
@@ -78,6 +83,10 @@ impl Principal {
 
     pub(crate) fn rank(&self) -> Rank {
         self.team().rank
+    }
+
+    pub(crate) fn is_in_erasing_team(&self) -> bool {
+        self.team().may_erase
     }
 
     /// Whether the lookup is so recent that no change to their rights can have returned since.

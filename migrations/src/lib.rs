@@ -142,6 +142,7 @@ impl Schema {
                 both!("log/0013_lock_out.sql"),
                 both!("log/0014_backup.sql"),
                 each!("log/0015_backup_journal.sql"),
+                both!("log/0017_management.sql"),
             ],
             Self::Links => vec![
                 each!("links/0001.sql"),

@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 32] = [
+pub static TABLES: [ArchivedTable; 34] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -163,6 +163,11 @@ pub static TABLES: [ArchivedTable; 32] = [
             ("created_at", Int), ("taken_down", Int),
         ])
     },
+    ArchivedTable {
+        since_format: 4,
+        ..ArchivedTable::added("owner_settings", 1, &[("owner", Text), ("may_erase", Int), ("erase_expired_after", OptionalText)])
+    },
+    ArchivedTable { since_format: 4, ..ArchivedTable::added("domain_owners", 2, &[("domain", Text), ("owner", Text)]) },
     SETTINGS,
 ];
 

@@ -4,6 +4,7 @@ mod checkpoint;
 mod distribute;
 mod due;
 mod erasure;
+mod expired;
 mod filter;
 mod layout;
 mod list;

@@ -10,7 +10,7 @@ use std::{
 
 use linkstone_domain::{Base, Domains, Host};
 use linkstone_event_store::{AliasLocks, Coalesced};
-use linkstone_identity::Action;
+use linkstone_identity::{Action, DomainOwners, TRUSTED_FOR};
 use parking_lot::Mutex;
 use url::Url;
 
@@ -23,6 +23,9 @@ pub const DOMAINS_REREAD_AFTER: Duration = Duration::from_secs(1);
 pub struct DomainCache {
     last: Mutex<Option<(Arc<Domains>, Instant)>>,
     rereads: Coalesced<Result<Arc<Domains>>>,
+    /// With the time at which their reading began.
+    owners: Mutex<Option<(Arc<DomainOwners>, Instant)>>,
+    owners_rereads: Coalesced<Result<Arc<DomainOwners>>>,
     /// Aliases are locked only while the store is in recovery, so once they are found free they stay so.
     are_aliases_free: AtomicBool,
 }
@@ -43,6 +46,28 @@ impl Core {
             Ok(domains)
         };
         self.domains.rereads.read(read).await
+    }
+
+    /// A list that has every change which has returned.
+    pub async fn domain_owners(&self) -> Result<Arc<DomainOwners>> {
+        let cached = self.domains.owners.lock().clone();
+        if let Some((owners, began)) = cached
+            && began.elapsed() < TRUSTED_FOR
+        {
+            return Ok(owners);
+        }
+        let read = async {
+            let began = Instant::now();
+            let owners = Arc::new(self.directory.domain_owners().await?);
+            *self.domains.owners.lock() = Some((owners.clone(), began));
+            Ok(owners)
+        };
+        Box::pin(self.domains.owners_rereads.read(read)).await
+    }
+
+    /// Refuses a domain that is kept for other teams than the caller's.
+    pub async fn authorize_domain(&self, caller: &Caller, domain: Option<&Host>) -> Result<()> {
+        caller.authorize(Action::UseDomainOf(self.domain_owners().await?.of(domain)))
     }
 
     /// The domains on which this caller may not choose an alias.
@@ -67,7 +92,7 @@ impl Core {
             None if !is_base_host(&domains, self.base_url(), &host) => Err(Problem::invalid(
                 "domain",
                 format_args!(
-                    "{host} has not been added; the operator adds it with `linkstone domain add {host}`"
+                    "{host} has not been added; an admin adds it in the dashboard, or with `linkstone domain add {host}`"
                 ),
             )),
             domain => Ok(domain.cloned()),

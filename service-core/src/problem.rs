@@ -71,6 +71,15 @@ const FIELDS: &[(&str, &str)] = &[
     ("links", "invalid_links"),
     ("ids", "invalid_ids"),
     ("action", "invalid_action"),
+    ("also", "invalid_also"),
+    ("root_url", "invalid_root_url"),
+    ("not_found_url", "invalid_not_found_url"),
+    ("owners", "invalid_owners"),
+    ("erase_expired_after", "invalid_erase_expired_after"),
+    ("email", "invalid_email"),
+    ("role", "invalid_role"),
+    ("scope", "invalid_scope"),
+    ("name", "invalid_name"),
 ];
 
 impl Problem {
@@ -133,7 +142,8 @@ impl Problem {
     }
 
     pub fn projection_behind(wait: Duration) -> Self {
-        let detail = "the list of links is behind the log, so an export would miss some; see `linkstone projection status`";
+        let detail =
+            "the list of links is behind the log, so some would be missed; see `linkstone projection status`";
         Self { retry_after: Some(wait), ..Self::new(ProblemKind::Unavailable, "projection_behind", detail) }
     }
 
@@ -191,6 +201,10 @@ impl From<Denied> for Problem {
                 Self::new(ProblemKind::Forbidden, "insufficient_scope", detail)
             }
             Denied::Suspended => Self::new(ProblemKind::Forbidden, "owner_suspended", detail),
+            Denied::Domain => Self {
+                field: Some("domain"),
+                ..Self::new(ProblemKind::Forbidden, "domain_not_allowed", detail)
+            },
             Denied::OtherTeam => Self::not_found(detail),
             Denied::OtherOwner => Self::no_such_link(),
             Denied::RateLimited { wait, .. } => Self::over_limit("rate_limited", detail, wait),

@@ -78,6 +78,16 @@ impl Client {
         self.request("PATCH", target).json(body).send()
     }
 
+    #[track_caller]
+    pub fn put(&self, target: &str, body: Value) -> Response {
+        self.request("PUT", target).json(body).send()
+    }
+
+    #[track_caller]
+    pub fn delete(&self, target: &str) -> Response {
+        self.request("DELETE", target).send()
+    }
+
     fn connection(&self) -> io::Result<TcpStream> {
         while let Some(stream) = self.idle.lock().pop() {
             stream.set_nonblocking(true)?;

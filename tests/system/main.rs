@@ -23,6 +23,7 @@ mod fleet;
 mod hard_conditions;
 mod harness;
 mod library;
+mod management;
 mod mutations;
 mod operations;
 mod permissions;

@@ -72,6 +72,25 @@ const TABLE: &[Row] = &[
     ("POST", "/v1/owners/$owner/suspend", "", Admin),
     ("POST", "/v1/owners/$owner/resume", "", Admin),
 
+    ("GET", "/v1/owners", "", Admin),
+    ("PUT", "/v1/owners/$owner", r#"{"may_erase": true}"#, Admin),
+    ("GET", "/v1/owners/$owner/members", "", Admin),
+    ("PUT", "/v1/owners/$owner/members/$new_person", r#"{"role": "viewer"}"#, Admin),
+    ("DELETE", "/v1/owners/$owner/members/$email", "", Admin),
+    ("GET", "/v1/domains", "", Read),
+    ("GET", "/v1/domains/$domain", "", Admin),
+    ("PUT", "/v1/domains/$domain", r#"{"root_url": "https://example.com/"}"#, Admin),
+    ("DELETE", "/v1/domains/$domain", "", Admin),
+    ("GET", "/v1/people", "", Admin),
+    ("GET", "/v1/people/$email", "", Admin),
+    ("POST", "/v1/people/$email/invite", "", Admin),
+    ("POST", "/v1/people/$email/disable", "", Admin),
+    ("POST", "/v1/people/$email/enable", "", Admin),
+    ("POST", "/v1/people/$email/forget", "", Admin),
+    ("GET", "/v1/tokens", "", Admin),
+    ("POST", "/v1/tokens", r#"{"owner": "alice"}"#, Admin),
+    ("DELETE", "/v1/tokens/$token", "", Admin),
+    ("GET", "/v1/audit-log", "", Admin),
     ("GET", "/-", "", Nothing),
     ("GET", "/-/$unknown", "", Nothing),
     ("GET", "/-/assets/$unknown", "", Nothing),
@@ -138,6 +157,13 @@ const TABLE: &[Row] = &[
     ("POST", "/-/people/groups", "group=staff&group_owner=alice&group_role=viewer", Admin),
     ("GET", "/-/people/groups/unmap?group=$group&owner=alice", "", Admin),
     ("POST", "/-/people/groups/unmap?group=$group&owner=alice", "", Admin),
+    ("POST", "/-/team/erasure?owner=$owner", "may_erase=on", Admin),
+    ("GET", "/-/domains", "", Admin),
+    ("POST", "/-/domains", "host=new.example", Admin),
+    ("GET", "/-/domains/$domain", "", Admin),
+    ("POST", "/-/domains/$domain", "owners=alice", Admin),
+    ("GET", "/-/domains/$domain/remove", "", Admin),
+    ("POST", "/-/domains/$domain/remove", "", Admin),
     ("GET", "/-/audit-log", "", Admin),
     ("GET", "/-/takedown", "", Admin),
     ("POST", "/-/takedown", "id=$link&reason=Spam", Admin),
@@ -347,8 +373,13 @@ impl World<'_> {
 
     /// Replaces the names in a path or a body. Whatever is alice's has `private-` in its text.
     fn fill(&mut self, text: &str, caller: &Caller) -> String {
-        let mut text = text.replace("$own_team", caller.team).replace("$owner", "carol");
-        for name in ["$link", "$feed", "$member", "$token", "$group", "$block", "$letter"] {
+        let mut text = text
+            .replace("$own_team", caller.team)
+            .replace("$owner", "carol")
+            .replace("$new_person", "new@carol.example");
+        for name in
+            ["$link", "$feed", "$member", "$token", "$group", "$block", "$domain", "$email", "$letter"]
+        {
             if !text.contains(name) {
                 continue;
             }
@@ -404,6 +435,14 @@ impl World<'_> {
                     )
                     .expect(303);
                 label.to_owned()
+            }
+            "$domain" => {
+                api.put(&format!("/v1/domains/{label}.example"), json!({"owners": ["alice"]})).expect(201);
+                format!("{label}.example")
+            }
+            "$email" => {
+                api.put(&format!("/v1/owners/carol/members/{label}@example.com"), json!({})).expect(201);
+                format!("{label}@example.com")
             }
             "$block" => {
                 api.post("/v1/blocks", json!({"host": format!("{label}.example")})).expect(201);

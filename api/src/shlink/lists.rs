@@ -5,6 +5,7 @@ use std::{cmp::Ordering, sync::Arc};
 use axum::{Json, extract::State};
 use linkstone_api_types::{LinkDetails, ListFilter, ReportFilter, TagUse};
 use linkstone_domain::{Destination, Host, Tags, Time};
+use linkstone_identity::Action;
 use linkstone_service_core::Caller;
 use serde_json::{Value, json};
 
@@ -97,7 +98,7 @@ pub(super) async fn tag_stats(State(service): App, ApiKey(caller): ApiKey, query
     tag_page(&service, &caller, Query(query?.0), stats).await
 }
 
-pub(super) async fn domains(State(service): App, _: ApiKey) -> Answer {
+pub(super) async fn domains(State(service): App, ApiKey(caller): ApiKey) -> Answer {
     let domains = service.core.domains().await?;
     let redirects = |domain: Option<&Host>| {
         let urls = domains.urls(domain);
@@ -109,8 +110,10 @@ pub(super) async fn domains(State(service): App, _: ApiKey) -> Answer {
         let name = domain.map(Host::as_str).or(service.core.base_url().host_str());
         json!({"domain": name, "isDefault": domain.is_none(), "redirects": redirects(domain)})
     };
+    let owners = service.core.domain_owners().await?;
+    let all = [None].into_iter().chain(domains.added().map(|(host, _)| Some(host)));
     let data =
-        Vec::from_iter([None].into_iter().chain(domains.added().map(|(host, _)| Some(host))).map(entry));
+        Vec::from_iter(all.filter(|domain| caller.can(Action::UseDomainOf(owners.of(*domain)))).map(entry));
     Ok(Json(json!({"domains": {"data": data, "defaultRedirects": redirects(None)}})))
 }
 

@@ -1,9 +1,9 @@
-//! `linkstone block` and `linkstone owner`.
+//! `linkstone block`, and waiting for a takedown.
 
 use std::{io, thread, time::Duration};
 
 use anyhow::{Context, Result};
-use linkstone_api_types::{BlockList, BlockView, OwnerStanding, TakedownView};
+use linkstone_api_types::{BlockList, BlockView, TakedownView};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
@@ -33,32 +33,11 @@ pub enum BlockCommand {
     },
 }
 
-#[derive(clap::Subcommand)]
-pub enum OwnerCommand {
-    /// Let an owner's tokens and people only read
-    Suspend {
-        name: String,
-        /// Also disable all their links
-        #[arg(long)]
-        take_down: bool,
-        #[command(flatten)]
-        takedown: TakedownFlags,
-        #[command(flatten)]
-        common: CommonFlags,
-    },
-    /// End a suspension. No link is enabled
-    Resume {
-        name: String,
-        #[command(flatten)]
-        common: CommonFlags,
-    },
-}
-
 #[derive(clap::Args)]
 pub struct TakedownFlags {
     /// Why; owners see it in the history of the links that are disabled
     #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
+    pub(super) reason: Option<String>,
     /// Do not wait until the server has disabled every link
     #[arg(long)]
     no_wait: bool,
@@ -105,28 +84,9 @@ impl BlockCommand {
     }
 }
 
-impl OwnerCommand {
-    pub fn run(self) -> Result<()> {
-        match self {
-            Self::Suspend { name, take_down, takedown, common } => {
-                let (api, path) = (common.connection.connect()?, format!("/v1/owners/{}", segment(&name)));
-                let terms = json!({"take_down": take_down, "reason": takedown.reason});
-                let owner = api.send(Method::POST, &format!("{path}/suspend"), &terms, None)?;
-                let owner = takedown.wait(owner, "/takedown", |_| Ok(api.get(&path, &[])?))?;
-                records::print(owner, common.json, print_standing)
-            }
-            Self::Resume { name, common } => {
-                let path = format!("/v1/owners/{}/resume", segment(&name));
-                let owner = common.connection.connect()?.send(Method::POST, &path, &json!({}), None)?;
-                records::print(owner, common.json, print_standing)
-            }
-        }
-    }
-}
-
 impl TakedownFlags {
     /// Reads an answer again until the takedown at `pointer` in it is done.
-    fn wait(
+    pub(super) fn wait(
         &self,
         mut answer: Value,
         pointer: &str,
@@ -159,17 +119,7 @@ fn print_blocks(list: BlockList) -> io::Result<()> {
     table.print()
 }
 
-fn print_standing(standing: OwnerStanding) -> io::Result<()> {
-    output::line(format_args!(
-        "{} is {}",
-        standing.owner,
-        if standing.suspended { "suspended" } else { "not suspended" }
-    ))?;
-    standing.takedown.iter().for_each(note_takedown);
-    Ok(())
-}
-
-fn note_takedown(takedown: &TakedownView) {
+pub(super) fn note_takedown(takedown: &TakedownView) {
     let links = output::count(takedown.taken_down, "link");
     output::note(match (takedown.remaining, takedown.enforced_by.map(output::time)) {
         (0, None) => format!("Took down {links}. In force on every redirect node."),

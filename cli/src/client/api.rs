@@ -60,7 +60,7 @@ impl Api {
     }
 
     /// Sends a command that is safe to repeat: by its nature, or through `idempotency_key`.
-    pub(super) fn send(
+    pub fn send(
         &self,
         method: Method,
         path: &str,
@@ -78,12 +78,12 @@ impl Api {
     }
 
     /// Sends a command that a repeat would carry out again.
-    pub(super) fn post_once(&self, path: &str, body: &Value) -> Result<Value, Error> {
+    pub fn post_once(&self, path: &str, body: &Value) -> Result<Value, Error> {
         let request = self.request(Method::POST, path, &[]).header(header::CONTENT_TYPE, "application/json");
         self.json(self.run(request, body.to_string(), Some(CALL_TIMEOUT))?)
     }
 
-    pub(super) fn delete(&self, path: &str) -> Result<(), Error> {
+    pub fn delete(&self, path: &str) -> Result<(), Error> {
         let mut may_be_deleted = false;
         retrying(|| match self.run(self.request(Method::DELETE, path, &[]), (), Some(CALL_TIMEOUT)) {
             // An earlier attempt went through, and only its answer was lost.
@@ -173,7 +173,7 @@ impl Api {
 }
 
 /// Any text as one segment of a path.
-pub(super) fn segment(text: &str) -> String {
+pub fn segment(text: &str) -> String {
     String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes())).replace('+', "%20")
 }
 

@@ -22,7 +22,7 @@ const SHOWN_FAILURES: usize = 20;
 #[command(group = clap::ArgGroup::new("named").multiple(true).args(["links", "ids"])
     .conflicts_with_all(["all", "search", "state", "tag", "owner", "destination_host", "external_id"]))]
 pub struct Bulk {
-    #[arg(value_parser = ["tag", "disable", "enable", "expire"])]
+    #[arg(value_parser = ["tag", "disable", "enable", "expire", "erase"])]
     action: String,
     /// Aliases or short URLs, in place of a filter. --domain is then the domain of the aliases
     #[arg(value_name = "LINK")]
@@ -160,7 +160,7 @@ impl Bulk {
         let plan = format!(
             "This will {} {links}{}.",
             self.action,
-            if self.action == "expire" { ", for good" } else { "" }
+            if matches!(self.action.as_str(), "expire" | "erase") { ", for good" } else { "" }
         );
         if self.yes {
             output::note(plan);

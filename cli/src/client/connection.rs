@@ -6,6 +6,10 @@ use anyhow::{Context, anyhow, bail};
 use url::Url;
 
 use super::{Api, api::is_loopback};
+use crate::{
+    output,
+    store::{StoreFlags, secret_in},
+};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 
@@ -37,6 +41,41 @@ pub(super) struct Address {
     #[arg(long, env = "LINKSTONE_DATA_DIR", default_value = "./linkstone-data", help_heading = "Server")]
     #[arg(value_name = "DIR")]
     data_dir: PathBuf,
+}
+
+/// For a command that can also open the store itself.
+#[derive(clap::Args)]
+pub struct RemoteFlags {
+    /// Work through this server's API, not on the store [default: LINKSTONE_URL, where there is no store]
+    #[arg(long, global = true, value_parser = parse_url, help_heading = "Server")]
+    url: Option<Url>,
+    /// API token for that server [default: LINKSTONE_TOKEN]
+    #[arg(long, global = true, help_heading = "Server")]
+    token: Option<String>,
+}
+
+impl RemoteFlags {
+    /// `None` if the command is for the store. The variables alone never win over a store, since the store is the way back
+    /// in when the server or the token no longer works.
+    pub fn connect(&self, store: &StoreFlags) -> anyhow::Result<Option<Api>> {
+        let variable = secret_in("LINKSTONE_URL");
+        if self.url.is_none() && self.token.is_none() {
+            if variable.is_none() {
+                return Ok(None);
+            }
+            if store.names_a_store() {
+                output::note("This works on the store itself. For the server in LINKSTONE_URL, pass --url.");
+                return Ok(None);
+            }
+        }
+        let url = match (&self.url, variable) {
+            (None, Some(text)) => Some(parse_url(&text).map_err(|cause| anyhow!("LINKSTONE_URL: {cause}"))?),
+            (given, _) => given.clone(),
+        };
+        let address = Address { url, data_dir: store.data_dir.clone() };
+        let token = self.token.clone().or_else(|| secret_in("LINKSTONE_TOKEN"));
+        ServerFlags { address, token }.connect().map(Some)
+    }
 }
 
 impl ServerFlags {

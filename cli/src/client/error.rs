@@ -94,11 +94,12 @@ fn advice(status: StatusCode, problem: &ProblemBody) -> &'static str {
         (_, "alias_taken") => "\nChoose another --alias, or leave it out for a random one.",
         (_, "password_needed") => "\nUse `linkstone link edit` with --password or --no-password.",
         (_, "idempotency_key_reused") => "\nSend exactly the first request again, or use a new key.",
+        (_, "domain_not_allowed") => "\n`linkstone domain list` shows the domains that this token may use.",
         (401, _) => {
             "\nCheck --token or LINKSTONE_TOKEN. On the server, `linkstone token create` makes a new one."
         }
         (403, _) => "\nAsk an admin to do this, or for a token with a wider scope.",
-        (404, _) if problem.detail.contains("link") => {
+        (404, _) if problem.detail.split(' ').any(|word| word == "link") => {
             "\n`linkstone link list` shows the links that this token can see."
         }
         (429, _) => "\nWait a little, then try again.",

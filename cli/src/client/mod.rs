@@ -14,19 +14,22 @@ mod health;
 mod import;
 mod link;
 mod list;
+mod owner;
 mod properties;
 mod records;
 mod stats;
 
+use self::connection::ServerFlags;
 pub use self::{
-    abuse::{BlockCommand, OwnerCommand},
-    api::is_loopback,
+    abuse::BlockCommand,
+    api::{Api, is_loopback, segment},
+    connection::RemoteFlags,
     export::Export,
     feed::FeedCommand,
     health::Health,
     import::Import,
     link::LinkCommand,
+    owner::OwnerCommand,
     records::describe_fields,
     stats::ReportCommand,
 };
-use self::{api::Api, connection::ServerFlags};

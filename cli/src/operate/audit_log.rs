@@ -1,10 +1,12 @@
 //! `linkstone audit-log`.
 
 use anyhow::Result;
-use linkstone_identity::{AuditEntry, Directory, Principal};
-use serde_json::{Value, json};
+use linkstone_api_types::{AuditActor, AuditEntryView, PageQuery};
+use linkstone_identity::Person;
 
+use super::{Backend, backend::PAGE_ITEMS};
 use crate::{
+    client::RemoteFlags,
     logging::LogFlags,
     output::{self, Table},
     store::StoreFlags,
@@ -22,33 +24,54 @@ pub struct AuditLogCommand {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    remote: RemoteFlags,
+    #[command(flatten)]
     store: StoreFlags,
 }
 
 impl AuditLogCommand {
     pub async fn run(self) -> Result<()> {
         LogFlags::WARNINGS.start();
-        let directory = Directory::new(&self.store.open_log().await?);
-        let entries =
-            directory.audit_log(&Principal::operator(), self.cursor.as_deref(), self.limit as usize).await?;
+        let backend = match self.remote.connect(&self.store)? {
+            Some(api) => Backend::Server(api),
+            None => Backend::of_store(&self.store.open_log().await?),
+        };
+        let entries = newest(&backend, self.cursor, self.limit as usize).await?;
         if self.json {
-            return Ok(output::json(&entries.iter().map(record).collect::<Value>())?);
+            return Ok(output::json(&entries)?);
         }
         let mut table = Table::new(&["AT", "BY", "CHANGE", "OF", "DETAILS"]);
-        for entry in &entries {
-            table.row([&output::time(entry.at), &entry.by(), &entry.kind, &entry.subject, &entry.detail]);
+        for entry in entries {
+            table.row([
+                output::time(entry.at),
+                in_words(entry.actor),
+                entry.kind,
+                entry.subject,
+                entry.detail,
+            ]);
         }
         Ok(table.print()?)
     }
 }
 
-fn record(entry: &AuditEntry) -> Value {
-    json!({
-        "at": entry.at,
-        "actor": { "owner": entry.actor.owner, "token_id": entry.actor.token_id, "user": entry.user },
-        "type": entry.kind,
-        "subject": entry.subject,
-        "detail": entry.detail,
-        "cursor": entry.cursor(),
-    })
+async fn newest(backend: &Backend, mut cursor: Option<String>, limit: usize) -> Result<Vec<AuditEntryView>> {
+    let mut entries = Vec::new();
+    loop {
+        let wanted = PAGE_ITEMS.min(limit - entries.len());
+        let page = backend.audit_log(&PageQuery { limit: Some(wanted.to_string()), cursor }).await?;
+        entries.extend(page.entries);
+        cursor = page.next_cursor;
+        if cursor.is_none() || entries.len() >= limit {
+            return Ok(entries);
+        }
+    }
+}
+
+fn in_words(AuditActor { owner, token_id, user }: AuditActor) -> String {
+    match (user, token_id) {
+        (Some(address), _) => address,
+        (None, Some(id)) if Person::is_id(&id) => id,
+        (None, Some(token)) => format!("token {token} of {owner}"),
+        (None, None) => owner,
+    }
 }

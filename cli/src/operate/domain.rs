@@ -1,26 +1,18 @@
 //! `linkstone domain`.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, ensure};
-use linkstone_api_types::UnconfirmedNode;
-use linkstone_domain::{
-    Actor, AliasCase, Also, Destination, DomainAdded, DomainEvent, Host, HostConflict, Time, readable,
-};
-use linkstone_event_store::{Enforcement, EventStore, Lease, OtherHosts, Position};
-use linkstone_identity::audit;
+use anyhow::{Result, ensure};
+use linkstone_api_types::{DomainEdit, DomainView};
+use linkstone_domain::{AliasCase, Also, Destination, Host, HostConflict, readable};
+use linkstone_identity::Owner;
+use linkstone_management::{DEFAULT_DOMAIN, Unconfirmed};
 use serde_json::json;
 use url::Url;
 
+use super::Backend;
 use crate::{
     output::{self, Table},
-    store::OpenStores,
+    pending,
 };
-
-/// Command nodes read the list again after a second. Until then they would accept a link on a removed domain, which
-/// puts the domain back.
-const COMMAND_NODES_NOTICE: Duration =
-    linkstone_service_core::DOMAINS_REREAD_AFTER.saturating_add(Duration::from_millis(100));
 
 #[derive(clap::Subcommand)]
 pub enum DomainCommand {
@@ -35,14 +27,22 @@ pub enum DomainCommand {
         /// No link was published on this host, which serves the default domain only because its `also` list has *
         #[arg(long)]
         unused: bool,
+        /// The teams that may make links on it [default: every team]
+        #[arg(long, value_name = "NAME,…", value_parser = teams)]
+        owners: Option<Teams>,
         /// The server's --base-url, whose host is refused. Only needed until a server has run with it
         #[arg(long, env = "LINKSTONE_BASE_URL", value_name = "URL")]
         base_url: Option<Url>,
     },
-    /// Set a domain's other hosts, and where it sends visitors who reach no link. A flag that is left out changes nothing
+    /// Set a domain's other hosts, its teams, and where it sends visitors who reach no link. A flag that is left out changes nothing
     Set(SetCommand),
-    /// List the short domains, with their case rules, other hosts and URLs
+    /// List the short domains, with their case rules, other hosts, URLs and teams
     List,
+    /// Show one domain, with its certificates
+    Show {
+        /// An added domain, or "default"
+        host: Host,
+    },
     /// Remove a short domain that has no links
     Remove { host: Host },
 }
@@ -64,6 +64,9 @@ pub struct SetCommand {
     /// Where all goes that would get the 404 page; "" for that page
     #[arg(long, value_name = "URL", value_parser = optional_url, group = "change")]
     not_found_url: Option<OptionalUrl>,
+    /// The teams that may make links on it, in place of those so far; "" for every team
+    #[arg(long, value_name = "NAME,…", value_parser = teams, group = "change")]
+    owners: Option<Teams>,
     /// Let owners choose aliases again, after `promote --after-loss`
     #[arg(long, group = "change")]
     unlock_aliases: bool,
@@ -76,184 +79,162 @@ fn optional_url(text: &str) -> Result<OptionalUrl, String> {
     (!text.is_empty()).then(|| Destination::parse(text)).transpose().map_err(|cause| format!("it {cause}"))
 }
 
+/// A name of its own, or clap would take the flag more than once.
+type Teams = Vec<Owner>;
+
+fn teams(text: &str) -> Result<Teams, String> {
+    let names = text.split(',').filter(|name| !name.trim().is_empty());
+    names.map(|name| name.parse::<Owner>().map_err(|cause| cause.to_string())).collect()
+}
+
 impl super::MayWrite for DomainCommand {
     fn writes(&self) -> bool {
-        !matches!(self, Self::List)
+        !matches!(self, Self::List | Self::Show { .. })
     }
 }
 
 impl DomainCommand {
-    pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
+    pub async fn run(self, backend: &Backend, as_json: bool) -> Result<()> {
         match self {
-            Self::Add { host, alias_case, unused, base_url } => {
-                check_not_base_host(&stores.store, &host, base_url).await?;
-                add(&stores.store, host, alias_case, other_hosts(unused), as_json).await
+            Self::Add { host, alias_case, unused, owners, base_url } => {
+                if base_url.as_ref().and_then(Host::of).as_ref() == Some(&host) {
+                    let is_added =
+                        backend.domains().await?.iter().any(|domain| name_of(domain) == host.as_str());
+                    ensure!(is_added, HostConflict::BaseHost(host));
+                }
+                let edit = DomainEdit {
+                    alias_case: alias_case.map(|case| case.as_str().to_owned()),
+                    owners: team_names(backend, owners).await?,
+                    unused: Some(unused),
+                    ..DomainEdit::default()
+                };
+                add(backend, &host, &edit, as_json).await
             }
-            Self::Set(command) => set(&stores.store, command, as_json).await,
-            Self::List => list(&stores.store, as_json).await,
-            Self::Remove { host } => remove(&stores.store, host, as_json).await,
+            Self::Set(command) => set(backend, command, as_json).await,
+            Self::List if as_json => Ok(output::json(&backend.domains().await?)?),
+            Self::List => print_list(backend.domains().await?),
+            Self::Show { host } if as_json => Ok(output::json(&backend.find_domain(&host).await?)?),
+            Self::Show { host } => print_domain(backend.find_domain(&host).await?),
+            Self::Remove { host } => remove(backend, &host, as_json).await,
         }
     }
 }
 
-fn other_hosts(unused: bool) -> OtherHosts {
-    if unused { OtherHosts::Unused } else { OtherHosts::MayHaveLinks }
-}
-
-/// The log lets a base URL's host go while the default domain has no links. But the present one is about to get some.
-async fn check_not_base_host(store: &EventStore, host: &Host, given: Option<Url>) -> Result<()> {
-    if store.log.domains().await?.alias_case(Some(host)).is_some() {
-        return Ok(());
-    }
-    let stored = store.settings.base_url().await?.and_then(|url| url.parse().ok());
-    let is_base_host = given.iter().chain(&stored).any(|url| Host::of(url).as_ref() == Some(host));
-    ensure!(!is_base_host, HostConflict::BaseHost(host.clone()));
-    Ok(())
-}
-
-async fn add(
-    store: &EventStore,
-    host: Host,
-    wanted: Option<AliasCase>,
-    other_hosts: OtherHosts,
-    as_json: bool,
-) -> Result<()> {
-    let domain = DomainAdded { host: Some(host.clone()), alias_case: wanted.unwrap_or_default() };
-    let (domains, position) = store
-        .log
-        .change_domains(
-            DomainEvent::Added(domain),
-            other_hosts,
-            store.clock.now().await?,
-            &Actor::system("operator"),
-        )
-        .await?;
-    let case = domains.alias_case(Some(&host)).unwrap_or_default();
-    ensure!(
-        wanted.is_none_or(|wanted| wanted == case),
-        "{host} was added as case-{}; while it has no links, you can remove it and add it again",
-        case.as_str()
-    );
-
-    let enforced_by = await_nodes(store, position).await?;
+async fn add(backend: &Backend, host: &Host, edit: &DomainEdit, as_json: bool) -> Result<()> {
+    let domain = put(backend, host.as_str(), edit).await?;
     if as_json {
-        return Ok(output::json(
-            &json!({ "host": host.as_str(), "alias_case": case.as_str(), "enforced_by": enforced_by }),
-        )?);
+        return Ok(output::json(&domain)?);
     }
     let host = readable(host.as_str());
-    Ok(output::line(format_args!("{host} is a short domain, with case-{} aliases.", case.as_str()))?)
+    Ok(output::line(format_args!("{host} is a short domain, with case-{} aliases.", domain.alias_case))?)
 }
 
-async fn remove(store: &EventStore, host: Host, as_json: bool) -> Result<()> {
-    let domains = store.log.domains().await?;
-    ensure!(
-        domains.alias_case(Some(&host)).is_some() || domains.removed(&host).is_some(),
-        "{host} is not an added domain; see `linkstone domain list`"
-    );
-    let has_links = || format!("{host} has links, and their aliases are never freed, so it stays");
-    let removal =
-        store.log.remove_domain(&host, store.clock.now().await?, &Actor::system("operator")).await?;
-    let enforced_by = await_nodes(store, removal.with_context(has_links)?).await?;
-    tokio::time::sleep(COMMAND_NODES_NOTICE).await;
-    ensure!(!store.log.has_links(&host).await?, has_links());
-    Ok(if as_json {
-        output::json(&json!({ "host": host.as_str(), "removed": true, "enforced_by": enforced_by }))
-    } else {
-        output::line(format_args!("Removed {host}."))
-    }?)
-}
-
-async fn set(store: &EventStore, command: SetCommand, as_json: bool) -> Result<()> {
-    let SetCommand { host, also, unused, root_url, not_found_url, unlock_aliases } = command;
-    let domains = store.log.domains().await?;
-    let domain = domains.pick(host.as_str()).cloned();
-    ensure!(
-        domain.is_some() || host.as_str() == "default" || domains.is_default_host(&host),
-        "{host} is not an added domain; see `linkstone domain list`, or write \"default\""
-    );
-    let mut urls = domains.urls(domain.as_ref()).cloned().unwrap_or_default();
-    urls.root = root_url.unwrap_or(urls.root);
-    urls.not_found = not_found_url.unwrap_or(urls.not_found);
-    let also = also.unwrap_or_else(|| domains.also(domain.as_ref()));
-
-    // Both are checked before either is written. The hosts go first, since only they can be refused for their links.
-    let events = [
-        DomainEvent::AlsoSet(domain.clone(), also.clone()),
-        DomainEvent::UrlsSet(domain.clone(), urls.clone()),
-    ];
-    let mut after = domains.clone();
-    events.iter().for_each(|event| after.evolve(event.clone()));
-    domains.check(&events[0], &after)?;
-    if let Some(root) = &urls.root {
-        let is_own_host =
-            after.is_own_host(&root.host()) && after.pick(root.host().as_str()) == domain.as_ref();
-        let is_own_root = is_own_host && Url::parse(root.as_str())?.path() == "/";
-        ensure!(!is_own_root, "--root-url is this domain's own root, so visitors would go round in a circle");
-    }
-    let now = store.clock.now().await?;
-    let mut position = 0;
-    for event in events {
-        position =
-            store.log.change_domains(event, other_hosts(unused), now, &Actor::system("operator")).await?.1;
-    }
+async fn set(backend: &Backend, command: SetCommand, as_json: bool) -> Result<()> {
+    let SetCommand { host, also, unused, root_url, not_found_url, owners, unlock_aliases } = command;
+    let before = backend.find_domain(&host).await?;
+    let text_of = |url: OptionalUrl| url.map(|url| url.as_str().to_owned());
+    let edit = DomainEdit {
+        alias_case: None,
+        also: also.map(|also| Some(also.names().into_iter().map(str::to_owned).collect())),
+        root_url: root_url.map(text_of),
+        not_found_url: not_found_url.map(text_of),
+        owners: team_names(backend, owners).await?,
+        unused: Some(unused),
+        unlock_aliases: Some(unlock_aliases),
+    };
+    let domain = put(backend, name_of(&before), &edit).await?;
     if unlock_aliases {
-        store.settings.unlock_aliases(domain.as_ref()).await?;
-        let mut tx = store.db().begin().await?;
-        audit::append(&mut tx, &Actor::system("operator"), "aliases_unlocked", host.as_str(), "").await?;
-        tx.commit().await?;
         output::note(format_args!("Owners can choose aliases on {host}."));
     }
-    let enforced_by = await_nodes(store, position).await?;
-
-    let root = urls.root.as_ref().map(Destination::as_str);
-    let not_found = urls.not_found.as_ref().map(Destination::as_str);
     if as_json {
-        return Ok(output::json(&json!({
-            "host": domain, "also": also.names(), "root_url": root, "not_found_url": not_found, "enforced_by": enforced_by,
-        }))?);
+        return Ok(output::json(&domain)?);
     }
-    let root = root.unwrap_or("--root-redirect or the dashboard");
-    let not_found = not_found.unwrap_or("the 404 page");
+    let root = domain.root_url.as_deref().unwrap_or("--root-redirect or the dashboard");
+    let not_found = domain.not_found_url.as_deref().unwrap_or("the 404 page");
     output::line(format_args!("On {host}, / leads to {root}, and an unknown alias to {not_found}"))?;
-    if also != Also::default() {
-        output::line(format_args!("It also answers on {}", also.names().join(", ")))?;
+    if !domain.also.is_empty() {
+        output::line(format_args!("It also answers on {}", domain.also.join(", ")))?;
+    }
+    if !domain.owners.is_empty() {
+        output::line(format_args!("It is kept for {}", domain.owners.join(", ")))?;
     }
     Ok(())
 }
 
-/// The time by which the change is in force, if some redirect node has not confirmed it.
-async fn await_nodes(store: &EventStore, position: Position) -> Result<Option<Time>> {
-    let Enforcement::Pending { by, nodes } = store.enforcement(position, Enforcement::WAIT).await? else {
-        return Ok(None);
-    };
-    let name = |lease: Lease| UnconfirmedNode { id: lease.id, name: Some(lease.name) };
-    crate::pending::note(by, &Vec::from_iter(nodes.into_iter().map(name)));
-    Ok(Some(by))
+async fn remove(backend: &Backend, host: &Host, as_json: bool) -> Result<()> {
+    let Unconfirmed { enforced_by, waiting_for } = backend.remove_domain(host.as_str()).await?;
+    if let Some(by) = enforced_by {
+        pending::note(by, &waiting_for);
+    }
+    if as_json {
+        return Ok(output::json(
+            &json!({ "host": host.as_str(), "removed": true, "enforced_by": enforced_by }),
+        )?);
+    }
+    Ok(output::line(format_args!("Removed {host}."))?)
 }
 
-async fn list(store: &EventStore, as_json: bool) -> Result<()> {
-    let domains = store.log.domains().await?;
-    let default = (None, domains.alias_case(None).unwrap_or(store.settings.alias_case().await?));
-    let all = std::iter::once(default).chain(domains.added().map(|(host, case)| (Some(host), case)));
-    let (mut records, mut table) =
-        (Vec::new(), Table::new(&["HOST", "ALIAS CASE", "ROOT URL", "NOT-FOUND URL", "ALSO"]));
-    for (host, case) in all {
-        let urls = domains.urls(host).cloned().unwrap_or_default();
-        let [root, not_found] =
-            [&urls.root, &urls.not_found].map(|url| url.as_ref().map(Destination::as_str));
-        let also = domains.also(host);
-        let host = host.map(Host::as_str);
-        let case = case.as_str();
-        records
-            .push(json!({ "host": host, "alias_case": case, "also": also.names(), "root_url": root, "not_found_url": not_found }));
+async fn put(backend: &Backend, name: &str, edit: &DomainEdit) -> Result<DomainView> {
+    let domain = backend.put_domain(name, edit).await?;
+    if let Some(by) = domain.enforced_by {
+        pending::note(by, &domain.waiting_for);
+    }
+    Ok(domain)
+}
+
+async fn team_names(backend: &Backend, owners: Option<Teams>) -> Result<Option<Option<Vec<String>>>> {
+    let Some(owners) = owners else { return Ok(None) };
+    for owner in &owners {
+        backend.note_if_new(owner).await?;
+    }
+    Ok(Some(Some(owners.iter().map(Owner::to_string).collect())))
+}
+
+fn name_of(domain: &DomainView) -> &str {
+    domain.host.as_deref().unwrap_or(DEFAULT_DOMAIN)
+}
+
+fn print_list(domains: Vec<DomainView>) -> Result<()> {
+    let mut table =
+        Table::new(&["HOST", "ALIAS CASE", "ROOT URL", "NOT-FOUND URL", "ALSO", "TEAMS", "CERTIFICATE"]);
+    for domain in domains {
         table.row([
-            &*readable(host.unwrap_or("(default)")),
-            case,
-            root.unwrap_or(""),
-            not_found.unwrap_or(""),
-            &also.to_string(),
+            readable(domain.host.as_deref().unwrap_or("(default)")).into_owned(),
+            domain.alias_case,
+            domain.root_url.unwrap_or_default(),
+            domain.not_found_url.unwrap_or_default(),
+            domain.also.join(","),
+            domain.owners.join(","),
+            domain.certificate.map(|certificate| certificate.state).unwrap_or_default(),
         ]);
     }
-    Ok(if as_json { output::json(&records) } else { table.print() }?)
+    Ok(table.print()?)
+}
+
+fn print_domain(domain: DomainView) -> Result<()> {
+    let mut lines = vec![
+        ("Host", readable(name_of(&domain)).into_owned()),
+        (
+            "Aliases",
+            format!("case-{}{}", domain.alias_case, if domain.aliases_locked { ", locked" } else { "" }),
+        ),
+        ("Also", domain.also.join(", ")),
+        ("Root URL", domain.root_url.unwrap_or_default()),
+        ("Not-found URL", domain.not_found_url.unwrap_or_default()),
+        ("Teams", if domain.owners.is_empty() { "every team".to_owned() } else { domain.owners.join(", ") }),
+    ];
+    for certificate in domain.certificates {
+        let until =
+            certificate.expires_at.map(|end| format!(", until {}", output::time(end))).unwrap_or_default();
+        lines.push(("Certificate", format!("{}: {}{until}", certificate.host, certificate.state)));
+        lines.push(("  Failure", certificate.error.unwrap_or_default()));
+        lines.push(("  What to do", certificate.advice.unwrap_or_default()));
+    }
+    let mut table = Table::default();
+    for (name, value) in lines {
+        if !value.is_empty() {
+            table.row([name, &value]);
+        }
+    }
+    Ok(table.print()?)
 }

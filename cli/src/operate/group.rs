@@ -43,7 +43,7 @@ impl GroupCommand {
         let (directory, operator) = (Directory::new(&stores.store), Principal::operator());
         match self {
             Self::Map { group, owner, role } => {
-                super::user::note_if_new(&directory, &owner).await?;
+                super::Backend::of_store(&stores.store).note_if_new(&owner).await?;
                 directory.map_group(&operator, &group, owner.as_str(), role).await?
             }
             Self::Unmap { group, owner } => directory.unmap_group(&operator, &group, owner.as_str()).await?,

@@ -1,13 +1,14 @@
 //! `linkstone token`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use linkstone_api_types::{TokenDraft, TokenView};
 use linkstone_domain::Time;
-use linkstone_identity::{Directory, Error, NewToken, Owner, Principal, Scope, Token, TokenDetails};
-use serde_json::{Value, json};
+use linkstone_identity::{Owner, Scope};
+use serde_json::json;
 
+use super::Backend;
 use crate::{
     output::{self, Table},
-    store::OpenStores,
     when::ahead,
 };
 
@@ -47,31 +48,29 @@ impl super::MayWrite for TokenCommand {
 }
 
 impl TokenCommand {
-    pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
-        let (directory, operator) = (Directory::new(&stores.store), Principal::operator());
+    pub async fn run(self, backend: &Backend, as_json: bool) -> Result<()> {
         match self {
             Self::Create { owner, scope, name, expires, uuid } => {
-                super::user::note_if_new(&directory, &owner).await?;
-                let new = NewToken { owner, scope, name, expires_at: expires, as_uuid: uuid };
-                let (details, secret) = directory.create_token(&operator, new).await?;
+                backend.note_if_new(&owner).await?;
+                let scope = scope.as_str();
+                let draft = TokenDraft {
+                    owner: owner.to_string(),
+                    scope: Some(scope.to_owned()),
+                    name,
+                    expires_at: expires.map(|time| time.to_rfc3339()),
+                    uuid: Some(uuid),
+                };
+                let made = backend.create_token(&draft).await?;
                 if as_json {
-                    let mut record = record(&details);
-                    record["token"] = secret.into();
-                    return Ok(output::json(&record)?);
+                    return Ok(output::json(&made)?);
                 }
-                output::line(secret)?;
-                let Token { id, owner, .. } = details.token;
-                output::note(format_args!("Made token {id} for {owner}, with the scope {}.", scope.as_str()));
+                output::line(made.token.unwrap_or_default())?;
+                output::note(format_args!("Made token {} for {owner}, with the scope {scope}.", made.id));
             }
-            Self::List if as_json => {
-                output::json(&directory.tokens(&operator).await?.iter().map(record).collect::<Value>())?
-            }
-            Self::List => print(directory.tokens(&operator).await?)?,
+            Self::List if as_json => output::json(&backend.tokens().await?)?,
+            Self::List => print(backend.tokens().await?)?,
             Self::Revoke { id } => {
-                match directory.revoke_token(&operator, &id).await {
-                    Err(Error::NotFound(what)) => bail!("{what}; `linkstone token list` shows them"),
-                    revoked => revoked?,
-                }
+                backend.revoke_token(&id).await?;
                 if as_json {
                     return Ok(output::json(&json!({ "id": id, "revoked": true }))?);
                 }
@@ -82,36 +81,21 @@ impl TokenCommand {
     }
 }
 
-fn print(tokens: Vec<TokenDetails>) -> Result<()> {
+fn print(tokens: Vec<TokenView>) -> Result<()> {
     let mut table =
         Table::new(&["ID", "OWNER", "SCOPE", "CREATED", "REVOKED", "EXPIRES", "LAST USED", "NAME"]);
     let time = |time: Option<Time>| time.map(output::time).unwrap_or_default();
-    for TokenDetails { token, name, expires_at, last_used_at, .. } in tokens {
+    for token in tokens {
         table.row([
             token.id,
             token.owner,
-            token.scope.as_str().into(),
+            token.scope,
             output::time(token.created_at),
             time(token.revoked_at),
-            time(expires_at),
-            time(last_used_at),
-            name.unwrap_or_default(),
+            time(token.expires_at),
+            time(token.last_used_at),
+            token.name.unwrap_or_default(),
         ]);
     }
     Ok(table.print()?)
-}
-
-fn record(details: &TokenDetails) -> Value {
-    let Token { id, owner, scope, created_at, revoked_at } = &details.token;
-    json!({
-        "id": id,
-        "owner": owner,
-        "scope": scope.as_str(),
-        "name": details.name,
-        "made_by": details.made_by,
-        "created_at": created_at,
-        "expires_at": details.expires_at,
-        "last_used_at": details.last_used_at,
-        "revoked_at": revoked_at,
-    })
 }

@@ -1,14 +1,15 @@
 //! `linkstone user`.
 
-use anyhow::{Context, Result, ensure};
-use linkstone_identity::{Directory, Email, Invite, Offer, Owner, Person, Principal, Role, TeamName};
-use serde_json::{Value, json};
+use anyhow::{Result, ensure};
+use linkstone_api_types::{InvitationDraft, InvitationView, PersonView};
+use linkstone_identity::{Email, Owner, Role};
+use linkstone_management::PersonChange;
 use url::Url;
 
+use super::Backend;
 use crate::{
     output::{self, Table},
     serve::base_url,
-    store::OpenStores,
 };
 
 #[derive(clap::Subcommand)]
@@ -31,6 +32,8 @@ pub enum UserCommand {
     },
     /// List people with their teams
     List,
+    /// Show one person
+    Show { email: Email },
     /// End a person's sign-ins and the tokens that they made, on every node; links stay with the team
     Disable { email: Email },
     /// Let a disabled person sign in again; their tokens stay revoked
@@ -41,144 +44,81 @@ pub enum UserCommand {
 
 impl super::MayWrite for UserCommand {
     fn writes(&self) -> bool {
-        !matches!(self, Self::List)
+        !matches!(self, Self::List | Self::Show { .. })
     }
 }
 
 impl UserCommand {
-    pub async fn run(self, stores: &OpenStores, as_json: bool) -> Result<()> {
-        let (directory, operator) = (Directory::new(&stores.store), Principal::operator());
-        let find = async |email: &Email| {
-            let person = directory.person_by_email(&operator, email).await?;
-            person.with_context(|| {
-                format!("nobody has the address {email}; `linkstone user list` shows who is there")
-            })
-        };
-        let (id, note) = match self {
+    pub async fn run(self, backend: &Backend, as_json: bool) -> Result<()> {
+        match self {
             Self::Invite { email, owner, role, admin, base_url } => {
-                return invite(stores, Invite { email, owner, role, admin }, base_url, as_json).await;
+                if let Some(owner) = &owner {
+                    backend.note_if_new(owner).await?;
+                }
+                let draft = InvitationDraft {
+                    owner: owner.as_ref().map(Owner::to_string),
+                    role: role.as_ref().map(Role::to_string),
+                    admin: Some(admin),
+                };
+                print_invitation(backend.invite(email.as_str(), &draft, base_url).await?, as_json)
             }
-            Self::List => {
-                let people = directory.people(&operator, "", "", usize::MAX).await?;
-                return list(&people, &directory.offers_to(&operator, &people).await?, as_json);
-            }
-            Self::Disable { email } => {
-                let id = find(&email).await?.id;
-                directory.disable(&operator, &id).await?;
-                (
-                    id,
-                    format!(
-                        "Disabled {email}. Their sign-ins and tokens have ended, and their webhooks are paused."
-                    ),
-                )
-            }
-            Self::Enable { email } => {
-                let id = find(&email).await?.id;
-                directory.enable(&operator, &id).await?;
-                (id, format!("Enabled {email}."))
-            }
+            Self::List if as_json => Ok(output::json(&backend.people().await?)?),
+            Self::List => print_people(&backend.people().await?),
+            Self::Show { email } if as_json => Ok(output::json(&backend.person(email.as_str()).await?)?),
+            Self::Show { email } => print_people(&[backend.person(email.as_str()).await?]),
+            Self::Disable { email } => change(backend, &email, PersonChange::Disable, as_json).await,
+            Self::Enable { email } => change(backend, &email, PersonChange::Enable, as_json).await,
             Self::Forget { email } => {
-                let person = find(&email).await?;
                 ensure!(
-                    person.disabled_at.is_some(),
+                    backend.person(email.as_str()).await?.disabled_at.is_some(),
                     "this cannot be undone, so run `linkstone user disable {email}` first"
                 );
-                directory.forget(&operator, &person.id).await?;
-                let note = format!("Removed the address {email}. Histories now show {}.", person.id);
-                (person.id, note)
+                change(backend, &email, PersonChange::Forget, as_json).await
             }
-        };
-        if as_json {
-            return Ok(output::json(&record(&directory.person(&operator, &id).await?, &[]))?);
         }
-        output::note(note);
-        Ok(())
     }
 }
 
-async fn invite(stores: &OpenStores, invite: Invite, base_url: Option<Url>, as_json: bool) -> Result<()> {
-    let stored = stores.store.settings.base_url().await?.and_then(|url| url.parse().ok());
-    let base_url =
-        base_url.or(stored).context("no server has said where its dashboard is; give --base-url")?;
-    let email = invite.email.clone();
-    let directory = Directory::new(&stores.store);
-    if let Some(owner) = &invite.owner {
-        note_if_new(&directory, owner).await?;
-    }
-    let invitation = directory.invite(&Principal::operator(), invite).await?;
-    let url = linkstone_dashboard::url_of(&base_url, &invitation.path);
+async fn change(backend: &Backend, email: &Email, change: PersonChange, as_json: bool) -> Result<()> {
+    let person = backend.change_person(email.as_str(), change).await?;
     if as_json {
-        return Ok(output::json(
-            &json!({ "email": email.as_str(), "url": url, "expires_at": invitation.expires_at }),
-        )?);
+        return Ok(output::json(&person)?);
     }
+    output::note(match change {
+        PersonChange::Disable => {
+            format!("Disabled {email}. Their sign-ins and tokens have ended, and their webhooks are paused.")
+        }
+        PersonChange::Enable => format!("Enabled {email}."),
+        PersonChange::Forget => format!("Removed the address {email}. Histories now show {}.", person.id),
+    });
+    Ok(())
+}
+
+fn print_invitation(invitation: InvitationView, as_json: bool) -> Result<()> {
+    if as_json {
+        return Ok(output::json(&invitation)?);
+    }
+    let InvitationView { email, url, expires_at, in_force } = invitation;
     output::line(url)?;
-    let use_of_it = if invitation.in_force {
+    let use_of_it = if in_force {
         "can sign in already; this URL resets their password"
     } else {
         "sets a password at this URL"
     };
-    output::note(format_args!(
-        "{email} {use_of_it}. It works once, until {}.",
-        output::time(invitation.expires_at)
-    ));
+    output::note(format_args!("{email} {use_of_it}. It works once, until {}.", output::time(expires_at)));
     Ok(())
 }
 
-/// A new name makes a new team, and so does a slip.
-pub(super) async fn note_if_new(directory: &Directory, owner: &Owner) -> Result<()> {
-    match directory.judge_team_name(&Principal::operator(), owner.as_str()).await? {
-        TeamName::Known => {}
-        TeamName::New => output::note(format_args!("{owner} is a new team.")),
-        TeamName::CloseTo(known) => {
-            output::note(format_args!("{owner} is a new team, and not the same as {known}."));
-        }
-    }
-    Ok(())
-}
-
-fn list(people: &[Person], offers: &[Offer], as_json: bool) -> Result<()> {
-    if as_json {
-        return Ok(output::json(&people.iter().map(|person| record(person, offers)).collect::<Value>())?);
-    }
+fn print_people(people: &[PersonView]) -> Result<()> {
     let mut table = Table::new(&["EMAIL", "STATE", "ADMIN", "TEAMS"]);
     for person in people {
-        let mut teams =
-            Vec::from_iter(person.teams.iter().map(|team| format!("{} ({})", team.owner, team.role)));
-        for (owner, role) in offered_roles(person, offers) {
-            teams.push(format!("{owner} ({role}, invited)"));
+        let mut teams = Vec::new();
+        for team in &person.teams {
+            let invited = if team.invited == Some(true) { ", invited" } else { "" };
+            teams.push(format!("{} ({}{invited})", team.owner, team.role));
         }
-        let admin = if is_or_joins_as_admin(person, offers) { "yes" } else { "" };
-        table.row([person.name(), person.state(), admin, &teams.join(", ")]);
+        let name = person.email.as_deref().unwrap_or(&person.id);
+        table.row([name, &person.state, if person.admin { "yes" } else { "" }, &teams.join(", ")]);
     }
     Ok(table.print()?)
-}
-
-fn record(person: &Person, offers: &[Offer]) -> Value {
-    let mut teams = Vec::new();
-    for team in &person.teams {
-        teams.push(json!({ "owner": team.owner, "role": team.role.as_str(), "group": team.group }));
-    }
-    for (owner, role) in offered_roles(person, offers) {
-        teams.push(json!({ "owner": owner, "role": role.as_str(), "group": null, "invited": true }));
-    }
-    json!({
-        "id": person.id,
-        "email": person.email,
-        "state": person.state(),
-        "admin": is_or_joins_as_admin(person, offers),
-        "teams": teams,
-        "created_at": person.created_at,
-        "disabled_at": person.disabled_at,
-    })
-}
-
-fn offered_roles<'o>(person: &Person, offers: &'o [Offer]) -> impl Iterator<Item = (&'o String, Role)> {
-    let own = offers.iter().filter(|offer| offer.person_id == person.id);
-    own.filter_map(|offer| offer.owner.as_ref().zip(offer.role))
-}
-
-fn is_or_joins_as_admin(person: &Person, offers: &[Offer]) -> bool {
-    person.admin
-        || !person.has_joined() && offers.iter().any(|offer| offer.person_id == person.id && offer.admin)
 }

@@ -10,8 +10,7 @@ use linkstone_domain::{
     decide,
 };
 use linkstone_event_store::AliasLocks;
-use linkstone_identity::Action;
-use linkstone_identity::Owner;
+use linkstone_identity::{Action, DomainOwners, Owner};
 use linkstone_service_core::{Caller, Problem, Result, ServiceSettings};
 use linkstone_transfer::{BadRow, Choices, Incoming, Source};
 use uuid::Uuid;
@@ -30,6 +29,7 @@ pub(super) struct Plan {
     pub new_domains: Vec<Host>,
     pub default_case: AliasCase,
     pub fallback: Option<Host>,
+    pub domain_owners: Arc<DomainOwners>,
     pub alias_locks: AliasLocks,
     /// False once the importer has said where the links of unknown hosts go.
     pub asks_about_hosts: bool,
@@ -121,6 +121,9 @@ impl Plan {
         };
         let own_domain = row.domain.as_ref().and_then(|host| self.domains.pick(host.as_str()));
         let domain = own_domain.or(self.fallback.as_ref()).cloned();
+        self.caller
+            .authorize(Action::UseDomainOf(self.domain_owners.of(domain.as_ref())))
+            .map_err(refused)?;
         if seeds.is_none() && self.alias_locks.covers(domain.as_ref()) {
             return Err(refused(Problem::aliases_locked()));
         }

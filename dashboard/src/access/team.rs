@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::extract::State;
 use linkstone_api::Service;
+use linkstone_api_types::{OwnerSettingsEdit, OwnerSettingsView};
 use linkstone_identity::{Action, Invite, Member, Role};
 
 use super::invitation::{self, Invited};
@@ -27,6 +28,9 @@ struct Team<'a> {
     invited: Option<Invited>,
     may_manage: bool,
     own_id: &'a str,
+    settings: OwnerSettingsView,
+    /// The settings as they are, or as they were typed.
+    erasure: Form,
 }
 
 pub(super) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
@@ -60,6 +64,26 @@ pub(super) async fn set_role(
         Ok(()) => Ok(page.tell(&afterwards(&page, &id, &owner), &format!("The role is now {role}."))),
         Err(error) => {
             draw(&service, &page, &owner, &Form::default().failed_among(&[], error.into()), None).await
+        }
+    }
+}
+
+pub(super) async fn set_erasure(
+    State(service): App,
+    page: PageContext,
+    query: Form,
+    Posted(form): Posted,
+) -> PageResult {
+    page.caller()?.authorize(Action::ManagePeople)?;
+    let owner = owner(&page, &query)?;
+    let edit = OwnerSettingsEdit {
+        may_erase: Some(form.has("may_erase")),
+        erase_expired_after: Some(form.filled("erase_expired_after")),
+    };
+    match service.management.put_owner(page.caller()?, &owner, &edit).await {
+        Ok(_) => Ok(page.tell(&naming(&owner).url("team"), "Saved.")),
+        Err(problem) => {
+            draw(&service, &page, &owner, &form.failed_among(&["erase_expired_after"], problem), None).await
         }
     }
 }
@@ -123,9 +147,28 @@ async fn draw(
     let caller = page.caller()?;
     let members = service.core.directory.members(caller, owner).await?;
     let query = naming(owner).url("");
+    let settings = service.management.owner_settings(caller, owner).await?;
+    let erasure = if form.error("erase_expired_after").is_some() {
+        form.clone()
+    } else {
+        Form::default()
+            .with("may_erase", if settings.may_erase { "on" } else { "" })
+            .with("erase_expired_after", settings.erase_expired_after.as_deref().unwrap_or_default())
+    };
     let may_manage = caller.can(Action::ManageTeam(owner));
     Ok(render(
         form.status(),
-        &Team { page, form, owner, query, members, invited, may_manage, own_id: caller.id() },
+        &Team {
+            page,
+            form,
+            owner,
+            query,
+            members,
+            invited,
+            may_manage,
+            own_id: caller.id(),
+            settings,
+            erasure,
+        },
     ))
 }

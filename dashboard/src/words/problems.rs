@@ -6,10 +6,22 @@ use super::capital;
 use crate::properties;
 
 /// The fields, beside a link's properties, that the pages call by another name than the API does.
-const LABELS: &[(&str, &str)] =
-    &[("email ", "Email address "), ("url ", "The address to post to "), ("q ", "The search ")];
+const LABELS: &[(&str, &str)] = &[
+    ("email ", "Email address "),
+    ("url ", "The address to post to "),
+    ("q ", "The search "),
+    ("also ", "Other hosts: "),
+    ("owners ", "The list of teams "),
+    ("root_url ", "The root URL "),
+    ("not_found_url ", "The not-found URL "),
+    ("erase_expired_after ", "The time "),
+];
 
-const PHRASES: [(&str, &str); 9] = [
+const PHRASES: [(&str, &str); 13] = [
+    ("add --unused, which is \"unused\": true in the API", "tick this box and send the form again"),
+    ("; see `linkstone domain list`, or write \"default\"", ""),
+    (" with `linkstone domain set`", ""),
+    ("default domain's `also` list", "default domain's list of other hosts"),
     ("go with status_code 301", "go with a permanent redirect"),
     ("before expires_at", "before the expiry"),
     ("name an os, a device", "choose a system, a device"),

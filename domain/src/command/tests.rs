@@ -183,6 +183,17 @@ fn a_start_time_moves_only_until_it_has_passed() {
 }
 
 #[test]
+fn an_owner_erases_nothing_that_an_admin_has_disabled() {
+    let disabled = |by_admin| Event::Disabled { by_admin, reason: None };
+    given([created(), disabled(false)]).when(Command::EraseOwn).then([Event::Erased]);
+    given([created(), disabled(true), Event::Lapsed])
+        .when(Command::EraseOwn)
+        .then_refused(Refusal::DisabledByAdmin);
+    given([created(), disabled(true)]).when(Command::Erase).then([Event::Erased]);
+    given([created(), disabled(true), Event::Erased]).when(Command::EraseOwn).then([]);
+}
+
+#[test]
 fn erasure_is_final_whatever_came_before() {
     given([created(), Event::Lapsed]).when(Command::Erase).then([Event::Erased]);
     for erased in [given([created(), Event::Erased]), given([created().masked()])] {

@@ -62,6 +62,25 @@ impl LinkLog {
         Err(Error::unavailable("the domains are being changed too often at once"))
     }
 
+    /// Refuses a series of changes if [`LinkLog::change_domains`] would refuse any, so that none need be half made.
+    /// Returns the list as it would be. It writes nothing.
+    pub async fn check_domain_changes(
+        &self,
+        events: &[DomainEvent],
+        other_hosts: OtherHosts,
+    ) -> Result<Domains> {
+        let mut before = self.domains().await?;
+        for event in events {
+            let mut after = before.clone();
+            after.evolve(event.clone());
+            if after != before {
+                Box::pin(self.check_change(&before, event, &after, other_hosts)).await?;
+            }
+            before = after;
+        }
+        Ok(before)
+    }
+
     /// Adds a domain unless it is there, under whichever case rule.
     pub async fn add_domain(
         &self,

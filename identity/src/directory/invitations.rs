@@ -9,6 +9,7 @@
 use chrono::TimeDelta;
 use linkstone_domain::Time;
 use linkstone_sql::{Query, Row, sql};
+use url::Url;
 
 use super::{Directory, Person, change::Change, searchable};
 use crate::{Action, Email, Error, Owner, Principal, Result, Role, authorize, role::Rank, secret};
@@ -46,6 +47,12 @@ pub struct Offer {
     pub(super) hash: String,
 }
 
+impl NewInvitation {
+    pub fn url(&self, base_url: &Url) -> String {
+        format!("{}/-/{}", base_url.as_str().trim_end_matches('/'), self.path)
+    }
+}
+
 impl Invite {
     /// From a form, in which `owner` and `role` may be empty.
     pub fn parse(email: &str, owner: &str, role: &str, admin: bool) -> Result<Self> {
@@ -68,41 +75,9 @@ impl Directory {
             _ => Action::ManagePeople,
         };
         let mut change = self.begin_as(caller, action).await?;
-        let person = change.find_or_add_person(&invite.email).await?;
-        let by_admin = caller.rank() == Rank::Admin;
-        if by_admin && person.disabled_at.is_some() {
-            return Err(Error::Conflict(format!("{} is disabled; enable them first", invite.email)));
-        }
-        let secret = secret::new_secret();
-        let expires_at = change.now + INVITATION_LASTS;
-        let mut offer = Offer {
-            person_id: person.id.clone(),
-            owner: owner.map(str::to_owned),
-            role: None,
-            admin: invite.admin && !person.admin,
-            by_admin,
-            hash: secret::hash(&secret),
-        };
-        match owner {
-            Some(owner) => make_room_in_team(&mut change, &person, owner, &invite, &mut offer).await?,
-            None => make_room_without_team(&mut change, &person, invite.admin, expires_at).await?,
-        }
-        change.record("person_invited", &person.id, &offer.describe()).await?;
-        if by_admin && person.is_vouched_for() {
-            offer.grant(&mut change).await?;
-            offer.role = None;
-            offer.admin = false;
-        }
-        let insert = sql(
-            "INSERT INTO invitations (hash, invitee, expires_at, owner, role, admin, invited_by, by_admin)
-                          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-        );
-        let insert = insert.bind(offer.hash.as_str()).bind(person.id.as_str()).bind(expires_at).bind(owner);
-        let insert = insert.bind(offer.role.map(Role::as_str)).bind(offer.admin);
-        change.run(insert.bind(change.actor.token_id.clone()).bind(by_admin)).await?;
+        let invitation = make_invitation(&mut change, caller, &invite).await?;
         change.commit().await?;
-        let in_force = person.has_joined() && !offer.gives_rights();
-        Ok(NewInvitation { path: format!("join/{secret}"), expires_at, in_force })
+        Ok(invitation)
     }
 
     /// The open invitations of these people.
@@ -126,6 +101,48 @@ impl Directory {
         change.drop_if_unused(&person).await?;
         change.commit().await
     }
+}
+
+/// The caller has been authorized for it.
+pub(super) async fn make_invitation(
+    change: &mut Change,
+    caller: &Principal,
+    invite: &Invite,
+) -> Result<NewInvitation> {
+    let owner = invite.owner.as_ref().map(Owner::as_str);
+    let person = change.find_or_add_person(&invite.email).await?;
+    let by_admin = caller.rank() == Rank::Admin;
+    if by_admin && person.disabled_at.is_some() {
+        return Err(Error::Conflict(format!("{} is disabled; enable them first", invite.email)));
+    }
+    let secret = secret::new_secret();
+    let expires_at = change.now + INVITATION_LASTS;
+    let mut offer = Offer {
+        person_id: person.id.clone(),
+        owner: owner.map(str::to_owned),
+        role: None,
+        admin: invite.admin && !person.admin,
+        by_admin,
+        hash: secret::hash(&secret),
+    };
+    match owner {
+        Some(owner) => make_room_in_team(change, &person, owner, invite, &mut offer).await?,
+        None => make_room_without_team(change, &person, invite.admin, expires_at).await?,
+    }
+    change.record("person_invited", &person.id, &offer.describe()).await?;
+    if by_admin && person.is_vouched_for() {
+        offer.grant(change).await?;
+        offer.role = None;
+        offer.admin = false;
+    }
+    let insert =
+        sql("INSERT INTO invitations (hash, invitee, expires_at, owner, role, admin, invited_by, by_admin)
+                          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)");
+    let insert = insert.bind(offer.hash.as_str()).bind(person.id.as_str()).bind(expires_at).bind(owner);
+    let insert = insert.bind(offer.role.map(Role::as_str)).bind(offer.admin);
+    change.run(insert.bind(change.actor.token_id.clone()).bind(by_admin)).await?;
+    let in_force = person.has_joined() && !offer.gives_rights();
+    Ok(NewInvitation { path: format!("join/{secret}"), expires_at, in_force })
 }
 
 /// Ends the earlier invitation to the team, and settles the role to offer. A member needs none.

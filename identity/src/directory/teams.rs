@@ -3,8 +3,11 @@
 use linkstone_domain::Time;
 use linkstone_sql::sql;
 
-use super::{Directory, Offer, Person, change::Change, searchable};
-use crate::{Action, Error, Principal, Result, Role, authorize, role::Rank};
+use super::{
+    Directory, Invite, NewInvitation, Offer, Person, change::Change, invitations::make_invitation,
+    owners::KNOWN_OWNERS, searchable,
+};
+use crate::{Action, Email, Error, Owner, Principal, Result, Role, authorize, role::Rank};
 
 const NO_SUCH_MEMBER: Error = Error::NotFound("this person is not in the team");
 /// An invited address is named by so much of its invitation's hash. A person's id would stay the same from one invitation
@@ -29,6 +32,15 @@ pub struct Member {
     person_id: String,
 }
 
+/// What it took to give someone a role in a team.
+#[derive(Clone, Debug)]
+pub enum Joined {
+    /// They were a member, or invited.
+    Before,
+    Now,
+    Invited(NewInvitation),
+}
+
 /// How a name that was typed relates to the teams that there are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TeamName {
@@ -39,13 +51,10 @@ pub enum TeamName {
 }
 
 impl Directory {
-    /// Every owner that has a member, an invitation, a token or a group, by name.
+    /// Every owner that has a member, an invitation, a token, a group or a setting, by name.
     pub async fn teams(&self, caller: &Principal) -> Result<Vec<String>> {
         authorize(caller, Action::ManagePeople)?;
-        let select =
-            sql("SELECT owner FROM memberships UNION SELECT owner FROM tokens WHERE revoked_at IS NULL
-                          UNION SELECT owner FROM invitations WHERE owner IS NOT NULL
-                          UNION SELECT owner FROM group_roles ORDER BY owner");
+        let select = sql(format!("{KNOWN_OWNERS} ORDER BY owner"));
         self.db().fetch(select).await?.iter().map(|row| Ok(row.get("owner")?)).collect()
     }
 
@@ -103,21 +112,40 @@ impl Directory {
     /// Changes a member's role, or the one that an invitation offers.
     pub async fn set_role(&self, caller: &Principal, owner: &str, id: &str, role: Role) -> Result<()> {
         let mut change = self.begin_as(caller, Action::ManageTeam(owner)).await?;
-        if let Some(offer) = find_offer(&mut change, owner, id).await? {
-            let update = sql("UPDATE invitations SET role = $2 WHERE hash = $1");
-            change.run(update.bind(offer.hash).bind(role.as_str())).await?;
-            change.record("invitation_changed", &offer.person_id, &format!("as {role} in {owner}")).await?;
-            return change.commit().await;
-        }
-        let person = find_member(&mut change, owner, id).await?;
-        if let Some(group) = person.membership(owner).and_then(|held| held.group.as_ref()) {
-            return Err(Error::Conflict(format!(
-                "their role comes from the group {group}; change it at the provider"
-            )));
-        }
-        change.set_role(&person, owner, role, None).await?;
-        keep_a_manager(&mut change, caller, owner).await?;
+        change_role(&mut change, caller, owner, id, role).await?;
         change.commit().await
+    }
+
+    /// Sees to it that someone is in the team, or invited to it. A repeat changes nothing, so an invitation that was passed
+    /// on stays valid. Without a `role` they keep theirs, and anyone new becomes an editor.
+    pub async fn put_member(
+        &self,
+        caller: &Principal,
+        owner: &Owner,
+        email: &Email,
+        role: Option<Role>,
+    ) -> Result<Joined> {
+        let team = owner.as_str();
+        let mut change = self.begin_as(caller, Action::ManageTeam(team)).await?;
+        let person = change.find_or_add_person(email).await?;
+        let offered = find_offer(&mut change, team, &person.id).await?.and_then(|offer| offer.role);
+        let needs_no_accepting =
+            caller.rank() == Rank::Admin && person.is_vouched_for() && person.disabled_at.is_none();
+
+        let joined = if let Some(held) = offered.or(person.membership(team).map(|held| held.role)) {
+            if let Some(role) = role.filter(|role| *role != held) {
+                change_role(&mut change, caller, team, &person.id, role).await?;
+            }
+            Joined::Before
+        } else if needs_no_accepting {
+            change.set_role(&person, team, role.unwrap_or(Role::Editor), None).await?;
+            Joined::Now
+        } else {
+            let invite = Invite { email: email.clone(), owner: Some(owner.clone()), role, admin: false };
+            Joined::Invited(make_invitation(&mut change, caller, &invite).await?)
+        };
+        change.commit().await?;
+        Ok(joined)
     }
 
     /// Takes someone out of the team, with the tokens that they made for it, or withdraws their invitation. No group
@@ -141,7 +169,7 @@ impl Directory {
 }
 
 impl TeamName {
-    fn among(name: &str, teams: Vec<String>) -> Self {
+    pub fn among(name: &str, teams: Vec<String>) -> Self {
         if teams.iter().any(|team| team == name) {
             return Self::Known;
         }
@@ -154,6 +182,28 @@ impl TeamName {
             _ => Self::New,
         }
     }
+}
+
+async fn change_role(
+    change: &mut Change,
+    caller: &Principal,
+    owner: &str,
+    id: &str,
+    role: Role,
+) -> Result<()> {
+    if let Some(offer) = find_offer(change, owner, id).await? {
+        let update = sql("UPDATE invitations SET role = $2 WHERE hash = $1");
+        change.run(update.bind(offer.hash).bind(role.as_str())).await?;
+        return change.record("invitation_changed", &offer.person_id, &format!("as {role} in {owner}")).await;
+    }
+    let person = find_member(change, owner, id).await?;
+    if let Some(group) = person.membership(owner).and_then(|held| held.group.as_ref()) {
+        return Err(Error::Conflict(format!(
+            "their role comes from the group {group}; change it at the provider"
+        )));
+    }
+    change.set_role(&person, owner, role, None).await?;
+    keep_a_manager(change, caller, owner).await
 }
 
 /// `id` is that of the invitation, or of its person.

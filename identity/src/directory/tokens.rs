@@ -71,6 +71,27 @@ impl Directory {
         self.db().fetch(select).await?.iter().map(details).collect()
     }
 
+    /// Up to `limit` of the same, from after the token with this id, and only one owner's if `owner` is given.
+    pub async fn tokens_after(
+        &self,
+        caller: &Principal,
+        owner: Option<&str>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<TokenDetails>> {
+        authorize(caller, Action::ReadTeam(caller.owner()))?;
+        let mut select = visible_to(caller);
+        if let Some(owner) = owner {
+            select = select.and("AND t.owner = ?", [searchable(owner).into()]);
+        }
+        if let Some(id) = after {
+            let later = "AND (t.created_at, t.id) > (SELECT created_at, id FROM tokens WHERE id = ?)";
+            select = select.and(later, [searchable(id).into()]);
+        }
+        let select = select.and("ORDER BY t.created_at, t.id LIMIT ?", [limit.into()]);
+        self.db().fetch(select).await?.iter().map(details).collect()
+    }
+
     pub async fn token(&self, caller: &Principal, id: &str) -> Result<TokenDetails> {
         authorize(caller, Action::ReadTeam(caller.owner()))?;
         let select = visible_to(caller).and("AND t.id = ?", [searchable(id).into()]);

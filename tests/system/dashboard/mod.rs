@@ -5,6 +5,7 @@ mod admin;
 mod browser;
 mod bulk;
 mod controls;
+mod domains;
 mod drafts;
 mod feeds;
 mod forms;

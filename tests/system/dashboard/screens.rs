@@ -117,6 +117,15 @@ fn empty_and_refused() {
     tour.visit("team-empty", "team");
     tour.visit("tokens", "tokens");
     tour.send("tokens-refused", &[("#owner", "<b>")], "main .primary");
+    tour.visit("domains", "domains");
+    tour.send("domains-refused", &[("#host", "https://go.example/")], "main .primary");
+    tour.send(
+        "domain",
+        &[("#host", "zürich.a-rather-long-name-of-a-campaign.example"), ("#owners", "sales, press")],
+        "main .primary",
+    );
+    tour.send("domain-refused", &[("#root_url", "example.com")], "main .primary");
+    tour.visit("domains-added", "domains");
     tour.visit("system-failing", "system");
     tour.visit("not-found", "nowhere");
     tour.finish();

@@ -1,0 +1,111 @@
+//! Domains as a caller sees them.
+
+use linkstone_api_types::{DomainList, DomainView, PageQuery};
+use linkstone_domain::{AliasCase, Domains, Host};
+use linkstone_event_store::AliasLocks;
+use linkstone_identity::{Action, DomainOwners, Principal, authorize};
+use linkstone_service_core::{Problem, Result};
+
+use crate::{Management, paging::Page};
+
+/// Names the default domain in paths and commands.
+pub const DEFAULT_DOMAIN: &str = "default";
+
+/// All that the store says about domains.
+struct Snapshot {
+    domains: Domains,
+    default_case: AliasCase,
+    owners: DomainOwners,
+    locks: AliasLocks,
+}
+
+impl Management {
+    /// Those that the caller may use.
+    pub async fn domains(&self, caller: &Principal, query: &PageQuery) -> Result<DomainList> {
+        let page = Page::of(query)?;
+        let snapshot = self.snapshot().await?;
+        let mut hosts = vec![None];
+        hosts.extend(snapshot.domains.added().map(|(host, _)| Some(host)));
+        hosts.retain(|host| {
+            page.starts_before(name_in_order(host))
+                && authorize(caller, Action::UseDomainOf(snapshot.owners.of(*host))).is_ok()
+        });
+        let next_cursor = page.cut(&mut hosts, name_in_order);
+        Ok(DomainList {
+            domains: hosts.into_iter().map(|host| snapshot.view(caller, host)).collect(),
+            next_cursor,
+        })
+    }
+
+    pub async fn domain(&self, caller: &Principal, name: &str) -> Result<DomainView> {
+        authorize(caller, Action::ManageDomains)?;
+        let domain = domain_named(name)?;
+        let snapshot = self.snapshot().await?;
+        if let Some(host) = &domain
+            && snapshot.domains.alias_case(Some(host)).is_none()
+        {
+            return Err(not_added(host));
+        }
+        Ok(snapshot.view(caller, domain.as_ref()))
+    }
+
+    /// Like [`Management::domain`], by any of the hosts on which it answers.
+    pub async fn domain_on(&self, caller: &Principal, name: &str) -> Result<DomainView> {
+        authorize(caller, Action::ManageDomains)?;
+        let Some(host) = domain_named(name)? else { return self.domain(caller, name).await };
+        let domains = self.store.log.domains().await?;
+        match domains.pick(host.as_str()) {
+            Some(domain) => self.domain(caller, domain.as_str()).await,
+            None if domains.is_default_host(&host) => self.domain(caller, DEFAULT_DOMAIN).await,
+            None => Err(not_added(&host)),
+        }
+    }
+
+    async fn snapshot(&self) -> Result<Snapshot> {
+        Ok(Snapshot {
+            domains: self.store.log.domains().await?,
+            default_case: self.store.settings.alias_case().await?,
+            owners: self.directory.domain_owners().await?,
+            locks: self.store.settings.alias_locks().await?,
+        })
+    }
+}
+
+impl Snapshot {
+    fn view(&self, caller: &Principal, domain: Option<&Host>) -> DomainView {
+        let is_admin = authorize(caller, Action::ManageDomains).is_ok();
+        let urls = self.domains.urls(domain).cloned().unwrap_or_default();
+        let mut owners = self.owners.of(domain).to_vec();
+        owners.retain(|owner| is_admin || owner == caller.owner());
+        DomainView {
+            host: domain.map(Host::to_string),
+            alias_case: self.domains.alias_case(domain).unwrap_or(self.default_case).as_str().to_owned(),
+            also: self.domains.also(domain).names().into_iter().map(str::to_owned).collect(),
+            root_url: urls.root.map(|url| url.as_str().to_owned()),
+            not_found_url: urls.not_found.map(|url| url.as_str().to_owned()),
+            owners,
+            aliases_locked: self.locks.covers(domain),
+            certificate: None,
+            certificates: Vec::new(),
+            enforced_by: None,
+            waiting_for: Vec::new(),
+        }
+    }
+}
+
+/// `None` is the default domain.
+pub(crate) fn domain_named(name: &str) -> Result<Option<Host>> {
+    let host: Host = name.parse().map_err(|cause| Problem::invalid("host", cause))?;
+    if host.as_str() == DEFAULT_DOMAIN { Ok(None) } else { Ok(Some(host)) }
+}
+
+pub(crate) fn not_added(host: &Host) -> Problem {
+    Problem::not_found(format!(
+        "{host} is not an added domain; see `linkstone domain list`, or write \"default\""
+    ))
+}
+
+/// The default domain comes before every host, and its cursor is not empty.
+fn name_in_order<'h>(domain: &'h Option<&Host>) -> &'h str {
+    domain.map_or(" ", Host::as_str)
+}

@@ -1,0 +1,38 @@
+//! What admins set up: domains, owners, members, people and tokens, and the audit log of it all.
+//!
+//! It needs only the store. So the API, the dashboard and the operator commands run the same code, and get the API's answers.
+
+mod audit_log;
+mod domain_edit;
+mod domain_view;
+mod domains;
+mod members;
+mod owners;
+mod paging;
+mod people;
+mod tokens;
+
+pub use domain_view::DEFAULT_DOMAIN;
+pub use domains::Unconfirmed;
+use linkstone_event_store::EventStore;
+use linkstone_identity::Directory;
+pub use people::PersonChange;
+
+/// Every method authorizes its caller.
+#[derive(Clone)]
+pub struct Management {
+    store: EventStore,
+    directory: Directory,
+}
+
+/// The outcome of a `PUT`.
+pub struct Put<T> {
+    pub view: T,
+    pub is_new: bool,
+}
+
+impl Management {
+    pub fn new(store: EventStore, directory: Directory) -> Self {
+        Self { store, directory }
+    }
+}
