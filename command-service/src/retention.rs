@@ -10,10 +10,7 @@ use std::{
 };
 
 use linkstone_domain::{Actor, Command, LinkKey, Time, decide};
-use linkstone_event_store::{
-    Append, Position,
-    consumer::{Consumer, Next},
-};
+use linkstone_event_store::{Append, Position, consumer::{Consumer, Next}, Appended};
 use linkstone_identity::Retention;
 use linkstone_service_core::Core;
 
@@ -101,10 +98,15 @@ impl<'a> Retainer<'a> {
         let erasures = self.erasures(owner, &keys, expired_by).await?;
         // An admin may have taken the retention back meanwhile.
         let settings = self.core.directory.owner_settings(owner).await?;
-        if !erasures.is_empty() && settings.erase_expired_after.as_ref() == Some(&pass.retention) {
-            stores.store.log.append_all(erasures).await?;
-        }
-        Ok(next)
+        if erasures.is_empty() || settings.erase_expired_after.as_ref() != Some(&pass.retention) {
+return Ok(next);
+}
+// A link that has just been changed, as by the sweeper, is tried again in the next step and not in the next pass.
+let outcomes = stores.store.log.append_all(erasures).await?;
+if outcomes.iter().any(|outcome| matches!(outcome, Appended::Conflict)) {
+return Ok(Some(pass.after));
+}
+Ok(next)
     }
 
     async fn erasures(&self, owner: &str, keys: &[LinkKey], expired_by: Time) -> Result<Vec<Append>> {

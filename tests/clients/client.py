@@ -8,12 +8,16 @@ from typing import TypeVar
 from uuid import UUID
 
 from linkstone import AuthenticatedClient, models
+from linkstone.api.audit import read_audit_log
+from linkstone.api.domains import list_domains, put_domain
 from linkstone.api.feeds import create_feed, read_feed
-from linkstone.api.links import change_link, create_link, create_links, get_link, list_links
+from linkstone.api.links import change_link, change_links, create_link, create_links, get_link, list_links
 from linkstone.api.moving import export_links, import_links
 from linkstone.api.qr_codes import get_qr_png
 from linkstone.api.reports import get_history, get_report
 from linkstone.api.states import disable_link, enable_link
+from linkstone.api.teams import put_member, put_owner
+from linkstone.api.tokens import create_token
 from linkstone.types import UNSET, File, Unset
 
 URL, DESTINATION, TAG = os.environ["LINKSTONE_URL"], "https://example.com/sale", "python"
@@ -77,6 +81,16 @@ assert ok(get_qr_png.sync(link.id, client=api)).payload.read(4) == b"\x89PNG"
 assert len(ok(export_links.sync(client=api, tag=[TAG])).splitlines()) == 6
 file = File(payload=io.BytesIO(b"alias,destination\nimported,https://example.com/\n"))
 assert ok(import_links.sync(client=api, body=file)).created == 1
+
+assert ok(put_owner.sync("shop", client=api, body=models.OwnerChange(may_erase=True, erase_expired_after="90d"))).may_erase
+assert ok(put_domain.sync("go.example", client=api, body=models.DomainChange(owners=["press"]))).owners == ["press"]
+assert ok(put_member.sync("shop", "mia@example.com", client=api, body=models.MemberChange(role="manager"))).invitation_url
+shop = AuthenticatedClient(URL, token=str(ok(create_token.sync(client=api, body=models.NewToken(owner="shop"))).token))
+assert [domain.host for domain in ok(list_domains.sync(client=shop)).domains] == [None]
+order = ok(create_link.sync(client=shop, body=models.NewLink(destination=DESTINATION, external_id="c-1")))
+erased = ok(change_links.sync(client=shop, body=models.BulkChange(action="erase", external_id="c-1")))
+assert [result.id for result in erased.results] == [order.id]
+assert "token_created" in [entry.type_ for entry in ok(read_audit_log.sync(client=api)).entries]
 
 assert code(list_links.sync(client=AuthenticatedClient(URL, token="wrong"))) == "unauthorized"
 assert code(get_link.sync(feed.id, client=api)) == "not_found"

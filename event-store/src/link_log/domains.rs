@@ -62,7 +62,7 @@ impl LinkLog {
         Err(Error::unavailable("the domains are being changed too often at once"))
     }
 
-    /// Refuses a series of changes if [`LinkLog::change_domains`] would refuse any, so that none need be half made.
+    /// Refuses a series of changes if any of them is wrong, so that none need be half made.
     /// Returns the list as it would be. It writes nothing.
     pub async fn check_domain_changes(
         &self,
@@ -73,9 +73,7 @@ impl LinkLog {
         for event in events {
             let mut after = before.clone();
             after.evolve(event.clone());
-            if after != before {
-                Box::pin(self.check_change(&before, event, &after, other_hosts)).await?;
-            }
+            Box::pin(self.check_change(&before, event, &after, other_hosts)).await?;
             before = after;
         }
         Ok(before)
