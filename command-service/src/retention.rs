@@ -10,7 +10,10 @@ use std::{
 };
 
 use linkstone_domain::{Actor, Command, LinkKey, Time, decide};
-use linkstone_event_store::{Append, Position, consumer::{Consumer, Next}, Appended};
+use linkstone_event_store::{
+    Append, Appended, Position,
+    consumer::{Consumer, Next},
+};
 use linkstone_identity::Retention;
 use linkstone_service_core::Core;
 
@@ -99,14 +102,14 @@ impl<'a> Retainer<'a> {
         // An admin may have taken the retention back meanwhile.
         let settings = self.core.directory.owner_settings(owner).await?;
         if erasures.is_empty() || settings.erase_expired_after.as_ref() != Some(&pass.retention) {
-return Ok(next);
-}
-// A link that has just been changed, as by the sweeper, is tried again in the next step and not in the next pass.
-let outcomes = stores.store.log.append_all(erasures).await?;
-if outcomes.iter().any(|outcome| matches!(outcome, Appended::Conflict)) {
-return Ok(Some(pass.after));
-}
-Ok(next)
+            return Ok(next);
+        }
+        // A link that has just been changed, as by the sweeper, is tried again in the next step and not in the next pass.
+        let outcomes = stores.store.log.append_all(erasures).await?;
+        if outcomes.iter().any(|outcome| matches!(outcome, Appended::Conflict)) {
+            return Ok(Some(pass.after));
+        }
+        Ok(next)
     }
 
     async fn erasures(&self, owner: &str, keys: &[LinkKey], expired_by: Time) -> Result<Vec<Append>> {

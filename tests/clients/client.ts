@@ -59,6 +59,10 @@ assert.equal((await api.POST("/v1/links/{id}/disable", { params: { path } })).da
 assert.equal((await api.GET("/v1/links/{id}/history", { params: { path } })).data?.events.length, 3);
 assert.equal((await api.GET("/v1/analytics", { params: { query: { tag: [tag], bucket: "day" } } })).data?.total, 0);
 
+const domain = await api.PUT("/v1/domains/{host}", { params: { path: { host: "ts.example" } }, body: { root_url: null } });
+assert.equal(domain.data?.certificate, null);
+assert((await api.POST("/v1/tokens", { body: { owner: "typescript" } })).data?.token);
+
 const refusals = await Promise.all([
   createClient<paths>({ baseUrl }).GET("/v1/links"),
   api.GET("/v1/links/{id}", { params: { path: { id: feed.id } } }),
