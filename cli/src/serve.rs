@@ -2,6 +2,7 @@
 
 mod flags;
 mod greeting;
+mod https;
 mod purge;
 
 use anyhow::Result;

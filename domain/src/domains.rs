@@ -126,6 +126,16 @@ impl Domains {
         names
     }
 
+    /// The added domains' hosts, and those on every `also` list.
+    pub fn listed_hosts(&self) -> impl Iterator<Item = &Host> {
+        self.added.keys().chain(self.also.keys())
+    }
+
+    /// The host of every base URL that the default domain has had.
+    pub fn base_hosts(&self) -> impl Iterator<Item = &Host> {
+        self.bases.iter().map(|base| &base.host)
+    }
+
     /// Whether an operator has named this host for a domain. Addresses and `*` do not count.
     pub fn is_own_host(&self, host: &Host) -> bool {
         self.claim(host.as_str()).is_some_and(|claim| claim.ground == Ground::Named)

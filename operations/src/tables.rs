@@ -303,10 +303,11 @@ mod tests {
 
     use super::*;
 
-    /// Derived, or about one store and its processes.
+    /// Derived, about one store and its processes, or private keys.
     #[rustfmt::skip]
     const LEFT_BEHIND: &[&str] = &[
         "sign_ins.", "blocks_checkpoint.", "guesses.", "purge_checkpoint.", "visit_forms.",
+        "certificates.", "own_certificates.", "acme_accounts.", "https_state.",
         "known_browsers.", "feeds.refused_bytes",
         "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
         "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",

@@ -30,6 +30,7 @@ mod warm;
 pub use clock::NodeClock;
 pub use lease_dir::{EarlierRun, LeaseDir};
 pub use node::{Answer, Node, PendingVisit};
+pub use pages::IsForm;
 pub use response::{CachePolicy, Response, TagHeader, not_found_page, unavailable_page};
 pub use settings::{NodeRun, NodeSettings, NodeStores};
 pub use stats::{Histogram, Outcome, Stats, Tier, TierStats};

@@ -17,6 +17,10 @@ const CONTENT_POLICY: HeaderValue = HeaderValue::from_static(
     "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'",
 );
 
+/// In the extensions of a response that asks the visitor to send a form.
+#[derive(Clone, Copy)]
+pub struct IsForm;
+
 #[derive(Template)]
 #[template(path = "password.html")]
 struct PasswordForm<'a> {
@@ -40,11 +44,11 @@ struct AboutPage<'a> {
 }
 
 pub(crate) fn continue_form(request: &Parts) -> Response {
-    render(StatusCode::OK, ContinueForm { hidden: HiddenFields::new(request) })
+    form(ContinueForm { hidden: HiddenFields::new(request) })
 }
 
 pub(crate) fn password_form(request: &Parts) -> Response {
-    render(StatusCode::OK, PasswordForm { hidden: HiddenFields::new(request), complaint: None })
+    form(PasswordForm { hidden: HiddenFields::new(request), complaint: None })
 }
 
 pub(crate) fn wrong_password(request: &Parts) -> Response {
@@ -81,6 +85,12 @@ impl AboutPage<'_> {
         let named = lists.iter().filter(|(_, values)| !values.is_empty());
         named.map(|(name, values)| format!("{name} {}", values.join(" or "))).collect::<Vec<_>>().join(", ")
     }
+}
+
+fn form(page: impl Template) -> Response {
+    let mut response = render(StatusCode::OK, page);
+    response.extensions_mut().insert(IsForm);
+    response
 }
 
 fn render(status: StatusCode, page: impl Template) -> Response {

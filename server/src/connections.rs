@@ -1,7 +1,7 @@
 //! Accepts connections, serves HTTP/1 on them, and drains them at shutdown.
 
 use std::{
-    net::{IpAddr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     pin::pin,
     sync::Arc,
     time::Duration,
@@ -11,8 +11,12 @@ use axum::http::Request;
 use futures_util::future::Either;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::{
+    io::Errno,
+    process::{Resource, Rlimit, getrlimit, setrlimit},
+};
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpSocket, TcpStream},
     sync::watch,
     task::JoinSet,
@@ -53,7 +57,16 @@ impl Port {
             socket.set_nodelay(true)?;
             socket.bind(address).map(|()| Self::Bound(socket))
         };
-        bind().map_err(|cause| Error::Listen(address, cause))
+        match bind() {
+            // `[::]` means every address, also on a machine without IPv6.
+            Err(cause)
+                if address.ip() == Ipv6Addr::UNSPECIFIED
+                    && Errno::from_io_error(&cause) == Some(Errno::AFNOSUPPORT) =>
+            {
+                Self::bind((Ipv4Addr::UNSPECIFIED, address.port()).into())
+            }
+            bound => bound.map_err(|cause| Error::Listen(address, cause)),
+        }
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -72,12 +85,15 @@ impl Port {
     }
 }
 
-/// Serves until `shutdown`. When this returns, the last answer has been sent.
-pub async fn serve<H>(listener: TcpListener, timeouts: Timeouts, shutdown: CancellationToken, handler: H)
-where
-    H: Fn(Request<Incoming>, IpAddr) -> Reply + Clone + Send + 'static,
-{
-    let (limit, draining) = (connection_limit(), watch::Sender::new(()));
+/// Serves up to `limit` connections at once, until `shutdown`. `converse` gets a receiver that is marked then. When this
+/// returns, the last answer has been sent.
+pub async fn serve<F: Future<Output = ()> + Send + 'static>(
+    listener: TcpListener,
+    limit: usize,
+    shutdown: CancellationToken,
+    converse: impl Fn(TcpStream, IpAddr, watch::Receiver<()>) -> F,
+) {
+    let draining = watch::Sender::new(());
     let (mut connections, mut cancelled) = (JoinSet::new(), pin!(shutdown.cancelled()));
     loop {
         tokio::select! {
@@ -87,7 +103,7 @@ where
             // At the limit, newcomers wait in the kernel's backlog.
             accepted = listener.accept(), if connections.len() < limit => match accepted {
                 Ok((stream, peer)) => {
-                    connections.spawn(converse(stream, peer.ip().to_canonical(), timeouts, draining.subscribe(), handler.clone()));
+                    connections.spawn(converse(stream, peer.ip().to_canonical(), draining.subscribe()));
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -98,13 +114,7 @@ where
     }
     // Closing the listener would reset the connections in its backlog, whose clients may have sent a request already.
     for (stream, peer) in close(listener) {
-        connections.spawn(converse(
-            stream,
-            peer.ip().to_canonical(),
-            timeouts,
-            draining.subscribe(),
-            handler.clone(),
-        ));
+        connections.spawn(converse(stream, peer.ip().to_canonical(), draining.subscribe()));
     }
     draining.send_replace(());
     timeout(DRAIN_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await.ok();
@@ -122,7 +132,7 @@ fn close(listener: TcpListener) -> Vec<(TcpStream, SocketAddr)> {
     waiting.into_iter().filter_map(register).collect()
 }
 
-async fn converse<H>(
+pub async fn converse<H>(
     stream: TcpStream,
     peer: IpAddr,
     timeouts: Timeouts,
@@ -131,17 +141,31 @@ async fn converse<H>(
 ) where
     H: Fn(Request<Incoming>, IpAddr) -> Reply,
 {
-    let activity = Arc::new(Activity::default());
     // A client cannot tell whether a request on a new connection that is then closed was carried out.
     let is_draining = tokio::select! {
         biased;
         _ = draining.changed() => true,
         () = first_byte(&stream) => false,
-        () = activity.stalled(timeouts) => return,
+        () = sleep(timeouts.header) => return,
     };
     if is_draining && timeout(FIRST_REQUEST_GRACE, first_byte(&stream)).await.is_err() {
         return;
     }
+    speak_http1(stream, peer, timeouts, is_draining, draining, handler).await;
+}
+
+/// For a connection whose first request has begun.
+pub async fn speak_http1<H>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: IpAddr,
+    timeouts: Timeouts,
+    is_draining: bool,
+    mut draining: watch::Receiver<()>,
+    handler: H,
+) where
+    H: Fn(Request<Incoming>, IpAddr) -> Reply,
+{
+    let activity = Arc::new(Activity::default());
     let io = TokioIo::new(Watched { stream, activity: activity.clone() });
     let handling = activity.clone();
     let service = service_fn(move |request| match handler(request, peer) {
@@ -171,7 +195,7 @@ async fn first_byte(stream: &TcpStream) {
 }
 
 /// Raises the limit on open files as far as allowed, and takes most of it for connections.
-fn connection_limit() -> usize {
+pub fn connection_limit() -> usize {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(u64::MAX).min(MAX_CONNECTIONS + RESERVED_FILES).max(current.unwrap_or(0));
     let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok();
@@ -201,7 +225,9 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, shutdown) = (listener.local_addr().unwrap(), CancellationToken::new());
         let timeouts = Timeouts { header: Duration::from_secs(600), idle: Duration::from_secs(600) };
-        tokio::spawn(serve(listener, timeouts, shutdown.clone(), |_, _| now(Response::new(Body::empty()))));
+        tokio::spawn(serve(listener, 10, shutdown.clone(), move |stream, peer, draining| {
+            converse(stream, peer, timeouts, draining, |_, _| now(Response::new(Body::empty())))
+        }));
 
         let early = TcpStream::connect(address).await.unwrap();
         // Connections are accepted in order, so this answer shows that the server holds the early one.

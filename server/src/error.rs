@@ -47,6 +47,8 @@ pub enum Error {
     #[error(transparent)]
     BaseHost(#[from] linkstone_domain::HostConflict),
     #[error(transparent)]
+    Tls(#[from] linkstone_tls::Error),
+    #[error(transparent)]
     Spool(#[from] linkstone_query_redirect::clicks::UnusableSpool),
     #[error(transparent)]
     GeoIp(#[from] linkstone_query_redirect::UnreadableGeoIp),

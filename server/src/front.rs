@@ -11,7 +11,7 @@ use std::{
 use axum::{
     Router,
     body::Body,
-    http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header, request::Parts},
+    http::{HeaderValue, Method, Request, Response, StatusCode, Uri, Version, header, request::Parts},
     response::IntoResponse,
 };
 use bytes::Bytes;
@@ -20,16 +20,20 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use linkstone_api::{ClientAddress, Meter, Refused, UntrustedProxies, is_for_other_clients};
 use linkstone_event_store::{LinkLog, click_log::ClickLog};
-use linkstone_query_redirect::{Answer, Node, proxies::TrustedProxies, unavailable_page};
+use linkstone_query_redirect::{Answer, IsForm, Node, proxies::TrustedProxies, unavailable_page};
 use linkstone_service_core::{Budget, Problem};
+use linkstone_tls::Challenges;
 use tower_service::Service;
+
+use crate::upgrade::{Asked, Upgrade};
 
 /// A link's form: room for the longest password and referrer, however they are encoded.
 const MAX_FORM_BYTES: usize = 4800;
 const FORM_TIMEOUT: Duration = Duration::from_secs(10);
 const READY_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 
-type Answered = Result<Response<http_body_util::Either<Full<Bytes>, Body>>, Infallible>;
+pub type ReplyBody = http_body_util::Either<Full<Bytes>, Body>;
+pub type Answered = Result<Response<ReplyBody>, Infallible>;
 
 /// A hit is ready at once, and allocates no future.
 pub type Reply = Either<Ready<Answered>, BoxFuture<'static, Answered>>;
@@ -51,6 +55,15 @@ pub struct Front {
     pub untrusted_proxies: Arc<UntrustedProxies>,
     pub base_path: String,
     pub root_redirect: HeaderValue,
+    /// With `--https-listen`.
+    pub upgrade: Option<Arc<Upgrade>>,
+    pub challenges: Option<Challenges>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Channel {
+    Plain,
+    Tls,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,8 +74,8 @@ pub enum Phase {
 }
 
 impl Front {
-    pub fn handle(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Reply {
-        let reply = self.route(request, peer);
+    pub fn handle(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr, channel: Channel) -> Reply {
+        let reply = self.route(request, peer, channel);
         if !self.is_draining {
             return reply;
         }
@@ -74,11 +87,14 @@ impl Front {
         }))
     }
 
-    fn route(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Reply {
+    fn route(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr, channel: Channel) -> Reply {
         let (request, body) = request.into_parts();
         if self.dashboard.is_some() && !self.proxies.trusts(peer) {
             self.untrusted_proxies.note(peer, &request.headers);
         }
+        // A trusted proxy has TLS of its own.
+        let upgrade =
+            self.upgrade.as_ref().filter(|_| channel == Channel::Plain && !self.proxies.trusts(peer));
         let path = self.below_base(request.uri.path());
         let first_segment = path.split('/').nth(1).unwrap_or("");
         let is_api = first_segment == "v1" || first_segment == "-" && is_for_other_clients(path);
@@ -87,6 +103,7 @@ impl Front {
             _ if is_api => &self.api,
             "-" if path == "/-/tls-check" => return now(self.tls_check(&request)),
             "-" => &self.dashboard,
+            ".well-known" if path.starts_with(Challenges::PATH) => return self.challenge(path),
             "healthz" => return now(text(StatusCode::OK, "running\n")),
             "readyz" => return later(self.clone().readiness()),
             _ if self.phase == Phase::Waiting && self.node.is_none() => {
@@ -100,8 +117,18 @@ impl Front {
                 ];
                 return now((StatusCode::FOUND, headers).into_response());
             }
-            _ => return self.redirect(request, body, peer),
+            _ => return self.redirect(request, body, peer, upgrade),
         };
+        if let Some(upgrade) = upgrade {
+            let asked = Asked::of(&request);
+            upgrade.note_visit(&asked);
+            if is_api && !peer.is_loopback() {
+                return now(Upgrade::refuse_api());
+            }
+            if !is_api && Upgrade::moves_page(&asked, peer) {
+                return now(upgrade.send_on(&asked, false));
+            }
+        }
         let Some(mut router) = router.clone() else {
             return now(text(StatusCode::NOT_FOUND, "This process does not have the command role.\n"));
         };
@@ -121,11 +148,22 @@ impl Front {
         })
     }
 
-    fn redirect(&self, request: Parts, body: Incoming, peer: IpAddr) -> Reply {
+    fn redirect(
+        &self,
+        request: Parts,
+        body: Incoming,
+        peer: IpAddr,
+        upgrade: Option<&Arc<Upgrade>>,
+    ) -> Reply {
         let Some(node) = &self.node else { return now(no_redirect_role()) };
-        let answered = |response: Response<Bytes>| {
-            Ok(response.map(|page| http_body_util::Either::Left(Full::new(page))))
-        };
+        if let Some(upgrade) = upgrade {
+            if request.method != Method::POST {
+                return redirect_beside_https(node, upgrade, request, peer);
+            }
+            if !peer.is_loopback() {
+                return now(upgrade.send_on(&Asked::of(&request), node.is_for_added_domain(&request)));
+            }
+        }
         if request.method == Method::POST {
             let node = node.clone();
             return Either::Right(Box::pin(async move {
@@ -150,6 +188,18 @@ impl Front {
                 Either::Right(Box::pin(async move { answered(node.look_up(visit).await) }))
             }
         }
+    }
+
+    fn challenge(&self, path: &str) -> Reply {
+        let challenges = self.challenges.clone();
+        let token = path[Challenges::PATH.len()..].to_owned();
+        later(async move {
+            let Some(challenges) = challenges else { return waiting() };
+            match challenges.proof(&token).await {
+                Some(proof) => ([(header::CACHE_CONTROL, NO_STORE)], proof).into_response(),
+                None => text(StatusCode::NOT_FOUND, "There is no such challenge.\n"),
+            }
+        })
     }
 
     /// Tells a proxy whether to get a certificate for a host. Any stranger's handshake makes the proxy ask, so the
@@ -203,6 +253,9 @@ impl Front {
     }
 
     fn for_router(&self, mut request: Parts, peer: IpAddr) -> Parts {
+        if request.version == Version::HTTP_2 {
+            as_in_http1(&mut request);
+        }
         request.extensions.insert(ClientAddress(self.proxies.client_address(peer, &request.headers)));
         let untrusted_peer = Some(peer).filter(|peer| !self.proxies.trusts(*peer));
         if let Some(proxy) = self.untrusted_proxies.seen(untrusted_peer, &request.headers) {
@@ -213,6 +266,50 @@ impl Front {
             request.uri = uri;
         }
         request
+    }
+}
+
+/// A link that shows a form does so over HTTPS. Any other takes no extra hop.
+fn redirect_beside_https(node: &Arc<Node>, upgrade: &Arc<Upgrade>, request: Parts, peer: IpAddr) -> Reply {
+    let asked = Asked::of(&request);
+    let is_form = |response: &Response<Bytes>| response.extensions().get::<IsForm>().is_some();
+    let answer = match node.answer(request, peer) {
+        Answer::Ready(response) if !is_form(&response) => return Either::Left(ready(answered(response))),
+        answer => answer,
+    };
+    let node = node.clone();
+    let upgrade = upgrade.clone();
+    Either::Right(Box::pin(async move {
+        upgrade.note_visit(&asked);
+        let response = match answer {
+            Answer::Ready(response) => response,
+            Answer::Missed(visit) => node.look_up(visit).await,
+        };
+        if !is_form(&response) || !Upgrade::moves_page(&asked, peer) {
+            return answered(response);
+        }
+        let is_added_domain = asked.host().is_some_and(|host| node.is_added_domain(&host));
+        Ok(upgrade.send_on(&asked, is_added_domain).map(http_body_util::Either::Right))
+    }))
+}
+
+fn answered(response: Response<Bytes>) -> Answered {
+    Ok(response.map(|page| http_body_util::Either::Left(Full::new(page))))
+}
+
+/// HTTP/2 has the host in the URI, and may give each cookie a header of its own.
+fn as_in_http1(request: &mut Parts) {
+    if let Some(Ok(host)) = request.uri.authority().map(|host| HeaderValue::from_str(host.as_str())) {
+        request.headers.insert(header::HOST, host);
+    }
+    if let Some(target) = request.uri.path_and_query() {
+        request.uri = target.clone().into();
+    }
+    let cookies: Vec<_> = request.headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if cookies.len() > 1
+        && let Ok(joined) = HeaderValue::from_bytes(&cookies.join(&b"; "[..]))
+    {
+        request.headers.insert(header::COOKIE, joined);
     }
 }
 

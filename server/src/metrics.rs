@@ -25,6 +25,7 @@ use self::{probe::Probe, snapshot::MetricsSnapshot};
 use crate::{
     OpenStores, Role, ServerSettings,
     front::{self, Reply},
+    https::Https,
     roles::Roles,
     tasks::Tasks,
 };
@@ -33,6 +34,7 @@ const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset
 
 pub struct Metrics {
     roles: Roles,
+    https: Option<Https>,
     /// `None` while the server waits for its store.
     clock: Option<Clock>,
     started: Instant,
@@ -52,6 +54,7 @@ impl Metrics {
         settings: &ServerSettings,
         stores: Option<&OpenStores>,
         roles: Roles,
+        https: Option<Https>,
         tasks: &mut Tasks,
     ) -> Self {
         // Command nodes watch the projections too, so that their lag still shows when every projector is dead.
@@ -75,6 +78,7 @@ impl Metrics {
                 feeds.status().await.ok()
             }),
             roles,
+            https,
             clock: stores.map(|stores| stores.store.clock.clone()),
             started: Instant::now(),
             max_stale: settings.max_stale,
@@ -111,6 +115,9 @@ impl Metrics {
         if let Some((node, recorder)) = &self.roles.redirect {
             self.redirects(&mut snapshot, node);
             clicks_sent(&mut snapshot, recorder.stats());
+        }
+        if let Some(https) = &self.https {
+            certificates(&mut snapshot, https);
         }
         if let Some(stats) = &self.roles.analytics {
             clicks_counted(&mut snapshot, stats);
@@ -221,6 +228,27 @@ fn backup(snapshot: &mut MetricsSnapshot, keeper: &Keeper, lag: Option<Duration>
     snapshot
         .counter("backup_written_bytes", "Bytes sent to the backup's storage")
         .set(&traffic.written_bytes);
+}
+
+fn certificates(snapshot: &mut MetricsSnapshot, https: &Https) {
+    let health = https.handshakes.certificates.health();
+    let states = [("valid", health.valid), ("expiring", health.expiring), ("missing", health.missing)];
+    snapshot.gauge("certificates", "Certificates of named hosts, and of --tls-cert").set_by("state", states);
+    if let Some(left) = health.least_time_left {
+        snapshot
+            .gauge("certificate_expiry_seconds", "Time until the first of them expires")
+            .set(left.as_seconds_f64());
+    }
+    let orders = [("issued", &https.orders.issued), ("failed", &https.orders.failed)];
+    snapshot.counter("certificate_orders", "Orders that this process has made").set_by("outcome", orders);
+    let stats = &https.handshakes.stats;
+    let outcomes = [
+        ("full", &stats.full),
+        ("resumed", &stats.resumed),
+        ("failed", &stats.failed),
+        ("cut_off", &stats.cut_off),
+    ];
+    snapshot.counter("tls_handshakes", "Handshakes on --https-listen").set_by("outcome", outcomes);
 }
 
 fn clicks_sent(snapshot: &mut MetricsSnapshot, stats: &ClickStats) {

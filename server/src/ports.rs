@@ -1,13 +1,17 @@
-//! The public port and the metrics port. What answers on them changes as a server starts and stops.
+//! The public ports and the metrics port. What answers on them changes as a server starts and stops.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
+use axum::http::Request;
+use hyper::body::Incoming;
+use linkstone_tls::Handshakes;
 
 use crate::{
     Result, ServerSettings,
-    connections::{self, Port},
-    front::Front,
+    connections::{self, Port, connection_limit},
+    front::{Channel, Front, Reply},
+    https,
     metrics::Metrics,
     tasks::Tasks,
     watchdog::Timeouts,
@@ -15,9 +19,15 @@ use crate::{
 
 pub struct Ports {
     timeouts: Timeouts,
-    /// The public port and the metrics port, until they are first served.
-    unserved: Option<(Port, Option<Port>)>,
+    /// Until they are first served.
+    unserved: Option<Unserved>,
     handlers: Option<Handlers>,
+}
+
+pub struct Unserved {
+    pub plain: Port,
+    pub https: Option<(Port, Arc<Handshakes>)>,
+    pub metrics: Option<Port>,
 }
 
 #[derive(Clone)]
@@ -27,9 +37,9 @@ struct Handlers {
 }
 
 impl Ports {
-    pub fn new(settings: &ServerSettings, public: Port, metrics: Option<Port>) -> Self {
+    pub fn new(settings: &ServerSettings, ports: Unserved) -> Self {
         let timeouts = Timeouts { header: settings.header_timeout, idle: settings.idle_timeout };
-        Self { timeouts, unserved: Some((public, metrics)), handlers: None }
+        Self { timeouts, unserved: Some(ports), handlers: None }
     }
 
     /// From now on these two answer every request, also on connections that are open already. Metrics are served in
@@ -44,27 +54,57 @@ impl Ports {
         if let Some(handlers) = &self.handlers {
             handlers.front.store(front.into());
             handlers.metrics.store(metrics.into());
-        } else if let Some((port, metrics_port)) = self.unserved.take() {
-            let handlers = Handlers {
-                front: Arc::new(ArcSwap::from_pointee(front)),
-                metrics: Arc::new(ArcSwap::from_pointee(metrics)),
-            };
-            let (Handlers { front, metrics }, timeouts) =
-                (self.handlers.insert(handlers).clone(), self.timeouts);
-            let (listener, metrics_listener) = (port.listen()?, metrics_port.map(Port::listen).transpose()?);
-            serving.spawn("listener", |shutdown| {
-                connections::serve(listener, timeouts, shutdown, move |request, peer| {
-                    front.load().handle(request, peer)
+            return Ok(());
+        }
+        let Some(ports) = self.unserved.take() else { return Ok(()) };
+        let handlers = Handlers {
+            front: Arc::new(ArcSwap::from_pointee(front)),
+            metrics: Arc::new(ArcSwap::from_pointee(metrics)),
+        };
+        let Handlers { front, metrics } = self.handlers.insert(handlers).clone();
+        let timeouts = self.timeouts;
+        // The two public ports share the process's files, and neither can take the other's.
+        let limit = connection_limit();
+        let plain_limit = if ports.https.is_some() { limit / 4 } else { limit };
+
+        if let Some((port, handshakes)) = ports.https {
+            let listener = port.listen()?;
+            let front = front.clone();
+            let handler = move |request, peer| front.load().handle(request, peer, Channel::Tls);
+            serving.spawn("HTTPS listener", |shutdown| {
+                connections::serve(listener, limit - plain_limit, shutdown, move |socket, peer, draining| {
+                    https::converse(socket, peer, handshakes.clone(), timeouts, draining, handler.clone())
                 })
             });
-            if let Some(listener) = metrics_listener {
-                background.spawn("metrics listener", |shutdown| {
-                    connections::serve(listener, timeouts, shutdown, move |request, _| {
-                        metrics.load_full().handle(request.uri().path())
-                    })
-                });
-            }
         }
+        let handler = move |request, peer| front.load().handle(request, peer, Channel::Plain);
+        self.serve_plain("listener", ports.plain, plain_limit, serving, handler)?;
+        if let Some(port) = ports.metrics {
+            let handler =
+                move |request: Request<Incoming>, _| metrics.load_full().handle(request.uri().path());
+            self.serve_plain("metrics listener", port, limit, background, handler)?;
+        }
+        Ok(())
+    }
+
+    fn serve_plain<H>(
+        &self,
+        name: &'static str,
+        port: Port,
+        limit: usize,
+        tasks: &mut Tasks,
+        handler: H,
+    ) -> Result<()>
+    where
+        H: Fn(Request<Incoming>, IpAddr) -> Reply + Clone + Send + Sync + 'static,
+    {
+        let listener = port.listen()?;
+        let timeouts = self.timeouts;
+        tasks.spawn(name, |shutdown| {
+            connections::serve(listener, limit, shutdown, move |socket, peer, draining| {
+                connections::converse(socket, peer, timeouts, draining, handler.clone())
+            })
+        });
         Ok(())
     }
 

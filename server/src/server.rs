@@ -10,8 +10,10 @@ use std::{
 
 use axum::http::HeaderValue;
 use linkstone_backup::Keeper;
+use linkstone_domain::Host;
 use linkstone_identity::Provider;
 use linkstone_query_redirect::{Node, proxies::TrustedProxies};
+use linkstone_tls::Challenges;
 use tokio::{
     net::TcpListener,
     time::{Instant, sleep, timeout},
@@ -24,13 +26,15 @@ use crate::{
     first_run,
     front::{Front, Phase},
     full_disk::{self, StandIn},
+    https::Https,
     metrics::Metrics,
-    ports::Ports,
+    ports::{Ports, Unserved},
     resume::SavedLease,
     roles::{self, Roles, Site},
     stores,
     tasks::Tasks,
     tls::https_client_config,
+    upgrade::Upgrade,
 };
 
 const FIRST_LEASE_WAIT: Duration = Duration::from_secs(2);
@@ -61,6 +65,7 @@ pub async fn run_on(
 /// How far a start has come. It is reported once the server runs, and once before that if it has to wait.
 pub struct Progress {
     pub address: SocketAddr,
+    pub https_address: Option<SocketAddr>,
     pub metrics_address: Option<SocketAddr>,
     /// How this machine reaches the server.
     pub local_url: Url,
@@ -75,6 +80,8 @@ struct Server<'a> {
     base_url: Url,
     progress: Progress,
     ports: Ports,
+    https: Option<Https>,
+    upgrade: Option<Arc<Upgrade>>,
     stores: Option<OpenStores>,
     keeper: Option<Arc<Keeper>>,
     saved_lease: Option<SavedLease>,
@@ -100,17 +107,33 @@ impl<'a> Server<'a> {
         let (address, metrics_address) =
             (port.address()?, metrics_port.as_ref().map(Port::address).transpose()?);
         let local_url = local_url(address);
+        let mut background = Tasks::default();
+        let mut ports = Unserved { plain: port, https: None, metrics: metrics_port };
+        let mut https = None;
+        let mut https_address = None;
+        let mut upgrade = None;
+        if let Some(wanted) = settings.https_listen {
+            let port = Port::bind(wanted)?;
+            let bound = https_address.insert(port.address()?);
+            let handshakes = &https.insert(Https::open(settings, &mut background)?).handshakes;
+            let certificates = handshakes.certificates.clone();
+            upgrade = Some(Arc::new(Upgrade::new(certificates, settings.base_url.as_ref(), bound.port())));
+            ports.https = Some((port, handshakes.clone()));
+        }
         Ok(Self {
             settings,
             base_url: settings.base_url.as_ref().unwrap_or(&local_url).clone(),
             progress: Progress {
                 address,
+                https_address,
                 metrics_address,
                 local_url,
                 is_running: false,
                 first_sign_in: None,
             },
-            ports: Ports::new(settings, port, metrics_port),
+            ports: Ports::new(settings, ports),
+            https,
+            upgrade,
             stores: None,
             keeper: None,
             saved_lease: None,
@@ -118,7 +141,7 @@ impl<'a> Server<'a> {
             node_run: None,
             stand_in: None,
             serving: Tasks::default(),
-            background: Tasks::default(),
+            background,
         })
     }
 
@@ -170,9 +193,14 @@ impl<'a> Server<'a> {
         if let Some((node, _)) = &roles.redirect {
             wait_for_first_lease(node, self.resumed.take()).await;
         }
-        let front = front(settings, Some(stores), &roles, &self.base_url);
+        if let Some(https) = &self.https {
+            let node = roles.redirect.as_ref().map(|(node, _)| node.clone());
+            https.follow(&stores.store, node, Host::of(&self.base_url), &mut self.background)?;
+        }
+        let front = front(settings, Some(stores), &roles, &self.base_url, self.upgrade.clone());
         let stores_to_watch = Some(&*stores).filter(|_| settings.metrics_listen.is_some());
-        let metrics = Metrics::start(settings, stores_to_watch, roles, &mut self.background);
+        let metrics =
+            Metrics::start(settings, stores_to_watch, roles, self.https.clone(), &mut self.background);
         self.ports.serve(front, metrics, &mut self.serving, &mut self.background)?;
         if let Some(saved) = self.saved_lease.take() {
             saved.release_earlier(stores.store.leases.clone(), &mut self.background);
@@ -251,10 +279,12 @@ impl<'a> Server<'a> {
             dir.display(),
             cause.with_cause()
         );
-        let front =
-            Front { link_log: Some(stand_in.log.clone()), ..front(settings, None, &roles, &self.base_url) };
+        let front = Front {
+            link_log: Some(stand_in.log.clone()),
+            ..front(settings, None, &roles, &self.base_url, self.upgrade.clone())
+        };
         self.stand_in = Some(stand_in);
-        let metrics = Metrics::start(settings, None, roles, &mut self.background);
+        let metrics = Metrics::start(settings, None, roles, self.https.clone(), &mut self.background);
         self.ports.serve(front, metrics, &mut self.serving, &mut self.background)?;
         report(&self.progress)?;
         loop {
@@ -279,8 +309,8 @@ impl<'a> Server<'a> {
             roles.redirect = saved.resume(site, &mut self.node_run, &mut self.background).await?;
             self.resumed = roles.redirect.as_ref().map(|(node, _)| node.clone());
         }
-        let front = front(self.settings, None, &roles, &self.base_url);
-        let metrics = Metrics::start(self.settings, None, roles, &mut self.background);
+        let front = front(self.settings, None, &roles, &self.base_url, self.upgrade.clone());
+        let metrics = Metrics::start(self.settings, None, roles, self.https.clone(), &mut self.background);
         self.ports.serve(front, metrics, &mut self.serving, &mut self.background)
     }
 }
@@ -338,7 +368,13 @@ async fn await_click_side(stores: &OpenStores) -> Result<Infallible, Error> {
 }
 
 /// `stores` is `None` while the server waits for them.
-fn front(settings: &ServerSettings, stores: Option<&OpenStores>, roles: &Roles, base_url: &Url) -> Front {
+fn front(
+    settings: &ServerSettings,
+    stores: Option<&OpenStores>,
+    roles: &Roles,
+    base_url: &Url,
+    upgrade: Option<Arc<Upgrade>>,
+) -> Front {
     let base_path = roles::base_path(base_url);
     let dashboard =
         || HeaderValue::try_from(format!("{base_path}/-/")).expect("a URL's path is printable ASCII");
@@ -370,6 +406,8 @@ fn front(settings: &ServerSettings, stores: Option<&OpenStores>, roles: &Roles, 
         untrusted_proxies: Arc::default(),
         root_redirect: settings.root_redirect.clone().unwrap_or_else(dashboard),
         base_path,
+        upgrade,
+        challenges: stores.map(|stores| Challenges::new(stores.store.db().clone())),
     }
 }
 
@@ -385,6 +423,11 @@ fn warn_of_likely_mistakes(settings: &ServerSettings, address: SocketAddr, base_
     if settings.has(Role::Command) && !address.ip().is_loopback() && short_urls_are_local {
         tracing::warn!(
             "listening on {address}, but short URLs start with {base_url}; set --base-url to the public address"
+        );
+    }
+    if settings.https_listen.is_some() && settings.has(Role::Command) && base_url.scheme() != "https" {
+        tracing::warn!(
+            "HTTPS is on, but short URLs start with {base_url}; set --base-url to https://YOUR.HOST"
         );
     }
     if settings.country_header.is_some() && settings.trusted_proxies.is_empty() {

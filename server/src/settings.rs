@@ -8,6 +8,7 @@ use linkstone_backup::BackupSettings;
 use linkstone_domain::{AliasCase, Host, Scheme};
 use linkstone_feeds::PurgeSettings;
 use linkstone_identity::ProviderSettings;
+use linkstone_tls::TlsSettings;
 use url::Url;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -23,6 +24,9 @@ pub struct ServerSettings {
     pub oidc: Option<ProviderSettings>,
     pub base_url: Option<Url>,
     pub root_redirect: Option<HeaderValue>,
+    pub https_listen: Option<SocketAddr>,
+    /// The `--acme-*` and `--tls-*` flags.
+    pub tls: TlsSettings,
     pub metrics_listen: Option<SocketAddr>,
     pub trusted_proxies: Vec<IpNet>,
     pub cors_origins: Vec<HeaderValue>,
@@ -87,6 +91,8 @@ impl Default for ServerSettings {
             oidc: None,
             base_url: None,
             root_redirect: None,
+            https_listen: None,
+            tls: TlsSettings::default(),
             metrics_listen: None,
             trusted_proxies: Vec::new(),
             cors_origins: Vec::new(),

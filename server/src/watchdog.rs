@@ -12,10 +12,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
-    net::TcpStream,
-};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 /// A connection is closed up to two checks later than its timeout, never sooner.
 const CHECKS_PER_TIMEOUT: u32 = 8;
@@ -38,15 +35,21 @@ pub struct Activity {
     busy: AtomicBool,
 }
 
-pub struct Watched {
-    pub stream: TcpStream,
+pub struct Watched<S> {
+    pub stream: S,
     pub activity: Arc<Activity>,
+}
+
+impl Timeouts {
+    pub fn check_interval(self) -> Duration {
+        (self.header.min(self.idle) / CHECKS_PER_TIMEOUT).max(SHORTEST_CHECK_INTERVAL)
+    }
 }
 
 impl Activity {
     /// Ends when the connection has been stalled for too long. Reading a request drop by drop is no progress.
     pub async fn stalled(&self, timeouts: Timeouts) {
-        let interval = (timeouts.header.min(timeouts.idle) / CHECKS_PER_TIMEOUT).max(SHORTEST_CHECK_INTERVAL);
+        let interval = timeouts.check_interval();
         let (mut quiet, mut was_resting) = (Duration::ZERO, false);
         loop {
             tokio::time::sleep(interval).await;
@@ -68,7 +71,7 @@ impl Activity {
     }
 }
 
-impl AsyncRead for Watched {
+impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -80,7 +83,7 @@ impl AsyncRead for Watched {
     }
 }
 
-impl AsyncWrite for Watched {
+impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

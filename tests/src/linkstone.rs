@@ -51,6 +51,8 @@ impl Linkstone {
         }
         // Never the default port, which something else on this machine may have.
         command.env("LINKSTONE_LISTEN", "127.0.0.1:0");
+        // No test may reach a public authority.
+        command.env("LINKSTONE_ACME_DIRECTORY", "off");
         Self { command, dir }
     }
 

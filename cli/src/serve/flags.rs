@@ -14,7 +14,10 @@ use linkstone_domain::{AliasCase, Destination, Host, Scheme};
 use linkstone_server::{ProviderSettings, Role, ServerSettings};
 use url::Url;
 
-use super::purge::{self, PurgeFlags};
+use super::{
+    https::{self, CertificateFlags},
+    purge::{self, PurgeFlags},
+};
 use crate::{
     client::is_loopback,
     logging::LogFlags,
@@ -53,7 +56,7 @@ pub struct ServeFlags {
     /// Let pages on these origins call the API, such as https://app.example; * for any
     #[arg(long, env = "LINKSTONE_CORS_ORIGINS", value_delimiter = ',', value_name = "ORIGINS", value_parser = origin)]
     pub cors_origins: Vec<HeaderValue>,
-    /// How long a client may take to send a request's headers
+    /// How long a client may take for a TLS handshake, and to send a request's headers
     #[arg(long, env = "LINKSTONE_HEADER_TIMEOUT", default_value = "10s", value_parser = duration, value_name = "DURATION")]
     pub header_timeout: Duration,
     /// How long a connection may rest between requests
@@ -151,6 +154,13 @@ pub struct ServeFlags {
     #[arg(long, env = "LINKSTONE_NEW_CLICK_LOG", value_parser = BoolishValueParser::new())]
     pub new_click_log: bool,
 
+    /// Serve HTTPS here, such as [::]:443. Certificates for every domain come and renew by themselves
+    #[arg(help_heading = "HTTPS")]
+    #[arg(long, env = "LINKSTONE_HTTPS_LISTEN", value_parser = address, value_name = "ADDRESS")]
+    pub https_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub certificates: CertificateFlags,
+
     #[command(flatten)]
     pub purge: PurgeFlags,
     #[command(flatten)]
@@ -194,6 +204,8 @@ impl ServeFlags {
             change_memory: self.change_memory as usize,
             base_url: self.base_url,
             root_redirect: self.root_redirect,
+            https_listen: self.https_listen,
+            tls: self.certificates.into_settings(secret_in(https::HMAC_KEY_VARIABLE))?,
             metrics_listen: self.metrics_listen,
             trusted_proxies: self.trusted_proxies,
             header_timeout: self.header_timeout,

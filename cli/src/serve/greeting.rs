@@ -14,6 +14,7 @@ pub fn greet(server: &Progress, settings: &ServerSettings, is_first_report: bool
     let mut lines = Vec::new();
     if is_first_report {
         lines.push(format!("Linkstone is listening on http://{address}"));
+        lines.extend(server.https_address.map(|address| format!("HTTPS is on https://{address}")));
         lines.extend(metrics.map(|address| format!("Metrics are at http://{address}/metrics")));
     }
 

@@ -95,7 +95,11 @@ impl Node {
     }
 
     pub fn is_for_added_domain(&self, request: &Parts) -> bool {
-        self.memory.domains.load().pick(authority(request)).is_some()
+        self.is_added_domain(authority(request))
+    }
+
+    pub fn is_added_domain(&self, host: &str) -> bool {
+        self.memory.domains.load().pick(host).is_some()
     }
 
     /// Where the operator has said that `/` leads on this request's domain.
