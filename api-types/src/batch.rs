@@ -42,7 +42,7 @@ struct ItemSchema {
 #[schema(as = BulkChange)]
 pub struct BulkBody {
     /// Needed unless there is an `external_id`.
-    #[schema(max_items = 1000)]
+    #[schema(max_items = 1000, example = json!(["01900000-0000-7000-8000-000000000000"]))]
     pub ids: Option<Vec<Uuid>>,
     /// For `erase`, in place of `ids`: the owner's links that have exactly this one.
     #[schema(max_length = 255)]

@@ -63,10 +63,10 @@ pub struct DomainView {
     pub owners: Vec<String>,
     /// Whether only an admin may choose an alias, as after `promote --after-loss`.
     pub aliases_locked: bool,
-    /// That of its own host. `null` unless the caller is an admin and the service serves HTTPS itself.
+    /// That of its own host. `null` unless the caller is an admin.
     #[schema(required)]
     pub certificate: Option<CertificateView>,
-    /// The same for each host on which it answers.
+    /// The same for its own host and then each in `also`.
     pub certificates: Vec<CertificateView>,
     /// After a change that a redirect node has not confirmed: the time from which it is in force whatever happens.
     #[schema(required)]
@@ -81,7 +81,7 @@ pub struct DomainView {
 pub struct CertificateView {
     #[schema(example = "go.example")]
     pub host: String,
-    /// `pending`, `valid`, `failing` or `expired`.
+    /// `pending`, `valid`, `failing` or `expired`; or `off` if Linkstone will get none, as behind a proxy.
     #[schema(example = "valid")]
     pub state: String,
     /// Whether it is the operator's own, from `--tls-cert`.
@@ -93,7 +93,7 @@ pub struct CertificateView {
     /// Why the last order failed. A valid certificate has one if its renewal fails.
     #[schema(required)]
     pub error: Option<String>,
-    /// What to do about that.
+    /// What to do about that, or why it is `off`.
     #[schema(required)]
     pub advice: Option<String>,
     #[schema(required)]

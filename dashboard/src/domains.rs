@@ -6,7 +6,7 @@ use linkstone_api::Service;
 use linkstone_api_types::{CertificateView, DomainEdit, DomainList, DomainView, PageQuery};
 use linkstone_identity::{Action, TeamName};
 use linkstone_management::DEFAULT_DOMAIN;
-use linkstone_service_core::{Caller, Problem};
+use linkstone_service_core::{Caller, Problem, ProblemKind};
 
 use crate::{
     App,
@@ -51,7 +51,17 @@ pub(crate) async fn add(State(service): App, page: PageContext, Posted(form): Po
     let caller = page.caller()?;
     caller.authorize(Action::ManageDomains)?;
     let edit = DomainEdit { alias_case: form.filled("alias_case"), ..edit_of(&form) };
-    match save(&service, &page, form.get("host"), &edit).await {
+    let name = form.get("host");
+    let saved = match service.management.domain(caller, name).await {
+        // The form would replace the teams of a domain that the admin takes for new.
+        Ok(_) => Err(Problem {
+            field: Some("host"),
+            ..Problem::conflict("conflict", "this domain is there already; open it in the list to change it")
+        }),
+        Err(problem) if problem.kind == ProblemKind::NotFound => save(&service, &page, name, &edit).await,
+        Err(problem) => Err(problem),
+    };
+    match saved {
         Ok(response) => Ok(response),
         Err(problem) => {
             let form = form.failed_among(&["host", "owners", "unused"], problem);
@@ -203,6 +213,7 @@ fn tone_of(certificate: &CertificateView) -> &'static str {
         "valid" if certificate.error.is_some() => "warning",
         "valid" => "good",
         "pending" => "scheduled",
+        "off" => "",
         _ => "bad",
     }
 }

@@ -137,7 +137,12 @@ impl<'a> Document<'a> {
     fn curl(self, path: &str, method: &str, spec: &'a Value) -> String {
         let verb = if method == "get" { String::new() } else { format!("-X {} ", method.to_uppercase()) };
         // curl would take `{name}` for a pattern, and send `name`.
-        let path = path.replace("{id}", "$ID").replace("{host}", "$BLOCKED_HOST").replace("{name}", "$OWNER");
+        let host = if path.starts_with("/v1/blocks") { "$BLOCKED_HOST" } else { "$DOMAIN" };
+        let path = path
+            .replace("{id}", "$ID")
+            .replace("{host}", host)
+            .replace("{name}", "$OWNER")
+            .replace("{email}", "$EMAIL");
         let mut lines = vec![format!("curl {verb}\"{}{path}\"", self.server())];
         if spec["security"].is_null() {
             lines.push("-H \"Authorization: Bearer $TOKEN\"".to_owned());

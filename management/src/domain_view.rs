@@ -31,10 +31,11 @@ impl Management {
                 && authorize(caller, Action::UseDomainOf(snapshot.owners.of(*host))).is_ok()
         });
         let next_cursor = page.cut(&mut hosts, name_in_order);
-        Ok(DomainList {
-            domains: hosts.into_iter().map(|host| snapshot.view(caller, host)).collect(),
-            next_cursor,
-        })
+        let mut domains = Vec::from_iter(hosts.into_iter().map(|host| snapshot.view(caller, host)));
+        if authorize(caller, Action::ManageDomains).is_ok() {
+            self.add_certificates(&mut domains).await?;
+        }
+        Ok(DomainList { domains, next_cursor })
     }
 
     pub async fn domain(&self, caller: &Principal, name: &str) -> Result<DomainView> {
@@ -46,7 +47,9 @@ impl Management {
         {
             return Err(not_added(host));
         }
-        Ok(snapshot.view(caller, domain.as_ref()))
+        let mut view = snapshot.view(caller, domain.as_ref());
+        self.add_certificates(std::slice::from_mut(&mut view)).await?;
+        Ok(view)
     }
 
     /// Like [`Management::domain`], by any of the hosts on which it answers.

@@ -105,8 +105,7 @@ impl Management {
 
     /// The log lets a base URL's host go while the default domain has no links. But the present one is about to get some.
     async fn check_not_base_host(&self, host: &Host) -> Result<()> {
-        let base_url = self.store.settings.base_url().await?.and_then(|url| url.parse().ok());
-        if base_url.as_ref().and_then(Host::of).as_ref() == Some(host) {
+        if self.base_host().await?.as_ref() == Some(host) {
             return Err(refusal(HostConflict::BaseHost(host.clone()).into()));
         }
         Ok(())

@@ -3,6 +3,7 @@
 //! It needs only the store. So the API, the dashboard and the operator commands run the same code, and get the API's answers.
 
 mod audit_log;
+mod certificates;
 mod domain_edit;
 mod domain_view;
 mod domains;
@@ -14,8 +15,10 @@ mod tokens;
 
 pub use domain_view::DEFAULT_DOMAIN;
 pub use domains::Unconfirmed;
+use linkstone_domain::Host;
 use linkstone_event_store::EventStore;
 use linkstone_identity::Directory;
+use linkstone_service_core::Result;
 pub use people::PersonChange;
 
 /// Every method authorizes its caller.
@@ -34,5 +37,11 @@ pub struct Put<T> {
 impl Management {
     pub fn new(store: EventStore, directory: Directory) -> Self {
         Self { store, directory }
+    }
+
+    /// As the server was last started. `None` before its first start.
+    async fn base_host(&self) -> Result<Option<Host>> {
+        let base_url = self.store.settings.base_url().await?.and_then(|url| url.parse().ok());
+        Ok(base_url.as_ref().and_then(Host::of))
     }
 }

@@ -60,7 +60,7 @@ assert.equal((await api.GET("/v1/links/{id}/history", { params: { path } })).dat
 assert.equal((await api.GET("/v1/analytics", { params: { query: { tag: [tag], bucket: "day" } } })).data?.total, 0);
 
 const domain = await api.PUT("/v1/domains/{host}", { params: { path: { host: "ts.example" } }, body: { root_url: null } });
-assert.equal(domain.data?.certificate, null);
+assert.equal(domain.data?.certificate?.state, "off");
 assert((await api.POST("/v1/tokens", { body: { owner: "typescript" } })).data?.token);
 
 const refusals = await Promise.all([

@@ -56,7 +56,7 @@ fn each_link_is_changed_as_if_alone(deployment: &Deployment) {
     );
 
     for (body, code) in [
-        (json!({"action": "erase"}), "invalid_action"),
+        (json!({"action": "delete"}), "invalid_action"),
         (json!({"action": "tag"}), "invalid_tags"),
         (json!({"action": "expire", "remove_tags": ["kept"]}), "invalid_tags"),
         (json!({"action": "tag", "add_tags": ["a"], "reason": "b"}), "invalid_reason"),

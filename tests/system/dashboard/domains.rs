@@ -25,6 +25,10 @@ fn an_admin_adds_a_domain_for_a_team_and_changes_it() {
     assert_has(&page, "salse is a new team, and not the same as sales");
     assert_has(&page, "--https-listen");
     assert_has(&admin.page("domains"), "sales, salse");
+    assert_has(
+        &admin.post("domains", &[("host", "go.example"), ("owners", "press")]).expect(409).text(),
+        "there already",
+    );
     assert_has(&sales.page(""), "go.example");
     assert!(!press.page("").contains("go.example"));
     assert_has(
@@ -68,6 +72,21 @@ fn a_host_that_may_have_links_needs_the_admins_word() {
     assert_has(&asked, "name=\"unused\"");
     assert_has(&asked, "tick this box");
     admin.post("domains", &[("host", "go.example"), ("unused", "on")]).expect(303);
+}
+
+#[test]
+fn locked_aliases_are_shown_and_unlocked() {
+    let deployment = Deployment::embedded();
+    deployment.serve(&[]).terminate();
+    deployment.sql("links.db", "INSERT INTO settings VALUES ('aliases_locked', '')");
+    let server = deployment.serve(&[]);
+    let admin = Session::of(&server, ADMIN_TOKEN);
+    assert_has(&admin.page("domains"), "Aliases locked");
+    admin
+        .confirm("domains/default", &[("unlock_aliases", "on"), ("not_found_url", "https://example.com/404")])
+        .expect(303);
+    assert!(!admin.page("domains").contains("Aliases locked"));
+    assert_eq!(server.visitor.visit("nothing").header("location"), Some("https://example.com/404"));
 }
 
 #[test]

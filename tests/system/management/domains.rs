@@ -20,8 +20,14 @@ fn a_domain_is_added_changed_and_removed(deployment: &Deployment) {
     admin.get(GO).expect_problem(404, "not_found");
     let added = admin.put(GO, body.clone()).expect(201).json();
     assert_eq!(
-        json!([added["host"], added["alias_case"], added["also"], added["owners"], added["certificate"]]),
-        json!(["go.example", "sensitive", ["old.example"], ["press", "sales"], null])
+        json!([
+            added["host"],
+            added["alias_case"],
+            added["also"],
+            added["owners"],
+            added["certificate"]["state"]
+        ]),
+        json!(["go.example", "sensitive", ["old.example"], ["press", "sales"], "off"])
     );
     assert_eq!(on("old.example", "/").header("location"), Some("https://example.com/"));
     assert_eq!(on("go.example", "/nothing").header("location"), Some("https://example.com/404"));
@@ -134,6 +140,7 @@ fn only_its_teams_make_links_on_a_domain(deployment: &Deployment) {
 
     assert_eq!(every(&press, "domains", "domains", "host"), json!([null]));
     assert_eq!(every(&sales, "domains", "domains", "owners"), json!([[], ["sales"]]));
+    assert_eq!(every(&sales, "domains", "domains", "certificate"), json!([null, null]));
     server.admin.put("/v1/domains/default", json!({"owners": ["sales"]})).expect(200);
     press
         .post("/v1/links", json!({"destination": "https://example.com/"}))
