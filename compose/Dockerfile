@@ -9,7 +9,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     && install -D --strip target/release/linkstone /out/linkstone
 
 FROM debian:bookworm-slim
-# The certificates are for TLS to PostgreSQL, Redis and S3.
+# The certificates are for TLS to PostgreSQL, Redis, S3 and the authority.
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin linkstone \
@@ -20,7 +20,7 @@ USER 10001:10001
 ENV LINKSTONE_LISTEN=0.0.0.0:8080 \
     LINKSTONE_DATA_DIR=/var/lib/linkstone
 VOLUME /var/lib/linkstone
-EXPOSE 8080
+EXPOSE 8080 8443
 HEALTHCHECK --interval=5s --timeout=3s --start-period=30s CMD ["linkstone", "health"]
 ENTRYPOINT ["linkstone"]
 CMD ["serve"]

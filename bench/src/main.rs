@@ -21,6 +21,7 @@ mod redirects;
 mod regions;
 mod report;
 mod reports;
+mod tls;
 mod turns;
 mod visits;
 mod waits;
@@ -60,7 +61,9 @@ struct Options {
 enum Benchmark {
     /// One process with all roles against nginx: Zipf, uniform, new connections, unpinned
     Redirect,
-    /// The same for over a minute, which takes in a merge of the clicks
+    /// A new TLS connection for each visit, against the nginx and the Caddy on the PATH
+    Tls,
+    /// `redirect` for over a minute, which takes in a merge of the clicks
     Sustained,
     /// A redirect-only node against nginx, and disables with two nodes under load
     Fleet,
@@ -112,6 +115,7 @@ fn main() {
     for benchmark in &options.benchmarks {
         match benchmark {
             Benchmark::Redirect => redirects::embedded(&options),
+            Benchmark::Tls => tls::run(&options),
             Benchmark::Sustained => redirects::sustained(),
             Benchmark::Fleet => redirects::fleet(&options),
             Benchmark::Misses => redirects::misses(&options),

@@ -21,7 +21,7 @@ use crate::{
 
 const MAX_ANALYTICS_LAG: Duration = Duration::from_secs(6);
 /// The clicks projector merges its large flushes into the tables once they have rested for 5 s.
-const SETTLING_STARTS_WITHIN: Duration = Duration::from_millis(5000);
+pub const SETTLING_STARTS_WITHIN: Duration = Duration::from_millis(5000);
 /// Under load it does so once a minute, which a short run would leave out of its rate.
 const SUSTAINED_SECONDS: u64 = 66;
 const COLUMNS: &str =

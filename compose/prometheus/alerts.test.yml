@@ -187,6 +187,22 @@ tests:
         exp_samples:
           - { labels: '{alertname="BackupNotWhole", severity="warning"}', value: 1 }
 
+  - name: a new domain gets an hour for its DNS, and a renewal that fails for long pages
+    interval: 1m
+    input_series:
+      - *node
+      - { series: 'linkstone_certificates{state="missing"}', values: 1x90 }
+      - { series: 'linkstone_certificates{state="expiring"}', values: 0x60 1x30 }
+    promql_expr_test:
+      - eval_time: 50m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 80m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="CertificateExpiring", severity="page"}', value: 1 }
+          - { labels: '{alertname="CertificateMissing", severity="warning"}', value: 1 }
+
   - name: the worst of analytics only warns
     interval: 1m
     input_series:

@@ -68,6 +68,21 @@ groups:
         annotations:
           summary: 'The store has no backup that could be restored with every write'
 
+  - name: linkstone-certificates
+    rules:
+      - alert: CertificateExpiring
+        expr: linkstone_certificates{state="expiring"} > 0
+        for: 15m
+        labels: { severity: page }
+        annotations:
+          summary: '{{ $labels.instance }} serves a certificate that should have been renewed by now'
+      - alert: CertificateMissing
+        expr: max(linkstone_certificates{state="missing"}) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: 'A short domain has had no certificate for an hour'
+
   - name: linkstone-links
     rules:
       - alert: ProcessDown

@@ -1,4 +1,4 @@
-# Linkstone on SQLite behind Caddy, for one server. See docs/deployment.md.
+# Linkstone on SQLite with HTTPS, for one server. See docs/deployment.md.
 name: linkstone-small
 
 services:
@@ -8,11 +8,12 @@ services:
       dockerfile: compose/Dockerfile
     environment:
       LINKSTONE_BASE_URL: ${LINKSTONE_BASE_URL:?put LINKSTONE_BASE_URL=https://your.host in a file named .env}
-      # Every network that Docker may choose. Only Caddy is reachable from outside, and it replaces X-Forwarded-For.
-      LINKSTONE_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,fd00::/8
+      LINKSTONE_LISTEN: "[::]:8080"
+      LINKSTONE_HTTPS_LISTEN: "[::]:8443"
       # Only in a bucket does the backup outlive this machine. Put its URL, its key and the AWS_* variables in .env.
       LINKSTONE_BACKUP_URL: ${LINKSTONE_BACKUP_URL:-file:///var/backups/linkstone}
     env_file: .env
+    ports: ["80:8080", "443:8443"]
     volumes: ["data:/var/lib/linkstone", "backup:/var/backups/linkstone"]
     restart: unless-stopped
     # Time to finish requests and flush clicks.
@@ -20,16 +21,6 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-
-  caddy:
-    image: caddy:2-alpine
-    environment:
-      LINKSTONE_ADDRESS: linkstone:8080
-    ports: ["80:80", "443:443"]
-    # Authorities limit how often a certificate is issued, so they outlast the container.
-    volumes: ["./Caddyfile:/etc/caddy/Caddyfile:ro", "certificates:/data"]
-    depends_on: [linkstone]
-    restart: unless-stopped
 
 networks:
   # Without IPv6 here, Docker passes IPv6 visitors on through a proxy of its own, and they all get its address. They would
@@ -39,5 +30,4 @@ networks:
 
 volumes:
   backup:
-  certificates:
   data:

@@ -142,8 +142,8 @@ impl Schema {
                 both!("log/0013_lock_out.sql"),
                 both!("log/0014_backup.sql"),
                 each!("log/0015_backup_journal.sql"),
+                both!("log/0016_certificates.sql"),
                 both!("log/0017_management.sql"),
-                both!("log/0017_certificates.sql"),
             ],
             Self::Links => vec![
                 each!("links/0001.sql"),

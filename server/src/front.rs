@@ -155,16 +155,16 @@ impl Front {
         peer: IpAddr,
         upgrade: Option<&Arc<Upgrade>>,
     ) -> Reply {
-        let Some(node) = &self.node else { return now(no_redirect_role()) };
-        if let Some(upgrade) = upgrade {
-            if request.method != Method::POST {
-                return redirect_beside_https(node, upgrade, request, peer);
-            }
-            if !peer.is_loopback() {
-                return now(upgrade.send_on(&Asked::of(&request), node.is_for_added_domain(&request)));
-            }
+        let is_post = request.method == Method::POST;
+        if let Some(upgrade) = upgrade
+            && is_post
+            && !peer.is_loopback()
+        {
+            let is_added_domain = self.node.as_ref().is_some_and(|node| node.is_for_added_domain(&request));
+            return now(upgrade.send_on(&Asked::of(&request), is_added_domain));
         }
-        if request.method == Method::POST {
+        let Some(node) = &self.node else { return now(no_redirect_role()) };
+        if is_post {
             let node = node.clone();
             return Either::Right(Box::pin(async move {
                 match tokio::time::timeout(FORM_TIMEOUT, Limited::new(body, MAX_FORM_BYTES).collect()).await {
@@ -180,6 +180,9 @@ impl Front {
                     }
                 }
             }));
+        }
+        if let Some(upgrade) = upgrade {
+            return redirect_beside_https(node, upgrade, request, peer);
         }
         match node.answer(request, peer) {
             Answer::Ready(response) => Either::Left(ready(answered(response))),
@@ -337,4 +340,79 @@ pub fn now(response: Response<Body>) -> Reply {
 
 pub fn later(response: impl Future<Output = Response<Body>> + Send + 'static) -> Reply {
     Either::Right(Box::pin(async move { Ok(response.await.map(http_body_util::Either::Right)) }))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use linkstone_tls::{Certificates, TlsSettings};
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        sync::watch,
+    };
+
+    use super::*;
+    use crate::{connections::speak_http1, watchdog::Timeouts};
+
+    const PROXY: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
+    const STRANGER: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 2));
+    const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+    /// The answer to a request that comes through a pipe in memory, as if from `peer`.
+    async fn ask(request: &str, peer: IpAddr, channel: Channel) -> String {
+        let dir = tempfile::tempdir().unwrap();
+        let certificates =
+            Certificates::open(&TlsSettings { own: Vec::new(), acme: None }, dir.path()).unwrap();
+        let base_url = "https://s.example".parse().unwrap();
+        let router = Router::new().fallback(async || "reached");
+        let front = Arc::new(Front {
+            phase: Phase::Running,
+            is_draining: false,
+            node: None,
+            api: Some(router.clone()),
+            dashboard: Some(router),
+            budget: Budget::default(),
+            link_log: None,
+            click_log: None,
+            proxies: TrustedProxies::new(vec![PROXY.into()]),
+            untrusted_proxies: Arc::default(),
+            base_path: String::new(),
+            root_redirect: HeaderValue::from_static("/-/"),
+            upgrade: Some(Arc::new(Upgrade::new(Arc::new(certificates), Some(&base_url), 8443))),
+            challenges: None,
+        });
+        let (mut client, stream) = tokio::io::duplex(4096);
+        let head = format!(
+            "{request} HTTP/1.1\r\nHost: 192.0.2.9\r\nX-Forwarded-Proto: https\r\nConnection: close\r\n\r\n"
+        );
+        client.write_all(head.as_bytes()).await.unwrap();
+        let timeouts = Timeouts { header: Duration::from_secs(600), idle: Duration::from_secs(600) };
+        let draining = watch::Sender::new(());
+        let handler = |request, peer| front.handle(request, peer, channel);
+        speak_http1(stream, peer, timeouts, false, draining.subscribe(), handler).await;
+        let mut answer = String::new();
+        client.read_to_string(&mut answer).await.unwrap();
+        answer
+    }
+
+    #[tokio::test]
+    async fn beside_https_no_secret_is_taken_in_the_clear_from_a_stranger() {
+        for (request, expected) in [
+            ("GET /v1/links", "https_required"),
+            ("GET /-/yourls/yourls-api.php?signature=x", "https_required"),
+            ("GET /-/links?q=a", "location: https://s.example/-/links?q=a\r"),
+            ("POST /-/sign-in", "303 See Other"),
+        ] {
+            let answer = ask(request, STRANGER, Channel::Plain).await;
+            assert!(answer.contains(expected) && !answer.contains("reached"), "{answer}");
+            for (peer, channel) in
+                [(STRANGER, Channel::Tls), (PROXY, Channel::Plain), (LOOPBACK, Channel::Plain)]
+            {
+                assert!(ask(request, peer, channel).await.contains("reached"), "{request} from {peer}");
+            }
+        }
+        let answer = ask("POST /secret", STRANGER, Channel::Plain).await;
+        assert!(answer.contains("303 See Other") && answer.contains("https://s.example/secret"), "{answer}");
+    }
 }

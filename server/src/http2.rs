@@ -1,6 +1,9 @@
 //! Serves HTTP/2 on one connection, within bounds on its streams, resets, headers and buffers.
 
+mod resets;
+
 use std::{
+    convert::Infallible,
     future::poll_fn,
     io,
     net::IpAddr,
@@ -13,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-use axum::http::{Method, Request, header};
+use axum::http::{Method, Request, Response, header};
 use http_body_util::{Either, Full};
 use hyper::{
     body::{Body, Incoming},
@@ -29,8 +32,9 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use self::resets::Resets;
 use crate::{
-    front::{Answered, Reply, ReplyBody},
+    front::{Reply, ReplyBody},
     watchdog::Timeouts,
 };
 
@@ -41,8 +45,8 @@ const STREAM_WINDOW_BYTES: u32 = 256 * 1024;
 const CONNECTION_WINDOW_BYTES: u32 = 512 * 1024;
 /// For each stream.
 const MAX_UNSENT_BYTES: usize = 64 * 1024;
-/// A stream that is reset no longer counts against `MAX_STREAMS`, so resets need bounds of their own. This one holds for
-/// each kind: before a handler has begun, while it runs, and for a broken request.
+/// A stream that is reset no longer counts against `MAX_STREAMS`, so resets need a bound of their own. After this many
+/// the client is told to go, and after twice as many it is cut off.
 const MAX_RESETS: u32 = 200;
 /// A client that is told to go must confirm it. One that does not, and has no request open, gets this long.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -56,7 +60,6 @@ struct Shared {
     wrote: AtomicBool,
     has_had_request: AtomicBool,
     running_handlers: AtomicU32,
-    resets: AtomicU32,
     /// The client should go: it has reset too many streams, or an answer said so.
     dismissed: Notify,
 }
@@ -74,7 +77,7 @@ pub async fn converse<H>(
     let shared = Arc::new(Shared::default());
     let service = service_fn(|request: Request<Incoming>| {
         let is_head = request.method() == Method::HEAD;
-        answer(handler_if_welcome(&handler, request, peer, &shared), is_head, Handling::begin(&shared))
+        answer(handler(request, peer), is_head, Handling::begin(&shared))
     });
     let connection = http2::Builder::new(TokioExecutor::new())
         .max_concurrent_streams(MAX_STREAMS)
@@ -84,7 +87,10 @@ pub async fn converse<H>(
         .max_send_buf_size(MAX_UNSENT_BYTES)
         .max_pending_accept_reset_streams(MAX_RESETS as usize)
         .max_local_error_reset_streams(MAX_RESETS as usize)
-        .serve_connection(TokioIo::new(Held { stream, shared: shared.clone() }), service);
+        .serve_connection(
+            TokioIo::new(Wire { stream, resets: Resets::new(), shared: shared.clone() }),
+            service,
+        );
     let mut connection = pin!(connection);
 
     // The first request usually comes with the preface. Holding back until its task has had a turn puts the session
@@ -110,39 +116,17 @@ pub async fn converse<H>(
     let mut quiet = Duration::ZERO;
     while timeout(GOODBYE_TIMEOUT, &mut connection).await.is_err() {
         quiet = if shared.wrote.swap(false, Relaxed) { Duration::ZERO } else { quiet + GOODBYE_TIMEOUT };
-        // A stream whose answer is still being sent keeps its `Shared`.
+        // This function and the `Wire` have a `Shared` each. So has every stream, until its answer is sent.
         let has_streams = Arc::strong_count(&shared) > 2;
         let is_stalled = quiet >= timeouts.idle && shared.running_handlers.load(Relaxed) == 0;
-        if !has_streams && !quiet.is_zero() || is_stalled || shared.has_reset_too_many() {
+        if !has_streams && !quiet.is_zero() || is_stalled {
             return;
         }
     }
 }
 
-fn handler_if_welcome<H>(
-    handler: &H,
-    request: Request<Incoming>,
-    peer: IpAddr,
-    shared: &Shared,
-) -> Option<Reply>
-where
-    H: Fn(Request<Incoming>, IpAddr) -> Reply,
-{
-    if shared.has_reset_too_many() {
-        return None;
-    }
-    Some(handler(request, peer))
-}
-
-/// An error resets the stream.
-async fn answer(
-    reply: Option<Reply>,
-    is_head: bool,
-    mut handling: Handling,
-) -> io::Result<axum::http::Response<Sent>> {
-    let answered: Answered = reply.ok_or(io::ErrorKind::ConnectionRefused)?.await;
-    let Ok(mut response) = answered;
-    handling.is_answered = true;
+async fn answer(reply: Reply, is_head: bool, handling: Handling) -> Result<Response<Sent>, Infallible> {
+    let Ok(mut response) = reply.await;
     if response.headers_mut().remove(header::CONNECTION).is_some() {
         handling.shared.dismissed.notify_one();
     }
@@ -156,34 +140,26 @@ async fn answer(
     Ok(response.map(|body| Sent { body, _shared: handling.shared.clone() }))
 }
 
-/// Lasts as long as a handler. hyper drops it unanswered when the client resets the stream.
+/// Lasts as long as a handler. hyper drops it early when the client resets the stream.
 struct Handling {
     shared: Arc<Shared>,
-    is_answered: bool,
 }
 
 impl Handling {
     fn begin(shared: &Arc<Shared>) -> Self {
         shared.has_had_request.store(true, Relaxed);
         shared.running_handlers.fetch_add(1, Relaxed);
-        Self { shared: shared.clone(), is_answered: false }
+        Self { shared: shared.clone() }
     }
 }
 
 impl Drop for Handling {
     fn drop(&mut self) {
         self.shared.running_handlers.fetch_sub(1, Relaxed);
-        if !self.is_answered && self.shared.resets.fetch_add(1, Relaxed) >= MAX_RESETS {
-            self.shared.dismissed.notify_one();
-        }
     }
 }
 
 impl Shared {
-    fn has_reset_too_many(&self) -> bool {
-        self.resets.load(Relaxed) > MAX_RESETS
-    }
-
     /// Ends if no first request comes in time, or once nothing has been handled or sent for the idle timeout.
     async fn stalled(&self, timeouts: Timeouts) {
         let interval = timeouts.check_interval();
@@ -224,22 +200,33 @@ impl Body for Sent {
     }
 }
 
-struct Held {
+/// The stream as hyper sees it.
+struct Wire {
     stream: TlsStream,
+    resets: Resets,
     shared: Arc<Shared>,
 }
 
-impl AsyncRead for Held {
+impl AsyncRead for Wire {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        if self.resets.count > 2 * MAX_RESETS {
+            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        }
+        let known = buffer.filled().len();
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        self.resets.scan(&buffer.filled()[known..]);
+        if self.resets.count > MAX_RESETS {
+            self.shared.dismissed.notify_one();
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
-impl AsyncWrite for Held {
+impl AsyncWrite for Wire {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

@@ -13,16 +13,26 @@ pub struct Certificates {
 
 impl Certificates {
     pub fn generate() -> Self {
-        const NEW: &str = "req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
-        const AUTHORITY: &str = "-subj /CN=test-authority -keyout authority.key -out authority.crt";
-        const SERVER: &str = "-subj /CN=localhost -keyout server.key -out server.crt \
-            -CA authority.crt -CAkey authority.key \
-            -addext basicConstraints=critical,CA:FALSE -addext subjectAltName=DNS:localhost,IP:127.0.0.1";
-        let dir = scratch_dir();
-        for which in [AUTHORITY, SERVER] {
-            run(program("openssl").current_dir(&dir).args(NEW.split(' ')).args(which.split_whitespace()));
-        }
-        Self { dir }
+        let this = Self { dir: scratch_dir() };
+        this.request("-days 2 -subj /CN=test-authority -keyout authority.key -out authority.crt");
+        this.issue("DNS:localhost,IP:127.0.0.1", 2);
+        this
+    }
+
+    /// Replaces the server's certificate and key. `names` is a `subjectAltName`.
+    pub fn issue(&self, names: &str, days: u32) {
+        self.request(&format!(
+            "-days {days} -subj /CN=localhost -keyout server.key -out server.crt -CA authority.crt -CAkey authority.key \
+             -addext basicConstraints=critical,CA:FALSE -addext subjectAltName={names}"
+        ));
+    }
+
+    fn request(&self, arguments: &str) {
+        const NEW: &str = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
+        run(program("openssl")
+            .current_dir(&self.dir)
+            .args(NEW.split(' '))
+            .args(arguments.split_whitespace()));
     }
 
     /// A certificate of X.509 version 1 that is its own authority, such as `CREATE EXTENSION citus` makes.

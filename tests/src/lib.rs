@@ -15,10 +15,12 @@ mod deployment;
 #[cfg(feature = "eventstore")]
 mod eventstoredb;
 mod http;
+pub mod http2;
 mod linkstone;
 mod load;
 mod nginx;
 mod oidc;
+mod pebble;
 mod pgbouncer;
 mod port;
 mod postgres;
@@ -28,6 +30,7 @@ mod proxy;
 mod redis;
 mod server;
 mod time;
+mod tls_client;
 mod varnish;
 mod vault;
 
@@ -46,6 +49,7 @@ pub use self::{
     load::Load,
     nginx::Nginx,
     oidc::OidcProvider,
+    pebble::{Pebble, curl},
     pgbouncer::PgBouncer,
     port::Port,
     postgres::Postgres,
@@ -54,6 +58,7 @@ pub use self::{
     redis::{Redis, RedisCluster},
     server::{Server, metric_in},
     time::{PATIENCE, at_once, eventually, eventually_eq, eventually_some, from_now, sleep_until, time_of},
+    tls_client::{TlsClient, TlsConnection, visit_over},
     varnish::Varnish,
     vault::Vault,
 };

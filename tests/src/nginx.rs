@@ -10,7 +10,7 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::{
-    Client, Port, Process,
+    Certificates, Client, Port, Process,
     process::{give_to_unprivileged, unprivileged},
     scratch_dir,
 };
@@ -48,6 +48,16 @@ impl Nginx {
         let process = Process::spawn_halted_by(Signal::TERM, command);
         process.wait_until_up(|| TcpStream::connect(port.address()).is_ok());
         Self { process, port, _dir: dir }
+    }
+
+    /// Copies the server's certificate and key into nginx's directory, and returns the directives that name them.
+    pub fn tls_directives(certificates: &Certificates, dir: &Path) -> String {
+        for (file, name) in [(certificates.certificate(), "server.crt"), (certificates.key(), "server.key")] {
+            fs::copy(file, dir.join(name)).unwrap();
+            give_to_unprivileged(&dir.join(name));
+        }
+        "ssl_certificate server.crt; ssl_certificate_key server.key; ssl_protocols TLSv1.2 TLSv1.3;"
+            .to_owned()
     }
 
     pub fn address(&self) -> SocketAddr {

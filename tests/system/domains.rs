@@ -3,7 +3,9 @@
 mod captures;
 mod promise;
 
-use linkstone_tests::{Caddy, Deployment, Link, Response, Server, eventually_eq, on_every_deployment};
+use linkstone_tests::{
+    Caddy, Deployment, Link, Pebble, Response, Server, TlsClient, eventually_eq, on_every_deployment,
+};
 use serde_json::json;
 
 on_every_deployment!(
@@ -263,15 +265,23 @@ fn a_proxy_is_told_which_hosts_deserve_a_certificate() {
 fn behind_caddy_adding_a_domain_is_enough_for_its_certificate() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&["--base-url", "https://s.example"]);
-    let caddy = Caddy::start(server.address());
-    assert_eq!(caddy.visit("s.example", "promo").as_deref(), Some(""));
-    assert_eq!(caddy.visit("go.example", "menu"), None);
+    let pebble = Pebble::start();
+    for host in ["s.example", "go.example", "stranger.example"] {
+        pebble.point(host, std::net::Ipv4Addr::LOCALHOST);
+    }
+    let _caddy = Caddy::in_front_of(server.address(), &pebble);
+    let visitor = TlsClient::new(pebble.https.address(), pebble.root());
+    visitor.visit("s.example", "promo").unwrap().expect(404);
+    assert_eq!(visitor.certificate("go.example"), None);
 
     deployment.linkstone(&["domain", "add", "go.example"]).run();
     create(&server, "go.example", "menu");
-    assert_eq!(caddy.visit("go.example", "menu").as_deref(), Some("https://example.org/menu"));
+    assert_eq!(
+        visitor.visit("go.example", "menu").unwrap().header("location"),
+        Some("https://example.org/menu")
+    );
 
-    assert_eq!(caddy.visit("stranger.example", "menu"), None);
-    let orders = caddy.pebble.stdout();
+    assert_eq!(visitor.certificate("stranger.example"), None);
+    let orders = pebble.process.stdout();
     assert!(orders.contains("go.example") && !orders.contains("stranger.example"), "{orders}");
 }

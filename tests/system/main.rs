@@ -22,6 +22,7 @@ mod first_run;
 mod fleet;
 mod hard_conditions;
 mod harness;
+mod https;
 mod library;
 mod management;
 mod mutations;

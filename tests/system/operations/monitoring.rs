@@ -1,8 +1,8 @@
 use std::{collections::BTreeSet, fs};
 
 use linkstone_tests::{
-    Deployment, Fault, Postgres, Proxy, eventually, eventually_eq, on_both_deployments, program, repository,
-    run, scratch_dir,
+    Certificates, Deployment, Fault, Postgres, Proxy, eventually, eventually_eq, on_both_deployments,
+    program, repository, run, scratch_dir,
 };
 use serde_json::{Value, json};
 
@@ -53,7 +53,12 @@ fn a_scrape_does_not_wait_for_a_store_that_has_gone_silent() {
 #[ignore = "needs PostgreSQL and Redis"]
 fn rules_dashboard_and_manual_use_only_metrics_that_exist() {
     let deployment = Deployment::cluster();
-    let server = deployment.serve(&["--replica-url", &deployment.postgres().url()]);
+    let certificates = Certificates::generate();
+    let server = deployment
+        .linkstone(&["serve", "--replica-url", &deployment.postgres().url(), "--https-listen", "127.0.0.1:0"])
+        .env("LINKSTONE_TLS_CERT", certificates.certificate())
+        .env("LINKSTONE_TLS_KEY", certificates.key())
+        .start();
     let used = ["compose/prometheus/alerts.yml", "compose/grafana/linkstone.json"].map(read).concat();
     let documented = metric_names(&read("docs/operations.md"));
     let missing =
