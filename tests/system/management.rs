@@ -46,6 +46,28 @@ fn the_guides_script_can_be_run_twice() {
     shop.link_with("order", json!({"domain": "sms.example"}));
 }
 
+#[test]
+fn a_restored_store_has_the_teams_of_domains_and_the_settings_of_owners() {
+    let source = Deployment::embedded();
+    let server = source.serve(&[]);
+    let owner = server
+        .admin
+        .put("/v1/owners/shop", json!({"may_erase": true, "erase_expired_after": "90d"}))
+        .expect(201)
+        .json();
+    server.admin.put("/v1/domains/default", json!({"owners": ["press", "shop"]})).expect(200);
+    server.admin.put("/v1/domains/go.example", json!({"owners": ["shop"]})).expect(201);
+    let dir = scratch_dir();
+    let archive = dir.path().join("backup").display().to_string();
+    source.linkstone(&["backup", &archive]).run();
+
+    let copy = Deployment::embedded();
+    copy.restore(&archive);
+    let server = copy.serve(&[]);
+    assert_eq!(server.admin.get("/v1/owners/shop").json(), owner);
+    assert_eq!(every(&server.admin, "domains", "domains", "owners"), json!([["press", "shop"], ["shop"]]));
+}
+
 /// A client with a new token of this owner.
 fn writer(server: &Server, owner: &str) -> Client {
     let made = server.admin.post("/v1/tokens", json!({"owner": owner})).expect(201).json();

@@ -45,7 +45,7 @@ pub enum LinkCommand {
         #[arg(long, short)]
         yes: bool,
     },
-    /// End a link for good and remove all that its owner wrote, for admins
+    /// End a link for good and remove all that its owner wrote, for admins and owners that may erase
     Erase {
         #[command(flatten)]
         target: LinkSelector,
