@@ -1,6 +1,7 @@
 //! Built-in HTTPS. The only authority that any of these tests knows is a Pebble on loopback.
 
 mod authority;
+mod domains_page;
 mod orders;
 mod own_certificates;
 mod plain_port;
