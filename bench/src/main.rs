@@ -43,7 +43,7 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `backup`, `bulk`, `citus` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions` and `against`
+    /// The size of the store for `backup`, `bulk`, `citus` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions`, `tls` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The shards of each table for `citus`

@@ -263,9 +263,13 @@ pub fn cluster() -> Deployment {
 
 /// Imports the links, and waits until they are projected and indexed. The server stops when the result is dropped.
 pub fn loaded(deployment: &Deployment) -> Server {
+    loaded_with(deployment, LINKS)
+}
+
+pub fn loaded_with(deployment: &Deployment, count: usize) -> Server {
     let server = deployment.serve(&["--roles", "command,projector"]);
-    links::import(&server, 0..LINKS);
-    links::id(&server.admin, LINKS - 1);
+    links::import(&server, 0..count);
+    links::id(&server.admin, count - 1);
     machine::wait_until_idle(server.id());
     server
 }

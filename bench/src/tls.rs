@@ -52,7 +52,8 @@ pub fn run(options: &Options) {
     let certificates = Certificates::generate();
     let nginx = Baseline::start_with_tls(SERVER_CORE, &certificates);
     let deployment = Deployment::embedded();
-    drop(redirects::loaded(&deployment));
+    let link_count = options.links.min(LINKS);
+    drop(redirects::loaded_with(&deployment, link_count));
     let https = Port::reserve();
     let [certificate, key] =
         [certificates.certificate(), certificates.key()].map(|file| file.display().to_string());
@@ -99,7 +100,7 @@ pub fn run(options: &Options) {
                 order.reverse();
             }
             for n in order {
-                let (visits, cpu_time) = sides[n].take_turn(work, &clients[n], options.seconds);
+                let (visits, cpu_time) = sides[n].take_turn(work, &clients[n], link_count, options.seconds);
                 micros[n].push(cpu_time.as_secs_f64() * 1e6 / visits as f64);
                 clicks += if sides[n].counts_clicks { visits as u64 } else { 0 };
             }
@@ -139,7 +140,13 @@ fn print_versions() {
 
 impl Side {
     /// The number of visits, and the CPU time that they took until the last click was in the aggregates.
-    fn take_turn(&self, work: Work, client: &TlsClient, seconds: u64) -> (usize, Duration) {
+    fn take_turn(
+        &self,
+        work: Work,
+        client: &TlsClient,
+        link_count: usize,
+        seconds: u64,
+    ) -> (usize, Duration) {
         let cpu_time = || self.processes.iter().copied().map(machine::cpu_time).sum::<Duration>();
         let before = cpu_time();
         let end = Instant::now() + Duration::from_secs(seconds);
@@ -148,7 +155,7 @@ impl Side {
             let client = if work.resumes { client.clone().resuming() } else { client.clone() };
             let mut expected = HandshakeKind::Full;
             while Instant::now() < end {
-                let link = visits.fetch_add(1, Relaxed).wrapping_mul(7919) % LINKS;
+                let link = visits.fetch_add(1, Relaxed).wrapping_mul(7919) % link_count;
                 assert_eq!(work.visit(&client, link).expect("the run does not count"), expected);
                 if work.resumes {
                     expected = HandshakeKind::Resumed;
@@ -172,7 +179,7 @@ impl Work {
             ..aws_lc_rs::default_provider()
         };
         let client = TlsClient::with_cryptography(address, certificates.authority(), provider, &[&TLS13]);
-        client.offering(if self.is_http2 { "h2" } else { "http/1.1" })
+        client.credulous().offering(if self.is_http2 { "h2" } else { "http/1.1" })
     }
 
     fn visit(self, client: &TlsClient, link: usize) -> io::Result<HandshakeKind> {
