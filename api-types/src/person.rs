@@ -17,6 +17,8 @@ pub struct PersonView {
     pub state: String,
     /// Whether they are one, or will join as one.
     pub admin: bool,
+    /// Whether their password needs a code from an authenticator app with it.
+    pub second_factor: bool,
     pub teams: Vec<PersonTeam>,
     pub created_at: DateTime<Utc>,
     #[schema(required)]

@@ -103,6 +103,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(people::disable))
         .routes(routes!(people::enable))
         .routes(routes!(people::forget))
+        .routes(routes!(people::remove_second_factor))
         .routes(routes!(tokens::create, tokens::list))
         .routes(routes!(tokens::revoke))
         .routes(routes!(audit_log::list))

@@ -142,3 +142,24 @@ pub(super) async fn forget(
 ) -> Reply<Json<PersonView>> {
     Ok(Json(service.management.change_person(&caller, &email, PersonChange::Forget).await?))
 }
+
+/// Remove a person's second factor
+///
+/// For someone who has lost their app and their recovery codes. It signs them out.
+#[utoipa::path(
+    post, path = "/v1/people/{email}/remove-second-factor", operation_id = "removeSecondFactor", tag = "People",
+    params(("email" = String, Path, description = "The person's address.", example = "mia@example.com")),
+    responses(
+        (status = 200, description = "The person as they are now, in every process.", body = PersonView),
+        (status = 403, description = NOT_ADMIN),
+        (status = 404, description = NOBODY),
+        (status = 422, description = BAD_ADDRESS),
+    ),
+)]
+pub(super) async fn remove_second_factor(
+    State(service): ServiceState,
+    Admin(caller): Admin,
+    Named(email): Named,
+) -> Reply<Json<PersonView>> {
+    Ok(Json(service.management.change_person(&caller, &email, PersonChange::RemoveSecondFactor).await?))
+}

@@ -13,6 +13,7 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use linkstone_domain::Time;
 use linkstone_operations::{ArchiveError, Key, Sealed, unseal};
 use object_store::{
     ObjectStore, ObjectStoreExt, PutMode, RetryConfig, WriteMultipart, aws::AmazonS3Builder,
@@ -54,6 +55,8 @@ pub(crate) struct Object {
     /// From after the prefix.
     pub name: String,
     pub bytes: u64,
+    /// By the storage's clock.
+    pub written_at: Time,
 }
 
 impl Bucket {
@@ -190,7 +193,11 @@ impl Bucket {
             None => self.objects.list(Some(&folder.into())),
         };
         let mut objects: Vec<_> = listing
-            .map_ok(|meta| Object { name: meta.location.into(), bytes: meta.size })
+            .map_ok(|meta| Object {
+                name: meta.location.into(),
+                bytes: meta.size,
+                written_at: meta.last_modified,
+            })
             .try_collect()
             .await?;
         objects.sort_unstable_by(|a, b| a.name.cmp(&b.name));

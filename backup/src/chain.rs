@@ -113,6 +113,12 @@ pub(crate) async fn end(bucket: &Bucket) -> Result<u64> {
     Ok(pieces(bucket, 0).await?.iter().map(|piece| piece.last).max().unwrap_or(0))
 }
 
+/// The chain has reached this number, whatever has been deleted since.
+pub(crate) async fn known_end(bucket: &Bucket) -> Result<u64> {
+    let Some(plain) = bucket.get(LAST).await? else { return Ok(0) };
+    Ok(Segment::decode(plain).map_err(|cause| Error::Object(LAST.into(), cause))?.header().number)
+}
+
 /// `None` for an empty place.
 pub(crate) async fn newest(bucket: &Bucket) -> Result<Option<Tip>> {
     let end = end(bucket).await?;
@@ -149,9 +155,10 @@ pub(crate) async fn finished_base(
     Ok(None)
 }
 
-/// The newest base copy that was finished by `until`.
-pub(crate) async fn find_base(bucket: &Bucket, until: Option<Time>) -> Result<(Object, Base)> {
-    let objects = bucket.list("base", None).await?;
+/// The newest base copy that was finished by `until`, and begun before the segment `below`.
+pub(crate) async fn find_base(bucket: &Bucket, until: Option<Time>, below: u64) -> Result<(Object, Base)> {
+    let mut objects = bucket.list("base", None).await?;
+    objects.retain(|object| number_in(&object.name).is_some_and(|after| after < below));
     for object in objects.iter().rev() {
         match finished_base(bucket, object, until).await {
             Ok(Some(base)) => return Ok((object.clone(), base)),
@@ -170,12 +177,7 @@ pub(crate) async fn find_base(bucket: &Bucket, until: Option<Time>) -> Result<(O
 
 impl<'b> Reader<'b> {
     pub async fn open(bucket: &'b Bucket, from: u64) -> Result<Self> {
-        let reaches = match bucket.get(LAST).await? {
-            Some(plain) => {
-                Segment::decode(plain).map_err(|cause| Error::Object(LAST.into(), cause))?.header().number
-            }
-            None => 0,
-        };
+        let reaches = known_end(bucket).await?;
         let unfetched = pieces(bucket, from).await?.into();
         Ok(Self { bucket, next: from, previous: None, reaches, unfetched, fetched: VecDeque::new() })
     }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use linkstone_event_store::backup::BackupState;
 use linkstone_migrations::Schema;
 use linkstone_operations::{
     archive::RowPage,
@@ -65,19 +66,24 @@ impl Journal {
         Ok(())
     }
 
-    pub async fn stop(self, db: &Db) -> Result<()> {
-        for ArchivedTable { name, .. } in self.tables() {
-            let drop = match db.dialect() {
-                Dialect::Postgres => format!("DROP FUNCTION IF EXISTS journal_{name} CASCADE"),
-                Dialect::Sqlite => ["insert", "update", "delete"]
-                    .map(|kind| format!("DROP TRIGGER IF EXISTS journal_{name}_{kind};"))
-                    .concat(),
-            };
+    /// It does nothing more once another process has turned the backup on again.
+    pub async fn stop(self, db: &Db, primary: &Db) -> Result<()> {
+        let drop = |ArchivedTable { name, .. }: &ArchivedTable| match db.dialect() {
+            Dialect::Postgres => format!("DROP FUNCTION IF EXISTS journal_{name} CASCADE"),
+            Dialect::Sqlite => ["insert", "update", "delete"]
+                .map(|kind| format!("DROP TRIGGER IF EXISTS journal_{name}_{kind};"))
+                .concat(),
+        };
+        for statement in
+            self.tables().map(drop).chain([format!("DELETE FROM {}", self.name)]).collect::<Vec<_>>()
+        {
             let mut tx = db.begin_locked("journal").await?;
-            tx.script(&drop).await?;
+            if BackupState::read(primary).await?.is_some_and(|state| state.is_on()) {
+                break;
+            }
+            tx.script(&statement).await?;
             tx.commit().await?;
         }
-        db.execute(sql(format!("DELETE FROM {}", self.name))).await?;
         Ok(())
     }
 

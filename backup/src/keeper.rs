@@ -1,7 +1,7 @@
 //! What each server runs for the backup. It tells the gate how the store stands, and gets waiting writes their round.
 //!
 //! One process that has the URL is on duty, and ships. The others ask it through the store, and one of them takes over
-//! when it falls silent.
+//! when it falls silent or fails.
 
 mod chores;
 
@@ -22,7 +22,7 @@ use tokio::{
 use uuid::Uuid;
 
 use crate::{
-    BackupSettings, Bucket, Error, Result, Store, Target, Traffic,
+    BackupSettings, Bucket, Error, Result, Store, Target, Traffic, chain,
     operator::ask_shipper,
     segment::Header,
     shipper::{self, Occasion, Shipper},
@@ -45,6 +45,7 @@ const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(4);
 const START_WAIT: Duration = Duration::from_secs(5);
 /// Writes wait this long for the first base copy, so that a small store is whole from its first write on.
 const FIRST_BASE_WAIT: Duration = Duration::from_secs(3);
+const RELIEF_EVERY: Duration = Duration::from_secs(2);
 const LONGEST_GATHERING: Duration = Duration::from_millis(25);
 const STOP_WAIT: Duration = Duration::from_secs(5);
 
@@ -110,7 +111,8 @@ impl Keeper {
                 self.mark_the_end(shipping),
                 self.make_bases(shipping),
                 self.pack(shipping),
-                self.prune(shipping)
+                self.prune(shipping),
+                self.relieve(shipping)
             );
         };
         tokio::join!(Box::pin(self.watch()), Box::pin(self.answer()), Box::pin(chores));
@@ -164,16 +166,40 @@ impl Keeper {
 
     async fn take_duty(&self, shipping: &Shipping) -> Result<()> {
         let db = self.store.primary();
-        let is_own = state::read(db).await?.is_some_and(|state| shipping.is_backup_of(&state));
-        if !shipping.is_attached.load(Relaxed) || !is_own {
-            if is_own {
+        let is_fleet = db.dialect() == Dialect::Postgres;
+        let before = state::read(db).await?.filter(|state| shipping.is_backup_of(state));
+        if !shipping.is_attached.load(Relaxed) || before.is_none() {
+            // A node that may not reach the bucket must not displace one that does.
+            if before.as_ref().is_some_and(|state| !is_fleet || !state.is_attended) {
                 state::take_duty(db, self.id, self.settings.wait).await?;
             }
             shipping.shipper.lock().await.attach().await?;
             shipping.is_attached.store(true, Relaxed);
         }
         state::take_duty(db, self.id, self.settings.wait).await?;
+        // The backup must not vouch for every write before the other nodes have heard that they have to wait.
+        if is_fleet && before.is_none_or(|state| state.wait.is_zero()) {
+            sleep(STANDBY_POLL * 3 / 2).await;
+        }
         self.look().await
+    }
+
+    /// Whether the shipper fails, while this process reaches the bucket.
+    async fn could_do_better(&self, shipping: &Shipping) -> bool {
+        let is_failing = self.state().is_some_and(|state| {
+            let is_anothers = shipping.is_backup_of(&state) && state.shipper != Some(self.id);
+            is_anothers && state.phase != BackupPhase::Stopped && state.error.is_some()
+        });
+        is_failing && matches!(timeout(RELIEF_EVERY, shipping.bucket.has(chain::LAST)).await, Ok(Ok(_)))
+    }
+
+    async fn relieve(&self, shipping: &Shipping) {
+        loop {
+            sleep(RELIEF_EVERY).await;
+            if self.could_do_better(shipping).await {
+                self.take_duty(shipping).await.ok();
+            }
+        }
     }
 
     fn on_duty(&self) -> Option<&Shipping> {
@@ -186,9 +212,10 @@ impl Keeper {
         let shipping = self.shipping.as_ref()?;
         let wants = match &*self.state.borrow() {
             Some(state) if matches!(state.phase, BackupPhase::Recovery | BackupPhase::Stopped) => false,
-            Some(state) if shipping.is_attached.load(Relaxed) && state.is_on() => {
-                shipping.is_backup_of(state) && state.shipper != Some(self.id) && !state.is_attended
+            Some(state) if shipping.is_backup_of(state) && state.shipper != Some(self.id) => {
+                !state.is_attended
             }
+            Some(state) if state.is_on() => !shipping.is_attached.load(Relaxed),
             _ => true,
         };
         wants.then_some(shipping)

@@ -57,6 +57,8 @@ pub struct Store {
     pub events: EventStore,
     pub clicks: ClickLog,
     pub analytics: Db,
+    /// Whether clicks and feeds are on another server than the primary.
+    pub has_click_server: bool,
     /// Where a base copy is kept on its way to or from the bucket.
     pub scratch_dir: PathBuf,
 }

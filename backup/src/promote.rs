@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use crate::{
     BackupSettings, Bucket, Error, Result, Store, Target,
     chain::{self, Reader},
-    replay, restore,
+    journal, replay, restore,
     segment::{Segment, Tip},
     shipper::{Occasion, Shipper},
     state, upkeep,
@@ -41,7 +41,8 @@ pub async fn promote(store: Store, settings: &BackupSettings, loss: Loss) -> Res
     let _only_one = db.try_hold("promote").await?.ok_or(Error::Contended)?;
     let state = in_recovery(&store).await?;
     let mut taken_over = None;
-    if let Some(url) = &state.url {
+    // With `--backup-url none`, a store whose backup is gone or spoilt can still leave its recovery.
+    if let Some(url) = state.url.as_ref().filter(|_| settings.target != Target::Off) {
         if matches!(&settings.target, Target::At(given) if given.to_string() != *url) {
             return Err(Error::OtherOrigin(url.clone()));
         }
@@ -50,7 +51,9 @@ pub async fn promote(store: Store, settings: &BackupSettings, loss: Loss) -> Res
         let tip = take_over(&store, &bucket, loss).await?;
         taken_over = Some((bucket, tip));
     } else if loss == Loss::Unknown {
-        return Err(Error::MayHaveLost("it was restored from a file, or from part of a backup"));
+        return Err(Error::MayHaveLost(
+            "it was restored from a file or from part of a backup, or does not take its backup over",
+        ));
     }
 
     let mut promotion = Promotion { admin_token: None, used_up_links: 0, bucket: None, store: store.clone() };
@@ -74,6 +77,10 @@ pub async fn promote(store: Store, settings: &BackupSettings, loss: Loss) -> Res
     };
     state::note(&mut tx, "store_promoted", state.url.as_deref().unwrap_or("a backup file"), detail).await?;
     tx.commit().await?;
+    if promotion.bucket.is_none() && state.url.is_some() {
+        journal::PRIMARY.stop(db, db).await?;
+        journal::FEEDS.stop(store.clicks.db(), db).await?;
+    }
     Ok(promotion)
 }
 

@@ -119,8 +119,8 @@ async fn replace(tx: &mut Tx, RowPage { table, are_deleted, rows }: &RowPage) ->
         let keys: Rows = rows.iter().map(|row| row[..table.key_columns].to_vec()).collect();
         tx.with_rows(&format!("DELETE FROM {relation} WHERE {}", has_key(table)), keys).await?;
     }
-    if table.name == PEOPLE {
-        // Sign-ins are in no backup. One that a new password or a removal had ended must not outlive a failover.
+    if [PEOPLE, "second_factors"].contains(&table.name) {
+        // Sign-ins are in no backup. One that a new password or second factor had ended must not outlive a failover.
         let ids: Rows = rows.iter().map(|row| [row[0].clone()]).collect();
         tx.with_rows("DELETE FROM sign_ins WHERE holder IN (SELECT * FROM ({rows}) AS changed)", ids).await?;
     }

@@ -12,7 +12,7 @@ use linkstone_domain::Time;
 use linkstone_event_store::backup::BackupPhase;
 use linkstone_operations::{
     ArchiveError, Contents, Restore,
-    archive::RowPage,
+    archive::{ArchiveReader, RowPage},
     check_archive, events_in,
     tables::{ArchivedTable, CLICK_BATCHES, EVENTS},
 };
@@ -50,6 +50,10 @@ pub struct Download {
     pub doubt: Option<&'static str>,
     /// With `--at`: what is wrong with the backup after that time.
     pub later_damage: Option<Error>,
+    /// What is wrong with a newer base copy than the one that is used.
+    pub damaged_base: Option<Error>,
+    /// Only it has what happened while the backup was off. With the segment that it was begun after.
+    base_beyond_gap: Option<(Object, u64, File)>,
     bucket: Bucket,
     base_object: Object,
     base_file: File,
@@ -61,8 +65,21 @@ pub struct Download {
 }
 
 pub async fn download(bucket: Bucket, until: Option<Time>, scratch_dir: &Path) -> Result<Download> {
-    let (base_object, base) = chain::find_base(&bucket, until).await?;
-    let (base_file, contents) = fetch_base(&bucket, &base_object, &base, scratch_dir).await?;
+    let mut damaged_base = None;
+    let mut below = u64::MAX;
+    let (base_object, base, base_file, contents) = loop {
+        let (object, base) = match chain::find_base(&bucket, until, below).await {
+            Ok(found) => found,
+            Err(error) => return Err(damaged_base.unwrap_or(error)),
+        };
+        match fetch_base(&bucket, &object, &base, scratch_dir).await {
+            Ok((file, contents)) => break (object, base, file, contents),
+            // An older copy and more segments have the same.
+            Err(error) if error.is_damage() => damaged_base = Some(error),
+            Err(error) => return Err(error),
+        }
+        below = base.after;
+    };
 
     let segment_file = tempfile::tempfile_in(scratch_dir)?;
     let mut spool = BufWriter::new(&segment_file);
@@ -97,7 +114,19 @@ pub async fn download(bucket: Bucket, until: Option<Time>, scratch_dir: &Path) -
     drop(spool);
     drop(reader);
     let has_gap = until.is_some() || tip.header.whole_from > base.after;
+    let mut base_beyond_gap = None;
+    if later_damage.is_none()
+        && damaged_base.is_none()
+        && tip.header.whole_from > base.after
+        && tip.header.is_whole()
+    {
+        let (object, later) = chain::find_base(&bucket, None, tip.header.number).await?;
+        let (file, _) = fetch_base(&bucket, &object, &later, scratch_dir).await?;
+        base_beyond_gap = Some((object, later.after, file));
+    }
     Ok(Download {
+        damaged_base,
+        base_beyond_gap,
         base: contents,
         segments: segment_bytes.len() as u64,
         as_of: until.map_or(as_of, |until| until.min(as_of)),
@@ -237,6 +266,16 @@ impl Download {
             kept.push(RowPage { table: &CLICK_BATCHES, are_deleted: false, rows: clicks });
             apply(store, &kept).await?;
             store.events.log.restore_only_what_binds(&events_in(later)?).await?;
+            if let Some((object, _, file)) =
+                self.base_beyond_gap.as_ref().filter(|base| base.1 == tip.header.number)
+            {
+                let mut archive = ArchiveReader::open(self.bucket.unseal(&object.name, file)?)?;
+                while let Some(page) = archive.page()? {
+                    let pages = [page];
+                    store.events.log.restore_only_what_binds(&replay::events_of(&pages)?).await?;
+                    apply(store, &replay::binding_rows(&pages)).await?;
+                }
+            }
         }
         apply(store, &batch).await
     }

@@ -5,7 +5,7 @@
 mod attach;
 mod check;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub(crate) use attach::leave;
 use linkstone_event_store::{Error as LogError, Page, backup::BackupState};
@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 use crate::{
     Bucket, Error, Result, Store,
-    chain::segment_name,
+    chain::{self, segment_name},
     journal::{self, Changed},
     replay,
     segment::{Base, Header, Segment, Tip},
@@ -52,7 +52,7 @@ pub(crate) struct Shipper {
     /// The newest segment. It is `None` whenever that is in doubt, and is then read from the bucket.
     tip: Option<Tip>,
     /// A moment at which the tip was the newest.
-    was_newest_at: Instant,
+    was_newest_at: Moment,
     record_due: Instant,
     clicks_due: Instant,
     feeds_due: Instant,
@@ -77,6 +77,10 @@ pub(crate) struct Shipped {
     pub has_more: bool,
 }
 
+/// On both clocks, since the monotonic one stands still while a machine is suspended.
+#[derive(Clone, Copy)]
+struct Moment(Instant, SystemTime);
+
 /// What a round takes from the click database.
 #[derive(Default)]
 struct ClickSide {
@@ -94,7 +98,7 @@ impl Shipper {
             bucket,
             wait,
             tip: None,
-            was_newest_at: now,
+            was_newest_at: Moment::now(),
             record_due: now,
             clicks_due: now,
             feeds_due: now,
@@ -303,7 +307,7 @@ impl Shipper {
         if has_rows {
             state::intend(self.store.primary(), state, &tip).await?;
         }
-        let asked_at = Instant::now();
+        let asked_at = Moment::now();
         let number = tip.header.number;
         if !self.bucket.create(&segment_name(number), sealed).await? || !self.was_never_taken(number).await? {
             return Ok(None);
@@ -315,7 +319,7 @@ impl Shipper {
 
     /// For a round with nothing to write. A store that has been taken over must not confirm even a repeat.
     async fn is_still_newest(&mut self, state: &BackupState, number: u64) -> Result<bool> {
-        let asked_at = Instant::now();
+        let asked_at = Moment::now();
         let is_newest = self.is_same_store(state).await?
             && !self.bucket.has(&segment_name(number + 1)).await?
             && self.was_never_taken(number + 1).await?;
@@ -325,11 +329,16 @@ impl Shipper {
         Ok(is_newest)
     }
 
-    /// Call it after a number was found free. Segments go oldest first, so if it had been taken, the one before is gone.
+    /// Call it after a number was found free. If its segment has been pruned, so has the one before. If it has been packed,
+    /// the mark of the chain's end is beyond it.
     async fn was_never_taken(&self, number: u64) -> Result<bool> {
-        Ok(number == 1
-            || self.was_newest_at.elapsed() < NUMBERS_STAY_TAKEN_FOR
-            || self.bucket.has(&segment_name(number - 1)).await?)
+        if number == 1 || self.was_newest_at.is_within(NUMBERS_STAY_TAKEN_FOR) {
+            return Ok(true);
+        }
+        let previous = segment_name(number - 1);
+        let (has_previous, reaches) =
+            tokio::try_join!(self.bucket.has(&previous), chain::known_end(&self.bucket))?;
+        Ok(has_previous && reaches < number)
     }
 
     /// Whether all that was read since `state` came from the same server. After a failover, a row may be an old one.
@@ -347,6 +356,16 @@ impl Shipper {
     async fn failed(&self, state: &BackupState, error: Error) -> Error {
         state::record_error(self.store.primary(), state, &error).await.ok();
         error
+    }
+}
+
+impl Moment {
+    fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    fn is_within(self, span: Duration) -> bool {
+        self.0.elapsed() < span && self.1.elapsed().is_ok_and(|elapsed| elapsed < span)
     }
 }
 

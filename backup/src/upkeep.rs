@@ -33,7 +33,9 @@ const PACKED_SEGMENT_BYTES: u64 = 256 << 10;
 pub(crate) fn is_base_due(tip: &Header, retention: Duration, now: Time) -> bool {
     let Some(base) = &tip.base else { return true };
     tip.awaits_base()
-        || tip.changed_at.is_some_and(|changed| changed + between_bases(retention) <= now)
+        || tip.changed_at.is_some_and(|changed| {
+            (now - changed).abs().to_std().is_ok_and(|age| age >= between_bases(retention))
+        })
         || tip.changed_bytes > CHANGED_BYTES_FOR_A_BASE.max(base.bytes)
 }
 
@@ -70,6 +72,8 @@ pub(crate) async fn mark_as_last(bucket: &Bucket, tip: Header) -> Result<()> {
 
 /// Packs the small segments before `below`, which has been there for a minute. `tip` is the newest.
 pub(crate) async fn pack(bucket: &Bucket, below: u64, tip: &Header) -> Result<()> {
+    // A shipper that was paused tells by this mark that a free number is one that has been packed.
+    mark_as_last(bucket, tip.clone()).await?;
     // Pruning cuts the chain where a base copy begins, so no pack may reach across such a place.
     let bases = bucket.list("base", None).await?;
     let mut cuts = Vec::from_iter(bases.iter().filter_map(|base| chain::number_in(&base.name)));
@@ -123,27 +127,25 @@ pub(crate) async fn prune(bucket: &Bucket, retention: Duration, now: Time) -> Re
     let bases = bucket.list("base", None).await?;
     let mut oldest_kept = None;
     let mut next_due = None;
-    let first_segment = chain::pieces(bucket, 0).await?.first().map_or(0, |piece| piece.first);
-    for object in bases.iter().skip(1).filter(|object| chain::number_in(&object.name) >= Some(first_segment))
-    {
-        match chain::finished_base(bucket, object, None).await? {
-            Some(base) if base.at + kept_for <= now => oldest_kept = Some(base),
-            Some(base) => {
-                next_due = Some(base.at + kept_for);
-                break;
-            }
-            None => {}
+    for object in bases.iter().skip(1) {
+        let Some(base) = chain::finished_base(bucket, object, None).await? else { continue };
+        // The server's clock may have been wrong at the time, so the storage's has a say.
+        let finished_at = if base.at > now { object.written_at } else { base.at.max(object.written_at) };
+        if finished_at + kept_for > now {
+            next_due = Some(finished_at + kept_for);
+            break;
         }
+        oldest_kept = Some(object);
     }
-    let Some(kept) = oldest_kept else { return Ok(next_due) };
-    let mut old = bases;
-    old.extend(bucket.list("left", None).await?);
-    old.retain(|object| chain::number_in(&object.name).is_some_and(|number| number <= kept.after));
-    old.retain(|object| object.name != chain::base_name(&kept));
-    // The oldest copy goes last, so that an interrupted pruning is found and finished.
-    let segments = chain::pieces(bucket, 0).await?.into_iter().filter(|piece| piece.last < kept.after);
+    let Some(kept) = oldest_kept.or(bases.first()) else { return Ok(None) };
+    let Some(kept_from) = chain::number_in(&kept.name) else { return Ok(next_due) };
+    // The copies go first, so that each one which is there has its segments.
+    let mut old = bucket.list("left", None).await?;
+    old.extend(bases.iter().cloned());
+    old.retain(|object| chain::number_in(&object.name).is_some_and(|number| number < kept_from));
+    bucket.delete(old.into_iter().map(|object| object.name).collect()).await?;
+    let segments = chain::pieces(bucket, 0).await?.into_iter().filter(|piece| piece.last < kept_from);
     bucket.delete(segments.map(|piece| piece.object.name).collect()).await?;
-    bucket.delete(old.into_iter().rev().map(|object| object.name).collect()).await?;
     Ok(next_due)
 }
 

@@ -41,9 +41,22 @@ struct Comparison<'a, F> {
 }
 
 /// Fails if the backup is damaged. `differs` hears, in words, of each place where the two histories are not the same.
-pub async fn verify(store: &Store, bucket: &Bucket, differs: impl FnMut(String)) -> Result<Verified> {
+pub async fn verify(store: &Store, bucket: &Bucket, mut differs: impl FnMut(String)) -> Result<Verified> {
+    let oldest_base =
+        async || Ok::<_, Error>(bucket.list("base", None).await?.into_iter().next().map(|base| base.name));
+    let before = oldest_base().await?;
+    match verify_once(store, bucket, &mut differs).await {
+        // What was pruned meanwhile is not missing.
+        Err(_) if oldest_base().await? != before => verify_once(store, bucket, differs).await,
+        verified => verified,
+    }
+}
+
+async fn verify_once(store: &Store, bucket: &Bucket, differs: impl FnMut(String)) -> Result<Verified> {
     let state = state::read(store.primary()).await?.filter(|state| state.number > 0);
-    let (_, newest) = chain::find_base(bucket, None).await?;
+    let (_, newest) = chain::find_base(bucket, None, u64::MAX).await?;
+    // Before this segment, the chain may tell a history that a restore has rightly left behind.
+    let whole_from = Reader::open(bucket, newest.after).await?.expect_next().await?.header().whole_from;
     let objects = bucket.list("base", None).await?;
     let scratch = tempfile::tempdir_in(&store.scratch_dir)?;
     let seen = Db::sqlite(&scratch.path().join("seen.db"), Durability::Relaxed).await?;
@@ -72,7 +85,7 @@ pub async fn verify(store: &Store, bucket: &Bucket, differs: impl FnMut(String))
         {
             bases.insert(base.after, base.clone());
         }
-        if header.number > newest.after && header.whole_from <= newest.after {
+        if header.whole_from == whole_from {
             comparison.compare(&segment.pages).await?;
         }
         match reader.next().await? {
@@ -92,12 +105,14 @@ pub async fn verify(store: &Store, bucket: &Bucket, differs: impl FnMut(String))
         return Err(Error::Missing(format!("its base copy {}", chain::base_name(base))));
     }
 
+    // A rewritten event is in every copy since, so the oldest one is compared too.
+    let first_of_history = bases.keys().copied().find(|after| *after >= whole_from);
     for base in bases.values() {
         let name = chain::base_name(base);
         let object = objects.iter().find(|object| object.name == name);
         let object = object.ok_or_else(|| Error::Missing(format!("its base copy {name}")))?;
         let (file, _) = restore::fetch_base(bucket, object, base, &store.scratch_dir).await?;
-        if *base == newest {
+        if *base == newest || Some(base.after) == first_of_history {
             let mut archive = ArchiveReader::open(bucket.unseal(&name, file)?)?;
             while let Some(page) = archive.page()? {
                 comparison.compare(&[page]).await?;
@@ -141,7 +156,8 @@ impl<F: FnMut(String)> Comparison<'_, F> {
                     )),
                     Some(stored) if !is_same(event, stored, erased.contains(stream.as_str())) => {
                         (self.differs)(format!(
-                            "{stream}: event {version} ({kind}) is not the same in the store"
+                            "{}: event {version} ({kind}) is not the same in the store",
+                            replay::name_of(stream)
                         ));
                     }
                     Some(_) => {}

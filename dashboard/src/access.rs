@@ -5,6 +5,7 @@ mod audit_log;
 mod invitation;
 mod people;
 mod person;
+mod second_factor;
 mod sign_in;
 mod single_sign_on;
 mod team;
@@ -22,12 +23,14 @@ use linkstone_service_core::Problem;
 pub(crate) fn routes() -> Router<Arc<Service>> {
     Router::new()
         .route("/-/sign-in", get(sign_in::ask).post(sign_in::sign_in))
+        .route("/-/sign-in/code", get(second_factor::ask_for_code).post(second_factor::take_code))
         .route("/-/sign-out", post(sign_in::sign_out))
         .route("/-/welcome/{secret}", get(sign_in::welcome))
         .route("/-/oidc/start", get(single_sign_on::start))
         .route("/-/oidc/callback", get(single_sign_on::finish))
         .route("/-/join/{secret}", get(invitation::show).post(invitation::accept))
         .route("/-/account", get(account::show).post(account::change_password))
+        .route("/-/account/second-factor", get(second_factor::show).post(second_factor::change))
         .route("/-/account/team", post(account::switch_team))
         .route("/-/account/sign-ins", post(account::end_sign_in))
         .route("/-/team", get(team::show).post(team::invite))
@@ -49,5 +52,13 @@ fn about_team(problem: Problem) -> Problem {
     match problem.detail.strip_prefix("owner ") {
         Some(cause) => Problem { detail: format!("team {cause}"), ..problem },
         None => problem,
+    }
+}
+
+fn not_the_current_password() -> Problem {
+    Problem {
+        field: Some("current_password"),
+        detail: "this is not your current password".into(),
+        ..linkstone_identity::Error::WrongPassword.into()
     }
 }

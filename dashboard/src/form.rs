@@ -28,7 +28,7 @@ pub(crate) const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 /// The value of a `datetime-local` field.
 pub(crate) const LOCAL_TIME: &str = "%Y-%m-%dT%H:%M";
 /// What these hold is never sent back.
-const SECRET_FIELDS: [&str; 3] = ["password", "current_password", "token"];
+const SECRET_FIELDS: [&str; 5] = ["password", "current_password", "token", "code", "secret"];
 const URL_FIELDS: [&str; 5] = ["destination", "rule_destination", "url", "root_url", "not_found_url"];
 
 /// As an extractor, the query string.

@@ -27,7 +27,8 @@ const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
                               form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 /// Forms that change nothing which a backup has. So an admin can sign in and find a link while the backup is away.
-const NOT_BACKED_UP: [&str; 5] = ["sign-in", "sign-out", "account/team", "account/sign-ins", "takedown/find"];
+const NOT_BACKED_UP: [&str; 6] =
+    ["sign-in", "sign-in/code", "sign-out", "account/team", "account/sign-ins", "takedown/find"];
 
 /// Gives the handler a [`PageContext`] and the form that was sent, and turns its [`Failure`] into a page.
 pub(crate) async fn frame(State(service): App, request: Request, next: Next) -> Response {

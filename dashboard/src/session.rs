@@ -12,6 +12,8 @@ use url::Url;
 use crate::{form::digest, team_path::TeamInUrl};
 
 pub(crate) const COOKIE: &str = "linkstone_session";
+/// Held between the password and the code.
+pub(crate) const CHALLENGE_COOKIE: &str = "linkstone_challenge";
 /// It outlasts the sign-in, and tells a browser that has signed in before from a stranger's.
 pub(crate) const BROWSER_COOKIE: &str = "linkstone_browser";
 /// The team that was switched to last. It only chooses where the dashboard's bare address leads.
@@ -34,6 +36,7 @@ pub(crate) async fn resume(service: &Service, request: &Parts) -> Result<Option<
     let team = request.extensions.get::<TeamInUrl>().map(|team| team.0.as_str());
     let browser = cookie(&request.headers, BROWSER_COOKIE);
     match service.core.resume_sign_in(secret, team, ClientAddress::of(request), browser).await {
+        Ok(caller) if caller.email().is_none() && !service.core.directory.rules.token => Ok(None),
         Ok(caller) => Ok(Some(BrowserSession {
             csrf: format!("{}.{}", digest(["csrf", secret]), encode(caller.owner())),
             caller,

@@ -15,6 +15,7 @@ mod owners;
 mod passwords;
 mod people;
 mod person;
+mod second_factors;
 mod sign_ins;
 mod single_sign_on;
 mod suspensions;
@@ -35,10 +36,13 @@ use linkstone_event_store::EventStore;
 use linkstone_sql::Db;
 pub use owners::{OwnerEdit, OwnerSettings};
 pub use person::{Membership, Person};
+pub use second_factors::Enrolment;
 pub use sign_ins::{NewSignIn, SignIn};
 pub use teams::{Joined, Member, TeamName};
 pub use tokens::{NewToken, Token, TokenDetails};
 use tokio::sync::Semaphore;
+
+use crate::SignInRules;
 
 /// Each takes a core and 19 MiB. The two kinds queue apart, so that a flood of guesses holds up no known browser.
 const STRANGERS_HASHES_AT_ONCE: usize = 2;
@@ -47,6 +51,7 @@ const KNOWN_HASHES_AT_ONCE: usize = 1;
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Directory {
+    pub rules: SignInRules,
     store: EventStore,
     hashing_for_strangers: Arc<Semaphore>,
     hashing_for_known: Arc<Semaphore>,
@@ -57,11 +62,16 @@ pub struct Directory {
 impl Directory {
     pub fn new(store: &EventStore) -> Self {
         Self {
+            rules: SignInRules::default(),
             store: store.clone(),
             hashing_for_strangers: Arc::new(Semaphore::new(STRANGERS_HASHES_AT_ONCE)),
             hashing_for_known: Arc::new(Semaphore::new(KNOWN_HASHES_AT_ONCE)),
             changing: Arc::new(Semaphore::new(1)),
         }
+    }
+
+    pub fn with_rules(self, rules: SignInRules) -> Self {
+        Self { rules, ..self }
     }
 
     fn db(&self) -> &Db {

@@ -23,6 +23,10 @@ pub enum Error {
     WrongPassword,
     #[error("there have been too many wrong passwords; try again in {} minutes", .wait.as_secs().div_ceil(60).max(2))]
     TooManyGuesses { wait: Duration },
+    #[error("the code is wrong, or has been used; wait for your app's next one")]
+    WrongCode,
+    #[error("there have been too many wrong codes; try again in {} minutes", .wait.as_secs().div_ceil(60).max(2))]
+    TooManyCodes { wait: Duration },
     /// The person is known, or the provider has answered, and they may not come in.
     #[error("{0}")]
     SignInRefused(String),

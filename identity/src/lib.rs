@@ -19,14 +19,16 @@ mod retention;
 mod role;
 mod scope;
 mod secret;
+mod sign_in_rules;
+mod totp;
 
 pub use authenticator::Authenticator;
 pub use authorize::{Action, authorize};
 pub use denied::Denied;
 pub use directory::{
-    AuditEntry, BROWSER_KNOWN_FOR, Device, Directory, DomainOwners, FeedAct, FeedKeeper, GroupRole,
-    Invitation, Invite, Joined, Member, Membership, NewInvitation, NewSignIn, NewToken, Offer, OwnerEdit,
-    OwnerSettings, PasswordStep, Person, SignIn, TeamName, Token, TokenDetails,
+    AuditEntry, BROWSER_KNOWN_FOR, Device, Directory, DomainOwners, Enrolment, FeedAct, FeedKeeper,
+    GroupRole, Invitation, Invite, Joined, Member, Membership, NewInvitation, NewSignIn, NewToken, Offer,
+    OwnerEdit, OwnerSettings, PasswordStep, Person, SignIn, TeamName, Token, TokenDetails,
 };
 pub use email::Email;
 pub use error::{Error, Result};
@@ -37,3 +39,5 @@ pub use rate_limit::SharedLimit;
 pub use retention::Retention;
 pub use role::Role;
 pub use scope::Scope;
+pub use sign_in_rules::SignInRules;
+pub use totp::TotpSecret;

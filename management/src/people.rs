@@ -13,6 +13,8 @@ pub enum PersonChange {
     Enable,
     /// It disables them too.
     Forget,
+    /// It signs them out.
+    RemoveSecondFactor,
 }
 
 impl Management {
@@ -42,6 +44,7 @@ impl Management {
         match change {
             PersonChange::Disable => self.directory.disable(caller, &id).await?,
             PersonChange::Enable => self.directory.enable(caller, &id).await?,
+            PersonChange::RemoveSecondFactor => self.directory.remove_second_factor(caller, &id).await?,
             PersonChange::Forget => self.directory.forget(caller, &id).await?,
         }
         self.person_view(caller, self.directory.person(caller, &id).await?).await
@@ -116,6 +119,7 @@ fn view(person: &Person, offers: &[Offer]) -> PersonView {
         email: person.email.clone(),
         state: person.state().to_owned(),
         admin,
+        second_factor: person.recovery_codes_left.is_some(),
         teams,
         created_at: person.created_at,
         disabled_at: person.disabled_at,

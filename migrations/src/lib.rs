@@ -144,6 +144,7 @@ impl Schema {
                 each!("log/0015_backup_journal.sql"),
                 both!("log/0016_certificates.sql"),
                 both!("log/0017_management.sql"),
+                both!("log/0018_second_factors.sql"),
             ],
             Self::Links => vec![
                 each!("links/0001.sql"),

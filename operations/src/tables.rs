@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 34] = [
+pub static TABLES: [ArchivedTable; 35] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -130,6 +130,12 @@ pub static TABLES: [ArchivedTable; 34] = [
         ("id", Text), ("email", OptionalText), ("password_hash", OptionalText), ("oidc_subject", OptionalText),
         ("admin", Int), ("vouched_for", Int), ("created_at", Int), ("disabled_at", OptionalInt),
     ]),
+    ArchivedTable {
+        since_format: 4,
+        ..ArchivedTable::added("second_factors", 1, &[
+            ("person_id", Text), ("secret", Text), ("used_step", Int), ("recovery_codes", Text), ("created_at", Int),
+        ])
+    },
     ArchivedTable::added("memberships", 2, &[
         ("person_id", Text), ("owner", Text), ("role", Text), ("group_name", OptionalText), ("created_at", Int),
     ]),

@@ -18,7 +18,7 @@ pub use link::{InForce, Trial};
 use linkstone_feeds::Purges;
 use linkstone_service_core::Core;
 pub use matches::Walk;
-pub use qr::QrFormat;
+pub use qr::{QrFormat, qr_element};
 
 /// Every method authorizes its caller. Cheap to clone.
 #[derive(Clone)]

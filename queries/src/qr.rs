@@ -43,6 +43,11 @@ impl QrFormat {
     }
 }
 
+/// An `svg` element, for a page to hold.
+pub fn qr_element(text: &str, pixels: usize) -> Result<String> {
+    Ok(String::from_utf8_lossy(&draw(text, QrFormat::Svg, pixels)?).into_owned())
+}
+
 fn draw(url: &str, format: QrFormat, pixels: usize) -> Result<Vec<u8>> {
     let code = QRBuilder::new(url).ecl(ECL::M).build();
     let code = code.map_err(|_| Problem::invalid("the short URL", "is too long for a QR code"))?;

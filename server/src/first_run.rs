@@ -22,6 +22,9 @@ const ADVISED_TOKEN_CHARS: usize = 16;
 pub async fn create_admin(store: &EventStore, settings: &ServerSettings) -> Result<Option<String>> {
     let directory = Directory::new(store);
     let Some(token) = create_admin_token(&directory, settings).await? else { return Ok(None) };
+    if !settings.sign_in.token {
+        return Ok(None);
+    }
     Ok(Some(directory.offer_first_sign_in(&token.id).await?))
 }
 

@@ -101,6 +101,7 @@ fn command(
             deny_hosts: settings.deny_hosts.clone(),
             allow_private: settings.allow_private_destinations,
         },
+        sign_in: settings.sign_in,
         upload_dir: settings.store.data_dir.clone(),
         permanent_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Permanent),
         temporary_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Temporary),

@@ -385,15 +385,17 @@ fn front(
             .clone()
             .map(linkstone_api::router)
             .map(|api| crate::cors::allow(api, &settings.cors_origins)),
-        dashboard: roles.service.clone().map(|service| match settings.oidc.clone() {
-            Some(oidc) => {
-                let callback = linkstone_dashboard::url_of(base_url, linkstone_dashboard::CALLBACK_PATH);
-                linkstone_dashboard::router_with_provider(
-                    service,
-                    Provider::new(oidc, callback, https_client_config()),
-                )
+        dashboard: roles.service.clone().map(|service| {
+            match settings.oidc.clone().filter(|_| settings.sign_in.oidc) {
+                Some(oidc) => {
+                    let callback = linkstone_dashboard::url_of(base_url, linkstone_dashboard::CALLBACK_PATH);
+                    linkstone_dashboard::router_with_provider(
+                        service,
+                        Provider::new(oidc, callback, https_client_config()),
+                    )
+                }
+                None => linkstone_dashboard::router(service),
             }
-            None => linkstone_dashboard::router(service),
         }),
         budget: roles.service.as_ref().map(|service| service.core.budget.clone()).unwrap_or_default(),
         link_log: stores

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use linkstone_backup::BackupSettings;
 use linkstone_domain::{AliasCase, Host, Scheme};
 use linkstone_feeds::PurgeSettings;
-use linkstone_identity::ProviderSettings;
+use linkstone_identity::{ProviderSettings, SignInRules};
 use linkstone_tls::TlsSettings;
 use url::Url;
 
@@ -22,6 +22,8 @@ pub struct ServerSettings {
     pub admin_token: Option<String>,
     /// The `--oidc-*` flags.
     pub oidc: Option<ProviderSettings>,
+    /// `--sign-in` and `--require-second-factor`.
+    pub sign_in: SignInRules,
     pub base_url: Option<Url>,
     pub root_redirect: Option<HeaderValue>,
     pub https_listen: Option<SocketAddr>,
@@ -89,6 +91,7 @@ impl Default for ServerSettings {
             store: StoreSettings::default(),
             admin_token: None,
             oidc: None,
+            sign_in: SignInRules::default(),
             base_url: None,
             root_redirect: None,
             https_listen: None,

@@ -129,6 +129,7 @@ impl OpenStores {
             events: self.store.clone(),
             clicks: self.click_log.clone(),
             analytics: self.databases.analytics.clone(),
+            has_click_server: self.settings.analytics_url.is_some(),
             scratch_dir: scratch_dir.to_owned(),
         }
     }

@@ -60,7 +60,7 @@ impl Core {
     pub fn new(settings: ServiceSettings, stores: ServiceStores, authenticator: Authenticator) -> Self {
         Self {
             authenticator,
-            directory: Directory::new(&stores.store),
+            directory: Directory::new(&stores.store).with_rules(settings.sign_in),
             budget: Budget::default(),
             query_limit: QueryLimit::new(stores.links.read_connections()),
             projection: ProjectionWait::new(stores.store.log.clone(), stores.links.clone()),

@@ -224,7 +224,10 @@ impl From<linkstone_identity::Error> for Problem {
             Error::Conflict(_) => Self::conflict("conflict", detail),
             Error::WrongPassword => Self::new(ProblemKind::Forbidden, "wrong_password", detail),
             Error::SignInRefused(_) => Self::new(ProblemKind::Forbidden, "refused", detail),
-            Error::TooManyGuesses { wait } => Self::over_limit("rate_limited", detail, wait),
+            Error::WrongCode => Self { field: Some("code"), ..Self::unprocessable("wrong_code", detail) },
+            Error::TooManyGuesses { wait } | Error::TooManyCodes { wait } => {
+                Self::over_limit("rate_limited", detail, wait)
+            }
             Error::Provider => Self::new(ProblemKind::ProviderFailed, "provider_failed", detail),
             Error::Unavailable(_) | Error::Store(_) => Self::unavailable(detail),
         }

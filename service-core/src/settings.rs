@@ -3,10 +3,12 @@
 use std::{path::PathBuf, time::Duration};
 
 use linkstone_domain::{DestinationPolicy, RedirectStatus, Scheme};
+use linkstone_identity::SignInRules;
 
 #[derive(Clone, Debug)]
 pub struct ServiceSettings {
     pub policy: DestinationPolicy,
+    pub sign_in: SignInRules,
     /// How long browsers and CDNs may keep a permanent redirect, and a temporary one.
     pub permanent_copies_last: Duration,
     pub temporary_copies_last: Duration,

@@ -46,8 +46,6 @@ impl Shipper {
             return Err(Error::Foreign(url));
         }
         self.bucket.probe().await?;
-        journal::PRIMARY.start(db).await?;
-        journal::FEEDS.start(self.store.clicks.db()).await?;
         match (state, newest) {
             // Another process was quicker.
             (Some(state), _) if is_attached(&state) => {}
@@ -87,7 +85,11 @@ pub(crate) async fn leave(
     in_any_case: bool,
 ) -> Result<()> {
     let url = state.url.clone().unwrap_or_default();
+    if state.phase == BackupPhase::Stopped && !in_any_case {
+        return Err(Error::Stopped(state.error.clone().unwrap_or_default()));
+    }
     match tell_backup(Some(state), key).await {
+        Some(Err(Error::TakenOver)) if !in_any_case => return Err(Error::TakenOver),
         Some(Err(cause)) if !in_any_case => return Err(Error::CannotLeave(url, cause.into())),
         Some(Err(error)) => {
             tracing::warn!(%error, "the backup cannot be told that it ends here, so delete it")
@@ -98,8 +100,8 @@ pub(crate) async fn leave(
     tracing::warn!(
         "--backup-url is not set, so the backup at {url} is turned off, and will lack all that happens from now on"
     );
-    journal::PRIMARY.stop(store.primary()).await?;
-    if let Err(error) = journal::FEEDS.stop(store.clicks.db()).await {
+    journal::PRIMARY.stop(store.primary(), store.primary()).await?;
+    if let Err(error) = journal::FEEDS.stop(store.clicks.db(), store.primary()).await {
         tracing::warn!(%error, "cannot stop noting the feeds' changes");
     }
     Ok(())
@@ -107,13 +109,21 @@ pub(crate) async fn leave(
 
 /// `None` if there is no backup that this store keeps.
 async fn tell_backup(state: Option<&BackupState>, key: Option<Key>) -> Option<Result<()>> {
-    let url = state.filter(|state| state.is_on() && state.phase != BackupPhase::Stopped)?.url.clone()?;
+    let state = state.filter(|state| state.is_on() && state.phase != BackupPhase::Stopped)?;
+    let url = state.url.clone()?;
     let tell = async {
         let bucket = Bucket::open_with_any_key(url.parse()?, key)?;
-        match chain::end(&bucket).await? {
-            0 => Err(Error::NoBackup(url.clone())),
-            end => bucket.put(&chain::left_name(end), bucket.seal(b"")?).await,
+        let end = chain::end(&bucket).await?;
+        if end == 0 {
+            return Err(Error::NoBackup(url.clone()));
         }
+        // Only segments that the store has not recorded need the key to be read.
+        if end > state.number
+            && chain::newest(&bucket).await?.is_some_and(|tip| tip.header.term != state.term)
+        {
+            return Err(Error::TakenOver);
+        }
+        bucket.put(&chain::left_name(end), bucket.seal(b"")?).await
     };
     Some(timeout(LEAVE_TIMEOUT, tell).await.unwrap_or(Err(Error::Unfit("does not answer"))))
 }

@@ -4,13 +4,13 @@ use linkstone_event_store::{
     Mark,
     backup::{BackupPhase, BackupState},
 };
-use tokio::time::Instant;
+use linkstone_migrations::Schema;
 
-use super::{ATTEMPTS, Shipper};
+use super::{ATTEMPTS, Moment, Shipper};
 use crate::{
     Error, Result,
     chain::Reader,
-    replay,
+    journal, replay,
     segment::{Header, Segment, Tip},
     state,
 };
@@ -44,7 +44,7 @@ impl Shipper {
 
     /// Reads what this store's other processes have shipped, or this one without hearing of it.
     async fn follow(&mut self, state: &BackupState) -> Result<()> {
-        let began = Instant::now();
+        let began = Moment::now();
         let bucket = self.bucket.clone();
         let (mut reader, mut tip) = Reader::after_recorded(&bucket, state).await?;
         while let Some(segment) = reader.next().await? {
@@ -70,7 +70,7 @@ impl Shipper {
     /// Replays what the store lacks. It then writes an empty segment under its new writer, so that no segment which an
     /// earlier one had on its way can still arrive, and opens the store.
     async fn check(&mut self, state: &BackupState) -> Result<()> {
-        let began = Instant::now();
+        let began = Moment::now();
         let bucket = self.bucket.clone();
         let store = self.store.clone();
         let log = &store.events.log;
@@ -79,8 +79,12 @@ impl Shipper {
         let mut mark =
             if log.holds(&[state.mark]).await? { state.mark } else { self.refill_log(state).await? };
         let mut replayed = 0;
-        while let Some(segment) = reader.next().await? {
+        while let Some(mut segment) = reader.next().await? {
             self.check_term(state, segment.header())?;
+            // A server of their own has lost nothing with the primary, and its rows may be newer.
+            if store.has_click_server {
+                segment.pages.retain(|page| page.table.schema == Schema::Log);
+            }
             let is_new = !self.has_all_of(&segment).await?;
             if is_new && state.has_gap {
                 return Err(Error::Diverged("what happened while the backup was off".to_owned()));
@@ -131,6 +135,9 @@ impl Shipper {
         header.writer = state.writer;
         header.set_mark(mark);
         if state.has_gap || header.number == 1 {
+            // A process that was turning the backup off may have dropped some triggers. It drops none from now on.
+            journal::PRIMARY.start(self.store.primary()).await?;
+            journal::FEEDS.start(self.store.clicks.db()).await?;
             header.wait_ms = state::milliseconds(self.wait);
             header.start_over(&self.store).await?;
         }

@@ -154,6 +154,7 @@ impl Backend {
             PersonChange::Disable => "disable",
             PersonChange::Enable => "enable",
             PersonChange::Forget => "forget",
+            PersonChange::RemoveSecondFactor => "remove-second-factor",
         };
         match self {
             Self::Store(local) => Ok(local.management.change_person(&local.operator, email, change).await?),

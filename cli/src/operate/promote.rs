@@ -74,7 +74,8 @@ impl PromoteCommand {
                 "The store takes commands again, and has taken over the backup. Run its servers with --backup-url {url}."
             )),
             None => output::note(
-                "The store takes commands again. For a continuous backup, give --backup-url an empty place.",
+                "The store takes commands again. Nothing keeps the old one from doing so, so stop its servers. For a \
+                 continuous backup, give --backup-url an empty place.",
             ),
         }
         Ok(())

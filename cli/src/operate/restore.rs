@@ -105,6 +105,9 @@ impl RestoreCommand {
                 "After that time {damage}. So later aliases and erasures are missing, and the store will need a new backup."
             ));
         }
+        if let Some(damage) = &download.damaged_base {
+            output::note(format_args!("An older base copy is used, since {damage}."));
+        }
         let has_every_write = download.doubt.is_none();
         if self.dry_run {
             let verb = format!(

@@ -38,8 +38,12 @@ pub enum UserCommand {
     Disable { email: Email },
     /// Let a disabled person sign in again; their tokens stay revoked
     Enable { email: Email },
+    /// Let a person who has lost their authenticator app in with their password alone; it signs them out
+    RemoveSecondFactor { email: Email },
     /// Remove a disabled person's address for good; histories keep an id in its place
     Forget { email: Email },
+    /// Let a person who has lost their authenticator app in with their password alone; it signs them out
+    RemoveSecondFactor { email: Email },
 }
 
 impl super::MayWrite for UserCommand {
@@ -68,6 +72,9 @@ impl UserCommand {
             Self::Show { email } => print_people(&[backend.person(email.as_str()).await?]),
             Self::Disable { email } => change(backend, &email, PersonChange::Disable, as_json).await,
             Self::Enable { email } => change(backend, &email, PersonChange::Enable, as_json).await,
+            Self::RemoveSecondFactor { email } => {
+                change(backend, &email, PersonChange::RemoveSecondFactor, as_json).await
+            }
             Self::Forget { email } => {
                 ensure!(
                     backend.person(email.as_str()).await?.disabled_at.is_some(),
@@ -88,6 +95,7 @@ async fn change(backend: &Backend, email: &Email, change: PersonChange, as_json:
         PersonChange::Disable => {
             format!("Disabled {email}. Their sign-ins and tokens have ended, and their webhooks are paused.")
         }
+        PersonChange::RemoveSecondFactor => format!("{email} has no second factor now."),
         PersonChange::Enable => format!("Enabled {email}."),
         PersonChange::Forget => format!("Removed the address {email}. Histories now show {}.", person.id),
     });

@@ -11,6 +11,7 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use linkstone_domain::{AliasCase, Destination, Host, Scheme};
+use linkstone_identity::SignInRules;
 use linkstone_server::{ProviderSettings, Role, ServerSettings};
 use url::Url;
 
@@ -120,16 +121,30 @@ pub struct ServeFlags {
     #[arg(long, env = "LINKSTONE_ALIAS_CASE", value_name = "RULE")]
     pub alias_case: Option<AliasCase>,
 
+    /// The ways into the dashboard
+    #[arg(help_heading = "Signing in")]
+    #[arg(
+        long,
+        env = "LINKSTONE_SIGN_IN",
+        value_delimiter = ',',
+        default_value = "password,oidc,token",
+        value_name = "WAYS"
+    )]
+    pub sign_in: Vec<WayIn>,
+    /// Demand a code from an authenticator app with every password
+    #[arg(help_heading = "Signing in")]
+    #[arg(long, env = "LINKSTONE_REQUIRE_SECOND_FACTOR", value_parser = BoolishValueParser::new())]
+    pub require_second_factor: bool,
     /// The OpenID Connect provider's issuer URL. Give the client's secret in LINKSTONE_OIDC_CLIENT_SECRET
-    #[arg(help_heading = "Single sign-on")]
+    #[arg(help_heading = "Signing in")]
     #[arg(long, env = "LINKSTONE_OIDC_ISSUER", requires = "oidc_client_id", value_parser = issuer, value_name = "URL")]
     pub oidc_issuer: Option<String>,
     /// The client's id there. Register BASE_URL/-/oidc/callback as its redirect URI
-    #[arg(help_heading = "Single sign-on")]
+    #[arg(help_heading = "Signing in")]
     #[arg(long, env = "LINKSTONE_OIDC_CLIENT_ID", requires = "oidc_issuer", value_name = "ID")]
     pub oidc_client_id: Option<String>,
     /// The claim that lists a person's groups; see `linkstone group`
-    #[arg(help_heading = "Single sign-on")]
+    #[arg(help_heading = "Signing in")]
     #[arg(long, env = "LINKSTONE_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "NAME")]
     pub oidc_groups_claim: String,
 
@@ -181,6 +196,13 @@ pub enum RoleName {
     Analytics,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum WayIn {
+    Password,
+    Oidc,
+    Token,
+}
+
 impl ServeFlags {
     /// The error is a wrong usage that no flag shows by itself.
     pub fn into_settings(self) -> Result<ServerSettings, String> {
@@ -190,7 +212,17 @@ impl ServeFlags {
             RoleName::Redirect => Role::Redirect,
             RoleName::Analytics => Role::Analytics,
         };
+        let sign_in = SignInRules {
+            password: self.sign_in.contains(&WayIn::Password),
+            oidc: self.sign_in.contains(&WayIn::Oidc),
+            token: self.sign_in.contains(&WayIn::Token),
+            requires_second_factor: self.require_second_factor,
+        };
+        if !sign_in.password && !sign_in.token && self.oidc_issuer.is_none() {
+            return Err("--sign-in oidc needs --oidc-issuer, or nobody could sign in".into());
+        }
         let mut settings = ServerSettings {
+            sign_in,
             roles: self.roles.into_iter().map(role).collect(),
             store: self.store.settings().map_err(|cause| format!("{cause:#}"))?,
             admin_token: secret_in(TOKEN_VARIABLE),

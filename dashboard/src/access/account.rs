@@ -5,7 +5,6 @@ use axum::{Extension, extract::State};
 use chrono::TimeDelta;
 use linkstone_api::Service;
 use linkstone_identity::{Error, Person, SignIn};
-use linkstone_service_core::Problem;
 
 use super::sign_in;
 use crate::{
@@ -28,6 +27,7 @@ struct Account<'a> {
     /// `None` for a token.
     person: Option<Person>,
     sign_ins: Vec<SignIn>,
+    takes_passwords: bool,
 }
 
 pub(super) async fn show(State(service): App, page: PageContext) -> PageResult {
@@ -49,11 +49,7 @@ pub(super) async fn change_password(
             let next = format!("{}account", &page.root[page.mount.len()..]);
             return Ok(page.with_news(sign_in::enter(&page, &sign_in, &next), "account", &news));
         }
-        Err(Error::WrongPassword) => Problem {
-            field: Some("current_password"),
-            detail: "this is not your current password".into(),
-            ..Error::WrongPassword.into()
-        },
+        Err(Error::WrongPassword) => super::not_the_current_password(),
         Err(error) => error.into(),
     };
     draw(&service, &page, &Form::default().failed(problem)).await
@@ -80,5 +76,8 @@ async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult 
         None => None,
     };
     let sign_ins = service.core.directory.sign_ins(caller, caller.id()).await?;
-    Ok(render(form.status(), &Account { page, form, person, sign_ins }))
+    Ok(render(
+        form.status(),
+        &Account { page, form, person, sign_ins, takes_passwords: service.core.directory.rules.password },
+    ))
 }

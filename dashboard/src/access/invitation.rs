@@ -34,6 +34,7 @@ struct Join<'a> {
     form: &'a Form,
     invitation: &'a Invitation,
     is_signed_in: bool,
+    takes_passwords: bool,
     provider_url: Option<String>,
 }
 
@@ -115,5 +116,15 @@ fn draw(
 ) -> PageResult {
     let is_signed_in = page.caller().is_ok_and(|caller| caller.id() == invitation.offer.person_id);
     let provider_url = sign_in::provider_url(service, provider, "");
-    Ok(render(form.status(), &Join { page, form, invitation, is_signed_in, provider_url }))
+    Ok(render(
+        form.status(),
+        &Join {
+            page,
+            form,
+            invitation,
+            is_signed_in,
+            takes_passwords: service.core.directory.rules.password,
+            provider_url,
+        },
+    ))
 }

@@ -91,6 +91,12 @@ pub(super) async fn ask(
             "Remove admin",
             "They keep their roles in teams. Tokens that they made are revoked if those roles do not cover them.",
         ),
+        "remove-second-factor" => (
+            format!("Remove the second factor of {name}?"),
+            "Remove second factor",
+            "They are signed out, and their password alone then lets them in to add a new one. First make sure that it is \
+             they who ask.",
+        ),
         "disable" => (
             format!("Disable {name}?"),
             "Disable",
@@ -132,6 +138,10 @@ pub(super) async fn confirm(
         "demote" => {
             directory.set_admin(caller, &id, false).await?;
             format!("{name} is no longer an admin.")
+        }
+        "remove-second-factor" => {
+            directory.remove_second_factor(caller, &id).await?;
+            format!("{name} has no second factor now.")
         }
         "disable" => {
             directory.disable(caller, &id).await?;

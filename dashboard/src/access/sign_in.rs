@@ -4,7 +4,7 @@ use askama::Template;
 use axum::{Extension, extract::State, http::StatusCode, response::Response};
 use chrono::TimeDelta;
 use linkstone_api::Service;
-use linkstone_identity::{BROWSER_KNOWN_FOR, Device, NewSignIn, Provider};
+use linkstone_identity::{BROWSER_KNOWN_FOR, Device, NewSignIn, Provider, SignInRules};
 use linkstone_service_core::Problem;
 
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     failure::PageResult,
     form::Form,
     page::{PageContext, render},
-    session::{BROWSER_COOKIE, COOKIE},
+    session::{BROWSER_COOKIE, CHALLENGE_COOKIE, COOKIE},
     team_path, url_of,
 };
 
@@ -25,6 +25,7 @@ pub(super) type MaybeProvider = Option<Extension<Provider>>;
 struct SignIn<'a> {
     page: &'a PageContext,
     form: &'a Form,
+    rules: SignInRules,
     provider_url: Option<String>,
     /// After the provider has signed in someone who is refused here.
     other_account_url: Option<String>,
@@ -80,12 +81,24 @@ pub(super) async fn sign_out(
 
 /// Gives the browser its sign-in, and leads it to `next` if that is a page of the dashboard, from after its mount.
 pub(super) fn enter(page: &PageContext, sign_in: &NewSignIn, next: &str) -> Response {
-    let next = if stays_inside(next) { next } else { "" };
-    let response = page.with_cookie(page.redirect_from_mount(next), COOKIE, &sign_in.secret, sign_in.lasts);
+    let next = inside_or_home(next);
+    if sign_in.awaits_code {
+        let redirect = page.redirect_from_mount(&Form::default().with("next", next).url("sign-in/code"));
+        return page.with_cookie(redirect, CHALLENGE_COOKIE, &sign_in.secret, sign_in.lasts);
+    }
+    with_cookies(page, page.redirect_from_mount(next), sign_in)
+}
+
+pub(super) fn with_cookies(page: &PageContext, response: Response, sign_in: &NewSignIn) -> Response {
+    let response = page.with_cookie(response, COOKIE, &sign_in.secret, sign_in.lasts);
     match &sign_in.browser_secret {
         Some(secret) => page.with_cookie(response, BROWSER_COOKIE, secret, BROWSER_KNOWN_FOR),
         None => response,
     }
+}
+
+pub(super) fn inside_or_home(next: &str) -> &str {
+    if stays_inside(next) { next } else { "" }
 }
 
 /// It is on the base URL's host, where the provider sends the browser back to, so that the cookie is found there.
@@ -105,7 +118,10 @@ pub(super) fn show(service: &Service, page: &PageContext, provider: &MaybeProvid
         let query = Form::default().with("next", form.get("next")).with("other", "yes");
         other_account_url = Some(url_of(service.core.base_url(), &query.url("oidc/start")));
     }
-    render(status, &SignIn { page, form, provider_url, other_account_url })
+    render(
+        status,
+        &SignIn { page, form, rules: service.core.directory.rules, provider_url, other_account_url },
+    )
 }
 
 async fn with_password(service: &Service, form: &Form, device: &Device) -> Result<NewSignIn, Problem> {

@@ -241,6 +241,7 @@ impl Change {
     }
 
     pub async fn end_sign_ins(&mut self, holder: &str) -> Result<()> {
+        self.run(sql("DELETE FROM challenges WHERE person_id = $1").bind(holder)).await?;
         self.outdates_caches |= self.run(sql("DELETE FROM sign_ins WHERE holder = $1").bind(holder)).await?;
         Ok(())
     }

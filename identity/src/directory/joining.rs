@@ -10,7 +10,7 @@ use super::{
     passwords,
     sign_ins::{self, PASSWORD_SIGN_IN_LASTS},
 };
-use crate::{Error, Principal, Result, secret};
+use crate::{Error, Principal, Result, secret, sign_in_rules::allow};
 
 /// It is printed, and so may be kept in a log.
 const FIRST_SIGN_IN_LASTS: TimeDelta = TimeDelta::days(1);
@@ -57,6 +57,7 @@ impl Directory {
         let signed_in = signed_in.filter(|_| needs_none && password.is_empty());
         let mut new_password = None;
         if signed_in.is_none() {
+            allow(self.rules.password, "a password")?;
             // Hashed in either case, so that a password that is not valid says nothing of who has an account.
             let hash = self.hash_new_password(password).await?;
             if may_set_password(&invitation.offer, &before) {
@@ -97,7 +98,7 @@ impl Directory {
         }
         let mut sign_in = None;
         if signed_in.is_none() {
-            sign_in = Some(sign_ins::start(&mut change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await?);
+            sign_in = Some(self.start_after_password(&mut change, &person, device).await?);
         }
         change.commit().await?;
         Ok(sign_in)
@@ -141,6 +142,7 @@ impl Directory {
     }
 
     pub async fn first_sign_in(&self, secret: &str, device: &Device) -> Result<NewSignIn> {
+        allow(self.rules.token, "a token")?;
         let gone = Error::NotFound(
             "this address signs in only once, within a day of the first start; sign in with the admin's token",
         );

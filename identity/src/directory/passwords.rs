@@ -78,7 +78,7 @@ impl Directory {
         // Counting happens inside the slot, so a flood of guesses takes no more connections than slots either.
         let slot = take_slot(slots).await?;
         for (name, limit) in &allowances {
-            self.count_guess(name, *limit).await?;
+            self.count_guess(name, *limit, GUESS_WINDOW).await?;
         }
         let hash =
             person.filter(|person| person.disabled_at.is_none()).and_then(|person| person.password.clone());
@@ -105,7 +105,7 @@ impl Directory {
         Ok(())
     }
 
-    async fn count_guess(&self, hash: &str, limit: u64) -> Result<()> {
+    pub(super) async fn count_guess(&self, hash: &str, limit: u64, window: TimeDelta) -> Result<()> {
         let now = self.store.clock.now().await?;
         // A window that ends further ahead than any can was begun by a clock that had jumped.
         let is_over = "guesses.ends_at NOT BETWEEN $2 AND $3 + 60000";
@@ -115,7 +115,7 @@ impl Directory {
                                               ends_at = CASE WHEN {is_over} THEN $3 ELSE guesses.ends_at END
              WHERE {is_over} OR guesses.guesses < $4"
         ));
-        if self.db().execute(count.bind(hash).bind(now).bind(now + GUESS_WINDOW).bind(limit)).await? > 0 {
+        if self.db().execute(count.bind(hash).bind(now).bind(now + window).bind(limit)).await? > 0 {
             return Ok(());
         }
         let window =

@@ -93,7 +93,7 @@ impl Directory {
         let mut change = self.begin_as(caller, Action::ManagePeople).await?;
         let person = change.person(id).await?;
         disable(&mut change, &person).await?;
-        for table in ["memberships", "removals", "provider_groups", "known_browsers"] {
+        for table in ["memberships", "removals", "provider_groups", "known_browsers", "second_factors"] {
             change.run(sql(format!("DELETE FROM {table} WHERE person_id = $1")).bind(id)).await?;
         }
         let forget =

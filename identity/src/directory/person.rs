@@ -17,6 +17,8 @@ pub struct Person {
     pub created_at: Time,
     pub disabled_at: Option<Time>,
     pub teams: Vec<Membership>,
+    /// `None` without a second factor.
+    pub recovery_codes_left: Option<u64>,
     pub(super) password: Option<PasswordHash>,
     pub(super) oidc_subject: Option<String>,
     /// Whether whoever can sign in as them came through an admin's invitation or the provider. A manager sees the URLs
@@ -97,9 +99,10 @@ impl Person {
     pub(super) fn select(condition: &str) -> Query {
         sql(format!(
             "SELECT p.id, p.email, p.password_hash, p.oidc_subject, p.admin, p.vouched_for, p.created_at, p.disabled_at,
-                    m.owner, m.role, m.group_name, coalesce(g.confirmed, 1) AS groups_confirmed
+                    m.owner, m.role, m.group_name, coalesce(g.confirmed, 1) AS groups_confirmed, f.recovery_codes
              FROM people p LEFT JOIN memberships m ON m.person_id = p.id
              LEFT JOIN provider_groups g ON g.person_id = p.id
+             LEFT JOIN second_factors f ON f.person_id = p.id
              WHERE {condition} ORDER BY p.email, p.id, m.owner"
         ))
     }
@@ -128,6 +131,9 @@ impl Person {
             created_at: row.time("created_at")?,
             disabled_at: row.optional_time("disabled_at")?,
             teams: Vec::new(),
+            recovery_codes_left: row
+                .get::<Option<&str>>("recovery_codes")?
+                .map(|hashes| hashes.split_whitespace().count() as u64),
             password: row.get::<Option<String>>("password_hash")?.map(PasswordHash::from_stored),
             oidc_subject: row.get("oidc_subject")?,
             vouched_for: row.flag("vouched_for")?,

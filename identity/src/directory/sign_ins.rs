@@ -11,9 +11,11 @@ use super::{
     passwords::{self, Guesser},
     searchable,
 };
-use crate::{Action, Email, Error, Principal, Result, authorize, secret};
+use crate::{Action, Email, Error, Principal, Result, authorize, secret, sign_in_rules::allow};
 
 pub(super) const PASSWORD_SIGN_IN_LASTS: TimeDelta = TimeDelta::days(30);
+/// Long enough to install an app.
+const CHALLENGE_LASTS: TimeDelta = TimeDelta::minutes(15);
 /// The oldest ends when there would be more.
 const MAX_SIGN_INS_PER_HOLDER: usize = 100;
 
@@ -21,6 +23,8 @@ const MAX_SIGN_INS_PER_HOLDER: usize = 100;
 pub struct NewSignIn {
     pub secret: String,
     pub lasts: TimeDelta,
+    /// The secret opens nothing yet. It is the challenge for [`Directory::sign_in_with_code`].
+    pub awaits_code: bool,
     /// For [`Device::secret`], also after this sign-in has ended. A token gets none.
     pub browser_secret: Option<String>,
 }
@@ -40,6 +44,7 @@ impl Directory {
         password: &str,
         device: &Device,
     ) -> Result<NewSignIn> {
+        allow(self.rules.password, "a password")?;
         let before = self.find_person("p.email = $1", email.as_str()).await?;
         let guesser = self.guesser(email.as_str(), device).await?;
         self.check_password(email.as_str(), before.as_ref(), password, guesser).await?;
@@ -55,12 +60,37 @@ impl Directory {
                 "you are in no team; ask a manager or an admin to invite you".into(),
             ));
         }
-        let sign_in = start(&mut change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await?;
+        let sign_in = self.start_after_password(&mut change, &person, device).await?;
         change.commit().await.map(|()| sign_in)
+    }
+
+    /// Every password leads in through here, also a new one from an invitation. So no reset gets past a second factor.
+    pub(super) async fn start_after_password(
+        &self,
+        change: &mut Change,
+        person: &Person,
+        device: &Device,
+    ) -> Result<NewSignIn> {
+        if person.recovery_codes_left.is_none() && !self.rules.requires_second_factor {
+            return start(change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await;
+        }
+        let secret = secret::new_secret();
+        let upsert = sql("INSERT INTO challenges (hash, person_id, expires_at) VALUES ($1, $2, $3)
+                          ON CONFLICT (person_id) DO UPDATE SET hash = $1, expires_at = $3");
+        change
+            .run(
+                upsert
+                    .bind(secret::hash(&secret))
+                    .bind(person.id.as_str())
+                    .bind(change.now + CHALLENGE_LASTS),
+            )
+            .await?;
+        Ok(NewSignIn { secret, lasts: CHALLENGE_LASTS, awaits_code: true, browser_secret: None })
     }
 
     /// `token` has been authenticated. The sign-in ends with it.
     pub async fn sign_in_with_token(&self, token: &Principal, device: &Device) -> Result<NewSignIn> {
+        allow(self.rules.token, "a token")?;
         let mut change = self.begin_for(token).await?;
         let sign_in = start(&mut change, token.id(), device, PASSWORD_SIGN_IN_LASTS).await?;
         change.commit().await.map(|()| sign_in)
@@ -74,13 +104,15 @@ impl Directory {
         new: &str,
         device: &Device,
     ) -> Result<NewSignIn> {
+        allow(self.rules.password, "a password")?;
         let before = self.person(caller, caller.id()).await?;
         let hash = self.hash_new_password(new).await?;
         let guesser = Guesser::Known(caller.sign_in_id().unwrap_or_default());
         self.check_password(before.name(), Some(&before), current, guesser).await?;
         let mut change = self.begin_for(caller).await?;
         passwords::replace(&mut change, &before, Some(&hash)).await?;
-        let sign_in = start(&mut change, caller.id(), device, PASSWORD_SIGN_IN_LASTS).await?;
+        // Someone who came in by single sign-on has shown no second factor, and must not get a password's sign-in without.
+        let sign_in = self.start_after_password(&mut change, &before, device).await?;
         change.commit().await.map(|()| sign_in)
     }
 
@@ -125,7 +157,7 @@ pub(super) async fn start(
     if Person::is_id(holder) {
         browser_secret = Some(known_browsers::remember(change, holder, device.secret.as_deref()).await?);
     }
-    Ok(NewSignIn { secret, lasts, browser_secret })
+    Ok(NewSignIn { secret, lasts, awaits_code: false, browser_secret })
 }
 
 fn authorize_for(caller: &Principal, holder: &str) -> Result<()> {

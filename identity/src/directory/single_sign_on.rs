@@ -4,7 +4,9 @@ use chrono::TimeDelta;
 use linkstone_domain::Actor;
 use linkstone_sql::sql;
 
-use super::{Device, Directory, NewSignIn, Offer, Person, change::Change, groups, passwords, sign_ins};
+use super::{
+    Device, Directory, NewSignIn, Offer, Person, change::Change, groups, passwords, second_factors, sign_ins,
+};
 use crate::{Assertion, Error, Result, oidc::Groups};
 
 /// Groups are read at sign-in only, so this is how long a removal at the provider may take to count.
@@ -82,6 +84,10 @@ async fn link(
 ) -> Result<()> {
     if person.has_password() && !person.is_vouched_for() {
         passwords::replace(change, person, None).await?;
+        // Like the password, it may be that of a manager who used their own invitation.
+        if person.recovery_codes_left.is_some() {
+            second_factors::remove(change, person).await?;
+        }
     }
     let subject = assertion.subject();
     let id = person.id.as_str();

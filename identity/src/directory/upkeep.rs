@@ -34,6 +34,7 @@ impl Directory {
         for statement in [
             "DELETE FROM known_browsers WHERE expires_at < $1",
             "DELETE FROM sign_ins WHERE expires_at < $1",
+            "DELETE FROM challenges WHERE expires_at < $1",
             "DELETE FROM invitations WHERE expires_at < $1",
             "DELETE FROM guesses WHERE ends_at < $1",
         ] {

@@ -229,3 +229,48 @@ fn history_that_was_rewritten_in_the_store_is_named() {
         "{found:?}"
     );
 }
+
+#[test]
+fn an_old_server_that_finds_its_next_number_packed_away_acknowledges_nothing() {
+    let (vault, old, new) = (Vault::directory(), Deployment::embedded(), Deployment::embedded());
+    let server = vault.serve(&old, &["--backup-wait", "2s"]);
+    server.admin.link("before");
+    let taken = vault.files("log").len();
+    vault.restore(&new).run();
+    vault.linkstone(&new, &["promote"]).run();
+    // As packing leaves it after a large segment: that one stays, and the promotion's is gone.
+    fs::remove_file(&vault.files("log")[taken]).unwrap();
+    thread::sleep(std::time::Duration::from_secs(2));
+    server.admin.post("/v1/links", json!({"destination": "https://example.com/"})).expect(503);
+}
+
+#[test]
+fn an_older_base_copy_stands_in_for_a_damaged_one_and_shows_rewritten_history() {
+    let (vault, old) = (Vault::directory(), Deployment::embedded());
+    let server = vault.serve(&old, &[]);
+    server.admin.link("printed");
+    server.terminate();
+    old.sql("links.db", "DROP TRIGGER events_refuse_update; UPDATE events SET data = replace(data, 'example.com', 'evil.example')");
+    let server = vault.serve(&old, &["--backup-retention", "60s"]);
+    eventually_eq(|| vault.files("base").len() > 1, true);
+    server.admin.link("later");
+    server.terminate();
+    assert!(vault.linkstone(&old, &["verify-backup"]).output().stdout.contains("the link printed: event 1"));
+
+    fs::write(vault.files("base").last().unwrap(), "").unwrap();
+    assert_eq!(vault.restore(&Deployment::embedded()).json()["links"], 2);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, Redis and minio"]
+fn a_node_that_cannot_reach_the_bucket_leaves_the_shipping_to_one_that_can() {
+    let (vault, deployment) = (Vault::bucket(), Deployment::cluster());
+    let healthy = vault.serve(&deployment, &["--backup-wait", "30s"]);
+    await_whole(&healthy);
+    let refused = vault
+        .linkstone(&deployment, &["serve", "--backup-wait", "30s"])
+        .env("AWS_SECRET_ACCESS_KEY", "wrong")
+        .start();
+    healthy.admin.link("one");
+    refused.admin.link("two");
+}

@@ -44,6 +44,7 @@ fn a_drill_changes_nothing_and_a_promotion_takes_later_writes_and_shuts_the_old_
     assert!(production.log().contains("has taken the backup over"));
     production.kill();
     assert!(vault.linkstone(&old, &["serve"]).fails_with(1).contains("has taken the backup over"));
+    assert!(old.linkstone(&["serve"]).fails_with(1).contains("has taken the backup over"));
     vault.linkstone(new, &["verify-backup"]).run();
 }
 
@@ -137,6 +138,7 @@ fn a_backup_that_was_not_waited_for_or_was_turned_off_vouches_for_nothing() {
     server.terminate();
 
     vault.serve(&old, &[]).terminate();
+    let before_the_gap = Utc::now().to_rfc3339();
     let server = old.serve(&[]);
     server.admin.link("while-off");
     assert_eq!(super::status(&vault, &old)["state"], "off");
@@ -146,4 +148,10 @@ fn a_backup_that_was_not_waited_for_or_was_turned_off_vouches_for_nothing() {
     super::await_whole(&vault.serve(&old, &[]));
     let restored = vault.restore(&Deployment::embedded()).json();
     assert_eq!((&restored["links"], &restored["has_every_write"]), (&json!(2), &json!(true)));
+
+    let earlier = Deployment::embedded();
+    assert_eq!(vault.restore(&earlier).args(&["--at", &before_the_gap]).json()["links"], 2);
+    earlier.linkstone(&["promote", "--nothing-lost", "--backup-url", "none"]).run();
+    let again = json!({"destination": "https://example.com/", "alias": "while-off"});
+    earlier.serve(&[]).admin.post("/v1/links", again).expect_problem(409, "alias_taken");
 }

@@ -19,6 +19,7 @@ mod questions;
 mod reports;
 mod screens;
 mod search;
+mod second_factor;
 mod single_sign_on;
 mod tabs;
 mod teams;
