@@ -83,7 +83,7 @@ fn a_code_works_once_and_no_reset_gets_past_it(deployment: &Deployment) {
 fn where_it_is_required_a_newcomer_adds_one_before_anything_opens() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&["--require-second-factor"]);
-    let browser = Browser::start(true);
+    let browser = Browser::start("UTC");
     browser.open(&deployment.linkstone(&["user", "invite", ADA, "--owner", "marketing"]).run());
     browser.fill("#password", PASSWORD);
     browser.follow("main button");
