@@ -42,8 +42,6 @@ pub enum UserCommand {
     RemoveSecondFactor { email: Email },
     /// Remove a disabled person's address for good; histories keep an id in its place
     Forget { email: Email },
-    /// Let a person who has lost their authenticator app in with their password alone; it signs them out
-    RemoveSecondFactor { email: Email },
 }
 
 impl super::MayWrite for UserCommand {
