@@ -17,7 +17,7 @@ pub const SHARDS: ShardGroup = ShardGroup {
 };
 const SELECT: &str =
     "SELECT revision, position, fresh_as_of, horizon, rolled_up_to, generation, rebuild, leader,
-    leader_until, last_error, indexed_revision, indexed_below FROM click_checkpoint";
+    leader_until, last_error FROM click_checkpoint";
 
 /// The columns are described in the schema. Before the first write there is no row, which reads as the default.
 #[derive(Clone, Debug, Default)]
@@ -32,17 +32,6 @@ pub struct ClickCheckpoint {
     pub leader: Option<Uuid>,
     pub leader_until_ms: i64,
     pub last_error: Option<String>,
-    pub index: IndexState,
-}
-
-/// How far the report index equals the rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum IndexState {
-    #[default]
-    Complete,
-    FilledBelow(Uuid),
-    /// The rows were last written by something that does not keep the index: a restore, or the first release.
-    Stale,
 }
 
 impl ClickCheckpoint {
@@ -78,11 +67,10 @@ impl ClickCheckpoint {
     pub async fn commit(&mut self, mut tx: Tx) -> Result<()> {
         self.revision += 1;
         let upsert = sql("INSERT INTO click_checkpoint (id, revision, position, fresh_as_of, horizon, rolled_up_to,
-                generation, rebuild, leader, leader_until, last_error, indexed_revision, indexed_below)
-            VALUES (1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+                generation, rebuild, leader, leader_until, last_error)
+            VALUES (1, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (id) DO UPDATE SET revision = $1, position = $2, fresh_as_of = $3, horizon = $4,
-                rolled_up_to = $5, generation = $6, rebuild = $7, leader = $8, leader_until = $9, last_error = $10,
-                indexed_revision = $11, indexed_below = $12");
+                rolled_up_to = $5, generation = $6, rebuild = $7, leader = $8, leader_until = $9, last_error = $10");
         let progress = upsert.bind(self.revision).bind(self.position).bind(self.fresh_as_of);
         let upkeep = progress
             .bind(self.horizon_ms)
@@ -90,25 +78,13 @@ impl ClickCheckpoint {
             .bind(self.generation)
             .bind(self.rebuild);
         let lead = upkeep.bind(self.leader).bind(self.leader_until_ms).bind(self.last_error.clone());
-        let (indexed_revision, indexed_below) = match self.index {
-            IndexState::Complete => (Some(self.revision), None),
-            IndexState::FilledBelow(link) => (Some(self.revision), Some(link)),
-            IndexState::Stale => (None, None),
-        };
-        tx.execute(lead.bind(indexed_revision).bind(indexed_below)).await?;
+        tx.execute(lead).await?;
         Ok(tx.commit().await?)
     }
 
     fn from_row(row: Option<Row>) -> Result<Self> {
         let Some(row) = row else { return Ok(Self { generation: 1, ..Self::default() }) };
-        let index = match row.get::<Option<i64>>("indexed_revision")? == Some(row.get("revision")?) {
-            true => row
-                .get::<Option<Uuid>>("indexed_below")?
-                .map_or(IndexState::Complete, IndexState::FilledBelow),
-            false => IndexState::Stale,
-        };
         Ok(Self {
-            index,
             revision: row.count("revision")?,
             position: row.count("position")?,
             fresh_as_of: row.optional_time("fresh_as_of")?,

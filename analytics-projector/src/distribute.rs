@@ -1,4 +1,4 @@
-//! Spreading the aggregates over Citus workers. The checkpoint, the runs and the report index stay on the coordinator.
+//! Spreading the rows of counts over Citus workers. The checkpoint and the segments stay on the coordinator.
 
 use crate::{
     Analytics, Result,

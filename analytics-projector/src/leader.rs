@@ -1,4 +1,4 @@
-//! The work of the projector that leads: read, flush, settle.
+//! The work of the projector that leads: read, flush, merge.
 //!
 //! After any error a `Leader` is dropped with all it holds in memory, and the next starts from the stored checkpoint.
 
@@ -18,31 +18,27 @@ use uuid::Uuid;
 
 use crate::{
     Error, ProjectorStats, Result,
-    aggregates::{self, TallyTable},
     checkpoint::ClickCheckpoint,
+    conversion,
+    counts::CountTable,
     dead_letters,
+    facts::layers::{self, State},
     intake::{self, Intake},
-    runs,
+    merging::Merging,
 };
 
 /// How long the lead lasts after each write of the checkpoint.
 pub const LEAD_LASTS: Duration = Duration::from_secs(5);
 /// Up to this many clicks are flushed as soon as they are read.
 const LIGHT_CLICKS: usize = 500;
-/// More are gathered for this long, so that a link's clicks share a tally.
+/// More are gathered for this long, so that layers are few.
 const GATHER: Duration = Duration::from_secs(3);
 /// Without clicks, `fresh_as_of` and the lead are still renewed this often.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A `fresh_as_of` that is further ahead than this came from a wrong clock, and is taken back.
 const MAX_FRESHNESS_AHEAD: TimeDelta = TimeDelta::seconds(1);
-/// A flush with more tallies than this is stored as a run.
-const MAX_DIRECT_TALLIES: usize = 2000;
-/// Runs are settled, that is added to the tables, once there are this many or the oldest or newest has this age.
-const SETTLE_AT_RUNS: usize = 20;
-const SETTLE_OLDEST: Duration = Duration::from_secs(60);
-const SETTLE_NEWEST: Duration = Duration::from_secs(5);
-/// Readers probe every run, so at this many the log waits for settling.
-const MAX_RUNS: usize = 40;
+/// A flush that would change more rows than this leaves them as they are, until its layer is settled.
+const MAX_DIRECT_ROWS: usize = 2000;
 
 pub struct Leader<'a> {
     pub db: &'a Db,
@@ -62,10 +58,7 @@ pub struct Leader<'a> {
     /// The log's time at the last poll, and when that was.
     polled: (Time, Instant),
     flushed_at: Instant,
-    /// The number of each unsettled run, and since when this leader has known it.
-    runs: Vec<(u64, Instant)>,
-    /// How many of the oldest runs are being settled.
-    settling: usize,
+    pub merging: Merging,
 }
 
 impl<'a> Leader<'a> {
@@ -77,12 +70,14 @@ impl<'a> Leader<'a> {
         seen: Lead,
         stats: &'a ProjectorStats,
     ) -> Result<Self> {
-        let (mut checkpoint, now) = (ClickCheckpoint::read(db).await?, log.now().await?);
+        conversion::finish(db).await?;
+        let mut checkpoint = ClickCheckpoint::read(db).await?;
+        let now = log.now().await?;
         if checkpoint.revision != seen.progress {
             return Err(Error::Deposed);
         }
         let mut tx = checkpoint.lock_unchanged(db).await?;
-        let runs = runs::list(&mut tx).await?.into_iter().map(|run| (run, Instant::now())).collect();
+        let merging = Merging::new(layers::unsettled(&mut tx).await?);
         (checkpoint.leader, checkpoint.leader_until_ms) = (Some(id), (now + LEAD_LASTS).timestamp_millis());
         checkpoint.commit(tx).await?;
         Ok(Self {
@@ -97,8 +92,7 @@ impl<'a> Leader<'a> {
             is_rereading: false,
             polled: (now, Instant::now()),
             flushed_at: Instant::now(),
-            runs,
-            settling: 0,
+            merging,
             checkpoint,
         })
     }
@@ -137,7 +131,7 @@ impl<'a> Leader<'a> {
             self.flushed_at.elapsed() >= HEARTBEAT || self.checkpoint.fresh_as_of.is_none()
         } else {
             load_has_stopped
-                || self.intake.fold.clicks() <= LIGHT_CLICKS
+                || self.intake.clicks() <= LIGHT_CLICKS
                 || self.flushed_at.elapsed() >= GATHER
         };
         if is_due { self.flush().await } else { Ok(()) }
@@ -168,25 +162,22 @@ impl<'a> Leader<'a> {
                 self.unreadable = Some((stored, cause));
             }
         }
-        if self.intake.fold.is_full() || self.unreadable.is_some() || self.flushed_at.elapsed() >= GATHER {
+        if self.intake.is_full() || self.unreadable.is_some() || self.flushed_at.elapsed() >= GATHER {
             self.flush().await?;
         }
         Ok(())
     }
 
-    /// Commits the counts, the ids they came from and the position, all or nothing.
+    /// Commits the facts, the ids they came from and the position, all or nothing.
     pub async fn flush(&mut self) -> Result<()> {
         let mut intake = std::mem::take(&mut self.intake);
-        let clicks = intake.fold.clicks() as u64;
-        let run = intake.fold.take_run().await;
+        let clicks = intake.clicks() as u64;
+        let flush = intake.take(MAX_DIRECT_ROWS).await?;
+        let state = if flush.tallies.is_some() { State::Settled } else { State::Unsettled };
 
         let mut tx = self.checkpoint.lock_unchanged(self.db).await?;
-        if run.tally_count() > MAX_DIRECT_TALLIES {
-            run.store(&mut tx, self.checkpoint.revision, self.now()).await?;
-            self.runs.push((self.checkpoint.revision, Instant::now()));
-        } else {
-            aggregates::add(&mut tx, TallyTable::Hours, run.tallies()).await?;
-        }
+        let layers = flush.store(&mut tx, state, CountTable::Hours).await?;
+        self.merging.note_flush(state, layers);
         intake.store_applied(&mut tx).await?;
         let set_aside = u64::from(self.unreadable.is_some());
         if let Some((stored, cause)) = self.unreadable.take() {
@@ -203,34 +194,27 @@ impl<'a> Leader<'a> {
         self.stats.duplicates.fetch_add(intake.duplicates, Relaxed);
         self.stats.dead_letters.fetch_add(set_aside, Relaxed);
         self.stats.note_freshness(self.fresh_as_of);
-        while self.runs.len() >= MAX_RUNS {
+        while self.merging.is_far_behind() {
             self.settle_some().await?;
         }
         Ok(())
     }
 
-    pub fn has_runs(&self) -> bool {
-        !self.runs.is_empty()
-    }
-
-    pub fn is_settling_due(&self) -> bool {
-        let is_older = |run: Option<&(u64, Instant)>, age| run.is_some_and(|run| run.1.elapsed() >= age);
-        self.settling > 0
-            || self.runs.len() >= SETTLE_AT_RUNS
-            || is_older(self.runs.first(), SETTLE_OLDEST)
-            || is_older(self.runs.last(), SETTLE_NEWEST)
-    }
-
     pub async fn settle_some(&mut self) -> Result<()> {
-        if self.settling == 0 {
-            self.settling = self.runs.len();
-        }
-        let numbers: Vec<u64> = self.runs[..self.settling].iter().map(|run| run.0).collect();
         let mut tx = self.checkpoint.lock_unchanged(self.db).await?;
-        if runs::settle_some(&mut tx, &numbers, i64::MAX).await? {
-            self.runs.drain(..std::mem::take(&mut self.settling));
-        }
+        self.merging.settle_some(&mut tx).await?;
         self.commit(tx).await
+    }
+
+    /// Returns false if there was nothing to merge.
+    pub async fn merge_some(&mut self) -> Result<bool> {
+        if !self.merging.plan(self.db, self.now()).await? {
+            return Ok(false);
+        }
+        let mut tx = self.checkpoint.lock_unchanged(self.db).await?;
+        self.merging.merge_some(&mut tx).await?;
+        self.commit(tx).await?;
+        Ok(true)
     }
 
     /// Commits with the checkpoint, which renews the lead.

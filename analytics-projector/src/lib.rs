@@ -1,55 +1,51 @@
-//! Clicks into aggregates, and the readers of those.
+//! Clicks into facts, and the reports on those.
 //!
-//! The [`ClickProjector`] folds the click log in memory. It commits the counts together with its position and the ids it has
+//! The [`ClickProjector`] reads the click log. It commits the facts together with its position and the ids it has
 //! applied, so a click counts once however often it is delivered. [`Analytics`] reads the result, and is the
 //! operator's handle on it.
 
-mod aggregates;
-mod buckets;
 mod checkpoint;
+mod conversion;
+mod counts;
 mod dead_letters;
 mod distribute;
-mod fold;
-mod index_fill;
-mod index_page;
-mod index_read;
-mod index_write;
+mod facts;
 mod intake;
 mod leader;
+mod merging;
 mod projector;
 mod rebuild;
 mod report;
 mod retention;
 mod retry;
-mod run_page;
-mod runs;
-mod span;
 mod stats;
 mod status;
-mod sums;
-mod tally;
 mod verify;
-mod zone;
 
-pub use buckets::{Bound, Bucket, InvalidRange, Range};
 pub use checkpoint::SHARDS as AGGREGATE_SHARDS;
 pub use dead_letters::DeadLetter;
+pub use facts::fact::{Fact, Facts};
 use linkstone_event_store::{Clock, click_log::UnreadableBatch};
 use linkstone_sql::{Db, Tx};
+use parquet::errors::ParquetError;
 pub use projector::ClickProjector;
 pub use rebuild::RecountProgress;
-pub use report::Reporting;
+pub use report::{
+    buckets::{Bound, Bucket, InvalidRange, Range},
+    filter::Filter,
+    reporting::{FactReader, Question, Reporting},
+    sums::{BucketCount, Report},
+    zone::{UnknownZone, Zone, ZoneOffset},
+};
 pub use retention::Retention;
 pub use stats::ProjectorStats;
 pub use status::ClicksStatus;
-pub use sums::{BucketCount, Report, Summary};
 pub use verify::Miscount;
-pub use zone::{UnknownZone, Zone, ZoneOffset};
 
 const HOUR_MS: i64 = 3_600_000;
 const DAY_MS: i64 = 24 * HOUR_MS;
 
-/// The click aggregates. Cheap to clone.
+/// The counted clicks. Cheap to clone.
 #[derive(Clone)]
 pub struct Analytics {
     db: Db,
@@ -98,14 +94,8 @@ pub enum Error {
          were not added, and `linkstone dead-letter discard {position}` removes the letter"
     )]
     TooOldToRecount { position: u64, clicks: u64 },
-    #[error(
-        "some click counts are stored in format {0}, which this release does not know; upgrade this process"
-    )]
-    RunPageFormat(u8),
-    #[error(
-        "a page of the report index is damaged or from a newer release; run `linkstone projection rebuild clicks`"
-    )]
-    DamagedIndex,
+    #[error("a segment of clicks cannot be read ({0}); run `linkstone projection rebuild clicks`")]
+    DamagedSegment(#[from] ParquetError),
     #[error(transparent)]
     Clock(#[from] linkstone_event_store::Error),
     #[error(transparent)]
@@ -116,4 +106,20 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 
 fn floor(time_ms: i64, unit_ms: i64) -> i64 {
     time_ms - time_ms.rem_euclid(unit_ms)
+}
+
+/// Starts work on segments at once. It can take tens of milliseconds, so it leaves the runtime's threads to requests.
+fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let task = tokio::task::spawn_blocking(work);
+    async {
+        match task.await {
+            Ok(result) => result,
+            // The Parquet reader panics on some files that are wrong under a right checksum.
+            Err(error) if error.is_panic() => Err(ParquetError::General(error.to_string()).into()),
+            // The runtime is shutting down, and will drop this task.
+            Err(_) => std::future::pending().await,
+        }
+    }
 }

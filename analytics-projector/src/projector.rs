@@ -17,7 +17,6 @@ use uuid::Uuid;
 use crate::{
     Analytics, Error, ProjectorStats, Result, Retention,
     checkpoint::ClickCheckpoint,
-    index_fill,
     leader::{self, LEAD_LASTS, Leader},
     retention::Upkeep,
 };
@@ -107,15 +106,14 @@ impl Consumer for ClicksConsumer<'_> {
 
 /// Counts the new clicks, then does upkeep until the next poll at most. Returns the time that is left until then.
 async fn count_and_keep_up(leader: &mut Leader<'_>, upkeep: &mut Upkeep) -> Result<Duration> {
-    index_fill::clear_if_stale(leader).await?;
     let head = leader.log.head().await?;
     leader.follow(head).await?;
     let next_poll = Instant::now() + POLL;
     while Instant::now() < next_poll {
         let started = Instant::now();
-        if leader.is_settling_due() {
+        if leader.merging.is_settling_due() {
             leader.settle_some().await?;
-        } else if !upkeep.step(leader).await? && !index_fill::step(leader).await? {
+        } else if !upkeep.step(leader).await? && !leader.merge_some().await? {
             break;
         }
         // Upkeep takes half the time at most, because redirects may share the core.
@@ -152,13 +150,11 @@ impl Analytics {
         }
         let stats = ProjectorStats::default();
         let mut leader = Leader::take_over(&self.db, log, id, lead, &stats).await?;
-        index_fill::clear_if_stale(&mut leader).await?;
         leader.follow(head).await?;
         leader.flush().await?;
-        while leader.has_runs() {
+        while leader.merging.has_unsettled() {
             leader.settle_some().await?;
         }
-        while index_fill::step(&mut leader).await? {}
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Counts the raw clicks anew beside the live aggregates, and then exchanges the hours from the horizon on.
+//! Counts the raw clicks anew beside the live ones, and then exchanges the facts and the hours from the horizon on.
 //!
 //! The replay stops exactly at the live position. So the live checkpoint and applied ids stay true across the switch,
 //! and a late click for an hour before the horizon is neither lost nor counted twice.
@@ -11,11 +11,15 @@ use uuid::Uuid;
 
 use crate::{
     Analytics, Error, Result,
-    aggregates::{self, COLUMNS, TallyTable},
-    checkpoint::{ClickCheckpoint, IndexState},
-    dead_letters, index_write,
+    checkpoint::ClickCheckpoint,
+    conversion,
+    counts::{COLUMNS, CountTable},
+    dead_letters,
+    facts::{
+        layers::{self, State},
+        merge,
+    },
     intake::{self, Intake},
-    runs,
 };
 
 const LOCK: &str = "rebuild-clicks";
@@ -72,6 +76,7 @@ impl Analytics {
         report: impl FnMut(RecountProgress),
     ) -> Result<Switched> {
         let _hold = hold(&self.db).await?;
+        conversion::finish(&self.db).await?;
         let rebuilt = self.replay_and_switch(log, revived, report).await;
         if let Err(Error::WouldLoseClicks { position, cause, .. }) = &rebuilt
             && let Some(stored) = log.get(*position).await?
@@ -110,9 +115,9 @@ impl Analytics {
         let mut live_position = start.position;
         loop {
             let has_caught_up = replay.fill(live_position).await?;
-            let run = replay.intake.fold.take_run().await;
+            let flush = replay.intake.take(usize::MAX).await?;
             let (mut tx, live) = lock(db, id).await?;
-            aggregates::add(&mut tx, TallyTable::RebuiltHours, run.tallies()).await?;
+            flush.store(&mut tx, State::Rebuilt, CountTable::RebuiltHours).await?;
             tx.commit().await?;
             live_position = live.position;
             if has_caught_up {
@@ -123,12 +128,9 @@ impl Analytics {
         let (mut tx, mut live) = lock(&long_running, id).await?;
         while replay.position < live.position {
             replay.fill(live.position).await?;
-            let run = replay.intake.fold.take_run().await;
-            aggregates::add(&mut tx, TallyTable::RebuiltHours, run.tallies()).await?;
+            let flush = replay.intake.take(usize::MAX).await?;
+            flush.store(&mut tx, State::Rebuilt, CountTable::RebuiltHours).await?;
         }
-        // It may be what is damaged. The projector makes it anew from the new rows.
-        index_write::clear(&mut tx).await?;
-        live.index = IndexState::Stale;
         let regained = match revived {
             Some(revived) => revive(&mut tx, revived, horizon_ms).await?,
             None => 0,
@@ -159,9 +161,9 @@ async fn lock(db: &Db, id: Uuid) -> Result<(Tx, ClickCheckpoint)> {
 }
 
 impl<F: FnMut(RecountProgress)> Replay<'_, F> {
-    /// Reads until the fold is full, or else up to `through`, in which case it returns true.
+    /// Reads until the intake is full, or else up to `through`, in which case it returns true.
     async fn fill(&mut self, through: u64) -> Result<bool> {
-        while self.position < through && !self.intake.fold.is_full() {
+        while self.position < through && !self.intake.is_full() {
             let batches = self.log.read(self.position, through, intake::READ_CLICKS).await?;
             let last = batches.last().map_or(through, |stored| stored.position);
             // A dead letter is counted by its retry only.
@@ -186,8 +188,7 @@ impl<F: FnMut(RecountProgress)> Replay<'_, F> {
 /// Removes the letter, and returns how many more clicks its links have in the rebuilt hours than in the live ones.
 async fn revive(tx: &mut Tx, Revived { position, batch }: Revived<'_>, horizon_ms: i64) -> Result<u64> {
     dead_letters::remove(tx, position).await?;
-    let unsettled = runs::list(tx).await?;
-    while !runs::settle_some(tx, &unsettled, i64::MAX).await? {}
+    merge::settle_all(tx).await?;
     let links: BTreeSet<Uuid> = batch.clicks.iter().map(|click| click.link).collect();
     let count = |table| {
         let select = sql(format!(
@@ -201,8 +202,9 @@ async fn revive(tx: &mut Tx, Revived { position, batch }: Revived<'_>, horizon_m
 }
 
 async fn switch(tx: &mut Tx, horizon_ms: i64) -> Result<()> {
-    let unsettled = runs::list(tx).await?;
-    while !runs::settle_some(tx, &unsettled, horizon_ms).await? {}
+    layers::drop_from(tx, horizon_ms).await?;
+    merge::settle_all(tx).await?;
+    layers::publish_rebuilt(tx).await?;
     tx.execute(sql("DELETE FROM click_hours WHERE starts_at >= $1").bind(horizon_ms)).await?;
     tx.script(&format!(
         "INSERT INTO click_hours ({COLUMNS}) SELECT {COLUMNS} FROM click_hours_rebuilt;
@@ -227,5 +229,6 @@ pub async fn forget(tx: &mut Tx, checkpoint: &mut ClickCheckpoint) -> Result<()>
     if checkpoint.rebuild.take().is_some() {
         tx.script("DELETE FROM click_hours_rebuilt").await?;
     }
-    Ok(())
+    // A backup that was made during a rebuild has its layers, but not its mark.
+    layers::drop_rebuilt(tx).await
 }

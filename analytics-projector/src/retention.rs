@@ -8,13 +8,10 @@ use uuid::Uuid;
 
 use crate::{
     DAY_MS, HOUR_MS, Result,
-    aggregates::{self, COLUMNS, TallyTable},
+    counts::{self, COLUMNS, CountTable},
     floor,
-    index_write::IndexChanges,
     leader::Leader,
     rebuild,
-    span::Span,
-    tally::Tally,
 };
 
 const UPKEEP_EVERY: Duration = Duration::from_secs(60);
@@ -25,7 +22,7 @@ const ROLLUP_STEP_ROWS: u64 = 4000;
 pub struct Retention {
     /// How long the click log keeps a click, and so how far back a rebuild reaches.
     pub raw: Duration,
-    /// How long hours are kept before they become days. Never less than `raw`, in effect.
+    /// How long hours and visitors' hashes are kept before they become days and counts. Never less than `raw`, in effect.
     pub hourly: Duration,
 }
 
@@ -74,6 +71,7 @@ impl Upkeep {
                 let horizon_ms = checkpoint.horizon_ms.min(ago_ms(settled, self.retention.raw));
                 // Days lie wholly before the horizon, so a rebuild never has to take one apart.
                 let before_ms = floor(ago_ms(settled, self.retention.hourly).min(horizon_ms), DAY_MS);
+                leader.merging.roll_up_before(before_ms);
                 match leader.log.prune(checkpoint.position, horizon_ms).await? {
                     0 if before_ms > checkpoint.rolled_up_to_ms => {
                         UpkeepStep::RollUp { from: Uuid::nil(), before_ms }
@@ -114,7 +112,7 @@ async fn advance_horizon(leader: &mut Leader<'_>, horizon_ms: i64) -> Result<()>
 /// there is safe even if it is the present clock that is wrong.
 async fn take_back_horizon(leader: &mut Leader<'_>) -> Result<()> {
     let is_ahead = leader.checkpoint.horizon_ms > leader.log.now().await?.timestamp_millis() + DAY_MS;
-    if !is_ahead || leader.has_runs() || rebuild::is_running(leader.db, &leader.checkpoint).await? {
+    if !is_ahead || leader.merging.has_unsettled() || rebuild::is_running(leader.db, &leader.checkpoint).await? {
         return Ok(());
     }
     let mut tx = leader.checkpoint.lock_unchanged(&leader.db.with_long_timeout()).await?;
@@ -130,7 +128,7 @@ async fn take_back_horizon(leader: &mut Leader<'_>) -> Result<()> {
     leader.commit(tx).await
 }
 
-/// Rolls up the next links. Returns the link to go on from, if any are left.
+/// Rolls up the next links' rows. Returns the link to go on from, if any are left.
 async fn roll_up(leader: &mut Leader<'_>, from: Uuid, before_ms: i64) -> Result<Option<Uuid>> {
     let mut tx = leader.checkpoint.lock_unchanged(leader.db).await?;
     let last = sql("SELECT link_id FROM click_hours WHERE link_id >= $1 ORDER BY link_id LIMIT 1 OFFSET $2");
@@ -141,11 +139,12 @@ async fn roll_up(leader: &mut Leader<'_>, from: Uuid, before_ms: i64) -> Result<
         "DELETE FROM click_hours WHERE link_id BETWEEN $1 AND $2 AND starts_at < $3 RETURNING {COLUMNS}"
     );
     let hours = tx.fetch(sql(take).bind(from).bind(through).bind(before_ms)).await?;
-    let (hours, mut index) = (aggregates::read(&hours)?, IndexChanges::default());
-    hours.iter().for_each(|hour| index.remove(hour.link, Span::dated(hour.starts_at_ms)));
-    index.write(&mut tx).await?;
-    let days = hours.into_iter().map(|hour| Tally { starts_at_ms: floor(hour.starts_at_ms, DAY_MS), ..hour });
-    aggregates::add(&mut tx, TallyTable::Days, days.collect()).await?;
+    let mut tallies = counts::read(&hours)?;
+    for tally in &mut tallies {
+        tally.starts_at_ms = floor(tally.starts_at_ms, DAY_MS);
+        tally.referrers.clear();
+    }
+    counts::add(&mut tx, CountTable::Days, tallies).await?;
 
     let next = through.as_u128().checked_add(1).map(Uuid::from_u128);
     if next.is_none() {

@@ -5,9 +5,11 @@ use linkstone_sql::sql;
 
 use crate::{
     Analytics, Error, Result,
-    aggregates::{self, TallyTable},
     checkpoint::ClickCheckpoint,
+    conversion,
+    counts::CountTable,
     dead_letters,
+    facts::layers::State,
     intake::Intake,
     rebuild::{self, Revived},
 };
@@ -18,6 +20,7 @@ impl Analytics {
     /// A rebuild leaves out a dead letter's clicks even if they were counted before, and cannot read their ids to mark
     /// them as uncounted. So after a rebuild an applied id proves nothing, and such a batch takes another rebuild.
     pub async fn retry_dead_letter(&self, log: &ClickLog, position: u64) -> Result<u64> {
+        conversion::finish(&self.db).await?;
         let in_log = log.get(position).await?;
         let (mut tx, mut checkpoint) = ClickCheckpoint::lock(&self.db).await?;
         // A rebuild that has passed this position would leave the clicks out.
@@ -42,8 +45,8 @@ impl Analytics {
 
         let mut intake = Intake::default();
         intake.add_uncounted(&self.db, &batch).await?;
-        let counted = intake.fold.clicks() as u64;
-        aggregates::add(&mut tx, TallyTable::Hours, intake.fold.take_run().await.tallies()).await?;
+        let counted = intake.clicks() as u64;
+        intake.take(usize::MAX).await?.store(&mut tx, State::Settled, CountTable::Hours).await?;
         intake.store_applied(&mut tx).await?;
         let is_in_doubt = intake.duplicates > 0 && checkpoint.generation > 1;
         if !is_in_doubt {

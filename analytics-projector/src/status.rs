@@ -19,7 +19,7 @@ pub struct ClicksStatus {
     pub fresh_as_of: Option<Time>,
     /// A rebuild replaces the hours from here on.
     pub horizon: Time,
-    /// Large flushes that reports include, but the `click_hourly` view does not yet.
+    /// Large flushes that reports include, but the SQL views and the lifetime totals do not yet.
     pub unsettled_flushes: u64,
     pub dead_letters: u64,
     /// Clicks that redirect nodes have reported as lost, ever.
@@ -31,7 +31,7 @@ impl Analytics {
     pub async fn status(&self, log: &ClickLog) -> Result<ClicksStatus> {
         let checkpoint = ClickCheckpoint::read(&self.db).await?;
         let backlog = log.backlog(checkpoint.position).await?;
-        let counts = "SELECT (SELECT count(*) FROM click_runs) AS runs,
+        let counts = "SELECT (SELECT count(*) FROM click_layers WHERE state = 'unsettled') AS unsettled,
             (SELECT count(*) FROM click_dead_letters WHERE discarded = 0) AS dead_letters";
         let counts = self.db.fetch_one(sql(counts)).await?;
         Ok(ClicksStatus {
@@ -43,7 +43,7 @@ impl Analytics {
             rebuilding: rebuild::is_running(&self.db, &checkpoint).await?,
             fresh_as_of: checkpoint.fresh_as_of,
             horizon: Time::from_timestamp_millis(checkpoint.horizon_ms).unwrap_or_default(),
-            unsettled_flushes: counts.count("runs")?,
+            unsettled_flushes: counts.count("unsettled")?,
             dead_letters: counts.count("dead_letters")?,
             dropped_clicks: log.dropped().await?,
             last_error: checkpoint.last_error,

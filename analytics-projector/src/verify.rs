@@ -1,6 +1,7 @@
-//! Counts the raw clicks anew in a scratch database, and compares the result with the live aggregates.
+//! Counts the raw clicks anew in a scratch database, and compares the result with the live facts and rows.
 //!
-//! Referrers are left out: which of them fall under `other` depends on the order in which clicks were added.
+//! They are compared by link, hour, country and device. Which values of an unbounded dimension fall under `other` depends
+//! on the order in which clicks were added. Every segment's checksum is checked, however old it is.
 
 use linkstone_domain::Time;
 use linkstone_event_store::click_log::{ClickBatch, ClickLog};
@@ -9,19 +10,26 @@ use uuid::Uuid;
 
 use crate::{
     Analytics, HOUR_MS, RecountProgress, Result,
-    aggregates::{self, COLUMNS, TallyTable},
     checkpoint::{ClickCheckpoint, SHARDS},
+    conversion,
+    counts::{self, COLUMNS, CountTable},
+    facts::{
+        fact::Facts,
+        layers::{self, Layer, PAGE_SEGMENTS, State},
+        segment::SegmentReader,
+    },
     floor,
     intake::{self, Intake},
-    run_page, runs,
-    tally::Tally,
+    off_thread,
 };
 
 const PAGE_ROWS: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Miscount {
-    /// Some of a link's hours are not what its raw clicks add up to.
+    /// In some hours, a link's facts are not what its raw clicks add up to. Reports read those.
+    Facts { link: Uuid, hours: u64, first: Time },
+    /// The same for its rows, which the SQL views read.
     Hours { link: Uuid, hours: u64, first: Time },
     /// A link's lifetime total is not the sum of its hours and days.
     Total { link: Uuid, stored: i64, sum: i64 },
@@ -37,14 +45,23 @@ impl Analytics {
         progress: impl FnMut(RecountProgress),
         mut found: impl FnMut(Miscount),
     ) -> Result<u64> {
+        conversion::finish(&self.db).await?;
         let mut live = self.db.with_long_timeout().snapshot_of(SHARDS).await?;
         let checkpoint = ClickCheckpoint::read_in(&mut live).await?;
         let mut scratch = scratch.with_long_timeout().begin().await?;
         let clicks = recount(log, &mut live, &checkpoint, &mut scratch, progress).await?;
         // Retention may have moved on meanwhile, and pruned clicks that the recount had not reached.
         let horizon_ms = ClickCheckpoint::read(&self.db).await?.horizon_ms.max(checkpoint.horizon_ms);
+        let layers = layers::live(&mut live).await?;
+        copy_facts(&mut live, &layers, horizon_ms, &mut scratch).await?;
+        let miscounted = |link, hours, first| found(Miscount::Facts { link, hours, first });
+        compare_hours(&mut scratch, horizon_ms, miscounted).await?;
+
+        let unsettled: Vec<Layer> = layers.into_iter().filter(|layer| layer.state == State::Unsettled).collect();
+        copy_facts(&mut live, &unsettled, horizon_ms, &mut scratch).await?;
         copy_hours(&mut live, horizon_ms, &mut scratch).await?;
-        compare_hours(&mut scratch, horizon_ms, &mut found).await?;
+        let miscounted = |link, hours, first| found(Miscount::Hours { link, hours, first });
+        compare_hours(&mut scratch, horizon_ms, miscounted).await?;
         compare_totals(&mut live, &mut found).await?;
         live.commit().await?;
         Ok(clicks)
@@ -63,8 +80,9 @@ async fn recount(
     let mut progress = RecountProgress { done: 0, total: log.backlog(0).await?.clicks };
     loop {
         let batches = log.read(position, checkpoint.position, intake::READ_CLICKS).await?;
-        if batches.is_empty() || intake.fold.is_full() {
-            add_by_hour(scratch, TallyTable::RebuiltHours, intake.fold.take_run().await.tallies()).await?;
+        if batches.is_empty() || intake.is_full() {
+            let tallies = intake.take(usize::MAX).await?.tallies.unwrap_or_default();
+            counts::add(scratch, CountTable::RebuiltHours, tallies).await?;
         }
         let Some(last) = batches.last().map(|stored| stored.position) else { return Ok(progress.done) };
         let letters = sql("SELECT position FROM click_dead_letters WHERE position > $1 AND position <= $2");
@@ -82,7 +100,30 @@ async fn recount(
     }
 }
 
-/// The live hours with the runs that wait to join them, into the scratch table of hours.
+/// The facts of these layers, into the scratch table of hours.
+async fn copy_facts(live: &mut Tx, of: &[Layer], horizon_ms: i64, scratch: &mut Tx) -> Result<()> {
+    for layer in of {
+        let mut after = (Uuid::nil(), 0);
+        loop {
+            let entries = layers::entries(live, layer.id, after, PAGE_SEGMENTS).await?;
+            let Some(last) = entries.last() else { break };
+            after = (last.last_link, last.id);
+            let files = layers::files(live, &Vec::from_iter(entries.iter().map(|entry| entry.id))).await?;
+            let tallies = off_thread(move || {
+                let mut facts = Facts::default();
+                for (_, file) in files {
+                    SegmentReader::open(file)?.read_into(&mut facts)?;
+                }
+                facts.list.retain(|fact| fact.start_ms() >= horizon_ms);
+                Ok(counts::tally(&facts))
+            });
+            counts::add(scratch, CountTable::ScratchHours, tallies.await?).await?;
+        }
+    }
+    Ok(())
+}
+
+/// The live hours, into the scratch table of hours.
 async fn copy_hours(live: &mut Tx, horizon_ms: i64, scratch: &mut Tx) -> Result<()> {
     let mut after = (Uuid::nil(), i64::MIN);
     loop {
@@ -91,29 +132,17 @@ async fn copy_hours(live: &mut Tx, horizon_ms: i64, scratch: &mut Tx) -> Result<
              ORDER BY link_id, starts_at LIMIT $4"
         ));
         let rows = live.fetch(select.bind(after.0).bind(after.1).bind(horizon_ms).bind(PAGE_ROWS)).await?;
-        let tallies = aggregates::read(&rows)?;
-        let Some(last) = tallies.last() else { break };
+        let mut tallies: Vec<_> = counts::read(&rows)?;
+        let Some(last) = tallies.last() else { return Ok(()) };
         after = (last.link, last.starts_at_ms);
-        add_by_hour(scratch, TallyTable::ScratchHours, tallies).await?;
+        // Format 2 wrote a row for each quarter of an hour.
+        tallies.iter_mut().for_each(|tally| tally.starts_at_ms = floor(tally.starts_at_ms, HOUR_MS));
+        counts::add(scratch, CountTable::ScratchHours, tallies).await?;
     }
-    for run in runs::list(live).await? {
-        let pages = live.fetch(sql("SELECT data FROM click_run_pages WHERE run = $1").bind(run)).await?;
-        let mut tallies = Vec::new();
-        for page in &pages {
-            tallies.extend(run_page::tallies(page.get("data")?)?);
-        }
-        add_by_hour(scratch, TallyTable::ScratchHours, tallies).await?;
-    }
-    Ok(())
 }
 
-/// Whole hours are compared, since the first release kept no quarters.
-async fn add_by_hour(scratch: &mut Tx, table: TallyTable, mut tallies: Vec<Tally<'_>>) -> Result<()> {
-    tallies.iter_mut().for_each(|tally| tally.starts_at_ms = floor(tally.starts_at_ms, HOUR_MS));
-    aggregates::add(scratch, table, tallies).await
-}
-
-async fn compare_hours(scratch: &mut Tx, horizon_ms: i64, found: &mut impl FnMut(Miscount)) -> Result<()> {
+/// Tells of each link that differs: in how many hours, and from when. It leaves the scratch table of hours empty.
+async fn compare_hours(scratch: &mut Tx, horizon_ms: i64, mut found: impl FnMut(Uuid, u64, Time)) -> Result<()> {
     let differences = format!(
         "CREATE TABLE differences AS
          SELECT link_id, count(*) AS hours, min(starts_at) AS earliest
@@ -128,17 +157,13 @@ async fn compare_hours(scratch: &mut Tx, horizon_ms: i64, found: &mut impl FnMut
             sql("SELECT link_id, hours, earliest FROM differences WHERE rowid > $1 ORDER BY rowid LIMIT $2");
         let rows = scratch.fetch(page.bind(after).bind(PAGE_ROWS)).await?;
         for row in &rows {
-            found(Miscount::Hours {
-                link: row.get("link_id")?,
-                hours: row.count("hours")?,
-                first: row.time("earliest")?,
-            });
+            found(row.get("link_id")?, row.count("hours")?, row.time("earliest")?);
         }
         if rows.len() < PAGE_ROWS {
             break;
         }
     }
-    Ok(())
+    Ok(scratch.script("DROP TABLE differences; DELETE FROM click_hours").await?)
 }
 
 async fn compare_totals(live: &mut Tx, found: &mut impl FnMut(Miscount)) -> Result<()> {

@@ -3,13 +3,14 @@
 use std::{fs, thread::sleep, time::Duration};
 
 use chrono::Utc;
-use linkstone_domain::click::{Click, Country, Device, Referrer, Visitor};
+use linkstone_domain::click::Click;
 use linkstone_event_store::click_log::{ClickBatch, ClickLog};
 use linkstone_sql::{Db, Durability};
 use linkstone_tests::{Deployment, Server, eventually_eq};
 use uuid::Uuid;
 
 use crate::{
+    audience::Audience,
     Options, bulk, links,
     machine::{self, BOTH_CORES},
     report::{self, median},
@@ -77,20 +78,14 @@ pub fn run(options: &Options) {
 fn a_year_of_clicks(deployment: &Deployment, server: &Server, n: usize) -> String {
     let (id, now) = (links::id(&server.admin, n), Utc::now());
     let link = id.parse().unwrap();
-    let click = |hours_ago: i64, nth: i64| Click {
-        link,
-        at_ms: now.timestamp_millis() - hours_ago * 3_600_000,
-        visitor: Visitor::Person(if nth % 3 == 0 { Device::Desktop } else { Device::Mobile }),
-        country: Country::parse([b"DE", b"US", b"JP", b"BR", b"IN"][nth as usize % 5]),
-        referrer: nth as u16 % 4,
-    };
-    let referrers = ["direct", "t.co", "google.com", "example.org"]
-        .map(|name| Referrer::from_name(name.as_bytes()).unwrap());
     let batch = |hours: &[i64]| {
-        let clicks =
-            hours.iter().flat_map(|&hour| (0..CLICKS_PER_HOUR).map(move |nth| click(hour, nth))).collect();
-        ClickBatch { producer: Uuid::new_v4(), first_sequence: 0, referrers: referrers.to_vec(), clicks }
-            .encode()
+        let mut batch = ClickBatch { producer: Uuid::new_v4(), ..ClickBatch::default() };
+        let mut audience = Audience::new(hours[0] as u64);
+        for hours_ago in hours {
+            let click = Click { link, at_ms: now.timestamp_millis() - hours_ago * 3_600_000, ..Click::default() };
+            (0..CLICKS_PER_HOUR).for_each(|_| audience.visit(&mut batch, click));
+        }
+        batch.encode()
     };
     let batches: Vec<_> = Vec::from_iter(1..=HOURS).chunks(24 * 7).map(batch).collect();
     tokio::runtime::Runtime::new().unwrap().block_on(async {

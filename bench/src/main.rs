@@ -1,6 +1,7 @@
 //! Benchmarks of the release binary. Each prints Markdown tables, and panics if a run does not count.
 
 mod against;
+mod audience;
 mod backup;
 mod baseline;
 mod batches;

@@ -3,7 +3,7 @@
 use std::{thread::sleep, time::Duration};
 
 use chrono::{Days, Utc};
-use linkstone_domain::click::{Click, Country, Device, Referrer, Visitor};
+use linkstone_domain::click::Click;
 use linkstone_event_store::click_log::{ClickBatch, ClickLog};
 use linkstone_sql::{Db, Durability};
 use linkstone_tests::{Client, Deployment, Postgres};
@@ -11,7 +11,9 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use uuid::Uuid;
 
 use crate::{
-    Options, batches,
+    Options,
+    audience::Audience,
+    batches,
     links::LINKS,
     machine::{self, BOTH_CORES},
     report::{self, median, milliseconds},
@@ -20,8 +22,6 @@ use crate::{
 const DAYS: u64 = 30;
 const CLICKS_PER_LINK: usize = 100;
 const SMALL_OWNER_LINKS: usize = 100;
-const COUNTRIES: [&[u8; 2]; 10] = [b"DE", b"US", b"JP", b"BR", b"IN", b"FR", b"GB", b"NG", b"MX", b"KR"];
-const REFERRERS: [&str; 5] = ["direct", "t.co", "google.com", "l.facebook.com", "example.org"];
 
 pub fn run(options: &Options) {
     machine::pin_self(BOTH_CORES);
@@ -74,14 +74,7 @@ pub fn run(options: &Options) {
 pub fn append_clicks(deployment: &Deployment, url: Option<&str>, links: &[Uuid], count: usize) {
     let span_ms = (DAYS as i64 - 1) * 86_400_000;
     let (first_ms, mut random) = (Utc::now().timestamp_millis() - span_ms, StdRng::seed_from_u64(1));
-    let referrers = REFERRERS.map(|name| Referrer::from_name(name.as_bytes()).unwrap());
-    let mut click = |n: usize| Click {
-        link: links[random.random_range(0..links.len())],
-        at_ms: first_ms + span_ms * n as i64 / count as i64,
-        visitor: Visitor::Person(if random.random_ratio(1, 3) { Device::Desktop } else { Device::Mobile }),
-        country: Country::parse(COUNTRIES[random.random_range(0..COUNTRIES.len())]),
-        referrer: random.random_range(0..REFERRERS.len() as u16),
-    };
+    let mut audience = Audience::new(1);
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let db = match url {
             Some(url) => Db::postgres(url, 1).unwrap(),
@@ -89,9 +82,12 @@ pub fn append_clicks(deployment: &Deployment, url: Option<&str>, links: &[Uuid],
         };
         let (log, producer) = (ClickLog::new(db.clone()), Uuid::new_v4());
         for first in (0..count).step_by(ClickBatch::MAX_CLICKS) {
-            let clicks = (first..count.min(first + ClickBatch::MAX_CLICKS)).map(&mut click).collect();
-            let batch =
-                ClickBatch { producer, first_sequence: first as u64, referrers: referrers.to_vec(), clicks };
+            let mut batch = ClickBatch { producer, first_sequence: first as u64, ..ClickBatch::default() };
+            for n in first..count.min(first + ClickBatch::MAX_CLICKS) {
+                let link = links[random.random_range(0..links.len())];
+                let at_ms = first_ms + span_ms * n as i64 / count as i64;
+                audience.visit(&mut batch, Click { link, at_ms, ..Click::default() });
+            }
             log.append(&[batch.encode()], None).await.unwrap();
         }
         db.close().await;

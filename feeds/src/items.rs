@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use foldhash::HashMap;
 use linkstone_domain::{
     Link, Time,
-    click::{Country, Referrer, Visitor},
+    click::ByDimension,
 };
 use linkstone_event_store::Recorded;
 use linkstone_sql::sql;
@@ -35,7 +35,7 @@ pub struct Item {
 #[derive(Clone, Debug)]
 pub enum Happened {
     Event(Box<Recorded>),
-    Click { country: Country, visitor: Visitor, referrer: Referrer },
+    Click { is_bot: bool, texts: Box<ByDimension<String>> },
 }
 
 #[derive(Clone, Debug)]
@@ -179,9 +179,9 @@ impl Feeds {
                     bytes += recorded.stored.data.len();
                     (id, recorded.stored.at, Happened::Event(Box::new(recorded.clone())))
                 }
-                Entry::Click { id, click, referrer } => {
+                Entry::Click { id, click, texts } => {
                     let at = Time::from_timestamp_millis(click.at_ms).unwrap_or_default();
-                    (id, at, Happened::Click { country: click.country, visitor: click.visitor, referrer })
+                    (id, at, Happened::Click { is_bot: click.is_bot, texts })
                 }
             };
             page.items.push(Item { id, at, link: link.clone(), happened });

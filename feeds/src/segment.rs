@@ -7,7 +7,7 @@
 //! clicks   2, length u32, some clicks of a batch as the click log stores them, then for each its index in that batch u16
 //! ```
 
-use linkstone_domain::click::{Click, Referrer};
+use linkstone_domain::click::{ByDimension, Click};
 use linkstone_event_store::click_log::ClickBatch;
 use uuid::Uuid;
 
@@ -28,7 +28,7 @@ pub struct Segment {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
     Event { link: Uuid, id: Uuid },
-    Click { id: Uuid, click: Click, referrer: Referrer },
+    Click { id: Uuid, click: Click, texts: Box<ByDimension<String>> },
 }
 
 impl Entry {
@@ -47,22 +47,11 @@ impl Segments {
         bytes.extend([link, event].iter().flat_map(Uuid::as_bytes));
     }
 
-    /// Adds the clicks with these indexes, and only the referrers that they name.
+    /// Adds the clicks with these indexes, and only the texts that they name. A feed outlives visitors' hashes, and has none.
     pub fn push_clicks(&mut self, batch: &ClickBatch, indexes: &[u16]) {
-        let mut referrers = Vec::new();
-        let mut renumbered = vec![None; batch.referrers.len()];
-        let pick = |&index: &u16| {
-            let click = batch.clicks[usize::from(index)];
-            let referrer = *renumbered[usize::from(click.referrer)].get_or_insert_with(|| {
-                referrers.push(batch.referrers[usize::from(click.referrer)].clone());
-                referrers.len() as u16 - 1
-            });
-            Click { referrer, ..click }
-        };
-        let clicks = indexes.iter().map(pick).collect();
-        let picked =
-            ClickBatch { producer: batch.producer, first_sequence: batch.first_sequence, referrers, clicks }
-                .encode();
+        let mut picked = batch.pick(indexes.iter().copied().map(usize::from));
+        picked.clicks.iter_mut().for_each(|click| click.visitor = None);
+        let picked = picked.encode();
         let bytes = self.room_for(picked.clicks);
         bytes.push(CLICKS);
         bytes.extend((picked.bytes.len() as u32).to_le_bytes());
@@ -92,11 +81,9 @@ pub fn decode(mut bytes: &[u8]) -> Option<Vec<Entry>> {
                     let sequence = batch.first_sequence + u64::from(u16::from_le_bytes(take(&mut bytes)?));
                     // The low bits of a producer's id are random, so no two producers come to the same id.
                     let id = Uuid::from_u128(batch.producer.as_u128() ^ u128::from(sequence));
-                    entries.push(Entry::Click {
-                        id,
-                        click,
-                        referrer: batch.referrers[usize::from(click.referrer)].clone(),
-                    });
+                    let texts = batch.texts.texts(&click.values);
+                    let texts = Box::new(ByDimension::from_fn(|dimension| texts[dimension].to_owned()));
+                    entries.push(Entry::Click { id, click, texts });
                 }
             }
             _ => return None,
@@ -111,30 +98,26 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
 
 #[cfg(test)]
 mod tests {
-    use linkstone_domain::click::{Country, Visitor};
+    use linkstone_domain::click::VisitorHash;
 
     use super::*;
 
     #[test]
-    fn a_segment_reads_back_and_holds_no_referrer_of_a_click_that_it_lacks() {
+    fn a_segment_reads_back_and_holds_no_hash_and_no_text_of_a_click_that_it_lacks() {
         let [link, event, producer] = [1, 2, 0x100].map(Uuid::from_u128);
-        let click =
-            |referrer| Click { link, at_ms: 5, visitor: Visitor::Bot, country: Country::UNKNOWN, referrer };
-        let referrers =
-            ["other.example", "own.example"].map(|name| Referrer::from_name(name.as_bytes()).unwrap());
-        let batch = ClickBatch {
-            producer,
-            first_sequence: 7,
-            referrers: referrers.to_vec(),
-            clicks: vec![click(0), click(1)],
-        };
+        let mut batch = ClickBatch { producer, first_sequence: 7, ..ClickBatch::default() };
+        for text in ["other.example", "own.example"] {
+            let click = Click { link, at_ms: 5, visitor: VisitorHash::new(9), ..Click::default() };
+            batch.push(click, ByDimension::from_fn(|_| text));
+        }
         let mut segments = Segments::default();
         segments.push_event(link, event);
         segments.push_clicks(&batch, &[1]);
 
         let [Segment { items: 2, bytes }] = &segments.0[..] else { panic!("one segment of two items") };
-        let clicked =
-            Entry::Click { id: Uuid::from_u128(0x108), click: click(0), referrer: referrers[1].clone() };
+        let click = Click { visitor: None, ..batch.clicks[0] };
+        let texts = Box::new(ByDimension::from_fn(|_| "own.example".to_owned()));
+        let clicked = Entry::Click { id: Uuid::from_u128(0x108), click, texts };
         assert_eq!(decode(bytes), Some(vec![Entry::Event { link, id: event }, clicked]));
         assert!(!String::from_utf8_lossy(bytes).contains("other"));
         assert_eq!((decode(&bytes[..bytes.len() - 1]), decode(&[9])), (None, None));

@@ -22,7 +22,6 @@ pub fn redis_value(input: &[u8]) -> Option<()> {
 pub fn click_batch(input: &[u8]) -> Option<()> {
     let batch = ClickBatch::decode(&with_checksum(input)).ok()?;
     assert_eq!(batch.sequences().count(), batch.clicks.len());
-    assert!(batch.clicks.iter().all(|click| usize::from(click.referrer) < batch.referrers.len()));
     assert_eq!(ClickBatch::decode(&batch.encode().bytes), Ok(batch));
     Some(())
 }

@@ -163,6 +163,7 @@ impl Schema {
                 both!("0002_store_ids.sql"),
                 each!("analytics/0003_quarter_hours.sql"),
                 each!("analytics/0004_report_index.sql"),
+                each!("analytics/0005_facts.sql"),
             ],
         }
     }

@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 35] = [
+pub static TABLES: [ArchivedTable; 38] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -92,6 +92,14 @@ pub static TABLES: [ArchivedTable; 35] = [
     ArchivedTable::new("click_totals", Schema::Analytics, 1, &[("link_id", Id), ("clicks", Int)]),
     ArchivedTable::new("click_runs", Schema::Analytics, 1, &[("run", Int), ("written_at", Int)]),
     ArchivedTable::new("click_run_pages", Schema::Analytics, 2, &[("run", Int), ("last_link", Id), ("data", Bytes)]),
+    ArchivedTable::of_facts("click_layers", &[("id", Int), ("period", Int), ("state", Text), ("facts", Int), ("detailed_from", Int)]),
+    ArchivedTable::of_facts("click_segments", &[
+        ("id", Int), ("layer", Int), ("first_link", Id), ("last_link", Id), ("first_at", Int), ("last_at", Int),
+        ("facts", Int), ("checksum", Int), ("data", Bytes),
+    ]),
+    ArchivedTable::of_facts("click_conversion", &[
+        ("id", Int), ("stage", Text), ("after_link", Id), ("after_time", Int), ("guessed_before", Int),
+    ]),
     ArchivedTable::new("click_dead_letters", Schema::Analytics, 1, &[
         ("position", Int), ("set_aside_at", Int), ("clicks", Int), ("attempts", Int), ("error", Text),
         ("discarded", Int), ("data", Bytes),
@@ -219,6 +227,10 @@ impl ArchivedTable {
         Self { schema: Schema::Clicks, ..Self::added(name, key_columns, columns) }
     }
 
+    const fn of_facts(name: &'static str, columns: &'static [(&'static str, ColumnKind)]) -> Self {
+        Self { since_format: 4, ..Self::new(name, Schema::Analytics, 1, columns) }
+    }
+
     pub fn column_names(&self) -> Vec<&'static str> {
         self.columns.iter().map(|(name, _)| *name).collect()
     }
@@ -318,7 +330,6 @@ mod tests {
         "backup_state.", "backup_intents.", "backup_journal.", "feed_journal.", "sqlite_sequence.",
         "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
         "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",
-        "click_checkpoint.indexed_revision", "click_checkpoint.indexed_below", "click_index_pages.", "click_index_hosts.",
     ];
 
     #[tokio::test]

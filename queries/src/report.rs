@@ -70,7 +70,7 @@ impl Queries {
                     break;
                 }
             }
-            let summary = reporting.finish();
+            let summary = reporting.finish().await?;
             Ok(ReportView {
                 previous_total: summary.previous.iter().map(|bucket| bucket.clicks).sum(),
                 previous_so_far: summary.previous_so_far,

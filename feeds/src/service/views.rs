@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::{SubsecRound, Utc};
 use linkstone_api_types::{DeliveryView, FeedItem, FeedMaker, FeedView, ItemLink};
-use linkstone_domain::click::{Device, Visitor};
+use linkstone_domain::click::Dimension;
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Result, event_view, within_deadline};
 use serde_json::json;
@@ -46,11 +46,11 @@ impl FeedService {
                 let event = event_view(*recorded);
                 (format!("link.{}", event.kind), event.data)
             }
-            Happened::Click { country, visitor, referrer } => {
-                let device = if let Visitor::Person(device) = visitor { device } else { Device::Other };
-                let bot = visitor == Visitor::Bot;
-                let data =
-                    json!({"country": country, "device": device, "referrer": referrer.as_str(), "bot": bot});
+            Happened::Click { is_bot, texts } => {
+                let mut data = json!({"bot": is_bot});
+                for (dimension, text) in texts.iter().filter(|(it, _)| *it != Dimension::Destination) {
+                    data[dimension.name()] = json!(text);
+                }
                 (CLICKED.to_owned(), data)
             }
         };

@@ -1,7 +1,7 @@
 //! Turns recorded visits into numbered batches. Addresses and user agents end here.
 
 use foldhash::HashMap;
-use linkstone_domain::click::{Click, Referrer, Visitor};
+use linkstone_domain::click::{ByDimension, Click, Device, Dimension, Referrer, UNKNOWN, Visitor};
 use linkstone_event_store::click_log::{ClickBatch, EncodedBatch};
 use uuid::Uuid;
 
@@ -45,8 +45,6 @@ impl Sealer {
         recorder.drain(spare, |visits| {
             let visitors = visits.user_agents.map(|user_agent| visitors.read(user_agent));
             let referrers = visits.origins.map(|origin| referrers.read(origin));
-            // Where each referrer stands in the open batch.
-            let mut places = vec![None; referrers.len()];
             for visit in &visits.list {
                 let (visitor, origin) = (visitors[visit.user_agent as usize], visit.origin as usize);
                 let country = match (visit.address, &mut *geoip) {
@@ -55,14 +53,17 @@ impl Sealer {
                     }
                     _ => visit.country,
                 };
-                let referrer = *places[origin].get_or_insert_with(|| {
-                    open.referrers.push(referrers[origin].clone());
-                    open.referrers.len() as u16 - 1
+                let device = if let Visitor::Person(device) = visitor { device } else { Device::Other };
+                let texts = ByDimension::from_fn(|dimension| match dimension {
+                    Dimension::Country => country.as_str(),
+                    Dimension::Device => device.as_str(),
+                    Dimension::Referrer => referrers[origin].as_str(),
+                    _ => UNKNOWN,
                 });
-                open.clicks.push(Click { link: visit.link, at_ms: visit.at_ms, visitor, country, referrer });
+                let is_bot = visitor == Visitor::Bot;
+                open.push(Click { link: visit.link, at_ms: visit.at_ms, is_bot, ..Click::default() }, texts);
                 if open.clicks.len() == ClickBatch::MAX_CLICKS {
                     sealed.push(close(open));
-                    places.fill(None);
                 }
             }
         });
@@ -95,7 +96,7 @@ fn close(batch: &mut ClickBatch) -> EncodedBatch {
     let encoded = batch.encode();
     batch.first_sequence = batch.sequences().end;
     batch.clicks.clear();
-    batch.referrers.clear();
+    batch.texts = Default::default();
     encoded
 }
 
@@ -104,7 +105,6 @@ mod tests {
     use std::sync::{Arc, atomic::Ordering::Relaxed};
 
     use http::{HeaderName, Request, request::Builder};
-    use linkstone_domain::click::{Country, Device};
 
     use super::*;
     use crate::{VisitorSettings, Visitors, proxies::TrustedProxies};
@@ -139,9 +139,8 @@ mod tests {
         record(&sealer, phone().header("x-purpose", "Preview"), PROXY);
         record(&sealer, Request::get("/a"), PROXY);
         record(&sealer, phone().header("purpose", "reading"), PROXY);
-        let visitors: Vec<_> = decode(&sealer.seal())[0].clicks.iter().map(|click| click.visitor).collect();
-        assert_eq!(visitors[..4], [Visitor::Bot; 4]);
-        assert_eq!(visitors[4], Visitor::Person(Device::Mobile));
+        let are_bots: Vec<_> = decode(&sealer.seal())[0].clicks.iter().map(|click| click.is_bot).collect();
+        assert_eq!(are_bots, [true, true, true, true, false]);
     }
 
     #[test]
@@ -149,8 +148,9 @@ mod tests {
         let mut sealer = sealer();
         record(&sealer, phone().header("cf-ipcountry", "se"), PROXY);
         record(&sealer, phone().header("cf-ipcountry", "se"), [192, 0, 2, 1]);
-        let countries: Vec<_> = decode(&sealer.seal())[0].clicks.iter().map(|click| click.country).collect();
-        assert_eq!(countries, [Country::parse(b"SE"), Country::UNKNOWN]);
+        let batch = &decode(&sealer.seal())[0];
+        let countries = batch.clicks.iter().map(|click| batch.texts.texts(&click.values)[Dimension::Country]);
+        assert_eq!(Vec::from_iter(countries), ["SE", "ZZ"]);
     }
 
     #[test]
@@ -196,8 +196,8 @@ mod tests {
             for click in &batch.clicks {
                 let (.., visitor, referrer) = visits[click.at_ms as usize];
                 assert_eq!(
-                    (click.visitor, batch.referrers[usize::from(click.referrer)].as_str()),
-                    (visitor, referrer)
+                    (click.is_bot, batch.texts.texts(&click.values)[Dimension::Referrer]),
+                    (visitor == Visitor::Bot, referrer)
                 );
             }
         }

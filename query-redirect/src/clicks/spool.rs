@@ -225,21 +225,14 @@ fn frame_header(bytes: &[u8]) -> Option<(usize, u64)> {
 
 #[cfg(test)]
 mod tests {
-    use linkstone_domain::click::{Click, Country, Referrer, Visitor};
+    use linkstone_domain::click::Click;
     use proptest::{collection::vec, prelude::*, sample::Index};
 
     use super::*;
 
     fn batch(first_sequence: u64, clicks: usize) -> EncodedBatch {
-        let click = Click {
-            link: Uuid::max(),
-            at_ms: 1,
-            visitor: Visitor::Bot,
-            country: Country::UNKNOWN,
-            referrer: 0,
-        };
-        let referrers = vec![Referrer::from_header(b"")];
-        ClickBatch { producer: Uuid::nil(), first_sequence, referrers, clicks: vec![click; clicks] }.encode()
+        let click = Click { link: Uuid::max(), at_ms: 1, ..Click::default() };
+        ClickBatch { first_sequence, clicks: vec![click; clicks], ..ClickBatch::default() }.encode()
     }
 
     #[test]

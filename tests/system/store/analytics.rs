@@ -3,11 +3,11 @@
 use std::{ops::Range as Sequences, time::Duration};
 
 use linkstone_analytics_projector::{
-    Analytics, Bucket, ClickProjector, ClicksStatus, Range, Report, Retention, Summary, Zone,
+    Analytics, Bucket, ClickProjector, ClicksStatus, Filter, Question, Range, Report, Retention, Zone,
 };
 use linkstone_domain::{
     Time,
-    click::{Click, Country, Device, Referrer, Visitor},
+    click::{self as domain, ByDimension, Dimension},
 };
 use linkstone_event_store::click_log::{ClickBatch, ClickLog};
 use linkstone_migrations::Schema;
@@ -18,20 +18,20 @@ use uuid::Uuid;
 
 use super::{
     Stores,
-    click_log::{self, batch, click},
+    click_log::{self, Click, batch, click},
     in_time, now, until,
 };
 
-mod many_links;
+mod conversion;
+mod oracle;
 mod upkeep;
 mod wrong_clocks;
 
 on_both_databases!(
     a_report_splits_the_clicks_of_its_range,
     a_click_belongs_to_its_own_local_day_in_every_view,
-    old_aggregates_are_said_to_be_approximate,
     clicks_delivered_twice_overlapping_and_out_of_order_count_once,
-    a_heavy_flush_reads_the_same_before_and_after_it_settles,
+    a_heavy_flush_is_in_reports_at_once_and_in_the_rows_once_it_settles,
     projectors_that_all_think_they_lead_count_once,
 );
 
@@ -75,30 +75,15 @@ impl Clicks {
         stop.drop_guard()
     }
 
-    /// Without `fresh_as_of`, so that two can be compared.
-    async fn report(&self, from: &str, to: &str, bucket: Bucket, tz: Zone) -> Report {
-        let range = Range { from: from.parse().ok(), to: to.parse().ok() };
-        let mut reporting = self.analytics.start_report(range, bucket, tz, false).await.unwrap();
-        reporting.add_links(&[LINK]).await.unwrap();
-        Report { fresh_as_of: None, ..reporting.finish().report }
+    /// Without `fresh_as_of`, so that two can be compared. Also the clicks of each link.
+    async fn ask(&self, links: &[Uuid], question: Question) -> (Report, Vec<u64>) {
+        let mut reporting = self.analytics.start_report(question).await.unwrap();
+        let by_link = reporting.add_links(links).await.unwrap();
+        (Report { fresh_as_of: None, ..reporting.finish().await.unwrap() }, by_link)
     }
 
-    /// With the range before, and the clicks of each link.
-    async fn summary(
-        &self,
-        links: &[Uuid],
-        from: &str,
-        to: &str,
-        bucket: Bucket,
-        zone: &str,
-    ) -> (Summary, Vec<u64>) {
-        let range = Range { from: from.parse().ok(), to: to.parse().ok() };
-        let mut reporting =
-            self.analytics.start_report(range, bucket, zone.parse().unwrap(), true).await.unwrap();
-        let by_link = reporting.add_links(links).await.unwrap();
-        let mut summary = reporting.finish();
-        summary.report.fresh_as_of = None;
-        (summary, by_link)
+    async fn report(&self, from: &str, to: &str, bucket: Bucket, zone: Zone) -> Report {
+        self.ask(&[LINK], question(from, to, bucket, zone)).await.0
     }
 
     async fn total(&self) -> u64 {
@@ -114,6 +99,11 @@ impl Clicks {
     }
 }
 
+fn question(from: &str, to: &str, bucket: Bucket, zone: Zone) -> Question {
+    let range = Range { from: from.parse().ok(), to: to.parse().ok() };
+    Question { range, bucket, zone, filter: Filter::default(), with_previous: false }
+}
+
 fn at(time: &str) -> Click {
     click(LINK, time.parse::<Time>().unwrap().timestamp_millis())
 }
@@ -124,30 +114,28 @@ fn ago(age: Duration) -> Click {
 
 async fn a_report_splits_the_clicks_of_its_range(stores: &Stores) {
     let clicks = Clicks::open(stores).await;
-    let desktop = Visitor::Person(Device::Desktop);
     clicks
         .count([at("2025-01-05T09:59:59.999Z"), at("2025-01-05T10:00:00Z"), at("2025-01-05T13:00:00Z")])
         .await;
     let more = [
-        Click { visitor: desktop, country: Country::UNKNOWN, referrer: 1, ..at("2025-01-05T10:30:00Z") },
-        Click { visitor: Visitor::Bot, referrer: 1, ..at("2025-01-05T11:30:00Z") },
+        Click { visitor: 2, ..at("2025-01-05T10:30:00Z") }
+            .with(Dimension::Device, "desktop")
+            .with(Dimension::Country, "ZZ")
+            .with(Dimension::Referrer, "a.example"),
+        Click { is_bot: true, ..at("2025-01-05T11:30:00Z") },
         Click { link: Uuid::max(), ..at("2025-01-05T11:30:00Z") },
         at("2025-01-05T12:59:59.999Z"),
     ];
     clicks.count(more).await;
 
     let report = clicks.report("2025-01-05T10:45:00Z", "2025-01-05T12:15:00Z", Bucket::Hour, Zone::UTC).await;
-    let expected = json!({
-        "total": 3, "bots": 1, "fresh_as_of": null,
-        "buckets": [
-            {"start": "2025-01-05T10:00:00Z", "clicks": 2},
-            {"start": "2025-01-05T11:00:00Z", "clicks": 0},
-            {"start": "2025-01-05T12:00:00Z", "clicks": 1},
-        ],
-        "countries": {"DE": 2, "ZZ": 1}, "devices": {"mobile": 2, "desktop": 1},
-        "referrers": {"direct": 2, "a.example": 1},
-    });
-    assert_eq!(json!(report), expected);
+    assert_eq!((report.total, report.bots, report.visitors), (3, 1, 2));
+    let buckets = report.buckets.iter().map(|it| (it.start, it.clicks, it.visitors));
+    let expected = [("2025-01-05T10:00:00Z", 2, 2), ("2025-01-05T11:00:00Z", 0, 0), ("2025-01-05T12:00:00Z", 1, 1)];
+    assert_eq!(json!(Vec::from_iter(buckets)), json!(expected));
+    let breakdowns = [Dimension::Country, Dimension::Device, Dimension::Referrer].map(|it| &report.breakdowns[it]);
+    let expected = json!([{"DE": 2, "ZZ": 1}, {"mobile": 2, "desktop": 1}, {"direct": 2, "a.example": 1}]);
+    assert_eq!(json!(breakdowns), expected);
     assert_eq!(clicks.total().await, 5);
     let in_sql = "SELECT CAST(sum(clicks) AS BIGINT) FROM click_hourly
         WHERE link_id = '00000000-0000-0000-0000-000000000007' AND hour = '2025-01-05T10:00:00Z'
@@ -168,39 +156,14 @@ async fn a_click_belongs_to_its_own_local_day_in_every_view(stores: &Stores) {
         [("UTC", [5, 0]), ("Europe/Istanbul", [4, 1]), ("Asia/Kolkata", [3, 2]), ("Asia/Kathmandu", [2, 3])]
     {
         for (bucket, per_day) in [(Bucket::Day, 1), (Bucket::Hour, 24)] {
-            let (summary, _) = clicks.summary(&[LINK], "2025-01-05", "2025-01-07", bucket, zone).await;
+            let report = clicks.report("2025-01-05", "2025-01-07", bucket, zone.parse().unwrap()).await;
             let days =
-                summary.report.buckets.chunks(per_day).map(|day| day.iter().map(|it| it.clicks).sum::<u64>());
-            assert_eq!((Vec::from_iter(days), summary.approximate_before), (expected.into(), None), "{zone}");
+                report.buckets.chunks(per_day).map(|day| day.iter().map(|it| it.clicks).sum::<u64>());
+            assert_eq!((Vec::from_iter(days), report.approximate_before), (expected.into(), None), "{zone}");
         }
     }
     let in_sql = "SELECT clicks FROM click_hourly WHERE hour = '2025-01-05T18:00:00Z'";
     assert_eq!(clicks.number(in_sql).await, 4);
-}
-
-async fn old_aggregates_are_said_to_be_approximate(stores: &Stores) {
-    let clicks = Clicks::open(stores).await;
-    clicks.count([at("2025-01-02T12:00:00Z"), at("2025-01-05T18:45:00Z")]).await;
-    // A rolled-up day, and a whole hour as the first release keeps it.
-    for age in [
-        "UPDATE click_hours SET starts_at = starts_at / 3600000 * 3600000",
-        "INSERT INTO click_days SELECT link_id, starts_at - 43200000, clicks, bots, cells, referrers FROM click_hours
-         ORDER BY starts_at LIMIT 1",
-        "DELETE FROM click_hours WHERE starts_at = (SELECT min(starts_at) FROM click_hours)",
-    ] {
-        clicks.db.execute(sql(age)).await.unwrap();
-    }
-    for (bucket, zone, expected) in [
-        (Bucket::Day, "UTC", None),
-        (Bucket::Month, "Asia/Kolkata", None),
-        (Bucket::Hour, "UTC", Some("2025-01-03T00:00:00Z")),
-        (Bucket::Day, "Europe/Berlin", Some("2025-01-03T00:00:00Z")),
-        (Bucket::Day, "Asia/Kolkata", Some("2025-01-05T19:00:00Z")),
-    ] {
-        let (summary, _) = clicks.summary(&[LINK], "2025-01-01", "2025-01-08", bucket, zone).await;
-        let expected = expected.map(|time| time.parse().unwrap());
-        assert_eq!((summary.report.total, summary.approximate_before), (2, expected), "{bucket:?} {zone}");
-    }
 }
 
 async fn clicks_delivered_twice_overlapping_and_out_of_order_count_once(stores: &Stores) {
@@ -221,7 +184,7 @@ async fn clicks_delivered_twice_overlapping_and_out_of_order_count_once(stores: 
     }
 }
 
-async fn a_heavy_flush_reads_the_same_before_and_after_it_settles(stores: &Stores) {
+async fn a_heavy_flush_is_in_reports_at_once_and_in_the_rows_once_it_settles(stores: &Stores) {
     let clicks = Clicks::open(stores).await;
     let links: Vec<Uuid> = (0..6000).map(Uuid::from_u128).collect();
     let mut expected = std::collections::HashMap::new();
@@ -234,17 +197,11 @@ async fn a_heavy_flush_reads_the_same_before_and_after_it_settles(stores: &Store
         let now = ago(Duration::ZERO);
         clicks.append(visited.into_iter().map(|link| Click { link, ..now })).await;
         clicks.catch_up().await;
-        assert_eq!(clicks.analytics.totals(&links).await.unwrap(), expected);
         assert_eq!(clicks.report("", "", Bucket::Day, Zone::UTC).await.total, rounds);
     }
-    until(async || {
-        let is_settled = clicks.status().await.unsettled_flushes == 0;
-        assert_eq!(clicks.analytics.totals(&links).await.unwrap(), expected);
-        is_settled
-    })
-    .await;
+    until(async || clicks.status().await.unsettled_flushes == 0).await;
+    assert_eq!(clicks.analytics.totals(&links).await.unwrap(), expected);
     assert_eq!(clicks.number("SELECT CAST(sum(clicks) AS BIGINT) FROM click_hourly").await, 8999);
-    assert_eq!(clicks.number("SELECT count(*) FROM click_run_pages").await, 0);
 }
 
 async fn projectors_that_all_think_they_lead_count_once(stores: &Stores) {
@@ -264,23 +221,27 @@ async fn projectors_that_all_think_they_lead_count_once(stores: &Stores) {
 }
 
 #[tokio::test]
-async fn a_million_distinct_referrers_stay_bounded() {
+async fn values_that_never_repeat_stay_bounded_in_every_dimension() {
     let stores = Stores::sqlite();
     let clicks = Clicks::open(&stores).await;
-    let visit = ago(Duration::ZERO);
-    for first_sequence in (0..1_000_000).step_by(10_000) {
-        let host = |n| Referrer::from_name(format!("h{n}").as_bytes()).unwrap();
-        let batch = ClickBatch {
-            producer: Uuid::nil(),
-            first_sequence,
-            referrers: (first_sequence..).take(10_000).map(host).collect(),
-            clicks: (0..10_000).map(|referrer| Click { referrer, ..visit }).collect(),
-        };
+    let visit = domain::Click { link: LINK, at_ms: now().timestamp_millis(), ..Default::default() };
+    for first_sequence in (0..40_000).step_by(2000) {
+        let mut batch = ClickBatch { first_sequence, ..ClickBatch::default() };
+        for sequence in (first_sequence..).take(2000) {
+            let text = format!("{sequence:x<100}");
+            batch.push(visit, ByDimension::from_fn(|_| text.as_str()));
+        }
         clicks.log.append(&[batch.encode()], None).await.unwrap();
     }
-    clicks.analytics.catch_up(&clicks.log).await.unwrap();
+    let _projector = clicks.project(FOR_EVER);
+    until(async || clicks.total().await == 40_000).await;
+    until(async || clicks.number("SELECT count(*) FROM click_layers").await <= 3).await;
 
     let report = clicks.report("", "", Bucket::Day, Zone::UTC).await;
-    assert_eq!((report.total, report.referrers.len(), report.referrers["other"]), (1_000_000, 101, 999_900));
-    assert!(clicks.number("SELECT sum(length(referrers)) FROM click_hours").await < 2000);
+    for (dimension, breakdown) in report.breakdowns.iter() {
+        assert_eq!(breakdown.len(), dimension.described().max_values + 1);
+        assert_eq!(breakdown.values().sum::<u64>(), 40_000);
+    }
+    // The texts that came in are 4 MB for each dimension.
+    assert!(clicks.number("SELECT sum(length(data)) FROM click_segments").await < 1_500_000);
 }

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use linkstone_domain::click::{Click, Country, Device, Referrer, Visitor};
+use linkstone_domain::click::{self as domain, ByDimension, Dimension, VisitorHash};
 use linkstone_event_store::click_log::{ClickBatch, ClickLog, EncodedBatch, StoredBatch, Watermark};
 use linkstone_migrations::Schema;
 use uuid::Uuid;
@@ -21,20 +21,38 @@ pub async fn open(stores: &Stores) -> ClickLog {
     ClickLog::new(stores.db_of(Schema::Clicks).await)
 }
 
-/// A direct visit from a German phone.
-pub fn click(link: Uuid, at_ms: i64) -> Click {
-    Click {
-        link,
-        at_ms,
-        visitor: Visitor::Person(Device::Mobile),
-        country: Country::parse(b"DE"),
-        referrer: 0,
+/// A click with its values as texts.
+#[derive(Clone, Copy, Debug)]
+pub struct Click {
+    pub link: Uuid,
+    pub at_ms: i64,
+    pub is_bot: bool,
+    /// 0 for none.
+    pub visitor: u32,
+    pub texts: ByDimension<&'static str>,
+}
+
+impl Click {
+    pub fn with(mut self, dimension: Dimension, text: &'static str) -> Self {
+        self.texts[dimension] = text;
+        self
     }
 }
 
+/// A direct visit from a German phone.
+pub fn click(link: Uuid, at_ms: i64) -> Click {
+    let texts = ByDimension::from_fn(|dimension| dimension.described().unstated);
+    let click = Click { link, at_ms, is_bot: false, visitor: 1, texts };
+    click.with(Dimension::Country, "DE").with(Dimension::Device, "mobile")
+}
+
 pub fn batch(producer: Uuid, first_sequence: u64, clicks: Vec<Click>) -> EncodedBatch {
-    let referrers = ["", "https://a.example/"].map(|header| Referrer::from_header(header.as_bytes())).into();
-    ClickBatch { producer, first_sequence, referrers, clicks }.encode()
+    let mut batch = ClickBatch { producer, first_sequence, ..ClickBatch::default() };
+    for Click { link, at_ms, is_bot, visitor, texts } in clicks {
+        let visitor = VisitorHash::new(visitor);
+        batch.push(domain::Click { link, at_ms, is_bot, visitor, ..Default::default() }, texts);
+    }
+    batch.encode()
 }
 
 fn numbered(sequences: Range<u64>, at_ms: i64) -> EncodedBatch {

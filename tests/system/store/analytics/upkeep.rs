@@ -16,16 +16,18 @@ on_every_back_end!(
 
 async fn pruning_rollup_and_a_rebuild_keep_every_total(stores: &Stores) {
     let clicks = Clicks::open(stores).await;
-    clicks.append([at("2025-01-05T01:00:00Z"), Click { referrer: 1, ..at("2025-01-05T23:00:00Z") }]).await;
-    clicks.append([ago(5 * DAY), Click { visitor: Visitor::Bot, ..ago(5 * DAY) }]).await;
+    clicks.append([at("2025-01-05T01:00:00Z"), at("2025-01-05T23:00:00Z").with(Dimension::Referrer, "a.example")]).await;
+    clicks.append([ago(5 * DAY), Click { is_bot: true, ..ago(5 * DAY) }]).await;
     // This batch is kept for its second click; its first lies before the horizon.
     clicks.count([ago(5 * DAY), ago(DAY)]).await;
-    let everything = async || clicks.report("2025-01-01", "", Bucket::Day, Zone::UTC).await;
+    let everything =
+        async || Report { visitors_summed_before: None, ..clicks.report("2025-01-01", "", Bucket::Day, Zone::UTC).await };
     let before = everything().await;
     assert_eq!((before.total, before.bots), (5, 1));
 
     let _projector = clicks.project(Retention { raw: 2 * DAY, hourly: 10 * DAY });
     until(async || clicks.number("SELECT count(*) FROM click_days").await == 1).await;
+    until(async || clicks.report("2025-01-01", "", Bucket::Day, Zone::UTC).await.visitors_summed_before.is_some()).await;
     assert_eq!(clicks.log.backlog(0).await.unwrap().batches, 1);
     assert_eq!(
         clicks.number("SELECT CAST(sum(clicks) AS BIGINT) FROM click_daily WHERE day = '2025-01-05'").await,
@@ -36,7 +38,7 @@ async fn pruning_rollup_and_a_rebuild_keep_every_total(stores: &Stores) {
         assert_eq!(clicks.report("2025-01-05", "2025-01-06", Bucket::Day, tz).await.total, 2, "{tz}");
     }
 
-    clicks.count([at("2025-01-05T12:00:00Z")]).await;
+    clicks.count([Click { visitor: 2, ..at("2025-01-05T12:00:00Z") }]).await;
     let with_late_click = everything().await;
     assert_eq!(clicks.analytics.rebuild(&clicks.log, drop).await.unwrap(), 2);
     assert_eq!((everything().await, clicks.total().await), (with_late_click, 6));
@@ -48,8 +50,11 @@ async fn a_rebuild_mends_damage_while_clicks_arrive(stores: &Stores) {
     clicks.count([visit; 10]).await;
     clicks.db.execute(sql("UPDATE click_hours SET clicks = 99, cells = 'nonsense'")).await.unwrap();
     clicks.db.execute(sql("DELETE FROM click_totals")).await.unwrap();
+    clicks.db.execute(sql("UPDATE click_segments SET checksum = checksum + 1")).await.unwrap();
+    let mut damaged = clicks.analytics.start_report(question("", "", Bucket::Day, Zone::UTC)).await.unwrap();
+    assert!(matches!(damaged.add_links(&[LINK]).await, Err(Error::DamagedSegment(_))));
     let _projector = clicks.project(FOR_EVER);
-    // Enough links to leave an unsettled run for the switch.
+    // Enough links to leave an unsettled layer for the switch.
     clicks.count((0..3000).map(|n| Click { link: Uuid::from_u128(n), ..visit })).await;
 
     let visitors = async {
@@ -67,7 +72,8 @@ async fn a_rebuild_mends_damage_while_clicks_arrive(stores: &Stores) {
     clicks.catch_up().await;
 
     let report = clicks.report("", "", Bucket::Day, Zone::UTC).await;
-    assert_eq!((report.total, report.countries["DE"], clicks.total().await), (51, 51, 51));
+    assert_eq!((report.total, report.breakdowns[Dimension::Country]["DE"]), (51, 51));
+    until(async || clicks.total().await == 51).await;
     assert!(last_progress.unwrap().done >= 3010);
 }
 

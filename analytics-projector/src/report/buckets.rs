@@ -5,7 +5,7 @@ use std::str::FromStr;
 use chrono::{Datelike, Days, Months, NaiveDate, NaiveTime, SubsecRound, TimeDelta, TimeZone, Timelike};
 use linkstone_domain::Time;
 
-use crate::zone::Zone;
+use super::zone::Zone;
 
 /// A leap year by the hour fits.
 const MAX_BUCKETS: usize = 10_000;
