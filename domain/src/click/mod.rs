@@ -5,6 +5,7 @@ mod country;
 mod dictionary;
 mod dimension;
 mod referrer;
+mod route;
 mod user_agent;
 
 use std::num::NonZeroU32;
@@ -14,6 +15,7 @@ pub use country::Country;
 pub use dictionary::{Dictionaries, Dictionary, Renumbering, Values};
 pub use dimension::{ByDimension, Description, Dimension, OTHER, UNKNOWN};
 pub use referrer::Referrer;
+pub use route::Route;
 pub use user_agent::{Device, Os, Visitor};
 
 /// A keyed hash of an address and a user agent. Its key lasts for one UTC day, and is then destroyed.
