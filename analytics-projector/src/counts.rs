@@ -51,7 +51,8 @@ impl Tally {
     fn absorb(&mut self, other: &mut Self) {
         self.clicks = self.clicks.saturating_add(other.clicks);
         self.bots = self.bots.saturating_add(other.bots);
-        for (sum, more) in [(&mut self.cells, &mut other.cells), (&mut self.referrers, &mut other.referrers)] {
+        for (sum, more) in [(&mut self.cells, &mut other.cells), (&mut self.referrers, &mut other.referrers)]
+        {
             for (key, clicks) in std::mem::take(more) {
                 let sum = sum.entry(key).or_default();
                 *sum = sum.saturating_add(clicks);

@@ -62,7 +62,10 @@ impl Intake {
         off_thread(move || {
             facts.tidy();
             let has_few_rows = counts::by_row(&facts).nth(max_rows).is_none();
-            Ok(Flush { segments: segment::encode_all(&facts)?, tallies: has_few_rows.then(|| counts::tally(&facts)) })
+            Ok(Flush {
+                segments: segment::encode_all(&facts)?,
+                tallies: has_few_rows.then(|| counts::tally(&facts)),
+            })
         })
         .await
     }

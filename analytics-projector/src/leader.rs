@@ -130,9 +130,7 @@ impl<'a> Leader<'a> {
         } else if self.position == self.checkpoint.position {
             self.flushed_at.elapsed() >= HEARTBEAT || self.checkpoint.fresh_as_of.is_none()
         } else {
-            load_has_stopped
-                || self.intake.clicks() <= LIGHT_CLICKS
-                || self.flushed_at.elapsed() >= GATHER
+            load_has_stopped || self.intake.clicks() <= LIGHT_CLICKS || self.flushed_at.elapsed() >= GATHER
         };
         if is_due { self.flush().await } else { Ok(()) }
     }

@@ -34,8 +34,13 @@ pub struct Merging {
 
 impl Merging {
     pub fn new(unsettled: Vec<u64>) -> Self {
-        let mut merging =
-            Self { unsettled: Vec::new(), settling: None, running: Vec::new(), has_news: true, roll_up_before_ms: 0 };
+        let mut merging = Self {
+            unsettled: Vec::new(),
+            settling: None,
+            running: Vec::new(),
+            has_news: true,
+            roll_up_before_ms: 0,
+        };
         merging.note_flush(State::Unsettled, unsettled);
         merging
     }
@@ -89,7 +94,8 @@ impl Merging {
             let merges = || self.running.iter().chain(&self.settling);
             free.retain(|layer| layer.state == State::Settled && !merges().any(|merge| merge.uses(layer.id)));
             // A rollup wants all layers of its period, so it waits for the merges that have some.
-            let roll_up = if self.running.is_empty() { plan::roll_up(&free, self.roll_up_before_ms) } else { None };
+            let roll_up =
+                if self.running.is_empty() { plan::roll_up(&free, self.roll_up_before_ms) } else { None };
             let compaction = || plan::compaction(&free, period_of(now.timestamp_millis()));
             self.running.extend(roll_up.or_else(|| Some(Merge::new(compaction()?, Purpose::Compact))));
         }

@@ -112,7 +112,10 @@ async fn advance_horizon(leader: &mut Leader<'_>, horizon_ms: i64) -> Result<()>
 /// there is safe even if it is the present clock that is wrong.
 async fn take_back_horizon(leader: &mut Leader<'_>) -> Result<()> {
     let is_ahead = leader.checkpoint.horizon_ms > leader.log.now().await?.timestamp_millis() + DAY_MS;
-    if !is_ahead || leader.merging.has_unsettled() || rebuild::is_running(leader.db, &leader.checkpoint).await? {
+    if !is_ahead
+        || leader.merging.has_unsettled()
+        || rebuild::is_running(leader.db, &leader.checkpoint).await?
+    {
         return Ok(());
     }
     let mut tx = leader.checkpoint.lock_unchanged(&leader.db.with_long_timeout()).await?;

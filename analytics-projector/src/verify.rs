@@ -57,7 +57,8 @@ impl Analytics {
         let miscounted = |link, hours, first| found(Miscount::Facts { link, hours, first });
         compare_hours(&mut scratch, horizon_ms, miscounted).await?;
 
-        let unsettled: Vec<Layer> = layers.into_iter().filter(|layer| layer.state == State::Unsettled).collect();
+        let unsettled: Vec<Layer> =
+            layers.into_iter().filter(|layer| layer.state == State::Unsettled).collect();
         copy_facts(&mut live, &unsettled, horizon_ms, &mut scratch).await?;
         copy_hours(&mut live, horizon_ms, &mut scratch).await?;
         let miscounted = |link, hours, first| found(Miscount::Hours { link, hours, first });
@@ -142,7 +143,11 @@ async fn copy_hours(live: &mut Tx, horizon_ms: i64, scratch: &mut Tx) -> Result<
 }
 
 /// Tells of each link that differs: in how many hours, and from when. It leaves the scratch table of hours empty.
-async fn compare_hours(scratch: &mut Tx, horizon_ms: i64, mut found: impl FnMut(Uuid, u64, Time)) -> Result<()> {
+async fn compare_hours(
+    scratch: &mut Tx,
+    horizon_ms: i64,
+    mut found: impl FnMut(Uuid, u64, Time),
+) -> Result<()> {
     let differences = format!(
         "CREATE TABLE differences AS
          SELECT link_id, count(*) AS hours, min(starts_at) AS earliest

@@ -16,7 +16,9 @@ impl Audience {
     pub fn new(seed: u64) -> Self {
         let words = |words: &str| words.split(' ').map(str::to_owned).collect();
         let texts = ByDimension::from_fn(|dimension| match dimension {
-            Dimension::Country => (0..120).map(|n| [b'A' + n % 26, b'A' + n / 26].map(char::from).iter().collect()).collect(),
+            Dimension::Country => {
+                (0..120).map(|n| [b'A' + n % 26, b'A' + n / 26].map(char::from).iter().collect()).collect()
+            }
             Dimension::Device => words("mobile desktop tablet other"),
             Dimension::Os => words("android ios windows macos linux other"),
             Dimension::Browser => words("chrome safari instagram edge firefox samsung facebook opera other"),
@@ -32,7 +34,8 @@ impl Audience {
     pub fn visit(&mut self, batch: &mut ClickBatch, click: Click) {
         let Self { random, texts } = self;
         let visitor = VisitorHash::new(random.random_range(1..=PEOPLE).wrapping_mul(0x9e37_79b9));
-        let texts = ByDimension::from_fn(|dimension| texts[dimension][zipf(random, texts[dimension].len())].as_str());
+        let texts =
+            ByDimension::from_fn(|dimension| texts[dimension][zipf(random, texts[dimension].len())].as_str());
         batch.push(Click { visitor, ..click }, texts);
     }
 }

@@ -10,8 +10,9 @@ use linkstone_tests::{Deployment, Server, eventually_eq};
 use uuid::Uuid;
 
 use crate::{
+    Options,
     audience::Audience,
-    Options, bulk, links,
+    bulk, links,
     machine::{self, BOTH_CORES},
     report::{self, median},
     visits,
@@ -82,7 +83,8 @@ fn a_year_of_clicks(deployment: &Deployment, server: &Server, n: usize) -> Strin
         let mut batch = ClickBatch { producer: Uuid::new_v4(), ..ClickBatch::default() };
         let mut audience = Audience::new(hours[0] as u64);
         for hours_ago in hours {
-            let click = Click { link, at_ms: now.timestamp_millis() - hours_ago * 3_600_000, ..Click::default() };
+            let click =
+                Click { link, at_ms: now.timestamp_millis() - hours_ago * 3_600_000, ..Click::default() };
             (0..CLICKS_PER_HOUR).for_each(|_| audience.visit(&mut batch, click));
         }
         batch.encode()

@@ -4,10 +4,7 @@ use std::{fmt, sync::Arc};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use foldhash::HashMap;
-use linkstone_domain::{
-    Link, Time,
-    click::ByDimension,
-};
+use linkstone_domain::{Link, Time, click::ByDimension};
 use linkstone_event_store::Recorded;
 use linkstone_sql::sql;
 use uuid::Uuid;

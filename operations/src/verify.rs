@@ -213,9 +213,10 @@ pub async fn verify_clicks(
         observer.borrow_mut().differs(Difference { model: Model::Clicks, link: link.to_string(), problem })
     };
     let found = |miscount| match miscount {
-        Miscount::Facts { link, hours, first } => {
-            differs(link, format!("its reports differ from the raw clicks in {hours} of its hours, from {first} on"))
-        }
+        Miscount::Facts { link, hours, first } => differs(
+            link,
+            format!("its reports differ from the raw clicks in {hours} of its hours, from {first} on"),
+        ),
         Miscount::Hours { link, hours, first } => {
             differs(link, format!("differs from the raw clicks in {hours} of its hours, from {first} on"))
         }

@@ -77,9 +77,11 @@ impl Conversion {
     }
 
     async fn store(self, tx: &mut Tx) -> Result<()> {
-        let upsert = sql("INSERT INTO click_conversion (id, stage, after_link, after_time, guessed_before)
+        let upsert = sql(
+            "INSERT INTO click_conversion (id, stage, after_link, after_time, guessed_before)
             VALUES (1, $1, $2, $3, $4)
-            ON CONFLICT (id) DO UPDATE SET stage = $1, after_link = $2, after_time = $3, guessed_before = $4");
+            ON CONFLICT (id) DO UPDATE SET stage = $1, after_link = $2, after_time = $3, guessed_before = $4",
+        );
         let place = upsert.bind(self.stage.as_str()).bind(self.after.0).bind(self.after.1);
         tx.execute(place.bind(self.guessed_before_ms)).await?;
         Ok(())
@@ -153,7 +155,12 @@ async fn convert_rows(tx: &mut Tx, conversion: &mut Conversion, layers: &mut Lay
     layers.append(tx, segments).await
 }
 
-async fn read_rows(tx: &mut Tx, stage: Stage, after: (Uuid, i64), links: Option<&[Uuid]>) -> Result<Vec<Tally>> {
+async fn read_rows(
+    tx: &mut Tx,
+    stage: Stage,
+    after: (Uuid, i64),
+    links: Option<&[Uuid]>,
+) -> Result<Vec<Tally>> {
     let table = stage.as_str();
     let of_links = if links.is_some() { "AND link_id IN ($4)" } else { "" };
     let select = sql(format!(
@@ -173,7 +180,8 @@ async fn to_segments(tallies: Vec<Tally>, stage: Stage) -> Result<(Vec<Segment>,
         let mut facts = Facts::default();
         let mut guessed_before_ms = 0;
         for tally in &tallies {
-            guessed_before_ms = guessed_before_ms.max(pairing::add_facts(&mut facts, tally, stage == Stage::Days));
+            guessed_before_ms =
+                guessed_before_ms.max(pairing::add_facts(&mut facts, tally, stage == Stage::Days));
         }
         facts.tidy();
         Ok((segment::encode_all(&facts)?, guessed_before_ms))

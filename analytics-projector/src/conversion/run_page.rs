@@ -47,7 +47,8 @@ mod tests {
     #[test]
     fn pages_of_both_formats_are_read() {
         let hour = b"0123456789abcdef\x02\x01\0\0\x03\0\0\0\x04\0\0\0\x09\0\x07\0{\"DEm\":3}{\"a\":3}";
-        let quarter = b"0123456789abcdef\x02\x01\0\0\x03\0\0\0\x04\0\0\0\x0a\0\x07\0{\"DEm\":3}2{\"a\":3}\xff\x01";
+        let quarter =
+            b"0123456789abcdef\x02\x01\0\0\x03\0\0\0\x04\0\0\0\x0a\0\x07\0{\"DEm\":3}2{\"a\":3}\xff\x01";
         let expected = |starts_at_ms| Tally {
             link: Uuid::from_bytes(*b"0123456789abcdef"),
             starts_at_ms,

@@ -200,10 +200,13 @@ mod tests {
 
         let texts = &facts.texts[Dimension::Referrer];
         let people = facts.list.iter().filter(|fact| !fact.is_bot);
-        let kept: Vec<_> =
-            people.map(|fact| (fact.link.as_u128(), texts.text(fact.values[Dimension::Referrer]), fact.clicks)).collect();
+        let kept: Vec<_> = people
+            .map(|fact| (fact.link.as_u128(), texts.text(fact.values[Dimension::Referrer]), fact.clicks))
+            .collect();
         assert_eq!((kept.len(), facts.list.len()), (102, 103));
-        for expected in [(1, "direct", 1), (1, "h402.example", 402), (1, "other", 401 * 402 / 2), (2, "h1.example", 1)] {
+        for expected in
+            [(1, "direct", 1), (1, "h402.example", 402), (1, "other", 401 * 402 / 2), (2, "h1.example", 1)]
+        {
             assert!(kept.contains(&expected), "{expected:?}");
         }
     }

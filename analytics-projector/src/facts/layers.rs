@@ -135,7 +135,8 @@ impl LayerWriter {
                 last_layer
             });
             let facts: u64 = of_period.iter().map(|segment| segment.facts).sum();
-            let detailed_from_ms = of_period.iter().map(|segment| segment.detailed_from_ms).fold(i64::MAX, i64::min);
+            let detailed_from_ms =
+                of_period.iter().map(|segment| segment.detailed_from_ms).fold(i64::MAX, i64::min);
             layers.push(row![layer, i64::from(period), self.state.as_str(), facts, detailed_from_ms]);
         }
         let upsert = "INSERT INTO click_layers (id, period, state, facts, detailed_from) {rows}
@@ -155,10 +156,19 @@ async fn insert(tx: &mut Tx, segments: Vec<(u64, u64, Segment)>) -> Result<()> {
     for (id, layer, segment) in segments {
         let Segment { first_link, last_link, first_at_ms, last_at_ms, facts, file, .. } = segment;
         let checksum = i64::from(file.checksum);
-        rows.push(row![id, layer, first_link, last_link, first_at_ms, last_at_ms, facts, checksum, file.data]);
+        rows.push(row![
+            id,
+            layer,
+            first_link,
+            last_link,
+            first_at_ms,
+            last_at_ms,
+            facts,
+            checksum,
+            file.data
+        ]);
     }
-    let insert =
-        "INSERT INTO click_segments (id, layer, first_link, last_link, first_at, last_at, facts, checksum, data) {rows}";
+    let insert = "INSERT INTO click_segments (id, layer, first_link, last_link, first_at, last_at, facts, checksum, data) {rows}";
     tx.with_rows(insert, rows).await?;
     Ok(())
 }
@@ -181,7 +191,8 @@ pub async fn shorten(tx: &mut Tx, segments: Vec<(Entry, Option<Segment>)>) -> Re
     }
     insert(tx, rests).await?;
     for (layer, lost) in lost {
-        tx.execute(sql("UPDATE click_layers SET facts = facts - $2 WHERE id = $1").bind(layer).bind(lost)).await?;
+        tx.execute(sql("UPDATE click_layers SET facts = facts - $2 WHERE id = $1").bind(layer).bind(lost))
+            .await?;
     }
     Ok(())
 }
@@ -241,7 +252,8 @@ pub async fn publish_rebuilt(tx: &mut Tx) -> Result<()> {
 }
 
 pub async fn drop_rebuilt(tx: &mut Tx) -> Result<()> {
-    let delete = "DELETE FROM click_segments WHERE layer IN (SELECT id FROM click_layers WHERE state = 'rebuilt');
+    let delete =
+        "DELETE FROM click_segments WHERE layer IN (SELECT id FROM click_layers WHERE state = 'rebuilt');
         DELETE FROM click_layers WHERE state = 'rebuilt'";
     Ok(tx.script(delete).await?)
 }

@@ -33,7 +33,8 @@ pub const MAX_FACTS: usize = 8192;
 const NO_FIRST_VISITS: i32 = -1;
 
 static SCHEMA: LazyLock<TypePtr> = LazyLock::new(|| {
-    let dimensions: String = Dimension::ALL.iter().map(|it| format!("required int32 {};", it.name())).collect();
+    let dimensions: String =
+        Dimension::ALL.iter().map(|it| format!("required int32 {};", it.name())).collect();
     let message = format!(
         "message facts {{
             optional fixed_len_byte_array(16) link (UUID);
@@ -258,7 +259,9 @@ impl SegmentReader {
         for &dimension in Dimension::ALL {
             let texts = self.texts(dimension);
             let renumbered: Vec<u32> = texts.iter().map(|text| facts.texts[dimension].number(text)).collect();
-            for (fact, number) in facts.list[first..].iter_mut().zip(self.numbers(dimension, &rows, texts.len())?) {
+            for (fact, number) in
+                facts.list[first..].iter_mut().zip(self.numbers(dimension, &rows, texts.len())?)
+            {
                 fact.values[dimension] = renumbered[number as usize];
             }
         }
@@ -276,7 +279,10 @@ impl SegmentReader {
         Ok(Some(values))
     }
 
-    fn column<T: DataType>(&self, name: &str) -> Result<Option<parquet::column::reader::ColumnReaderImpl<T>>> {
+    fn column<T: DataType>(
+        &self,
+        name: &str,
+    ) -> Result<Option<parquet::column::reader::ColumnReaderImpl<T>>> {
         let columns = self.file.metadata().file_metadata().schema_descr().columns();
         let Some(index) = columns.iter().position(|column| column.name() == name) else { return Ok(None) };
         let column = self.file.get_row_group(0)?.get_column_reader(index)?;
@@ -312,7 +318,9 @@ mod tests {
         let mut facts = Facts::default();
         for n in 0..count {
             let text = format!("wért {}", n % 300);
-            let values = facts.texts.number(ByDimension::from_fn(|it| if it == Dimension::Os { UNKNOWN } else { &text }));
+            let values = facts
+                .texts
+                .number(ByDimension::from_fn(|it| if it == Dimension::Os { UNKNOWN } else { &text }));
             facts.list.push(Fact {
                 link: Uuid::from_u128((n % 701).into()),
                 quarter: 2_000_000 + n % 2000,

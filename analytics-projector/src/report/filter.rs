@@ -46,7 +46,8 @@ impl Filter {
         }
         for (dimension, wanted) in &self.0 {
             let texts = segment.texts(*dimension);
-            let passes: Vec<u64> = texts.iter().map(|text| wanted.iter().any(|it| it == text).into()).collect();
+            let passes: Vec<u64> =
+                texts.iter().map(|text| wanted.iter().any(|it| it == text).into()).collect();
             if !passes.contains(&1) {
                 return Ok(None);
             }
@@ -59,6 +60,8 @@ impl Filter {
 
     /// Whether its answer rests on how facts from before they were kept pair countries and devices with referrers.
     pub(super) fn relies_on_pairing(&self) -> bool {
-        self.0.iter().any(|(it, _)| matches!(it, Dimension::Country | Dimension::Device | Dimension::Referrer))
+        self.0
+            .iter()
+            .any(|(it, _)| matches!(it, Dimension::Country | Dimension::Device | Dimension::Referrer))
     }
 }

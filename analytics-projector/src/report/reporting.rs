@@ -59,7 +59,8 @@ impl Analytics {
         let Question { range, bucket, zone, filter, with_previous } = question;
         let now = self.clock.agreed().await?;
         let edges = buckets::edges(range, bucket, zone, now)?;
-        let previous = buckets::starts_before(edges[0], if with_previous { edges.len() - 1 } else { 0 }, bucket, zone);
+        let previous =
+            buckets::starts_before(edges[0], if with_previous { edges.len() - 1 } else { 0 }, bucket, zone);
         let timeline = Timeline::new(&previous, &edges, zone, now);
         let cores = tokio::runtime::Handle::current().metrics().num_workers();
         let (max_workers, precision) =
@@ -175,7 +176,12 @@ impl FactReader {
     }
 }
 
-fn select_facts(files: Vec<SegmentFile>, timeline: &Timeline, filter: &Filter, links: &[Uuid]) -> Result<Facts> {
+fn select_facts(
+    files: Vec<SegmentFile>,
+    timeline: &Timeline,
+    filter: &Filter,
+    links: &[Uuid],
+) -> Result<Facts> {
     let mut facts = Facts::default();
     for file in files {
         let segment = SegmentReader::open(file)?;

@@ -41,8 +41,18 @@ impl Scan {
         let unconverted = Unconverted::start(&mut tx).await?;
         let periods = period_of(reach_ms.start)..=period_of(reach_ms.end);
         let live = layers::live(&mut tx).await?;
-        let layers = live.iter().filter(|layer| periods.contains(&layer.period)).map(|layer| layer.id).collect();
-        Ok(Self { tx, fresh_as_of, unconverted, links: links.into(), reach_ms, layers, after: None, found: Vec::new() })
+        let layers =
+            live.iter().filter(|layer| periods.contains(&layer.period)).map(|layer| layer.id).collect();
+        Ok(Self {
+            tx,
+            fresh_as_of,
+            unconverted,
+            links: links.into(),
+            reach_ms,
+            layers,
+            after: None,
+            found: Vec::new(),
+        })
     }
 
     pub async fn next_page(&mut self) -> Result<Option<Vec<SegmentFile>>> {
@@ -71,7 +81,8 @@ impl Scan {
         let Some(&first_link) = self.links.first() else { return Ok(None) };
         let after = self.after.unwrap_or((first_link, 0));
         let entries = layers::entries(&mut self.tx, layer, after, PAGE_SEGMENTS).await?;
-        let wanted_from = |from: Uuid| self.links.get(self.links.partition_point(|link| *link < from)).copied();
+        let wanted_from =
+            |from: Uuid| self.links.get(self.links.partition_point(|link| *link < from)).copied();
         for entry in &entries {
             let has_links = wanted_from(entry.first_link).is_some_and(|link| link <= entry.last_link);
             if has_links && entry.last_at_ms >= self.reach_ms.start && entry.first_at_ms < self.reach_ms.end {

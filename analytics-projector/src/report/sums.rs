@@ -215,7 +215,11 @@ impl Sums {
         let mut everyone = Visitors::new(self.precision);
         for (bucket, (clicks, visitors)) in by_bucket.into_iter().zip(&self.visitors).enumerate() {
             // An estimate can be a little high, but nobody visits without a click.
-            let count = BucketCount { start: time(timeline.edges_ms[bucket]), clicks, visitors: visitors.count().min(clicks) };
+            let count = BucketCount {
+                start: time(timeline.edges_ms[bucket]),
+                clicks,
+                visitors: visitors.count().min(clicks),
+            };
             if bucket < timeline.previous {
                 report.previous.push(count);
             } else {

@@ -92,7 +92,11 @@ mod tests {
                 (1 + people / 3..=people).for_each(|person| second.add(day, hash(person)));
                 first.absorb(&second);
                 let allowed = if people <= 1000 { 0 } else { people / 50 };
-                assert!(first.count().abs_diff(people.into()) <= allowed.into(), "{} for {people}", first.count());
+                assert!(
+                    first.count().abs_diff(people.into()) <= allowed.into(),
+                    "{} for {people}",
+                    first.count()
+                );
             }
         }
     }

@@ -94,7 +94,8 @@ mod tests {
     #[test]
     fn a_text_has_one_number_and_what_cannot_be_stored_is_unknown() {
         let mut dictionary = Dictionary::default();
-        let numbers = ["a", "b", "a", "unknown", "", "a\nb", &"x".repeat(256)].map(|it| dictionary.number(it));
+        let numbers =
+            ["a", "b", "a", "unknown", "", "a\nb", &"x".repeat(256)].map(|it| dictionary.number(it));
         assert_eq!(numbers, [1, 2, 1, 0, 0, 0, 0]);
         assert_eq!([0, 2, 3].map(|number| dictionary.text(number)), ["unknown", "b", "unknown"]);
     }

@@ -33,8 +33,15 @@ pub struct Description {
 
 impl Dimension {
     /// In the order of the variants.
-    pub const ALL: &[Self] =
-        &[Self::Country, Self::Device, Self::Referrer, Self::Os, Self::Browser, Self::Source, Self::Destination];
+    pub const ALL: &[Self] = &[
+        Self::Country,
+        Self::Device,
+        Self::Referrer,
+        Self::Os,
+        Self::Browser,
+        Self::Source,
+        Self::Destination,
+    ];
     pub const COUNT: usize = Self::ALL.len();
 
     pub fn described(self) -> &'static Description {

@@ -229,7 +229,11 @@ impl ClickBatch {
 /// A click whose time is still relative to the batch's earliest.
 fn link_and_offset(record: &[u8; CLICK_BYTES]) -> Click {
     let [link @ .., t0, t1, t2, t3, _, _, _, _, _] = *record;
-    Click { link: Uuid::from_bytes(link), at_ms: u32::from_le_bytes([t0, t1, t2, t3]).into(), ..Click::default() }
+    Click {
+        link: Uuid::from_bytes(link),
+        at_ms: u32::from_le_bytes([t0, t1, t2, t3]).into(),
+        ..Click::default()
+    }
 }
 
 fn number_bytes(highest: u16) -> usize {

@@ -131,9 +131,11 @@ async fn a_report_splits_the_clicks_of_its_range(stores: &Stores) {
     let report = clicks.report("2025-01-05T10:45:00Z", "2025-01-05T12:15:00Z", Bucket::Hour, Zone::UTC).await;
     assert_eq!((report.total, report.bots, report.visitors), (3, 1, 2));
     let buckets = report.buckets.iter().map(|it| (it.start, it.clicks, it.visitors));
-    let expected = [("2025-01-05T10:00:00Z", 2, 2), ("2025-01-05T11:00:00Z", 0, 0), ("2025-01-05T12:00:00Z", 1, 1)];
+    let expected =
+        [("2025-01-05T10:00:00Z", 2, 2), ("2025-01-05T11:00:00Z", 0, 0), ("2025-01-05T12:00:00Z", 1, 1)];
     assert_eq!(json!(Vec::from_iter(buckets)), json!(expected));
-    let breakdowns = [Dimension::Country, Dimension::Device, Dimension::Referrer].map(|it| &report.breakdowns[it]);
+    let breakdowns =
+        [Dimension::Country, Dimension::Device, Dimension::Referrer].map(|it| &report.breakdowns[it]);
     let expected = json!([{"DE": 2, "ZZ": 1}, {"mobile": 2, "desktop": 1}, {"direct": 2, "a.example": 1}]);
     assert_eq!(json!(breakdowns), expected);
     assert_eq!(clicks.total().await, 5);
@@ -157,8 +159,7 @@ async fn a_click_belongs_to_its_own_local_day_in_every_view(stores: &Stores) {
     {
         for (bucket, per_day) in [(Bucket::Day, 1), (Bucket::Hour, 24)] {
             let report = clicks.report("2025-01-05", "2025-01-07", bucket, zone.parse().unwrap()).await;
-            let days =
-                report.buckets.chunks(per_day).map(|day| day.iter().map(|it| it.clicks).sum::<u64>());
+            let days = report.buckets.chunks(per_day).map(|day| day.iter().map(|it| it.clicks).sum::<u64>());
             assert_eq!((Vec::from_iter(days), report.approximate_before), (expected.into(), None), "{zone}");
         }
     }

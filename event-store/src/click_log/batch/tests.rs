@@ -33,9 +33,16 @@ fn lines(hex: &str) -> Vec<String> {
     assert_eq!((batch.producer, batch.first_sequence), (Uuid::from_bytes([0x11; 16]), 258));
     let line = |click: &Click| {
         let texts = batch.texts.texts(&click.values);
-        let known: Vec<&str> = texts.iter().map(|(_, text)| *text).filter(|text| *text != "unknown").collect();
+        let known: Vec<&str> =
+            texts.iter().map(|(_, text)| *text).filter(|text| *text != "unknown").collect();
         let after_ms = click.at_ms - 1_800_000_000_000;
-        format!("{:x} {after_ms} {} {:?} {}", click.link.as_bytes()[0], click.is_bot, click.visitor, known.join(" "))
+        format!(
+            "{:x} {after_ms} {} {:?} {}",
+            click.link.as_bytes()[0],
+            click.is_bot,
+            click.visitor,
+            known.join(" ")
+        )
     };
     batch.clicks.iter().map(line).collect()
 }

@@ -4,14 +4,22 @@ use linkstone_sql::row;
 
 use super::*;
 
-on_both_databases!(old_rows_read_the_same_before_while_and_after_they_become_facts, old_rows_are_said_to_be_approximate);
+on_both_databases!(
+    old_rows_read_the_same_before_while_and_after_they_become_facts,
+    old_rows_are_said_to_be_approximate
+);
 
 /// A quarter of an hour has the middle of it as its time.
 const QUARTER: i64 = 450_000;
 
 /// Each row is a link, a time, clicks, cells and referrers.
-async fn store_rows(clicks: &Clicks, table: &str, rows: impl IntoIterator<Item = (Uuid, i64, u64, &str, &str)>) {
-    let rows = rows.into_iter().map(|(link, at, clicks, cells, hosts)| row![link, at, clicks, 1_u64, cells, hosts]);
+async fn store_rows(
+    clicks: &Clicks,
+    table: &str,
+    rows: impl IntoIterator<Item = (Uuid, i64, u64, &str, &str)>,
+) {
+    let rows =
+        rows.into_iter().map(|(link, at, clicks, cells, hosts)| row![link, at, clicks, 1_u64, cells, hosts]);
     let insert = format!("INSERT INTO {table} (link_id, starts_at, clicks, bots, cells, referrers) {{rows}}");
     let mut tx = clicks.db.begin().await.unwrap();
     tx.with_rows(&insert, rows.collect()).await.unwrap();
@@ -24,13 +32,20 @@ async fn old_rows_read_the_same_before_while_and_after_they_become_facts(stores:
     let start_ms = at("2025-01-05T00:00:00Z").at_ms;
     let splits = (r#"{"DEm":2,"FRd":1}"#, r#"{"a.example":1,"direct":2}"#);
     // More rows than one step takes, which ends within a link.
-    let hours = (0..700 * 31).map(|n| (links[n % 700], start_ms + (n / 700) as i64 * 45_000_000 + QUARTER, 3, splits.0, splits.1));
+    let hours = (0..700 * 31)
+        .map(|n| (links[n % 700], start_ms + (n / 700) as i64 * 45_000_000 + QUARTER, 3, splits.0, splits.1));
     store_rows(&clicks, "click_hours", hours).await;
     store_rows(&clicks, "click_days", [(LINK, start_ms - 86_400_000, 3, splits.0, splits.1)]).await;
     let hour = u32::try_from(start_ms / 3_600_000).unwrap().to_le_bytes();
-    let page = [LINK.as_bytes(), &hour[..], b"\x05\0\0\0\0\0\0\0\x0a\0\x0c\0{\"DEm\":5}0{\"direct\":5}\xff\x01"].concat();
+    let page =
+        [LINK.as_bytes(), &hour[..], b"\x05\0\0\0\0\0\0\0\x0a\0\x0c\0{\"DEm\":5}0{\"direct\":5}\xff\x01"]
+            .concat();
     clicks.db.execute(sql("INSERT INTO click_runs VALUES (4, 0)")).await.unwrap();
-    clicks.db.execute(sql("INSERT INTO click_run_pages VALUES (4, $1, $2)").bind(LINK).bind(page)).await.unwrap();
+    clicks
+        .db
+        .execute(sql("INSERT INTO click_run_pages VALUES (4, $1, $2)").bind(LINK).bind(page))
+        .await
+        .unwrap();
 
     let ask = async || clicks.ask(&links, question("2025-01-01", "2025-02-01", Bucket::Day, Zone::UTC)).await;
     let before = ask().await;
@@ -38,7 +53,10 @@ async fn old_rows_read_the_same_before_while_and_after_they_become_facts(stores:
     assert_eq!((before.0.total, before.0.bots, before.0.visitors), (3 * rows + 5, rows, 0));
     assert_eq!(before.0.clicks_without_visitors, before.0.total);
     assert_eq!(json!(before.0.breakdowns[Dimension::Country]), json!({"DE": 2 * rows + 5, "FR": rows}));
-    assert_eq!(json!(before.0.breakdowns[Dimension::Referrer]), json!({"direct": 2 * rows + 5, "a.example": rows}));
+    assert_eq!(
+        json!(before.0.breakdowns[Dimension::Referrer]),
+        json!({"direct": 2 * rows + 5, "a.example": rows})
+    );
     assert_eq!(json!(before.0.breakdowns[Dimension::Os]), json!({"unknown": before.0.total}));
 
     let _projectors = [clicks.project(FOR_EVER), clicks.project(FOR_EVER)];

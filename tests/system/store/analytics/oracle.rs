@@ -83,9 +83,15 @@ async fn check(clicks: &Clicks, all: &[Click], random: &mut StdRng, is_rolled_up
         assert_eq!(Vec::from_iter(buckets), Vec::from_iter(counted), "{asked:?}");
         assert!(of_links.iter().eq(by_link.values()), "{asked:?}");
         assert_eq!(report.breakdowns, expected.breakdowns, "{asked:?}");
-        assert_eq!((report.bots, report.clicks_without_visitors), (expected.bots, expected.clicks_without_visitors));
+        assert_eq!(
+            (report.bots, report.clicks_without_visitors),
+            (expected.bots, expected.clicks_without_visitors)
+        );
         let people = BTreeSet::from_iter(by_day[days as usize..].iter().flat_map(|day| &day.1)).len() as u64;
-        assert!(report.visitors.abs_diff(people) <= if people <= 1000 { 0 } else { people / 50 }, "{asked:?}");
+        assert!(
+            report.visitors.abs_diff(people) <= if people <= 1000 { 0 } else { people / 50 },
+            "{asked:?}"
+        );
 
         let reporting = clicks.analytics.start_report(asked).await.unwrap();
         let mut facts = reporting.read_facts(&links).await.unwrap();
@@ -140,12 +146,12 @@ async fn a_merge_of_many_steps_keeps_every_click_and_every_visitor() {
     let clicks = Clicks::open(&stores).await;
     let visit = at("2025-01-05T10:00:00Z");
     let links = Vec::from_iter((0..20).map(Uuid::from_u128));
-    for layer in 0..3 {
+    for source in &WORDS[..3] {
         for part in 0..4 {
             let visit = |n: u32| Click {
                 link: if n.is_multiple_of(4) { links[n as usize / 4 % 20] } else { LINK },
                 visitor: n + 1,
-                ..visit.with(Dimension::Source, WORDS[layer])
+                ..visit.with(Dimension::Source, source)
             };
             clicks.append((part * 16_000..).take(16_000).map(visit)).await;
         }

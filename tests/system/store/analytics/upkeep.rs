@@ -16,18 +16,28 @@ on_every_back_end!(
 
 async fn pruning_rollup_and_a_rebuild_keep_every_total(stores: &Stores) {
     let clicks = Clicks::open(stores).await;
-    clicks.append([at("2025-01-05T01:00:00Z"), at("2025-01-05T23:00:00Z").with(Dimension::Referrer, "a.example")]).await;
+    clicks
+        .append([
+            at("2025-01-05T01:00:00Z"),
+            at("2025-01-05T23:00:00Z").with(Dimension::Referrer, "a.example"),
+        ])
+        .await;
     clicks.append([ago(5 * DAY), Click { is_bot: true, ..ago(5 * DAY) }]).await;
     // This batch is kept for its second click; its first lies before the horizon.
     clicks.count([ago(5 * DAY), ago(DAY)]).await;
-    let everything =
-        async || Report { visitors_summed_before: None, ..clicks.report("2025-01-01", "", Bucket::Day, Zone::UTC).await };
+    let everything = async || Report {
+        visitors_summed_before: None,
+        ..clicks.report("2025-01-01", "", Bucket::Day, Zone::UTC).await
+    };
     let before = everything().await;
     assert_eq!((before.total, before.bots), (5, 1));
 
     let _projector = clicks.project(Retention { raw: 2 * DAY, hourly: 10 * DAY });
     until(async || clicks.number("SELECT count(*) FROM click_days").await == 1).await;
-    until(async || clicks.report("2025-01-01", "", Bucket::Day, Zone::UTC).await.visitors_summed_before.is_some()).await;
+    until(async || {
+        clicks.report("2025-01-01", "", Bucket::Day, Zone::UTC).await.visitors_summed_before.is_some()
+    })
+    .await;
     assert_eq!(clicks.log.backlog(0).await.unwrap().batches, 1);
     assert_eq!(
         clicks.number("SELECT CAST(sum(clicks) AS BIGINT) FROM click_daily WHERE day = '2025-01-05'").await,
