@@ -10,9 +10,10 @@ use uuid::Uuid;
 
 use crate::{
     Options,
+    audience::Clicks,
     links::{self, LINKS},
     machine::{self, BOTH_CORES, LOAD_CORE, SERVER_CORE},
-    report, reports,
+    report,
     turns::{Turn, alternate},
     visits::{self, Pattern},
     writes::Creates,
@@ -87,7 +88,7 @@ fn restore(options: &Options) {
     assert!(server.terminate().success());
     let ids = old.sql("links.db", "SELECT hex(id) FROM link_ids");
     let ids = Vec::from_iter(ids.lines().map(|id| Uuid::try_parse(id).unwrap()));
-    reports::append_clicks(&old, None, &ids, ids.len() * CLICKS_PER_LINK);
+    Clicks::evenly(&ids, ids.len() * CLICKS_PER_LINK).append(&old, None);
 
     let began = Instant::now();
     let server = serve(Some(&vault), &old, &["--roles", "command"], BOTH_CORES);

@@ -8,6 +8,7 @@ mod batches;
 mod block;
 mod bulk;
 mod citus;
+mod duckdb;
 mod expiries;
 mod feeds;
 mod growth;
@@ -47,6 +48,12 @@ struct Options {
     /// The size of the store for `backup`, `bulk`, `citus` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions`, `tls` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
+    /// The clicks for `reports`
+    #[arg(long, default_value = "10000000")]
+    clicks: usize,
+    /// Runs `reports` on one store alone
+    #[arg(long, value_parser = ["sqlite", "postgresql"])]
+    only: Option<String>,
     /// The shards of each table for `citus`
     #[arg(long, default_value = "8")]
     shards: u32,
@@ -90,7 +97,7 @@ enum Benchmark {
     Batches,
     /// Recording 100,000 links that expire at one moment, on SQLite and PostgreSQL
     Expiries,
-    /// Reports on 100,000 links with 10,000,000 clicks, and a small owner's beside them
+    /// Reports on 100,000 links with 10,000,000 clicks, against the DuckDB on the PATH
     Reports,
     /// Blocking a host with 100,000 links, on SQLite and PostgreSQL
     Block,

@@ -1,95 +1,108 @@
-//! Reports over 30 days, for a large owner and for a small one beside it.
+//! Reports over 30 days: a large owner's beside DuckDB, and a small owner's and single links' in that store.
 
 use std::{thread::sleep, time::Duration};
 
 use chrono::{Days, Utc};
-use linkstone_domain::click::Click;
-use linkstone_event_store::click_log::{ClickBatch, ClickLog};
-use linkstone_sql::{Db, Durability};
 use linkstone_tests::{Client, Deployment, Postgres};
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rand::RngExt;
 use uuid::Uuid;
 
 use crate::{
     Options,
-    audience::Audience,
+    audience::{self, Clicks, DAYS},
     batches,
+    duckdb::DuckDb,
     links::LINKS,
     machine::{self, BOTH_CORES},
     report::{self, median, milliseconds},
 };
 
-const DAYS: u64 = 30;
-const CLICKS_PER_LINK: usize = 100;
 const SMALL_OWNER_LINKS: usize = 100;
+const SMALL_OWNER_CLICKS: usize = 10_000;
+const QUIET_LINK_CLICKS: usize = 1000;
+const FILTER: [(&str, &str); 2] = [("device", "mobile"), ("source", "newsletter")];
 
 pub fn run(options: &Options) {
     machine::pin_self(BOTH_CORES);
-    let count = options.links.min(LINKS);
-    let from = (Utc::now() - Days::new(DAYS)).date_naive();
-    let route = format!("/v1/analytics?bucket=day&from={from}");
     report::table(
-        "Store | Links | Clicks | Report ms | In Kathmandu | One tag | A small owner's: alone | Beside them",
+        "Store | Spread | Clicks | Report ms | DuckDB ms | Filtered | DuckDB | Bytes a click | DuckDB | Peak MB \
+         | A small owner's: alone | Beside them | A link with 1,000 clicks | With as many as all",
     );
-    for name in ["SQLite", "PostgreSQL, clicks apart"] {
-        let clicks_server = (name != "SQLite").then(Postgres::start_durable);
-        let clicks_url = clicks_server.as_ref().map(Postgres::url);
-        let deployment = Deployment::on(clicks_url.as_ref().map(|_| Postgres::start_durable()), None);
-        let flags = Vec::from_iter(clicks_url.iter().flat_map(|url| ["--analytics-url", url]));
-        let server = deployment.serve(&flags);
-        let owner_with = |name: &str, link_count: usize| {
-            let create = deployment.linkstone(&["token", "create", "--owner", name]).args(&flags);
-            let owner = server.visitor.with_token(&create.run());
-            let ids = batches::create(&owner, link_count).ids;
-            append_clicks(&deployment, clicks_url.as_deref(), &ids, ids.len() * CLICKS_PER_LINK);
-            machine::wait_until_idle(server.id());
-            let is_counted = || {
-                sleep(Duration::from_secs(1));
-                owner.get(&route).json()["total"] == link_count * CLICKS_PER_LINK
-            };
-            assert!((0..600).any(|_| is_counted()), "the report never has every click");
-            machine::wait_until_quiet();
-            owner
-        };
-        let ask = |owner: &Client, more: &str| {
-            let route = format!("{route}{more}");
-            median((0..options.rounds).map(|_| milliseconds(|| owner.get(&route).expect(200))))
-        };
-
-        let small = owner_with("small", SMALL_OWNER_LINKS);
-        let alone = ask(&small, "");
-        let large = owner_with("large", count);
-        println!(
-            "| {name} | {count} | {} | {:.0} | {:.0} | {:.0} | {alone:.0} | {:.0} |",
-            count * CLICKS_PER_LINK,
-            ask(&large, ""),
-            ask(&large, "&tz=Asia/Kathmandu"),
-            ask(&large, "&tag=tag-7"),
-            ask(&small, "")
-        );
+    for (store, is_zipf) in [("SQLite", false), ("SQLite", true), ("PostgreSQL", false), ("PostgreSQL", true)]
+    {
+        if options.only.as_ref().is_none_or(|only| store.eq_ignore_ascii_case(only)) {
+            measure(options, store, is_zipf);
+        }
     }
 }
 
-/// The clicks fall evenly on the links and on the last 29 days. That is the worst case: hardly two share a row.
-pub fn append_clicks(deployment: &Deployment, url: Option<&str>, links: &[Uuid], count: usize) {
-    let span_ms = (DAYS as i64 - 1) * 86_400_000;
-    let (first_ms, mut random) = (Utc::now().timestamp_millis() - span_ms, StdRng::seed_from_u64(1));
-    let mut audience = Audience::new(1);
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let db = match url {
-            Some(url) => Db::postgres(url, 1).unwrap(),
-            None => Db::sqlite(&deployment.data_dir().join("clicks.db"), Durability::Full).await.unwrap(),
+fn measure(options: &Options, store: &str, is_zipf: bool) {
+    let postgres = (store != "SQLite").then(Postgres::start_durable);
+    let database_url = postgres.as_ref().map(Postgres::url);
+    let deployment = Deployment::on(postgres, None);
+    let server = deployment.serve(&[]);
+    let range = format!("bucket=day&from={}", (Utc::now() - Days::new(DAYS)).date_naive());
+    let all_links = format!("/v1/analytics?{range}");
+    let owner_with = |name: &str, link_count: usize| {
+        let owner =
+            server.visitor.with_token(&deployment.linkstone(&["token", "create", "--owner", name]).run());
+        let links = batches::create(&owner, link_count).ids;
+        (owner, links)
+    };
+    let add = |owner: &Client, clicks: Clicks| {
+        let expected = owner.get(&all_links).json()["total"].as_u64().unwrap() + clicks.count as u64;
+        clicks.append(&deployment, database_url.as_deref());
+        let is_counted = || {
+            sleep(Duration::from_secs(1));
+            deployment.sql("analytics.db", "SELECT coalesce(sum(clicks), 0) FROM click_totals")
+                == deployment.sql("clicks.db", "SELECT sum(clicks) FROM click_batches")
         };
-        let (log, producer) = (ClickLog::new(db.clone()), Uuid::new_v4());
-        for first in (0..count).step_by(ClickBatch::MAX_CLICKS) {
-            let mut batch = ClickBatch { producer, first_sequence: first as u64, ..ClickBatch::default() };
-            for n in first..count.min(first + ClickBatch::MAX_CLICKS) {
-                let link = links[random.random_range(0..links.len())];
-                let at_ms = first_ms + span_ms * n as i64 / count as i64;
-                audience.visit(&mut batch, Click { link, at_ms, ..Click::default() });
-            }
-            log.append(&[batch.encode()], None).await.unwrap();
-        }
-        db.close().await;
-    });
+        machine::wait_until_idle(server.id());
+        assert!((0..3600).any(|_| is_counted()), "the clicks are never counted");
+        machine::wait_until_idle(server.id());
+        assert_eq!(owner.get(&all_links).json()["total"], expected);
+        machine::wait_until_quiet();
+    };
+    let ask = |owner: &Client, route: &str| {
+        median((0..options.rounds).map(|_| milliseconds(|| owner.get(route).expect(200))))
+    };
+
+    let (small, small_links) = owner_with("small", SMALL_OWNER_LINKS);
+    add(&small, Clicks::evenly(&small_links[1..], SMALL_OWNER_CLICKS));
+    add(&small, Clicks::evenly(&small_links[..1], QUIET_LINK_CLICKS));
+    let alone = ask(&small, &all_links);
+
+    let (large, links) = owner_with("large", options.links.min(LINKS));
+    let pick = |random: &mut _| -> Uuid {
+        // The popular links lie scattered among the others.
+        let zipf = |random| audience::zipf(random, links.len()) * 7919 % links.len();
+        links[if is_zipf { zipf(random) } else { RngExt::random_range(random, 0..links.len()) }]
+    };
+    let clicks = || Clicks { count: options.clicks, pick: Box::new(pick) };
+    let duckdb = DuckDb::load(clicks());
+    add(&large, clicks());
+    let bytes: f64 =
+        deployment.sql("analytics.db", "SELECT sum(length(data)) FROM click_segments").parse().unwrap();
+
+    let query: String = FILTER.iter().map(|(name, value)| format!("&{name}={value}")).collect();
+    let whole = [ask(&large, &all_links), duckdb.report_ms(&[], options.rounds)];
+    let filtered = [ask(&large, &format!("{all_links}{query}")), duckdb.report_ms(&FILTER, options.rounds)];
+    let beside = ask(&small, &all_links);
+    let quiet_link = ask(&small, &format!("/v1/links/{}/analytics?{range}", small_links[0]));
+    let peak_mb = machine::memory_mb(server.id(), "VmHWM");
+    let (famous, famous_links) = owner_with("famous", 1);
+    add(&famous, Clicks::evenly(&famous_links, options.clicks));
+    println!(
+        "| {store} | {} | {} | {:.0} | {:.0} | {:.0} | {:.0} | {:.1} | {:.1} | {peak_mb:.0} | {alone:.0} | {beside:.0} \
+         | {quiet_link:.0} | {:.0} |",
+        if is_zipf { "Zipf" } else { "Even" },
+        options.clicks,
+        whole[0],
+        whole[1],
+        filtered[0],
+        filtered[1],
+        bytes / options.clicks as f64,
+        duckdb.file_bytes() as f64 / options.clicks as f64,
+        ask(&famous, &format!("/v1/links/{}/analytics?{range}", famous_links[0])),
+    );
 }
