@@ -94,7 +94,9 @@ pub enum Error {
          were not added, and `linkstone dead-letter discard {position}` removes the letter"
     )]
     TooOldToRecount { position: u64, clicks: u64 },
-    #[error("a segment of clicks cannot be read ({0}); run `linkstone projection rebuild clicks`")]
+    #[error(
+        "a segment of clicks cannot be read ({0}); `linkstone projection rebuild clicks` mends it if its raw clicks are still kept, and else only a restore does"
+    )]
     DamagedSegment(#[from] ParquetError),
     #[error(transparent)]
     Clock(#[from] linkstone_event_store::Error),

@@ -6,7 +6,7 @@ use linkstone_domain::Time;
 use linkstone_sql::{Db, Tx};
 
 use crate::{
-    Result,
+    Error, Result,
     facts::{
         fact::period_of,
         layers::{self, State},
@@ -20,6 +20,8 @@ const SETTLE_OLDEST: Duration = Duration::from_secs(60);
 const SETTLE_NEWEST: Duration = Duration::from_secs(4);
 /// Reports probe every layer, so with this many unsettled ones the log waits.
 const MAX_UNSETTLED: usize = 2 * MAX_INPUTS;
+/// After a merge has met a damaged segment.
+const DAMAGE_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Merging {
     /// Each unsettled layer, and since when this leader has known it. Oldest first.
@@ -30,6 +32,7 @@ pub struct Merging {
     /// Whether another merge may have become worthwhile since the layers were last looked at.
     has_news: bool,
     roll_up_before_ms: i64,
+    paused_until: Instant,
 }
 
 impl Merging {
@@ -40,6 +43,7 @@ impl Merging {
             running: Vec::new(),
             has_news: true,
             roll_up_before_ms: 0,
+            paused_until: Instant::now(),
         };
         merging.note_flush(State::Unsettled, unsettled);
         merging
@@ -87,7 +91,7 @@ impl Merging {
 
     /// Begins a merge of settled layers if one is due. Returns whether any is under way.
     pub async fn plan(&mut self, db: &Db, now: Time) -> Result<bool> {
-        if std::mem::take(&mut self.has_news) {
+        if Instant::now() >= self.paused_until && std::mem::take(&mut self.has_news) {
             let mut tx = db.snapshot().await?;
             let mut free = layers::live(&mut tx).await?;
             tx.commit().await?;
@@ -104,9 +108,20 @@ impl Merging {
 
     pub async fn merge_some(&mut self, tx: &mut Tx) -> Result<()> {
         let Some(merge) = self.running.last_mut() else { return Ok(()) };
-        if merge.step(tx).await? {
-            self.running.pop();
-            self.has_news = true;
+        match merge.step(tx).await {
+            Ok(false) => {}
+            Ok(true) => {
+                self.running.pop();
+                self.has_news = true;
+            }
+            // A step reads before it writes, so nothing has changed. New clicks must go on being counted.
+            Err(error @ Error::DamagedSegment(_)) => {
+                tracing::error!(%error, "cannot merge the segments of clicks");
+                self.running.clear();
+                self.has_news = true;
+                self.paused_until = Instant::now() + DAMAGE_PAUSE;
+            }
+            Err(error) => return Err(error),
         }
         Ok(())
     }
