@@ -162,8 +162,10 @@ pub struct FeedItem {
     #[schema(example = "2027-01-05T10:00:00Z")]
     pub at: DateTime<Utc>,
     pub link: ItemLink,
-    /// For a click its `country`, `device`, `referrer` and `bot`. For an event, what the link's history shows.
-    #[schema(value_type = Object, example = json!({"country": "DE", "device": "mobile", "referrer": "direct", "bot": false}))]
+    /// For a click `bot`, and a field for each filter of a report. Its `destination` is `null` once the link is erased or
+    /// has another owner. For an event, what the link's history shows.
+    #[schema(value_type = Object, example = json!({"country": "DE", "device": "mobile", "referrer": "direct", "os": "ios",
+        "browser": "instagram", "source": "none", "destination": "https://example.com/spring", "bot": false}))]
     pub data: Value,
 }
 

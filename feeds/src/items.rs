@@ -4,8 +4,12 @@ use std::{fmt, sync::Arc};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use foldhash::HashMap;
-use linkstone_domain::{Link, Time, click::ByDimension};
-use linkstone_event_store::Recorded;
+use linkstone_domain::{
+    Destination, Link, Time,
+    click::{ByDimension, Dimension, Route},
+};
+use linkstone_event_store::{History, Recorded};
+use linkstone_identity::EVERY_OWNER;
 use linkstone_sql::sql;
 use uuid::Uuid;
 
@@ -14,7 +18,7 @@ use crate::{
     segment::{self, Entry},
 };
 
-/// A page ends early once its events have this much data.
+/// A page ends early once its events and destinations have this much data.
 const PAGE_BYTES: usize = 512 * 1024;
 /// Or once the histories of its links have.
 const HISTORY_BYTES: usize = 4 << 20;
@@ -32,7 +36,12 @@ pub struct Item {
 #[derive(Clone, Debug)]
 pub enum Happened {
     Event(Box<Recorded>),
-    Click { is_bot: bool, texts: Box<ByDimension<String>> },
+    Click {
+        is_bot: bool,
+        texts: Box<ByDimension<String>>,
+        /// `None` once the link is erased, or no longer belongs to the owner of the feed.
+        destination: Option<Destination>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -95,8 +104,8 @@ impl Feeds {
         limit: usize,
     ) -> Result<ItemPage> {
         loop {
-            let (start, entries) = self.entries(feed, after, through, limit).await?;
-            let page = self.resolve(Cursor { feed, item: start }, entries).await?;
+            let (owner, start, entries) = self.entries(feed, after, through, limit).await?;
+            let page = self.resolve(&owner, Cursor { feed, item: start }, entries).await?;
             // An empty page says that the feed has no more, so one of lost events only is passed over.
             if !page.items.is_empty() || page.passed == 0 || through != u64::MAX {
                 return Ok(page);
@@ -105,20 +114,20 @@ impl Feeds {
         }
     }
 
-    /// Where the read begins, and each entry with its number.
+    /// The feed's owner, where the read begins, and each entry with its number.
     async fn entries(
         &self,
         feed: Uuid,
         after: Option<u64>,
         through: u64,
         limit: usize,
-    ) -> Result<(u64, Vec<(u64, Entry)>)> {
+    ) -> Result<(String, u64, Vec<(u64, Entry)>)> {
         // One snapshot, so that no item can be trimmed unnoticed.
         let mut tx = self.db.snapshot().await?;
-        let trimmed = tx
-            .fetch_optional(sql("SELECT trimmed_item FROM feeds WHERE id = $1 AND deleted = 0").bind(feed))
-            .await?;
-        let trimmed = trimmed.ok_or(Error::ItemsGone)?.count(0)?;
+        let select = sql("SELECT owner, trimmed_item FROM feeds WHERE id = $1 AND deleted = 0").bind(feed);
+        let row = tx.fetch_optional(select).await?.ok_or(Error::ItemsGone)?;
+        let owner = row.get("owner")?;
+        let trimmed = row.count("trimmed_item")?;
         let after =
             Some(after.unwrap_or(trimmed)).filter(|after| *after >= trimmed).ok_or(Error::ItemsGone)?;
 
@@ -147,10 +156,10 @@ impl Feeds {
                 .extend((first..).zip(entries).filter(|(number, _)| *number > after && *number <= through));
         }
         numbered.truncate(limit);
-        Ok((after, numbered))
+        Ok((owner, after, numbered))
     }
 
-    async fn resolve(&self, start: Cursor, entries: Vec<(u64, Entry)>) -> Result<ItemPage> {
+    async fn resolve(&self, owner: &str, start: Cursor, entries: Vec<(u64, Entry)>) -> Result<ItemPage> {
         let ids: Vec<Uuid> = entries.iter().map(|(_, entry)| entry.link()).collect();
         let mut histories = self.store.log.histories_by_id(&ids).await?;
         let mut links = HashMap::default();
@@ -178,7 +187,10 @@ impl Feeds {
                 }
                 Entry::Click { id, click, texts } => {
                     let at = Time::from_timestamp_millis(click.at_ms).unwrap_or_default();
-                    (id, at, Happened::Click { is_bot: click.is_bot, texts })
+                    let may_see = owner == link.owner || owner == EVERY_OWNER;
+                    let destination = if may_see { destination_of(&texts, history) } else { None };
+                    bytes += destination.as_ref().map_or(0, |it| it.as_str().len());
+                    (id, at, Happened::Click { is_bot: click.is_bot, texts, destination })
                 }
             };
             page.items.push(Item { id, at, link: link.clone(), happened });
@@ -186,4 +198,9 @@ impl Feeds {
         }
         Ok(page)
     }
+}
+
+fn destination_of(texts: &ByDimension<String>, history: &History) -> Option<Destination> {
+    let route = Route::parse(&texts[Dimension::Destination])?;
+    route.destination(history.events.iter().map(|recorded| &recorded.event)).cloned()
 }

@@ -157,6 +157,7 @@ impl Schema {
                 each!("clicks/0003_feeds.sql"),
                 each!("clicks/0004_feed_makers.sql"),
                 each!("clicks/0005_feed_journal.sql"),
+                each!("clicks/0006_visitor_keys.sql"),
             ],
             Self::Analytics => vec![
                 each!("analytics/0001.sql"),

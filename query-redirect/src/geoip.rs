@@ -6,36 +6,44 @@ use maxminddb::{LookupResult, MaxMindDbError, PathElement::Key, Reader};
 
 const MAX_REMEMBERED_RECORDS: usize = 16_384;
 
-/// Countries from a MaxMind DB file, which is read into memory once. A clone shares the file.
+/// Places from a MaxMind DB file, which is read into memory once. A clone shares the file.
 #[derive(Clone)]
 pub(crate) struct GeoIp {
     reader: Arc<Reader<Vec<u8>>>,
     /// Decoding a record costs more than finding it, and many networks share one.
-    by_offset: HashMap<usize, Country>,
+    by_record: HashMap<usize, Place>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Place {
+    /// Where the file has it. Equal records are equal places.
+    pub record: usize,
+    pub country: Country,
 }
 
 impl GeoIp {
     pub fn open(path: &Path) -> Result<Self, MaxMindDbError> {
-        Ok(Self { reader: Reader::open_readfile(path)?.into(), by_offset: HashMap::default() })
+        Ok(Self { reader: Reader::open_readfile(path)?.into(), by_record: HashMap::default() })
     }
 
     pub fn country(&self, address: IpAddr) -> Country {
-        self.reader.lookup(address).map_or(Country::UNKNOWN, |found| decode(&found))
+        self.reader.lookup(address).map_or(Country::UNKNOWN, |found| decode_country(&found))
     }
 
-    /// Like [`GeoIp::country`], and faster for one who asks often.
-    pub fn remembered_country(&mut self, address: IpAddr) -> Country {
-        let Ok(found) = self.reader.lookup(address) else { return Country::UNKNOWN };
-        let Some(offset) = found.offset() else { return Country::UNKNOWN };
-        if self.by_offset.len() == MAX_REMEMBERED_RECORDS {
-            self.by_offset.clear();
+    /// For one who asks often.
+    pub fn place(&mut self, address: IpAddr) -> Option<&Place> {
+        let found = self.reader.lookup(address).ok()?;
+        let record = found.offset()?;
+        if self.by_record.len() == MAX_REMEMBERED_RECORDS {
+            self.by_record.clear();
         }
-        *self.by_offset.entry(offset).or_insert_with(|| decode(&found))
+        let decode = || Place { record, country: decode_country(&found) };
+        Some(self.by_record.entry(record).or_insert_with(decode))
     }
 }
 
 /// MaxMind and DB-IP nest the code; other makers keep it at the top.
-fn decode(found: &LookupResult<Vec<u8>>) -> Country {
+fn decode_country(found: &LookupResult<Vec<u8>>) -> Country {
     [&[Key("country"), Key("iso_code")][..], &[Key("country_code")], &[Key("country")]]
         .into_iter()
         .find_map(|path| found.decode_path::<&str>(path).ok().flatten())

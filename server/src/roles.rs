@@ -66,6 +66,13 @@ pub fn start(
             shutdown.run_until_cancelled(log.checkpoint_in_background(report)).await;
         });
     }
+    if has(Role::Redirect) || has(Role::Analytics) {
+        // Also in recovery, and where visitors are no longer counted: no key may outlive its day.
+        let log = stores.click_log.clone();
+        tasks.spawn("visitor key destroyer", async move |shutdown| {
+            shutdown.run_until_cancelled(Box::pin(log.destroy_old_visitor_keys())).await;
+        });
+    }
     if has(Role::Projector) {
         tasks.spawn("links projector", |shutdown| stores.links_projector().run(shutdown));
         tasks.spawn("eraser", |shutdown| stores.links_projector().finish_erasures(shutdown));
@@ -178,6 +185,7 @@ pub fn start_run(settings: &ServerSettings, click_log: ClickLog, tasks: &mut Tas
         producer: id,
         spool_dir: settings.store.data_dir.join("spool"),
         max_stale: settings.max_stale,
+        count_visitors: settings.count_visitors,
     };
     let (clicks, batcher) = clicks::pipeline(click_settings, click_log, visitors.clone(), clock.clone())?;
     tasks.spawn("click batcher", |shutdown| batcher.run(shutdown));

@@ -52,6 +52,7 @@ pub struct ServerSettings {
     pub alias_case: Option<AliasCase>,
     pub geoip_db: Option<PathBuf>,
     pub country_header: Option<HeaderName>,
+    pub count_visitors: bool,
     pub click_retention: Duration,
     pub hourly_retention: Duration,
 }
@@ -118,6 +119,7 @@ impl Default for ServerSettings {
             alias_case: None,
             geoip_db: None,
             country_header: None,
+            count_visitors: true,
             click_retention: 30 * DAY,
             hourly_retention: 90 * DAY,
         }

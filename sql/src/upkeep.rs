@@ -47,6 +47,15 @@ impl Db {
         Ok(())
     }
 
+    /// Takes what has been overwritten in a table of one page out of the database's files. SQLite has zeroed it in that
+    /// page, so only its log is left. PostgreSQL copies the table to a new file, unless someone is using it.
+    pub async fn purge_small_table(&self, table: &str) -> Result<()> {
+        if self.dialect() == Dialect::Sqlite {
+            return self.purge_deleted(0).await;
+        }
+        self.connection(true).await?.script(&format!("VACUUM (FULL, SKIP_LOCKED) {table}")).await.map(drop)
+    }
+
     /// Lets PostgreSQL reuse the room of a table's deleted rows now, without waiting for its own vacuum.
     pub async fn vacuum(&self, table: &str) -> Result<()> {
         self.with_long_timeout().connection(true).await?.script(&format!("VACUUM {table}")).await.map(drop)

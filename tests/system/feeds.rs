@@ -5,6 +5,7 @@ mod webhooks;
 
 use std::fs;
 
+use linkstone_domain::click::Dimension;
 use linkstone_tests::{
     ADMIN_TOKEN, BROWSER, Client, Deployment, Linkstone, Process, eventually, eventually_eq,
     on_every_deployment, once_available, program, repository, scratch_dir,
@@ -76,7 +77,7 @@ fn a_feed_has_what_happens_to_its_owners_links_from_its_creation_on(deployment: 
         ada.link_with("promo", json!({"tags": ["sms"], "external_id": "private-1", "title": "private 2"}));
     server
         .visitor
-        .request("GET", "/promo")
+        .request("GET", "/promo?utm_source=SMS")
         .header("User-Agent", BROWSER)
         .header("Referer", "https://a.example/x")
         .send();
@@ -91,10 +92,12 @@ fn a_feed_has_what_happens_to_its_owners_links_from_its_creation_on(deployment: 
         items[1]["link"],
         json!({"id": link.id, "short_url": link.json["short_url"], "external_id": "private-1"})
     );
-    assert_eq!(
-        items[1]["data"],
-        json!({"country": "ZZ", "device": "desktop", "referrer": "a.example", "bot": false})
-    );
+    let click = json!({"country": "ZZ", "device": "desktop", "referrer": "a.example", "source": "sms", "bot": false,
+        "destination": link.json["destination"]});
+    for (field, value) in click.as_object().unwrap() {
+        assert_eq!(&items[1]["data"][field], value, "{field}");
+    }
+    assert!(Dimension::ALL.iter().all(|dimension| items[1]["data"][dimension.name()].is_string()));
     assert_eq!(items[2]["data"]["bot"], true);
     assert_eq!(items[0]["data"], ada.get(&link.route("/history")).json()["events"][0]["data"]);
     assert_eq!(tagged.read("").0, items[1..3]);
@@ -106,9 +109,12 @@ fn a_feed_has_what_happens_to_its_owners_links_from_its_creation_on(deployment: 
     server.admin.post(&old.route("/transfer"), json!({"owner": "bob"})).expect(200);
     server.visitor.visit("old");
     eventually_eq(|| bobs.story(""), ["transferred old", "clicked old"]);
+    let destination = |feed: &Feed, index: usize| feed.read("").0[index]["data"]["destination"].clone();
+    assert_eq!([destination(&bobs, 1), destination(&all, 3)], [old.json["destination"].clone(), json!(null)]);
 
     server.admin.enforce(&link, "erase");
     assert!(!json!([all.read("").0, tagged.read("").0]).to_string().contains("private"));
+    assert_eq!(destination(&all, 1), json!(null));
     let later = ["tags_changed old", "clicked old", "transferred old", "erased promo"];
     eventually_eq(|| all.story(&cursor), later);
     expected.extend(later);

@@ -156,6 +156,11 @@ pub struct ServeFlags {
     #[arg(help_heading = "Clicks")]
     #[arg(long, env = "LINKSTONE_COUNTRY_HEADER", value_name = "NAME")]
     pub country_header: Option<HeaderName>,
+    /// Tell people apart, by a hash of address and user agent whose key is destroyed each day
+    #[arg(help_heading = "Clicks")]
+    #[arg(long, env = "LINKSTONE_COUNT_VISITORS", default_value = "true", action = clap::ArgAction::Set)]
+    #[arg(value_parser = BoolishValueParser::new(), value_name = "BOOL")]
+    pub count_visitors: bool,
     /// How long raw clicks are kept; aggregates outlive them
     #[arg(help_heading = "Clicks")]
     #[arg(long, env = "LINKSTONE_CLICK_RETENTION", default_value = "30d", value_parser = duration, value_name = "DURATION")]
@@ -257,6 +262,7 @@ impl ServeFlags {
             alias_case: self.alias_case,
             geoip_db: self.geoip_db,
             country_header: self.country_header,
+            count_visitors: self.count_visitors,
             click_retention: self.click_retention,
             hourly_retention: self.hourly_retention,
             ..ServerSettings::default()

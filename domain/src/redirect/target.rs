@@ -5,7 +5,9 @@ use std::{borrow::Cow, sync::Arc};
 use uuid::Uuid;
 
 use super::{Redirect, forwarding};
-use crate::{Destination, PasswordHash, Profile, Properties, RedirectStatus, properties::PLAIN};
+use crate::{
+    Destination, PasswordHash, Profile, Properties, RedirectStatus, click::Route, properties::PLAIN,
+};
 
 /// A [`Redirect`] as a node keeps it in memory: in 48 bytes, and one allocation for a plain link.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +16,7 @@ pub struct Target {
     lead: Lead,
     /// Unix milliseconds. `i64::MIN` for a link that is stopped.
     ends_ms: i64,
+    version: u32,
     status: RedirectStatus,
     forward_query: bool,
 }
@@ -51,6 +54,8 @@ pub enum Resolution<'a> {
         ms_left: u64,
         /// Whether every visitor of this URL gets the same, so that a CDN may keep it.
         is_shared: bool,
+        /// What the click keeps in place of the location.
+        route: Route,
     },
     NeedsPassword(&'a PasswordHash),
     /// One of the link's visits must be taken first.
@@ -67,7 +72,7 @@ impl Target {
             forward_query,
             expires_at,
             stopped,
-            version: _,
+            version,
         } = *redirect;
         let expiry_ms = expires_at.map_or(i64::MAX, |time| time.timestamp_millis());
         let ends_ms = if stopped { i64::MIN } else { expiry_ms };
@@ -76,7 +81,8 @@ impl Target {
         } else {
             Lead::WithProperties(Arc::new((destination.clone(), properties.clone())))
         };
-        Self { id, lead, ends_ms, status, forward_query }
+        let version = version.try_into().unwrap_or(u32::MAX);
+        Self { id, lead, ends_ms, version, status, forward_query }
     }
 
     /// The link's id, under which its clicks are counted.
@@ -148,8 +154,8 @@ impl Target {
             return Resolution::NeedsVisit;
         }
 
-        let rule =
-            properties.rules.first_match(&visit.profile).map(|index| &properties.rules.as_slice()[index]);
+        let matched = properties.rules.first_match(&visit.profile);
+        let rule = matched.map(|index| &properties.rules.as_slice()[index]);
         let mut location = Cow::from(rule.map_or(self.destination(), |rule| &rule.destination).as_str());
         if !visit.rest_of_path.is_empty() {
             location = forwarding::with_path(&location, visit.rest_of_path).into();
@@ -158,6 +164,7 @@ impl Target {
             location = Destination::forwarding(&location, query).into();
         }
         let (status, ms_left) = (self.status, self.ends_ms.abs_diff(now_ms));
-        Resolution::Redirect { location, status, ms_left, is_shared: !properties.depends_on_visitor() }
+        let route = Route { version: self.version, rule: matched.map(|index| index as u16) };
+        Resolution::Redirect { location, status, ms_left, is_shared: !properties.depends_on_visitor(), route }
     }
 }

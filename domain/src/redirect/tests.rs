@@ -4,7 +4,7 @@ use url::Url;
 use super::*;
 use crate::{
     Conditions, PasswordHash, Profile, Rule, Rules,
-    click::{Device, Os},
+    click::{Device, Os, Route},
 };
 
 const NOW_MS: i64 = 1_800_000_000_000;
@@ -51,7 +51,13 @@ fn a_plain_link_is_small_and_may_be_shared_until_it_expires() {
     let (location, status) = ("https://example.com/".into(), RedirectStatus::Temporary);
     assert_eq!(
         target.resolve(&Visit::default(), NOW_MS),
-        Resolution::Redirect { location, status, ms_left: 1000, is_shared: true }
+        Resolution::Redirect {
+            location,
+            status,
+            ms_left: 1000,
+            is_shared: true,
+            route: Route { version: 3, rule: None }
+        }
     );
     assert_eq!(target.resolve(&Visit::default(), NOW_MS + 1000), Resolution::NotFound);
     assert_eq!(
@@ -77,7 +83,8 @@ fn each_gate_is_passed_in_turn() {
     assert_eq!(target.resolve(&Visit { holds_visit: false, ..visit }, NOW_MS), Resolution::NeedsVisit);
     assert!(matches!(
         target.resolve(&visit, NOW_MS),
-        Resolution::Redirect { location, is_shared: false, .. } if location == "https://apps.example/app"
+        Resolution::Redirect { location, is_shared: false, route: Route { version: 3, rule: Some(0) }, .. }
+            if location == "https://apps.example/app"
     ));
 }
 

@@ -4,12 +4,14 @@
 
 mod batch;
 mod time;
+mod visitor_keys;
 
 use std::time::Duration;
 
 pub use batch::{ClickBatch, EncodedBatch, UnreadableBatch};
 use linkstone_sql::{Db, Result, Row, Rows, row, sql};
 use uuid::Uuid;
+pub use visitor_keys::{VisitorKey, utc_day};
 
 use crate::{Clock, shards::CLICK_BATCHES};
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::{SubsecRound, Utc};
 use linkstone_api_types::{DeliveryView, FeedItem, FeedMaker, FeedView, ItemLink};
-use linkstone_domain::click::Dimension;
+use linkstone_domain::{Destination, click::Dimension};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Result, event_view, within_deadline};
 use serde_json::json;
@@ -46,11 +46,12 @@ impl FeedService {
                 let event = event_view(*recorded);
                 (format!("link.{}", event.kind), event.data)
             }
-            Happened::Click { is_bot, texts } => {
+            Happened::Click { is_bot, texts, destination } => {
                 let mut data = json!({"bot": is_bot});
-                for (dimension, text) in texts.iter().filter(|(it, _)| *it != Dimension::Destination) {
+                for (dimension, text) in texts.iter() {
                     data[dimension.name()] = json!(text);
                 }
+                data[Dimension::Destination.name()] = json!(destination.as_ref().map(Destination::as_str));
                 (CLICKED.to_owned(), data)
             }
         };

@@ -8,6 +8,7 @@
 //! Every stage is bounded. A click that finds its stage full is dropped and counted.
 
 mod batcher;
+mod keys;
 mod recorder;
 mod sealer;
 mod shipper;
@@ -34,6 +35,8 @@ pub struct ClickSettings {
     pub spool_dir: PathBuf,
     /// How long analytics waits for this producer once it has fallen silent.
     pub max_stale: Duration,
+    /// Without it no key is made, and no click has a hash.
+    pub count_visitors: bool,
 }
 
 /// Counts since the process started, but for `spooled_bytes`.
@@ -64,15 +67,18 @@ pub fn pipeline(
     visitors: Arc<Visitors>,
     clock: Arc<NodeClock>,
 ) -> Result<(Recorder, Batcher), UnusableSpool> {
-    let ClickSettings { producer, spool_dir, max_stale } = settings;
+    let ClickSettings { producer, spool_dir, max_stale, count_visitors } = settings;
     let spool =
         spool::Spool::create(&spool_dir, producer).map_err(|cause| UnusableSpool(spool_dir, cause))?;
     let stats = Arc::<ClickStats>::default();
     let geoip = visitors.geoip.clone();
-    let recorder = Recorder::new(visitors, stats.clone());
+    let recorder = Recorder::new(visitors, count_visitors, stats.clone());
+    let keys = count_visitors.then(keys::Keys::default);
     let batcher = Batcher {
-        sealer: sealer::Sealer::new(producer, recorder.clone(), geoip),
-        shipper: shipper::Shipper::new(log, spool, max_stale, stats),
+        sealer: sealer::Sealer::new(producer, recorder.clone(), geoip, keys.clone()),
+        shipper: shipper::Shipper::new(log.clone(), spool, max_stale, stats),
+        keys,
+        log,
         clock,
     };
     Ok((recorder, batcher))

@@ -1,7 +1,7 @@
 //! The request path's share of counting a click: copy a few bytes under a lock that is rarely contended.
 
 use std::{
-    net::IpAddr,
+    net::{IpAddr, Ipv6Addr},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -9,7 +9,7 @@ use std::{
 };
 
 use http::{Method, request::Parts};
-use linkstone_domain::click::{Country, Referrer};
+use linkstone_domain::click::{Referrer, Route, Source};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use uuid::Uuid;
@@ -31,6 +31,7 @@ struct ClickBuffer {
     shards: [Shard; SHARDS],
     first_visit: Notify,
     visitors: Arc<Visitors>,
+    needs_address: bool,
     stats: Arc<ClickStats>,
 }
 
@@ -40,10 +41,11 @@ struct ClickBuffer {
 struct Shard(Mutex<Visits>);
 
 impl Recorder {
-    pub(super) fn new(visitors: Arc<Visitors>, stats: Arc<ClickStats>) -> Self {
+    pub(super) fn new(visitors: Arc<Visitors>, count_visitors: bool, stats: Arc<ClickStats>) -> Self {
         Self(Arc::new(ClickBuffer {
             shards: Default::default(),
             first_visit: Notify::new(),
+            needs_address: count_visitors || visitors.geoip.is_some(),
             visitors,
             stats,
         }))
@@ -51,20 +53,26 @@ impl Recorder {
 
     /// Counts a redirect. Call it before the answer is sent: watermarks rely on that. It never waits for I/O, and
     /// allocates only for a header that is new to the buffer, or while that grows to fit the load.
-    pub fn record(&self, link: Uuid, at_ms: i64, request: &Parts, peer: IpAddr) {
+    pub fn record(&self, link: Uuid, route: Route, at_ms: i64, request: &Parts, peer: IpAddr) {
         let shared = &*self.0;
         let (user_agent, referrer) = user_agent_and_referrer(request);
         let country = shared.visitors.stated_country(request, peer);
-        let needs_lookup = shared.visitors.geoip.is_some() && country == Country::UNKNOWN;
-        let address = needs_lookup.then(|| shared.visitors.address(request, peer));
+        let source = request.uri.query().map_or(&[][..], Source::parameter);
+        let address = match shared.needs_address.then(|| shared.visitors.address(request, peer)) {
+            Some(IpAddr::V4(address)) => address.to_ipv6_mapped(),
+            Some(IpAddr::V6(address)) => address,
+            None => Ipv6Addr::UNSPECIFIED,
+        };
 
         let mut visits = shared.shards[shard_of_this_thread()].0.lock();
         if visits.is_full() {
             shared.stats.dropped.fetch_add(1, Relaxed);
             return;
         }
-        let (user_agent, origin) = (visits.user_agents.number(user_agent), visits.origins.number(referrer));
-        visits.list.push(RecordedVisit { link, at_ms, country, address, user_agent, origin });
+        let user_agent = visits.user_agents.number(user_agent);
+        let origin = visits.origins.number(referrer);
+        let source = visits.sources.number(source);
+        visits.list.push(RecordedVisit { link, at_ms, route, country, address, user_agent, origin, source });
         if visits.list.len() == 1 {
             drop(visits);
             shared.first_visit.notify_one();

@@ -1,12 +1,25 @@
-//! Turns recorded visits into numbered batches. Addresses and user agents end here.
+//! Turns recorded visits into numbered batches. Addresses, user agents and queries end here.
+//!
+//! Each distinct header is read once for a buffer, and each text gets its number once for a batch. A click then costs
+//! a few look-ups by number, and the hash of its visitor.
+
+use std::net::Ipv6Addr;
 
 use foldhash::HashMap;
-use linkstone_domain::click::{ByDimension, Click, Device, Dimension, Referrer, UNKNOWN, Visitor};
-use linkstone_event_store::click_log::{ClickBatch, EncodedBatch};
+use linkstone_domain::click::{
+    Click, Country, Device, Dictionaries, Dimension, OTHER, Os, Referrer, Route, Source, Values, Visitor,
+    VisitorHash, browser_of,
+};
+use linkstone_event_store::click_log::{ClickBatch, EncodedBatch, utc_day};
+use siphasher::sip::SipHasher13;
 use uuid::Uuid;
 
-use super::{recorder::Recorder, visits::Visits};
-use crate::geoip::GeoIp;
+use super::{
+    keys::Keys,
+    recorder::Recorder,
+    visits::{RecordedVisit, Visits},
+};
+use crate::geoip::{GeoIp, Place};
 
 /// About 2 MB at most. A table starts afresh when it is full.
 const MAX_REMEMBERED: usize = 4096;
@@ -15,9 +28,21 @@ pub(super) struct Sealer {
     pub recorder: Recorder,
     spare: Visits,
     geoip: Option<GeoIp>,
-    visitors: Remembered<Visitor>,
+    keys: Option<Keys>,
+    agents: Remembered<Agent>,
     referrers: Remembered<Referrer>,
     open: ClickBatch,
+}
+
+/// What a user agent says.
+#[derive(Clone, Copy)]
+struct Agent {
+    is_bot: bool,
+    device: &'static str,
+    os: &'static str,
+    browser: &'static str,
+    /// Stands for the whole user agent in a visitor's hash. It is the same on every node.
+    digest: u64,
 }
 
 /// What recent headers were read as.
@@ -26,13 +51,39 @@ struct Remembered<T> {
     known: HashMap<Box<[u8]>, T>,
 }
 
+/// A buffer's texts as they were read, by their numbers in it.
+struct Readings {
+    agents: Vec<Agent>,
+    referrers: Vec<Referrer>,
+    sources: Vec<Source>,
+}
+
+/// Gives one buffer's visits their values in one batch.
+struct Numbering<'a> {
+    readings: &'a Readings,
+    texts: &'a mut Dictionaries,
+    agents: Vec<Option<[u32; 3]>>,
+    referrers: Vec<Option<u32>>,
+    sources: Vec<Option<u32>>,
+    routes: HashMap<Route, u32>,
+    /// By the country that a proxy has named, and the record of the address.
+    places: HashMap<(Country, Option<usize>), Values>,
+}
+
+/// Hashes visitors with the key of their click's day.
+struct VisitorHasher<'a> {
+    keys: &'a Keys,
+    current: Option<(i64, SipHasher13)>,
+}
+
 impl Sealer {
-    pub fn new(producer: Uuid, recorder: Recorder, geoip: Option<GeoIp>) -> Self {
+    pub fn new(producer: Uuid, recorder: Recorder, geoip: Option<GeoIp>, keys: Option<Keys>) -> Self {
         Self {
             recorder,
             spare: Visits::default(),
             geoip,
-            visitors: Remembered { read: Visitor::from_user_agent, known: HashMap::default() },
+            keys,
+            agents: Remembered { read: Agent::read, known: HashMap::default() },
             referrers: Remembered { read: Referrer::from_header, known: HashMap::default() },
             open: ClickBatch { producer, ..ClickBatch::default() },
         }
@@ -40,31 +91,24 @@ impl Sealer {
 
     /// Everything recorded before this call.
     pub fn seal(&mut self) -> Vec<EncodedBatch> {
-        let Self { recorder, spare, geoip, visitors, referrers, open } = self;
+        let Self { recorder, spare, geoip, keys, agents, referrers, open } = self;
+        let mut hasher = keys.as_ref().map(|keys| VisitorHasher { keys, current: None });
         let mut sealed = Vec::new();
         recorder.drain(spare, |visits| {
-            let visitors = visits.user_agents.map(|user_agent| visitors.read(user_agent));
-            let referrers = visits.origins.map(|origin| referrers.read(origin));
-            for visit in &visits.list {
-                let (visitor, origin) = (visitors[visit.user_agent as usize], visit.origin as usize);
-                let country = match (visit.address, &mut *geoip) {
-                    (Some(address), Some(geoip)) if visitor != Visitor::Bot => {
-                        geoip.remembered_country(address)
-                    }
-                    _ => visit.country,
-                };
-                let device = if let Visitor::Person(device) = visitor { device } else { Device::Other };
-                let texts = ByDimension::from_fn(|dimension| match dimension {
-                    Dimension::Country => country.as_str(),
-                    Dimension::Device => device.as_str(),
-                    Dimension::Referrer => referrers[origin].as_str(),
-                    _ => UNKNOWN,
-                });
-                let is_bot = visitor == Visitor::Bot;
-                open.push(Click { link: visit.link, at_ms: visit.at_ms, is_bot, ..Click::default() }, texts);
+            let readings = Readings {
+                agents: visits.user_agents.map(|user_agent| agents.read(user_agent)),
+                referrers: visits.origins.map(|origin| referrers.read(origin)),
+                sources: visits.sources.map(Source::from_parameter),
+            };
+            let mut waiting = &visits.list[..];
+            while !waiting.is_empty() {
+                let room = ClickBatch::MAX_CLICKS - open.clicks.len();
+                let (fitting, rest) = waiting.split_at(room.min(waiting.len()));
+                add(open, fitting, &readings, geoip.as_mut(), hasher.as_mut());
                 if open.clicks.len() == ClickBatch::MAX_CLICKS {
                     sealed.push(close(open));
                 }
+                waiting = rest;
             }
         });
         if !open.clicks.is_empty() {
@@ -76,7 +120,126 @@ impl Sealer {
     /// Gives back what a burst made the buffers grow to.
     pub fn shrink(&mut self) {
         self.spare = Visits::default();
+        self.open.clicks = Vec::new();
         self.recorder.shrink();
+    }
+}
+
+fn add(
+    batch: &mut ClickBatch,
+    visits: &[RecordedVisit],
+    readings: &Readings,
+    mut geoip: Option<&mut GeoIp>,
+    mut hasher: Option<&mut VisitorHasher>,
+) {
+    let mut numbering = Numbering::new(readings, &mut batch.texts);
+    for visit in visits {
+        let Agent { is_bot, digest, .. } = readings.agents[visit.user_agent as usize];
+        let mut place = None;
+        let mut visitor = None;
+        if !is_bot {
+            place = geoip.as_mut().and_then(|geoip| geoip.place(visit.address.to_canonical()));
+            visitor = hasher.as_mut().map(|hasher| hasher.hash(visit.at_ms, visit.address, digest));
+        }
+        let values = numbering.values(visit, place);
+        batch.clicks.push(Click { link: visit.link, at_ms: visit.at_ms, is_bot, visitor, values });
+    }
+}
+
+/// Encodes a batch, and makes it the empty one that follows.
+fn close(batch: &mut ClickBatch) -> EncodedBatch {
+    let encoded = batch.encode();
+    batch.first_sequence = batch.sequences().end;
+    batch.clicks.clear();
+    batch.texts = Dictionaries::default();
+    encoded
+}
+
+impl<'a> Numbering<'a> {
+    fn new(readings: &'a Readings, texts: &'a mut Dictionaries) -> Self {
+        Self {
+            agents: vec![None; readings.agents.len()],
+            referrers: vec![None; readings.referrers.len()],
+            sources: vec![None; readings.sources.len()],
+            routes: HashMap::default(),
+            places: HashMap::default(),
+            readings,
+            texts,
+        }
+    }
+
+    /// Every dimension gets its value here.
+    fn values(&mut self, visit: &RecordedVisit, place: Option<&Place>) -> Values {
+        let Self { readings, texts, agents, referrers, sources, routes, places } = self;
+        let mut values =
+            *places.entry((visit.country, place.map(|place| place.record))).or_insert_with(|| {
+                let country = match place {
+                    Some(place) if visit.country == Country::UNKNOWN => place.country,
+                    _ => visit.country,
+                };
+                let mut values = Values::default();
+                values[Dimension::Country] = texts[Dimension::Country].number(country.as_str());
+                values
+            });
+
+        let index = visit.user_agent as usize;
+        let [device, os, browser] = *agents[index].get_or_insert_with(|| {
+            let agent = &readings.agents[index];
+            [
+                texts[Dimension::Device].number(agent.device),
+                texts[Dimension::Os].number(agent.os),
+                texts[Dimension::Browser].number(agent.browser),
+            ]
+        });
+        values[Dimension::Device] = device;
+        values[Dimension::Os] = os;
+        values[Dimension::Browser] = browser;
+
+        let index = visit.origin as usize;
+        let number = || texts[Dimension::Referrer].number(readings.referrers[index].as_str());
+        values[Dimension::Referrer] = *referrers[index].get_or_insert_with(number);
+
+        let index = visit.source as usize;
+        let number = || texts[Dimension::Source].number(readings.sources[index].as_str());
+        values[Dimension::Source] = *sources[index].get_or_insert_with(number);
+
+        let number = || texts[Dimension::Destination].number(&visit.route.to_string());
+        values[Dimension::Destination] = *routes.entry(visit.route).or_insert_with(number);
+        values
+    }
+}
+
+impl VisitorHasher<'_> {
+    fn hash(&mut self, at_ms: i64, address: Ipv6Addr, user_agent_digest: u64) -> VisitorHash {
+        let day = utc_day(at_ms);
+        self.current.take_if(|(keyed_for, _)| *keyed_for != day);
+        let (_, hasher) =
+            self.current.get_or_insert_with(|| (day, SipHasher13::new_with_key(&self.keys.of_day(day))));
+        let mut visitor = [0; 24];
+        visitor[..16].copy_from_slice(&address.octets());
+        visitor[16..].copy_from_slice(&user_agent_digest.to_le_bytes());
+        VisitorHash::new(hasher.hash(&visitor) as u32).unwrap_or(VisitorHash::MIN)
+    }
+}
+
+impl Agent {
+    fn read(user_agent: &[u8]) -> Self {
+        let (Visitor::Person(device), os) = Visitor::with_os(user_agent) else {
+            return Self {
+                is_bot: true,
+                device: Device::Other.as_str(),
+                os: OTHER,
+                browser: OTHER,
+                digest: 0,
+            };
+        };
+        Self {
+            is_bot: false,
+            device: device.as_str(),
+            os: os.map_or(OTHER, Os::as_str),
+            browser: browser_of(user_agent),
+            digest: SipHasher13::new().hash(user_agent),
+        }
     }
 }
 
@@ -91,141 +254,5 @@ impl<T: Clone> Remembered<T> {
     }
 }
 
-/// Encodes a batch, and makes it the empty one that follows.
-fn close(batch: &mut ClickBatch) -> EncodedBatch {
-    let encoded = batch.encode();
-    batch.first_sequence = batch.sequences().end;
-    batch.clicks.clear();
-    batch.texts = Default::default();
-    encoded
-}
-
 #[cfg(test)]
-mod tests {
-    use std::sync::{Arc, atomic::Ordering::Relaxed};
-
-    use http::{HeaderName, Request, request::Builder};
-
-    use super::*;
-    use crate::{VisitorSettings, Visitors, proxies::TrustedProxies};
-
-    const PHONE: &str = "Mozilla/5.0 (Android 15; Mobile; rv:143.0) Gecko/143.0 Firefox/143.0";
-    const PROXY: [u8; 4] = [10, 0, 0, 1];
-
-    fn sealer() -> Sealer {
-        let proxies = TrustedProxies::new(vec!["10.0.0.0/8".parse().unwrap()]);
-        let country_header = Some(HeaderName::from_static("cf-ipcountry"));
-        let visitors = Visitors::new(VisitorSettings { proxies, country_header, geoip_db: None }).unwrap();
-        Sealer::new(Uuid::nil(), Recorder::new(Arc::new(visitors), Arc::default()), None)
-    }
-
-    fn record(sealer: &Sealer, request: Builder, peer: [u8; 4]) {
-        sealer.recorder.record(Uuid::nil(), 1, &request.body(()).unwrap().into_parts().0, peer.into());
-    }
-
-    fn phone() -> Builder {
-        Request::get("/a?secret").header("user-agent", PHONE)
-    }
-
-    fn decode(sealed: &[EncodedBatch]) -> Vec<ClickBatch> {
-        sealed.iter().map(|batch| ClickBatch::decode(&batch.bytes).unwrap()).collect()
-    }
-
-    #[test]
-    fn heads_and_prefetches_are_bots_whatever_their_user_agent() {
-        let mut sealer = sealer();
-        record(&sealer, phone().method("HEAD"), PROXY);
-        record(&sealer, phone().header("sec-purpose", "prefetch;prerender"), PROXY);
-        record(&sealer, phone().header("x-purpose", "Preview"), PROXY);
-        record(&sealer, Request::get("/a"), PROXY);
-        record(&sealer, phone().header("purpose", "reading"), PROXY);
-        let are_bots: Vec<_> = decode(&sealer.seal())[0].clicks.iter().map(|click| click.is_bot).collect();
-        assert_eq!(are_bots, [true, true, true, true, false]);
-    }
-
-    #[test]
-    fn the_country_header_is_believed_from_trusted_proxies_only() {
-        let mut sealer = sealer();
-        record(&sealer, phone().header("cf-ipcountry", "se"), PROXY);
-        record(&sealer, phone().header("cf-ipcountry", "se"), [192, 0, 2, 1]);
-        let batch = &decode(&sealer.seal())[0];
-        let countries = batch.clicks.iter().map(|click| batch.texts.texts(&click.values)[Dimension::Country]);
-        assert_eq!(Vec::from_iter(countries), ["SE", "ZZ"]);
-    }
-
-    #[test]
-    fn a_full_buffer_drops_and_counts_and_numbers_leave_no_gap() {
-        let mut sealer = sealer();
-        let (request, ()) = phone().body(()).unwrap().into_parts();
-        (0..140_000).for_each(|_| sealer.recorder.record(Uuid::nil(), 1, &request, PROXY.into()));
-        let dropped = sealer.recorder.stats().dropped.load(Relaxed);
-        let mut batches = decode(&sealer.seal());
-        record(&sealer, phone(), PROXY);
-        batches.extend(decode(&sealer.seal()));
-        assert!(dropped > 0);
-        assert!(batches.iter().flat_map(ClickBatch::sequences).eq(0..140_001 - dropped));
-    }
-
-    #[test]
-    fn each_click_keeps_its_headers_across_threads_and_batches() {
-        let mut sealer = sealer();
-        let visits = [
-            (PHONE, "https://a.example/x", Visitor::Person(Device::Mobile), "a.example"),
-            ("curl/8.5.0", "", Visitor::Bot, "direct"),
-            (PHONE, "https://b.example/", Visitor::Person(Device::Mobile), "b.example"),
-        ];
-        for first in 0..visits.len() {
-            let record_many = || {
-                for kind in (first..first + 7000).map(|n| n % visits.len()) {
-                    let request = Request::get("/")
-                        .header("user-agent", visits[kind].0)
-                        .header("referer", visits[kind].1);
-                    sealer.recorder.record(
-                        Uuid::nil(),
-                        kind as i64,
-                        &request.body(()).unwrap().into_parts().0,
-                        PROXY.into(),
-                    );
-                }
-            };
-            std::thread::scope(|scope| drop(scope.spawn(record_many)));
-        }
-        let batches = decode(&sealer.seal());
-        assert_eq!(Vec::from_iter(batches.iter().map(|batch| batch.clicks.len())), [16_384, 4616]);
-        for batch in &batches {
-            for click in &batch.clicks {
-                let (.., visitor, referrer) = visits[click.at_ms as usize];
-                assert_eq!(
-                    (click.is_bot, batch.texts.texts(&click.values)[Dimension::Referrer]),
-                    (visitor == Visitor::Bot, referrer)
-                );
-            }
-        }
-    }
-
-    #[test]
-    fn long_distinct_headers_fill_the_buffer_early() {
-        let mut sealer = sealer();
-        (0..20_000).for_each(|n| {
-            record(&sealer, Request::get("/").header("user-agent", format!("{n:<900}")), PROXY)
-        });
-        let kept: u64 = sealer.seal().iter().map(|batch| batch.clicks).sum();
-        assert_eq!((kept, sealer.recorder.stats().dropped.load(Relaxed)), (16_384, 3616));
-    }
-
-    #[test]
-    fn a_million_distinct_user_agents_and_referrers_stay_bounded() {
-        let mut sealer = sealer();
-        let mut clicks = 0;
-        for round in 0..50 {
-            for n in round * 20_000..(round + 1) * 20_000 {
-                let request =
-                    Request::get("/").header("user-agent", n).header("referer", format!("a://h{n}"));
-                record(&sealer, request, PROXY);
-            }
-            clicks += sealer.seal().iter().map(|batch| batch.clicks).sum::<u64>();
-            assert!(sealer.visitors.known.len().max(sealer.referrers.known.len()) <= MAX_REMEMBERED);
-        }
-        assert_eq!(clicks, 1_000_000);
-    }
-}
+mod tests;

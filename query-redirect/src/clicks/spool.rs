@@ -14,7 +14,7 @@ use linkstone_event_store::click_log::{ClickBatch, EncodedBatch};
 use tokio::{fs, io::AsyncWriteExt};
 use uuid::Uuid;
 
-/// About 40 million clicks.
+/// About 33 million clicks.
 const MAX_SPOOL_BYTES: u64 = 1 << 30;
 /// A file is sent in one append, and is closed once it has this size.
 const FILE_BYTES: u64 = 1 << 20;

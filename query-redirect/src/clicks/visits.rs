@@ -1,9 +1,9 @@
 //! A buffer of visits that wait to be sealed.
 
-use std::net::IpAddr;
+use std::net::Ipv6Addr;
 
 use foldhash::HashMap;
-use linkstone_domain::click::Country;
+use linkstone_domain::click::{Country, Route};
 use uuid::Uuid;
 
 /// About a second of one core's redirects.
@@ -17,16 +17,20 @@ pub(super) struct Visits {
     pub list: Vec<RecordedVisit>,
     pub user_agents: Texts,
     pub origins: Texts,
+    pub sources: Texts,
 }
 
 pub(super) struct RecordedVisit {
     pub link: Uuid,
     pub at_ms: i64,
+    pub route: Route,
+    /// As a trusted proxy has named it.
     pub country: Country,
-    /// Only where the country has yet to be looked up.
-    pub address: Option<IpAddr>,
+    /// An IPv4 address is mapped into it. It is left unspecified if neither a place nor a hash is made of it.
+    pub address: Ipv6Addr,
     pub user_agent: u32,
     pub origin: u32,
+    pub source: u32,
 }
 
 /// Distinct texts, numbered in order. The empty one is always number 0.
@@ -38,12 +42,13 @@ pub(super) struct Texts {
 
 impl Visits {
     pub fn is_full(&self) -> bool {
-        self.list.len() >= MAX_VISITS || self.user_agents.bytes + self.origins.bytes >= MAX_TEXT_BYTES
+        let text_bytes = self.user_agents.bytes + self.origins.bytes + self.sources.bytes;
+        self.list.len() >= MAX_VISITS || text_bytes >= MAX_TEXT_BYTES
     }
 
     pub fn clear(&mut self) {
         self.list.clear();
-        for texts in [&mut self.user_agents, &mut self.origins] {
+        for texts in [&mut self.user_agents, &mut self.origins, &mut self.sources] {
             texts.numbers.clear();
             texts.bytes = 0;
         }
@@ -51,6 +56,7 @@ impl Visits {
 }
 
 impl Texts {
+    #[inline]
     pub fn number(&mut self, text: &[u8]) -> u32 {
         if text.is_empty() {
             return 0;

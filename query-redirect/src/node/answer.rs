@@ -56,8 +56,8 @@ impl Node {
             let visit = self.visit(&target, &request, peer);
             let resolution = target.resolve(&visit, self.clock.ms_for(&target, arrived));
             match resolution {
-                Resolution::Redirect { .. } => {
-                    self.clicks.record(target.id(), self.clock.time_ms(arrived), &request, peer)
+                Resolution::Redirect { route, .. } => {
+                    self.clicks.record(target.id(), route, self.clock.time_ms(arrived), &request, peer)
                 }
                 Resolution::NeedsPassword(_) => return Answer::Ready(pages::password_form(&request)),
                 Resolution::NeedsVisit | Resolution::NotFound => {}
@@ -170,8 +170,16 @@ impl Node {
 
         let target = &found.target;
         let resolution = target.resolve(&visit, self.now_ms(target));
-        if matches!(resolution, Resolution::Redirect { .. }) && !is_repeat {
-            self.clicks.record(target.id(), self.clock.time_ms(pending.arrived), request, pending.peer);
+        if let Resolution::Redirect { route, .. } = resolution
+            && !is_repeat
+        {
+            self.clicks.record(
+                target.id(),
+                route,
+                self.clock.time_ms(pending.arrived),
+                request,
+                pending.peer,
+            );
         }
         Ok(self.respond(target, found.purpose, resolution, &mut pending.request, pending.arrived))
     }
@@ -192,7 +200,7 @@ impl Node {
         request: &mut Parts,
         arrived: Moment,
     ) -> Response {
-        let Resolution::Redirect { location, status, ms_left, is_shared } = resolution else {
+        let Resolution::Redirect { location, status, ms_left, is_shared, .. } = resolution else {
             return self.not_found(request, arrived);
         };
         let headers = std::mem::take(&mut request.headers);

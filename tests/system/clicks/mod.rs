@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 mod dead_letters;
 pub mod mmdb;
 mod spool;
+mod visitors;
 mod wrong_clocks;
 
 on_both_deployments!(people_and_bots_are_counted_apart, analytics_catches_up_exactly_after_a_stop);

@@ -1,4 +1,5 @@
 use super::*;
+use crate::click::browser_of;
 
 const BLINK: &str = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0.0.0";
 const WEBKIT: &str = "AppleWebKit/605.1.15 (KHTML, like Gecko)";
@@ -183,4 +184,38 @@ fn a_browser_for_ios_is_on_ios_though_it_claims_a_mac() {
     }
     assert_eq!(read("Mobile/15E148").1, Some(Os::Ios));
     assert_eq!(read("Version/26.0 Safari/605.1.15").1, Some(Os::Macos));
+}
+
+#[test]
+fn the_browser_is_the_app_or_the_most_particular_one_that_is_named() {
+    let mac = |suffix| format!("Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) {WEBKIT} {suffix}");
+    for (user_agent, browser) in [
+        (windows(""), "chrome"),
+        (android("moto g(60)", "Mobile Safari/537.36"), "chrome"),
+        (iphone("CriOS/141.0.7390.41 Safari/604.1"), "chrome"),
+        (mac("CriOS/130 Version/11.1.1 Safari/605.1.15"), "chrome"),
+        (iphone("Version/26.0 Safari/604.1"), "safari"),
+        (mac("Version/26.0 Safari/605.1.15"), "safari"),
+        ("Mozilla/5.0 (X11; Ubuntu; Linux x86_64; rv:143.0) Gecko/20100101 Firefox/143.0".into(), "firefox"),
+        (iphone("FxiOS/143.0 Safari/605.1.15"), "firefox"),
+        (windows("Edg/141.0.0.0"), "edge"),
+        (iphone("Version/18.0 EdgiOS/141.0 Safari/605.1.15"), "edge"),
+        (android("K", "SamsungBrowser/28.0 Mobile Safari/537.36"), "samsung"),
+        (windows("OPR/122.0.0.0"), "opera"),
+        (iphone("Instagram 400.0.0.20.80 (iPhone17,1; iOS 18_6; en_US) [FBAN/x]"), "instagram"),
+        (web_view("[FB_IAB/FB4A;FBAV/530.0.0.48.74;]"), "facebook"),
+        (web_view("[FB_IAB/Orca-Android;FBAV/530.0.0.48.74;]"), "messenger"),
+        (iphone("[LinkedInApp]/9.32.100"), "linkedin"),
+        (web_view("musical_ly_2024108030 JsSdk/1.0 BytedanceWebview/d8a21c6"), "tiktok"),
+        (iphone("Snapchat/13.60.0.40 (like Safari/8621.3.11.10.3, panda)"), "snapchat"),
+        (web_view("XWEB/1380187 MicroMessenger/8.0.63.2920(0x28003F3C) WeChat/arm64"), "wechat"),
+        (iphone("Safari Line/15.15.0"), "line"),
+        (iphone("GSA/388.0.811331708 Safari/604.1"), "google"),
+        (web_view(""), "other"),
+        (iphone(""), "other"),
+        (windows("Unheard-Of/1.0"), "other"),
+        (String::new(), "other"),
+    ] {
+        assert_eq!(browser_of(user_agent.as_bytes()), browser, "{user_agent}");
+    }
 }
