@@ -95,9 +95,11 @@ pub enum Error {
     )]
     TooOldToRecount { position: u64, clicks: u64 },
     #[error(
-        "a segment of clicks cannot be read ({0}); `linkstone projection rebuild clicks` mends it if its raw clicks are still kept, and else only a restore does"
+        "a segment of clicks cannot be read ({0}); `linkstone projection rebuild clicks` replaces it, as far as its raw clicks are still kept"
     )]
     DamagedSegment(#[from] ParquetError),
+    #[error("a segment of clicks has a dimension that this release does not know; upgrade this process")]
+    NewerSegment,
     #[error(transparent)]
     Clock(#[from] linkstone_event_store::Error),
     #[error(transparent)]

@@ -20,7 +20,7 @@ const SETTLE_OLDEST: Duration = Duration::from_secs(60);
 const SETTLE_NEWEST: Duration = Duration::from_secs(4);
 /// Reports probe every layer, so with this many unsettled ones the log waits.
 const MAX_UNSETTLED: usize = 2 * MAX_INPUTS;
-/// After a merge has met a damaged segment.
+/// The layers of a merge that has met a damaged segment are left alone for this long. Others go on being merged.
 const DAMAGE_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Merging {
@@ -32,7 +32,7 @@ pub struct Merging {
     /// Whether another merge may have become worthwhile since the layers were last looked at.
     has_news: bool,
     roll_up_before_ms: i64,
-    paused_until: Instant,
+    failed: Vec<(Merge, Instant)>,
 }
 
 impl Merging {
@@ -43,7 +43,7 @@ impl Merging {
             running: Vec::new(),
             has_news: true,
             roll_up_before_ms: 0,
-            paused_until: Instant::now(),
+            failed: Vec::new(),
         };
         merging.note_flush(State::Unsettled, unsettled);
         merging
@@ -91,11 +91,12 @@ impl Merging {
 
     /// Begins a merge of settled layers if one is due. Returns whether any is under way.
     pub async fn plan(&mut self, db: &Db, now: Time) -> Result<bool> {
-        if Instant::now() >= self.paused_until && std::mem::take(&mut self.has_news) {
+        if std::mem::take(&mut self.has_news) {
             let mut tx = db.snapshot().await?;
             let mut free = layers::live(&mut tx).await?;
             tx.commit().await?;
-            let merges = || self.running.iter().chain(&self.settling);
+            self.failed.retain(|(_, at)| at.elapsed() < DAMAGE_PAUSE);
+            let merges = || self.running.iter().chain(&self.settling).chain(self.failed.iter().map(|it| &it.0));
             free.retain(|layer| layer.state == State::Settled && !merges().any(|merge| merge.uses(layer.id)));
             // A rollup wants all layers of its period, so it waits for the merges that have some.
             let roll_up =
@@ -117,9 +118,8 @@ impl Merging {
             // A step reads before it writes, so nothing has changed. New clicks must go on being counted.
             Err(error @ Error::DamagedSegment(_)) => {
                 tracing::error!(%error, "cannot merge the segments of clicks");
-                self.running.clear();
+                self.failed.extend(self.running.pop().map(|merge| (merge, Instant::now())));
                 self.has_news = true;
-                self.paused_until = Instant::now() + DAMAGE_PAUSE;
             }
             Err(error) => return Err(error),
         }

@@ -113,8 +113,13 @@ async fn count_and_keep_up(leader: &mut Leader<'_>, upkeep: &mut Upkeep) -> Resu
         let started = Instant::now();
         if leader.merging.is_settling_due() {
             leader.settle_some().await?;
-        } else if !upkeep.step(leader).await? && !leader.merge_some().await? {
-            break;
+        } else {
+            // They take turns. A rollup of the rows can last an hour, and layers must not pile up meanwhile.
+            let has_kept_up = upkeep.step(leader).await?;
+            let has_merged = leader.merge_some().await?;
+            if !has_kept_up && !has_merged {
+                break;
+            }
         }
         // Upkeep takes half the time at most, because redirects may share the core.
         sleep_until(next_poll.min(Instant::now() + started.elapsed())).await;

@@ -6,7 +6,9 @@
 mod pairing;
 mod run_page;
 
-use linkstone_sql::{Db, Tx, sql};
+use std::ops::Range;
+
+use linkstone_sql::{ByteLimit, Db, Tx, sql};
 use uuid::Uuid;
 
 use crate::{
@@ -22,6 +24,7 @@ use crate::{
 };
 
 const STEP_ROWS: usize = 20_000;
+const STEP_BYTES: ByteLimit = ByteLimit { columns: &["cells", "referrers"], bytes: 1 << 20 };
 const STEP_PAGES: usize = 500;
 const READ_LINKS: usize = 500;
 /// Below every link and time.
@@ -76,6 +79,10 @@ impl Conversion {
         })
     }
 
+    pub fn is_done(&self) -> bool {
+        self.stage == Stage::Done
+    }
+
     async fn store(self, tx: &mut Tx) -> Result<()> {
         let upsert = sql(
             "INSERT INTO click_conversion (id, stage, after_link, after_time, guessed_before)
@@ -96,7 +103,7 @@ impl Conversion {
 /// Returns once every row has become facts. Call it before anything writes a row.
 pub async fn finish(db: &Db) -> Result<()> {
     let mut tx = db.snapshot().await?;
-    let is_done = Conversion::read(&mut tx).await?.stage == Stage::Done;
+    let is_done = Conversion::read(&mut tx).await?.is_done();
     tx.commit().await?;
     if is_done {
         return Ok(());
@@ -159,19 +166,19 @@ async fn read_rows(
     tx: &mut Tx,
     stage: Stage,
     after: (Uuid, i64),
-    links: Option<&[Uuid]>,
+    only: Option<(&[Uuid], &Range<i64>)>,
 ) -> Result<Vec<Tally>> {
     let table = stage.as_str();
-    let of_links = if links.is_some() { "AND link_id IN ($4)" } else { "" };
+    let narrowing = if only.is_some() { "AND link_id IN ($4) AND starts_at >= $5 AND starts_at < $6" } else { "" };
     let select = sql(format!(
-        "SELECT {COLUMNS} FROM {table} WHERE (link_id, starts_at) > ($1, $2) {of_links}
+        "SELECT {COLUMNS} FROM {table} WHERE (link_id, starts_at) > ($1, $2) {narrowing}
          ORDER BY link_id, starts_at LIMIT $3"
     ));
     let mut select = select.bind(after.0).bind(after.1).bind(STEP_ROWS);
-    if let Some(links) = links {
-        select = select.bind_list(links.iter().copied());
+    if let Some((links, time_ms)) = only {
+        select = select.bind_list(links.iter().copied()).bind(time_ms.start).bind(time_ms.end);
     }
-    counts::read(&tx.fetch(select).await?)
+    counts::read(&tx.fetch(select.up_to(STEP_BYTES)).await?)
 }
 
 /// Also returns the end of the last tally whose values had to be paired by guess.
@@ -194,19 +201,20 @@ pub struct Unconverted {
     pub read: Conversion,
     /// How many of the links have been read in this stage.
     links_read: usize,
+    reach_ms: Range<i64>,
 }
 
 impl Unconverted {
-    pub async fn start(tx: &mut Tx) -> Result<Self> {
-        Ok(Self { read: Conversion::read(tx).await?, links_read: 0 })
+    pub async fn start(tx: &mut Tx, reach_ms: Range<i64>) -> Result<Self> {
+        Ok(Self { read: Conversion::read(tx).await?, links_read: 0, reach_ms })
     }
 
-    /// `links` are sorted, and the same in each call. The segments may have other links too.
+    /// `links` are sorted, and the same in each call.
     pub async fn next_page(&mut self, tx: &mut Tx, links: &[Uuid]) -> Result<Option<Vec<Segment>>> {
         loop {
             let stage = self.read.stage;
             let tallies = match stage {
-                Stage::Runs => self.next_runs(tx).await?,
+                Stage::Runs => self.next_runs(tx, links).await?,
                 Stage::Hours | Stage::Days => self.next_rows(tx, links).await?,
                 Stage::Done => return Ok(None),
             };
@@ -221,20 +229,19 @@ impl Unconverted {
         }
     }
 
-    async fn next_runs(&mut self, tx: &mut Tx) -> Result<Option<Vec<Tally>>> {
-        let Some((tallies, last)) = read_runs(tx, self.read.after).await? else { return Ok(None) };
+    async fn next_runs(&mut self, tx: &mut Tx, links: &[Uuid]) -> Result<Option<Vec<Tally>>> {
+        let Some((mut tallies, last)) = read_runs(tx, self.read.after).await? else { return Ok(None) };
+        tallies.retain(|tally| links.binary_search(&tally.link).is_ok());
         self.read.after = last;
         Ok(Some(tallies))
     }
 
     async fn next_rows(&mut self, tx: &mut Tx, links: &[Uuid]) -> Result<Option<Vec<Tally>>> {
         let Some(chunk) = links[self.links_read..].chunks(READ_LINKS).next() else { return Ok(None) };
-        let tallies = read_rows(tx, self.read.stage, self.read.after, Some(chunk)).await?;
-        if let Some(last) = tallies.last() {
-            self.read.after = (last.link, last.starts_at_ms);
-        }
-        if tallies.len() < STEP_ROWS {
-            self.links_read += chunk.len();
+        let tallies = read_rows(tx, self.read.stage, self.read.after, Some((chunk, &self.reach_ms))).await?;
+        match tallies.last() {
+            Some(last) => self.read.after = (last.link, last.starts_at_ms),
+            None => self.links_read += chunk.len(),
         }
         Ok(Some(tallies))
     }

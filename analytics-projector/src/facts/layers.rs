@@ -1,6 +1,7 @@
 //! Layers and their segments in the database. Whoever writes them holds the checkpoint's lock.
 
 use foldhash::HashMap;
+use linkstone_domain::Time;
 use linkstone_sql::{Row, Rows, Tx, row, sql};
 use uuid::Uuid;
 
@@ -203,20 +204,16 @@ pub async fn remove(tx: &mut Tx, layers: &[u64]) -> Result<()> {
     Ok(())
 }
 
-/// Deletes the live facts that start at this time or later. A segment that has no others is not read, and so may be damaged.
+/// Deletes the live facts that start at this time or later, and any segment that is damaged.
 pub async fn drop_from(tx: &mut Tx, from_ms: i64) -> Result<()> {
     let delete = sql(format!("DELETE FROM click_segments WHERE first_at >= $1 AND {LIVE}"));
     tx.execute(delete.bind(from_ms)).await?;
     for layer in live(tx).await? {
-        if layer.period < super::fact::period_of(from_ms) {
-            continue;
-        }
         let mut after = (Uuid::nil(), 0);
         loop {
-            let mut page = entries(tx, layer.id, after, PAGE_SEGMENTS).await?;
+            let page = entries(tx, layer.id, after, PAGE_SEGMENTS).await?;
             let Some(last) = page.last() else { break };
             after = (last.last_link, last.id);
-            page.retain(|entry| entry.last_at_ms >= from_ms);
             let files = files(tx, &Vec::from_iter(page.iter().map(|entry| entry.id))).await?;
             let rests = off_thread(move || keep_before(from_ms, &page, files)).await?;
             shorten(tx, rests).await?;
@@ -239,6 +236,18 @@ fn keep_before(
     let mut rests = Vec::new();
     for entry in entries {
         let Some(file) = files.remove(&entry.id) else { continue };
+        if !file.is_intact() {
+            let [from, to] = [entry.first_at_ms, entry.last_at_ms].map(Time::from_timestamp_millis);
+            tracing::error!(
+                first_link = %entry.first_link, last_link = %entry.last_link, ?from, ?to,
+                "removing a damaged segment; reports lose those of its clicks that are older than the raw clicks"
+            );
+            rests.push((*entry, None));
+            continue;
+        }
+        if entry.last_at_ms < before_ms {
+            continue;
+        }
         let mut facts = Facts::default();
         SegmentReader::open(file)?.read_into(&mut facts)?;
         facts.list.retain(|fact| fact.start_ms() < before_ms);

@@ -11,8 +11,9 @@ use super::{
 pub fn roll_up(layers: &[Layer], before_ms: i64) -> Option<Merge> {
     let due = || layers.iter().filter(|layer| layer.detailed_from_ms < before_ms);
     let period = due().next()?.period;
-    let inputs = due().filter(|layer| layer.period == period).map(|layer| layer.id).collect();
-    Some(Merge::new(inputs, Purpose::RollUp(RollUp::new(before_ms))))
+    let inputs: Vec<u64> = due().filter(|layer| layer.period == period).map(|layer| layer.id).collect();
+    let purpose = if inputs.len() > MAX_INPUTS { Purpose::Compact } else { Purpose::RollUp(RollUp::new(before_ms)) };
+    Some(Merge::new(inputs, purpose))
 }
 
 /// The smallest layers of some period, if the largest of them is worth rewriting for the others' sake.

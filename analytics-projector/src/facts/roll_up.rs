@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::fact::{DAY_QUARTERS, Facts, Span};
 
-/// About 16 MB. If a link has had more visitors, some who came twice count twice.
+/// About 16 MB. If a link has had more visitors, or a restart falls within it, some who came twice count twice.
 const MAX_REMEMBERED: usize = 1_500_000;
 
 pub struct RollUp {

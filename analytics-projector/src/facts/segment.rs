@@ -69,6 +69,12 @@ pub struct SegmentFile {
     pub data: Vec<u8>,
 }
 
+impl SegmentFile {
+    pub fn is_intact(&self) -> bool {
+        crc32fast::hash(&self.data) == self.checksum
+    }
+}
+
 /// Cuts [sorted](Facts::sort) facts into segments of about equal size, each within one period.
 pub fn encode_all(facts: &Facts) -> Result<Vec<Segment>> {
     let mut segments = Vec::new();
@@ -178,7 +184,7 @@ pub struct Columns {
 
 impl SegmentReader {
     pub fn open(stored: SegmentFile) -> Result<Self> {
-        if crc32fast::hash(&stored.data) != stored.checksum {
+        if !stored.is_intact() {
             return Err(damaged("its checksum does not match"));
         }
         let file = SerializedFileReader::new(Bytes::from(stored.data))?;
@@ -240,6 +246,10 @@ impl SegmentReader {
 
     /// Appends all its facts.
     pub fn read_into(&self, facts: &mut Facts) -> Result<()> {
+        // A merge would otherwise write the facts back without it.
+        if self.file.metadata().file_metadata().schema_descr().num_columns() > SCHEMA.get_fields().len() {
+            return Err(Error::NewerSegment);
+        }
         let rows = self.all_rows();
         let columns = self.columns(&rows)?;
         let clicks = self.clicks(&rows)?;

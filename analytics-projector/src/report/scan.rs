@@ -36,9 +36,15 @@ pub struct Scan {
 impl Scan {
     pub async fn start(db: &Db, links: &[Uuid], reach_ms: Range<i64>) -> Result<Self> {
         debug_assert!(links.is_sorted_by(|a, b| a < b));
-        let mut tx = db.snapshot_of(SHARDS).await?;
+        // On Citus the segments are on the coordinator, so a report needs the workers only for unconverted rows.
+        let mut tx = db.snapshot().await?;
+        let mut unconverted = Unconverted::start(&mut tx, reach_ms.clone()).await?;
+        if !unconverted.read.is_done() {
+            tx.commit().await?;
+            tx = db.snapshot_of(SHARDS).await?;
+            unconverted = Unconverted::start(&mut tx, reach_ms.clone()).await?;
+        }
         let fresh_as_of = ClickCheckpoint::read_in(&mut tx).await?.fresh_as_of;
-        let unconverted = Unconverted::start(&mut tx).await?;
         let periods = period_of(reach_ms.start)..=period_of(reach_ms.end);
         let live = layers::live(&mut tx).await?;
         let layers =

@@ -7,6 +7,7 @@ use super::*;
 on_every_back_end!(
     pruning_rollup_and_a_rebuild_keep_every_total,
     a_rebuild_mends_damage_while_clicks_arrive,
+    a_damaged_old_segment_holds_up_nothing_else_and_a_rebuild_removes_it,
     a_second_rebuild_is_refused_and_an_interrupted_one_changes_nothing,
     an_unreadable_batch_is_set_aside_and_a_retry_counts_nothing_twice,
     a_rebuild_stops_before_it_loses_counted_clicks,
@@ -85,6 +86,20 @@ async fn a_rebuild_mends_damage_while_clicks_arrive(stores: &Stores) {
     assert_eq!((report.total, report.breakdowns[Dimension::Country]["DE"]), (51, 51));
     until(async || clicks.total().await == 51).await;
     assert!(last_progress.unwrap().done >= 3010);
+}
+
+async fn a_damaged_old_segment_holds_up_nothing_else_and_a_rebuild_removes_it(stores: &Stores) {
+    let clicks = Clicks::open(stores).await;
+    clicks.count([at("2025-01-05T12:00:00Z")]).await;
+    clicks.db.execute(sql("UPDATE click_segments SET checksum = checksum + 1")).await.unwrap();
+    clicks.count([at("2025-03-05T12:00:00Z"); 2]).await;
+    let _projector = clicks.project(Retention { raw: DAY, hourly: DAY });
+    let since = async |from| clicks.report(from, "", Bucket::Day, Zone::UTC).await;
+    until(async || since("2025-03-01").await.visitors_summed_before.is_some()).await;
+
+    clicks.count([ago(Duration::ZERO); 4]).await;
+    clicks.analytics.rebuild(&clicks.log, drop).await.unwrap();
+    assert_eq!((since("2025-01-01").await.total, clicks.total().await), (6, 7));
 }
 
 async fn a_second_rebuild_is_refused_and_an_interrupted_one_changes_nothing(stores: &Stores) {
