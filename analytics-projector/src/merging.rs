@@ -96,7 +96,8 @@ impl Merging {
             let mut free = layers::live(&mut tx).await?;
             tx.commit().await?;
             self.failed.retain(|(_, at)| at.elapsed() < DAMAGE_PAUSE);
-            let merges = || self.running.iter().chain(&self.settling).chain(self.failed.iter().map(|it| &it.0));
+            let merges =
+                || self.running.iter().chain(&self.settling).chain(self.failed.iter().map(|it| &it.0));
             free.retain(|layer| layer.state == State::Settled && !merges().any(|merge| merge.uses(layer.id)));
             // A rollup wants all layers of its period, so it waits for the merges that have some.
             let roll_up =

@@ -47,13 +47,18 @@ impl Management {
         if let Some(host) = new_host {
             self.check_not_base_host(host).await?;
         }
-        let events = checked.events(&before, domain, self.store.settings.alias_case().await?)?;
+        let default_case = self.store.settings.alias_case().await?;
+        let events = checked.events(&before, domain, default_case)?;
         check_root_url(&log.check_domain_changes(&events, other_hosts).await.map_err(refusal)?, domain)?;
 
-        // The teams go first, so that a new domain is at no time open to others.
-        if let Some(owners) = &checked.owners {
-            self.directory.set_domain_owners(caller, domain, owners).await?;
+        // The teams go first, so that a new domain is at no time open to others. It does not inherit those of a removed one.
+        if checked.owners.is_some() || new_host.is_some() {
+            self.directory
+                .set_domain_owners(caller, domain, checked.owners.as_deref().unwrap_or_default())
+                .await?;
         }
+        // That may have waited for caches, and a URL that was set meanwhile must not be set back.
+        let events = checked.events(&log.domains().await?, domain, default_case)?;
         let now = self.store.clock.now().await?;
         let mut last_change = 0;
         for event in events {
@@ -72,7 +77,7 @@ impl Management {
         Ok(Put { view, is_new: new_host.is_some() })
     }
 
-    /// Only a domain without links can go. A repeat succeeds.
+    /// Only a domain without links can go. A repeat succeeds. Its list of teams stays, since a racing create can bring it back.
     pub async fn remove_domain(&self, caller: &Principal, name: &str) -> Result<Unconfirmed> {
         authorize(caller, Action::ManageDomains)?;
         let Some(host) = domain_named(name)? else {
@@ -95,10 +100,6 @@ impl Management {
         tokio::time::sleep(COMMAND_NODES_NOTICE).await;
         if log.has_links(&host).await? {
             return Err(has_links);
-        }
-        // Only now, since a domain that has come back must still be kept for its teams.
-        if log.domains().await?.alias_case(Some(&host)).is_none() {
-            self.directory.set_domain_owners(caller, Some(&host), &[]).await?;
         }
         Ok(unconfirmed)
     }

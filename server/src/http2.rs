@@ -1,6 +1,6 @@
 //! Serves HTTP/2 on one connection, within bounds on its streams, resets, headers and buffers.
 
-mod resets;
+mod frames;
 
 use std::{
     convert::Infallible,
@@ -32,7 +32,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use self::resets::Resets;
+use self::frames::{DATA, Frames, HEADERS, RST_STREAM};
 use crate::{
     front::{Reply, ReplyBody},
     watchdog::Timeouts,
@@ -56,7 +56,7 @@ const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 struct Shared {
     /// Nothing is sent while this is set.
     is_held: AtomicBool,
-    /// Something was sent since the watchdog last looked.
+    /// Part of an answer was sent since the watchdog last looked. Pings do not count, or they would keep any client in.
     wrote: AtomicBool,
     has_had_request: AtomicBool,
     running_handlers: AtomicU32,
@@ -88,7 +88,13 @@ pub async fn converse<H>(
         .max_pending_accept_reset_streams(MAX_RESETS as usize)
         .max_local_error_reset_streams(MAX_RESETS as usize)
         .serve_connection(
-            TokioIo::new(Wire { stream, resets: Resets::new(), shared: shared.clone() }),
+            TokioIo::new(Wire {
+                stream,
+                received: Frames::from_client(),
+                sent: Frames::default(),
+                resets: 0,
+                shared: shared.clone(),
+            }),
             service,
         );
     let mut connection = pin!(connection);
@@ -203,7 +209,9 @@ impl Body for Sent {
 /// The stream as hyper sees it.
 struct Wire {
     stream: TlsStream,
-    resets: Resets,
+    received: Frames,
+    sent: Frames,
+    resets: u32,
     shared: Arc<Shared>,
 }
 
@@ -213,13 +221,14 @@ impl AsyncRead for Wire {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        if self.resets.count > 2 * MAX_RESETS {
+        if self.resets > 2 * MAX_RESETS {
             return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
         }
         let known = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
-        self.resets.scan(&buffer.filled()[known..]);
-        if self.resets.count > MAX_RESETS {
+        let resets = self.received.scan(&buffer.filled()[known..], &[RST_STREAM]);
+        self.resets += resets;
+        if self.resets > MAX_RESETS {
             self.shared.dismissed.notify_one();
         }
         Poll::Ready(Ok(()))
@@ -232,9 +241,11 @@ impl AsyncWrite for Wire {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let written = ready!(Pin::new(&mut self.stream).poll_write(context, bytes));
-        self.shared.wrote.store(true, Relaxed);
-        Poll::Ready(written)
+        let written = ready!(Pin::new(&mut self.stream).poll_write(context, bytes))?;
+        if self.sent.scan(&bytes[..written], &[DATA, HEADERS]) > 0 {
+            self.shared.wrote.store(true, Relaxed);
+        }
+        Poll::Ready(Ok(written))
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -142,12 +142,19 @@ impl Session<'_> {
                 Err(_) => {}
             }
         }
-        let mut failure = match self.account.new_order(&NewOrder::new(&names)).await {
+        let error = match self.account.new_order(&NewOrder::new(&names)).await {
             Ok(order) => return Ok(order),
-            Err(error) => self.failure(error),
+            Err(error) => error,
         };
-        // No challenge has been tried yet, so it is the account that is unknown or deactivated. The next try makes a new one.
-        if matches!(failure.cause, Cause::Account | Cause::Challenge) {
+        let is_account_gone =
+            matches!(&error, instant_acme::Error::Api(problem) if says_account_is_gone(problem));
+        let mut failure = self.failure(error);
+        // No challenge has been tried yet, so it is the name that is refused.
+        if failure.cause == Cause::Challenge {
+            failure.cause = Cause::Name;
+        }
+        // The next try makes a new one. On any other refusal it must stay, as a binding's key may work only once.
+        if is_account_gone {
             failure.cause = Cause::Account;
             self.authority
                 .store
@@ -230,6 +237,13 @@ fn failure(error: instant_acme::Error, transport: &Transport) -> Failure {
         }
     }
     failure
+}
+
+/// A deactivated account has no type of problem of its own.
+fn says_account_is_gone(problem: &Problem) -> bool {
+    let kind = problem.r#type.as_deref().unwrap_or("");
+    let is_deactivated = problem.detail.as_deref().is_some_and(|detail| detail.contains("deactivated"));
+    kind.ends_with(":accountDoesNotExist") || kind.ends_with(":unauthorized") && is_deactivated
 }
 
 fn failure_of(problem: &Problem) -> Failure {

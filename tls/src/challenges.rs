@@ -6,20 +6,21 @@ use linkstone_sql::Db;
 use rcgen::{CertificateParams, CustomExtension, KeyPair};
 use rustls::{crypto::aws_lc_rs, pki_types::PrivateKeyDer, sign::CertifiedKey};
 use sha2::{Digest, Sha256};
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout},
+};
 
-use crate::{Result, store::Store};
+use crate::store::{OpenChallenge, Store};
 
-/// Any stranger can ask, so these reads take few of the store's connections.
-const MAX_READS_AT_ONCE: usize = 2;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_TOKEN_BYTES: usize = 256;
 
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Challenges {
     store: Store,
-    reads: Arc<Semaphore>,
+    /// What the last read found, and when it began.
+    last_read: Arc<Mutex<(Instant, Vec<OpenChallenge>)>>,
 }
 
 impl Challenges {
@@ -28,21 +29,17 @@ impl Challenges {
 
     /// `db` is the primary.
     pub fn new(db: Db) -> Self {
-        Self { store: Store::new(db), reads: Arc::new(Semaphore::new(MAX_READS_AT_ONCE)) }
+        Self { store: Store::new(db), last_read: Arc::new(Mutex::new((Instant::now(), Vec::new()))) }
     }
 
     /// The body that answers an `http-01` challenge.
     pub async fn proof(&self, token: &str) -> Option<String> {
-        let is_base64 = token.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
-        if token.len() > MAX_TOKEN_BYTES || !is_base64 {
-            return None;
-        }
-        self.read(self.store.proof_for_token(token)).await
+        self.find_proof(|open| open.token.as_deref() == Some(token)).await
     }
 
     /// The certificate that answers a `tls-alpn-01` challenge.
     pub(crate) async fn certificate(&self, name: &str) -> Option<CertifiedKey> {
-        let proof = self.read(self.store.proof_for_host(name)).await?;
+        let proof = self.find_proof(|open| open.host == name).await?;
         let mut parameters = CertificateParams::new([name.to_owned()]).ok()?;
         parameters.custom_extensions.push(CustomExtension::new_acme_identifier(&Sha256::digest(proof)));
         let key = KeyPair::generate().ok()?;
@@ -52,10 +49,15 @@ impl Challenges {
         Some(CertifiedKey::new(chain, key))
     }
 
-    async fn read(&self, read: impl Future<Output = Result<Option<String>>>) -> Option<String> {
+    /// Any stranger can ask. So all who are waiting share one read, and a flood cannot crowd out the authority.
+    async fn find_proof(&self, is_wanted: impl Fn(&OpenChallenge) -> bool) -> Option<String> {
+        let asked_at = Instant::now();
         let in_turn = async {
-            let _turn = self.reads.acquire().await.ok()?;
-            read.await.ok()?
+            let mut last_read = self.last_read.lock().await;
+            if last_read.0 <= asked_at {
+                *last_read = (Instant::now(), self.store.open_challenges().await.ok()?);
+            }
+            last_read.1.iter().find(|open| is_wanted(open)).map(|open| open.proof.clone())
         };
         timeout(READ_TIMEOUT, in_turn).await.ok()?
     }

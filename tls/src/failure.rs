@@ -5,6 +5,7 @@ use chrono::TimeDelta;
 const FIRST_PAUSE: TimeDelta = TimeDelta::seconds(5);
 const LONGEST_PAUSE: TimeDelta = TimeDelta::hours(6);
 const LONGEST_PAUSE_IN_AN_OUTAGE: TimeDelta = TimeDelta::hours(1);
+const SHORTEST_PAUSE_IN_A_LONG_OUTAGE: TimeDelta = TimeDelta::minutes(1);
 const LONGEST_RETRY_AFTER: TimeDelta = TimeDelta::days(8);
 const PAUSE_OF_AN_OPTIONAL_HOST: TimeDelta = TimeDelta::days(1);
 /// Let's Encrypt allows a host five failed challenges, and then one every 12 minutes.
@@ -51,10 +52,13 @@ impl Failure {
             return Pause { usual: pause, shortest: pause };
         }
         let growing = |factor: i32| FIRST_PAUSE * factor.pow(failures.clamp(1, 12) as u32 - 1);
-        let mut shortest = if failures <= QUICK_RETRIES { growing(2) } else { SLOW_RETRY };
+        // Anyone can ask for a `www.` that does not exist, and all hosts share the account's limit on orders.
+        let is_hopeless = is_optional && time_left.is_none() || self.cause == Cause::Name;
+        let slow_retry = if is_hopeless { LONGEST_PAUSE } else { SLOW_RETRY };
+        let mut shortest = if failures <= QUICK_RETRIES { growing(2) } else { slow_retry };
         let mut usual = match self.cause {
             Cause::Authority | Cause::Account => {
-                shortest = FIRST_PAUSE;
+                shortest = growing(2).min(SHORTEST_PAUSE_IN_A_LONG_OUTAGE);
                 growing(2).min(LONGEST_PAUSE_IN_AN_OUTAGE)
             }
             Cause::RateLimited => {
@@ -185,5 +189,6 @@ mod tests {
     #[test]
     fn a_www_that_does_not_exist_is_tried_daily() {
         assert_eq!(Failure::new(Cause::Dns, "").pause(1, true, None).usual, TimeDelta::days(1));
+        assert_eq!(Failure::new(Cause::Dns, "").pause(5, true, None).shortest, TimeDelta::hours(6));
     }
 }

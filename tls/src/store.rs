@@ -140,7 +140,11 @@ impl Store {
 
     pub async fn remove(&self, seen: &Schedule) -> Result<()> {
         let delete = sql("DELETE FROM certificates WHERE host = $1 AND due_at = $2");
-        self.db.execute(delete.bind(seen.host.as_str()).bind(seen.due_at)).await?;
+        let mut tx = self.db.begin().await?;
+        tx.execute(delete.bind(seen.host.as_str()).bind(seen.due_at)).await?;
+        // Any new value makes the nodes look, and so delete their copies of its key.
+        tx.execute(sql("UPDATE https_state SET last_serial = $1").bind(Uuid::new_v4().to_string())).await?;
+        tx.commit().await?;
         Ok(())
     }
 
@@ -182,17 +186,13 @@ impl Store {
         Ok(())
     }
 
-    pub async fn proof_for_token(&self, token: &str) -> Result<Option<String>> {
-        self.proof("SELECT challenge_proof FROM certificates WHERE challenge_token = $1", token).await
-    }
-
-    pub async fn proof_for_host(&self, host: &str) -> Result<Option<String>> {
-        self.proof("SELECT challenge_proof FROM certificates WHERE host = $1", host).await
-    }
-
-    async fn proof(&self, select: &'static str, key: &str) -> Result<Option<String>> {
-        let Some(row) = self.db.fetch_optional(sql(select).bind(key)).await? else { return Ok(None) };
-        Ok(row.get(0)?)
+    pub async fn open_challenges(&self) -> Result<Vec<OpenChallenge>> {
+        let select = "SELECT host, challenge_token, challenge_proof FROM certificates WHERE challenge_proof IS NOT NULL";
+        let mut challenges = Vec::new();
+        for row in self.db.fetch(sql(select)).await? {
+            challenges.push(OpenChallenge { host: row.get(0)?, token: row.get(1)?, proof: row.get(2)? });
+        }
+        Ok(challenges)
     }
 
     /// Stores a certificate even if the lock has lapsed, since authorities limit how many they issue.
@@ -276,6 +276,12 @@ impl Store {
         self.db.execute(delete.bind(directory).bind(credentials)).await?;
         Ok(())
     }
+}
+
+pub struct OpenChallenge {
+    pub host: String,
+    pub token: Option<String>,
+    pub proof: String,
 }
 
 const UNLOCKED: &str = "holder = NULL, challenge_token = NULL, challenge_proof = NULL";

@@ -169,7 +169,8 @@ async fn read_rows(
     only: Option<(&[Uuid], &Range<i64>)>,
 ) -> Result<Vec<Tally>> {
     let table = stage.as_str();
-    let narrowing = if only.is_some() { "AND link_id IN ($4) AND starts_at >= $5 AND starts_at < $6" } else { "" };
+    let narrowing =
+        if only.is_some() { "AND link_id IN ($4) AND starts_at >= $5 AND starts_at < $6" } else { "" };
     let select = sql(format!(
         "SELECT {COLUMNS} FROM {table} WHERE (link_id, starts_at) > ($1, $2) {narrowing}
          ORDER BY link_id, starts_at LIMIT $3"

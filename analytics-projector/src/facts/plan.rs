@@ -12,7 +12,8 @@ pub fn roll_up(layers: &[Layer], before_ms: i64) -> Option<Merge> {
     let due = || layers.iter().filter(|layer| layer.detailed_from_ms < before_ms);
     let period = due().next()?.period;
     let inputs: Vec<u64> = due().filter(|layer| layer.period == period).map(|layer| layer.id).collect();
-    let purpose = if inputs.len() > MAX_INPUTS { Purpose::Compact } else { Purpose::RollUp(RollUp::new(before_ms)) };
+    let purpose =
+        if inputs.len() > MAX_INPUTS { Purpose::Compact } else { Purpose::RollUp(RollUp::new(before_ms)) };
     Some(Merge::new(inputs, purpose))
 }
 

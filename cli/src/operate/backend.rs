@@ -55,7 +55,15 @@ impl Backend {
     pub async fn find_domain(&self, host: &Host) -> Result<DomainView> {
         match self {
             Self::Store(local) => Ok(local.management.domain_on(&local.operator, host.as_str()).await?),
-            Self::Server(api) => Ok(api.get(&format!("/v1/domains/{}", segment(host.as_str())), &[])?),
+            Self::Server(api) => {
+                // The route takes only a domain's own host, but the list knows its others.
+                let mut domains = self.domains().await?;
+                domains.retain(|domain| domain.certificates.iter().any(|it| it.host == host.as_str()));
+                match domains.pop() {
+                    Some(domain) => Ok(domain),
+                    None => Ok(api.get(&format!("/v1/domains/{}", segment(host.as_str())), &[])?),
+                }
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use linkstone_sql::sql;
 use super::{
     Device, Directory, NewSignIn, Offer, Person,
     change::Change,
-    passwords,
+    passwords, second_factors,
     sign_ins::{self, PASSWORD_SIGN_IN_LASTS},
 };
 use crate::{Error, Principal, Result, secret, sign_in_rules::allow};
@@ -91,6 +91,10 @@ impl Directory {
             other.accept(&mut change).await?;
         }
         if let Some(hash) = new_password {
+            // Like the old password, it may be that of a manager who used their own invitation.
+            if offer.by_admin && !person.is_vouched_for() && person.recovery_codes_left.is_some() {
+                second_factors::remove(&mut change, &person).await?;
+            }
             set_password(&mut change, &person, &hash, offer.by_admin).await?;
         }
         if !change.person(&person.id).await?.may_sign_in() {

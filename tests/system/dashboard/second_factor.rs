@@ -79,6 +79,25 @@ fn a_code_works_once_and_no_reset_gets_past_it(deployment: &Deployment) {
 }
 
 #[test]
+#[ignore = "needs oathtool"]
+fn a_factor_that_a_manager_added_in_someones_name_ends_with_an_admins_invitation() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let manager =
+        Session::invited(&deployment, &server, &["mia@example.com", "--owner", "sales", "--role", "manager"]);
+    let invited = manager.post("team", &[("email", ADA), ("role", "viewer")]).expect(200).text();
+    let in_her_name =
+        Session::from(&server, accept(&server, &between(&invited, "id=\"invitation\">", "<"), PASSWORD));
+    let secret = value_of(&in_her_name.page("account/second-factor"), "secret");
+    let fields = [("secret", &*secret), ("current_password", PASSWORD), ("code", &code(&secret, 0))];
+    in_her_name.post("account/second-factor", &fields).expect(200);
+
+    let ada = Session::invited(&deployment, &server, &[ADA, "--admin"]);
+    ada.page("account");
+    assert_eq!(server.admin.get(&format!("/v1/people/{ADA}")).json()["second_factor"], false);
+}
+
+#[test]
 #[ignore = "needs Chromium and oathtool"]
 fn where_it_is_required_a_newcomer_adds_one_before_anything_opens() {
     let deployment = Deployment::embedded();

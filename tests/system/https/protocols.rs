@@ -159,6 +159,11 @@ fn clients_that_stall_are_cut_off_at_each_stage() {
     frames_until_closed(&mut without_request);
     let frames = frames_until_closed(&mut resting);
     assert!(frames.iter().any(Frame::is_first_redirect) && frames.iter().any(|it| it.kind == http2::GO_AWAY));
+
+    let mut only_pings = site.open_http2();
+    eventually("pings to keep no connection open", || {
+        only_pings.write_all(&frame(http2::PING, 0, 0, &[0; 8])).is_err()
+    });
 }
 
 #[test]

@@ -14,8 +14,11 @@ fn each_command_works_through_a_server_and_prints_what_it_does_on_the_store() {
     remote("domain add go.example --owners sales --alias-case sensitive").run();
     let set = remote("domain set go.example --also old.example --root-url https://example.com/").json();
     assert_eq!(json!([set["owners"], set["also"]]), json!([["sales"], ["old.example"]]));
-    remote("domain add spare.example").run();
-    remote("domain remove spare.example").run();
+    assert_eq!(remote("domain show old.example").json()["host"], "go.example");
+    for (owners, expected) in [(" --owners sales", json!(["sales"])), ("", json!([]))] {
+        assert_eq!(remote(&format!("domain add spare.example{owners}")).json()["owners"], expected);
+        remote("domain remove spare.example").run();
+    }
     assert!(remote("domain set spare.example --owners sales").fails_with(1).contains("not an added domain"));
 
     let owner = remote("owner set sales --may-erase --erase-expired-after 90d").json();

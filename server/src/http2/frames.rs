@@ -1,35 +1,40 @@
-//! Counts the streams that a client resets. hyper does not tell, so this follows the heads of the frames that it reads.
+//! Follows the heads of the frames on a connection. hyper does not tell how many streams a client resets, nor whether
+//! what it sends is an answer or only the echo of a ping.
 
 const PREFACE_BYTES: usize = 24;
 const HEAD_BYTES: usize = 9;
-const RST_STREAM: u8 = 3;
+pub const DATA: u8 = 0;
+pub const HEADERS: u8 = 1;
+pub const RST_STREAM: u8 = 3;
 
-pub struct Resets {
-    pub count: u32,
+/// One direction of a connection.
+#[derive(Default)]
+pub struct Frames {
     /// What is left of the preface, or of the last frame.
     bytes_to_skip: usize,
     head: [u8; HEAD_BYTES],
     head_bytes: usize,
 }
 
-impl Resets {
-    pub fn new() -> Self {
-        Self { count: 0, bytes_to_skip: PREFACE_BYTES, head: [0; HEAD_BYTES], head_bytes: 0 }
+impl Frames {
+    pub fn from_client() -> Self {
+        Self { bytes_to_skip: PREFACE_BYTES, ..Self::default() }
     }
 
-    /// Takes all that the client sends, in pieces of any size.
-    pub fn scan(&mut self, mut bytes: &[u8]) {
+    /// Takes all the bytes, in pieces of any size. Returns how many frames of these kinds begin in this piece.
+    pub fn scan(&mut self, mut bytes: &[u8], kinds: &[u8]) -> u32 {
+        let mut count = 0;
         loop {
             let skipped = self.bytes_to_skip.min(bytes.len());
             self.bytes_to_skip -= skipped;
-            let Some((&byte, rest)) = bytes[skipped..].split_first() else { return };
+            let Some((&byte, rest)) = bytes[skipped..].split_first() else { return count };
             bytes = rest;
             self.head[self.head_bytes] = byte;
             self.head_bytes = (self.head_bytes + 1) % HEAD_BYTES;
             if self.head_bytes == 0 {
                 let [high, middle, low, kind, ..] = self.head;
                 self.bytes_to_skip = u32::from_be_bytes([0, high, middle, low]) as usize;
-                self.count += u32::from(kind == RST_STREAM);
+                count += u32::from(kinds.contains(&kind));
             }
         }
     }
@@ -47,9 +52,8 @@ mod tests {
         let bytes =
             [&[3; PREFACE_BYTES][..], &empty_settings, &reset, &data_that_looks_like_one, &reset].concat();
         for size in 1..=bytes.len() {
-            let mut resets = Resets::new();
-            bytes.chunks(size).for_each(|piece| resets.scan(piece));
-            assert_eq!(resets.count, 2);
+            let mut frames = Frames::from_client();
+            assert_eq!(bytes.chunks(size).map(|piece| frames.scan(piece, &[RST_STREAM])).sum::<u32>(), 2);
         }
     }
 }
