@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::{Result, facts::segment::SegmentReader};
 
-/// A fact passes if, in each of these dimensions, it has one of the texts.
+/// A fact passes if, in each of these dimensions, it has one of the texts, in any letter case.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter(pub Vec<(Dimension, Vec<String>)>);
 
@@ -47,7 +47,7 @@ impl Filter {
         for (dimension, wanted) in &self.0 {
             let texts = segment.texts(*dimension);
             let passes: Vec<u64> =
-                texts.iter().map(|text| wanted.iter().any(|it| it == text).into()).collect();
+                texts.iter().map(|text| wanted.iter().any(|it| is_same(it, text)).into()).collect();
             if !passes.contains(&1) {
                 return Ok(None);
             }
@@ -64,4 +64,8 @@ impl Filter {
             .iter()
             .any(|(it, _)| matches!(it, Dimension::Country | Dimension::Device | Dimension::Referrer))
     }
+}
+
+fn is_same(wanted: &str, text: &str) -> bool {
+    text.eq_ignore_ascii_case(wanted) || !text.is_ascii() && text.to_lowercase() == wanted.to_lowercase()
 }
