@@ -97,7 +97,8 @@ impl Directory {
             }
             set_password(&mut change, &person, &hash, offer.by_admin).await?;
         }
-        if !change.person(&person.id).await?.may_sign_in() {
+        let person = change.person(&person.id).await?;
+        if !person.may_sign_in() {
             return Err(GONE);
         }
         let mut sign_in = None;

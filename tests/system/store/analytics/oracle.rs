@@ -15,6 +15,7 @@ const WORDS: [&str; 4] = ["DE", "mobile", "other", "unknown"];
 const FIRST_DAY: NaiveDate = NaiveDate::from_ymd_opt(2025, 3, 1).unwrap();
 const DAYS: u64 = 40;
 const LINKS: u128 = 3000;
+const DETAILED_LAYERS: &str = "SELECT count(*) FROM click_layers WHERE detailed_from < 9000000000000";
 const DAY_MS: i64 = DAY.as_millis() as i64;
 
 /// A third go to one link, which then fills several segments.
@@ -134,8 +135,7 @@ async fn reports_equal_plain_counting_through_flushes_merges_a_rebuild_and_a_rol
     check(&clicks, &all, &mut random, false).await;
 
     let _projector = clicks.project(Retention { raw: DAY, hourly: DAY });
-    let detailed = "SELECT count(*) FROM click_layers WHERE detailed_from < 9000000000000";
-    until(async || clicks.number(detailed).await == 0).await;
+    until(async || clicks.number(DETAILED_LAYERS).await == 0).await;
     check(&clicks, &all, &mut random, true).await;
 }
 
@@ -164,7 +164,7 @@ async fn a_merge_of_many_steps_keeps_every_click_and_every_visitor() {
     let _projector = clicks.project(Retention { raw: DAY, hourly: DAY });
     until(async || {
         assert_eq!(ask().await.1, by_link);
-        clicks.number("SELECT count(*) FROM click_layers").await == 1
+        clicks.number(DETAILED_LAYERS).await == 0
     })
     .await;
     let (after, _) = ask().await;
