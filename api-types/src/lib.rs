@@ -5,6 +5,7 @@
 mod abuse;
 mod audit;
 mod batch;
+mod dimensions;
 mod domain;
 mod draft;
 mod feed;
@@ -19,11 +20,13 @@ mod person;
 mod problem;
 mod report;
 mod rule;
+mod share;
 mod token;
 
 pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, TakedownView};
 pub use audit::{AuditActor, AuditEntryView, AuditLogPage};
 pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody, MAX_BATCH_LINKS};
+pub use dimensions::{Breakdowns, ClickFilter, ClickFilterOfMany};
 pub use domain::{CertificateView, DomainEdit, DomainList, DomainView};
 pub use draft::{LinkDraft, LinkEdit, PropertiesView, present};
 pub use feed::{
@@ -45,6 +48,8 @@ pub use password::Password;
 pub use person::{InvitationDraft, InvitationView, PersonList, PersonTeam, PersonView};
 pub use problem::ProblemBody;
 pub use report::{
-    AnalyticsQuery, BucketView, ClickFigures, ReportFilter, ReportView, TagList, TagUse, TopLink,
+    AnalyticsQuery, BucketView, ClickExportQuery, ClickFigures, ReportFilter, ReportView, TagList, TagUse,
+    TopLink, TopQuery,
 };
+pub use share::{ShareDraft, ShareFilter, ShareList, ShareView};
 pub use token::{TokenDraft, TokenFilter, TokenList, TokenView};

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
+use crate::dimensions::{Breakdowns, ClickFilter};
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct AnalyticsQuery {
@@ -22,6 +24,28 @@ pub struct AnalyticsQuery {
     /// The time zone of buckets and dates, such as `Europe/Berlin`. UTC unless given.
     #[param(example = "Europe/Berlin")]
     pub tz: Option<String>,
+    /// Its parameters are read and described apart from these.
+    #[serde(skip)]
+    pub filter: ClickFilter,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TopQuery {
+    /// How many `top_links` to list. 10 unless given.
+    #[param(value_type = Option<u32>, minimum = 0, maximum = 1000)]
+    pub top: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ClickExportQuery {
+    /// `csv`, which is the default, or `parquet`.
+    #[param(example = "csv")]
+    pub format: Option<String>,
+    /// Only this link's clicks. It cannot be combined with `tag`, `domain` or `owner`.
+    #[param(value_type = Option<Uuid>)]
+    pub link_id: Option<String>,
 }
 
 /// Every figure is for the range, widened to whole buckets.
@@ -31,6 +55,16 @@ pub struct ClickFigures {
     /// Clicks by people.
     #[schema(example = 3)]
     pub total: u64,
+    /// Different people, each once for every UTC day on which they came. Exact up to 1,000, and within 2% above.
+    #[schema(example = 2)]
+    pub visitors: u64,
+    /// Those of `total` from when visitors were not counted. They add nothing to `visitors`.
+    #[schema(example = 0)]
+    pub clicks_without_visitors: u64,
+    /// Only where the range has old clicks: before this time, someone who followed two links counts twice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub visitors_summed_before: Option<DateTime<Utc>>,
     /// Crawlers, link previews, scripts, prefetches and `HEAD` requests. They are in no other figure.
     #[schema(example = 1)]
     pub bots: u64,
@@ -39,16 +73,11 @@ pub struct ClickFigures {
     pub fresh_as_of: Option<DateTime<Utc>>,
     /// Oldest first.
     pub buckets: Vec<BucketView>,
-    /// `ZZ` is an unknown country.
-    #[schema(example = json!({"DE": 2, "ZZ": 1}))]
-    pub countries: BTreeMap<String, u64>,
-    /// `desktop`, `mobile`, `tablet` and `other`.
-    #[schema(example = json!({"mobile": 2, "desktop": 1}))]
-    pub devices: BTreeMap<String, u64>,
-    /// Host names, `direct` and `other`.
-    #[schema(example = json!({"direct": 2, "example.org": 1}))]
-    pub referrers: BTreeMap<String, u64>,
-    /// Only where old aggregates are too coarse for the buckets: before this time, a click may be in a bucket near its own.
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub breakdowns: Breakdowns,
+    /// Only where old aggregates are too coarse for the buckets or the filters: before this time, a click may be in a
+    /// bucket near its own, or pass a filter in another's place.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub approximate_before: Option<DateTime<Utc>>,
@@ -61,6 +90,8 @@ pub struct BucketView {
     pub start: DateTime<Utc>,
     #[schema(example = 3)]
     pub clicks: u64,
+    #[schema(example = 2)]
+    pub visitors: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
@@ -91,7 +122,7 @@ pub struct ReportView {
     pub previous_so_far: u64,
     /// As many buckets as the range has, just before it. Oldest first.
     pub previous_buckets: Vec<BucketView>,
-    /// The 10 links with the most clicks in the range, most first.
+    /// The links with the most clicks in the range, most first: 10, or as many as `top` asks for.
     pub top_links: Vec<TopLink>,
     /// Clicks by tag, for the 1,000 tags with the most. A link counts for each of its tags.
     #[schema(example = json!({"newsletter": 3}))]

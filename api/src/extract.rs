@@ -11,6 +11,7 @@ use axum::{
     http::{header, request::Parts},
 };
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use linkstone_api_types::AnalyticsQuery;
 use linkstone_command_service::IfMatch;
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem, ProblemKind, Result};
@@ -49,6 +50,9 @@ pub(super) struct Admin(pub Caller);
 pub(super) struct IdempotencyKey(pub Option<String>);
 
 pub(super) struct Parameters<T>(pub T);
+
+/// The range of a report, with its filters on clicks.
+pub(super) struct Asked(pub AnalyticsQuery);
 
 /// A JSON object, whatever the `Content-Type` says: `curl -d` sends the wrong one. No body is an empty object.
 pub(super) struct Body<T, const MAX_KIB: usize = MAX_JSON_KIB>(pub T);
@@ -162,6 +166,16 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
             }
             Problem::invalid("the query string", format_args!("is not valid: {error}")).into()
         })
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Asked {
+    type Rejection = Refused;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Reply<Self> {
+        let Parameters(query) = Parameters::from_request_parts(request, state).await?;
+        let Parameters(filter) = Parameters::from_request_parts(request, state).await?;
+        Ok(Self(AnalyticsQuery { filter, ..query }))
     }
 }
 

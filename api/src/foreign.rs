@@ -2,6 +2,7 @@
 
 use chrono::{Months, Utc};
 use linkstone_api_types::{AnalyticsQuery, LinkDetails, ListFilter, ReportFilter};
+use linkstone_queries::ListLengths;
 use linkstone_service_core::{Caller, Result};
 
 use crate::Service;
@@ -50,8 +51,12 @@ pub(crate) async fn totals(service: &Service, caller: &Caller) -> Result<Totals>
             return Ok(totals);
         }
     }
-    let clicks =
-        service.queries.report(caller, &recent_years(), &ReportFilter::default()).await?.figures.total;
+    let clicks = service
+        .queries
+        .report(caller, &recent_years(), &ReportFilter::default(), ListLengths::default())
+        .await?
+        .figures
+        .total;
     Ok(Totals { links: count(service, caller, ListFilter::default()).await?, clicks })
 }
 

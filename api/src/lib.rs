@@ -18,6 +18,7 @@ mod qr;
 mod reply;
 mod reports;
 mod service;
+mod shares;
 mod shlink;
 mod tokens;
 mod transfer;
@@ -32,6 +33,7 @@ use linkstone_service_core::{Problem, ProblemKind};
 pub use meter::Meter;
 pub use openapi::document as openapi;
 pub use reply::{Refused, retry_after, status_of_problem};
+pub use reports::download_of_clicks;
 pub use service::Service;
 pub use untrusted_proxy::{UntrustedProxies, UntrustedProxy};
 use utoipa::OpenApi;
@@ -82,7 +84,10 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(links::history))
         .routes(routes!(links::analytics))
         .routes(routes!(reports::report))
+        .routes(routes!(reports::clicks))
         .routes(routes!(reports::tags))
+        .routes(routes!(shares::create, shares::list))
+        .routes(routes!(shares::revoke))
         .routes(routes!(qr::svg))
         .routes(routes!(qr::png))
         .routes(routes!(feeds::create, feeds::list))

@@ -9,12 +9,12 @@ use axum::{
     response::IntoResponse,
 };
 use linkstone_api_types::{
-    AnalyticsQuery, ClickFigures, HistoryQuery, LinkDetails, LinkDraft, LinkEdit, LinkHistory, LinkList,
-    ListFilter, ReasonBody, TransferBody,
+    AnalyticsQuery, ClickFigures, ClickFilter, HistoryQuery, LinkDetails, LinkDraft, LinkEdit, LinkHistory,
+    LinkList, ListFilter, ReasonBody, TransferBody,
 };
 use linkstone_command_service::Transition;
 
-use super::extract::{Body, IdempotencyKey, LinkId, Parameters};
+use super::extract::{Asked, Body, IdempotencyKey, LinkId, Parameters};
 use crate::{Service, extract::Bearer, extract::Precondition, reply::LinkReply, reply::Reply};
 
 const ENFORCED: &str = "The link. The change is in force on every redirect node.";
@@ -292,7 +292,7 @@ pub(super) async fn history(
 /// The range is half-open and widened to whole buckets. Empty buckets are present, and future ones are not.
 #[utoipa::path(
     get, path = "/v1/links/{id}/analytics", operation_id = "getAnalytics", tag = "Reports",
-    params(AnalyticsQuery),
+    params(AnalyticsQuery, ClickFilter),
     responses(
         (status = 200, description = "Every figure is for the range.", body = ClickFigures),
         (status = 422, description = "`invalid_range`: the range ends before it starts, or has too many buckets."),
@@ -302,7 +302,7 @@ pub(super) async fn analytics(
     State(service): ServiceState,
     Bearer(caller): Bearer,
     LinkId(id): LinkId,
-    Parameters(query): Parameters<AnalyticsQuery>,
+    Asked(query): Asked,
 ) -> Reply<Json<ClickFigures>> {
     Ok(Json(service.queries.link_clicks(&caller, id, &query).await?))
 }

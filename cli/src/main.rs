@@ -36,6 +36,9 @@ enum Cli {
     Link(client::LinkCommand),
     /// Chart the clicks of many links, with their best tags and links, through the API
     Report(client::ReportCommand),
+    /// Let anyone with a URL read the report of one link or tag, through the API
+    #[command(subcommand)]
+    Share(client::ShareCommand),
     /// Bring links in from another shortener, a spreadsheet or a list, through the API
     Import(client::Import),
     /// Write every link, or those that a filter finds, to stdout, through the API
@@ -105,6 +108,7 @@ fn main() -> ExitCode {
         Cli::Serve(flags) => block_on(serve::run(*flags)),
         Cli::Link(command) => command.run(),
         Cli::Report(command) => command.run(),
+        Cli::Share(command) => command.run(),
         Cli::Import(command) => command.run(),
         Cli::Export(command) => command.run(),
         Cli::Feed(command) => command.run(),

@@ -1,5 +1,5 @@
-// What only a browser can do: copy, know its time zone, keep its history clean, name countries, rearrange rules, and
-// keep a long job going. Every page works without it.
+// What only a browser can do: copy, know its time zone, keep its history clean, rearrange rules, and keep a long job
+// going. Every page works without it.
 
 const COPIED_FOR_MS = 1600;
 const DOUBLE_CLICK_MS = 1000;
@@ -8,7 +8,6 @@ const ZONE_KEPT_SECONDS = 365 * 24 * 60 * 60;
 reportTimeZone();
 forgetSubmission();
 focusDialog();
-nameCountries();
 keepTicks();
 putCaretAtTheEnd();
 document.querySelectorAll("button").forEach(offerCopy);
@@ -88,13 +87,6 @@ function unfold(control) {
   if (!folded) return;
   folded.open = true;
   unfold(folded);
-}
-
-function nameCountries() {
-  const names = new Intl.DisplayNames("en", { type: "region" });
-  for (const label of document.querySelectorAll("[data-country]")) {
-    label.textContent = names.of(label.textContent) ?? label.textContent;
-  }
 }
 
 /** @param {HTMLFormElement} form One that is marked has a single choice, and then needs no button. */

@@ -8,14 +8,16 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use crate::form::digest;
+use crate::{form::digest, world};
 
 /// Name, media type and content.
-const ASSETS: [(&str, &str, &str); 5] = [
+const ASSETS: [(&str, &str, &str); 7] = [
     ("dashboard.css", "text/css; charset=utf-8", include_str!("../assets/dashboard.css")),
     ("dashboard.js", "text/javascript; charset=utf-8", include_str!("../assets/dashboard.js")),
     ("drafts.js", "text/javascript; charset=utf-8", include_str!("../assets/drafts.js")),
     ("chart.js", "text/javascript; charset=utf-8", include_str!("../assets/chart.js")),
+    ("shared.js", "text/javascript; charset=utf-8", include_str!("../assets/shared.js")),
+    ("map.svg", "image/svg+xml", world::MAP),
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 

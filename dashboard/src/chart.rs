@@ -15,6 +15,7 @@ pub(crate) struct Point {
     pub short: String,
     pub name: String,
     pub clicks: u64,
+    pub visitors: u64,
     /// At the same place in the period before, if the chart compares.
     pub previous: Option<u64>,
 }
@@ -31,6 +32,7 @@ pub(crate) struct Bar {
     pub point: Point,
     pub middle: f64,
     pub height: f64,
+    pub visitors_height: f64,
     pub previous_height: f64,
     /// The class of its label on the axis, if it has one. A narrow chart drops the `minor` ones.
     pub label: Option<&'static str>,
@@ -64,6 +66,7 @@ impl Chart {
             Bar {
                 middle: (index as f64 + 0.5) * slot_width,
                 height: bar_height(point.clicks),
+                visitors_height: bar_height(point.visitors),
                 previous_height: bar_height(point.previous.unwrap_or(0)),
                 label: (place.is_multiple_of(stride)).then_some(["major", "minor"][place / stride % 2]),
                 point,
@@ -112,7 +115,13 @@ mod tests {
         Chart::new(
             clicks
                 .into_iter()
-                .map(|clicks| Point { short: String::new(), name: String::new(), clicks, previous: None })
+                .map(|clicks| Point {
+                    short: String::new(),
+                    name: String::new(),
+                    clicks,
+                    visitors: 0,
+                    previous: None,
+                })
                 .collect(),
         )
     }

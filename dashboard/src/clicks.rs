@@ -1,46 +1,40 @@
-//! Clicks over a chosen period, of one link or of many, for a page and as CSV.
-
-use std::{cmp::Reverse, collections::BTreeMap};
+//! Clicks over a chosen period, of one link or of many, for a page and as files.
 
 use axum::{extract::State, response::Response};
 use chrono::{TimeDelta, Utc};
-use linkstone_api::Service;
-use linkstone_api_types::{BucketView, ClickFigures};
+use linkstone_api::download_of_clicks;
+use linkstone_api_types::{BucketView, ClickExportQuery, ClickFigures, ReportView};
 use linkstone_domain::Time;
-use linkstone_service_core::{Caller, Problem};
+use linkstone_service_core::Problem;
 use uuid::Uuid;
 
 use crate::{
     App,
+    breakdown::Breakdown,
     chart::{Chart, Point},
+    drill::Drill,
     extract::Id,
     failure::PageResult,
     form::Form,
     page::{PageContext, attachment},
     period::Period,
-    words,
 };
 
-const MAX_BREAKDOWN_ROWS: usize = 7;
 /// Figures older than this are pointed out.
 const STALE_AFTER: TimeDelta = TimeDelta::minutes(2);
 
 pub(crate) struct Clicks {
-    pub total: u64,
-    pub bots: u64,
-    pub fresh_as_of: Option<Time>,
-    pub approximate_before: Option<Time>,
+    pub figures: ClickFigures,
     pub chart: Chart,
-    pub breakdowns: [(&'static str, Vec<Share>); 3],
+    pub breakdowns: Vec<Breakdown>,
+    pub previous: Option<Previous>,
 }
 
-pub(crate) struct Share {
-    pub label: String,
-    /// Whether the label is a country's code, which the script replaces with its name.
-    pub is_country: bool,
-    pub clicks: u64,
-    /// Of the largest count.
-    pub percent: f64,
+/// The clicks of the period before.
+pub(crate) struct Previous {
+    pub total: u64,
+    /// In as much of it as has passed of this one.
+    pub so_far: u64,
 }
 
 /// Every figure of the period, one to a row.
@@ -51,13 +45,25 @@ pub(crate) async fn download(
     query: Form,
 ) -> PageResult {
     let caller = page.caller()?;
-    let period = Period::chosen(&query, page.zone);
-    let query = period.query();
+    let drill = Drill::of_link(String::new(), &query, page.zone);
+    let query = drill.asked();
     let (link, figures) = tokio::try_join!(
         service.queries.get_link(caller, id),
         service.queries.link_clicks(caller, id, &query)
     )?;
-    csv_file(&format!("{}-clicks.csv", link.alias), period.csv_rows(&figures))
+    csv_file(&format!("{}-clicks.csv", link.alias), drill.period.csv_rows(&figures))
+}
+
+/// The clicks themselves, of a link's page or of the overview.
+pub(crate) async fn export(State(service): App, page: PageContext, query: Form) -> PageResult {
+    let export = ClickExportQuery { format: query.filled("format"), link_id: query.filled("link_id") };
+    let drill = if export.link_id.is_some() {
+        Drill::of_link(String::new(), &query, page.zone)
+    } else {
+        Drill::of_overview(String::new(), &query, page.zone)
+    };
+    let file = service.queries.export_clicks(page.caller()?, &export, &drill.asked(), &drill.links()).await?;
+    Ok(download_of_clicks(file))
 }
 
 /// What a figure is by, its value, and its clicks.
@@ -73,57 +79,16 @@ pub(crate) fn csv_file(name: &str, rows: Vec<CsvRow>) -> PageResult<Response> {
 }
 
 impl Period {
-    pub async fn clicks(&self, service: &Service, caller: &Caller, id: Uuid) -> Result<Clicks, Problem> {
-        Ok(self.draw(&service.queries.link_clicks(caller, id, &self.query()).await?, &[]))
-    }
-
-    /// `previous` has a bucket to compare with for each of the report's, or none.
-    pub fn draw(&self, report: &ClickFigures, previous: &[BucketView]) -> Clicks {
-        let (short, name) = match self.bucket {
-            "hour" if report.buckets.len() <= 25 => ("%H:%M", "%a %-d %b, %H:%M"),
-            "hour" => ("%a %H:%M", "%a %-d %b, %H:%M"),
-            "day" => ("%-d %b", "%a %-d %b %Y"),
-            _ => ("%b %Y", "%B %Y"),
-        };
-        let points = report.buckets.iter().enumerate().map(|(index, bucket)| {
-            let start = bucket.start.with_timezone(&self.zone);
-            Point {
-                short: start.format(short).to_string(),
-                name: start.format(name).to_string(),
-                clicks: bucket.clicks,
-                previous: previous.get(index).map(|bucket| bucket.clicks),
-            }
-        });
-        let country =
-            |code: &str| if code == "ZZ" { ("Unknown".to_owned(), false) } else { (code.to_owned(), true) };
-        let referrer = |host: &str| {
-            (if matches!(host, "direct" | "other") { words::capital(host) } else { host.to_owned() }, false)
-        };
-        Clicks {
-            total: report.total,
-            bots: report.bots,
-            fresh_as_of: report.fresh_as_of,
-            approximate_before: report.approximate_before,
-            chart: Chart::new(points.collect()),
-            breakdowns: [
-                ("Countries", shares(&report.countries, country)),
-                ("Devices", shares(&report.devices, |device| (words::capital(device), false))),
-                ("Referrers", shares(&report.referrers, referrer)),
-            ],
-        }
-    }
-
     pub fn csv_rows(&self, report: &ClickFigures) -> Vec<CsvRow> {
         let start = |time: Time| time.with_timezone(&self.zone).format("%Y-%m-%d %H:%M").to_string();
         let mut rows: Vec<_> =
             report.buckets.iter().map(|bucket| (self.bucket, start(bucket.start), bucket.clicks)).collect();
-        for (kind, counts) in
-            [("country", &report.countries), ("device", &report.devices), ("referrer", &report.referrers)]
-        {
-            rows.extend(counts.iter().map(|(name, clicks)| (kind, name.clone(), *clicks)));
+        for (dimension, counts) in &report.breakdowns.0 {
+            rows.extend(counts.iter().map(|(name, clicks)| (dimension.name(), name.clone(), *clicks)));
         }
         rows.extend([
             ("total", "people".to_owned(), report.total),
+            ("total", "visitors".to_owned(), report.visitors),
             ("total", "bots".to_owned(), report.bots),
         ]);
         rows
@@ -131,30 +96,58 @@ impl Period {
 }
 
 impl Clicks {
+    pub fn new(figures: ClickFigures, drill: &Drill) -> Self {
+        let chart = chart(&drill.period, &figures.buckets, &[]);
+        Self { chart, breakdowns: Breakdown::of_dimensions(&figures, drill), figures, previous: None }
+    }
+
+    /// Beside the period before.
+    pub fn compared(report: &ReportView, drill: &Drill) -> Self {
+        Self {
+            figures: report.figures.clone(),
+            chart: chart(&drill.period, &report.figures.buckets, &report.previous_buckets),
+            breakdowns: Breakdown::of_dimensions(&report.figures, drill),
+            previous: Some(Previous { total: report.previous_total, so_far: report.previous_so_far }),
+        }
+    }
+
     pub fn is_stale(&self) -> bool {
-        self.fresh_as_of.is_none_or(|time| Utc::now() - time > STALE_AFTER)
+        self.figures.fresh_as_of.is_none_or(|time| Utc::now() - time > STALE_AFTER)
+    }
+
+    /// Whether there are clicks, and nobody was counted for any of them.
+    pub fn lacks_visitors(&self) -> bool {
+        self.figures.total > 0 && self.figures.clicks_without_visitors == self.figures.total
+    }
+
+    /// Against as much of the period before as has passed of this one: a tone, and a percentage.
+    pub fn change(&self) -> Option<(&'static str, String)> {
+        let before = self.previous.as_ref().filter(|previous| previous.so_far > 0)?.so_far;
+        let percent = (100.0 * (self.figures.total as f64 / before as f64 - 1.0)).round() as i64;
+        let tone = ["bad", "", "good"][(percent.signum() + 1) as usize];
+        Some((tone, format!("{percent:+}%").replace('-', "−")))
     }
 }
 
-/// The largest counts first, and the rest as one row.
-fn shares(counts: &BTreeMap<String, u64>, label: impl Fn(&str) -> (String, bool)) -> Vec<Share> {
-    let most = counts.values().copied().max().unwrap_or(0).max(1);
-    let share = |(label, is_country), clicks| Share {
-        label,
-        is_country,
-        clicks,
-        percent: (100.0 * clicks as f64 / most as f64).min(100.0),
+/// `previous` has a bucket to compare with for each of `buckets`, or none.
+fn chart(period: &Period, buckets: &[BucketView], previous: &[BucketView]) -> Chart {
+    let (short, name) = match period.bucket {
+        "hour" if buckets.len() <= 25 => ("%H:%M", "%a %-d %b, %H:%M"),
+        "hour" => ("%a %H:%M", "%a %-d %b, %H:%M"),
+        "day" => ("%-d %b", "%a %-d %b %Y"),
+        _ => ("%b %Y", "%B %Y"),
     };
-    let mut shares: Vec<_> = counts.iter().map(|(name, clicks)| share(label(name), *clicks)).collect();
-    shares.sort_by_key(|share| Reverse(share.clicks));
-    if shares.len() > MAX_BREAKDOWN_ROWS {
-        let rest = shares.split_off(MAX_BREAKDOWN_ROWS - 1);
-        shares.push(share(
-            (format!("{} more", rest.len()), false),
-            rest.iter().map(|share| share.clicks).sum(),
-        ));
-    }
-    shares
+    let points = buckets.iter().enumerate().map(|(index, bucket)| {
+        let start = bucket.start.with_timezone(&period.zone);
+        Point {
+            short: start.format(short).to_string(),
+            name: start.format(name).to_string(),
+            clicks: bucket.clicks,
+            visitors: bucket.visitors,
+            previous: previous.get(index).map(|bucket| bucket.clicks),
+        }
+    });
+    Chart::new(points.collect())
 }
 
 /// Visitors choose their referrer and owners their tags, and a spreadsheet would run one that looks like a formula.
@@ -165,14 +158,6 @@ fn as_text(cell: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_long_breakdown_still_adds_up() {
-        let counts = (1..=10).map(|n| (n.to_string(), n)).collect();
-        let rows = shares(&counts, |name| (name.to_owned(), false));
-        let rows: Vec<_> = rows.iter().map(|row| (row.label.as_str(), row.clicks)).collect();
-        assert_eq!(rows, [("10", 10), ("9", 9), ("8", 8), ("7", 7), ("6", 6), ("5", 5), ("4 more", 10)]);
-    }
 
     #[test]
     fn a_referrer_is_no_formula() {

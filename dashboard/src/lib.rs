@@ -6,12 +6,14 @@
 mod access;
 mod added_domain;
 mod assets;
+mod breakdown;
 mod bulk;
 mod chart;
 mod clicks;
 mod confirm;
 mod details;
 mod domains;
+mod drill;
 mod extract;
 mod failure;
 mod failure_page;
@@ -19,6 +21,7 @@ mod feeds;
 mod form;
 mod frame;
 mod irreversible;
+mod labels;
 mod link;
 mod links;
 mod news;
@@ -31,6 +34,8 @@ mod receipt;
 mod reference;
 mod rules;
 mod session;
+mod shared_report;
+mod shares;
 mod system;
 mod takedown;
 mod team_name;
@@ -39,6 +44,7 @@ mod timeline;
 mod transfer;
 mod trial;
 mod words;
+mod world;
 
 use std::sync::Arc;
 
@@ -98,6 +104,9 @@ fn pages(service: Arc<Service>) -> Router {
         .route("/-/bulk", get(bulk::ask).post(bulk::step))
         .route("/-/overview", get(overview::show))
         .route("/-/overview/clicks.csv", get(overview::download))
+        .route("/-/clicks", get(clicks::export))
+        .route("/-/shares", get(shares::list).post(shares::create))
+        .route("/-/shares/{id}/revoke", get(shares::ask_to_revoke).post(shares::revoke))
         .route("/-/import/confirm", post(transfer::confirm))
         .route("/-/export", get(transfer::export))
         .route("/-/feeds", get(feeds::list).post(feeds::create))
@@ -120,6 +129,7 @@ fn pages(service: Arc<Service>) -> Router {
         .route("/-/{*unknown}", any(async || Failure::not_found()))
         .route_layer(Extension(transfer::Previews::default()))
         .route_layer(from_fn_with_state(service.clone(), frame::frame))
+        .route("/-/shared/{secret}", get(shared_report::show))
         .route("/-/assets/{name}", get(assets::serve))
         .route_layer(map_response(frame::harden))
         .with_state(service)

@@ -16,11 +16,11 @@ use crate::{
     App,
     clicks::Clicks,
     details,
+    drill::Drill,
     extract::{Id, Posted},
     failure::PageResult,
     form::Form,
     page::{PageContext, attachment, render},
-    period::Period,
     rules, team_name, team_path,
     timeline::EventTimeline,
     trial::{self, Tried},
@@ -43,7 +43,7 @@ struct LinkTemplate<'a> {
     taken_down: bool,
     timeline: EventTimeline,
     query: Form,
-    period: Period,
+    drill: Drill,
     /// The click store may be away while the link can still be changed.
     clicks: Result<Clicks, String>,
     details: Form,
@@ -208,12 +208,13 @@ pub(crate) async fn qr(State(service): App, page: PageContext, Id(id): Id<Uuid>)
 
 async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refused: Refused) -> PageResult {
     let caller = page.caller()?;
-    let period = Period::chosen(&query, page.zone);
+    let drill = Drill::of_link(format!("{}links/{id}", page.root), &query, page.zone);
+    let asked = drill.asked();
     let (history, in_force, edge, clicks) = tokio::join!(
         service.queries.recent_history(caller, id),
         service.queries.in_force(caller, id),
         service.queries.edge_state(caller, id),
-        period.clicks(service, caller, id)
+        service.queries.link_clicks(caller, id, &asked)
     );
     let history = history?;
     let link = history.link.ok_or_else(Problem::no_such_link)?;
@@ -242,12 +243,14 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
         edge: edge.ok().flatten(),
         taken_down: last_switch.is_some_and(|event| event.data["by_admin"] == true),
         timeline: EventTimeline::new(&history.events, page, query.get("history") == "all"),
-        clicks: clicks.map_err(|problem| words::problem(&problem)),
+        clicks: clicks
+            .map(|figures| Clicks::new(figures, &drill))
+            .map_err(|problem| words::problem(&problem)),
         tried: trial::run(service, caller, id, &query).await?,
         overtaken,
         link,
         query,
-        period,
+        drill,
         details,
         rules_form,
         switch,

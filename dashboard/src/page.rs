@@ -186,6 +186,7 @@ impl PageContext {
         match self.path.split('/').next().unwrap_or_default() {
             "links" | "bulk" => section.is_empty(),
             "team" | "audit-log" if self.may_manage_people() => section == "people",
+            "shares" => section == "overview",
             "dead-letters" => section == "system",
             first => section == first,
         }

@@ -71,6 +71,7 @@ impl Period {
             to: matches!(self.range, "" | "last-week").then(|| (self.last + Days::new(1)).to_string()),
             bucket: Some(self.bucket.to_owned()),
             tz: Some(self.zone.name().to_owned()),
+            ..AnalyticsQuery::default()
         }
     }
 

@@ -13,6 +13,8 @@ pub enum Action<'a> {
     WriteLinks,
     /// Change this owner's links, or import links for them.
     WriteLinksOf(&'a str),
+    /// Let anyone with a URL read a report on this owner's links, and end that.
+    ShareReportsOf(&'a str),
     /// Use an alias with characters beyond `A-Z a-z 0-9 _ -`.
     UseWideAlias,
     /// Choose an alias on a domain that may have lost some.
@@ -48,7 +50,7 @@ pub fn authorize(caller: &Principal, action: Action) -> Result<(), Denied> {
     let (needed, owner) = match action {
         Action::ReadLinksOf(owner) | Action::ReadFeedsOf(owner) => (Rank::Read, Some(owner)),
         Action::WriteLinks => (Rank::Write, None),
-        Action::WriteLinksOf(owner) => (Rank::Write, Some(owner)),
+        Action::WriteLinksOf(owner) | Action::ShareReportsOf(owner) => (Rank::Write, Some(owner)),
         Action::ManageFeedsOf(owner) => (if is_person { Rank::Manage } else { Rank::Write }, Some(owner)),
         Action::ReadTeam(owner) | Action::ManageTeam(owner) => (Rank::Manage, Some(owner)),
         Action::EraseLink if caller.is_in_erasing_team() => (Rank::Write, None),

@@ -28,7 +28,7 @@ pub use denied::Denied;
 pub use directory::{
     AuditEntry, BROWSER_KNOWN_FOR, Device, Directory, DomainOwners, Enrolment, FeedAct, FeedKeeper,
     GroupRole, Invitation, Invite, Joined, Member, Membership, NewInvitation, NewSignIn, NewToken, Offer,
-    OwnerEdit, OwnerSettings, PasswordStep, Person, SignIn, TeamName, Token, TokenDetails,
+    OwnerEdit, OwnerSettings, PasswordStep, Person, Share, Shared, SignIn, TeamName, Token, TokenDetails,
 };
 pub use email::Email;
 pub use error::{Error, Result};

@@ -145,6 +145,7 @@ impl Schema {
                 both!("log/0016_certificates.sql"),
                 both!("log/0017_management.sql"),
                 both!("log/0018_second_factors.sql"),
+                both!("log/0019_shares.sql"),
             ],
             Self::Links => vec![
                 each!("links/0001.sql"),

@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 38] = [
+pub static TABLES: [ArchivedTable; 39] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -182,6 +182,13 @@ pub static TABLES: [ArchivedTable; 38] = [
         ..ArchivedTable::added("owner_settings", 1, &[("owner", Text), ("may_erase", Int), ("erase_expired_after", OptionalText)])
     },
     ArchivedTable { since_format: 4, ..ArchivedTable::added("domain_owners", 2, &[("domain", Text), ("owner", Text)]) },
+    ArchivedTable {
+        since_format: 4,
+        ..ArchivedTable::added("shares", 1, &[
+            ("id", Text), ("hash", Text), ("owner", Text), ("tag", OptionalText), ("link_id", OptionalText),
+            ("link_version", OptionalInt), ("made_by", Text), ("created_at", Int), ("expires_at", OptionalInt),
+        ])
+    },
     SETTINGS,
 ];
 

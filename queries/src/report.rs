@@ -1,11 +1,17 @@
 //! Reports on many links. The links table says which they are now, and the aggregates are asked for those. So a
 //! retag or a transfer moves a link's whole past, and the two may be in different databases.
 
-use std::{cmp::Reverse, ops::Range};
+use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
 
+use linkstone_analytics_projector::Report;
 use linkstone_api_types::{AnalyticsQuery, ReportFilter, ReportView, TagList, TagUse, TopLink};
+use linkstone_domain::Link;
+use linkstone_identity::Action;
 use linkstone_projector::{Cursor, Membership};
-use linkstone_service_core::{Caller, Problem, Result, input::parameter};
+use linkstone_service_core::{
+    Caller, Problem, Result,
+    input::{self, parameter},
+};
 use uuid::Uuid;
 
 use super::{list::confine, tags::TagCounts};
@@ -14,21 +20,38 @@ use crate::{
     analytics::{bucket_views, figures},
 };
 
-const TOP_LINKS: usize = 10;
+const USUAL_TOP_LINKS: usize = 10;
+const MAX_TOP_LINKS: usize = 1000;
+/// How many links' histories are asked for at once.
+pub(crate) const HISTORIES_AT_ONCE: usize = 500;
 const MAX_REPORTED_TAGS: usize = 1000;
 const MAX_LISTED_TAGS: usize = 10_000;
 /// A report holds about this many links in memory, and reads the aggregates once for each such part.
 const PART_LINKS: usize = 250_000;
 const PART_TAGS: usize = 1_000_000;
 
+/// How many `top_links` and `tags` a report lists at most.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ListLengths {
+    pub links: usize,
+    pub tags: usize,
+}
+
+impl ListLengths {
+    pub fn parse(top: &Option<String>) -> Result<Self> {
+        let links = input::number("top", parameter("top", top)?, USUAL_TOP_LINKS, 0..=MAX_TOP_LINKS)?;
+        Ok(Self { links, tags: MAX_REPORTED_TAGS })
+    }
+}
+
 /// Some of a report's links.
 #[derive(Default)]
-struct Part {
+pub(crate) struct Part {
     /// Each with its place in `tag_numbers`.
-    links: Vec<(Uuid, Range<usize>)>,
+    pub links: Vec<(Uuid, Range<usize>)>,
     tag_numbers: Vec<usize>,
     /// Where the next part starts, unless this is the last.
-    next: Option<Cursor>,
+    pub next: Option<Cursor>,
 }
 
 impl Queries {
@@ -37,50 +60,52 @@ impl Queries {
         caller: &Caller,
         query: &AnalyticsQuery,
         filter: &ReportFilter,
-    ) -> Result<ReportView> {
-        self.report_with_tags(caller, query, filter, MAX_REPORTED_TAGS).await
-    }
-
-    pub async fn report_with_tags(
-        &self,
-        caller: &Caller,
-        query: &AnalyticsQuery,
-        filter: &ReportFilter,
-        max_tags: usize,
+        lengths: ListLengths,
     ) -> Result<ReportView> {
         let membership = self.membership(caller, filter).await?;
-        let report = async {
-            let mut reporting = self.start_report(query, true).await?;
-            let (mut tags, mut top, mut after) = (TagCounts::default(), Vec::new(), None);
-            loop {
-                let mut part = self.next_part(membership.as_ref(), after, &mut tags).await?;
-                part.links.sort_unstable_by_key(|(id, _)| *id);
-                let ids: Vec<_> = part.links.iter().map(|(id, _)| *id).collect();
-                let clicks = reporting.add_links(&ids).await.map_err(Problem::unavailable)?;
-                for ((id, place), clicks) in
-                    part.links.into_iter().zip(clicks).filter(|(_, clicks)| *clicks > 0)
-                {
-                    tags.add(&part.tag_numbers[place], clicks);
-                    let entry = (Reverse(clicks), id);
-                    top.insert(top.partition_point(|better| *better < entry), entry);
-                    top.truncate(TOP_LINKS);
-                }
-                after = part.next;
-                if after.is_none() {
-                    break;
+        let may_show = |link: &Link| caller.can(Action::ReadLinksOf(&link.owner));
+        let report = self.add_up(membership.as_ref(), None, query, lengths, may_show);
+        self.core.query_limit.run(caller, Box::pin(report)).await
+    }
+
+    /// With `only`, the other members are left out. `may_show` says whether a link may be named in `top_links`.
+    pub(crate) async fn add_up(
+        &self,
+        membership: Option<&Membership>,
+        only: Option<Uuid>,
+        query: &AnalyticsQuery,
+        lengths: ListLengths,
+        may_show: impl Fn(&Link) -> bool,
+    ) -> Result<ReportView> {
+        let mut reporting = self.start_report(query, None, true).await?;
+        let mut tags = TagCounts::default();
+        // The one with the fewest clicks is the first to go.
+        let mut top = BinaryHeap::new();
+        let mut after = None;
+        loop {
+            let mut part = self.next_part(membership, after, &mut tags).await?;
+            part.links.retain(|(id, _)| only.is_none_or(|only| only == *id));
+            part.links.sort_unstable_by_key(|(id, _)| *id);
+            let ids: Vec<_> = part.links.iter().map(|(id, _)| *id).collect();
+            let clicks = reporting.add_links(&ids).await.map_err(Problem::unavailable)?;
+            for ((id, place), clicks) in part.links.into_iter().zip(clicks).filter(|(_, clicks)| *clicks > 0)
+            {
+                tags.add(&part.tag_numbers[place], clicks);
+                let entry = (Reverse(clicks), id);
+                if top.len() < lengths.links {
+                    top.push(entry);
+                } else if let Some(mut last) = top.peek_mut().filter(|last| entry < **last) {
+                    *last = entry;
                 }
             }
-            let summary = reporting.finish().await?;
-            Ok(ReportView {
-                previous_total: summary.previous.iter().map(|bucket| bucket.clicks).sum(),
-                previous_so_far: summary.previous_so_far,
-                previous_buckets: bucket_views(&summary.previous),
-                figures: figures(summary),
-                top_links: self.top_links(caller, top).await?,
-                tags: tags.largest(max_tags).into_iter().collect(),
-            })
-        };
-        self.core.query_limit.run(caller, Box::pin(report)).await
+            after = part.next;
+            if after.is_none() {
+                break;
+            }
+        }
+        let view = report_view(reporting.finish().await?);
+        let top_links = self.top_links(&top.into_sorted_vec(), may_show).await?;
+        Ok(ReportView { top_links, tags: tags.largest(lengths.tags).into_iter().collect(), ..view })
     }
 
     pub async fn list_tags(&self, caller: &Caller, filter: &ReportFilter) -> Result<TagList> {
@@ -111,17 +136,21 @@ impl Queries {
     }
 
     /// `None` if the filter names an owner whose links the caller cannot see.
-    async fn membership(&self, caller: &Caller, filter: &ReportFilter) -> Result<Option<Membership>> {
+    pub(crate) async fn membership(
+        &self,
+        caller: &Caller,
+        filter: &ReportFilter,
+    ) -> Result<Option<Membership>> {
         let mut membership = Membership {
             owner: parameter("owner", &filter.owner)?.map(str::to_owned),
-            tags: linkstone_service_core::input::tag_parameters(&filter.tag)?,
+            tags: input::tag_parameters(&filter.tag)?,
             domain: self.domain_filter(&filter.domain).await?,
         };
         self.core.projection.briefly().await?;
         Ok(confine(caller, &mut membership.owner).then_some(membership))
     }
 
-    async fn next_part(
+    pub(crate) async fn next_part(
         &self,
         of: Option<&Membership>,
         after: Option<Cursor>,
@@ -144,18 +173,35 @@ impl Queries {
     }
 
     /// From their streams, since the table may not know yet that one was erased or given away.
-    async fn top_links(&self, caller: &Caller, top: Vec<(Reverse<u64>, Uuid)>) -> Result<Vec<TopLink>> {
+    async fn top_links(
+        &self,
+        top: &[(Reverse<u64>, Uuid)],
+        may_show: impl Fn(&Link) -> bool,
+    ) -> Result<Vec<TopLink>> {
         let mut links = Vec::new();
-        for (Reverse(clicks), id) in top {
-            match self.core.load(caller, id).await.map(|loaded| loaded.link) {
-                Ok(link) if !link.is_erased() => {
+        for batch in top.chunks(HISTORIES_AT_ONCE) {
+            let ids: Vec<_> = batch.iter().map(|(_, id)| *id).collect();
+            let mut histories = self.core.stores.store.log.histories_by_id(&ids).await?;
+            for &(Reverse(clicks), id) in batch {
+                let Some((link, _)) = histories.take(id).await? else { continue };
+                if !link.is_erased() && may_show(&link) {
                     let title = link.title.as_ref().map(|title| title.as_str().to_owned());
                     links.push(TopLink { id, short_url: self.core.short_url(&link), title, clicks });
                 }
-                Err(problem) if problem.is_outage() => return Err(problem),
-                _ => {}
             }
         }
         Ok(links)
+    }
+}
+
+/// Without links, tags or destinations.
+pub(crate) fn report_view(report: Report) -> ReportView {
+    ReportView {
+        previous_total: report.previous.iter().map(|bucket| bucket.clicks).sum(),
+        previous_so_far: report.previous_so_far,
+        previous_buckets: bucket_views(&report.previous),
+        figures: figures(report, None),
+        top_links: Vec::new(),
+        tags: Default::default(),
     }
 }

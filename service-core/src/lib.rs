@@ -13,6 +13,7 @@ mod problem;
 mod projection_wait;
 mod query_limit;
 mod settings;
+mod share_limit;
 mod slots;
 mod view;
 
@@ -31,7 +32,9 @@ pub use problem::{Problem, ProblemKind, Result};
 pub use settings::ServiceSettings;
 pub use slots::{Slot, Slots};
 
-use crate::{domains::DomainCache, projection_wait::ProjectionWait, query_limit::QueryLimit};
+use crate::{
+    domains::DomainCache, projection_wait::ProjectionWait, query_limit::QueryLimit, share_limit::ShareLimit,
+};
 
 /// How long a command may wait for the stores before it fails as unavailable.
 const STORE_DEADLINE: Duration = Duration::from_secs(5);
@@ -44,6 +47,7 @@ pub struct Core {
     pub directory: Directory,
     pub budget: Budget,
     pub query_limit: QueryLimit,
+    pub share_limit: ShareLimit,
     pub projection: ProjectionWait,
     domains: DomainCache,
 }
@@ -63,6 +67,7 @@ impl Core {
             directory: Directory::new(&stores.store).with_rules(settings.sign_in),
             budget: Budget::default(),
             query_limit: QueryLimit::new(stores.links.read_connections()),
+            share_limit: ShareLimit::default(),
             projection: ProjectionWait::new(stores.store.log.clone(), stores.links.clone()),
             domains: DomainCache::default(),
             settings,

@@ -9,6 +9,8 @@ use crate::{Caller, Problem, Result, Slot, Slots};
 
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
+/// No owner has this name.
+const STRANGERS: &str = "";
 
 pub struct QueryLimit(Slots);
 
@@ -29,6 +31,11 @@ impl QueryLimit {
     /// For work that has a deadline of its own.
     pub async fn wait_for_slot(&self, caller: &Caller) -> Slot {
         self.0.acquire(caller.owner()).await
+    }
+
+    /// The readers of all shared reports together get as much as one owner.
+    pub(crate) async fn wait_for_strangers_slot(&self) -> Slot {
+        self.0.acquire(STRANGERS).await
     }
 
     fn busy(&self, caller: &Caller) -> Problem {

@@ -12,7 +12,7 @@ pub struct ServiceSettings {
     /// How long browsers and CDNs may keep a permanent redirect, and a temporary one.
     pub permanent_copies_last: Duration,
     pub temporary_copies_last: Duration,
-    /// Where a file is kept while it is imported. Not the system's temporary directory, which may be memory.
+    /// Where a file is kept while it is imported, or clicks are exported. Not the system's temporary directory, which may be memory.
     pub upload_dir: PathBuf,
     /// For a create that does not say. It never applies to a permanent redirect, nor to an import.
     pub default_editable: bool,

@@ -240,7 +240,7 @@ fn control_characters_never_reach_the_terminal() {
     });
     let event = json!({"version": 1, "type": BAD, "at": TIME, "actor": {"owner": BAD}, "data": {BAD: [BAD]}});
     let counts = json!({BAD: 1});
-    let stats = json!({"total": 1, "bots": 0, "buckets": [], "countries": counts, "devices": counts, "referrers": counts});
+    let stats = json!({"total": 1, "visitors": 1, "clicks_without_visitors": 0, "bots": 0, "buckets": [], "countries": counts, "devices": counts, "referrers": counts});
     for (arguments, status, answer) in [
         (&["show", "--id", ID][..], "200 OK", one.clone()),
         (&["show", "--id", ID, "--json"], "200 OK", one.clone()),

@@ -55,6 +55,11 @@ const TABLE: &[Row] = &[
     ("POST", "/v1/links/$link/erase", "", Admin),
     ("POST", "/v1/links/$link/transfer", r#"{"owner": "carol"}"#, Admin),
     ("GET", "/v1/analytics", "", Read),
+    ("GET", "/v1/analytics/clicks", "", Read),
+    ("GET", "/v1/analytics/clicks?link_id=$link", "", ReadOwn),
+    ("GET", "/v1/shares", "", Read),
+    ("POST", "/v1/shares", r#"{"link_id": "$link"}"#, WriteOwn),
+    ("DELETE", "/v1/shares/$share", "", WriteOwn),
     ("GET", "/v1/tags", "", Read),
     ("GET", "/v1/exports", "", Read),
     ("POST", "/v1/imports", "https://example.com/imported", Write),
@@ -116,6 +121,13 @@ const TABLE: &[Row] = &[
     ("POST", "/-/", DESTINATION, Write),
     ("GET", "/-/overview", "", Read),
     ("GET", "/-/overview/clicks.csv", "", Read),
+    ("GET", "/-/clicks", "", Read),
+    ("GET", "/-/clicks?link_id=$link", "", ReadOwn),
+    ("GET", "/-/shared/$unknown", "", Nothing),
+    ("GET", "/-/shares/$share/revoke", "", WriteOwn),
+    ("GET", "/-/shares", "", Read),
+    ("POST", "/-/shares", "link_id=$link", WriteOwn),
+    ("POST", "/-/shares/$share/revoke", "", WriteOwn),
     ("GET", "/-/links/$link", "", ReadOwn),
     ("GET", "/-/links/$link/clicks.csv", "", ReadOwn),
     ("GET", "/-/links/$link/qr.svg", "", ReadOwn),
@@ -382,9 +394,10 @@ impl World<'_> {
             .replace("$own_team", caller.team)
             .replace("$owner", "carol")
             .replace("$new_person", "new@carol.example");
-        for name in
-            ["$link", "$feed", "$member", "$token", "$group", "$block", "$domain", "$email", "$letter"]
-        {
+        for name in [
+            "$link", "$feed", "$share", "$member", "$token", "$group", "$block", "$domain", "$email",
+            "$letter",
+        ] {
             if !text.contains(name) {
                 continue;
             }
@@ -416,6 +429,11 @@ impl World<'_> {
                 let alice = self.server.visitor.with_token(&self.deployment.token("alice", "write"));
                 let feed = alice.post("/v1/feeds", json!({"types": ["*"], "tag": label})).expect(201).json();
                 feed["id"].as_str().unwrap().to_owned()
+            }
+            "$share" => {
+                let share =
+                    api.post("/v1/shares", json!({"tag": label, "owner": "alice"})).expect(201).json();
+                share["id"].as_str().unwrap().to_owned()
             }
             "$member" => {
                 admin

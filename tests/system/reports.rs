@@ -1,9 +1,19 @@
 //! Reports on many links, through the API, the command line and plain SQL.
 
+mod duckdb;
+mod export;
+mod filters;
+mod shares;
+
+use linkstone_event_store::click_log::ClickLog;
+use linkstone_sql::{Db, Durability};
 use linkstone_tests::{
     ADMIN_TOKEN, Client, Deployment, Link, Linkstone, Postgres, Server, eventually_eq, on_both_deployments,
 };
 use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::store::click_log::{Click, batch, click};
 
 on_both_deployments!(
     a_report_follows_the_links_as_they_are_now,
@@ -28,6 +38,23 @@ pub fn campaign(deployment: &Deployment, server: &Server) -> (Client, [Link; 4])
     }
     eventually_eq(|| report(&server.admin, "")["total"].clone(), 10);
     (alice, links)
+}
+
+/// A direct visit from a German phone, so many minutes ago.
+pub fn past_click(link: &Link, minutes: i64) -> Click {
+    click(link.id.parse().unwrap(), chrono::Utc::now().timestamp_millis() - minutes * 60_000)
+}
+
+/// Puts clicks of any time into the click log, as a redirect node would.
+pub fn append_clicks(deployment: &Deployment, clicks: Vec<Click>) {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let db = if deployment.is_embedded() {
+            Db::sqlite(&deployment.data_dir().join("clicks.db"), Durability::Relaxed).await
+        } else {
+            Db::postgres(&deployment.postgres().url(), 2)
+        };
+        ClickLog::new(db.unwrap()).append(&[batch(Uuid::new_v4(), 0, clicks)], None).await.unwrap();
+    });
 }
 
 fn report(client: &Client, query: &str) -> Value {

@@ -58,7 +58,7 @@ macro_rules! one_test {
 mod analytics;
 mod citus;
 mod claims;
-mod click_log;
+pub mod click_log;
 #[cfg(feature = "eventstore")]
 mod eventstoredb;
 mod leases;

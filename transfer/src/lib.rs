@@ -13,6 +13,7 @@
 //! 4. `row` makes links of the cells, with `cells`, `properties` and `guards`.
 
 mod cells;
+mod clicks;
 mod clues;
 mod columns;
 mod container;
@@ -45,6 +46,7 @@ mod values;
 mod workbook;
 mod yaml;
 
+pub use clicks::{ClickFormat, ClickRow, ClickRows, ClickWriter, Unwritable};
 use columns::Layout;
 pub use encoding::Encoding;
 pub use error::{BadRow, Unreadable};

@@ -6,6 +6,7 @@ use axum::{Json, extract::State};
 use linkstone_api_types::{LinkDetails, ListFilter, ReportFilter, TagUse};
 use linkstone_domain::{Destination, Host, Tags, Time};
 use linkstone_identity::Action;
+use linkstone_queries::ListLengths;
 use linkstone_service_core::Caller;
 use serde_json::{Value, json};
 
@@ -91,7 +92,12 @@ pub(super) async fn tags(State(service): App, ApiKey(caller): ApiKey, query: Raw
 pub(super) async fn tag_stats(State(service): App, ApiKey(caller): ApiKey, query: RawQuery) -> Answer {
     let clicks = service
         .queries
-        .report_with_tags(&caller, &recent_years(), &ReportFilter::default(), usize::MAX)
+        .report(
+            &caller,
+            &recent_years(),
+            &ReportFilter::default(),
+            ListLengths { links: 0, tags: usize::MAX },
+        )
         .await?
         .tags;
     let stats = |TagUse { tag, links }: &TagUse| json!({"tag": tag, "shortUrlsCount": links, "visitsSummary": visits_summary(clicks.get(tag).copied().unwrap_or(0))});

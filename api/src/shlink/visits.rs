@@ -9,6 +9,7 @@ use axum::{Json, extract::State};
 use chrono::{Months, SecondsFormat, TimeDelta, Utc};
 use linkstone_api_types::{AnalyticsQuery, BucketView, ReportFilter};
 use linkstone_domain::Time;
+use linkstone_queries::ListLengths;
 use linkstone_service_core::Caller;
 use serde_json::json;
 
@@ -81,7 +82,15 @@ pub(super) async fn totals(State(service): App, ApiKey(caller): ApiKey) -> Answe
 }
 
 async fn of_many(service: &Service, caller: &Caller, filter: ReportFilter, query: Query) -> Answer {
-    list(&service.queries.report(caller, &range(&query)?, &filter).await?.figures.buckets, &query)
+    list(
+        &service
+            .queries
+            .report(caller, &range(&query)?, &filter, ListLengths::default())
+            .await?
+            .figures
+            .buckets,
+        &query,
+    )
 }
 
 fn range(query: &Query) -> Answer<AnalyticsQuery> {

@@ -1,6 +1,6 @@
 //! `linkstone export`.
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 
 use anyhow::Context;
 use indicatif::ProgressBar;
@@ -35,24 +35,28 @@ impl Export {
                 "Links that this format cannot keep safe are named in lines that start with \"# left out\".",
             );
         }
-        let mut stdout = io::stdout().lock();
-        if stdout.is_terminal() {
-            return BufReader::new(answer)
-                .lines()
-                .try_for_each(|line| Ok(output::line(line.context(BROKE_OFF)?)?));
-        }
-        // The other end of a pipe may print to the same terminal.
-        let is_file =
-            rustix::fs::fstat(&stdout).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file());
-        let bar =
-            if is_file { output::progress(None).with_message("exported") } else { ProgressBar::hidden() };
-        // Not `io::copy`: a broken download must be told from a closed pipe, which is no failure.
-        let mut answer = BufReader::with_capacity(64 << 10, bar.wrap_read(answer));
-        while let chunk @ [_, ..] = answer.fill_buf().context(BROKE_OFF)? {
-            stdout.write_all(chunk)?;
-            let length = chunk.len();
-            answer.consume(length);
-        }
-        Ok(stdout.flush()?)
+        save(answer)
     }
+}
+
+/// Copies a download to stdout.
+pub(super) fn save(answer: impl Read) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    if stdout.is_terminal() {
+        return BufReader::new(answer)
+            .lines()
+            .try_for_each(|line| Ok(output::line(line.context(BROKE_OFF)?)?));
+    }
+    // The other end of a pipe may print to the same terminal.
+    let is_file =
+        rustix::fs::fstat(&stdout).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file());
+    let bar = if is_file { output::progress(None).with_message("exported") } else { ProgressBar::hidden() };
+    // Not `io::copy`: a broken download must be told from a closed pipe, which is no failure.
+    let mut answer = BufReader::with_capacity(64 << 10, bar.wrap_read(answer));
+    while let chunk @ [_, ..] = answer.fill_buf().context(BROKE_OFF)? {
+        stdout.write_all(chunk)?;
+        let length = chunk.len();
+        answer.consume(length);
+    }
+    Ok(stdout.flush()?)
 }

@@ -3,6 +3,7 @@
 mod abuse;
 mod api;
 mod bulk;
+mod click_filters;
 mod connection;
 mod create;
 mod error;
@@ -17,6 +18,7 @@ mod list;
 mod owner;
 mod properties;
 mod records;
+mod share;
 mod stats;
 
 use self::connection::ServerFlags;
@@ -31,5 +33,6 @@ pub use self::{
     link::LinkCommand,
     owner::OwnerCommand,
     records::describe_fields,
+    share::ShareCommand,
     stats::ReportCommand,
 };

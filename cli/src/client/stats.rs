@@ -1,14 +1,20 @@
 //! `linkstone link stats` and `linkstone report`.
 
-use std::{cmp::Reverse, collections::BTreeMap, io};
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    io::{self, IsTerminal},
+};
 
 use chrono::SecondsFormat;
 use linkstone_analytics_projector::Zone;
 use linkstone_api_types::{BucketView, ClickFigures, ReportView, TopLink};
-use linkstone_domain::readable;
-use serde_json::Value;
+use linkstone_domain::{click::UNKNOWN, readable};
 
-use super::{Api, ServerFlags, api::QueryPairs, find::LinkSelector, records};
+use super::{
+    Api, ServerFlags, api::QueryPairs, click_filters::ClickFilterFlags, error::Error, export,
+    find::LinkSelector, records,
+};
 use crate::{
     output::{self, Table},
     when::{Direction, When},
@@ -25,6 +31,11 @@ pub struct StatsCommand {
     target: LinkSelector,
     #[command(flatten)]
     period: PeriodFlags,
+    /// Write the clicks themselves to stdout, as a table
+    #[arg(long, value_name = "FORMAT", value_parser = ["csv", "parquet"], conflicts_with = "json")]
+    export: Option<String>,
+    #[command(flatten)]
+    clicks: ClickFilterFlags<true>,
 }
 
 #[derive(clap::Args)]
@@ -40,6 +51,14 @@ pub struct ReportCommand {
     owner: Option<String>,
     #[command(flatten)]
     period: PeriodFlags,
+    /// How many of the most clicked links to list, up to 1000 [default: 10]
+    #[arg(long, value_name = "COUNT", conflicts_with = "export")]
+    top: Option<String>,
+    /// Write the clicks themselves to stdout, as a table
+    #[arg(long, value_name = "FORMAT", value_parser = ["csv", "parquet"], conflicts_with = "json")]
+    export: Option<String>,
+    #[command(flatten)]
+    clicks: ClickFilterFlags<false>,
     /// Print the server's answer as JSON
     #[arg(long)]
     json: bool,
@@ -66,7 +85,12 @@ struct PeriodFlags {
 impl StatsCommand {
     pub fn run(self) -> anyhow::Result<()> {
         let (api, link) = self.target.find()?;
-        let answer = self.period.get(&api, &format!("{link}/analytics"), &[])?;
+        let mut filters = self.clicks.pairs();
+        if let Some(format) = &self.export {
+            filters.push(("link_id", link.rsplit('/').next()));
+            return self.period.export(&api, format, filters);
+        }
+        let answer = self.period.ask(&filters, |query| api.get(&format!("{link}/analytics"), query))?;
         records::print(answer, self.target.json, |figures| {
             print_clicks(&figures, None, &self.period.bucket, self.period.zone())
         })
@@ -77,7 +101,13 @@ impl ReportCommand {
     pub fn run(self) -> anyhow::Result<()> {
         let mut filters = vec![("domain", self.domain.as_deref()), ("owner", self.owner.as_deref())];
         filters.extend(self.tag.iter().map(|tag| ("tag", Some(tag.as_str()))));
-        let answer = self.period.get(&self.connection.connect()?, "/v1/analytics", &filters)?;
+        filters.extend(self.clicks.pairs());
+        let api = self.connection.connect()?;
+        if let Some(format) = &self.export {
+            return self.period.export(&api, format, filters);
+        }
+        filters.push(("top", self.top.as_deref()));
+        let answer = self.period.ask(&filters, |query| api.get("/v1/analytics", query))?;
         records::print(answer, self.json, |report: ReportView| {
             print_clicks(&report.figures, Some(&report), &self.period.bucket, self.period.zone())
         })
@@ -89,7 +119,25 @@ impl PeriodFlags {
         self.tz.unwrap_or_else(machine_zone)
     }
 
-    fn get(&self, api: &Api, path: &str, filters: &QueryPairs) -> anyhow::Result<Value> {
+    fn export<'a>(
+        &self,
+        api: &Api,
+        format: &'a str,
+        mut filters: Vec<(&'a str, Option<&'a str>)>,
+    ) -> anyhow::Result<()> {
+        if format == "parquet" && io::stdout().is_terminal() {
+            anyhow::bail!("Parquet is not text; send it to a file with > clicks.parquet");
+        }
+        filters.push(("format", Some(format)));
+        export::save(self.ask(&filters, |query| api.download("/v1/analytics/clicks", query))?)
+    }
+
+    /// Gives `send` the parameters of the period, and then the filters.
+    fn ask<T>(
+        &self,
+        filters: &QueryPairs,
+        send: impl FnOnce(&QueryPairs) -> Result<T, Error>,
+    ) -> anyhow::Result<T> {
         let zone = self.zone();
         let [from, to] = [self.from, self.to].map(|when| {
             let time = when.map(|when| when.resolve(Direction::Ago, &zone)).transpose();
@@ -103,7 +151,7 @@ impl PeriodFlags {
             ("bucket", Some(&self.bucket)),
             ("tz", Some(zone.name())),
         ];
-        Ok(api.get(path, &[&query, filters].concat())?)
+        Ok(send(&[&query, filters].concat())?)
     }
 }
 
@@ -153,8 +201,9 @@ fn print_clicks(
     zone: Zone,
 ) -> io::Result<()> {
     output::line(format_args!(
-        "{}, and {} by bots ({zone})",
+        "{}, from {}, and {} by bots ({zone})",
         output::count(figures.total, "click"),
+        output::count(figures.visitors, "visitor"),
         figures.bots
     ))?;
     if let Some(report) = report {
@@ -170,11 +219,12 @@ fn print_clicks(
         _ => "%a %Y-%m-%d",
     };
     let most = figures.buckets.iter().map(|bucket| bucket.clicks).max().unwrap_or(0);
-    let mut chart = Table::default().right_align(&[1]);
-    for &BucketView { start, clicks } in &figures.buckets {
+    let mut chart = Table::new(&[&bucket.to_uppercase(), "CLICKS", "VISITORS", ""]).right_align(&[1, 2]);
+    for &BucketView { start, clicks, visitors } in &figures.buckets {
         chart.row([
             start.with_timezone(&zone).format(format).to_string(),
             clicks.to_string(),
+            visitors.to_string(),
             bar(clicks, most),
         ]);
     }
@@ -196,12 +246,11 @@ fn print_clicks(
         output::line("")?;
         table.print()?;
     }
-    for (heading, counts) in
-        [("COUNTRY", &figures.countries), ("DEVICE", &figures.devices), ("REFERRER", &figures.referrers)]
-    {
-        if !counts.is_empty() {
+    for (dimension, counts) in &figures.breakdowns.0 {
+        // A dimension that is not being recorded has nothing to tell.
+        if counts.keys().any(|value| value != UNKNOWN) {
             output::line("")?;
-            breakdown(heading, counts.clone(), figures.total).print()?;
+            breakdown(&dimension.name().to_uppercase(), counts.clone(), figures.total).print()?;
         }
     }
     output::line("")?;
@@ -211,6 +260,13 @@ fn print_clicks(
         output::line(format_args!(
             "Clicks before {time} are kept less exactly, so some may be in a neighbouring row."
         ))?;
+    }
+    if figures.clicks_without_visitors > 0 {
+        let clicks = output::count(figures.clicks_without_visitors, "click");
+        output::line(format_args!("Visitors were not counted for {clicks}."))?;
+    }
+    if let Some(day) = figures.visitors_summed_before.map(|time| time.format("%Y-%m-%d")) {
+        output::line(format_args!("Before {day}, someone who followed two links counts as two visitors."))?;
     }
     match figures.fresh_as_of.map(|time| time.with_timezone(&zone).format("%Y-%m-%d %H:%M:%S")) {
         Some(time) => output::line(format_args!("Counted up to {time}.")),

@@ -164,7 +164,8 @@ impl Change {
     }
 
     /// After a person's rights have changed, ends all that would let them keep the old ones: the tokens and
-    /// invitations that they made, whose secrets they have seen, their webhooks, and their sign-ins if no right is left.
+    /// invitations that they made, whose secrets they have seen, their webhooks and shares, and their sign-ins if no right
+    /// is left.
     pub async fn follow_rights_of(&mut self, before: &Person) -> Result<()> {
         self.outdates_caches |= before.has_joined();
         let person = self.person(&before.id).await?;
@@ -192,6 +193,7 @@ impl Change {
             person.rank_in(owner) < Some(needed)
         })
         .await?;
+        self.revoke_shares_of(&person.id, |owner| person.rank_in(owner) < Some(Rank::Write)).await?;
         if !person.may_sign_in() {
             self.end_sign_ins(&person.id).await?;
         }
@@ -207,6 +209,24 @@ impl Change {
             self.end_sign_ins(id).await?;
             self.record("token_revoked", id, why).await?;
             self.pause_feeds_of(id, |_| true).await?;
+            self.revoke_shares_of(id, |_| true).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn revoke_share(&mut self, id: &str, why: &str) -> Result<()> {
+        if self.run(sql("DELETE FROM shares WHERE id = $1").bind(id)).await? {
+            self.record("share_revoked", id, why).await?;
+        }
+        Ok(())
+    }
+
+    async fn revoke_shares_of(&mut self, maker: &str, has_lost: impl Fn(&str) -> bool) -> Result<()> {
+        for share in self.tx.fetch(sql("SELECT id, owner FROM shares WHERE made_by = $1").bind(maker)).await?
+        {
+            if has_lost(share.get("owner")?) {
+                self.revoke_share(share.get("id")?, "its maker no longer has its rights").await?;
+            }
         }
         Ok(())
     }

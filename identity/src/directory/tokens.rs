@@ -174,12 +174,15 @@ impl Directory {
         change.commit().await
     }
 
-    /// For a store that may have lost revocations. It ends every token, invitation and sign-in, and returns the secret of
-    /// a new admin's token.
+    /// For a store that may have lost revocations. It ends every token, invitation, share and sign-in, and returns the
+    /// secret of a new admin's token.
     pub async fn start_over_after_loss(&self) -> Result<String> {
         let mut change = self.begin(Actor::system("operator")).await?;
         for token in change.tx.fetch(sql("SELECT id FROM tokens WHERE revoked_at IS NULL")).await? {
             change.revoke_token(token.get("id")?, "the store was promoted after a loss").await?;
+        }
+        for share in change.tx.fetch(sql("SELECT id FROM shares")).await? {
+            change.revoke_share(share.get("id")?, "the store was promoted after a loss").await?;
         }
         change.run(sql("DELETE FROM invitations")).await?;
         change.run(sql("DELETE FROM sign_ins")).await?;

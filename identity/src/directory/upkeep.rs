@@ -36,6 +36,7 @@ impl Directory {
             "DELETE FROM sign_ins WHERE expires_at < $1",
             "DELETE FROM challenges WHERE expires_at < $1",
             "DELETE FROM invitations WHERE expires_at < $1",
+            "DELETE FROM shares WHERE expires_at < $1",
             "DELETE FROM guesses WHERE ends_at < $1",
         ] {
             change.run(sql(statement).bind(settled)).await?;

@@ -60,7 +60,10 @@ fn walk(base_path: &str) {
     assert_eq!([browser.text("#total"), browser.text("#bots")], ["2", "1"]);
     assert_eq!(browser.texts(".chart .slot").len(), 24);
     assert_eq!(browser.script("return document.querySelector('.chart .bar').getBBox().height > 50"), true);
-    assert_eq!(browser.texts(".breakdowns .cut"), ["Unknown", "Desktop", "news.example", "Other"]);
+    assert_eq!(
+        browser.texts(":is(#countries, #referrers, #devices) .cut"),
+        ["Unknown", "news.example", "Other", "Desktop"]
+    );
     assert_eq!(browser.script("return document.querySelector('.qr img').naturalWidth > 0"), true);
 
     browser.fill("#reason", MARKUP);

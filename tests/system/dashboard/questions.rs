@@ -6,6 +6,7 @@ use linkstone_tests::{
 use serde_json::json;
 
 use super::{Session, assert_has, between, enter, path};
+use crate::reports::{append_clicks, past_click};
 
 on_both_deployments!(a_bulk_change_touches_only_what_it_counted_and_says_what_it_did);
 
@@ -180,21 +181,14 @@ fn a_running_period_is_compared_with_as_much_of_the_one_before() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
     let link = server.admin.link("promo");
-    server.visitor.visit("promo").expect_redirect(&link);
-    eventually_eq(|| deployment.sql("analytics.db", "SELECT count(*) FROM click_hours"), "1");
     // In this zone it is about noon, so that two hours later is still the same day.
     let offset = chrono::Timelike::hour(&chrono::Utc::now()) as i32 - 12;
     let zone = format!("Etc/GMT{offset:+}");
-    let copy = |later_ms: i64| {
-        let columns = "link_id, starts_at, clicks, bots, cells, referrers";
-        let moved = columns.replace("starts_at", &format!("starts_at - 7 * 86400000 + {later_ms}"));
-        let insert = format!(
-            "INSERT INTO click_hours ({columns}) SELECT {moved} FROM click_hours ORDER BY starts_at DESC LIMIT 1"
-        );
-        deployment.sql("analytics.db", &insert);
-    };
-    copy(0);
-    copy(2 * 3_600_000);
+    append_clicks(&deployment, [0, 120].map(|later| past_click(&link, 7 * 24 * 60 - later)).into());
+    eventually_eq(
+        || server.admin.get("/v1/analytics?from=2020-01-01&bucket=month").json()["total"].clone(),
+        2,
+    );
 
     let admin = Session::of(&server, ADMIN_TOKEN);
     let page =

@@ -4,10 +4,13 @@
 
 use std::{env, fs, path::Path};
 
+use linkstone_domain::click::Dimension;
 use linkstone_tests::{Browser, Deployment, Server, eventually_eq, repository};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 use super::{enter, id_of, inside, path};
+use crate::reports::{append_clicks, past_click};
 
 const SCREENS: [(u32, &str); 3] = [(320, "dark"), (700, "light"), (1280, "light")];
 /// What axe-core judges depends on the colours and on which layout applies.
@@ -175,6 +178,62 @@ fn full_of_links() {
     tour.browser.follow("nav [href$=import]");
     tour.browser.choose_file("#file", &file);
     tour.send("import-preview", &[], "main .primary");
+    tour.finish();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn full_of_clicks() {
+    let values = [
+        (Dimension::Country, "DE US FR GB AT BR IN CH ES JP CA AU SG ZA MX NG ZZ"),
+        (Dimension::Device, "mobile desktop tablet"),
+        (
+            Dimension::Referrer,
+            "direct instagram.com mail.google.com t.co linkedin.com a-blog-with-a-rather-long-name.example",
+        ),
+        (Dimension::Os, "ios android windows macos linux"),
+        (Dimension::Browser, "safari chrome instagram firefox edge samsung"),
+        (Dimension::Source, "newsletter instagram poster none podcast"),
+        (Dimension::Destination, "1 1.0"),
+    ];
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let rules = json!([{"if": {"os": ["ios"]}, "destination": format!("https://apps.example/{LONG}")}]);
+    let links = Vec::from_iter((1..15).map(|n| {
+        let tags = ["spring", ["print", "social", "mail"][n % 3]];
+        server
+            .admin
+            .link_with(&format!("spring-{n}"), json!({"title": "Spring sale", "tags": tags, "rules": rules}))
+    }));
+    let mut random = StdRng::seed_from_u64(1);
+    let mut mostly_first = |count: usize| (random.random::<f64>().powi(3) * count as f64) as usize;
+    let clicks = (0..6000).map(|_| {
+        let mut click = past_click(
+            &links[mostly_first(links.len())],
+            (mostly_first(30_000) + mostly_first(50_000)) as i64,
+        );
+        click.visitor = 1 + mostly_first(3000) as u32;
+        for (dimension, texts) in values {
+            let texts = Vec::from_iter(texts.split(' '));
+            click = click.with(dimension, texts[mostly_first(texts.len())]);
+        }
+        click
+    });
+    append_clicks(&deployment, clicks.collect());
+    eventually_eq(|| links.iter().map(|link| server.admin.clicks(link)).sum::<u64>(), 6000);
+
+    let mut tour = Tour::new(&server);
+    enter(&tour.browser, &server, "");
+    tour.visit("overview-full", "overview?range=30d&tag=spring");
+    tour.visit(
+        "link-filtered",
+        &path(&links[0], &format!("?device=mobile&destination=https://apps.example/{LONG}")),
+    );
+    tour.visit("shares-empty", "shares");
+    tour.send("shares", &[("#tag", "spring")], "main form .primary");
+    let url = tour.browser.text("#shared-url");
+    tour.visit("shared", inside(&url));
+    tour.visit("shared-gone", "shared/nothing");
     tour.finish();
 }
 
