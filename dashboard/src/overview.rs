@@ -47,9 +47,10 @@ struct Rankings {
 }
 
 pub(crate) async fn show(State(service): App, page: PageContext, query: Form) -> PageResult {
+    let caller = page.caller()?;
     let drill = Drill::of_overview(format!("{}overview", page.root), &query, page.zone);
     let lengths = ListLengths::parse(&drill.query.filled("top").or(Some(USUAL_TOP_LINKS.into())))?;
-    let report = service.queries.report(page.caller()?, &drill.asked(), &drill.links(), lengths).await;
+    let report = service.queries.report(caller, &drill.asked(), &drill.links(), lengths).await;
     let status = report.as_ref().map_or_else(|problem| status_of_problem(problem.kind), |_| StatusCode::OK);
     let with_clicks = report.as_ref().ok().filter(|report| report.figures.total > 0);
     let overview = Overview {

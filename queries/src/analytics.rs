@@ -55,7 +55,7 @@ fn filter(typed: &ClickFilter, history: Option<&History>) -> Result<Filter> {
             let history = history.ok_or_else(|| Problem::unprocessable("invalid_parameter", detail))?;
             filter.0.extend(destinations::stored_as(history, text.trim()).map(|stored| (dimension, stored)));
         } else if let Some(text) = parameter(dimension.name(), &Some(text.clone()))? {
-            filter.0.push((dimension, vec![text.to_owned(), text.to_lowercase(), text.to_uppercase()]));
+            filter.0.push((dimension, vec![text.to_owned()]));
         }
     }
     Ok(filter)

@@ -1,7 +1,11 @@
 //! Exporting clicks. The file is written to disk whole before any of it is sent, so a slow client holds no snapshot of the
 //! database, and a failure can still be told properly.
 
-use std::{collections::HashMap, io, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{Stream, stream};
@@ -10,7 +14,7 @@ use linkstone_api_types::{AnalyticsQuery, ClickExportQuery, ReportFilter};
 use linkstone_domain::click::{ByDimension, Dimension, UNKNOWN};
 use linkstone_event_store::History;
 use linkstone_identity::Action;
-use linkstone_service_core::{Caller, LoadedLink, Problem, Result, Slot, input::parameter};
+use linkstone_service_core::{Caller, Core, LoadedLink, Problem, Result, Slot, input::parameter};
 use linkstone_transfer::{ClickFormat, ClickRow, ClickRows, ClickWriter, Unwritable};
 use tokio::{io::AsyncReadExt, task::spawn_blocking, time::timeout};
 use uuid::Uuid;
@@ -19,6 +23,8 @@ use crate::{Queries, destinations, report::HISTORIES_AT_ONCE, tags::TagCounts};
 
 const MAX_FILE_GIB: u64 = 2;
 const DEADLINE: Duration = Duration::from_secs(300);
+/// A client that trickles gives up its place after this.
+const SENDING_DEADLINE: Duration = Duration::from_secs(3600);
 /// The clicks of some links are written once their histories are this large, or they are this many.
 const HELD_HISTORY_BYTES: usize = 8 << 20;
 const HELD_HISTORIES: usize = 5000;
@@ -29,6 +35,8 @@ pub struct ClickFile {
     pub format: ClickFormat,
     pub bytes: u64,
     file: tokio::fs::File,
+    core: Arc<Core>,
+    caller: Caller,
     _slot: Slot,
 }
 
@@ -62,7 +70,14 @@ impl Queries {
         let writer = timeout(DEADLINE, Box::pin(write)).await.map_err(Problem::unavailable)??;
         let (file, bytes) = off_thread(move || writer.finish()).await?;
         self.core.check_not_revoked(caller).await?;
-        Ok(ClickFile { format, bytes, file: file.into(), _slot: slot })
+        Ok(ClickFile {
+            format,
+            bytes,
+            file: file.into(),
+            core: self.core.clone(),
+            caller: caller.clone(),
+            _slot: slot,
+        })
     }
 
     async fn write_link(
@@ -118,6 +133,7 @@ impl Queries {
         mut writer: ClickWriter,
     ) -> Result<ClickWriter> {
         let _slot = self.core.query_limit.wait_for_slot(caller).await;
+        self.core.check_not_revoked(caller).await?;
         let mut held = Vec::new();
         let mut held_bytes = 0;
         for batch in ids.chunks(HISTORIES_AT_ONCE) {
@@ -145,10 +161,16 @@ impl ClickFile {
         format!("clicks.{}", self.format.extension())
     }
 
-    pub fn into_stream(self) -> impl Stream<Item = io::Result<Bytes>> {
-        stream::try_unfold(self, |mut this| async move {
+    /// It breaks off if the caller loses their rights.
+    pub fn into_stream(self) -> impl Stream<Item = Result<Bytes>> {
+        let deadline = Instant::now() + SENDING_DEADLINE;
+        stream::try_unfold(self, move |mut this| async move {
+            if Instant::now() > deadline {
+                return Err(Problem::timed_out("body_too_slow", "the download took longer than an hour"));
+            }
+            this.core.check_not_revoked(&this.caller).await?;
             let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
-            let length = this.file.read_buf(&mut chunk).await?;
+            let length = this.file.read_buf(&mut chunk).await.map_err(Problem::unavailable)?;
             Ok((length > 0).then(|| (chunk.freeze(), this)))
         })
     }

@@ -88,7 +88,7 @@ fn check_range(query: &AnalyticsQuery) -> Result<()> {
     let end = range.to.map_or_else(Utc::now, time);
     if range.from.is_some_and(|from| end - time(from) > MAX_RANGE) {
         return Err(Problem::unprocessable(
-            "invalid_range",
+            "range_too_long",
             "a shared report covers two years at a time at most",
         ));
     }

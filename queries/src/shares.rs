@@ -1,25 +1,36 @@
 //! Making and listing shares. The directory keeps and revokes them; here they meet their links.
 
+use std::collections::HashMap;
+
 use linkstone_api_types::{PageQuery, ShareDraft, ShareFilter, ShareList, ShareView};
 use linkstone_domain::{Event, Link, Tags};
 use linkstone_event_store::History;
 use linkstone_identity::{Action, Share, Shared};
 use linkstone_service_core::{
-    Caller, Problem, Result,
+    Caller, Core, Problem, Result,
     input::{self, parameter},
 };
+use uuid::Uuid;
 
 use crate::Queries;
 
 const USUAL_PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
 
+/// What a share needs to know of its link.
+struct SharedLink {
+    short_url: String,
+    owner: String,
+    /// The version of its erasure or its last transfer, or 0.
+    given_up_at: u64,
+}
+
 impl Queries {
     pub async fn create_share(&self, caller: &Caller, draft: &ShareDraft) -> Result<ShareView> {
         caller.authorize(Action::WriteLinks)?;
         let expires_at = input::expiry(draft.expires_at.as_deref())?;
         let named_owner = parameter("owner", &draft.owner)?.map(input::owner).transpose()?;
-        let (owner, subject, link) = match (&draft.tag, draft.link_id) {
+        let (owner, subject, short_url) = match (&draft.tag, draft.link_id) {
             (Some(tag), None) => {
                 let tags = Tags::parse([tag]).map_err(|cause| Problem::invalid("tag", cause))?;
                 let owner = named_owner.as_ref().map_or(caller.owner(), |owner| owner.as_str());
@@ -39,7 +50,11 @@ impl Queries {
                 if named_owner.is_some_and(|owner| owner.as_str() != link.owner) {
                     return Err(Problem::invalid("owner", "is not the link's owner"));
                 }
-                (link.owner.clone(), Shared::Link { id, version: link.version }, Some(link))
+                (
+                    link.owner.clone(),
+                    Shared::Link { id, version: link.version },
+                    Some(self.core.short_url(&link)),
+                )
             }
             _ => {
                 return Err(Problem::unprocessable(
@@ -50,7 +65,7 @@ impl Queries {
         };
         let (share, secret) = self.core.directory.create_share(caller, &owner, subject, expires_at).await?;
         let url = format!("{}/-/shared/{secret}", self.core.base_url().as_str().trim_end_matches('/'));
-        Ok(ShareView { url: Some(url), ..self.share_view(share, link) })
+        Ok(ShareView { url: Some(url), ..view(share, short_url) })
     }
 
     pub async fn list_shares(
@@ -67,47 +82,65 @@ impl Queries {
             let mut found = self.core.directory.shares(caller, owner, after, limit + 1).await?;
             let next_cursor = (found.len() > limit).then(|| found[limit - 1].id.to_string());
             found.truncate(limit);
+            let ids: Vec<_> = found.iter().filter_map(link_id).collect();
+            let mut histories = self.core.stores.store.log.histories_by_id(&ids).await?;
+            let mut links = HashMap::new();
+            for id in ids {
+                if let Some((link, history)) = histories.take(id).await? {
+                    links.insert(id, SharedLink::of(&self.core, &link, &history));
+                }
+            }
             let mut shares = Vec::new();
             for share in found {
-                let link = self.shared_link(&share).await?;
-                shares.push(self.share_view(share, link));
+                let link =
+                    link_id(&share).and_then(|id| links.get(&id)).filter(|link| link.is_still_in(&share));
+                shares.push(view(share, link.map(|link| link.short_url.clone())));
             }
             Ok(ShareList { shares, next_cursor })
         };
         self.core.query_limit.run(caller, Box::pin(list)).await
     }
 
-    /// The link of a share, unless it has since been erased or transferred, even if that was there and back.
+    /// `None` for a share of a tag, and for one that has ended with its link.
     pub(crate) async fn shared_link(&self, share: &Share) -> Result<Option<Link>> {
-        let Shared::Link { id, version } = share.subject else { return Ok(None) };
+        let Some(id) = link_id(share) else { return Ok(None) };
         let Some((_, history)) = self.core.stores.store.log.history_by_id(id).await? else { return Ok(None) };
-        if history.is_erased() || is_transferred_after(&history, version) {
-            return Ok(None);
-        }
-        Ok(history.link()?.filter(|link| link.owner == share.owner))
-    }
-
-    fn share_view(&self, share: Share, link: Option<Link>) -> ShareView {
-        let (tag, link_id) = match share.subject {
-            Shared::Tag(tag) => (Some(tag), None),
-            Shared::Link { id, .. } => (None, Some(id)),
-        };
-        ShareView {
-            id: share.id,
-            owner: share.owner,
-            ended: share.has_expired || link_id.is_some() && link.is_none(),
-            tag,
-            link_id,
-            short_url: link.map(|link| self.core.short_url(&link)),
-            made_by: share.made_by,
-            created_at: share.created_at,
-            expires_at: share.expires_at,
-            url: None,
-        }
+        Ok(history.link()?.filter(|link| SharedLink::of(&self.core, link, &history).is_still_in(share)))
     }
 }
 
-fn is_transferred_after(history: &History, version: u64) -> bool {
-    let mut later = history.events.iter().filter(|recorded| recorded.stored.version > version);
-    later.any(|recorded| matches!(recorded.event, Event::Transferred { .. }))
+impl SharedLink {
+    fn of(core: &Core, link: &Link, history: &History) -> Self {
+        let last =
+            history.events.iter().rfind(|it| matches!(it.event, Event::Transferred { .. } | Event::Erased));
+        let given_up_at = last.map_or(0, |recorded| recorded.stored.version);
+        Self { short_url: core.short_url(link), owner: link.owner.clone(), given_up_at }
+    }
+
+    /// A transfer ends a share for good, even if the link comes back.
+    fn is_still_in(&self, share: &Share) -> bool {
+        self.owner == share.owner
+            && matches!(share.subject, Shared::Link { version, .. } if self.given_up_at <= version)
+    }
+}
+
+fn link_id(share: &Share) -> Option<Uuid> {
+    if let Shared::Link { id, .. } = share.subject { Some(id) } else { None }
+}
+
+/// `short_url` is that of its link, while the share lasts.
+fn view(share: Share, short_url: Option<String>) -> ShareView {
+    let link_id = link_id(&share);
+    ShareView {
+        id: share.id,
+        owner: share.owner,
+        ended: share.has_expired || link_id.is_some() && short_url.is_none(),
+        tag: if let Shared::Tag(tag) = share.subject { Some(tag) } else { None },
+        link_id,
+        short_url,
+        made_by: share.made_by,
+        created_at: share.created_at,
+        expires_at: share.expires_at,
+        url: None,
+    }
 }

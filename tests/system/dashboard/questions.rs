@@ -184,10 +184,13 @@ fn a_running_period_is_compared_with_as_much_of_the_one_before() {
     // In this zone it is about noon, so that two hours later is still the same day.
     let offset = chrono::Timelike::hour(&chrono::Utc::now()) as i32 - 12;
     let zone = format!("Etc/GMT{offset:+}");
-    append_clicks(&deployment, [0, 120].map(|later| past_click(&link, 7 * 24 * 60 - later)).into());
+    append_clicks(
+        &deployment,
+        [0, 7 * 24 * 60, 7 * 24 * 60 - 120].map(|minutes| past_click(&link, minutes)).into(),
+    );
     eventually_eq(
         || server.admin.get("/v1/analytics?from=2020-01-01&bucket=month").json()["total"].clone(),
-        2,
+        3,
     );
 
     let admin = Session::of(&server, ADMIN_TOKEN);

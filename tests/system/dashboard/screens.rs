@@ -220,7 +220,10 @@ fn full_of_clicks() {
         click
     });
     append_clicks(&deployment, clicks.collect());
-    eventually_eq(|| links.iter().map(|link| server.admin.clicks(link)).sum::<u64>(), 6000);
+    eventually_eq(
+        || server.admin.get("/v1/analytics?from=2020-01-01&bucket=month").json()["total"].clone(),
+        6000,
+    );
 
     let mut tour = Tour::new(&server);
     enter(&tour.browser, &server, "");

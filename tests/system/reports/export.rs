@@ -1,6 +1,9 @@
 //! `GET /v1/analytics/clicks`. Its Parquet is checked in `duckdb`.
 
-use std::{io::Write, net::TcpStream};
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
 
 use linkstone_domain::click::Dimension;
 use linkstone_tests::eventually;
@@ -10,7 +13,7 @@ use super::*;
 #[test]
 fn an_export_has_only_the_callers_clicks_and_no_formula() {
     let deployment = Deployment::embedded();
-    let server = deployment.serve(&[]);
+    let server = deployment.serve(&["--click-retention", "36500d", "--hourly-retention", "36500d"]);
     let (alice, [mail, .., other]) = campaign(&deployment, &server);
     let hostile =
         click(mail.id.parse().unwrap(), 1_740_824_400_000).with(Dimension::Referrer, "-2-3.example");
@@ -40,25 +43,30 @@ fn an_export_has_only_the_callers_clicks_and_no_formula() {
 fn clients_that_do_not_read_hold_only_their_owners_exports() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
-    let link =
-        server.admin.create(json!({"destination": format!("https://example.com/{}", "a".repeat(8000))}));
+    let alice = server.visitor.with_token(&deployment.token("alice", "write"));
+    let link = alice.create(json!({"destination": format!("https://example.com/{}", "a".repeat(8000))}));
     // 24 MB of CSV is more than the sockets take.
     let clicks = (0..3000).map(|n| past_click(&link, 15 * n).with(Dimension::Destination, "1"));
     append_clicks(&deployment, clicks.collect());
-    eventually_eq(|| report(&server.admin, "from=2020-01-01&bucket=month")["total"].clone(), 3000);
+    eventually_eq(|| report(&alice, "from=2020-01-01&bucket=month")["total"].clone(), 3000);
 
     let export = "/v1/analytics/clicks?from=2020-01-01&bucket=month";
     let stalled = [(); 2].map(|()| {
         let mut socket = TcpStream::connect(server.address()).unwrap();
-        socket.write_all(&server.admin.request("GET", export).to_bytes()).unwrap();
+        socket.write_all(&alice.request("GET", export).to_bytes()).unwrap();
         socket.peek(&mut [0]).unwrap();
         socket
     });
-    server.admin.get(export).expect_problem(429, "rate_limited");
-    assert_eq!(report(&server.admin, "from=2020-01-01&bucket=month")["total"], 3000);
+    alice.get(export).expect_problem(429, "rate_limited");
+    assert_eq!(report(&alice, "from=2020-01-01&bucket=month")["total"], 3000);
     server.visitor.with_token(&deployment.token("bob", "read")).get(export).expect(200);
-    drop(stalled);
-    eventually("their slots are free again", || {
-        server.admin.get("/v1/analytics/clicks?os=ios").status == 200
-    });
+    let [abandoned, mut revoked] = stalled;
+    drop(abandoned);
+    deployment.revoke_token_of("alice");
+    // The connection may be closed or reset.
+    let mut received = Vec::new();
+    revoked.read_to_end(&mut received).ok();
+    assert!(received.len() < 20 << 20);
+    let alice = server.visitor.with_token(&deployment.token("alice", "read"));
+    eventually("their slots are free again", || alice.get("/v1/analytics/clicks?os=ios").status == 200);
 }

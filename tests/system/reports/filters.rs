@@ -4,7 +4,8 @@ use linkstone_domain::click::Dimension::{self, Country, Destination, Os, Source}
 
 use super::*;
 
-const WEEK_MINUTES: i64 = 7 * 24 * 60;
+/// In minutes.
+const EIGHT_DAYS: i64 = 8 * 24 * 60;
 
 #[test]
 fn filters_combine_and_narrow_every_figure() {
@@ -21,8 +22,8 @@ fn filters_combine_and_narrow_every_figure() {
             Click { is_bot: true, ..iphone(&print, 0) },
             Click { visitor: 2, ..iphone(&mail, 0).with(Country, "FR") },
             Click { visitor: 3, ..past_click(&mail, 0) },
-            iphone(&print, WEEK_MINUTES + 600),
-            past_click(&print, WEEK_MINUTES + 600),
+            iphone(&print, EIGHT_DAYS + 60),
+            past_click(&print, EIGHT_DAYS + 60),
         ],
     );
     let admin = &server.admin;
@@ -68,7 +69,7 @@ fn destinations_are_urls_from_the_links_history_until_it_is_erased() {
     let admin = &server.admin;
     let [old, new, app] = ["old", "New", "app"].map(|path| format!("https://example.com/{path}"));
     let rules = json!([{"if": {"os": ["ios"]}, "destination": app}]);
-    let link = admin.link_with("sale", json!({"destination": old, "editable": true, "rules": rules}));
+    let link = admin.create(json!({"destination": old, "editable": true, "rules": rules}));
     admin.patch(&link.route(""), json!({"title": "Sale"})).expect(200);
     admin.patch(&link.route(""), json!({"destination": new})).expect(200);
     let routes = ["1", "2", "3", "1.0", "3.0", "3.0", "unknown"];
