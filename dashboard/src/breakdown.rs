@@ -90,9 +90,13 @@ impl Breakdown {
     }
 
     pub fn of_links(links: &[TopLink], total: u64, href: impl Fn(&TopLink) -> String) -> Self {
-        let row = |link: &TopLink| Row {
-            note: link.title.clone(),
-            ..Row::new(words::bare(&link.short_url), href(link), link.clicks)
+        // On a phone, a host that all have in common would leave no room for the aliases.
+        let first = links.first().map(|link| words::bare(&link.short_url)).unwrap_or_default();
+        let host = first.split('/').next().unwrap_or_default();
+        let is_common = links.iter().all(|link| words::bare(&link.short_url).split('/').next() == Some(host));
+        let row = |link: &TopLink| {
+            let label = words::bare(&link.short_url).split_off(if is_common { host.len() } else { 0 });
+            Row { note: link.title.clone(), ..Row::new(label, href(link), link.clicks) }
         };
         Self::new("top-links", "Top links", links.iter().map(row).collect(), FIRST_RANKED, total)
     }

@@ -3,14 +3,14 @@
 use linkstone_api::Service;
 use linkstone_domain::{
     Conditions, Profile,
-    click::{Country, Device, Os},
+    click::{Country, Device, Dimension, Os},
     preferred_language,
 };
 use linkstone_queries::Trial;
 use linkstone_service_core::{Caller, Problem};
 use uuid::Uuid;
 
-use crate::form::Form;
+use crate::{form::Form, labels};
 
 pub(crate) const VISITORS: [(&str, Os, Device); 7] = [
     ("An iPhone", Os::Ios, Device::Mobile),
@@ -61,7 +61,7 @@ pub(crate) async fn run(
     Ok(Some(Ok(Tried {
         trial: service.queries.try_visitor(caller, id, profile).await?,
         visitor,
-        country: country.map(|country| country.as_str().to_owned()),
+        country: country.map(|country| labels::of(Dimension::Country, country.as_str())),
         is_country_unseen: country.is_some() && !service.core.settings.knows_countries,
         language: Some(language).filter(|language| !language.is_empty()),
     })))

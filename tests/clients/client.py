@@ -76,6 +76,7 @@ assert ok(change_link.sync(link.id, client=api, body=models.LinkChange(title=Non
 assert ok(disable_link.sync(link.id, client=api)).state == "disabled"
 assert len(ok(get_history.sync(link.id, client=api)).events) == 3
 assert ok(get_report.sync(client=api, tag=[TAG])).total == 0
+assert ok(get_report.sync(client=api, tag=[TAG], os="ios", top=50)).systems.to_dict() == {}
 
 assert ok(get_qr_png.sync(link.id, client=api)).payload.read(4) == b"\x89PNG"
 assert len(ok(export_links.sync(client=api, tag=[TAG])).splitlines()) == 6

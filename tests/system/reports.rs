@@ -46,14 +46,18 @@ pub fn past_click(link: &Link, minutes: i64) -> Click {
 }
 
 /// Puts clicks of any time into the click log, as a redirect node would.
-pub fn append_clicks(deployment: &Deployment, clicks: Vec<Click>) {
+pub fn append_clicks(deployment: &Deployment, mut clicks: Vec<Click>) {
+    // One batch cannot span 50 days.
+    clicks.sort_by_key(|click| click.at_ms);
+    let of_days = clicks.chunk_by(|a, b| a.at_ms / 86_400_000 == b.at_ms / 86_400_000);
+    let batches = Vec::from_iter(of_days.map(|clicks| batch(Uuid::new_v4(), 0, clicks.to_vec())));
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let db = if deployment.is_embedded() {
             Db::sqlite(&deployment.data_dir().join("clicks.db"), Durability::Relaxed).await
         } else {
             Db::postgres(&deployment.postgres().url(), 2)
         };
-        ClickLog::new(db.unwrap()).append(&[batch(Uuid::new_v4(), 0, clicks)], None).await.unwrap();
+        ClickLog::new(db.unwrap()).append(&batches, None).await.unwrap();
     });
 }
 

@@ -57,6 +57,15 @@ fn compare(deployment: &Deployment) {
     );
     assert_eq!(ask(dir, "SELECT count(*) FROM (FROM 'all.parquet' EXCEPT FROM 'all.csv')"), 0);
 
+    // The file must be right itself, or it could share a mistake with the reports.
+    let of_people = clicks.iter().filter(|click| !click.is_bot && click.texts[Dimension::Os] == WORDS[0]);
+    let quarters: i64 = of_people.map(|click| click.at_ms / 900_000).sum();
+    let select = format!(
+        "SELECT sum(clicks * (epoch_ms(\"at\") // 900000)) FROM 'all.parquet' WHERE os = '{}'",
+        WORDS[0]
+    );
+    assert_eq!(ask(dir, &select), quarters);
+
     let dimensions = Vec::from_iter(Dimension::ALL.iter().filter(|it| **it != Dimension::Destination));
     for round in 0..24 {
         let zone = ZONES.choose(&mut random).unwrap();
