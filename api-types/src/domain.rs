@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::{UnconfirmedNode, present};
 
@@ -108,4 +108,31 @@ pub struct DomainList {
     /// `null` on the last page.
     #[schema(required)]
     pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct MissingQuery {
+    /// Aliases in the answer, at most.
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 1000, default = 50)]
+    pub limit: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = MissingAliases)]
+pub struct MissingList {
+    /// The most requested first.
+    pub aliases: Vec<MissingView>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = MissingAlias)]
+pub struct MissingView {
+    /// In lower case, unless the domain's aliases are case-sensitive. Any visitor can choose this text.
+    #[schema(example = "sprign")]
+    pub alias: String,
+    /// By people, on all nodes. It falls short under a flood of other aliases.
+    pub requests: u64,
+    #[schema(example = "2027-01-05T10:00:00Z")]
+    pub last_requested_at: DateTime<Utc>,
 }

@@ -27,7 +27,9 @@ pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, Taked
 pub use audit::{AuditActor, AuditEntryView, AuditLogPage};
 pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody, MAX_BATCH_LINKS};
 pub use dimensions::{Breakdowns, ClickFilter, ClickFilterOfMany};
-pub use domain::{CertificateView, DomainEdit, DomainList, DomainView};
+pub use domain::{
+    CertificateView, DomainEdit, DomainList, DomainView, MissingList, MissingQuery, MissingView,
+};
 pub use draft::{LinkDraft, LinkEdit, PropertiesView, present};
 pub use feed::{
     DeliveryView, FeedDraft, FeedEdit, FeedItem, FeedList, FeedMaker, FeedPage, FeedTest, FeedView, ItemLink,

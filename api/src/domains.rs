@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Json, extract::State, http::StatusCode};
-use linkstone_api_types::{DomainEdit, DomainList, DomainView, PageQuery};
+use linkstone_api_types::{DomainEdit, DomainList, DomainView, MissingList, MissingQuery, PageQuery};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -102,4 +102,27 @@ pub(super) async fn remove(
 ) -> Reply<StatusCode> {
     service.management.remove_domain(&caller, &host).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// List the aliases that people asked for in vain
+///
+/// For admins. Bots are left out, and so is an alias that a link has by now, in any state. One that nobody has asked for in
+/// 30 days is forgotten.
+#[utoipa::path(
+    get, path = "/v1/domains/{host}/missing", operation_id = "listMissingAliases", tag = "Domains",
+    params(("host" = String, Path, description = "The domain's own host, or `default`.", example = "go.example"), MissingQuery),
+    responses(
+        (status = 200, description = "The most requested aliases that do not exist.", body = MissingList),
+        (status = 403, description = NOT_ADMIN),
+        (status = 404, description = "`not_found`: no such domain has been added."),
+        (status = 422, description = "`invalid_host`: it is no host name. `invalid_parameter`: `limit` is out of range."),
+    ),
+)]
+pub(super) async fn missing(
+    State(service): ServiceState,
+    Admin(caller): Admin,
+    Named(host): Named,
+    Parameters(query): Parameters<MissingQuery>,
+) -> Reply<Json<MissingList>> {
+    Ok(Json(service.missing_aliases(&caller, &host, &query).await?))
 }

@@ -98,6 +98,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(abuse::unblock))
         .routes(routes!(domains::list))
         .routes(routes!(domains::show, domains::put, domains::remove))
+        .routes(routes!(domains::missing))
         .routes(routes!(owners::list))
         .routes(routes!(owners::show, owners::put))
         .routes(routes!(owners::members))

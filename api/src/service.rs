@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use linkstone_abuse::Abuse;
-use linkstone_api_types::{DomainEdit, DomainView};
+use linkstone_api_types::{DomainEdit, DomainView, MissingList, MissingQuery};
 use linkstone_command_service::Commands;
 use linkstone_feeds::{FeedService, PurgeSettings, Purges, WebhookSettings};
 use linkstone_management::{Management, Put};
 use linkstone_queries::Queries;
-use linkstone_service_core::{Caller, Core, Result};
+use linkstone_service_core::{Caller, Core, Result, within_deadline};
 
 pub struct Service {
     pub core: Arc<Core>,
@@ -47,5 +47,15 @@ impl Service {
         let put = self.management.put_domain(caller, name, edit).await?;
         self.core.reread_domains().await?;
         Ok(put)
+    }
+
+    pub async fn missing_aliases(
+        &self,
+        caller: &Caller,
+        name: &str,
+        query: &MissingQuery,
+    ) -> Result<MissingList> {
+        within_deadline(self.management.missing_aliases(caller, name, query, &self.core.stores.click_log))
+            .await
     }
 }

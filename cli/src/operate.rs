@@ -47,6 +47,11 @@ use crate::{
 pub trait MayWrite {
     /// Whether it changes what a backup holds.
     fn writes(&self) -> bool;
+
+    /// The other commands on domains, people and tokens work while the click log is away.
+    fn reads_clicks(&self) -> bool {
+        false
+    }
 }
 
 /// A group of subcommands with the flags that they all take.
@@ -111,8 +116,13 @@ impl<C: clap::Subcommand + MayWrite> Managing<C> {
         if let Some(api) = self.remote.connect(&self.operator.store)? {
             return run(self.operator.command, &Backend::Server(api), self.operator.json).await;
         }
-        let on_store = async |command, stores: &OpenStores, as_json| {
-            run(command, &Backend::of_store(&stores.store), as_json).await
+        let on_store = async |command: C, stores: &OpenStores, as_json| {
+            let mut backend = Backend::of_store(&stores.store);
+            if command.reads_clicks() {
+                stores.open_click_side().await?;
+                backend = backend.with_click_log(&stores.click_log);
+            }
+            run(command, &backend, as_json).await
         };
         self.operator.run_on_link_side(on_store).await
     }

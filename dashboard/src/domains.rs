@@ -1,9 +1,13 @@
 //! For admins: the short domains, with their hosts, their teams and their certificates.
 
+use std::time::Duration;
+
 use askama::Template;
 use axum::{extract::State, response::Response};
 use linkstone_api::Service;
-use linkstone_api_types::{CertificateView, DomainEdit, DomainList, DomainView, PageQuery};
+use linkstone_api_types::{
+    CertificateView, DomainEdit, DomainList, DomainView, MissingQuery, MissingView, PageQuery,
+};
 use linkstone_identity::{Action, TeamName};
 use linkstone_management::DEFAULT_DOMAIN;
 use linkstone_service_core::{Caller, Problem, ProblemKind};
@@ -23,6 +27,9 @@ use crate::{
 const SETTINGS: [&str; 4] = ["also", "owners", "root_url", "not_found_url"];
 /// The news names so many new teams, since it must fit into a cookie.
 const NAMED_TEAMS: usize = 3;
+const SHOWN_MISSING: usize = 20;
+/// A domain's settings stay within reach while the click log is away.
+const MISSING_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Template)]
 #[template(path = "domains.html")]
@@ -41,6 +48,8 @@ struct DomainPage<'a> {
     form: &'a Form,
     base_host: &'a str,
     domain: DomainView,
+    /// `None` if they cannot be read.
+    missing: Option<Vec<MissingView>>,
 }
 
 pub(crate) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
@@ -79,7 +88,7 @@ pub(crate) async fn show(State(service): App, page: PageContext, Id(name): Id<St
     for (name, value) in SETTINGS.into_iter().zip(values) {
         form = form.and(name, &value).and(&format!("was_{name}"), &value);
     }
-    Ok(draw(&service, &page, domain, &form))
+    draw(&service, &page, domain, &form).await
 }
 
 pub(crate) async fn change(
@@ -94,7 +103,7 @@ pub(crate) async fn change(
         Ok(response) => Ok(response),
         Err(problem) => {
             let form = form.failed_among(&[&SETTINGS[..], &["unused"]].concat(), problem);
-            Ok(draw(&service, &page, domain, &form))
+            draw(&service, &page, domain, &form).await
         }
     }
 }
@@ -193,9 +202,15 @@ async fn draw_list(service: &Service, page: &PageContext, cursor: Option<String>
     Ok(render(form.status(), &DomainsPage { page, form, base_host, domains, paging }))
 }
 
-fn draw(service: &Service, page: &PageContext, domain: DomainView, form: &Form) -> Response {
+async fn draw(service: &Service, page: &PageContext, domain: DomainView, form: &Form) -> PageResult {
     let base_host = service.core.base_url().host_str().unwrap_or_default();
-    render(form.status(), &DomainPage { page, form, base_host, domain })
+    let query = MissingQuery { limit: Some(SHOWN_MISSING.to_string()) };
+    let read = service.missing_aliases(page.caller()?, name_of(&domain), &query);
+    let missing = match tokio::time::timeout(MISSING_TIMEOUT, read).await {
+        Ok(Ok(list)) => Some(list.aliases),
+        _ => None,
+    };
+    Ok(render(form.status(), &DomainPage { page, form, base_host, domain, missing }))
 }
 
 /// As it is in a path.

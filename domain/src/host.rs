@@ -38,6 +38,11 @@ impl LinkKey {
         Self(key.into())
     }
 
+    /// The host, which is empty for the default domain, and the alias.
+    pub fn parts(&self) -> (&str, &str) {
+        self.0.split_once('/').unwrap_or(("", &self.0))
+    }
+
     /// A key read back from storage.
     pub fn from_stored(text: impl AsRef<str>) -> Self {
         Self(text.as_ref().into())

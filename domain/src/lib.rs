@@ -38,7 +38,7 @@ pub use host::{Host, InvalidHost, LinkKey};
 pub use labels::{ExternalId, InvalidText, Reason, Tags, Title};
 pub use link::{DisabledBy, Link, OutOfOrder, State, evolve};
 pub use password::{InvalidPassword, PasswordHash};
-pub use path::{Candidate, MAX_CANDIDATES, Purpose, candidates};
+pub use path::{Candidate, MAX_CANDIDATES, Purpose, candidates, wanted_alias};
 pub use policy::{DestinationPolicy, PolicyViolation, is_private_address};
 pub use properties::{Contradiction, Properties};
 pub use readable::readable;

@@ -56,6 +56,13 @@ pub fn candidates(path: &str) -> Vec<Candidate> {
     all
 }
 
+/// The alias that a visitor wanted, if none of these readings has a link: the path without what was pasted along.
+pub fn wanted_alias(readings: &[Candidate]) -> Option<&Alias> {
+    let shortest = readings.iter().rfind(|reading| !matches!(reading.purpose, Purpose::Forward(_)))?;
+    // Browsers ask for these icons by themselves.
+    Some(&shortest.alias).filter(|alias| !alias.as_str().starts_with("apple-touch-icon"))
+}
+
 impl Candidate {
     /// Whether a new link of `owner` at the path that this was read from would take that URL from `link`, which has this
     /// alias. Owners may have both `sale` and `sale!`, since nobody else loses a visitor by it.

@@ -3,7 +3,7 @@
 use linkstone_domain::{
     Destination, Profile, Properties, Purpose, Redirect, RedirectStatus, Resolution, RuleSpec, Rules, Target,
     Visit, candidates,
-    click::{Country, Referrer, Visitor},
+    click::{Country, Dictionary, Referrer, Source, Visitor, browser_of},
     preferred_language,
 };
 use url::Url;
@@ -72,6 +72,8 @@ pub fn rules(input: &[u8]) -> Option<()> {
 /// `Accept-Language`. The other headers that a redirect reads get the same bytes.
 pub fn languages(input: &[u8]) -> Option<()> {
     assert_eq!(Visitor::from_user_agent(input), Visitor::with_os(input).0);
+    assert!(Dictionary::is_storable(browser_of(input)));
+    assert!(Dictionary::is_storable(Source::from_parameter(input).as_str()));
     let referrer = Referrer::from_header(input);
     assert_eq!(Referrer::from_name(referrer.as_str().as_bytes()), Some(referrer));
 

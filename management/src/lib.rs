@@ -8,6 +8,7 @@ mod domain_edit;
 mod domain_view;
 mod domains;
 mod members;
+mod missing;
 mod owners;
 mod paging;
 mod people;

@@ -159,6 +159,7 @@ impl Schema {
                 each!("clicks/0004_feed_makers.sql"),
                 each!("clicks/0005_feed_journal.sql"),
                 each!("clicks/0006_visitor_keys.sql"),
+                each!("clicks/0007_missing_aliases.sql"),
             ],
             Self::Analytics => vec![
                 each!("analytics/0001.sql"),

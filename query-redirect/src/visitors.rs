@@ -52,7 +52,8 @@ impl Visitors {
 
     /// What a link's rules can ask about a visitor.
     pub(crate) fn profile<'r>(&self, request: &'r Parts, peer: IpAddr) -> Profile<'r> {
-        let (visitor, os) = self.read_user_agent(request);
+        let user_agent = request.headers.get(header::USER_AGENT).map_or(&[][..], |value| value.as_bytes());
+        let (visitor, os) = self.read_user_agent(user_agent);
         let languages = request.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
         let device = match visitor {
             Visitor::Person(device) => Some(device),
@@ -80,8 +81,7 @@ impl Visitors {
         Country::UNKNOWN
     }
 
-    fn read_user_agent(&self, request: &Parts) -> (Visitor, Option<Os>) {
-        let whole = request.headers.get(header::USER_AGENT).map_or(&[][..], |value| value.as_bytes());
+    pub(crate) fn read_user_agent(&self, whole: &[u8]) -> (Visitor, Option<Os>) {
         let user_agent = &whole[..whole.len().min(MAX_USER_AGENT_BYTES)];
         if let Some(known) = self.known_user_agents.get(user_agent) {
             return known;

@@ -84,6 +84,7 @@ const TABLE: &[Row] = &[
     ("DELETE", "/v1/owners/$owner/members/$email", "", Admin),
     ("GET", "/v1/domains", "", Read),
     ("GET", "/v1/domains/$domain", "", Admin),
+    ("GET", "/v1/domains/$domain/missing", "", Admin),
     ("PUT", "/v1/domains/$domain", r#"{"root_url": "https://example.com/"}"#, Admin),
     ("DELETE", "/v1/domains/$domain", "", Admin),
     ("GET", "/v1/people", "", Admin),

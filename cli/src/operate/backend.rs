@@ -4,11 +4,11 @@
 use anyhow::{Context, Result};
 use linkstone_api_types::{
     AuditLogPage, DomainEdit, DomainList, DomainView, InvitationDraft, InvitationView, MemberEdit,
-    MemberList, MemberView, OwnerList, PageQuery, PersonList, PersonView, TokenDraft, TokenFilter, TokenList,
-    TokenView,
+    MemberList, MemberView, MissingList, MissingQuery, OwnerList, PageQuery, PersonList, PersonView,
+    TokenDraft, TokenFilter, TokenList, TokenView,
 };
 use linkstone_domain::Host;
-use linkstone_event_store::EventStore;
+use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_identity::{Directory, Owner, Principal, TeamName};
 use linkstone_management::{Management, PersonChange, Unconfirmed};
 use serde::{Serialize, de::DeserializeOwned};
@@ -30,6 +30,8 @@ pub enum Backend {
 
 pub struct Local {
     store: EventStore,
+    /// Only for the commands that need it.
+    click_log: Option<ClickLog>,
     management: Management,
     operator: Principal,
 }
@@ -37,7 +39,19 @@ pub struct Local {
 impl Backend {
     pub fn of_store(store: &EventStore) -> Self {
         let management = Management::new(store.clone(), Directory::new(store));
-        Self::Store(Box::new(Local { store: store.clone(), management, operator: Principal::operator() }))
+        Self::Store(Box::new(Local {
+            store: store.clone(),
+            click_log: None,
+            management,
+            operator: Principal::operator(),
+        }))
+    }
+
+    pub fn with_click_log(mut self, click_log: &ClickLog) -> Self {
+        if let Self::Store(local) = &mut self {
+            local.click_log = Some(click_log.clone());
+        }
+        self
     }
 
     pub async fn domains(&self) -> Result<Vec<DomainView>> {
@@ -71,6 +85,19 @@ impl Backend {
         match self {
             Self::Store(local) => Ok(local.management.put_domain(&local.operator, name, edit).await?.view),
             Self::Server(api) => send(api, Method::PUT, &format!("/v1/domains/{}", segment(name)), edit),
+        }
+    }
+
+    pub async fn missing_aliases(&self, name: &str, limit: u16) -> Result<MissingList> {
+        let query = MissingQuery { limit: Some(limit.to_string()) };
+        match self {
+            Self::Store(local) => {
+                let click_log = local.click_log.as_ref().context("the click log is not open")?;
+                Ok(local.management.missing_aliases(&local.operator, name, &query, click_log).await?)
+            }
+            Self::Server(api) => {
+                Ok(api.get(&format!("/v1/domains/{}/missing?limit={limit}", segment(name)), &[])?)
+            }
         }
     }
 

@@ -43,6 +43,15 @@ pub enum DomainCommand {
         /// An added domain, or "default"
         host: Host,
     },
+    /// List the aliases that people asked for most, and that do not exist
+    Missing {
+        /// An added domain, or "default"
+        #[arg(default_value = DEFAULT_DOMAIN)]
+        host: Host,
+        /// How many to list, at most
+        #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=1000))]
+        limit: u16,
+    },
     /// Remove a short domain that has no links
     Remove { host: Host },
 }
@@ -89,7 +98,11 @@ fn teams(text: &str) -> Result<Teams, String> {
 
 impl super::MayWrite for DomainCommand {
     fn writes(&self) -> bool {
-        !matches!(self, Self::List | Self::Show { .. })
+        !matches!(self, Self::List | Self::Show { .. } | Self::Missing { .. })
+    }
+
+    fn reads_clicks(&self) -> bool {
+        matches!(self, Self::Missing { .. })
     }
 }
 
@@ -115,6 +128,7 @@ impl DomainCommand {
             Self::List => print_list(backend.domains().await?),
             Self::Show { host } if as_json => Ok(output::json(&backend.find_domain(&host).await?)?),
             Self::Show { host } => print_domain(backend.find_domain(&host).await?),
+            Self::Missing { host, limit } => list_missing(backend, &host, limit, as_json).await,
             Self::Remove { host } => remove(backend, &host, as_json).await,
         }
     }
@@ -172,6 +186,23 @@ async fn remove(backend: &Backend, host: &Host, as_json: bool) -> Result<()> {
         )?);
     }
     Ok(output::line(format_args!("Removed {host}."))?)
+}
+
+async fn list_missing(backend: &Backend, host: &Host, limit: u16, as_json: bool) -> Result<()> {
+    let domain = backend.find_domain(host).await?;
+    let aliases = backend.missing_aliases(name_of(&domain), limit).await?.aliases;
+    if as_json {
+        return Ok(output::json(&aliases)?);
+    }
+    if aliases.is_empty() {
+        output::note("Nobody has asked for an alias that does not exist.");
+        return Ok(());
+    }
+    let mut table = Table::new(&["REQUESTS", "LAST", "ALIAS"]).right_align(&[0]);
+    for missing in aliases {
+        table.row([missing.requests.to_string(), output::time(missing.last_requested_at), missing.alias]);
+    }
+    Ok(table.print()?)
 }
 
 async fn put(backend: &Backend, name: &str, edit: &DomainEdit) -> Result<DomainView> {

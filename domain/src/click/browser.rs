@@ -24,17 +24,18 @@ const NAMES: &[(&str, &str)] = &[
     ("weibo", "__weibo__"),
     ("line", " line/"),
     ("kakaotalk", "kakaotalk"),
-    ("naver", "naver("),
+    ("naver", "naver(|naver/"),
     ("telegram", "telegram-"),
     ("whatsapp", "whatsapp|wa4a/|waios/"),
     ("slack", " slack/"),
-    ("google", " gsa/"),
+    ("google", " gsa/|googleapp/"),
     ("edge", " edg/|edge/|edga/|edgios/"),
     ("samsung", "samsungbrowser"),
-    ("opera", "opera/|opera |opr/|opios/| opt/| opx/"),
-    ("yandex", "yabrowser"),
-    ("duckduckgo", "duckduckgo/| ddg/"),
     ("uc", "ucbrowser|uc browser|ucweb"),
+    ("opera", "opera/|opera |opr/|opios/| opt/| opx/"),
+    ("yandex", "yabrowser|yasearch|yandexsearch"),
+    ("duckduckgo", "duckduckgo/| ddg/"),
+    ("ecosia", "(ecosia "),
 ];
 
 static MATCHER: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
@@ -73,8 +74,9 @@ fn plain_browser(user_agent: &str) -> &'static str {
             "Firefox" | "FxiOS" => name = "firefox",
             "Version" => has_version = true,
             "Safari" => has_safari = true,
+            "Mozilla" | "AppleWebKit" | "Gecko" | "Mobile" | "Build" => {}
             // Linux distributions add their own name.
-            "Mozilla" | "AppleWebKit" | "Gecko" | "Mobile" | "Build" | "Ubuntu" | "Fedora" => {}
+            "Ubuntu" | "Kubuntu" | "Debian" | "Fedora" | "CentOS" | "SUSE" | "Linux" => {}
             _ => return OTHER,
         }
     }

@@ -3,6 +3,7 @@
 //! Delivery is at least once, so the log may hold a click twice. Its reader tells copies apart by their ids.
 
 mod batch;
+mod missing;
 mod time;
 mod visitor_keys;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub use batch::{ClickBatch, EncodedBatch, UnreadableBatch};
 use linkstone_sql::{Db, Result, Row, Rows, row, sql};
+pub use missing::MissingAlias;
 use uuid::Uuid;
 pub use visitor_keys::{VisitorKey, utc_day};
 

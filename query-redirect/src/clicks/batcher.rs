@@ -40,8 +40,10 @@ impl Batcher {
             let Some(keys) = &keys else { return };
             shutdown.run_until_cancelled(keys.keep_current(&log, &clock)).await;
         };
+        let recorder = sealer.recorder.clone();
+        let send_missing = recorder.missing().send_until(&log, &shutdown);
         let seal = seal_until(sealer, keys.as_ref(), &log, &clock, queue, &shutdown);
-        tokio::join!(seal, shipper.run(parcels), keep_keys);
+        tokio::join!(seal, shipper.run(parcels), keep_keys, send_missing);
     }
 }
 

@@ -9,6 +9,7 @@
 
 mod batcher;
 mod keys;
+mod missing;
 mod recorder;
 mod sealer;
 mod shipper;

@@ -9,13 +9,17 @@ use std::{
 };
 
 use http::{Method, request::Parts};
-use linkstone_domain::click::{Referrer, Route, Source};
+use linkstone_domain::{
+    LinkKey,
+    click::{Referrer, Route, Source, Visitor},
+};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::{
     ClickStats,
+    missing::MissingAliases,
     visits::{RecordedVisit, Visits},
 };
 use crate::visitors::{MAX_USER_AGENT_BYTES, Visitors};
@@ -30,6 +34,7 @@ pub struct Recorder(Arc<ClickBuffer>);
 struct ClickBuffer {
     shards: [Shard; SHARDS],
     first_visit: Notify,
+    missing: MissingAliases,
     visitors: Arc<Visitors>,
     needs_address: bool,
     stats: Arc<ClickStats>,
@@ -45,6 +50,7 @@ impl Recorder {
         Self(Arc::new(ClickBuffer {
             shards: Default::default(),
             first_visit: Notify::new(),
+            missing: MissingAliases::default(),
             needs_address: count_visitors || visitors.geoip.is_some(),
             visitors,
             stats,
@@ -77,6 +83,20 @@ impl Recorder {
             drop(visits);
             shared.first_visit.notify_one();
         }
+    }
+
+    /// Counts a request for an alias that no link has, unless it is a bot's.
+    pub(crate) fn record_missing(&self, request: &Parts, key: impl FnOnce() -> Option<LinkKey>) {
+        let (user_agent, _) = user_agent_and_referrer(request);
+        if let (Visitor::Person(_), _) = self.0.visitors.read_user_agent(user_agent)
+            && let Some(key) = key()
+        {
+            self.0.missing.count(key);
+        }
+    }
+
+    pub(super) fn missing(&self) -> &MissingAliases {
+        &self.0.missing
     }
 
     pub fn stats(&self) -> &ClickStats {

@@ -6,7 +6,9 @@ use std::{
 };
 
 use http::{HeaderValue, Method, header, request::Parts};
-use linkstone_domain::{Alias, Candidate, Domains, LinkKey, Purpose, Resolution, Target, Visit, candidates};
+use linkstone_domain::{
+    Alias, Candidate, Domains, LinkKey, Purpose, Resolution, Target, Visit, candidates, wanted_alias,
+};
 
 use super::{Node, gate::Passage};
 use crate::{
@@ -135,12 +137,28 @@ impl Node {
             _ => Box::pin(self.lookups.domains_in_log()).await?,
         };
         let Some(domain) = domains.serving(authority) else { return Ok(None) };
-        let Some(case) = domains.alias_case(domain) else { return Ok(None) };
         visit.alias_at = path.len() - domains.alias_path(domain, path).len() + 1;
 
-        let reading = |Candidate { alias, purpose }| (LinkKey::new(domain, &alias, case), purpose);
-        let readings: Vec<_> = candidates(visit.path()).into_iter().map(reading).collect();
-        if visit.leased.is_some() {
+        let candidates = candidates(visit.path());
+        let case = domains.alias_case(domain);
+        let mut found = None;
+        if let Some(case) = case {
+            let reading = |it: &Candidate| (LinkKey::new(domain, &it.alias, case), it.purpose);
+            found = self.first_link(candidates.iter().map(reading).collect(), visit.leased.is_some()).await?;
+        }
+        if found.is_none() && visit.form.is_none() {
+            let key = || Some(LinkKey::new(domain, wanted_alias(&candidates)?, case.unwrap_or_default()));
+            self.clicks.record_missing(&visit.request, key);
+        }
+        Ok(found)
+    }
+
+    async fn first_link(
+        &self,
+        readings: Vec<(LinkKey, Purpose)>,
+        is_leased: bool,
+    ) -> Result<Option<Match>, CannotKnow> {
+        if is_leased {
             return self.lookups.find(readings).await;
         }
         let (found, time) = Box::pin(self.lookups.find_in_log(readings)).await?;

@@ -9,6 +9,7 @@ use linkstone_tests::{
 use serde_json::{Value, json};
 
 mod dead_letters;
+mod missing;
 pub mod mmdb;
 mod spool;
 mod visitors;

@@ -1,6 +1,6 @@
 //! The Domains page, a team's settings, and the dashboard on an added domain.
 
-use linkstone_tests::{ADMIN_TOKEN, Deployment, eventually_eq};
+use linkstone_tests::{ADMIN_TOKEN, Deployment, eventually, eventually_eq};
 use serde_json::json;
 
 use super::{FORM, Session, assert_has, path, value_of};
@@ -133,4 +133,14 @@ fn a_team_that_may_erase_does_so_in_the_dashboard() {
     eventually_eq(|| shop.list(""), ["two"]);
     assert_has(&mia.confirm("bulk?do=erase&all=yes", &[]).expect(200).text(), "rased");
     eventually_eq(|| shop.list("state=erased"), ["two", "one"]);
+}
+
+#[test]
+fn a_domains_page_lists_its_missing_aliases_as_text() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let admin = Session::of(&server, ADMIN_TOKEN);
+    assert_has(&admin.page("domains/default"), "nobody has asked for an alias");
+    server.visitor.visit("%3Cblink%3Esale").expect(404);
+    eventually("the alias is listed", || admin.page("domains/default").contains("/&#60;blink&#62;sale"));
 }
