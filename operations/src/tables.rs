@@ -331,7 +331,7 @@ mod tests {
     /// Derived, about one store and its processes, or private keys.
     #[rustfmt::skip]
     const LEFT_BEHIND: &[&str] = &[
-        "sign_ins.", "blocks_checkpoint.", "guesses.", "purge_checkpoint.", "visit_forms.",
+        "sign_ins.", "challenges.", "blocks_checkpoint.", "guesses.", "purge_checkpoint.", "visit_forms.",
         "certificates.", "own_certificates.", "acme_accounts.", "https_state.",
         "known_browsers.", "visitor_keys.", "missing_aliases.", "feeds.refused_bytes",
         "backup_state.", "backup_intents.", "backup_journal.", "feed_journal.", "sqlite_sequence.",
