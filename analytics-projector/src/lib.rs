@@ -32,7 +32,7 @@ pub use projector::ClickProjector;
 pub use rebuild::RecountProgress;
 pub use report::{
     buckets::{Bound, Bucket, InvalidRange, Range},
-    filter::Filter,
+    filter::{Condition, Filter},
     reporting::{FactReader, Question, Reporting},
     sums::{BucketCount, Report},
     zone::{UnknownZone, Zone, ZoneOffset},

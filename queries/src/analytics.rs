@@ -2,14 +2,25 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use linkstone_analytics_projector::{BucketCount, Filter, Question, Range, Report, Reporting, Zone};
+use linkstone_analytics_projector::{
+    BucketCount, Condition, Filter, Question, Range, Report, Reporting, Zone,
+};
 use linkstone_api_types::{AnalyticsQuery, Breakdowns, BucketView, ClickFigures, ClickFilter};
-use linkstone_domain::click::Dimension;
+use linkstone_domain::click::{Dimension, OTHER};
 use linkstone_event_store::History;
+use linkstone_projector::Membership;
 use linkstone_service_core::{Caller, LoadedLink, Problem, Result, input::parameter};
 use uuid::Uuid;
 
-use crate::{Queries, destinations};
+use crate::{Queries, destinations, tags::TagCounts};
+
+/// The links that a report is about.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    /// With its history, if the reader may see destinations.
+    Link(Uuid, Option<&'a History>),
+    Members(Option<&'a Membership>),
+}
 
 impl Queries {
     pub async fn link_clicks(
@@ -20,26 +31,55 @@ impl Queries {
     ) -> Result<ClickFigures> {
         let report = async {
             let LoadedLink { history, _room, .. } = self.core.load(caller, id).await?;
-            let mut reporting = self.start_report(query, Some(&history), false).await?;
+            let mut reporting = self.start_report(query, Scope::Link(id, Some(&history)), false).await?;
             reporting.add_links(&[id]).await.map_err(Problem::unavailable)?;
             Ok(figures(reporting.finish().await?, Some(&history)))
         };
         self.core.query_limit.run(caller, Box::pin(report)).await
     }
 
-    /// `history` is that of the report's one link, if its reader may see destinations.
     pub(super) async fn start_report(
         &self,
         query: &AnalyticsQuery,
-        history: Option<&History>,
+        scope: Scope<'_>,
         with_previous: bool,
     ) -> Result<Reporting> {
         let range = range(query)?;
         let bucket = parsed("bucket", &query.bucket)?.unwrap_or_default();
         let zone = parsed("tz", &query.tz)?.unwrap_or(Zone::UTC);
-        let filter = filter(&query.filter, history)?;
-        let question = Question { range, bucket, zone, filter, with_previous };
-        Ok(self.core.stores.analytics.start_report(question).await?)
+        let history = if let Scope::Link(_, history) = scope { history } else { None };
+        let mut filter = filter(&query.filter, history)?;
+        let is_other = |condition: &Condition| matches!(condition, Condition::OneOf(texts) if texts.len() == 1 && texts[0].eq_ignore_ascii_case(OTHER));
+        let others: Vec<_> = filter.0.extract_if(.., |(_, condition)| is_other(condition)).collect();
+        let mut question = Question { range, bucket, zone, filter, with_previous: false };
+        // A report's `other` row also holds the values that it had no room for, and the filter must find the same clicks.
+        for (dimension, _) in others {
+            let report = self.plain_report(question.clone(), scope).await?;
+            let listed = report.breakdowns[dimension].keys().filter(|text| *text != OTHER).cloned();
+            question.filter.0.push((dimension, Condition::NoneOf(listed.collect())));
+        }
+        Ok(self.core.stores.analytics.start_report(Question { with_previous, ..question }).await?)
+    }
+
+    async fn plain_report(&self, question: Question, scope: Scope<'_>) -> Result<Report> {
+        let mut reporting = self.core.stores.analytics.start_report(question).await?;
+        match scope {
+            Scope::Link(id, _) => drop(reporting.add_links(&[id]).await?),
+            Scope::Members(membership) => {
+                let mut after = None;
+                loop {
+                    let part = self.next_part(membership, after, &mut TagCounts::default()).await?;
+                    let mut ids: Vec<_> = part.links.iter().map(|(id, _)| *id).collect();
+                    ids.sort_unstable();
+                    reporting.add_links(&ids).await?;
+                    after = part.next;
+                    if after.is_none() {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(reporting.finish().await?)
     }
 }
 
@@ -53,9 +93,12 @@ fn filter(typed: &ClickFilter, history: Option<&History>) -> Result<Filter> {
         if dimension == Dimension::Destination {
             let detail = "destination can filter only the clicks of one link";
             let history = history.ok_or_else(|| Problem::unprocessable("invalid_parameter", detail))?;
-            filter.0.extend(destinations::stored_as(history, text.trim()).map(|stored| (dimension, stored)));
+            filter.0.extend(
+                destinations::stored_as(history, text.trim())
+                    .map(|stored| (dimension, Condition::OneOf(stored))),
+            );
         } else if let Some(text) = parameter(dimension.name(), &Some(text.clone()))? {
-            filter.0.push((dimension, vec![text.to_owned()]));
+            filter.0.push((dimension, Condition::OneOf(vec![text.to_owned()])));
         }
     }
     Ok(filter)

@@ -19,7 +19,7 @@ use linkstone_transfer::{ClickFormat, ClickRow, ClickRows, ClickWriter, Unwritab
 use tokio::{io::AsyncReadExt, task::spawn_blocking, time::timeout};
 use uuid::Uuid;
 
-use crate::{Queries, destinations, report::HISTORIES_AT_ONCE, tags::TagCounts};
+use crate::{Queries, analytics::Scope, destinations, report::HISTORIES_AT_ONCE, tags::TagCounts};
 
 const MAX_FILE_GIB: u64 = 2;
 const DEADLINE: Duration = Duration::from_secs(300);
@@ -89,7 +89,7 @@ impl Queries {
     ) -> Result<ClickWriter> {
         let _slot = self.core.query_limit.wait_for_slot(caller).await;
         let LoadedLink { history, _room, .. } = self.core.load(caller, id).await?;
-        let reporting = self.start_report(query, Some(&history), false).await?;
+        let reporting = self.start_report(query, Scope::Link(id, Some(&history)), false).await?;
         write_facts(&reporting, &[(id, history)], writer).await
     }
 
@@ -102,7 +102,7 @@ impl Queries {
         mut writer: ClickWriter,
     ) -> Result<ClickWriter> {
         let membership = self.membership(caller, links).await?;
-        let mut reporting = self.start_report(query, None, false).await?;
+        let mut reporting = self.start_report(query, Scope::Members(membership.as_ref()), false).await?;
         let mut after = None;
         loop {
             let slot = self.core.query_limit.wait_for_slot(caller).await;

@@ -1,4 +1,4 @@
-//! Reports on many links. The links table says which they are now, and the aggregates are asked for those. So a
+//! Reports on many links. The links table says which they are now, and the facts are asked for those. So a
 //! retag or a transfer moves a link's whole past, and the two may be in different databases.
 
 use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
@@ -17,7 +17,7 @@ use uuid::Uuid;
 use super::{list::confine, tags::TagCounts};
 use crate::{
     Queries,
-    analytics::{bucket_views, figures},
+    analytics::{Scope, bucket_views, figures},
 };
 
 const USUAL_TOP_LINKS: usize = 10;
@@ -26,7 +26,7 @@ const MAX_TOP_LINKS: usize = 1000;
 pub(crate) const HISTORIES_AT_ONCE: usize = 500;
 const MAX_REPORTED_TAGS: usize = 1000;
 const MAX_LISTED_TAGS: usize = 10_000;
-/// A report holds about this many links in memory, and reads the aggregates once for each such part.
+/// A report holds about this many links in memory, and reads the facts once for each such part.
 const PART_LINKS: usize = 250_000;
 const PART_TAGS: usize = 1_000_000;
 
@@ -77,7 +77,8 @@ impl Queries {
         lengths: ListLengths,
         may_show: impl Fn(&Link) -> bool,
     ) -> Result<ReportView> {
-        let mut reporting = self.start_report(query, None, true).await?;
+        let scope = only.map_or(Scope::Members(membership), |id| Scope::Link(id, None));
+        let mut reporting = self.start_report(query, scope, true).await?;
         let mut tags = TagCounts::default();
         // The one with the fewest clicks is the first to go.
         let mut top = BinaryHeap::new();

@@ -73,7 +73,7 @@ impl Queries {
 
     async fn report_of_link(&self, id: Uuid, query: &AnalyticsQuery) -> Result<ReportView> {
         check_range(query)?;
-        let mut reporting = self.start_report(query, None, true).await?;
+        let mut reporting = self.start_report(query, analytics::Scope::Link(id, None), true).await?;
         reporting.add_links(&[id]).await.map_err(Problem::unavailable)?;
         Ok(report_view(reporting.finish().await?))
     }

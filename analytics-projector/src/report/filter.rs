@@ -1,15 +1,31 @@
 //! Which facts of a segment a report is about.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use linkstone_domain::click::Dimension;
 use uuid::Uuid;
 
 use crate::{Result, facts::segment::SegmentReader};
 
-/// A fact passes if, in each of these dimensions, it has one of the texts, in any letter case.
+/// A fact passes if it meets every condition.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Filter(pub Vec<(Dimension, Vec<String>)>);
+pub struct Filter(pub Vec<(Dimension, Condition)>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// In any letter case.
+    OneOf(Vec<String>),
+    NoneOf(BTreeSet<String>),
+}
+
+impl Condition {
+    fn is_met_by(&self, text: &str) -> bool {
+        match self {
+            Self::OneOf(wanted) => wanted.iter().any(|wanted| is_same(wanted, text)),
+            Self::NoneOf(unwanted) => !unwanted.contains(text),
+        }
+    }
+}
 
 pub(super) struct Selection {
     /// The rows of the segment from the first wanted link to the last.
@@ -44,10 +60,9 @@ impl Filter {
             clicks[unwanted_from..of_link.start].fill(0);
             unwanted_from = of_link.end;
         }
-        for (dimension, wanted) in &self.0 {
+        for (dimension, condition) in &self.0 {
             let texts = segment.texts(*dimension);
-            let passes: Vec<u64> =
-                texts.iter().map(|text| wanted.iter().any(|it| is_same(it, text)).into()).collect();
+            let passes: Vec<u64> = texts.iter().map(|text| condition.is_met_by(text).into()).collect();
             if !passes.contains(&1) {
                 return Ok(None);
             }

@@ -155,17 +155,16 @@ fn a_store_of_many_pages_is_verified_and_restored_whole(deployment: &Deployment)
 }
 
 #[test]
-fn aggregates_outlive_their_raw_clicks_in_a_backup() {
+fn counted_clicks_outlive_their_raw_clicks_in_a_backup() {
     let (source, target, dir) = (Deployment::embedded(), Deployment::embedded(), scratch_dir());
     let server = source.serve(&[]);
     let [visited, ..] = populate(&source, &server);
     server.terminate();
-    // As if the clicks were two days old, and pruned since.
+    // As if the clicks were old, and pruned since.
     source.sql("clicks.db", "DELETE FROM click_batches");
     source.sql(
         "analytics.db",
-        "UPDATE click_checkpoint SET horizon = (SELECT min(starts_at) FROM click_hours);
-         UPDATE click_hours SET starts_at = starts_at - 2 * 86400000",
+        "UPDATE click_checkpoint SET horizon = (SELECT max(starts_at) + 3600000 FROM click_hours)",
     );
     let archive = dir.path().join("archive");
     assert_eq!(backup(&source, &archive)["raw_clicks"], 0);

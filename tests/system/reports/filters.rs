@@ -63,6 +63,21 @@ fn filters_combine_and_narrow_every_figure() {
 }
 
 #[test]
+fn a_filter_on_other_finds_the_clicks_of_that_row() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let link = server.admin.link("promo");
+    // Each has a quarter of an hour to itself, so it is the report that has no room for them all.
+    let mut clicks =
+        Vec::from_iter((0..130).map(|n| past_click(&link, 20 * n).with(Source, format!("s{n}").leak())));
+    clicks.push(past_click(&link, 0).with(Source, "other"));
+    append_clicks(&deployment, clicks);
+    eventually_eq(|| report(&server.admin, "")["sources"]["other"].clone(), 31);
+    assert_eq!(report(&server.admin, "source=Other")["total"], 31);
+    assert_eq!(server.admin.get(&link.route("/analytics?source=other")).json()["total"], 31);
+}
+
+#[test]
 fn destinations_are_urls_from_the_links_history_until_it_is_erased() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);

@@ -3,7 +3,8 @@
 use std::{ops::Range as Sequences, time::Duration};
 
 use linkstone_analytics_projector::{
-    Analytics, Bucket, ClickProjector, ClicksStatus, Filter, Question, Range, Report, Retention, Zone,
+    Analytics, Bucket, ClickProjector, ClicksStatus, Condition, Filter, Question, Range, Report, Retention,
+    Zone,
 };
 use linkstone_domain::{
     Time,

@@ -94,7 +94,7 @@ async fn old_rows_are_said_to_be_approximate(stores: &Stores) {
             assert_eq!((report.total, report.approximate_before), (3, expected), "{bucket:?} {zone}");
         }
         // The day does not say which of its referrers the German click had.
-        let filter = Filter(vec![(Dimension::Country, vec!["DE".into()])]);
+        let filter = Filter(vec![(Dimension::Country, Condition::OneOf(vec!["DE".into()]))]);
         let asked = Question { filter, ..question("2025-01-01", "2025-01-08", Bucket::Day, Zone::UTC) };
         let (report, _) = clicks.ask(&[LINK], asked).await;
         assert_eq!((report.total, report.approximate_before), (2, "2025-01-03T00:00:00Z".parse().ok()));

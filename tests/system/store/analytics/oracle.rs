@@ -40,10 +40,10 @@ async fn check(clicks: &Clicks, all: &[Click], random: &mut StdRng, is_rolled_up
         let from = FIRST_DAY + Days::new(random.random_range(0..DAYS - 5));
         let every = [1, 2, 500][round % 3];
         let links: Vec<Uuid> = (0..LINKS).step_by(every).map(Uuid::from_u128).collect();
-        let mut filter = Filter::default();
+        let mut wanted = Vec::new();
         // A rollup counts a visitor under the values of their first visit.
         for &dimension in Dimension::ALL.sample(random, if is_rolled_up { 0 } else { round / 2 }) {
-            filter.0.push((dimension, vec![(*WORDS.choose(random).unwrap()).to_owned()]));
+            wanted.push((dimension, *WORDS.choose(random).unwrap()));
         }
 
         let mut expected = Report::default();
@@ -53,7 +53,7 @@ async fn check(clicks: &Clicks, all: &[Click], random: &mut StdRng, is_rolled_up
             let at = DateTime::from_timestamp_millis(click.at_ms).unwrap();
             let date = if is_rolled_up { at.date_naive() } else { at.with_timezone(&zone).date_naive() };
             let day = (date - from).num_days() + days;
-            let passes = filter.0.iter().all(|(dimension, texts)| texts[0] == click.texts[*dimension]);
+            let passes = wanted.iter().all(|&(dimension, text)| text == click.texts[dimension]);
             if !passes || !(0..2 * days).contains(&day) || !by_link.contains_key(&click.link) {
                 continue;
             }
@@ -77,6 +77,8 @@ async fn check(clicks: &Clicks, all: &[Click], random: &mut StdRng, is_rolled_up
 
         let to = from + Days::new(days as u64);
         let asked = question(&from.to_string(), &to.to_string(), Bucket::Day, zone);
+        let filter =
+            Filter(wanted.iter().map(|&(it, text)| (it, Condition::OneOf(vec![text.into()]))).collect());
         let asked = Question { filter, with_previous: true, ..asked };
         let (report, of_links) = clicks.ask(&links, asked.clone()).await;
         let buckets = report.previous.iter().chain(&report.buckets).map(|it| (it.clicks, it.visitors));
