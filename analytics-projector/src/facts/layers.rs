@@ -12,7 +12,7 @@ use super::{
 use crate::{Result, off_thread};
 
 /// About 3 MB.
-pub const PAGE_SEGMENTS: usize = 32;
+pub const PAGE_SEGMENTS: usize = 16;
 const LIVE: &str = "layer IN (SELECT id FROM click_layers WHERE state <> 'rebuilt')";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A step reads one segment for each input, which it may have to cut, and so many more. That is 10 MB as facts.
-const STEP_SEGMENTS: usize = 16;
+const STEP_SEGMENTS: usize = 8;
 pub const MAX_INPUTS: usize = 20;
 
 pub struct Merge {

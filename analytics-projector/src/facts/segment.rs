@@ -28,8 +28,8 @@ use uuid::Uuid;
 use super::fact::{Fact, Facts, Span};
 use crate::{Error, Result};
 
-/// A report on one link reads a whole segment from each layer, so they are small: about 100 KB.
-pub const MAX_FACTS: usize = 8192;
+/// A report on one link reads a whole segment from each layer, so they are small: about 200 KB.
+pub const MAX_FACTS: usize = 16_384;
 const NO_FIRST_VISITS: i32 = -1;
 
 static SCHEMA: LazyLock<TypePtr> = LazyLock::new(|| {

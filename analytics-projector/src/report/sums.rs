@@ -101,19 +101,21 @@ impl Sums {
     pub fn add(&mut self, segment: &SegmentReader, mut selection: Selection) -> Result<()> {
         self.add_to_buckets(segment, &mut selection)?;
         let Selection { rows, clicks, links } = selection;
-        let known_links = self.by_link.len();
         let sums = links.into_iter().map(|(link, rows)| (link, clicks[rows].iter().sum()));
         self.by_link.extend(sums.filter(|(_, clicks)| *clicks > 0));
-        if self.by_link.len() == known_links {
+        let counted = rows_with_clicks(&clicks);
+        if counted.is_empty() {
             return Ok(());
         }
+        let weights: Vec<u64> = counted.iter().map(|&row| clicks[row as usize]).collect();
         for &dimension in Dimension::ALL {
             let texts = segment.texts(dimension);
+            let numbers = segment.numbers(dimension, &rows, texts.len())?;
             let mut by_number = vec![0; texts.len()];
-            for (number, clicks) in segment.numbers(dimension, &rows, texts.len())?.into_iter().zip(&clicks) {
-                by_number[number as usize] += clicks;
+            for (&row, clicks) in counted.iter().zip(&weights) {
+                by_number[numbers[row as usize] as usize] += clicks;
             }
-            for (text, clicks) in texts.into_iter().zip(by_number).filter(|(_, clicks)| *clicks > 0) {
+            for (text, clicks) in texts.into_iter().zip(by_number) {
                 self.add_to_value(dimension, text, clicks);
             }
         }
@@ -126,11 +128,10 @@ impl Sums {
         let Some(&any_quarter) = columns.quarters.first() else { return Ok(()) };
         let period = any_quarter as u32 / PERIOD_QUARTERS;
         let slots = self.slots.entry(period).or_insert_with(empty_slots);
-        for (row, selected) in selection.clicks.iter_mut().enumerate() {
+        for row in rows_with_clicks(&selection.clicks) {
+            let row = row as usize;
+            let selected = &mut selection.clicks[row];
             let clicks = std::mem::take(selected);
-            if clicks == 0 {
-                continue;
-            }
             let quarter = columns.quarters[row] as u32;
             let span = columns.span(row);
             let in_period = quarter.wrapping_sub(period * PERIOD_QUARTERS);
@@ -167,6 +168,9 @@ impl Sums {
     }
 
     fn add_to_value(&mut self, dimension: Dimension, text: &str, clicks: u64) {
+        if clicks == 0 {
+            return;
+        }
         let by_value = &mut self.by_value[dimension];
         if let Some(sum) = by_value.get_mut(text) {
             *sum += clicks;
@@ -238,6 +242,18 @@ impl Sums {
         }
         report
     }
+}
+
+/// It has no branch, since a filter makes the rows that pass hard to predict.
+fn rows_with_clicks(clicks: &[u64]) -> Vec<u32> {
+    let mut rows = vec![0; clicks.len()];
+    let mut count = 0;
+    for (row, &clicks) in (0..).zip(clicks) {
+        rows[count] = row;
+        count += usize::from(clicks > 0);
+    }
+    rows.truncate(count);
+    rows
 }
 
 fn empty_slots() -> Vec<Slot> {
