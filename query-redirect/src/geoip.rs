@@ -19,6 +19,8 @@ pub(crate) struct Place {
     /// Where the file has it. Equal records are equal places.
     pub record: usize,
     pub country: Country,
+    /// With its country, as in `Berlin, DE`.
+    pub city: Option<String>,
 }
 
 impl GeoIp {
@@ -37,7 +39,11 @@ impl GeoIp {
         if self.by_record.len() == MAX_REMEMBERED_RECORDS {
             self.by_record.clear();
         }
-        let decode = || Place { record, country: decode_country(&found) };
+        let decode = || {
+            let country = decode_country(&found);
+            let city = decode_city(&found).map(|name| format!("{name}, {}", country.as_str()));
+            Place { record, country, city }
+        };
         Some(self.by_record.entry(record).or_insert_with(decode))
     }
 }
@@ -48,4 +54,11 @@ fn decode_country(found: &LookupResult<Vec<u8>>) -> Country {
         .into_iter()
         .find_map(|path| found.decode_path::<&str>(path).ok().flatten())
         .map_or(Country::UNKNOWN, |code| Country::parse(code.as_bytes()))
+}
+
+fn decode_city<'a>(found: &LookupResult<'a, Vec<u8>>) -> Option<&'a str> {
+    [&[Key("city"), Key("names"), Key("en")][..], &[Key("city")]]
+        .into_iter()
+        .find_map(|path| found.decode_path::<&str>(path).ok().flatten())
+        .filter(|name| !name.is_empty())
 }

@@ -12,6 +12,7 @@ pub enum Dimension {
     Referrer,
     Os,
     Browser,
+    City,
     Source,
     /// A click names the link's version and the rule that applied, not a URL. So an erasure leaves nothing behind here.
     Destination,
@@ -39,6 +40,7 @@ impl Dimension {
         Self::Referrer,
         Self::Os,
         Self::Browser,
+        Self::City,
         Self::Source,
         Self::Destination,
     ];
@@ -90,6 +92,15 @@ impl Dimension {
                 example: "firefox",
                 unstated: OTHER,
                 max_values: 100,
+            },
+            Self::City => &Description {
+                name: "city",
+                plural: "cities",
+                heading: "Cities",
+                meaning: "Such as `Berlin, DE`. It is `unknown` unless the server has a database of cities.",
+                example: "Berlin, DE",
+                unstated: UNKNOWN,
+                max_values: 1000,
             },
             Self::Source => &Description {
                 name: "source",

@@ -179,6 +179,10 @@ impl<'a> Numbering<'a> {
                 };
                 let mut values = Values::default();
                 values[Dimension::Country] = texts[Dimension::Country].number(country.as_str());
+                // A proxy's word on the country wins, and a city in another country would contradict it.
+                if let Some(Place { city: Some(city), .. }) = place.filter(|place| place.country == country) {
+                    values[Dimension::City] = texts[Dimension::City].number(city);
+                }
                 values
             });
 

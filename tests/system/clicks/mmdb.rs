@@ -2,11 +2,14 @@
 
 use std::{fs, path::Path};
 
-/// IPv4 addresses below 128.0.0.0 are in `low`, and those from 192.0.0.0 on in `high`. The rest are unknown.
+/// IPv4 addresses below 128.0.0.0 are in `low`, and those from 192.0.0.0 on in `high`. The rest are unknown. Only
+/// `high` has a city, Kōbe.
 pub fn write(path: &Path, low: &str, high: &str) {
     const NODES: u8 = 2;
     const SEPARATOR: [u8; 16] = [0; 16];
-    let [low, high] = [low, high].map(|code| map(&[("country", map(&[("iso_code", text(code))]))]));
+    let country = |code| ("country", map(&[("iso_code", text(code))]));
+    let low = map(&[country(low)]);
+    let high = map(&[country(high), ("city", map(&[("names", map(&[("en", text("Kōbe"))]))]))]);
     let data_at = |offset: usize| NODES + (SEPARATOR.len() + offset) as u8;
     // Each node is two 24-bit records, for the next bit of the address being 0 and 1.
     let tree = [data_at(0), 1, NODES, data_at(low.len())].map(|record| [0, 0, record]).concat();

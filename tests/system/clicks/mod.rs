@@ -86,9 +86,10 @@ fn the_country_comes_from_trusted_proxies_only_and_no_address_is_kept() {
     let geoip = dir.path().join("countries.mmdb");
     mmdb::write(&geoip, "SE", "JP");
     // The peer is 127.0.0.1, which that file places in Sweden.
-    for (trusted, expected) in
-        [("127.0.0.1/32,10.0.0.0/8", json!({"BR": 1, "JP": 2, "ZZ": 1})), ("10.0.0.0/8", json!({"SE": 4}))]
-    {
+    for (trusted, countries, cities) in [
+        ("127.0.0.1/32,10.0.0.0/8", json!({"BR": 1, "JP": 2, "ZZ": 1}), json!({"Kōbe, JP": 2, "unknown": 2})),
+        ("10.0.0.0/8", json!({"SE": 4}), json!({"unknown": 4})),
+    ] {
         let deployment = Deployment::embedded();
         let sources = ["--geoip-db", geoip.to_str().unwrap(), "--country-header", "CF-IPCountry"];
         let server = deployment.serve(&[&sources[..], &["--trusted-proxies", trusted]].concat());
@@ -99,7 +100,10 @@ fn the_country_comes_from_trusted_proxies_only_and_no_address_is_kept() {
         via("203.0.113.77").header("CF-IPCountry", "BR").send().expect_redirect(&link);
         via("172.16.0.1").header("Referer", "https://a.example/private-path").send().expect_redirect(&link);
 
-        assert_eq!(fresh_report(&server.admin, &link)["countries"], expected);
+        let report = fresh_report(&server.admin, &link);
+        assert_eq!((&report["countries"], &report["cities"]), (&countries, &cities));
+        let in_kobe = server.admin.get(&link.route("/analytics?city=K%C5%8CBE,+jp")).json();
+        assert_eq!(in_kobe["cities"]["Kōbe, JP"], cities["Kōbe, JP"]);
         assert!(server.terminate().success());
         let kept = text_of_files(&deployment.data_dir()) + &server.log();
         assert!(kept.contains("a.example"));
