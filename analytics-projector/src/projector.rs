@@ -107,11 +107,12 @@ impl Consumer for ClicksConsumer<'_> {
 /// Counts the new clicks, then does upkeep until the next poll at most. Returns the time that is left until then.
 async fn count_and_keep_up(leader: &mut Leader<'_>, upkeep: &mut Upkeep) -> Result<Duration> {
     let head = leader.log.head().await?;
+    let is_idle = leader.checkpoint.position >= head.position;
     leader.follow(head).await?;
     let next_poll = Instant::now() + POLL;
     while Instant::now() < next_poll {
         let started = Instant::now();
-        if leader.merging.is_settling_due() {
+        if leader.merging.is_settling_due() || is_idle && leader.merging.has_unsettled() {
             leader.settle_some().await?;
         } else {
             // They take turns. A rollup of the rows can last an hour, and layers must not pile up meanwhile.

@@ -148,7 +148,7 @@ pub struct ServeFlags {
     #[arg(long, env = "LINKSTONE_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "NAME")]
     pub oidc_groups_claim: String,
 
-    /// An .mmdb file that gives visitors' countries
+    /// An .mmdb file that gives visitors' countries, and perhaps their cities
     #[arg(help_heading = "Clicks")]
     #[arg(long, env = "LINKSTONE_GEOIP_DB", value_name = "FILE")]
     pub geoip_db: Option<PathBuf>,
