@@ -183,7 +183,8 @@ fn an_external_account_is_bound_and_a_wrong_key_is_named() {
     assert!(serve("not Base64!").fails_with(2).contains("must be Base64"));
 
     let server = serve(&KEY.replace('z', "y")).start();
-    let advice = eventually_some("the account is refused", || status(&deployment, "s.example").advice);
+    eventually("the account is refused", || status(&deployment, "s.example").error.is_some());
+    let advice = status(&deployment, "s.example").advice.unwrap();
     assert!(advice.contains("LINKSTONE_ACME_EAB_HMAC_KEY"), "{advice}");
     server.terminate();
 
