@@ -1,10 +1,13 @@
 //! The short domains.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{UnconfirmedNode, present};
+use crate::{BrandEdit, BrandView, UnconfirmedNode, present};
 
 /// A field that is left out stays as it is, and `null` clears one. The read-only fields of a domain are ignored.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -31,6 +34,15 @@ pub struct DomainEdit {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<String>>, max_items = 1000, example = json!(["marketing"]))]
     pub owners: Option<Option<Vec<String>>>,
+    /// The look and the language of its visitors' pages.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BrandEdit>)]
+    pub brand: Option<Option<BrandEdit>>,
+    /// All its files under `/.well-known/` by name, in place of those so far. Each is given as text, or as JSON itself. A
+    /// domain has up to 16 files of 128 KiB each, and 256 KiB in all.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<BTreeMap<String, Value>>, example = json!({"security.txt": "Contact: mailto:security@example.com\n"}))]
+    pub well_known: Option<Option<BTreeMap<String, Value>>>,
     /// Your word that no link was published on these hosts, which only the default domain's `*` has covered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unused: Option<bool>,
@@ -61,6 +73,9 @@ pub struct DomainView {
     pub not_found_url: Option<String>,
     /// Empty if every team may use it. Only an admin sees other teams' names.
     pub owners: Vec<String>,
+    pub brand: BrandView,
+    /// The text of each file under `/.well-known/`, by name.
+    pub well_known: BTreeMap<String, String>,
     /// Whether only an admin may choose an alias, as after `promote --after-loss`.
     pub aliases_locked: bool,
     /// That of its own host. `null` unless the caller is an admin.
@@ -103,7 +118,7 @@ pub struct CertificateView {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = DomainPage)]
 pub struct DomainList {
-    /// The default domain first, then the others by name.
+    /// The default domain first, then the others by name. A page also ends at about 2 MiB of logos and files.
     pub domains: Vec<DomainView>,
     /// `null` on the last page.
     #[schema(required)]
@@ -135,4 +150,21 @@ pub struct MissingView {
     pub requests: u64,
     #[schema(example = "2027-01-05T10:00:00Z")]
     pub last_requested_at: DateTime<Utc>,
+}
+
+impl DomainView {
+    /// Its well-known files as an edit gives them, with some of them set or, for `None`, removed.
+    pub fn well_known_with<'n>(
+        &self,
+        changes: impl IntoIterator<Item = (&'n str, Option<String>)>,
+    ) -> BTreeMap<String, Value> {
+        let mut files = BTreeMap::new();
+        for (name, text) in &self.well_known {
+            files.insert(name.clone(), Value::from(text.as_str()));
+        }
+        for (name, text) in changes {
+            files.insert(name.to_owned(), Value::from(text));
+        }
+        files
+    }
 }

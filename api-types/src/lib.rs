@@ -5,6 +5,7 @@
 mod abuse;
 mod audit;
 mod batch;
+mod brand;
 mod dimensions;
 mod domain;
 mod draft;
@@ -18,6 +19,7 @@ mod page;
 mod password;
 mod person;
 mod problem;
+mod qr;
 mod report;
 mod rule;
 mod share;
@@ -26,6 +28,7 @@ mod token;
 pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, TakedownView};
 pub use audit::{AuditActor, AuditEntryView, AuditLogPage};
 pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody, MAX_BATCH_LINKS};
+pub use brand::{BrandEdit, BrandView, logo_file, logo_url};
 pub use dimensions::{Breakdowns, ClickFilter, ClickFilterOfMany};
 pub use domain::{
     CertificateView, DomainEdit, DomainList, DomainView, MissingList, MissingQuery, MissingView,
@@ -49,6 +52,7 @@ pub use page::PageQuery;
 pub use password::Password;
 pub use person::{InvitationDraft, InvitationView, PersonList, PersonTeam, PersonView};
 pub use problem::ProblemBody;
+pub use qr::QrQuery;
 pub use report::{
     AnalyticsQuery, BucketView, ClickExportQuery, ClickFigures, ReportFilter, ReportView, TagList, TagUse,
     TopLink, TopQuery,

@@ -13,6 +13,9 @@ use crate::{
     reply::{PutReply, Reply},
 };
 
+/// Room for the largest logo in base64, beside the largest well-known files with every character escaped as two.
+const MAX_DOMAIN_KIB: usize = 1024;
+
 type ServiceState = State<Arc<Service>>;
 
 /// List the domains
@@ -56,7 +59,8 @@ pub(super) async fn show(
 
 /// Add or change a domain
 ///
-/// For admins. A repeat changes nothing. A change is refused if it would give a published URL another meaning.
+/// For admins. A repeat changes nothing. A change is refused if it would give a published URL another meaning. The
+/// body may have 1 MiB.
 #[utoipa::path(
     put, path = "/v1/domains/{host}", operation_id = "putDomain", tag = "Domains", request_body = DomainEdit,
     params(("host" = String, Path, description = "The domain's own host, or `default`.", example = "go.example")),
@@ -64,17 +68,18 @@ pub(super) async fn show(
         (status = 201, description = "The new domain.", body = DomainView),
         (status = 200, description = "The domain as it is now.", body = DomainView),
         (status = 403, description = NOT_ADMIN),
-        (status = 409, description = "`conflict`: a host serves a domain that has links, a URL would be a short URL, or the case rule is \
-            another. `host_may_be_in_use`: only `*` has covered a host, so it needs `unused`."),
+        (status = 409, description = "`conflict`: a host serves a domain that has links, a URL would be a short URL, the case rule is \
+            another, or all domains' files would pass 32 MiB. `host_may_be_in_use`: only `*` has covered a host, so it needs `unused`."),
         (status = 422, description = "`invalid_host`, `invalid_alias_case`, `invalid_also`, `invalid_root_url`, `invalid_not_found_url`, \
-            `invalid_owners`: that field is wrong. `unknown_field`, `invalid_body`: the body has another shape."),
+            `invalid_owners`, `invalid_brand`, `invalid_well_known`: that field is wrong. `unknown_field`, `invalid_body`: the body has \
+            another shape."),
     ),
 )]
 pub(super) async fn put(
     State(service): ServiceState,
     Admin(caller): Admin,
     Named(host): Named,
-    Body(mut body): Body<Map<String, Value>>,
+    Body(mut body): Body<Map<String, Value>, MAX_DOMAIN_KIB>,
 ) -> Reply<PutReply<DomainView>> {
     body.retain(|name, _| !DomainEdit::READ_ONLY.contains(&name.as_str()));
     let edit = fields(Value::Object(body))?;

@@ -7,10 +7,9 @@ use axum::{
     http::{HeaderMap, header},
     response::IntoResponse,
 };
+use linkstone_api_types::QrQuery;
 use linkstone_queries::QrFormat;
-use linkstone_service_core::{Caller, input};
-use serde::Deserialize;
-use utoipa::IntoParams;
+use linkstone_service_core::Caller;
 
 use super::extract::{LinkId, Parameters};
 use crate::{Service, extract::Bearer, reply::Reply};
@@ -18,20 +17,19 @@ use crate::{Service, extract::Bearer, reply::Reply};
 /// Offered beside each picture's own type, since some generators of clients leave out an answer of an image type.
 const BYTES: &str = "application/octet-stream";
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct QrQuery {
-    /// Width and height in pixels. A URL that cannot be scanned so small gets a larger picture.
-    #[param(value_type = Option<u32>, minimum = 64, maximum = 2048, default = 512)]
-    size: Option<String>,
-}
+const REFUSED: &str =
+    "`invalid_parameter`: a parameter is wrong, or the code could not be read, as in too light a colour.";
 
 /// Draw a link's QR code as SVG
 ///
-/// It encodes the short URL, black on white, with the border that scanners need. Use this one for print.
+/// It encodes the short URL, on white and with the border that scanners need. It has the colour and the logo of the
+/// domain's brand. Use this one for print.
 #[utoipa::path(
     get, path = "/v1/links/{id}/qr.svg", operation_id = "getQrSvg", tag = "QR codes", params(QrQuery),
-    responses((status = 200, description = "The picture.", content(("image/svg+xml"), ("application/octet-stream")))),
+    responses(
+        (status = 200, description = "The picture.", content(("image/svg+xml"), ("application/octet-stream"))),
+        (status = 422, description = REFUSED),
+    ),
 )]
 pub(super) async fn svg(
     State(service): State<Arc<Service>>,
@@ -46,7 +44,10 @@ pub(super) async fn svg(
 /// Draw a link's QR code as PNG
 #[utoipa::path(
     get, path = "/v1/links/{id}/qr.png", operation_id = "getQrPng", tag = "QR codes", params(QrQuery),
-    responses((status = 200, description = "The picture.", content(("image/png"), ("application/octet-stream")))),
+    responses(
+        (status = 200, description = "The picture.", content(("image/png"), ("application/octet-stream"))),
+        (status = 422, description = REFUSED),
+    ),
 )]
 pub(super) async fn png(
     State(service): State<Arc<Service>>,
@@ -66,7 +67,7 @@ async fn picture(
     query: &QrQuery,
     headers: &HeaderMap,
 ) -> Reply<impl IntoResponse + use<>> {
-    let picture = service.queries.qr(caller, id, format, input::parameter("size", &query.size)?).await?;
+    let picture = service.queries.qr(caller, id, format, query).await?;
     let wants_bytes = headers.get(header::ACCEPT).is_some_and(|accepted| accepted == BYTES);
     Ok(([(header::CONTENT_TYPE, if wants_bytes { BYTES } else { format.content_type() })], picture))
 }

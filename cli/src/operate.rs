@@ -6,6 +6,7 @@ mod audit_log;
 mod backend;
 mod backup;
 mod backup_status;
+mod brand;
 mod dead_letter;
 mod distribute;
 mod domain;

@@ -79,14 +79,17 @@ pub(crate) async fn add(State(service): App, page: PageContext, Posted(form): Po
     }
 }
 
-pub(crate) async fn show(State(service): App, page: PageContext, Id(name): Id<String>) -> PageResult {
+/// With `?file=NAME`, the form for well-known files holds that one.
+pub(crate) async fn show(
+    State(service): App,
+    page: PageContext,
+    Id(name): Id<String>,
+    query: Form,
+) -> PageResult {
     let domain = service.management.domain(page.caller()?, &name).await?;
-    let root_url = domain.root_url.clone().unwrap_or_default();
-    let not_found_url = domain.not_found_url.clone().unwrap_or_default();
-    let values = [domain.also.join(", "), domain.owners.join(", "), root_url, not_found_url];
     let mut form = Form::default();
-    for (name, value) in SETTINGS.into_iter().zip(values) {
-        form = form.and(name, &value).and(&format!("was_{name}"), &value);
+    if let Some((file, text)) = domain.well_known.get_key_value(query.get("file")) {
+        form = form.and("file", file).and("well_known", text);
     }
     draw(&service, &page, domain, &form).await
 }
@@ -140,24 +143,22 @@ pub(crate) async fn remove(
 
 /// Only what was edited, so that the form undoes nothing that someone else has changed meanwhile.
 fn edit_of(form: &Form) -> DomainEdit {
-    let is_edited = |name: &str| form.get(name).trim() != form.get(&format!("was_{name}"));
     let list = |name: &str, separators: &[char]| {
         let items = form.get(name).split(separators).map(str::trim).filter(|item| !item.is_empty());
-        is_edited(name).then(|| Some(items.map(str::to_owned).collect()))
+        form.edited(name).map(|_| Some(items.map(str::to_owned).collect()))
     };
-    let url = |name: &str| is_edited(name).then(|| form.filled(name));
     DomainEdit {
-        alias_case: None,
         also: list("also", &[',', ' ']),
         owners: list("owners", &[',']),
-        root_url: url("root_url"),
-        not_found_url: url("not_found_url"),
+        root_url: form.edited("root_url"),
+        not_found_url: form.edited("not_found_url"),
         unused: Some(form.has("unused")),
         unlock_aliases: Some(form.has("unlock_aliases")),
+        ..DomainEdit::default()
     }
 }
 
-async fn save(
+pub(crate) async fn save(
     service: &Service,
     page: &PageContext,
     name: &str,
@@ -202,7 +203,20 @@ async fn draw_list(service: &Service, page: &PageContext, cursor: Option<String>
     Ok(render(form.status(), &DomainsPage { page, form, base_host, domains, paging }))
 }
 
-async fn draw(service: &Service, page: &PageContext, domain: DomainView, form: &Form) -> PageResult {
+/// `sent` is one of the page's forms. The others show what is saved.
+pub(crate) async fn draw(
+    service: &Service,
+    page: &PageContext,
+    domain: DomainView,
+    sent: &Form,
+) -> PageResult {
+    let mut form = sent.clone();
+    for (name, value) in saved_values(&domain) {
+        if sent.all(name).next().is_none() {
+            form = form.and(name, &value).and(&format!("was_{name}"), &value);
+        }
+    }
+    let form = &form;
     let base_host = service.core.base_url().host_str().unwrap_or_default();
     let query = MissingQuery { limit: Some(SHOWN_MISSING.to_string()) };
     let read = service.missing_aliases(page.caller()?, name_of(&domain), &query);
@@ -211,6 +225,19 @@ async fn draw(service: &Service, page: &PageContext, domain: DomainView, form: &
         _ => None,
     };
     Ok(render(form.status(), &DomainPage { page, form, base_host, domain, missing }))
+}
+
+fn saved_values(domain: &DomainView) -> [(&'static str, String); 7] {
+    let text = |value: &Option<String>| value.clone().unwrap_or_default();
+    [
+        ("also", domain.also.join(", ")),
+        ("owners", domain.owners.join(", ")),
+        ("root_url", text(&domain.root_url)),
+        ("not_found_url", text(&domain.not_found_url)),
+        ("brand.name", text(&domain.brand.name)),
+        ("brand.color", text(&domain.brand.color)),
+        ("brand.language", text(&domain.brand.language)),
+    ]
 }
 
 /// As it is in a path.

@@ -83,6 +83,11 @@ impl Form {
         Some(self.get(name).trim()).filter(|text| !text.is_empty()).map(str::to_owned)
     }
 
+    /// The value of a field, if it differs from that of `was_` and its name, which holds it as it was shown.
+    pub fn edited(&self, name: &str) -> Option<Option<String>> {
+        (self.get(name).trim() != self.get(&format!("was_{name}"))).then(|| self.filled(name))
+    }
+
     /// Each field of this name that is filled in.
     pub fn all_filled(&self, name: &str) -> Vec<String> {
         self.all(name).map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned).collect()

@@ -6,6 +6,7 @@
 mod access;
 mod added_domain;
 mod assets;
+mod brand;
 mod breakdown;
 mod bulk;
 mod chart;
@@ -30,6 +31,7 @@ mod page;
 mod paging;
 mod period;
 mod properties;
+mod qr;
 mod receipt;
 mod reference;
 mod rules;
@@ -95,8 +97,8 @@ fn pages(service: Arc<Service>) -> Router {
         .route("/-/links/{id}/transfer", post(link::transfer))
         .route("/-/links/{id}/rules", post(link::edit_rules))
         .route("/-/links/{id}/clicks.csv", get(clicks::download))
-        .route("/-/links/{id}/qr.svg", get(link::qr))
-        .route("/-/links/{id}/qr.png", get(link::qr))
+        .route("/-/links/{id}/qr.svg", get(qr::download))
+        .route("/-/links/{id}/qr.png", get(qr::download))
         .route(
             "/-/import",
             get(transfer::show).post(transfer::upload).layer(DefaultBodyLimit::max(transfer::MAX_BODY_BYTES)),
@@ -120,6 +122,9 @@ fn pages(service: Arc<Service>) -> Router {
         .route("/-/takedown/resume", post(takedown::resume))
         .route("/-/domains", get(domains::list).post(domains::add))
         .route("/-/domains/{host}", get(domains::show).post(domains::change))
+        .route("/-/domains/{host}/brand", post(brand::change))
+        .route("/-/domains/{host}/logo.png", get(brand::logo))
+        .route("/-/domains/{host}/well-known", post(brand::change_file))
         .route("/-/domains/{host}/remove", get(domains::ask_to_remove).post(domains::remove))
         .merge(access::routes())
         .route("/-/system", get(system::show))

@@ -8,7 +8,7 @@ use linkstone_api_types::{LinkDetails, LinkEdit};
 use linkstone_command_service::{IfMatch, Transition};
 use linkstone_feeds::EdgeState;
 use linkstone_identity::Action;
-use linkstone_queries::{InForce, QrFormat};
+use linkstone_queries::InForce;
 use linkstone_service_core::{Problem, ProblemKind};
 use uuid::Uuid;
 
@@ -20,15 +20,12 @@ use crate::{
     extract::{Id, Posted},
     failure::PageResult,
     form::Form,
-    page::{PageContext, attachment, render},
+    page::{PageContext, render},
     rules, team_name, team_path,
     timeline::EventTimeline,
     trial::{self, Tried},
     words,
 };
-
-/// Enough for print.
-const QR_PIXELS: &str = "1024";
 
 #[derive(Template)]
 #[template(path = "link.html")]
@@ -193,17 +190,6 @@ pub(crate) async fn transfer(
             draw(&service, &page, id, Form::default(), Refused::Transfer(form.failed(problem))).await
         }
     }
-}
-
-pub(crate) async fn qr(State(service): App, page: PageContext, Id(id): Id<Uuid>) -> PageResult {
-    let (format, extension) =
-        if page.path.ends_with("png") { (QrFormat::Png, "png") } else { (QrFormat::Svg, "svg") };
-    let caller = page.caller()?;
-    let (link, picture) = tokio::try_join!(
-        service.queries.get_link(caller, id),
-        service.queries.qr(caller, id, format, Some(QR_PIXELS))
-    )?;
-    Ok(attachment(&format!("{}-qr.{extension}", link.alias), format.content_type(), picture))
 }
 
 async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refused: Refused) -> PageResult {

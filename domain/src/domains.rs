@@ -15,7 +15,7 @@ pub use change::{Also, DomainAdded, DomainEvent, HostConflict, Move};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::{Alias, AliasCase, Destination, Host, LinkKey};
+use crate::{Alias, AliasCase, Brand, Destination, FileRef, Host, LinkKey, WellKnown};
 
 /// The fold of the domain list's events. Wherever a domain is an `Option<Host>`, `None` is the default domain.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +26,9 @@ pub struct Domains {
     removed: BTreeMap<Host, AliasCase>,
     /// By host name, which is empty for the default domain.
     urls: BTreeMap<String, DomainUrls>,
+    /// These two have the same keys as `urls`.
+    brands: BTreeMap<String, Brand>,
+    well_known: BTreeMap<String, WellKnown>,
     /// Every `also` list, as the domain that each host serves.
     also: BTreeMap<Host, Option<Host>>,
     /// Hosts that have been taken off such a list. They answer no more, and go to no other domain.
@@ -89,6 +92,26 @@ impl Domains {
 
     pub fn urls(&self, domain: Option<&Host>) -> Option<&DomainUrls> {
         self.urls.get(domain.map_or("", Host::as_str))
+    }
+
+    pub fn brand(&self, domain: Option<&Host>) -> Option<&Brand> {
+        self.brands.get(domain.map_or("", Host::as_str))
+    }
+
+    pub fn well_known(&self, domain: Option<&Host>) -> Option<&WellKnown> {
+        self.well_known.get(domain.map_or("", Host::as_str))
+    }
+
+    /// A domain's logo and well-known files.
+    pub fn files_of(&self, domain: Option<&Host>) -> impl Iterator<Item = &FileRef> {
+        let logo = self.brand(domain).and_then(|brand| brand.logo.as_ref());
+        logo.into_iter().chain(self.well_known(domain).into_iter().flat_map(WellKnown::values))
+    }
+
+    /// Those of all domains, each once.
+    pub fn files(&self) -> BTreeSet<&FileRef> {
+        let logos = self.brands.values().filter_map(|brand| brand.logo.as_ref());
+        logos.chain(self.well_known.values().flat_map(WellKnown::values)).collect()
     }
 
     pub fn also(&self, domain: Option<&Host>) -> Also {

@@ -84,7 +84,7 @@ impl Tags {
     }
 }
 
-fn line(text: &str, max_chars: usize) -> Result<Option<String>, InvalidText> {
+pub(crate) fn line(text: &str, max_chars: usize) -> Result<Option<String>, InvalidText> {
     let text = text.trim();
     if text.contains(char::is_control) {
         Err(InvalidText::ControlCharacter)

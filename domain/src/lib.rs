@@ -7,8 +7,10 @@
 mod abuse;
 mod address;
 mod alias;
+mod brand;
 pub mod cache_tag;
 pub mod click;
+mod color;
 mod command;
 mod destination;
 mod domains;
@@ -30,6 +32,8 @@ mod status;
 pub use abuse::Offender;
 pub use address::subscriber_network;
 pub use alias::{Alias, AliasCase, InvalidAlias, is_reserved};
+pub use brand::{Brand, FileRef, InvalidWellKnown, WellKnown, check_well_known, well_known_type};
+pub use color::{Color, InvalidColor};
 pub use command::{Command, Edit, Refusal, check_room_for, decide};
 pub use destination::{Destination, InvalidDestination};
 pub use domains::{Also, Base, DomainAdded, DomainEvent, DomainUrls, Domains, HostConflict, Move};
@@ -46,6 +50,7 @@ pub use redirect::{Redirect, Resolution, Target, UnreadableRedirect, Visit};
 pub use rules::{
     Conditions, ConditionsSpec, InvalidRule, InvalidRules, Profile, Rule, RuleSpec, Rules, preferred_language,
 };
+pub use rules::{InvalidLanguage, choose_language, language_tag};
 pub use schemes::{InvalidScheme, Scheme};
 pub use status::RedirectStatus;
 

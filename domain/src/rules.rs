@@ -4,7 +4,7 @@ mod filter;
 mod language;
 mod spec;
 
-pub use language::preferred_language;
+pub use language::{InvalidLanguage, choose_language, language_tag, preferred_language};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use spec::{ConditionsSpec, InvalidRules, RuleSpec};
 

@@ -21,7 +21,7 @@ pub use link_log::{
     Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, DomainChange, Histories, HistoriesById,
     History, LinkLog, LocalCommits, Mark, OpenError, OtherHosts, Page, Position, Recorded, StoredEvent,
 };
-pub use link_log::{VisitOutcome, VisitRequest};
+pub use link_log::{VisitOutcome, VisitRequest, file_ref};
 use linkstone_sql::Db;
 pub use settings::{AliasLocks, Epoch, Settings};
 

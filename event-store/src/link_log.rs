@@ -8,6 +8,7 @@ mod erasure;
 #[cfg(feature = "eventstore")]
 mod esdb;
 mod event;
+mod files;
 mod format;
 mod group_commit;
 mod history;
@@ -29,6 +30,7 @@ pub use append::{Append, Appended};
 pub use claims::Claim;
 pub use domains::{DomainChange, OtherHosts};
 pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
+pub use files::file_ref;
 use foldhash::HashSet;
 pub(crate) use format::FORMAT;
 pub use history::{Histories, HistoriesById, History};

@@ -6,6 +6,8 @@ use linkstone_identity::Owner;
 use linkstone_service_core::{Problem, Result};
 use url::Url;
 
+use crate::brand_edit::CheckedBrand;
+
 const MAX_OWNERS: usize = 1000;
 
 /// A [`DomainEdit`] whose fields are well formed. An outer `None` leaves one as it is.
@@ -15,6 +17,7 @@ pub(crate) struct CheckedEdit {
     root_url: Option<Option<Destination>>,
     not_found_url: Option<Option<Destination>>,
     pub owners: Option<Vec<Owner>>,
+    pub brand: CheckedBrand,
 }
 
 impl CheckedEdit {
@@ -22,6 +25,7 @@ impl CheckedEdit {
         Ok(Self {
             alias_case: edit.alias_case.as_deref().map(alias_case).transpose()?,
             also: edit.also.as_ref().map(|names| also(names.as_deref().unwrap_or_default())).transpose()?,
+            brand: CheckedBrand::of(edit)?,
             root_url: url("root_url", &edit.root_url)?,
             not_found_url: url("not_found_url", &edit.not_found_url)?,
             owners: edit
@@ -50,6 +54,7 @@ impl CheckedEdit {
         if let Some(also) = &self.also {
             events.push(DomainEvent::AlsoSet(domain.cloned(), also.clone()));
         }
+        events.extend(self.brand.events(domains, domain));
         // This one is there even if it changes nothing. So a repeat too finds the position that nodes must confirm.
         let mut urls = domains.urls(domain).cloned().unwrap_or_default();
         urls.root = self.root_url.clone().unwrap_or(urls.root);

@@ -1,6 +1,8 @@
 //! Domains as a caller sees them.
 
-use linkstone_api_types::{DomainList, DomainView, PageQuery};
+use std::collections::BTreeMap;
+
+use linkstone_api_types::{BrandView, DomainList, DomainView, PageQuery, logo_url};
 use linkstone_domain::{AliasCase, Domains, Host};
 use linkstone_event_store::AliasLocks;
 use linkstone_identity::{Action, DomainOwners, Principal, authorize};
@@ -10,6 +12,9 @@ use crate::{Management, paging::Page};
 
 /// Names the default domain in paths and commands.
 pub const DEFAULT_DOMAIN: &str = "default";
+
+/// A page ends with the domain whose files take it past this.
+const PAGE_FILE_BYTES: u64 = 2 << 20;
 
 /// All that the store says about domains.
 struct Snapshot {
@@ -30,8 +35,12 @@ impl Management {
             page.starts_before(name_in_order(host))
                 && authorize(caller, Action::UseDomainOf(snapshot.owners.of(*host))).is_ok()
         });
+        let page = page.shortened_to(snapshot.how_many_fit(&hosts));
         let next_cursor = page.cut(&mut hosts, name_in_order);
-        let mut domains = Vec::from_iter(hosts.into_iter().map(|host| snapshot.view(caller, host)));
+        let mut domains = Vec::new();
+        for host in hosts {
+            domains.push(self.view_with_files(&snapshot, caller, host).await?);
+        }
         if authorize(caller, Action::ManageDomains).is_ok() {
             self.add_certificates(&mut domains).await?;
         }
@@ -47,7 +56,7 @@ impl Management {
         {
             return Err(not_added(host));
         }
-        let mut view = snapshot.view(caller, domain.as_ref());
+        let mut view = self.view_with_files(&snapshot, caller, domain.as_ref()).await?;
         self.add_certificates(std::slice::from_mut(&mut view)).await?;
         Ok(view)
     }
@@ -64,6 +73,25 @@ impl Management {
         }
     }
 
+    async fn view_with_files(
+        &self,
+        snapshot: &Snapshot,
+        caller: &Principal,
+        domain: Option<&Host>,
+    ) -> Result<DomainView> {
+        let log = &self.store.log;
+        let mut view = snapshot.view(caller, domain);
+        if let Some(logo) = snapshot.domains.brand(domain).and_then(|brand| brand.logo.as_ref()) {
+            view.brand.logo = log.file(logo).await?.as_deref().map(logo_url);
+        }
+        for (name, file) in snapshot.domains.well_known(domain).into_iter().flatten() {
+            if let Some(content) = log.file(file).await? {
+                view.well_known.insert(name.clone(), String::from_utf8_lossy(&content).into_owned());
+            }
+        }
+        Ok(view)
+    }
+
     async fn snapshot(&self) -> Result<Snapshot> {
         Ok(Snapshot {
             domains: self.store.log.domains().await?,
@@ -75,9 +103,22 @@ impl Management {
 }
 
 impl Snapshot {
+    fn how_many_fit(&self, hosts: &[Option<&Host>]) -> usize {
+        let mut bytes = 0;
+        for (count, host) in (1..).zip(hosts) {
+            bytes += self.domains.files_of(*host).map(|file| file.bytes).sum::<u64>();
+            if bytes > PAGE_FILE_BYTES {
+                return count;
+            }
+        }
+        hosts.len()
+    }
+
+    /// Without its files and certificates.
     fn view(&self, caller: &Principal, domain: Option<&Host>) -> DomainView {
         let is_admin = authorize(caller, Action::ManageDomains).is_ok();
         let urls = self.domains.urls(domain).cloned().unwrap_or_default();
+        let brand = self.domains.brand(domain).cloned().unwrap_or_default();
         let mut owners = self.owners.of(domain).to_vec();
         owners.retain(|owner| is_admin || owner == caller.owner());
         DomainView {
@@ -87,6 +128,13 @@ impl Snapshot {
             root_url: urls.root.map(|url| url.as_str().to_owned()),
             not_found_url: urls.not_found.map(|url| url.as_str().to_owned()),
             owners,
+            brand: BrandView {
+                name: brand.name,
+                logo: None,
+                color: brand.color.map(|color| color.to_string()),
+                language: brand.language,
+            },
+            well_known: BTreeMap::new(),
             aliases_locked: self.locks.covers(domain),
             certificate: None,
             certificates: Vec::new(),

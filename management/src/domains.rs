@@ -57,6 +57,9 @@ impl Management {
                 .set_domain_owners(caller, domain, checked.owners.as_deref().unwrap_or_default())
                 .await?;
         }
+        for content in checked.brand.files() {
+            log.keep_file(content).await?;
+        }
         // That may have waited for caches, and a URL that was set meanwhile must not be set back.
         let events = checked.events(&log.domains().await?, domain, default_case)?;
         let now = self.store.clock.now().await?;

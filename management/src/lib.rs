@@ -3,6 +3,7 @@
 //! It needs only the store. So the API, the dashboard and the operator commands run the same code, and get the API's answers.
 
 mod audit_log;
+mod brand_edit;
 mod certificates;
 mod domain_edit;
 mod domain_view;

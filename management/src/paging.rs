@@ -34,6 +34,11 @@ impl Page {
         self.after.as_deref().is_none_or(|after| name > after)
     }
 
+    /// A page of at most so many items.
+    pub fn shortened_to(self, limit: usize) -> Self {
+        Self { limit: self.limit.min(limit), ..self }
+    }
+
     /// Cuts the items to the page, and returns the cursor of the next.
     pub fn cut<T>(&self, items: &mut Vec<T>, name: impl Fn(&T) -> &str) -> Option<String> {
         if items.len() <= self.limit {

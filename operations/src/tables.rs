@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 39] = [
+pub static TABLES: [ArchivedTable; 40] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -182,6 +182,7 @@ pub static TABLES: [ArchivedTable; 39] = [
         ..ArchivedTable::added("owner_settings", 1, &[("owner", Text), ("may_erase", Int), ("erase_expired_after", OptionalText)])
     },
     ArchivedTable { since_format: 4, ..ArchivedTable::added("domain_owners", 2, &[("domain", Text), ("owner", Text)]) },
+    ArchivedTable { since_format: 4, ..ArchivedTable::added("domain_files", 1, &[("sha256", Text), ("data", Bytes)]) },
     ArchivedTable {
         since_format: 4,
         ..ArchivedTable::added("shares", 1, &[

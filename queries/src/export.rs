@@ -27,7 +27,7 @@ pub enum ExportFormat {
 
 enum Writer {
     Records(Format),
-    Static(StaticFile),
+    Static(Box<StaticFile>),
 }
 
 /// An export under way.
@@ -85,13 +85,13 @@ impl Queries {
         let head = Box::pin(self.core.projection.until_caught_up()).await?;
         let writer = match format {
             ExportFormat::Records(format) => Writer::Records(format),
-            ExportFormat::Static(server) => Writer::Static(StaticFile {
+            ExportFormat::Static(server) => Writer::Static(Box::new(StaticFile {
                 server,
                 // Read after the head, so that it has the domain of every link.
                 domains: Arc::unwrap_or_clone(self.core.reread_domains().await?),
                 base_path: self.core.base_url().path().trim_end_matches('/').to_owned(),
                 is_default_domain_only: filter.is_some_and(|filter| filter.domain == Some(None)),
-            }),
+            })),
         };
         let (start, end) = match &writer {
             Writer::Records(format) => (format.header().into(), ""),

@@ -28,9 +28,11 @@ pub use matches::Walk;
 pub use qr::{QrFormat, qr_element};
 pub use report::ListLengths;
 pub use shared_report::SharedReport;
+use tokio::sync::Semaphore;
 
 const CLICK_EXPORTS_AT_ONCE: usize = 4;
 const CLICK_EXPORTS_PER_OWNER: usize = 2;
+const QR_DRAWINGS_AT_ONCE: usize = 2;
 
 /// Every method authorizes its caller. Cheap to clone.
 #[derive(Clone)]
@@ -39,6 +41,7 @@ pub struct Queries {
     purges: Option<Arc<Purges>>,
     /// One for each file of clicks, from its first row until it has been sent.
     click_exports: Arc<Slots>,
+    qr_drawings: Arc<Semaphore>,
 }
 
 impl Queries {
@@ -47,6 +50,7 @@ impl Queries {
         Self {
             core,
             purges,
+            qr_drawings: Arc::new(Semaphore::new(QR_DRAWINGS_AT_ONCE)),
             click_exports: Arc::new(Slots::new(CLICK_EXPORTS_AT_ONCE, CLICK_EXPORTS_PER_OWNER)),
         }
     }

@@ -1,18 +1,21 @@
-//! A link's short URL as a QR code.
+//! A link's short URL as a QR code: what it holds, and which look it may have.
 
-use fast_qr::{ECL, QRBuilder, QRCode};
+mod picture;
+
+use linkstone_api_types::QrQuery;
+use linkstone_domain::{Brand, Color};
 use linkstone_service_core::{Caller, Problem, Result, input};
 use uuid::Uuid;
 
+use self::picture::Picture;
 use crate::Queries;
 
 const DEFAULT_PIXELS: usize = 512;
 const MIN_PIXELS: usize = 64;
 const MAX_PIXELS: usize = 2048;
-/// The white border that scanners need.
-const QUIET_MODULES: usize = 4;
-/// Below this scanners fail, so a long URL gets a larger picture than was asked for.
-const MIN_MODULE_PIXELS: usize = 2;
+/// Against the white ground. Scanners see only brightness, and print and poor light take some of the difference away.
+const MIN_CONTRAST: f64 = 3.0;
+const MAX_SOURCE_CHARS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QrFormat {
@@ -21,16 +24,42 @@ pub enum QrFormat {
 }
 
 impl Queries {
-    /// A square picture, `size` pixels wide. It is black on white in every colour scheme, and holds no owner's text.
-    pub async fn qr(
-        &self,
-        caller: &Caller,
-        id: Uuid,
-        format: QrFormat,
-        size: Option<&str>,
-    ) -> Result<Vec<u8>> {
+    /// A square picture. Its ground is white in every colour scheme, and it holds no owner's text.
+    pub async fn qr(&self, caller: &Caller, id: Uuid, format: QrFormat, query: &QrQuery) -> Result<Vec<u8>> {
+        let size = input::parameter("size", &query.size)?;
         let pixels = input::number("size", size, DEFAULT_PIXELS, MIN_PIXELS..=MAX_PIXELS)?;
-        draw(&self.core.short_url(&self.core.load(caller, id).await?.link), format, pixels)
+        let suffix = query_string(input::parameter("source", &query.source)?)?;
+        let link = self.core.load(caller, id).await?.link;
+        let url = self.core.short_url(&link) + &suffix;
+
+        // A copy may be a second old, and a code that is printed with the last logo cannot be taken back.
+        let domains = self.core.reread_domains().await?;
+        let brand = domains.brand(link.domain.as_ref()).cloned().unwrap_or_default();
+        let color = color(input::parameter("color", &query.color)?, &brand)?;
+        let Some(logo) = self.logo(input::parameter("logo", &query.logo)?, &brand).await? else {
+            return Picture::new(&url, pixels, color, None)?.draw(format);
+        };
+        // A picture with a logo takes tens of milliseconds, which must not hold up the threads that redirect.
+        let turn = self.qr_drawings.clone().acquire_owned().await.map_err(Problem::unavailable)?;
+        let drawing = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            Picture::new(&url, pixels, color, Some(&logo))?.draw(format)
+        });
+        drawing.await.map_err(Problem::unavailable)?
+    }
+
+    async fn logo(&self, asked: Option<&str>, brand: &Brand) -> Result<Option<Vec<u8>>> {
+        match (asked, &brand.logo) {
+            (Some("false" | "0" | "none"), _) | (None, None) => Ok(None),
+            (Some("true" | "1" | "brand") | None, Some(logo)) => {
+                Ok(self.core.stores.store.log.file(logo).await?)
+            }
+            (Some("true" | "1" | "brand"), None) => Err(Problem::invalid(
+                "logo",
+                "cannot be drawn, since the link's domain has none; an admin sets it in the domain's brand",
+            )),
+            (Some(_), _) => Err(Problem::invalid("logo", "must be true or false")),
+        }
     }
 }
 
@@ -45,83 +74,41 @@ impl QrFormat {
 
 /// An `svg` element, for a page to hold.
 pub fn qr_element(text: &str, pixels: usize) -> Result<String> {
-    Ok(String::from_utf8_lossy(&draw(text, QrFormat::Svg, pixels)?).into_owned())
+    let file = Picture::new(text, pixels, Color::BLACK, None)?.draw(QrFormat::Svg)?;
+    Ok(String::from_utf8_lossy(&file).into_owned())
 }
 
-fn draw(url: &str, format: QrFormat, pixels: usize) -> Result<Vec<u8>> {
-    let code = QRBuilder::new(url).ecl(ECL::M).build();
-    let code = code.map_err(|_| Problem::invalid("the short URL", "is too long for a QR code"))?;
-    let pixels = pixels.max(side_modules(&code) * MIN_MODULE_PIXELS);
-    match format {
-        QrFormat::Svg => Ok(svg(&code, pixels).into_bytes()),
-        QrFormat::Png => png(&code, pixels).map_err(Problem::unavailable),
+/// Reports would count any other source as `other`.
+fn query_string(source: Option<&str>) -> Result<String> {
+    let Some(source) = source else { return Ok(String::new()) };
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '-');
+    if source.len() > MAX_SOURCE_CHARS || !source.chars().all(is_allowed) {
+        let cause = format_args!("must be 1 to {MAX_SOURCE_CHARS} letters, digits or _ . -, such as poster");
+        return Err(Problem::invalid("source", cause));
     }
+    Ok(format!("?utm_source={source}"))
 }
 
-/// One path with a rectangle for each run of dark modules, so that no seam shows when it is scaled.
-fn svg(code: &QRCode, pixels: usize) -> String {
-    let mut path = String::new();
-    for row in 0..code.size {
-        let (mut x, y) = (QUIET_MODULES, QUIET_MODULES + row);
-        for run in code[row].chunk_by(|a, b| a.value() == b.value()) {
-            let length = run.len();
-            if run[0].value() {
-                path += &format!("M{x} {y}h{length}v1h-{length}z");
-            }
-            x += length;
-        }
-    }
-    let side = side_modules(code);
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{pixels}\" height=\"{pixels}\" \
-         viewBox=\"0 0 {side} {side}\" shape-rendering=\"crispEdges\">\
-         <path fill=\"#fff\" d=\"M0 0h{side}v{side}H0z\"/><path fill=\"#000\" d=\"{path}\"/></svg>\n"
-    )
-}
-
-/// One bit a pixel. Every module has the same whole number of pixels, and the border takes what is left.
-fn png(code: &QRCode, pixels: usize) -> Result<Vec<u8>, png::EncodingError> {
-    let scale = pixels / side_modules(code);
-    let border = (pixels - code.size * scale) / 2;
-    let line_bytes = pixels.div_ceil(8);
-    let mut bitmap = vec![0xff; line_bytes * border];
-    for row in 0..code.size {
-        let mut line = vec![0xff_u8; line_bytes];
-        for x in (border..border + code.size * scale).filter(|x| code[row][(x - border) / scale].value()) {
-            line[x / 8] &= !(0x80 >> (x % 8));
-        }
-        bitmap.extend(line.repeat(scale));
-    }
-    bitmap.resize(line_bytes * pixels, 0xff);
-
-    let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, pixels as u32, pixels as u32);
-    encoder.set_color(png::ColorType::Grayscale);
-    encoder.set_depth(png::BitDepth::One);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&bitmap)?;
-    writer.finish()?;
-    Ok(file)
-}
-
-fn side_modules(code: &QRCode) -> usize {
-    code.size + 2 * QUIET_MODULES
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_picture_has_the_size_asked_for_unless_the_url_needs_more() {
-        let width = |url: &str, pixels| {
-            let file = std::io::Cursor::new(draw(url, QrFormat::Png, pixels).unwrap());
-            png::Decoder::new(file).read_info().unwrap().info().width
-        };
-        assert_eq!(
-            [width("https://s.example/a", 333), width("https://s.example/a", MAX_PIXELS)],
-            [333, 2048]
+/// A brand's colour that is too light gives way to black, unless it was asked for.
+fn color(asked: Option<&str>, brand: &Brand) -> Result<Color> {
+    let is_readable = |color: &Color| color.contrast_with(Color::WHITE) >= MIN_CONTRAST;
+    let color = match asked {
+        None => return Ok(brand.color.filter(is_readable).unwrap_or(Color::BLACK)),
+        Some("none" | "false" | "black") => Color::BLACK,
+        Some("brand" | "true") => brand.color.ok_or_else(|| {
+            Problem::invalid("color", "cannot be the brand's, since the link's domain has none")
+        })?,
+        Some(text) => text
+            .parse()
+            .map_err(|cause| Problem::invalid("color", format_args!("{cause}, or else brand or none")))?,
+    };
+    if !is_readable(&color) {
+        // Rounded down, so that a colour which just fails is not said to have enough.
+        let contrast = (color.contrast_with(Color::WHITE) * 10.0).floor() / 10.0;
+        let cause = format_args!(
+            "{color} is too light to be scanned: its contrast with white is {contrast:.1} to 1, and must be {MIN_CONTRAST} to 1"
         );
-        assert!(width(&format!("https://s.example/{}", "%C3%BC".repeat(127)), MIN_PIXELS) > 200);
+        return Err(Problem::invalid("color", cause));
     }
+    Ok(color)
 }

@@ -16,12 +16,15 @@ use self::primary::Primary;
 use crate::{
     LeaseDir, NodeSettings,
     clock::{Moment, NodeClock},
+    files::DomainFiles,
     memory::Memory,
 };
 
 /// Hints usually come sooner.
 const POLL: Duration = Duration::from_millis(100);
 const RENEW_EVERY: Duration = Duration::from_secs(1);
+/// A store that catches up from its backup gets events a moment before the files that they name.
+const MISSING_FILES_EVERY: Duration = Duration::from_secs(5);
 const PAGE_CHANGES: usize = 1024;
 
 pub(crate) struct Follower<'a, P> {
@@ -40,6 +43,8 @@ struct Following {
     renewal_due: Instant,
     /// Whether a command may be waiting to hear of `applied`.
     unreported: bool,
+    /// When to ask again for a file that the store did not have.
+    files_due: Option<Instant>,
 }
 
 impl<P: Primary> Follower<'_, P> {
@@ -85,17 +90,27 @@ impl<P: Primary> Follower<'_, P> {
         if following.unreported {
             self.record(following).await?;
         }
+        if following.files_due.is_some_and(|due| Instant::now() >= due) {
+            following.files_due = self.read_domains().await?;
+        }
         Ok(())
     }
 
     async fn start(&self) -> Result<Following> {
         let epoch = self.primary.epoch().await?;
         let recent = self.primary.recent_changes(self.settings.remembered_changes).await?;
-        self.memory.domains.store(Arc::new(self.primary.domains().await?));
+        let files_due = self.read_domains().await?;
         let applied = recent.through;
         self.memory.fills.start(epoch, recent);
         self.memory.started.notify_one();
-        Ok(Following { epoch, applied, saved: None, renewal_due: Instant::now(), unreported: false })
+        Ok(Following {
+            epoch,
+            applied,
+            saved: None,
+            renewal_due: Instant::now(),
+            unreported: false,
+            files_due,
+        })
     }
 
     /// The order is the guarantee. A command that commits before the lease is recorded is in the head that is read
@@ -128,7 +143,7 @@ impl<P: Primary> Follower<'_, P> {
         loop {
             let page = self.primary.changes(following.applied, PAGE_CHANGES).await?;
             if page.changes.iter().any(|change| change.key.is_none()) {
-                self.memory.domains.store(Arc::new(self.primary.domains().await?));
+                following.files_due = self.read_domains().await?;
             }
             following.unreported |= !page.changes.is_empty();
             self.memory.fills.apply(page.changes);
@@ -137,6 +152,27 @@ impl<P: Primary> Follower<'_, P> {
                 return Ok(());
             }
         }
+    }
+
+    /// A file never changes, so only new ones are read. Returns when to try again, if one is missing.
+    async fn read_domains(&self) -> Result<Option<Instant>> {
+        let domains = Arc::new(self.primary.domains().await?);
+        let named = domains.files();
+        let mut files = DomainFiles::clone(&self.memory.files.load());
+        for &file in &named {
+            if !files.contains_key(file)
+                && let Some(content) = self.primary.file(file).await?
+            {
+                files.insert(file.clone(), content.into());
+            }
+        }
+        // The old files stay until the new list is in force, since visitors are answered meanwhile.
+        self.memory.files.store(Arc::new(files.clone()));
+        self.memory.domains.store(domains.clone());
+        files.retain(|file, _| named.contains(file));
+        let is_complete = files.len() == named.len();
+        self.memory.files.store(Arc::new(files));
+        Ok((!is_complete).then(|| Instant::now() + MISSING_FILES_EVERY))
     }
 
     async fn record(&self, following: &mut Following) -> Result<()> {

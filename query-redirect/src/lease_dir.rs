@@ -25,6 +25,7 @@ use self::{
 };
 use crate::{
     clock::{Moment, NodeClock},
+    files::DomainFiles,
     memory::Memory,
 };
 
@@ -53,6 +54,8 @@ struct Saved {
     terms: Terms,
     last_change: Position,
     domains: Arc<Domains>,
+    /// Every domain's file that the journal has.
+    domain_files: Arc<DomainFiles>,
     entries: usize,
 }
 
@@ -115,8 +118,13 @@ impl LeaseDir {
             *self.saved.lock() = None;
             return self.withdraw(lease_id).await;
         };
+        let domain_files = memory.files.load_full();
+        // Once a file has been replaced the journal is written anew, so it holds no more of them than memory does.
         let is_appendable = |saved: &Saved| {
-            saved.terms.epoch == epoch && saved.entries <= 2 * memory.fills.remembered_changes + SPARE_ENTRIES
+            saved.terms.epoch == epoch
+                && saved.entries <= 2 * memory.fills.remembered_changes + SPARE_ENTRIES
+                && (Arc::ptr_eq(&saved.domain_files, &domain_files)
+                    || saved.domain_files.keys().all(|file| domain_files.contains_key(file)))
         };
         let saved = self.saved.lock().clone().filter(is_appendable);
         let after = saved.as_ref().map_or(0, |saved| saved.last_change);
@@ -130,7 +138,13 @@ impl LeaseDir {
             return Ok(());
         }
 
-        let entries = Journal::encode(&changes, has_new_domains.then_some(&*domains));
+        let mut new_files = DomainFiles::default();
+        if has_new_domains {
+            new_files.clone_from(&domain_files);
+            new_files
+                .retain(|file, _| saved.as_ref().is_none_or(|saved| !saved.domain_files.contains_key(file)));
+        }
+        let entries = Journal::encode(&changes, has_new_domains.then_some(&*domains), &new_files);
         let record = Record::new(terms.clone(), lease, clock.reading(now), booted_ms);
         let appends = saved.is_some();
         *self.saved.lock() = None;
@@ -142,6 +156,7 @@ impl LeaseDir {
                     + changes.len()
                     + usize::from(has_new_domains),
                 domains,
+                domain_files,
             });
         }
         Ok(())
@@ -168,6 +183,7 @@ impl EarlierRun {
         let (now, booted_ms) = (Moment::now(), boot_ms());
         let Terms { epoch, floor, trusts_redis, .. } = record.terms;
         memory.domains.store(Arc::new(journal.domains.clone()));
+        memory.files.store(Arc::new(journal.files.clone()));
         memory.fills.start(epoch, journal.changes_after(floor));
         memory.set_redis_checked_in(trusts_redis.then_some(epoch));
         memory.lease.resume(now, record.lease_at(booted_ms, max_stale));

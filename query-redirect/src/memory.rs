@@ -7,13 +7,15 @@ use linkstone_domain::Domains;
 use linkstone_event_store::Epoch;
 use tokio::sync::Notify;
 
-use crate::{fill::Fills, lease::LocalLease};
+use crate::{files::DomainFiles, fill::Fills, lease::LocalLease};
 
 const NO_EPOCH: u64 = u64::MAX;
 
 pub(crate) struct Memory {
     pub(crate) lease: LocalLease,
     pub(crate) domains: ArcSwap<Domains>,
+    /// Those that `domains` names.
+    pub(crate) files: ArcSwap<DomainFiles>,
     pub(crate) fills: Fills,
     /// Signalled when the follower has begun an epoch with an empty cache.
     pub(crate) started: Notify,
@@ -26,6 +28,7 @@ impl Memory {
         Self {
             lease: LocalLease::new(),
             domains: ArcSwap::default(),
+            files: ArcSwap::default(),
             fills: Fills::new(cache_bytes, remembered_changes),
             started: Notify::new(),
             redis_checked_in: NO_EPOCH.into(),

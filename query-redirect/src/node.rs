@@ -6,6 +6,7 @@ mod gate;
 
 use std::{sync::Arc, time::Duration};
 
+use http::{header, request::Parts};
 use linkstone_domain::{Domains, Target};
 use linkstone_event_store::EventStore;
 use linkstone_projector::{Links, RedisModel};
@@ -13,9 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::answer::{Answer, PendingVisit};
 use crate::{
-    EarlierRun, LeaseDir, NodeClock, NodeRun, NodeSettings, NodeStores, Stats, TagHeader, Visitors,
-    clicks::Recorder, clock::Moment, follower::Follower, lookup::Lookups, memory::Memory,
-    passwords::Passwords, response::Responses, settings::Sources, tiers::Tiers, warm::warm,
+    EarlierRun, LeaseDir, NodeClock, NodeRun, NodeSettings, NodeStores, Pages, Response, Stats, TagHeader,
+    Visitors, clicks::Recorder, clock::Moment, follower::Follower, lookup::Lookups, memory::Memory,
+    pages::Look, passwords::Passwords, response::Responses, settings::Sources, tiers::Tiers, warm::warm,
 };
 
 /// A node that renewed this recently can reach the log, and so can answer even with `max_stale` at zero.
@@ -31,6 +32,7 @@ pub struct Node {
     responses: Responses,
     clock: Arc<NodeClock>,
     visitors: Arc<Visitors>,
+    pages: Arc<Pages>,
     clicks: Recorder,
 }
 
@@ -63,6 +65,7 @@ impl Node {
             memory,
             clock: run.clock,
             visitors: run.visitors,
+            pages: run.pages,
             clicks: run.clicks,
             settings,
             lease_dir: None,
@@ -128,6 +131,11 @@ impl Node {
         Ok(primary.leases.release(self.settings.id).await?)
     }
 
+    /// Draws a page in the brand of the request's domain, and in its sender's language.
+    fn page(&self, request: &Parts, draw: impl FnOnce(&Look) -> Response) -> Response {
+        draw(&self.pages.look(&self.memory.domains.load(), authority(request), request))
+    }
+
     fn now_ms(&self, target: &Target) -> i64 {
         self.clock.ms_for(target, Moment::now())
     }
@@ -153,4 +161,8 @@ impl Node {
     pub fn domains(&self) -> Option<Arc<Domains>> {
         self.is_ready().then(|| self.memory.domains.load_full())
     }
+}
+
+fn authority(request: &Parts) -> &str {
+    request.uri.host().or_else(|| request.headers.get(header::HOST)?.to_str().ok()).unwrap_or("")
 }

@@ -105,10 +105,14 @@ impl Responses {
 
     /// The same bytes for an alias that is unknown, disabled, expired or malformed, so that none gives itself away.
     /// A domain may send all of them to a URL instead.
-    pub(crate) fn not_found(&self, instead: Option<&Destination>) -> Response {
+    pub(crate) fn not_found(
+        &self,
+        instead: Option<&Destination>,
+        page: impl FnOnce() -> Response,
+    ) -> Response {
         self.mark_unmatched(match instead {
             Some(url) => self.redirect(url.as_str(), RedirectStatus::Temporary, 0, false, HeaderMap::new()),
-            None => not_found_page(),
+            None => page(),
         })
     }
 
@@ -155,13 +159,6 @@ macro_rules! page {
             "<h1 style=font-size:1.5rem>", $title, "</h1><p style=opacity:.7>", $text, "</p>\n"
         ).as_bytes())
     };
-}
-
-pub fn not_found_page() -> Response {
-    html(
-        StatusCode::NOT_FOUND,
-        page!("Link not found", "Check the address for typing mistakes. The link may also have ended."),
-    )
 }
 
 fn unknown_host_page() -> Response {

@@ -6,7 +6,7 @@ use linkstone_event_store::EventStore;
 use linkstone_projector::{Links, RedisModel};
 use uuid::Uuid;
 
-use crate::{CachePolicy, NodeClock, Visitors, clicks::Recorder};
+use crate::{CachePolicy, NodeClock, Pages, Visitors, clicks::Recorder};
 
 #[derive(Clone, Debug)]
 pub struct NodeSettings {
@@ -27,6 +27,7 @@ pub struct NodeRun {
     pub id: Uuid,
     pub clock: Arc<NodeClock>,
     pub visitors: Arc<Visitors>,
+    pub pages: Arc<Pages>,
     pub clicks: Recorder,
 }
 

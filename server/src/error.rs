@@ -53,6 +53,8 @@ pub enum Error {
     #[error(transparent)]
     GeoIp(#[from] linkstone_query_redirect::UnreadableGeoIp),
     #[error(transparent)]
+    Languages(#[from] linkstone_query_redirect::UnusableLanguage),
+    #[error(transparent)]
     Migration(#[from] linkstone_migrations::Error),
     #[error(transparent)]
     Restore(#[from] linkstone_operations::Error),

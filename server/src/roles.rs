@@ -16,7 +16,8 @@ use linkstone_feeds::{FeedService, Feeds, Purges, WebhookSettings};
 use linkstone_identity::Authenticator;
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
-    CachePolicy, LeaseDir, Node, NodeClock, NodeRun, NodeSettings, TagHeader, VisitorSettings, Visitors,
+    CachePolicy, Languages, LeaseDir, Node, NodeClock, NodeRun, NodeSettings, Pages, TagHeader,
+    VisitorSettings, Visitors,
     clicks::{self, ClickSettings, Recorder},
     proxies::TrustedProxies,
 };
@@ -181,6 +182,9 @@ pub fn start_run(settings: &ServerSettings, click_log: ClickLog, tasks: &mut Tas
         geoip_db: settings.geoip_db.clone(),
         country_header: settings.country_header.clone(),
     })?);
+    let languages = Languages::load(settings.languages_dir.as_deref())?;
+    let pages =
+        Arc::new(Pages::new(languages, settings.base_url.as_ref().map(base_path).unwrap_or_default()));
     let click_settings = ClickSettings {
         producer: id,
         spool_dir: settings.store.data_dir.join("spool"),
@@ -189,7 +193,7 @@ pub fn start_run(settings: &ServerSettings, click_log: ClickLog, tasks: &mut Tas
     };
     let (clicks, batcher) = clicks::pipeline(click_settings, click_log, visitors.clone(), clock.clone())?;
     tasks.spawn("click batcher", |shutdown| batcher.run(shutdown));
-    Ok(NodeRun { id, clock, visitors, clicks })
+    Ok(NodeRun { id, clock, visitors, pages, clicks })
 }
 
 impl Site<'_> {

@@ -198,6 +198,15 @@ impl Browser {
         self.devtools("Emulation.setEmulatedMedia", features);
     }
 
+    /// Sets the `Accept-Language` header.
+    pub fn speak(&self, languages: &str) {
+        let user_agent = self.script("return navigator.userAgent");
+        self.devtools(
+            "Emulation.setUserAgentOverride",
+            json!({"userAgent": user_agent, "acceptLanguage": languages}),
+        );
+    }
+
     /// The page from its top, as a PNG file of at most this height.
     pub fn picture(&self, max_height: u32) -> Vec<u8> {
         let clip = self.script(&format!(

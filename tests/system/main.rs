@@ -6,6 +6,7 @@
 mod abuse;
 mod api;
 mod backup;
+mod brand;
 mod bulk;
 mod chaos;
 mod clicks;

@@ -180,6 +180,9 @@ const TABLE: &[Row] = &[
     ("POST", "/-/domains", "host=new.example", Admin),
     ("GET", "/-/domains/$domain", "", Admin),
     ("POST", "/-/domains/$domain", "owners=alice", Admin),
+    ("POST", "/-/domains/$domain/brand", "brand.name=Acme", Admin),
+    ("GET", "/-/domains/$domain/logo.png", "", Admin),
+    ("POST", "/-/domains/$domain/well-known", "file=a.txt&well_known=A", Admin),
     ("GET", "/-/domains/$domain/remove", "", Admin),
     ("POST", "/-/domains/$domain/remove", "", Admin),
     ("GET", "/-/audit-log", "", Admin),
@@ -461,7 +464,8 @@ impl World<'_> {
                 label.to_owned()
             }
             "$domain" => {
-                api.put(&format!("/v1/domains/{label}.example"), json!({"owners": ["alice"]})).expect(201);
+                let body = json!({"owners": ["alice"], "brand": crate::brand::acme()});
+                api.put(&format!("/v1/domains/{label}.example"), body).expect(201);
                 format!("{label}.example")
             }
             "$email" => {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::{
-    Api, bulk::Bulk, create::Create, find::LinkSelector, list::List, properties::ChangeableFlags, records,
-    stats::StatsCommand,
+    Api, bulk::Bulk, create::Create, find::LinkSelector, list::List, properties::ChangeableFlags,
+    qr::QrCommand, records, stats::StatsCommand,
 };
 use crate::{
     output::{agrees, can_ask},
@@ -23,6 +23,8 @@ pub enum LinkCommand {
     List(List),
     /// Show one link
     Show(LinkSelector),
+    /// Save a link's QR code, in the colour and with the logo of its domain
+    Qr(QrCommand),
     /// Change a link's labels, times or password, or where an editable one leads
     Edit(EditCommand),
     /// Stop a link from redirecting until it is enabled again
@@ -150,6 +152,7 @@ impl LinkCommand {
                 let (api, link) = target.find()?;
                 records::print(api.get(&link, &[])?, target.json, records::print_link)
             }
+            Self::Qr(qr) => qr.run(),
             Self::Edit(edit) => edit.run(),
             Self::Disable(switch) => switch.run("disable", None),
             Self::Enable(switch) => switch.run("enable", None),

@@ -17,6 +17,7 @@ mod link;
 mod list;
 mod owner;
 mod properties;
+mod qr;
 mod records;
 mod share;
 mod stats;

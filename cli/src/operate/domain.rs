@@ -8,7 +8,10 @@ use linkstone_management::{DEFAULT_DOMAIN, Unconfirmed};
 use serde_json::json;
 use url::Url;
 
-use super::Backend;
+use super::{
+    Backend,
+    brand::{self, BrandFlags},
+};
 use crate::{
     output::{self, Table},
     pending,
@@ -34,8 +37,8 @@ pub enum DomainCommand {
         #[arg(long, env = "LINKSTONE_BASE_URL", value_name = "URL")]
         base_url: Option<Url>,
     },
-    /// Set a domain's other hosts, its teams, and where it sends visitors who reach no link. A flag that is left out changes nothing
-    Set(SetCommand),
+    /// Set a domain's other hosts, its teams, its brand, its well-known files, and where it sends visitors who reach no link. A flag that is left out changes nothing
+    Set(Box<SetCommand>),
     /// List the short domains, with their case rules, other hosts, URLs and teams
     List,
     /// Show one domain, with its certificates
@@ -79,6 +82,8 @@ pub struct SetCommand {
     /// Let owners choose aliases again, after `promote --after-loss`
     #[arg(long, group = "change")]
     unlock_aliases: bool,
+    #[command(flatten)]
+    look: BrandFlags,
 }
 
 /// A name of its own, or clap would take the inner `Option` for a flag without a value.
@@ -123,7 +128,7 @@ impl DomainCommand {
                 };
                 add(backend, &host, &edit, as_json).await
             }
-            Self::Set(command) => set(backend, command, as_json).await,
+            Self::Set(command) => set(backend, *command, as_json).await,
             Self::List if as_json => Ok(output::json(&backend.domains().await?)?),
             Self::List => print_list(backend.domains().await?),
             Self::Show { host } if as_json => Ok(output::json(&backend.find_domain(&host).await?)?),
@@ -144,7 +149,7 @@ async fn add(backend: &Backend, host: &Host, edit: &DomainEdit, as_json: bool) -
 }
 
 async fn set(backend: &Backend, command: SetCommand, as_json: bool) -> Result<()> {
-    let SetCommand { host, also, unused, root_url, not_found_url, owners, unlock_aliases } = command;
+    let SetCommand { host, also, unused, root_url, not_found_url, owners, unlock_aliases, look } = command;
     let before = backend.find_domain(&host).await?;
     let text_of = |url: OptionalUrl| url.map(|url| url.as_str().to_owned());
     let edit = DomainEdit {
@@ -153,6 +158,8 @@ async fn set(backend: &Backend, command: SetCommand, as_json: bool) -> Result<()
         root_url: root_url.map(text_of),
         not_found_url: not_found_url.map(text_of),
         owners: team_names(backend, owners).await?,
+        brand: look.brand()?.map(Some),
+        well_known: look.well_known(&before)?.map(Some),
         unused: Some(unused),
         unlock_aliases: Some(unlock_aliases),
     };
@@ -171,6 +178,11 @@ async fn set(backend: &Backend, command: SetCommand, as_json: bool) -> Result<()
     }
     if !domain.owners.is_empty() {
         output::line(format_args!("It is kept for {}", domain.owners.join(", ")))?;
+    }
+    for (name, value) in brand::describe(&domain) {
+        if !value.is_empty() {
+            output::line(format_args!("{name}: {value}"))?;
+        }
     }
     Ok(())
 }
@@ -243,6 +255,7 @@ fn print_list(domains: Vec<DomainView>) -> Result<()> {
 }
 
 fn print_domain(domain: DomainView) -> Result<()> {
+    let look = brand::describe(&domain);
     let mut lines = vec![
         ("Host", readable(name_of(&domain)).into_owned()),
         (
@@ -254,6 +267,7 @@ fn print_domain(domain: DomainView) -> Result<()> {
         ("Not-found URL", domain.not_found_url.unwrap_or_default()),
         ("Teams", if domain.owners.is_empty() { "every team".to_owned() } else { domain.owners.join(", ") }),
     ];
+    lines.extend(look);
     for certificate in domain.certificates {
         let until =
             certificate.expires_at.map(|end| format!(", until {}", output::time(end))).unwrap_or_default();

@@ -148,6 +148,10 @@ pub struct ServeFlags {
     #[arg(long, env = "LINKSTONE_OIDC_GROUPS_CLAIM", default_value = "groups", value_name = "NAME")]
     pub oidc_groups_claim: String,
 
+    /// A directory of Fluent files such as nl.ftl, which add languages to visitors' pages or correct them
+    #[arg(help_heading = "Redirects")]
+    #[arg(long, env = "LINKSTONE_LANGUAGES_DIR", value_name = "DIR")]
+    pub languages_dir: Option<PathBuf>,
     /// An .mmdb file that gives visitors' countries, and perhaps their cities
     #[arg(help_heading = "Clicks")]
     #[arg(long, env = "LINKSTONE_GEOIP_DB", value_name = "FILE")]
@@ -260,6 +264,7 @@ impl ServeFlags {
             cors_origins: self.cors_origins,
             default_editable: self.default_editable,
             alias_case: self.alias_case,
+            languages_dir: self.languages_dir,
             geoip_db: self.geoip_db,
             country_header: self.country_header,
             count_visitors: self.count_visitors,

@@ -14,6 +14,11 @@ const LABELS: &[(&str, &str)] = &[
     ("owners ", "The list of teams "),
     ("root_url ", "The root URL "),
     ("not_found_url ", "The not-found URL "),
+    ("brand.name ", "The name "),
+    ("brand.logo ", "The logo "),
+    ("brand.color ", "The colour "),
+    ("brand.language ", "The language "),
+    ("well_known ", "The file "),
     ("erase_expired_after ", "The time "),
 ];
 

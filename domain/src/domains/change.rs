@@ -1,9 +1,13 @@
 //! Changes to the list of domains, and those that are refused because a published URL would change its meaning.
 
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+};
 
 use super::{Base, Claim, DomainUrls, Domains, Ground};
-use crate::{AliasCase, Destination, Host, InvalidHost};
+use crate::{AliasCase, Brand, Destination, Host, InvalidHost, WellKnown, brand::MAX_FILE_BYTES_IN_ALL};
 
 const MAX_ALSO_HOSTS: usize = 100;
 
@@ -16,6 +20,8 @@ pub enum DomainEvent {
     UrlsSet(Option<Host>, DomainUrls),
     AlsoSet(Option<Host>, Also),
     BaseAdded(Base),
+    BrandSet(Option<Host>, Brand),
+    WellKnownSet(Option<Host>, WellKnown),
 }
 
 /// A domain's case rule never changes, and a domain with links is never removed, or aliases would change their
@@ -78,6 +84,8 @@ pub enum HostConflict {
          another path"
     )]
     PathInUse(String),
+    #[error("the logos and well-known files of all domains would be larger than {} MiB", MAX_FILE_BYTES_IN_ALL >> 20)]
+    NoRoomForFiles,
 }
 
 impl Domains {
@@ -103,17 +111,14 @@ impl Domains {
             DomainEvent::Removed(host) => {
                 self.removed.extend(self.added.remove_entry(&host));
                 self.urls.remove(host.as_str());
+                self.brands.remove(host.as_str());
+                self.well_known.remove(host.as_str());
                 self.also.retain(|_, domain| domain.as_ref() != Some(&host));
                 self.former.retain(|_, domain| domain.as_ref() != Some(&host));
             }
-            DomainEvent::UrlsSet(domain, urls) => {
-                let name = domain.as_ref().map_or("", Host::as_str);
-                if urls == DomainUrls::default() {
-                    self.urls.remove(name);
-                } else {
-                    self.urls.insert(name.to_owned(), urls);
-                }
-            }
+            DomainEvent::UrlsSet(domain, urls) => set(&mut self.urls, domain, urls),
+            DomainEvent::BrandSet(domain, brand) => set(&mut self.brands, domain, brand),
+            DomainEvent::WellKnownSet(domain, files) => set(&mut self.well_known, domain, files),
             DomainEvent::AlsoSet(domain, also) => self.set_also(domain, also),
             DomainEvent::BaseAdded(base) => {
                 self.bases.insert(base);
@@ -131,6 +136,11 @@ impl Domains {
                 }
             }
             DomainEvent::AlsoSet(domain, also) => self.check_also(domain.as_ref(), also)?,
+            DomainEvent::BrandSet(..) | DomainEvent::WellKnownSet(..)
+                if after.files().iter().map(|file| file.bytes).sum::<u64>() > MAX_FILE_BYTES_IN_ALL =>
+            {
+                return Err(HostConflict::NoRoomForFiles);
+            }
             // The first release recorded no base URL, so links may have been published under this one already.
             DomainEvent::BaseAdded(_) if self.has_unknown_base() => return Ok(Vec::new()),
             DomainEvent::BaseAdded(Base { host, .. }) => {
@@ -286,4 +296,14 @@ impl fmt::Display for Also {
 
 fn name_of(domain: &Option<Host>) -> &str {
     domain.as_ref().map_or("the default domain", Host::as_str)
+}
+
+/// An empty value has no entry, so that lists which mean the same are equal.
+fn set<T: Default + PartialEq>(values: &mut BTreeMap<String, T>, domain: Option<Host>, value: T) {
+    let name = domain.as_ref().map_or("", Host::as_str);
+    if value == T::default() {
+        values.remove(name);
+    } else {
+        values.insert(name.to_owned(), value);
+    }
 }

@@ -158,3 +158,21 @@ fn every_base_path_is_cut_and_reserved() {
     );
     assert_eq!([against("gone", true), against("x", false)], [None; 2]);
 }
+
+#[test]
+fn all_domains_files_have_one_bound_and_a_shared_file_counts_once() {
+    let brand = |host: &str, content: &str| {
+        let logo = Some(crate::FileRef { sha256: content.to_owned(), bytes: 20 << 20 });
+        DomainEvent::BrandSet(host.parse().ok(), crate::Brand { logo, ..crate::Brand::default() })
+    };
+    let mut before = Domains::default();
+    before.evolve(brand("a.example", "one"));
+    let refusal = |event: DomainEvent| {
+        let mut after = before.clone();
+        after.evolve(event.clone());
+        before.check(&event, &after).err()
+    };
+    assert_eq!(refusal(brand("b.example", "one")), None);
+    assert_eq!(refusal(brand("a.example", "two")), None);
+    assert_eq!(refusal(brand("b.example", "two")), Some(HostConflict::NoRoomForFiles));
+}

@@ -1,4 +1,4 @@
-//! Language tags: which ones a rule may name, and whom each covers.
+//! Language tags: which ones exist, and whom each covers.
 
 use language_tags::LanguageTag;
 
@@ -24,20 +24,68 @@ const LATIN_AMERICA: [&str; 19] = [
     "uy", "ve",
 ];
 
+/// It may say what was probably meant.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("is not a language tag such as de or pt-BR{}", .0.as_ref().map(|meant| format!("; did you mean {meant}?")).unwrap_or_default())]
+pub struct InvalidLanguage(Option<String>);
+
+/// A registered tag, in its usual spelling.
+pub fn language_tag(text: &str) -> Result<String, InvalidLanguage> {
+    let tag = parse(&text.trim().to_ascii_lowercase()).ok_or(InvalidLanguage(None))?;
+    if !is_registered(&tag) {
+        return Err(InvalidLanguage(correction(&tag)));
+    }
+    Ok(usual_spelling(&tag))
+}
+
 /// The tag with the highest weight in an `Accept-Language` header, the first among equals, or empty.
 pub fn preferred_language(header: &str) -> &str {
-    const MAX_TAGS: usize = 32;
-    let (mut best, mut best_weight) = ("", 0.0);
-    for item in header.split(',').take(MAX_TAGS) {
-        let (tag, parameter) = item.split_once(';').unwrap_or((item, "q=1"));
-        let weight =
-            parameter.trim().strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('=')?.parse().ok());
-        let (tag, weight) = (tag.trim(), weight.filter(|weight: &f32| *weight <= 1.0).unwrap_or(0.0));
-        if weight > best_weight && !matches!(tag, "" | "*") {
-            (best, best_weight) = (tag, weight);
+    let mut best = "";
+    let mut best_weight = 0.0;
+    for (tag, weight) in weighted_tags(header) {
+        if weight > best_weight {
+            best = tag;
+            best_weight = weight;
         }
     }
     best
+}
+
+/// Which of these tags, in lower case, serves the sender of an `Accept-Language` header best, if any does.
+pub fn choose_language(header: &str, offered: &[String]) -> Option<usize> {
+    let mut best = None;
+    let mut best_weight = 0.0;
+    for (tag, weight) in weighted_tags(header) {
+        if weight > best_weight
+            && let Some(closest) = closest(tag, offered)
+        {
+            best = Some(closest);
+            best_weight = weight;
+        }
+    }
+    best
+}
+
+/// The most specific tag that covers the visitor's, or else another form of the same language.
+fn closest(visitor: &str, offered: &[String]) -> Option<usize> {
+    let tags = offered.iter().enumerate();
+    let covering = tags.filter(|(_, tag)| covers(tag, visitor));
+    match covering.max_by_key(|(_, tag)| (tag.eq_ignore_ascii_case(visitor), tag.matches('-').count())) {
+        Some((index, _)) => Some(index),
+        None => offered.iter().position(|tag| family(tag).eq_ignore_ascii_case(family(visitor))),
+    }
+}
+
+/// A weight that cannot be read is 0.
+fn weighted_tags(header: &str) -> impl Iterator<Item = (&str, f32)> {
+    const MAX_TAGS: usize = 32;
+    let items = header.split(',').take(MAX_TAGS).map(|item| {
+        let (tag, parameter) = item.split_once(';').unwrap_or((item, "q=1"));
+        let weight =
+            parameter.trim().strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('=')?.parse().ok());
+        (tag.trim(), weight.filter(|weight: &f32| *weight <= 1.0).unwrap_or(0.0))
+    });
+    items.filter(|(tag, _)| !matches!(*tag, "" | "*"))
 }
 
 /// A text in lower case as a tag, if it has the shape of one.
@@ -167,5 +215,25 @@ mod tests {
             assert_eq!(correction(mistake), Some(usual_spelling(meant)));
         }
         assert!(["fil", "yue", "iw", "es-419", "sr-latn-rs", "sq-xk"].into_iter().all(is_registered));
+    }
+
+    #[test]
+    fn a_visitor_gets_the_closest_of_the_languages_they_want_most() {
+        let offered = ["de", "en", "pt", "pt-pt", "sr-latn", "zh", "zh-hant"].map(str::to_owned);
+        for (header, expected) in [
+            ("de-AT", Some("de")),
+            ("fi, en;q=0.5, DE;q=0.8", Some("de")),
+            ("en, de", Some("en")),
+            ("de;q=0, en;q=0.1", Some("en")),
+            ("pt-PT", Some("pt-pt")),
+            ("pt-BR", Some("pt")),
+            ("zh-TW", Some("zh-hant")),
+            ("zh-CN", Some("zh")),
+            ("sr", Some("sr-latn")),
+            ("fi, *", None),
+            (";;,q=1,-,de;q=NaN", None),
+        ] {
+            assert_eq!(choose_language(header, &offered).map(|index| &*offered[index]), expected, "{header}");
+        }
     }
 }

@@ -117,6 +117,12 @@ impl LinkLog {
                 DomainEvent::Removed(host) => (Some(host), String::new()),
                 DomainEvent::AlsoSet(host, also) => (host, format!("also {also}")),
                 DomainEvent::BaseAdded(base) => (None, format!("base URL {base}")),
+                DomainEvent::BrandSet(host, brand) => (host, brand.to_string()),
+                DomainEvent::WellKnownSet(host, files) if files.is_empty() => (host, "no files".to_owned()),
+                DomainEvent::WellKnownSet(host, files) => {
+                    let described = files.iter().map(|(name, file)| format!("{name} of {file}"));
+                    (host, Vec::from_iter(described).join(", "))
+                }
                 DomainEvent::UrlsSet(host, urls) => {
                     let [root, not_found] = [&urls.root, &urls.not_found]
                         .map(|url| url.as_ref().map_or("none", |url| url.as_str()));

@@ -9,6 +9,9 @@ use crate::Result;
 
 const GAP: &str = "it does not follow the event before it in its stream";
 
+/// The events of the domain list that decide nothing about hosts, and so can be undone.
+const DOMAIN_SETTINGS: [&str; 3] = ["domain_set", "domain_brand_set", "domain_well_known_set"];
+
 impl LinkLog {
     /// Appends events that were read from another log. They keep their ids, versions, times and order, and get new
     /// positions. Events that this log has already are passed over, so an interrupted restore can be repeated.
@@ -44,7 +47,9 @@ impl LinkLog {
                     .events
                     .extend(Append::new(&key, 1, &disable, event.at, &Actor::system("restore")).events);
                 creations.push(append);
-            } else if event.is_erasure() || event.stream == DOMAINS_STREAM && event.kind != "domain_set" {
+            } else if event.is_erasure()
+                || event.stream == DOMAINS_STREAM && !DOMAIN_SETTINGS.contains(&&*event.kind)
+            {
                 self.append_all(std::mem::take(&mut creations)).await?;
                 let stream = self.streams(vec![event.stream.clone()]).await?.events;
                 let is_done = stream.iter().any(|stored| stored.id == event.id || stored.is_erasure());

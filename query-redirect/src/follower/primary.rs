@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use linkstone_domain::{Domains, Time};
+use linkstone_domain::{Domains, FileRef, Time};
 use linkstone_event_store::{Changes, Epoch, EventStore, Mark, Result};
 
 use crate::NodeSettings;
@@ -14,6 +14,7 @@ pub(crate) trait Primary {
     async fn changes(&self, after: Mark, limit: usize) -> Result<Changes>;
     async fn holds(&self, mark: Mark) -> Result<bool>;
     async fn domains(&self) -> Result<Domains>;
+    async fn file(&self, file: &FileRef) -> Result<Option<Vec<u8>>>;
     async fn record_lease(&self, node: &NodeSettings, epoch: Epoch, applied: Mark) -> Result<()>;
     async fn time(&self) -> Result<Time>;
     fn poll_pause(&self, in_a_fleet: Duration) -> Duration;
@@ -42,6 +43,10 @@ impl Primary for EventStore {
 
     async fn domains(&self) -> Result<Domains> {
         self.log.domains().await
+    }
+
+    async fn file(&self, file: &FileRef) -> Result<Option<Vec<u8>>> {
+        self.log.file(file).await
     }
 
     async fn record_lease(&self, node: &NodeSettings, epoch: Epoch, applied: Mark) -> Result<()> {

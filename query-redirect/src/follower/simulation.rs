@@ -5,7 +5,7 @@
 
 use std::{cell::RefCell, time::Duration};
 
-use linkstone_domain::{Destination, Domains, LinkKey, Redirect, RedirectStatus, Target, Time};
+use linkstone_domain::{Destination, Domains, FileRef, LinkKey, Redirect, RedirectStatus, Target, Time};
 use linkstone_event_store::{Change, Changes, Epoch, Error, Mark, Position, Result};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tokio::{
@@ -170,6 +170,10 @@ impl Primary for World {
 
     async fn domains(&self) -> Result<Domains> {
         self.call(Domains::default).await
+    }
+
+    async fn file(&self, _: &FileRef) -> Result<Option<Vec<u8>>> {
+        self.call(|| None).await
     }
 
     async fn record_lease(&self, node: &NodeSettings, _: Epoch, applied: Mark) -> Result<()> {

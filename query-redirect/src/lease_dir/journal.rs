@@ -1,12 +1,16 @@
-//! The changes and the domains that a node knows, as lines of JSON that are only appended to.
+//! The changes, the domains and their files that a node knows, as lines of JSON that are only appended to.
 
-use linkstone_domain::{Domains, LinkKey};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use linkstone_domain::{Domains, FileRef, LinkKey};
 use linkstone_event_store::{Change, Changes, Mark, Position};
 use serde::{Deserialize, Serialize};
+
+use crate::files::DomainFiles;
 
 pub(super) struct Journal {
     changes: Vec<Change>,
     pub domains: Domains,
+    pub files: DomainFiles,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -15,13 +19,22 @@ enum Entry {
     Change(Position, String),
     /// Replaces any before it.
     Domains(Box<Domains>),
+    /// With its content in base64.
+    File(FileRef, String),
 }
 
 impl Journal {
-    pub fn encode(changes: &[(Position, LinkKey)], domains: Option<&Domains>) -> Vec<u8> {
+    pub fn encode(
+        changes: &[(Position, LinkKey)],
+        domains: Option<&Domains>,
+        files: &DomainFiles,
+    ) -> Vec<u8> {
         let changes = changes.iter().map(|(position, key)| Entry::Change(*position, key.to_string()));
+        let domains = domains.map(|domains| Entry::Domains(Box::new(domains.clone())));
+        let files =
+            files.iter().map(|(file, content)| Entry::File(file.clone(), BASE64_STANDARD.encode(content)));
         let mut lines = Vec::new();
-        for entry in changes.chain(domains.map(|domains| Entry::Domains(Box::new(domains.clone())))) {
+        for entry in changes.chain(domains).chain(files) {
             serde_json::to_writer(&mut lines, &entry).expect("texts and numbers make JSON");
             lines.push(b'\n');
         }
@@ -30,15 +43,19 @@ impl Journal {
 
     pub fn decode(lines: &[u8]) -> Option<Self> {
         let (mut changes, mut domains) = (Vec::new(), None);
+        let mut files = DomainFiles::default();
         for entry in serde_json::Deserializer::from_slice(lines).into_iter() {
             match entry.ok()? {
                 Entry::Change(position, key) => {
                     changes.push(Change { key: Some(LinkKey::from_stored(key)), position })
                 }
                 Entry::Domains(list) => domains = Some(*list),
+                Entry::File(file, content) => {
+                    files.insert(file, BASE64_STANDARD.decode(content).ok()?.into());
+                }
             }
         }
-        Some(Self { changes, domains: domains? })
+        Some(Self { changes, domains: domains?, files })
     }
 
     pub fn changes_after(mut self, floor: Position) -> Changes {
@@ -68,10 +85,15 @@ mod tests {
         domains.evolve(DomainEvent::AlsoSet(Some(host.clone()), "to.example".parse().unwrap()));
         domains.evolve(DomainEvent::UrlsSet(Some(host), urls));
 
-        let first = Journal::encode(&[(3, key.clone())], Some(&Domains::default()));
-        let journal =
-            Journal::decode(&[first, Journal::encode(&[(7, key.clone())], Some(&domains))].concat()).unwrap();
+        let files =
+            DomainFiles::from_iter([(linkstone_event_store::file_ref(b"\x89\n"), b"\x89\n".to_vec().into())]);
+        let first = Journal::encode(&[(3, key.clone())], Some(&Domains::default()), &files);
+        let journal = Journal::decode(
+            &[first, Journal::encode(&[(7, key.clone())], Some(&domains), &DomainFiles::default())].concat(),
+        )
+        .unwrap();
         assert_eq!(journal.domains, domains);
+        assert_eq!(journal.files, files);
         assert_eq!(journal.changes_after(3).changes, [Change { key: Some(key), position: 7 }]);
     }
 }

@@ -2,14 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use linkstone_domain::{LinkKey, Target};
+use http::request::Parts;
+use linkstone_domain::{Event, LinkKey, Target};
 use quick_cache::{Weighter, sync::Cache};
 
-use super::Node;
+use super::{Node, authority};
 use crate::{
     Response,
     lookup::{CannotKnow, Match},
-    pages,
+    pages::LookKey,
 };
 
 const KEPT_FOR: Duration = Duration::from_secs(1);
@@ -17,7 +18,7 @@ const KEPT_BYTES: u64 = 4 << 20;
 const KEPT_PAGES: usize = 64;
 
 /// Anyone can ask for a page, and drawing it takes the link's whole history. So a crowd shares one that was just drawn.
-pub(super) struct AboutPages(Cache<LinkKey, Drawn, ByBytes>);
+pub(super) struct AboutPages(Cache<(LinkKey, LookKey), Drawn, ByBytes>);
 
 #[derive(Clone)]
 struct Drawn {
@@ -30,8 +31,8 @@ struct Drawn {
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<LinkKey, Drawn> for ByBytes {
-    fn weight(&self, _: &LinkKey, drawn: &Drawn) -> u64 {
+impl Weighter<(LinkKey, LookKey), Drawn> for ByBytes {
+    fn weight(&self, _: &(LinkKey, LookKey), drawn: &Drawn) -> u64 {
         (drawn.page.body().len() + drawn.target.heap_bytes()) as u64
     }
 }
@@ -44,11 +45,14 @@ impl Default for AboutPages {
 
 impl Node {
     /// `None` wherever a visit gets the 404.
-    pub(super) async fn about(&self, found: Match) -> Result<Option<Response>, CannotKnow> {
+    pub(super) async fn about(&self, found: Match, request: &Parts) -> Result<Option<Response>, CannotKnow> {
         if !found.target.is_live(self.now_ms(&found.target)) || self.lookups.is_used_up(&found).await? {
             return Ok(None);
         }
-        if let Some(drawn) = self.about_pages.0.get(&found.key)
+        let domains = self.memory.domains.load_full();
+        let look = self.pages.look(&domains, authority(request), request);
+        let key = (found.key.clone(), look.key());
+        if let Some(drawn) = self.about_pages.0.get(&key)
             && drawn.target == found.target
             && drawn.at.elapsed() < KEPT_FOR
         {
@@ -62,8 +66,14 @@ impl Node {
         if !target.is_live(self.now_ms(&target)) {
             return Ok(None);
         }
-        let page = pages::about(&link, &history);
-        self.about_pages.0.insert(found.key, Drawn { target, at: Instant::now(), page: page.clone() });
+        let moves = history.events.iter().filter(|recorded| {
+            matches!(recorded.event, Event::DestinationChanged { .. } | Event::RulesChanged { .. })
+        });
+        let mut changed_at = Vec::from_iter(moves.map(|recorded| recorded.stored.at));
+        // One edit of both the destination and the rules is two events.
+        changed_at.dedup();
+        let page = look.about(&link, &changed_at);
+        self.about_pages.0.insert(key, Drawn { target, at: Instant::now(), page: page.clone() });
         Ok(Some(page))
     }
 }

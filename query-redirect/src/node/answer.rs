@@ -5,18 +5,19 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use http::{HeaderValue, Method, header, request::Parts};
+use http::{HeaderValue, Method, request::Parts};
 use linkstone_domain::{
     Alias, Candidate, Domains, LinkKey, Purpose, Resolution, Target, Visit, candidates, wanted_alias,
 };
 
-use super::{Node, gate::Passage};
+use super::{Node, authority, gate::Passage};
 use crate::{
     Outcome, Response, Tier,
     clock::Moment,
+    files,
     form::Form,
     lookup::{CannotKnow, Match},
-    pages, response,
+    response,
 };
 
 /// A response, or a request that has to wait for [`Node::look_up`].
@@ -61,10 +62,22 @@ impl Node {
                 Resolution::Redirect { route, .. } => {
                     self.clicks.record(target.id(), route, self.clock.time_ms(arrived), &request, peer)
                 }
-                Resolution::NeedsPassword(_) => return Answer::Ready(pages::password_form(&request)),
+                Resolution::NeedsPassword(_) => {
+                    return Answer::Ready(self.page(&request, |look| look.password_form(&request)));
+                }
                 Resolution::NeedsVisit | Resolution::NotFound => {}
             }
             return Answer::Ready(self.respond(&target, Purpose::Visit, resolution, &mut request, arrived));
+        }
+        if files::may_serve(request.uri.path())
+            && let Some(file) = files::serve(
+                &self.memory.domains.load(),
+                &self.memory.files.load(),
+                authority(&request),
+                &request.uri,
+            )
+        {
+            return Answer::Ready(file);
         }
         Answer::Missed(self.pending(request, peer, arrived, None))
     }
@@ -84,7 +97,7 @@ impl Node {
                 Ok(self.refuse(&visit))
             }
             Ok(Some(found)) if found.purpose == Purpose::About => {
-                let page = Box::pin(self.about(found)).await;
+                let page = Box::pin(self.about(found, &visit.request)).await;
                 page.map(|page| page.unwrap_or_else(|| self.refuse(&visit)))
             }
             Ok(Some(found)) => self.serve(found, &mut visit).await,
@@ -92,7 +105,11 @@ impl Node {
             Err(cause) => Err(cause),
         };
         answer.unwrap_or_else(|CannotKnow| {
-            self.count(Outcome::Unavailable, visit.arrived, response::unavailable_page())
+            self.count(
+                Outcome::Unavailable,
+                visit.arrived,
+                self.page(&visit.request, |look| look.unavailable()),
+            )
         })
     }
 
@@ -242,7 +259,8 @@ impl Node {
         let domains = self.memory.domains.load();
         let mut response = match domains.serving(authority(request)) {
             Some(domain) => {
-                self.responses.not_found(domains.urls(domain).and_then(|urls| urls.not_found.as_ref()))
+                let instead = domains.urls(domain).and_then(|urls| urls.not_found.as_ref());
+                self.responses.not_found(instead, || self.page(request, |look| look.not_found()))
             }
             None => self.responses.unknown_host(),
         };
@@ -268,8 +286,4 @@ impl Node {
         let leased = self.memory.lease.covers(arrived).then(|| self.memory.domains.load_full());
         Box::new(PendingVisit { request, peer, arrived, leased, form, alias_at: 0 })
     }
-}
-
-fn authority(request: &Parts) -> &str {
-    request.uri.host().or_else(|| request.headers.get(header::HOST)?.to_str().ok()).unwrap_or("")
 }

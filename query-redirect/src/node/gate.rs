@@ -14,7 +14,6 @@ use crate::{
     Response,
     form::Form,
     lookup::{CannotKnow, Match},
-    pages,
     passwords::Verdict,
 };
 
@@ -40,8 +39,8 @@ impl Node {
         request: &Parts,
     ) -> Result<Passage, CannotKnow> {
         let page = match found.target.resolve(visit, self.now_ms(&found.target)) {
-            Resolution::NeedsPassword(_) => pages::password_form(request),
-            Resolution::NeedsVisit => pages::continue_form(request),
+            Resolution::NeedsPassword(_) => self.page(request, |look| look.password_form(request)),
+            Resolution::NeedsVisit => self.page(request, |look| look.continue_form(request)),
             Resolution::Redirect { .. } | Resolution::NotFound => {
                 return Ok(Passage::Open { is_repeat: false });
             }
@@ -80,13 +79,17 @@ impl Node {
             Resolution::Redirect { .. } | Resolution::NeedsVisit => {}
             Resolution::NeedsPassword(hash) => {
                 let Some(guess) = &form.password else {
-                    return Ok(Passage::Page(pages::password_form(request)));
+                    return Ok(Passage::Page(self.page(request, |look| look.password_form(request))));
                 };
                 match self.passwords.check(found.target.id(), address, hash, guess).await {
                     Verdict::Right => visit.gave_password = true,
-                    Verdict::Wrong => return Ok(Passage::Page(pages::wrong_password(request))),
+                    Verdict::Wrong => {
+                        return Ok(Passage::Page(self.page(request, |look| look.wrong_password(request))));
+                    }
                     Verdict::TryAgainIn(wait) => {
-                        return Ok(Passage::Page(pages::too_many_guesses(request, wait)));
+                        return Ok(Passage::Page(
+                            self.page(request, |look| look.too_many_guesses(request, wait)),
+                        ));
                     }
                 }
             }

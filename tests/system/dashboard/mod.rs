@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod brand;
 mod browser;
 mod bulk;
 mod controls;

@@ -39,15 +39,15 @@ const MISFITS: &str = "
 const VIOLATIONS: &str = "return axe.run({resultTypes: ['violations']}).then(({violations}) =>
     violations.map(({id, nodes}) => `${id}: ${nodes[0].html.slice(0, 150)} ${nodes[0].failureSummary}`))";
 
-struct Tour<'a> {
-    browser: Browser,
+pub(super) struct Tour<'a> {
+    pub browser: Browser,
     server: &'a Server,
     axe: String,
     faults: Vec<String>,
 }
 
 impl<'a> Tour<'a> {
-    fn new(server: &'a Server) -> Self {
+    pub fn new(server: &'a Server) -> Self {
         let axe = fs::read_to_string(repository().join("dashboard/node_modules/axe-core/axe.min.js"));
         Self {
             browser: Browser::start("UTC"),
@@ -63,13 +63,13 @@ impl<'a> Tour<'a> {
     }
 
     /// Fills in fields of the page that is open, and sends their form.
-    fn send(&mut self, name: &str, fields: &[(&str, &str)], button: &str) {
+    pub fn send(&mut self, name: &str, fields: &[(&str, &str)], button: &str) {
         fields.iter().for_each(|(field, text)| self.browser.fill(field, text));
         self.browser.follow(button);
         self.check(name);
     }
 
-    fn check(&mut self, name: &str) {
+    pub fn check(&mut self, name: &str) {
         self.browser.script(&self.axe);
         for (width, scheme) in SCREENS {
             self.browser.resize(width, 900);
@@ -88,7 +88,7 @@ impl<'a> Tour<'a> {
     }
 
     #[track_caller]
-    fn finish(self) {
+    pub fn finish(self) {
         assert!(self.faults.is_empty(), "{}", self.faults.join("\n"));
     }
 }

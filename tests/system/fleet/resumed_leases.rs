@@ -10,6 +10,7 @@ use linkstone_tests::{
 use serde_json::{Value, json};
 
 use super::{node_ids, outages::assert_try_later};
+use crate::brand::{GO, acme, logo, on_go};
 
 /// A fleet whose redirect node reaches the primary by a path that can be cut.
 struct Region {
@@ -94,6 +95,24 @@ fn it_serves_from_redis_what_it_can_prove_and_then_rejoins() {
     node.visitor.visit("doomed").expect(404);
     assert!(matches!(&node_ids(deployment)[..], [own] if !resumed.contains(own)));
     eventually_eq(|| api.admin.clicks(alive), 2);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn it_still_has_each_domains_brand_and_files() {
+    let mut region = Region::start(|node| node);
+    let admin = &region.api.admin;
+    admin.put(GO, json!({"well_known": {"a.txt": "first"}})).expect(201);
+    admin.put(GO, json!({"well_known": {"a.txt": "second"}})).expect(200);
+    admin.put(GO, json!({"brand": acme()})).expect(200);
+    assert!(on_go(&region.node, "/nothing").expect(404).text().contains("Acme"));
+
+    region.cut_off();
+    region.node.restart();
+    assert_eq!(once_available(|| on_go(&region.node, "/favicon.ico")).expect(200).body, logo(96, 96));
+    assert_eq!(on_go(&region.node, "/.well-known/a.txt").expect(200).text(), "second");
+    let page = on_go(&region.node, "/nothing").expect(503).text();
+    assert!(page.contains("Acme") && page.contains("Veuillez réessayer"), "{page}");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The events of the domain list, to their stored JSON and back.
 
-use linkstone_domain::{Also, Base, Destination, DomainAdded, DomainEvent, DomainUrls, Host};
+use linkstone_domain::{
+    Also, Base, Brand, Destination, DomainAdded, DomainEvent, DomainUrls, FileRef, Host, InvalidColor,
+};
 
 use super::{Encoded, json, parse, shapes::*, unknown};
 
@@ -33,6 +35,20 @@ pub fn encode_domain(event: &DomainEvent) -> Encoded {
             let base = DomainBaseAddedV1 { host: host.to_string(), port: *port, path: path.clone() };
             json(4, "domain_base_added", 1, base)
         }
+        DomainEvent::BrandSet(host, brand) => {
+            let set = DomainBrandSetV1 {
+                host: name(host),
+                name: brand.name.clone(),
+                logo: brand.logo.as_ref().map(encode_file),
+                color: brand.color.map(|color| color.to_string()),
+                language: brand.language.clone(),
+            };
+            json(4, "domain_brand_set", 1, set)
+        }
+        DomainEvent::WellKnownSet(host, files) => {
+            let files = files.iter().map(|(name, file)| (name.clone(), encode_file(file))).collect();
+            json(4, "domain_well_known_set", 1, DomainWellKnownSetV1 { host: name(host), files })
+        }
     }
 }
 
@@ -60,10 +76,30 @@ pub fn decode_domain(kind: &str, schema_version: u64, data: &str) -> Result<Doma
             let DomainBaseAddedV1 { host, port, path } = parse(data)?;
             DomainEvent::BaseAdded(Base { host: Host::from_stored(host), port, path })
         }
+        ("domain_brand_set", 1) => {
+            let DomainBrandSetV1 { host, name, logo, color, language } = parse(data)?;
+            let color = color.map(|text| text.parse()).transpose();
+            let color = color.map_err(|cause: InvalidColor| format!("its colour {cause}"))?;
+            let brand = Brand { name, logo: logo.map(decode_file), color, language };
+            DomainEvent::BrandSet(host.map(Host::from_stored), brand)
+        }
+        ("domain_well_known_set", 1) => {
+            let DomainWellKnownSetV1 { host, files } = parse(data)?;
+            let files = files.into_iter().map(|(name, file)| (name, decode_file(file))).collect();
+            DomainEvent::WellKnownSet(host.map(Host::from_stored), files)
+        }
         _ => return Err(unknown(kind, schema_version)),
     })
 }
 
 fn decode_addition(DomainAddedV1 { host, alias_case }: DomainAddedV1) -> Result<DomainAdded, String> {
     Ok(DomainAdded { host: host.map(Host::from_stored), alias_case: alias_case.parse()? })
+}
+
+fn encode_file(file: &FileRef) -> FileV1 {
+    FileV1 { sha256: file.sha256.clone(), bytes: file.bytes }
+}
+
+fn decode_file(FileV1 { sha256, bytes }: FileV1) -> FileRef {
+    FileRef { sha256, bytes }
 }

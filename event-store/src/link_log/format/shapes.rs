@@ -1,6 +1,8 @@
 //! The JSON of each event type in each of its schema versions. A released shape is never edited, and `golden.jsonl`
 //! pins them all.
 
+use std::collections::BTreeMap;
+
 use linkstone_domain::Time;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -145,6 +147,30 @@ pub struct DomainBaseAddedV1 {
     pub host: String,
     pub port: Option<u16>,
     pub path: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DomainBrandSetV1 {
+    pub host: Option<String>,
+    pub name: Option<String>,
+    pub logo: Option<FileV1>,
+    pub color: Option<String>,
+    pub language: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DomainWellKnownSetV1 {
+    pub host: Option<String>,
+    pub files: BTreeMap<String, FileV1>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FileV1 {
+    pub sha256: String,
+    pub bytes: u64,
 }
 
 /// An upcaster: each old version becomes the next, so that only the newest is turned into the domain's types.
