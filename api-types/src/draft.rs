@@ -57,6 +57,11 @@ pub struct LinkDraft {
     /// Your own name for the link, such as an order number. Several links may share one.
     #[schema(max_length = 255)]
     pub external_id: Option<String>,
+    /// Answer 200 with your active, fixed, plain link to this destination on this domain, if you have one. It must agree in
+    /// `status_code`, `forward_query`, `expires_at` and any `alias`, and keeps its own title and tags. A request for a link
+    /// with any other property makes a new one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reuse: Option<bool>,
 }
 
 /// Fields to replace. One that is absent stays as it is, and `null` clears it.
@@ -127,6 +132,10 @@ impl From<&Properties> for PropertiesView {
 }
 
 impl PropertiesView {
+    pub fn has_split(&self) -> bool {
+        self.rules.iter().any(|rule| rule.conditions.percent.is_some())
+    }
+
     /// The fields that differ from a plain link's. A field that is added later changes nothing for links without it.
     pub fn without_defaults(&self) -> BTreeMap<String, Value> {
         if *self == Self::default() {

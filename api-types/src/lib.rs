@@ -6,6 +6,7 @@ mod abuse;
 mod audit;
 mod batch;
 mod brand;
+mod campaign;
 mod dimensions;
 mod domain;
 mod draft;
@@ -29,6 +30,7 @@ pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, Taked
 pub use audit::{AuditActor, AuditEntryView, AuditLogPage};
 pub use batch::{BatchBody, BatchResult, BatchResults, BulkBody, MAX_BATCH_LINKS};
 pub use brand::{BrandEdit, BrandView, logo_file, logo_url};
+pub use campaign::{SplitShare, SplitView, UtmQuery, UtmValues, WinnerBody};
 pub use dimensions::{Breakdowns, ClickFilter, ClickFilterOfMany};
 pub use domain::{
     CertificateView, DomainEdit, DomainList, DomainView, MissingList, MissingQuery, MissingView,

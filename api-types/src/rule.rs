@@ -13,11 +13,11 @@ pub(crate) struct RuleSchema {
     destination: String,
 }
 
-/// At least one list. Each that is given must hold the visitor's value.
+/// At least one. All that are given must hold, and a list holds if it has the visitor's value.
 #[derive(ToSchema)]
 #[schema(as = Conditions)]
 #[expect(dead_code, reason = "it only describes `ConditionsSpec` in the OpenAPI document")]
-struct ConditionsSchema {
+pub(crate) struct ConditionsSchema {
     /// `ios`, `android`, `windows`, `macos` or `linux`.
     #[schema(required = false, example = json!(["ios"]))]
     os: Vec<String>,
@@ -30,4 +30,7 @@ struct ConditionsSchema {
     /// Compared with the visitor's most preferred language. `de` covers `de-AT`.
     #[schema(required = false)]
     language: Vec<String>,
+    /// A split test: so many of all visitors. Rules take consecutive shares, 100 at most in all, and a visitor stays in theirs.
+    #[schema(required = false, minimum = 1, maximum = 100)]
+    percent: u32,
 }

@@ -36,7 +36,7 @@ pub(super) async fn create(
     let items = batch.links.into_iter().map(|item| read_item(&item)).collect();
     let results = service.commands.create_links(&caller, items).await?;
     let answer =
-        |CreatedLink { link, replayed }| (if replayed { StatusCode::OK } else { StatusCode::CREATED }, link);
+        |CreatedLink { link, existed }| (if existed { StatusCode::OK } else { StatusCode::CREATED }, link);
     Ok(Json(batch_results(results.into_iter().map(|result| result.map(answer)))))
 }
 

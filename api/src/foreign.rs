@@ -25,7 +25,7 @@ pub(crate) fn is_deleted(link: &LinkDetails) -> bool {
 }
 
 /// Clients send a page's title as they find it.
-pub(crate) fn fitted_title(title: &str) -> String {
+pub fn fitted_title(title: &str) -> String {
     title.chars().take(MAX_TITLE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 

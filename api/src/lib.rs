@@ -4,6 +4,7 @@ mod abuse;
 mod audit_log;
 mod backup_gate;
 mod batch;
+mod campaigns;
 mod domains;
 mod extract;
 mod feeds;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 
 use axum::{Router, middleware};
 pub use extract::ClientAddress;
+pub use foreign::fitted_title;
 use linkstone_service_core::{Problem, ProblemKind};
 pub use meter::Meter;
 pub use openapi::document as openapi;
@@ -83,6 +85,9 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(links::transfer))
         .routes(routes!(links::history))
         .routes(routes!(links::analytics))
+        .routes(routes!(campaigns::split))
+        .routes(routes!(campaigns::choose_winner))
+        .routes(routes!(campaigns::utm))
         .routes(routes!(reports::report))
         .routes(routes!(reports::clicks))
         .routes(routes!(reports::tags))

@@ -17,8 +17,9 @@ use linkstone_command_service::Transition;
 use super::extract::{Asked, Body, IdempotencyKey, LinkId, Parameters};
 use crate::{Service, extract::Bearer, extract::Precondition, reply::LinkReply, reply::Reply};
 
-const ENFORCED: &str = "The link. The change is in force on every redirect node.";
-const PENDING: &str = "The link. The change is committed, and in force by `enforcement.enforced_by`.";
+pub(super) const ENFORCED: &str = "The link. The change is in force on every redirect node.";
+pub(super) const PENDING: &str =
+    "The link. The change is committed, and in force by `enforcement.enforced_by`.";
 const BAD_REASON: &str = "`invalid_reason`, `unknown_field`, `invalid_body`: the body is wrong.";
 
 type ServiceState = State<Arc<Service>>;
@@ -37,11 +38,11 @@ type ServiceState = State<Arc<Service>>;
     responses(
         (status = 201, description = "The new link.", body = LinkDetails,
             headers(("Location" = String, description = "The link's path in this API."))),
-        (status = 200, description = "The link that an earlier request under this key made.", body = LinkDetails),
+        (status = 200, description = "The link that an earlier request under this key made, or with `reuse` one that you have.", body = LinkDetails),
         (status = 403, description = "`domain_not_allowed`: the domain is kept for other teams."),
         (status = 409, description = "`alias_taken`: the alias is, or once was, another link's. \
             `alias_shadows`: it would take a URL from another link. \
-            `old_node`: this is the first link of the default domain, and a redirect node runs the previous release."),
+            `old_node`: the link has a split or is the first of the default domain, and a redirect node runs the previous release."),
         (status = 422, description = "`invalid_destination`, `invalid_alias`, `invalid_expiry` and the like: \
             that field is wrong, or cannot go with another. `unknown_field`, `invalid_body`: the body has another shape. \
             `idempotency_key_reused`: the key belongs to another request."),
@@ -60,7 +61,7 @@ pub(super) async fn create(
             }
             problem
         })?;
-    let status = if creation.replayed { StatusCode::OK } else { StatusCode::CREATED };
+    let status = if creation.existed { StatusCode::OK } else { StatusCode::CREATED };
     let location =
         format!("{}/v1/links/{}", service.core.base_url().path().trim_end_matches('/'), creation.link.id);
     Ok((status, [(header::LOCATION, location)], LinkReply(creation.link)))

@@ -10,6 +10,7 @@ use axum::{
     routing::get,
 };
 use linkstone_api_types::{LinkDetails, LinkDraft};
+use linkstone_command_service::CreatedLink;
 use linkstone_service_core::{Caller, Problem, ProblemKind, Result};
 use serde_json::{Value, json};
 
@@ -29,6 +30,7 @@ type Fields = HashMap<String, String>;
 
 /// The whole answer, and what stands for it in plain text.
 struct Answer {
+    status: StatusCode,
     fields: Value,
     simple: String,
 }
@@ -55,8 +57,7 @@ async fn answer(State(service): State<Arc<Service>>, request: Request) -> Respon
         }
     };
     let wait = outcome.as_ref().err().and_then(|problem| problem.retry_after);
-    let (status, Answer { fields: mut body, simple }) =
-        outcome.map_or_else(failure, |answer| (StatusCode::OK, answer));
+    let Answer { status, fields: mut body, simple } = outcome.unwrap_or_else(failure);
     body["statusCode"] = json!(status.as_str());
     let answer = match fields.get("format").map_or("xml", String::as_str) {
         "json" => Json(body).into_response(),
@@ -107,18 +108,12 @@ async fn act(service: &Service, fields: &Fields, address: IpAddr) -> Result<Answ
                 destination: destination.unwrap_or_default(),
                 alias,
                 title: title.as_deref().map(foreign::fitted_title),
+                reuse: Some(service.core.settings.yourls_unique_urls),
                 ..LinkDraft::default()
             };
-            let link =
-                service.core.acknowledged(service.commands.create_link(&caller, draft, None)).await?.link;
-            let (title, date) =
-                (link.title.as_deref().unwrap_or_default(), link.created_at.format(TIME_FORMAT).to_string());
-            let fields = json!({
-                "status": "success", "code": "", "message": format!("{} added to database", link.destination),
-                "errorCode": "", "title": title, "shorturl": link.short_url,
-                "url": {"keyword": link.alias, "url": link.destination, "title": title, "date": date, "ip": ""},
-            });
-            Ok(Answer { fields, simple: link.short_url })
+            Ok(shortened(
+                service.core.acknowledged(service.commands.create_link(&caller, draft, None)).await?,
+            ))
         }
         Some("expand") => {
             let link = load(service, &caller, field("shorturl")).await?;
@@ -126,7 +121,7 @@ async fn act(service: &Service, fields: &Fields, address: IpAddr) -> Result<Answ
                 "message": "success", "keyword": link.alias, "shorturl": link.short_url, "longurl": link.destination,
                 "title": link.title.as_deref().unwrap_or_default(),
             });
-            Ok(Answer { fields, simple: link.destination })
+            Ok(Answer { status: StatusCode::OK, fields, simple: link.destination })
         }
         Some("url-stats") => {
             let link = load(service, &caller, field("shorturl")).await?;
@@ -135,6 +130,7 @@ async fn act(service: &Service, fields: &Fields, address: IpAddr) -> Result<Answ
                 "timestamp": link.created_at.format(TIME_FORMAT).to_string(), "ip": "", "clicks": link.clicks,
             });
             Ok(Answer {
+                status: StatusCode::OK,
                 fields: json!({"message": "success", "link": stats}),
                 simple: link.clicks.to_string(),
             })
@@ -143,13 +139,42 @@ async fn act(service: &Service, fields: &Fields, address: IpAddr) -> Result<Answ
             let totals = foreign::totals(service, &caller).await?;
             let stats = json!({"total_links": totals.links, "total_clicks": totals.clicks});
             let simple = format!("{} links, {} clicks", totals.links, totals.clicks);
-            Ok(Answer { fields: json!({"message": "success", "db-stats": stats}), simple })
+            Ok(Answer {
+                status: StatusCode::OK,
+                fields: json!({"message": "success", "db-stats": stats}),
+                simple,
+            })
         }
-        Some("version") => {
-            Ok(Answer { fields: json!({"version": YOURLS_VERSION}), simple: YOURLS_VERSION.into() })
-        }
+        Some("version") => Ok(Answer {
+            status: StatusCode::OK,
+            fields: json!({"version": YOURLS_VERSION}),
+            simple: YOURLS_VERSION.into(),
+        }),
         _ => Err(refusal("action must be shorturl, expand, url-stats, db-stats or version")),
     }
+}
+
+/// To YOURLS a URL that it has already is an error. Its clients know that, and take the short URL from the answer.
+fn shortened(CreatedLink { link, existed }: CreatedLink) -> Answer {
+    let title = link.title.as_deref().unwrap_or_default();
+    let date = link.created_at.format(TIME_FORMAT).to_string();
+    let mut status = StatusCode::OK;
+    let mut fields = json!({
+        "status": "success", "code": "", "message": format!("{} added to database", link.destination),
+        "errorCode": "", "title": title, "shorturl": link.short_url,
+        "url": {"keyword": link.alias, "url": link.destination, "title": title, "date": date, "ip": ""},
+    });
+    if existed {
+        let short_url = link.short_url.split_once("://").map_or("", |(_, rest)| rest);
+        status = StatusCode::BAD_REQUEST;
+        fields["status"] = json!("fail");
+        fields["code"] = json!("error:url");
+        fields["errorCode"] = json!(status.as_str());
+        fields["message"] =
+            json!(format!("{} already exists in database (short URL: {short_url})", link.destination));
+        fields["url"]["clicks"] = json!(link.clicks);
+    }
+    Answer { status, fields, simple: link.short_url }
 }
 
 async fn load(service: &Service, caller: &Caller, short_url: Option<&str>) -> Result<LinkDetails> {
@@ -161,7 +186,7 @@ fn refusal(detail: &str) -> Problem {
     Problem::new(ProblemKind::Malformed, "invalid_parameter", detail)
 }
 
-fn failure(problem: Problem) -> (StatusCode, Answer) {
+fn failure(problem: Problem) -> Answer {
     let (status, code, message) = match (status_of_problem(problem.kind).as_u16(), problem.code) {
         (_, "timed_signature") => {
             let advice = "a time-limited signature cannot be checked, since only a hash of each token is stored; \
@@ -180,7 +205,7 @@ fn failure(problem: Problem) -> (StatusCode, Answer) {
         _ => (status_of_problem(problem.kind), "error:request", problem.detail),
     };
     let fields = json!({"status": "fail", "code": code, "message": message, "errorCode": status.as_str()});
-    (status, Answer { fields, simple: message })
+    Answer { status, fields, simple: message }
 }
 
 fn xml(name: &str, value: &Value) -> String {

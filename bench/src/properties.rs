@@ -25,18 +25,24 @@ const PASSWORD_LINKS: usize = 40;
 const GUESSERS: usize = 16;
 const CREATORS: usize = 16;
 const ACCEPT_LANGUAGE: &str = "Accept-Language: en-GB,en;q=0.9,de;q=0.8\r\n";
-const ROWS: [&str; 4] =
-    ["Plain links", "8 rules, of which none matches", "Plain links beside password guesses", "`max_visits`"];
+const ROWS: [&str; 5] = [
+    "Plain links",
+    "8 rules, of which none matches",
+    "Plain links beside password guesses",
+    "`max_visits`",
+    "A split in three",
+];
 
 pub fn run(options: &Options) {
     machine::pin_self(BOTH_CORES);
     let count = options.links.min(LINKS_OF_A_KIND);
-    let [plain, ruled, limited] = [0, 1, 2].map(|kind| kind * count..(kind + 1) * count);
+    let [plain, ruled, split, limited] = [0, 1, 2, 3].map(|kind| kind * count..(kind + 1) * count);
     let protected = limited.end..limited.end + PASSWORD_LINKS;
     let deployment = Deployment::embedded();
     let server = deployment.serve(&["--roles", "command,projector"]);
     create(&server, &plain, json!({}));
     create(&server, &ruled, json!({"rules": rules()}));
+    create(&server, &split, json!({"rules": shares()}));
     create(&server, &limited, json!({"max_visits": 1_000_000}));
     create(&server, &protected, json!({"password": "never guessed"}));
     links::id(&server.admin, protected.end - 1);
@@ -49,11 +55,16 @@ pub fn run(options: &Options) {
     node.visitor.visit_and_continue(&links::alias(limited.start)).expect(303);
     let plain = visits::requests_for(plain, Pattern::Zipf, ACCEPT_LANGUAGE);
     let ruled = visits::requests_for(ruled, Pattern::Zipf, ACCEPT_LANGUAGE);
+    let split = visits::requests_for(split, Pattern::Zipf, ACCEPT_LANGUAGE);
     let guesses = Guesses { links: protected, sent: 0.into(), hashed: 0.into() };
     let turns: [_; ROWS.len()] = alternate(options.rounds, |row| {
         // A form of an earlier round would be a repeat, which writes nothing.
         let forms = (row == 3).then(|| visits::forms_for(limited.clone(), rand::random()));
-        let requests = forms.as_ref().unwrap_or(if row == 1 { &ruled } else { &plain });
+        let requests = forms.as_ref().unwrap_or(match row {
+            1 => &ruled,
+            4 => &split,
+            _ => &plain,
+        });
         let load = || requests.send(node.address(), options.seconds);
         Turn::take(&node, || if row == 2 { guesses.beside(&node, load) } else { load() })
     });
@@ -84,6 +95,11 @@ fn rules() -> Value {
         json!({"if": conditions, "destination": format!("https://www.site.example/{language}")})
     };
     json!(["de", "fr", "it", "es", "pt", "nl", "pl", "sv"].map(rule))
+}
+
+fn shares() -> Value {
+    let rule = |name| json!({"if": {"percent": 33}, "destination": format!("{}&variant={name}", links::destination(0))});
+    json!(["b", "c"].map(rule))
 }
 
 fn create(server: &Server, numbers: &Range<usize>, fields: Value) {

@@ -7,7 +7,10 @@ use linkstone_api_types::{LinkDraft, MAX_BATCH_LINKS};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem, Result, Room, within_deadline};
 
-use super::create::{Attempt, CheckedLink};
+use super::{
+    checked_link::CheckedLink,
+    create::{Attempt, Decision, Outcome},
+};
 use crate::{Commands, CreatedLink};
 
 /// Each takes tens of milliseconds to hash, and an owner's are hashed one at a time.
@@ -97,12 +100,21 @@ impl Commands {
     }
 
     async fn append_together(&self, caller: &Caller, batch: &mut [Result<Pending>]) -> Result<()> {
+        let checked = batch.iter().flatten().filter_map(|pending| pending.wanted.as_ref().ok());
+        let to_reuse = Vec::from_iter(checked.filter_map(|wanted| wanted.to_reuse(caller)));
+        let mut reuses = Vec::new().into_iter();
+        if !to_reuse.is_empty() {
+            reuses = Box::pin(self.reuse(&to_reuse)).await?.into_iter();
+        }
+
         let (mut appends, mut waiting) = (Vec::new(), Vec::new());
         for Pending { item, wanted, attempt } in batch.iter_mut().flatten() {
             let Ok(wanted) = wanted else { continue };
-            match self.decide_creation(caller, wanted, item.idempotency_key.as_deref(), None).await {
-                Ok((append, decided)) => {
-                    appends.push(append);
+            let reuse = if wanted.may_reuse { reuses.next() } else { None };
+            match self.decide_creation(caller, wanted, item.idempotency_key.as_deref(), None, reuse).await {
+                Ok(Decision::Reuse(link)) => *attempt = Some(Ok(Outcome::Reused(link))),
+                Ok(Decision::Append(append, decided)) => {
+                    appends.push(*append);
                     waiting.push((attempt, decided));
                 }
                 Err(problem) if problem.is_outage() => return Err(problem),
@@ -126,7 +138,7 @@ impl Commands {
         outage: &Outage,
     ) -> Result<CreatedLink> {
         let Pending { item, wanted, attempt } = pending?;
-        let is_made = matches!(attempt, Some(Ok(Some(_))));
+        let is_made = matches!(attempt, Some(Ok(Outcome::Made(_))));
         let finish = self.create_once(caller, &item.link, &wanted, item.idempotency_key.as_deref(), attempt);
         if is_made { finish.await } else { outage.unless_met(finish).await }
     }

@@ -85,6 +85,21 @@ impl Commands {
         }
     }
 
+    /// Ends a split test. The winner is named by its destination, which means the same whatever has changed meanwhile.
+    pub async fn choose_winner(
+        &self,
+        caller: &Caller,
+        id: Uuid,
+        destination: &str,
+        if_match: &IfMatch,
+    ) -> Result<LinkDetails> {
+        caller.authorize(Action::WriteLinks)?;
+        let winner = draft::destination(destination, &self.core.settings.more_schemes)?;
+        let committed =
+            within_deadline(self.execute(caller, id, Command::EndSplit { winner }, if_match)).await?;
+        self.enforced(caller, committed).await
+    }
+
     /// Makes an editable link fixed, for good.
     pub async fn freeze_link(&self, caller: &Caller, id: Uuid, if_match: &IfMatch) -> Result<LinkDetails> {
         caller.authorize(Action::WriteLinks)?;
@@ -158,6 +173,7 @@ impl Commands {
                 Command::Edit(edit) => {
                     self.check_policy(edit.destination.as_ref(), edit.rules.as_ref()).await?
                 }
+                Command::EndSplit { winner } => self.check_policy(Some(winner), None).await?,
                 _ => {}
             }
             let append = Append::new(&key, link.version, &events, now, &caller.actor());
@@ -270,6 +286,10 @@ fn refused(command: &Command, refusal: Refusal) -> Problem {
         (Command::Edit(Edit { destination: None, .. }), Refusal::Fixed) => {
             Problem::invalid("rules", format_args!("cannot change: {refusal}"))
         }
+        (Command::EndSplit { .. }, Refusal::Fixed) => Problem::conflict(
+            "link_fixed",
+            "the link is fixed, so its split goes on for good; create a new link to the winner instead",
+        ),
         _ => refusal.into(),
     }
 }

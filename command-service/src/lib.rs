@@ -4,6 +4,7 @@
 mod batch;
 mod bulk;
 mod change;
+mod checked_link;
 mod create;
 mod dead_letters;
 mod domains;
@@ -14,6 +15,7 @@ mod locks;
 mod passwords;
 mod policy;
 mod retention;
+mod reuse;
 mod shadows;
 mod sweeper;
 

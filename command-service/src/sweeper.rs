@@ -125,6 +125,7 @@ impl Commands {
             let settled = store.settled_time().await?;
             store.settings.set_settled_time(settled).await?;
             store.log.prune_claims(settled).await?;
+            store.log.prune_reservations(settled).await?;
             let pruned = self.core.directory.prune(settled).await;
             pruned
                 .unwrap_or_else(|error| tracing::warn!(%error, "cannot drop ended sign-ins and invitations"));

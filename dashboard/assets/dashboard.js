@@ -1,8 +1,9 @@
-// What only a browser can do: copy, know its time zone, keep its history clean, rearrange rules, and keep a long job
-// going. Every page works without it.
+// What only a browser can do: copy, know its time zone, keep its history clean, rearrange rules, ask about a
+// destination while it is typed, and keep a long job going. Every page works without it.
 
 const COPIED_FOR_MS = 1600;
 const DOUBLE_CLICK_MS = 1000;
+const TYPING_PAUSE_MS = 400;
 const ZONE_KEPT_SECONDS = 365 * 24 * 60 * 60;
 
 reportTimeZone();
@@ -10,6 +11,7 @@ forgetSubmission();
 focusDialog();
 keepTicks();
 putCaretAtTheEnd();
+tellOfExistingLinks();
 document.querySelectorAll("button").forEach(offerCopy);
 // Not before the other scripts have run.
 addEventListener("load", () => document.querySelectorAll("form").forEach(goOn));
@@ -79,6 +81,34 @@ function keepTicks() {
 function putCaretAtTheEnd() {
   const search = document.querySelector("[type=search][autofocus]");
   if (search instanceof HTMLInputElement) search.setSelectionRange(search.value.length, search.value.length);
+}
+
+/** Keeps the notice of links to the same destination in step with the form. The server adds the UTM parameters. */
+function tellOfExistingLinks() {
+  const place = document.querySelector("#existing");
+  const form = place?.closest("form");
+  if (!(place instanceof HTMLElement) || !form) return;
+  const fields = [...form.querySelectorAll("input")].filter(({ name }) => name === "destination" || name.startsWith("utm_"));
+  let latest = new AbortController();
+  const ask = async (/** @type {AbortSignal} */ signal) => {
+    const query = new URLSearchParams(fields.map(({ name, value }) => [name, value]));
+    try {
+      // A sign-in that has ended leads to another page, which is no notice.
+      const answer = await fetch(`${place.dataset.url}?${query}`, { signal, redirect: "manual" });
+      place.innerHTML = answer.ok ? (await answer.text()).trim() : "";
+      place.querySelectorAll("button").forEach(offerCopy);
+    } catch {
+      if (!signal.aborted) place.replaceChildren();
+    }
+  };
+  for (const field of fields) {
+    field.addEventListener("input", () => {
+      latest.abort();
+      const { signal } = (latest = new AbortController());
+      setTimeout(() => signal.aborted || ask(signal), TYPING_PAUSE_MS);
+    });
+  }
+  form.addEventListener("submit", () => latest.abort());
 }
 
 /** @param {Element} control */

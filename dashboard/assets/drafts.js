@@ -10,6 +10,7 @@
  * @property {Values} before What those held before.
  * @property {string} [nonce] With it, a create whose answer was lost makes no second link.
  * @property {string} [version] The version of the link that was edited.
+ * @property {string} [page] The query of the page that it was typed on.
  * @property {boolean} hadPassword
  */
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
@@ -91,11 +92,13 @@ function keep(form, key) {
   // Otherwise going back would fill in, a second time, what has been accepted.
   form.autocomplete = "off";
   /** @type {Draft | null} */
-  const stored = JSON.parse(sessionStorage.getItem(key) ?? "null");
+  let stored = JSON.parse(sessionStorage.getItem(key) ?? "null");
   const drawn = read(form);
+  // A destination that the page's address has brought is not replaced by the draft of another link.
+  if ("filledIn" in form.dataset && stored?.page !== location.search) stored = null;
   // A refused form comes back from the server with what was typed, and perhaps with a correction.
   const isShown = stored && (key === refused || restore(form, stored, drawn, () => discard(key)));
-  const before = isShown ? { ...drawn, ...stored.before } : drawn;
+  const before = isShown ? { ...drawn, ...stored?.before } : drawn;
 
   const changedNames = () => {
     const now = read(form);
@@ -112,7 +115,7 @@ function keep(form, key) {
     const pick = (/** @type {Values} */ values) => Object.fromEntries(names.map((name) => [name, values[name] ?? []]));
     const hadPassword = Boolean(passwordOf(form)?.value || field(form, "had_password"));
     /** @type {Draft} */
-    const draft = { typed: pick(now), before: pick(before), nonce: field(form, "nonce")?.value, version: field(form, "version")?.value, hadPassword };
+    const draft = { typed: pick(now), before: pick(before), nonce: field(form, "nonce")?.value, version: field(form, "version")?.value, page: location.search, hadPassword };
     if (names.length > 0 || hadPassword) sessionStorage.setItem(key, JSON.stringify(draft));
     else sessionStorage.removeItem(key);
   };

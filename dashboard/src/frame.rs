@@ -24,7 +24,7 @@ use crate::{
 };
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-                              form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+                              connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 /// Forms that change nothing which a backup has. So an admin can sign in and find a link while the backup is away.
 const NOT_BACKED_UP: [&str; 6] =

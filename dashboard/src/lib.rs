@@ -9,6 +9,7 @@ mod assets;
 mod brand;
 mod breakdown;
 mod bulk;
+mod channels;
 mod chart;
 mod clicks;
 mod confirm;
@@ -21,6 +22,7 @@ mod failure_page;
 mod feeds;
 mod form;
 mod frame;
+mod hint;
 mod irreversible;
 mod labels;
 mod link;
@@ -45,6 +47,7 @@ mod team_path;
 mod timeline;
 mod transfer;
 mod trial;
+mod winner;
 mod words;
 mod world;
 
@@ -89,6 +92,7 @@ fn pages(service: Arc<Service>) -> Router {
     Router::new()
         .route("/-", get(async |page: PageContext| page.redirect("")))
         .route("/-/", get(links::list).post(links::create))
+        .route("/-/existing", get(links::existing))
         .route("/-/links/{id}", get(link::show).post(link::edit))
         .route("/-/links/{id}/state", post(link::switch))
         .route("/-/links/{id}/expire", get(irreversible::ask_to_expire).post(irreversible::expire))
@@ -96,6 +100,7 @@ fn pages(service: Arc<Service>) -> Router {
         .route("/-/links/{id}/erase", get(irreversible::ask_to_erase).post(irreversible::erase))
         .route("/-/links/{id}/transfer", post(link::transfer))
         .route("/-/links/{id}/rules", post(link::edit_rules))
+        .route("/-/links/{id}/winner", get(winner::ask).post(winner::choose))
         .route("/-/links/{id}/clicks.csv", get(clicks::download))
         .route("/-/links/{id}/qr.svg", get(qr::download))
         .route("/-/links/{id}/qr.png", get(qr::download))

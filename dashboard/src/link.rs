@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::State;
 use chrono::Utc;
 use linkstone_api::Service;
-use linkstone_api_types::{LinkDetails, LinkEdit};
+use linkstone_api_types::{LinkDetails, LinkEdit, SplitView};
 use linkstone_command_service::{IfMatch, Transition};
 use linkstone_feeds::EdgeState;
 use linkstone_identity::Action;
@@ -14,12 +14,14 @@ use uuid::Uuid;
 
 use crate::{
     App,
+    channels::Channels,
     clicks::Clicks,
     details,
     drill::Drill,
     extract::{Id, Posted},
     failure::PageResult,
     form::Form,
+    hint,
     page::{PageContext, render},
     rules, team_name, team_path,
     timeline::EventTimeline,
@@ -43,6 +45,9 @@ struct LinkTemplate<'a> {
     drill: Drill,
     /// The click store may be away while the link can still be changed.
     clicks: Result<Clicks, String>,
+    /// `None` for a link without one.
+    split: Option<Result<SplitView, String>>,
+    channels: Channels,
     details: Form,
     rules_form: Form,
     /// What the details' form would overwrite, after a conflict.
@@ -126,8 +131,11 @@ pub(crate) async fn edit_rules(
     let caller = page.caller()?;
     caller.authorize(Action::WriteLinks)?;
     let before = service.queries.get_link(caller, id).await?;
-    let edit = LinkEdit { rules: Some(Some(rules::from_form(&form))), ..LinkEdit::default() };
-    match service.commands.edit_link(caller, id, edit, &details::shown_version(&form)).await {
+    let edited = async {
+        let edit = LinkEdit { rules: Some(Some(rules::from_form(&form)?)), ..LinkEdit::default() };
+        service.commands.edit_link(caller, id, edit, &details::shown_version(&form)).await
+    };
+    match edited.await {
         Ok(after) => Ok(page.tell(&format!("links/{id}"), &details::saved(&before, &after, false))),
         Err(problem) => {
             let form = form.failed_among(&["rules"], problem);
@@ -222,7 +230,14 @@ async fn draw(service: &Service, page: &PageContext, id: Uuid, query: Form, refu
     let status = forms.iter().map(Form::status).max().unwrap_or_default();
     let [details, rules_form, switch, transfer] = forms;
     let last_switch = history.events.iter().rfind(|event| matches!(&*event.kind, "disabled" | "enabled"));
+    let mut split = None;
+    if link.properties.has_split() {
+        split = Some(service.queries.split(caller, id).await.map_err(|problem| words::problem(&problem)));
+    }
+    let used = hint::or_none(service.queries.utm_values(caller, Some(&link.owner))).await;
     let link_page = LinkTemplate {
+        split,
+        channels: Channels::new(query.get("channel"), &used.utm_source),
         page,
         here: format!("{}links/{id}", page.root),
         in_force: in_force.ok(),

@@ -1,10 +1,10 @@
 //! The first page: making a link, and finding one.
 
 use askama::Template;
-use axum::extract::State;
-use linkstone_api::Service;
-use linkstone_api_types::{LinkDetails, LinkList, ListFilter};
-use linkstone_domain::Host;
+use axum::{extract::State, http::StatusCode};
+use linkstone_api::{Service, fitted_title};
+use linkstone_api_types::{LinkDetails, LinkList, ListFilter, UtmValues};
+use linkstone_domain::{Host, Utm};
 use linkstone_identity::Action;
 use linkstone_service_core::{Caller, Problem};
 use uuid::Uuid;
@@ -14,6 +14,7 @@ use crate::{
     extract::Posted,
     failure::PageResult,
     form::{Form, digest},
+    hint,
     page::{PageContext, render},
     paging::{Paging, first_page},
     properties::{self, OPTIONS},
@@ -21,6 +22,8 @@ use crate::{
 };
 
 const PAGE_LINKS: usize = 25;
+/// The fields that the page's address can fill in, beside the UTM parameters.
+const FILLED_IN: [&str; 2] = ["destination", "title"];
 pub(crate) const FILTERS: &str = "q state tag domain owner external_id";
 
 #[derive(Template)]
@@ -36,6 +39,18 @@ struct LinksTemplate<'a> {
     paging: Paging,
     domains: DomainChoices,
     default_editable: bool,
+    utm_values: UtmValues,
+    /// The team's links to the form's destination.
+    existing: Vec<LinkDetails>,
+    /// Its other links to where the new one leads.
+    older: Vec<LinkDetails>,
+}
+
+#[derive(Template)]
+#[template(path = "existing.html")]
+struct ExistingTemplate<'a> {
+    page: &'a PageContext,
+    existing: Vec<LinkDetails>,
 }
 
 /// The short domains to choose from: those that the viewer may use.
@@ -45,7 +60,7 @@ pub(crate) struct DomainChoices {
     pub added: Vec<String>,
 }
 
-pub(crate) async fn list(State(service): App, page: PageContext, query: Form) -> PageResult {
+pub(crate) async fn list(State(service): App, page: PageContext, mut query: Form) -> PageResult {
     if query.has("before") {
         let mut filters = filter_of(&query);
         filters.cursor = query.filled("before");
@@ -54,7 +69,24 @@ pub(crate) async fn list(State(service): App, page: PageContext, query: Form) ->
             page.redirect(&query.with("before", "").with("cursor", cursor.unwrap_or_default()).url(""))
         );
     }
-    show(&service, &page, &Form::default().with("nonce", Uuid::new_v4()), query).await
+    let mut form = Form::default().with("nonce", Uuid::new_v4());
+    for name in FILLED_IN.into_iter().chain(Utm::NAMES) {
+        form = form.with(name, query.get(name).trim());
+        query = query.with(name, "");
+    }
+    // A web page's title may be longer than a link's, or have line breaks.
+    let form = form.with("title", fitted_title(form.get("title")));
+    show(&service, &page, &form, query).await
+}
+
+/// The notice of links to a destination, which the script shows while the form is filled in.
+pub(crate) async fn existing(State(service): App, page: PageContext, query: Form) -> PageResult {
+    let existing = links_to(&service, page.caller()?, &query).await?;
+    Ok(render(StatusCode::OK, &ExistingTemplate { page: &page, existing }))
+}
+
+async fn links_to(service: &Service, caller: &Caller, form: &Form) -> Result<Vec<LinkDetails>, Problem> {
+    service.queries.links_to(caller, &properties::utm(form).added_to(form.get("destination"))).await
 }
 
 pub(crate) async fn create(State(service): App, page: PageContext, Posted(form): Posted) -> PageResult {
@@ -78,7 +110,11 @@ async fn create_once(
     form: &Form,
 ) -> Result<LinkDetails, Problem> {
     // The key is stored, so it holds nothing of the password. The service compares that itself.
-    let names = ["nonce", "destination"].into_iter().chain(OPTIONS.iter().copied()).chain(rules::FIELDS);
+    let names = ["nonce", "destination"]
+        .into_iter()
+        .chain(OPTIONS.iter().copied())
+        .chain(rules::FIELDS)
+        .chain(Utm::NAMES);
     let key = digest(names.flat_map(|name| form.all(name).chain([name])));
     let link = properties::draft(form, page.zone)?;
     Ok(service.commands.create_link(caller, link, Some(&key)).await?.link)
@@ -97,6 +133,17 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
         Ok(found) => (found, query),
         Err(problem) => (LinkList::default(), query.failed_among(&[], problem)),
     };
+    let mut utm_values = UtmValues::default();
+    let mut existing = Vec::new();
+    let mut older = Vec::new();
+    if page.may_write() && query.status().is_success() {
+        utm_values = hint::or_none(service.queries.utm_values(caller, None)).await;
+        existing = hint::or_none(links_to(service, caller, form)).await;
+        if let Some(created) = &created {
+            older = hint::or_none(service.queries.links_to(caller, &created.destination)).await;
+            older.retain(|link| link.id != created.id);
+        }
+    }
     let status = if form.status().is_success() { query.status() } else { form.status() };
     Ok(render(
         status,
@@ -110,6 +157,9 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
             found,
             domains: DomainChoices::of(service, page).await,
             default_editable: service.core.settings.default_editable,
+            utm_values,
+            existing,
+            older,
         },
     ))
 }
@@ -145,13 +195,30 @@ pub(crate) fn filter_of(query: &Form) -> ListFilter {
 
 impl LinksTemplate<'_> {
     fn options_are_open(&self) -> bool {
-        let has_rules = !rules::from_form(self.form).is_empty();
-        OPTIONS.iter().any(|name| self.form.has(name)) || self.form.has("had_password") || has_rules
+        OPTIONS.iter().any(|name| self.form.has(name))
+            || self.form.has("had_password")
+            || rules::are_in(self.form)
     }
 
     /// A new link is the next step, unless the page has something to show first.
     fn starts_in_the_form(&self) -> bool {
-        self.page.here.is_empty() && self.page.reloadable && self.page.news.is_empty()
+        let is_bare = self.page.here.is_empty() && self.page.reloadable;
+        (is_bare || self.is_filled_in()) && self.page.news.is_empty()
+    }
+
+    /// Whether the page's address has brought the destination.
+    fn is_filled_in(&self) -> bool {
+        self.page.reloadable && self.form.has("destination")
+    }
+
+    /// Each UTM parameter's name, label and hint, and the values that the team has used.
+    fn utm_fields(&self) -> impl Iterator<Item = (&str, (&str, &str), &[String])> {
+        let lists = self.utm_values.lists();
+        (0..lists.len()).map(move |index| (Utm::NAMES[index], properties::UTM_LABELS[index], lists[index]))
+    }
+
+    fn has_utm(&self) -> bool {
+        Utm::NAMES.iter().any(|name| self.form.has(name))
     }
 
     fn is_ticked(&self, link: &LinkDetails) -> bool {

@@ -29,6 +29,11 @@ impl PageContext {
         self.with_news(self.redirect(path), path, &Form::default().with("text", text))
     }
 
+    /// The same for something that has not been done.
+    pub fn warn(&self, path: &str, text: &str) -> Response {
+        self.with_news(self.redirect(path), path, &Form::default().with("text", text).with("warning", "yes"))
+    }
+
     /// Every page shows the `text` of its news, as a warning if it has `warning`. Other fields are the page's own.
     pub fn with_news(&self, redirect: Response, path: &str, news: &Form) -> Response {
         let url = news.url(path.split('?').next().unwrap_or_default());

@@ -28,7 +28,7 @@ pub(crate) struct Tried {
     /// Whether the service could not tell that a real visitor is from there.
     pub is_country_unseen: bool,
     pub language: Option<String>,
-    pub trial: Trial,
+    pub trials: Vec<Trial>,
 }
 
 /// `None` unless the query names a visitor. The inner error says what is wrong with them.
@@ -46,7 +46,7 @@ pub(crate) async fn run(
     let language = preferred_language(query.get("language"));
     let languages = Vec::from_iter(query.filled("language").map(|_| language.to_owned()));
     let countries = Vec::from_iter(query.filled("country"));
-    let checked = match Conditions::parse(&[os.as_str().to_owned()], &[], &countries, &languages) {
+    let checked = match Conditions::parse(&[os.as_str().to_owned()], &[], &countries, &languages, None) {
         Ok(checked) => checked,
         Err(cause) => return Ok(Some(Err(format!("This visitor {cause}.")))),
     };
@@ -57,9 +57,10 @@ pub(crate) async fn run(
         device: Some(device),
         country: country.unwrap_or(Country::UNKNOWN),
         language: &language,
+        lot: 0,
     };
     Ok(Some(Ok(Tried {
-        trial: service.queries.try_visitor(caller, id, profile).await?,
+        trials: service.queries.try_visitor(caller, id, profile).await?,
         visitor,
         country: country.map(|country| labels::of(Dimension::Country, country.as_str())),
         is_country_unseen: country.is_some() && !service.core.settings.knows_countries,

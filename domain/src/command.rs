@@ -2,7 +2,7 @@
 
 use crate::{
     Contradiction, Created, Destination, DisabledBy, Event, Link, PasswordHash, Reason, Rules, State, Tags,
-    Time, Title, evolve, link::has_passed,
+    Time, Title, evolve, link::has_passed, split,
 };
 
 /// Every command replays its link's stream, so its length is bounded. What stops a link is never refused for it.
@@ -29,6 +29,10 @@ pub enum Command {
         reason: Option<Reason>,
     },
     Edit(Edit),
+    /// An edit that ends a split test in favour of one of its destinations.
+    EndSplit {
+        winner: Destination,
+    },
     Freeze,
     Transfer {
         to: String,
@@ -88,6 +92,8 @@ pub enum Refusal {
     HistoryTooLarge,
     #[error("the link is fixed, so where it leads can never change; create a new link instead")]
     Fixed,
+    #[error("that is neither the link's destination nor that of one of its shares")]
+    NotInSplit,
     #[error("the link has started, so its start time cannot change; disable it instead")]
     Started,
     #[error("the link has been erased, which is final")]
@@ -117,7 +123,11 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Erase | Command::EraseOwn if link.is_erased() => Ok(vec![]),
         Command::EraseOwn if link.disabled == Some(DisabledBy::Admin) => Err(Refusal::DisabledByAdmin),
         Command::Erase | Command::EraseOwn => Ok(vec![Event::Erased]),
-        Command::Enable { .. } | Command::Edit(_) | Command::Freeze | Command::Transfer { .. }
+        Command::Enable { .. }
+        | Command::Edit(_)
+        | Command::EndSplit { .. }
+        | Command::Freeze
+        | Command::Transfer { .. }
             if link.is_erased() =>
         {
             Err(Refusal::Erased)
@@ -125,7 +135,7 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Freeze if link.properties.editable => Ok(vec![Event::Frozen]),
         Command::Freeze => Ok(vec![]),
         Command::Transfer { to } if to == link.owner => Ok(vec![]),
-        Command::Enable { .. } | Command::Edit(_) | Command::Transfer { .. }
+        Command::Enable { .. } | Command::Edit(_) | Command::EndSplit { .. } | Command::Transfer { .. }
             if link.version >= MAX_EVENTS =>
         {
             Err(Refusal::TooManyEvents)
@@ -158,6 +168,14 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Sweep => Ok(vec![]),
 
         Command::Edit(change) => edit(link, change, now),
+        Command::EndSplit { winner } => {
+            let (destination, rules) = split::ended(&link.destination, &link.properties.rules, &winner)
+                .ok_or(Refusal::NotInSplit)?;
+            if !link.properties.rules.has_split() {
+                return Ok(vec![]);
+            }
+            edit(link, Edit { destination: Some(destination), rules: Some(rules), ..Edit::default() }, now)
+        }
     }
 }
 

@@ -24,10 +24,13 @@ mod policy;
 mod properties;
 mod readable;
 mod redirect;
+mod reuse;
 mod rules;
 mod schemes;
 pub mod search;
+pub mod split;
 mod status;
+mod utm;
 
 pub use abuse::Offender;
 pub use address::subscriber_network;
@@ -47,12 +50,14 @@ pub use policy::{DestinationPolicy, PolicyViolation, is_private_address};
 pub use properties::{Contradiction, Properties};
 pub use readable::readable;
 pub use redirect::{Redirect, Resolution, Target, UnreadableRedirect, Visit};
+pub use reuse::PlainLink;
 pub use rules::{
     Conditions, ConditionsSpec, InvalidRule, InvalidRules, Profile, Rule, RuleSpec, Rules, preferred_language,
 };
 pub use rules::{InvalidLanguage, choose_language, language_tag};
 pub use schemes::{InvalidScheme, Scheme};
 pub use status::RedirectStatus;
+pub use utm::Utm;
 
 /// A moment in UTC. Stored times have millisecond precision.
 pub type Time = chrono::DateTime<chrono::Utc>;

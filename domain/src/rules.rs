@@ -4,6 +4,8 @@ mod filter;
 mod language;
 mod spec;
 
+use std::ops::Range;
+
 pub use language::{InvalidLanguage, choose_language, language_tag, preferred_language};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use spec::{ConditionsSpec, InvalidRules, RuleSpec};
@@ -14,6 +16,8 @@ use crate::{
     click::{Country, Device, Os},
 };
 
+/// Each visitor draws one of so many lots, so a lot is one percent.
+pub(crate) const LOTS: u32 = 100;
 const MAX_RULES: usize = 32;
 const MAX_VALUES: usize = 256;
 /// How much of a wrong value an error repeats.
@@ -24,7 +28,17 @@ const MAX_QUOTED_CHARS: usize = 35;
 pub struct Rules {
     list: Vec<Rule>,
     /// One for each rule.
-    filters: Vec<Filter>,
+    screens: Vec<Screen>,
+    reads_profile: bool,
+    has_split: bool,
+}
+
+/// What turns most visitors away from a rule before its lists are read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Screen {
+    filter: Filter,
+    /// The lots that the rule takes.
+    lots: Range<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,6 +61,9 @@ pub struct Conditions {
     /// Language tags in lower case. `de` covers `de-at`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub language: Vec<String>,
+    /// The share of all visitors, from 1 to 100. It begins where the shares of the rules before it end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percent: Option<u32>,
 }
 
 /// What rules can ask about a visitor.
@@ -58,6 +75,8 @@ pub struct Profile<'a> {
     pub country: Country,
     /// The most preferred language tag, in any case, or empty.
     pub language: &'a str,
+    /// From 0 to 99. See [`crate::split::lot`].
+    pub lot: u32,
 }
 
 /// Each message continues a sentence that starts with the rule or the list of rules.
@@ -65,8 +84,10 @@ pub struct Profile<'a> {
 pub enum InvalidRule {
     #[error("has more than {MAX_RULES} rules")]
     TooMany,
-    #[error("has no condition; name an os, a device, a country or a language")]
+    #[error("has no condition; name an os, a device, a country, a language or a percent")]
     NoCondition,
+    #[error("has the percent {0}; use a whole number from 1 to 100")]
+    Percent(u32),
     #[error("has more than {MAX_VALUES} values in one condition")]
     TooManyValues,
     #[error("has the os {0:?}; use ios, android, windows, macos or linux")]
@@ -82,14 +103,40 @@ pub enum InvalidRule {
 }
 
 impl Rules {
-    pub(crate) const NONE: Self = Self { list: Vec::new(), filters: Vec::new() };
+    pub(crate) const NONE: Self =
+        Self { list: Vec::new(), screens: Vec::new(), reads_profile: false, has_split: false };
 
     pub fn new(rules: Vec<Rule>) -> Result<Self, InvalidRule> {
         if rules.len() > MAX_RULES { Err(InvalidRule::TooMany) } else { Ok(Self::from_stored(rules)) }
     }
 
-    pub fn from_stored(rules: Vec<Rule>) -> Self {
-        Self { filters: rules.iter().map(|rule| Filter::of_rule(&rule.conditions)).collect(), list: rules }
+    pub fn from_stored(list: Vec<Rule>) -> Self {
+        let mut screens = Vec::with_capacity(list.len());
+        let mut taken: u32 = 0;
+        for Rule { conditions, .. } in &list {
+            let mut lots = 0..LOTS;
+            if let Some(percent) = conditions.percent {
+                lots = taken..taken.saturating_add(percent);
+                taken = lots.end;
+            }
+            screens.push(Screen { filter: Filter::of_rule(conditions), lots });
+        }
+        let reads_profile = list.iter().any(|rule| rule.conditions.has_lists());
+        Self { list, screens, reads_profile, has_split: taken > 0 }
+    }
+
+    /// Whether a rule asks for more of a [`Profile`] than its lot.
+    pub fn reads_profile(&self) -> bool {
+        self.reads_profile
+    }
+
+    pub fn has_split(&self) -> bool {
+        self.has_split
+    }
+
+    /// The sum of the rules' shares.
+    pub fn percent(&self) -> u32 {
+        self.list.iter().filter_map(|rule| rule.conditions.percent).sum()
     }
 
     pub fn as_slice(&self) -> &[Rule] {
@@ -106,9 +153,15 @@ impl Rules {
 
     /// The index of the first rule that matches.
     pub fn first_match(&self, profile: &Profile) -> Option<usize> {
+        if !self.reads_profile {
+            return self.screens.iter().position(|screen| screen.lots.contains(&profile.lot));
+        }
         let visitor = Filter::of_visitor(profile);
-        let mut rules = self.filters.iter().zip(&self.list);
-        rules.position(|(filter, rule)| filter.may_match(visitor) && rule.conditions.hold_for(profile))
+        self.screens.iter().zip(&self.list).position(|(screen, rule)| {
+            screen.filter.may_match(visitor)
+                && screen.lots.contains(&profile.lot)
+                && rule.conditions.hold_for(profile)
+        })
     }
 }
 
@@ -131,7 +184,13 @@ impl Conditions {
         device: &[S],
         country: &[S],
         language: &[S],
+        percent: Option<u32>,
     ) -> Result<Self, InvalidRule> {
+        if let Some(percent) = percent
+            && !(1..=LOTS).contains(&percent)
+        {
+            return Err(InvalidRule::Percent(percent));
+        }
         // `UK` and `EU` look like codes, but no source of countries gives them.
         let parse_country = |text: &str| {
             let country = Country::parse(text.as_bytes());
@@ -142,8 +201,14 @@ impl Conditions {
             device: values(device, Device::parse, InvalidRule::Device)?,
             country: values(country, parse_country, InvalidRule::Country)?,
             language: values(language, language::parse, InvalidRule::Language)?,
+            percent,
         };
         if conditions == Self::default() { Err(InvalidRule::NoCondition) } else { Ok(conditions) }
+    }
+
+    /// Whether there is a condition beside `percent`.
+    pub fn has_lists(&self) -> bool {
+        !(self.os.is_empty() && self.device.is_empty() && self.country.is_empty() && self.language.is_empty())
     }
 
     /// Refuses codes that have the right shape and that no visitor has. Only new rules are held to this.
@@ -179,7 +244,7 @@ impl Conditions {
 
 impl Default for Profile<'_> {
     fn default() -> Self {
-        Self { os: None, device: None, country: Country::UNKNOWN, language: "" }
+        Self { os: None, device: None, country: Country::UNKNOWN, language: "", lot: 0 }
     }
 }
 
@@ -215,7 +280,7 @@ mod tests {
 
     fn rule(os: &[&str], country: &[&str], language: &[&str]) -> Result<Rule, InvalidRule> {
         let destination = Destination::parse("https://example.com/").unwrap();
-        Ok(Rule { conditions: Conditions::parse(os, &[], country, language)?, destination })
+        Ok(Rule { conditions: Conditions::parse(os, &[], country, language, None)?, destination })
     }
 
     #[test]
@@ -271,10 +336,10 @@ mod tests {
             visitor in (option::of(select(&Os::ALL)), option::of(select(&Device::ALL)), "[a-c]{0,2}", "([a-bA-B]{0,2}|NB|nn|no|iw|he)(-c)?"),
         ) {
             let country = country.iter().map(|code| Country::parse(code.as_bytes())).collect();
-            let conditions = Conditions { os, device, country, language };
+            let conditions = Conditions { os, device, country, language, percent: None };
             let (os, device, country, language) = &visitor;
             let profile =
-                Profile { os: *os, device: *device, country: Country::parse(country.as_bytes()), language };
+                Profile { os: *os, device: *device, country: Country::parse(country.as_bytes()), language, lot: 0 };
             let expected = conditions.hold_for(&profile).then_some(0);
             let rules = Rules::from_stored(vec![Rule { conditions, ..rule(&["ios"], &[], &[]).unwrap() }]);
             prop_assert_eq!(rules.first_match(&profile), expected);

@@ -15,6 +15,7 @@ mod history;
 mod mixed_fleet;
 mod open;
 mod open_error;
+mod reservations;
 mod restore;
 mod sql_read;
 mod sql_write;

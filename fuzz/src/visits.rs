@@ -52,14 +52,18 @@ pub fn rules(input: &[u8]) -> Option<()> {
 
     let language = preferred_language(lines.next()?);
     let country = Country::parse(lines.next()?.as_bytes());
-    let mut profile = Profile { language, country, ..Profile::default() };
+    let mut profile = Profile { language, country, lot: input.len() as u32 % 100, ..Profile::default() };
     if let (Visitor::Person(device), os) = Visitor::with_os(lines.next()?.as_bytes()) {
         (profile.device, profile.os) = (Some(device), os);
     }
     let allows = |list: &[String], value| list.is_empty() || list.iter().any(|item| Some(&**item) == value);
     let language = profile.language.to_ascii_lowercase() + "-";
+    let mut taken = 0;
     let matches = |RuleSpec { conditions, .. }: &RuleSpec| {
-        allows(&conditions.os, profile.os.map(|os| os.as_str()))
+        let first = taken;
+        taken += conditions.percent.unwrap_or(0);
+        (conditions.percent.is_none() || (first..taken).contains(&profile.lot))
+            && allows(&conditions.os, profile.os.map(|os| os.as_str()))
             && allows(&conditions.device, profile.device.map(|device| device.as_str()))
             && allows(&conditions.country, Some(profile.country.as_str()))
             && (conditions.language.is_empty()

@@ -147,6 +147,7 @@ impl Schema {
                 both!("log/0018_second_factors.sql"),
                 both!("log/0019_shares.sql"),
                 each!("log/0022_domain_files.sql"),
+                both!("log/0023_reserved_aliases.sql"),
             ],
             Self::Links => vec![
                 each!("links/0001.sql"),

@@ -334,7 +334,7 @@ mod tests {
     const LEFT_BEHIND: &[&str] = &[
         "sign_ins.", "challenges.", "blocks_checkpoint.", "guesses.", "purge_checkpoint.", "visit_forms.",
         "certificates.", "own_certificates.", "acme_accounts.", "https_state.",
-        "known_browsers.", "visitor_keys.", "missing_aliases.", "feeds.refused_bytes",
+        "reserved_aliases.", "known_browsers.", "visitor_keys.", "missing_aliases.", "feeds.refused_bytes",
         "backup_state.", "backup_intents.", "backup_journal.", "feed_journal.", "sqlite_sequence.",
         "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",
         "click_checkpoint.rebuild", "click_checkpoint.leader", "click_checkpoint.last_error",

@@ -18,6 +18,13 @@ pub(crate) struct Batch {
     pub reached_head: bool,
 }
 
+/// The links that the log has made or changed after a mark, as the table will have them. `None` if that is much more than
+/// `max_events`, or 4 MiB.
+pub async fn changed_since(log: &LinkLog, after: Mark, max_events: usize) -> Result<Option<Vec<LinkRow>>> {
+    let batch = next_batch(log, after, max_events).await?;
+    Ok(batch.reached_head.then(|| batch.pages.into_iter().flatten().collect()))
+}
+
 /// Folds the pages after a mark, until the log ends or they have about `max_events`.
 pub(crate) async fn next_batch(log: &LinkLog, after: Mark, max_events: usize) -> Result<Batch> {
     let (mut batch, mut bytes) =

@@ -9,9 +9,10 @@ mod rebuild;
 mod redis;
 
 pub use breaker::Breaker;
+pub use fold::changed_since;
 pub use links::{
-    Answers, Checkpoint, Cursor, Due, Filter, LinkPage, LinkRow, Links, Members, Membership, OffendingLink,
-    StoredLink, Stretch,
+    Answers, Candidates, Checkpoint, Cursor, Due, Filter, LinkPage, LinkRow, Links, Members, Membership,
+    OffendingLink, StoredLink, Stretch,
 };
 pub use projector::{Projector, Status};
 pub use rebuild::{RebuildPhase, RebuildProgress, Rebuilt};

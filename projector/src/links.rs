@@ -1,6 +1,8 @@
 //! The links table and its checkpoint.
 
 mod checkpoint;
+mod destination_key;
+mod destinations;
 mod distribute;
 mod due;
 mod erasure;
@@ -20,6 +22,7 @@ mod tables;
 mod views;
 
 pub use checkpoint::Checkpoint;
+pub use destinations::Candidates;
 pub use due::Due;
 pub use filter::Filter;
 use linkstone_event_store::{Epoch, Position};

@@ -14,6 +14,8 @@ mod qr;
 mod report;
 mod shared_report;
 mod shares;
+mod split;
+mod suggestions;
 mod system;
 mod tags;
 

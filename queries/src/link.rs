@@ -19,25 +19,38 @@ pub struct InForce {
     pub copies_last: Duration,
 }
 
-/// What a made-up visitor would get.
+/// What some made-up visitors would get.
 #[derive(Clone, Debug)]
 pub struct Trial {
     /// `None` if the link does not redirect now.
     pub location: Option<String>,
     /// Counted from 1.
     pub rule: Option<usize>,
+    /// Of all such visitors. It is below 100 only in a split test.
+    pub percent: u32,
 }
 
 impl Queries {
-    /// Asks as a redirect node does, for someone who knows the password. It uses no visit, and counts no click.
-    pub async fn try_visitor(&self, caller: &Caller, id: Uuid, profile: Profile<'_>) -> Result<Trial> {
+    /// Asks as a redirect node does, for someone who knows the password, and with each lot in turn. It uses no visit, and
+    /// counts no click.
+    pub async fn try_visitor(&self, caller: &Caller, id: Uuid, profile: Profile<'_>) -> Result<Vec<Trial>> {
         let LoadedLink { link, now, _room, .. } = self.core.load(caller, id).await?;
-        let visit = Visit { profile, gave_password: true, holds_visit: true, ..Visit::default() };
-        let location = match Target::new(&link.redirect()).resolve(&visit, now.timestamp_millis()) {
-            Resolution::Redirect { location, .. } => Some(location.into_owned()),
-            _ => None,
-        };
-        Ok(Trial { location, rule: link.properties.rules.first_match(&profile).map(|index| index + 1) })
+        let target = Target::new(&link.redirect());
+        let mut trials = Vec::<Trial>::new();
+        for lot in 0..100 {
+            let profile = Profile { lot, ..profile };
+            let rule = link.properties.rules.first_match(&profile).map(|index| index + 1);
+            if let Some(trial) = trials.iter_mut().find(|trial| trial.rule == rule) {
+                trial.percent += 1;
+                continue;
+            }
+            let visit = Visit { profile, gave_password: true, holds_visit: true, ..Visit::default() };
+            let Resolution::Redirect { location, .. } = target.resolve(&visit, now.timestamp_millis()) else {
+                return Ok(vec![Trial { location: None, rule, percent: 100 }]);
+            };
+            trials.push(Trial { location: Some(location.into_owned()), rule, percent: 1 });
+        }
+        Ok(trials)
     }
 
     pub async fn get_link(&self, caller: &Caller, id: Uuid) -> Result<LinkDetails> {

@@ -6,9 +6,10 @@ use http::{HeaderName, header, request::Parts};
 use linkstone_domain::{
     Profile,
     click::{Country, Os, Visitor},
-    preferred_language,
+    preferred_language, split,
 };
 use quick_cache::sync::Cache;
+use uuid::Uuid;
 
 use crate::{geoip::GeoIp, proxies::TrustedProxies};
 
@@ -50,10 +51,9 @@ impl Visitors {
         })
     }
 
-    /// What a link's rules can ask about a visitor.
+    /// What a link's rules can ask about a visitor, but for their lot.
     pub(crate) fn profile<'r>(&self, request: &'r Parts, peer: IpAddr) -> Profile<'r> {
-        let user_agent = request.headers.get(header::USER_AGENT).map_or(&[][..], |value| value.as_bytes());
-        let (visitor, os) = self.read_user_agent(user_agent);
+        let (visitor, os) = self.read_user_agent(user_agent(request));
         let languages = request.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
         let device = match visitor {
             Visitor::Person(device) => Some(device),
@@ -63,7 +63,11 @@ impl Visitors {
             (Country::UNKNOWN, Some(geoip)) => geoip.country(self.address(request, peer)),
             (country, _) => country,
         };
-        Profile { os, device, country, language: preferred_language(languages.unwrap_or("")) }
+        Profile { os, device, country, language: preferred_language(languages.unwrap_or("")), lot: 0 }
+    }
+
+    pub(crate) fn lot(&self, link: Uuid, request: &Parts, peer: IpAddr) -> u32 {
+        split::lot(link, self.address(request, peer), user_agent(request))
     }
 
     pub(crate) fn address(&self, request: &Parts, peer: IpAddr) -> IpAddr {
@@ -90,4 +94,8 @@ impl Visitors {
         self.known_user_agents.insert(user_agent.into(), read);
         read
     }
+}
+
+fn user_agent(request: &Parts) -> &[u8] {
+    request.headers.get(header::USER_AGENT).map_or(&[], |value| value.as_bytes())
 }

@@ -114,6 +114,7 @@ fn command(
         permanent_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Permanent),
         temporary_copies_last: cache_policy(settings).longest_copy(RedirectStatus::Temporary),
         default_editable: settings.default_editable,
+        yourls_unique_urls: settings.yourls_unique_urls,
         more_schemes: settings.allow_schemes.clone(),
         // The header is believed only from a trusted proxy.
         knows_countries: settings.geoip_db.is_some()

@@ -189,6 +189,7 @@ impl From<Refusal> for Problem {
                 refused(ProblemKind::Conflict, "too_many_events")
             }
             Refusal::Fixed => Self::invalid("destination", format_args!("cannot change: {refusal}")),
+            Refusal::NotInSplit => refused(ProblemKind::Conflict, "not_in_split"),
             Refusal::Started => refused(ProblemKind::Conflict, "link_started"),
             Refusal::Erased => refused(ProblemKind::Conflict, "link_erased"),
             Refusal::Contradiction(cause) => Self::invalid(cause.field(), cause),

@@ -16,6 +16,8 @@ pub struct ServiceSettings {
     pub upload_dir: PathBuf,
     /// For a create that does not say. It never applies to a permanent redirect, nor to an import.
     pub default_editable: bool,
+    /// Whether YOURLS's `shorturl` asks for `reuse`.
+    pub yourls_unique_urls: bool,
     /// Schemes that destinations may have beside `http` and `https`.
     pub more_schemes: Vec<Scheme>,
     /// Whether visitors' countries are known. If not, a rule on country gets a warning.

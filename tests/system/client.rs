@@ -387,3 +387,27 @@ fn a_link_gets_its_properties_from_flags_and_is_edited_frozen_and_erased() {
     let history = link(&["history", "app"]).run();
     assert!(history.contains("erased") && !history.contains("example"), "{history}");
 }
+
+#[test]
+fn a_campaign_is_run_from_the_command_line() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let link = |arguments: &[&str]| link(&server, arguments);
+    let create =
+        ["create", "https://example.com/a?q=x+y%2f#top", "--utm-source=news", "--utm-campaign=Spring sale"];
+    let split = ["--rule", "percent=50 https://example.com/b"];
+    let made = link(&create).args(&split).args(&["--alias=test", "--editable"]).json();
+    let utm = "utm_source=news&utm_campaign=Spring%20sale";
+    let winner = format!("https://example.com/b?{utm}");
+    assert_eq!(made["destination"], format!("https://example.com/a?q=x+y%2f&{utm}#top"));
+    assert_has(&link(&["show", "test"]).run(), &[&format!("percent=50 {winner}")]);
+    assert_has(&link(&["split", "test"]).run(), &["VISITORS", "50%", &winner]);
+    eventually("the values are offered", || link(&["utm"]).run().contains("Spring sale"));
+    assert_eq!(link(&["winner", "test", "--destination", &winner]).json()["destination"], winner);
+    assert_has(&link(&["history", "test"]).run(), &["percent=50", "rules_changed"]);
+
+    assert_has(&link(&create).args(&split).args(&["--alias=fixed"]).output().stderr, &["--editable"]);
+    assert_has(&link(&["winner", "fixed", "--destination", &winner]).fails_with(1), &["goes on for good"]);
+    link(&create).args(&["--rule", "percent=half https://example.com/b"]).fails_with(2);
+    assert_eq!(link(&create).args(&["--reuse"]).run(), link(&create).args(&["--reuse"]).run());
+}

@@ -52,6 +52,10 @@ const TABLE: &[Row] = &[
     ("POST", "/v1/links/$link/enable", "", WriteOwn),
     ("POST", "/v1/links/$link/expire", "", WriteOwn),
     ("POST", "/v1/links/$link/freeze", "", WriteOwn),
+    ("GET", "/v1/links/$link/split", "", ReadOwn),
+    ("POST", "/v1/links/$link/winner", r#"{"destination": "https://example.com/"}"#, WriteOwn),
+    ("GET", "/v1/utm", "", Read),
+    ("GET", "/v1/utm?owner=carol", "", Admin),
     ("POST", "/v1/links/$link/erase", "", Admin),
     ("POST", "/v1/links/$link/transfer", r#"{"owner": "carol"}"#, Admin),
     ("GET", "/v1/analytics", "", Read),
@@ -140,6 +144,9 @@ const TABLE: &[Row] = &[
     ("POST", "/-/links/$link/expire", "", WriteOwn),
     ("GET", "/-/links/$link/freeze", "", WriteOwn),
     ("POST", "/-/links/$link/freeze", "", WriteOwn),
+    ("GET", "/-/links/$link/winner?version=2&share=1", "", WriteOwn),
+    ("POST", "/-/links/$link/winner", "version=2&destination=https://example.com/", WriteOwn),
+    ("GET", "/-/existing?destination=https://example.com/", "", Read),
     ("GET", "/-/links/$link/erase", "", Admin),
     ("POST", "/-/links/$link/erase", "", Admin),
     ("POST", "/-/links/$link/transfer", "owner=carol", Admin),
@@ -418,7 +425,8 @@ impl World<'_> {
         let (api, admin) = (&self.server.admin, &self.admin);
         match name {
             "$link" => {
-                let link = api.link_with(label, json!({"editable": true, "tags": [label]}));
+                let share = json!({"if": {"percent": 50}, "destination": "https://example.com/"});
+                let link = api.link_with(label, json!({"editable": true, "tags": [label], "rules": [share]}));
                 api.post(&link.route("/transfer"), json!({"owner": "alice"}));
                 eventually_eq(|| api.list(&format!("owner=alice&alias={label}")).len(), 1);
                 link.id

@@ -170,7 +170,7 @@ async fn make(service: &Service, caller: &Caller, body: ShortUrlBody) -> Answer<
     if prefix.is_some() && slug.is_none() {
         return Err(ShlinkError::invalid("pathPrefix", "pathPrefix needs a customSlug".into()));
     }
-    let draft = LinkDraft {
+    let mut draft = LinkDraft {
         destination: body.long_url.unwrap_or_default(),
         // Shlink puts hyphens for spaces.
         alias: slug.map(|slug| prefix.unwrap_or_default() + &slug.trim().replace(' ', "-")),
@@ -183,14 +183,20 @@ async fn make(service: &Service, caller: &Caller, body: ShortUrlBody) -> Answer<
         forward_query: body.forward_query.or(Some(true)),
         ..LinkDraft::default()
     };
-    if body.find_if_exists == Some(true)
-        && let Some(link) = existing(service, caller, &draft).await?
-    {
-        return Ok(link);
+    if body.find_if_exists == Some(true) {
+        if let Some(link) = existing(service, caller, &draft).await? {
+            return Ok(link);
+        }
+        // The list may lack the newest links, and `reuse` does not. But it ignores tags, and makes no link editable.
+        let has_tags = draft.tags.as_ref().is_some_and(|tags| !tags.is_empty());
+        draft.reuse = Some(!has_tags && !service.core.settings.default_editable);
     }
-    let slug = draft.alias.clone();
-    let created = service.core.acknowledged(service.commands.create_link(caller, draft, None)).await;
-    Ok(created.map_err(|problem| ShlinkError::of_create(problem, slug.as_deref()))?.link)
+    let create = |draft| service.core.acknowledged(service.commands.create_link(caller, draft, None));
+    let mut created = create(draft.clone()).await;
+    if created.as_ref().is_err_and(|problem| problem.code == "projection_behind") {
+        created = create(LinkDraft { reuse: None, ..draft.clone() }).await;
+    }
+    Ok(created.map_err(|problem| ShlinkError::of_create(problem, draft.alias.as_deref()))?.link)
 }
 
 /// A link of the caller's own that has all that the draft asks for.
@@ -209,7 +215,9 @@ async fn existing(service: &Service, caller: &Caller, draft: &LinkDraft) -> Resu
     };
     let fits = |link: &LinkDetails| {
         matches!(link.state.as_str(), "active" | "scheduled")
+            && link.owner == caller.owner()
             && !link.properties.has_password
+            && (!link.properties.editable || service.core.settings.default_editable)
             && link.destination == url.as_str()
             && draft.tags.iter().flatten().all(|tag| link.tags.contains(tag))
             && draft.max_visits == link.properties.max_visits
@@ -225,9 +233,12 @@ async fn existing(service: &Service, caller: &Caller, draft: &LinkDraft) -> Resu
         oldest = page.links.into_iter().rev().find(fits).or(oldest);
         filter.cursor = page.next_cursor;
         if filter.cursor.is_none() || read >= 1000 {
-            return Ok(oldest);
+            break;
         }
     }
+    // The list may still show a link that has just been stopped or given away.
+    let Some(listed) = oldest else { return Ok(None) };
+    Ok(service.core.find_link(caller, &listed.short_url).await?.filter(fits))
 }
 
 pub(super) async fn load(

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::{
     ServerFlags,
+    campaigns::UtmFlags,
     properties::{ChangeableFlags, CreationFlags},
     records,
 };
@@ -42,6 +43,9 @@ pub struct Create {
     /// Pass the visitor's query string on to the destination
     #[arg(long)]
     forward_query: bool,
+    /// If you have an active, fixed, plain link to this URL, print that and make no other
+    #[arg(long)]
+    reuse: bool,
     /// Makes the same command, run again within 24 hours, give the same link [default: a new key for each run]
     #[arg(long, value_name = "KEY", value_parser = parse_key)]
     idempotency_key: Option<String>,
@@ -54,6 +58,8 @@ pub struct Create {
     creation: CreationFlags,
     #[command(flatten)]
     changeable: ChangeableFlags,
+    #[command(flatten)]
+    utm: UtmFlags,
 }
 
 impl Create {
@@ -69,13 +75,20 @@ impl Create {
             title: self.title,
             tags: Some(self.tags),
             forward_query: Some(self.forward_query),
+            reuse: self.reuse.then_some(true),
             ..LinkDraft::default()
         };
         self.creation.add_to_draft(&mut draft);
         self.changeable.add_to_draft(&mut draft)?;
+        self.utm.add_to_draft(&mut draft);
         match api.send(Method::POST, "/v1/links", &json!(draft), Some(&key)) {
             Ok(link) => records::print(link, self.json, |link: LinkDetails| {
                 records::note_warnings(&link);
+                if !link.properties.editable && link.properties.has_split() {
+                    output::note(
+                        "This link is fixed, so its split goes on for good. Only an --editable one can get a winner.",
+                    );
+                }
                 output::line(link.short_url)
             }),
             Err(error) if error.is_in_doubt() => {

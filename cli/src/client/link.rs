@@ -7,8 +7,16 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::{
-    Api, bulk::Bulk, create::Create, find::LinkSelector, list::List, properties::ChangeableFlags,
-    qr::QrCommand, records, stats::StatsCommand,
+    Api,
+    bulk::Bulk,
+    campaigns::{self, UtmCommand, WinnerCommand},
+    create::Create,
+    find::LinkSelector,
+    list::List,
+    properties::ChangeableFlags,
+    qr::QrCommand,
+    records,
+    stats::StatsCommand,
 };
 use crate::{
     output::{agrees, can_ask},
@@ -63,6 +71,12 @@ pub enum LinkCommand {
         #[arg(long, value_name = "NAME", alias = "to")]
         owner: String,
     },
+    /// Compare the shares of a split test
+    Split(LinkSelector),
+    /// End an editable link's split test, and send its visitors to the winner
+    Winner(WinnerCommand),
+    /// List the UTM values that your links use
+    Utm(UtmCommand),
     /// Tag, disable, enable or expire several links, or all that a filter finds
     Bulk(Bulk),
     /// List everything that happened to a link
@@ -186,6 +200,9 @@ impl LinkCommand {
                     records::print_history,
                 )
             }
+            Self::Split(target) => campaigns::show_split(&target),
+            Self::Winner(winner) => winner.run(),
+            Self::Utm(utm) => utm.run(),
             Self::Bulk(bulk) => bulk.run(),
             Self::Stats(stats) => stats.run(),
         }

@@ -3,6 +3,7 @@
 mod abuse;
 mod api;
 mod bulk;
+mod campaigns;
 mod click_filters;
 mod connection;
 mod create;

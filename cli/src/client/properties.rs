@@ -22,7 +22,7 @@ const PASSWORD_VARIABLE: &str = "LINKSTONE_LINK_PASSWORD";
 #[command(next_help_heading = "Visitors")]
 pub struct ChangeableFlags {
     /// Send some visitors elsewhere, as in 'os=ios country=DE,AT https://example.com/app'. Conditions are os, device,
-    /// country and language. Repeat the flag for more rules; the first match wins
+    /// country, language, and percent for a split test. Repeat the flag for more rules; the first match wins
     #[arg(long = "rule", value_name = "RULE", value_parser = parse_rule)]
     rules: Vec<RuleSpec>,
     /// When it begins to redirect: 2h, a date or a time
@@ -114,6 +114,9 @@ pub fn lines(properties: &PropertiesView, visits_left: Option<u64>) -> Vec<(&'st
 /// A rule as `--rule` takes it.
 pub fn describe_rule(rule: &Value) -> String {
     let conditions = rule["if"].as_object().into_iter().flatten().map(|(name, values)| {
+        if values.is_number() {
+            return format!("{name}={values} ");
+        }
         let values = values.as_array().into_iter().flatten().filter_map(Value::as_str);
         format!("{name}={} ", Vec::from_iter(values).join(","))
     });
@@ -146,12 +149,17 @@ fn parse_rule(text: &str) -> Result<RuleSpec, &'static str> {
     let mut lists = Map::new();
     for condition in conditions.split_whitespace() {
         let (name, values) = condition.split_once('=').ok_or(FORM)?;
-        if lists.insert(name.to_owned(), values.split(',').collect()).is_some() {
+        let mut value: Value = values.split(',').collect();
+        if name == "percent" {
+            let percent = values.trim_end_matches('%').parse::<u32>();
+            value = percent.map_err(|_| "percent is a whole number from 1 to 100")?.into();
+        }
+        if lists.insert(name.to_owned(), value).is_some() {
             return Err("a condition is named twice; put commas between its values");
         }
     }
     serde_json::from_value(json!({"if": lists, "destination": destination}))
-        .map_err(|_| "the conditions are os, device, country and language")
+        .map_err(|_| "the conditions are os, device, country, language and percent")
 }
 
 #[cfg(test)]

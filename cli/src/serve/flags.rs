@@ -116,6 +116,10 @@ pub struct ServeFlags {
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_DEFAULT_EDITABLE", value_parser = BoolishValueParser::new())]
     pub default_editable: bool,
+    /// Answer YOURLS's clients with the link that they already have to a URL, as YOURLS_UNIQUE_URLS does
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_YOURLS_UNIQUE_URLS", value_parser = BoolishValueParser::new())]
+    pub yourls_unique_urls: bool,
     /// insensitive or sensitive, for the default domain. Stored, and fixed by its first link [default: insensitive]
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_ALIAS_CASE", value_name = "RULE")]
@@ -263,6 +267,7 @@ impl ServeFlags {
             allow_schemes: self.allow_schemes,
             cors_origins: self.cors_origins,
             default_editable: self.default_editable,
+            yourls_unique_urls: self.yourls_unique_urls,
             alias_case: self.alias_case,
             languages_dir: self.languages_dir,
             geoip_db: self.geoip_db,

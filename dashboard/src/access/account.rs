@@ -28,6 +28,7 @@ struct Account<'a> {
     person: Option<Person>,
     sign_ins: Vec<SignIn>,
     takes_passwords: bool,
+    bookmarklet: String,
 }
 
 pub(super) async fn show(State(service): App, page: PageContext) -> PageResult {
@@ -78,6 +79,22 @@ async fn draw(service: &Service, page: &PageContext, form: &Form) -> PageResult 
     let sign_ins = service.core.directory.sign_ins(caller, caller.id()).await?;
     Ok(render(
         form.status(),
-        &Account { page, form, person, sign_ins, takes_passwords: service.core.directory.rules.password },
+        &Account {
+            page,
+            form,
+            person,
+            sign_ins,
+            takes_passwords: service.core.directory.rules.password,
+            bookmarklet: bookmarklet(service, page),
+        },
     ))
+}
+
+/// Opens the form in a new tab, for the team of this page. The page that it is run on gets no handle on that tab.
+fn bookmarklet(service: &Service, page: &PageContext) -> String {
+    let form_url = service.core.base_url().origin().ascii_serialization() + &page.root;
+    // A browser decodes percent signs before it runs the script, and the URL of a team may have some.
+    let literal = serde_json::Value::from(form_url).to_string().replace('%', "%25");
+    let query = "new URLSearchParams({destination:location.href,title:document.title.slice(0,200)})";
+    format!("javascript:void open({literal}+'?'+{query},'_blank','noopener')")
 }

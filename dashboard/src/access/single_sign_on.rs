@@ -25,8 +25,8 @@ const COOKIE_PREFIX: &str = "linkstone_oidc_";
 /// The oldest makes room.
 const MAX_UNDER_WAY: usize = 4;
 const TIME_AT_THE_PROVIDER: TimeDelta = TimeDelta::minutes(15);
-/// Longer addresses would not fit a request's headers.
-const MAX_NEXT_BYTES: usize = 512;
+/// As it is encoded in its cookie. Longer addresses would not fit a request's headers.
+const MAX_NEXT_BYTES: usize = 1536;
 
 /// A link and not a form leads here, since the content security policy lets no form end at another site.
 pub(super) async fn start(
@@ -37,10 +37,7 @@ pub(super) async fn start(
     headers: HeaderMap,
     query: Form,
 ) -> PageResult {
-    let mut next = query.get("next");
-    if next.len() > MAX_NEXT_BYTES {
-        next = "";
-    }
+    let next = shortened_to_fit(query.get("next"));
     let attempt = Attempt { other_account: query.has("other"), refused_scopes: 0 };
     let mut response = begin(&service, &page, &provider, attempt, next).await?;
     let under_way =
@@ -111,6 +108,13 @@ async fn begin(
     ))
 }
 
+/// The bookmarklet's address ends in a title, which is the first thing to give up.
+fn shortened_to_fit(next: &str) -> &str {
+    let without_title = next.split_once("&title=").map_or(next, |(before, _)| before);
+    let fits = |next: &&str| Form::default().with("next", next).url("").len() <= MAX_NEXT_BYTES;
+    [next, without_title].into_iter().find(fits).unwrap_or_default()
+}
+
 fn cookie_name(state: &str) -> String {
     format!("{COOKIE_PREFIX}{:.8}", digest([state]))
 }
@@ -136,4 +140,18 @@ async fn redeem(
     // It may add a person, or take roles away.
     let sign_in = async { Ok(service.core.directory.sign_in_with_provider(&assertion, device).await?) };
     service.core.acknowledged(sign_in).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_address_loses_its_title_before_its_destination() {
+        let destination = format!("?destination=https%3A%2F%2Fexample.com%2F{}", "a".repeat(1000));
+        let with_title = |length| format!("{destination}&title={}", "%C3%BC".repeat(length));
+        assert_eq!(shortened_to_fit(&with_title(10)), with_title(10));
+        assert_eq!(shortened_to_fit(&with_title(200)), destination);
+        assert_eq!(shortened_to_fit(&destination.repeat(2)), "");
+    }
 }

@@ -68,7 +68,7 @@ mod tests {
 
     fn history() -> Vec<Event> {
         let url = |path: &str| Destination::parse(&format!("https://example.com/{path}")).unwrap();
-        let conditions = Conditions::parse(&["ios"], &[], &[], &[]).unwrap();
+        let conditions = Conditions::parse(&["ios"], &[], &[], &[], None).unwrap();
         let created = Created {
             id: uuid::Uuid::nil(),
             domain: None,

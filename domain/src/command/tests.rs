@@ -227,6 +227,7 @@ fn any_command() -> impl Strategy<Value = Command> {
         2 => "[ab]?".prop_map(|text| Command::Edit(Edit { title: Title::parse(&text).ok(), ..Edit::default() })),
         1 => Just(Command::Expire { reason: None }),
         1 => "[ab]".prop_map(|path| lead_to(&path)),
+        1 => "[ab]".prop_map(|path| Command::EndSplit { winner: Destination::from_stored(format!("https://example.com/{path}")) }),
         1 => Just(Command::Freeze),
         1 => "ada|bob".prop_map(|to| Command::Transfer { to }),
         1 => Just(Command::Sweep),

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{Redirect, forwarding};
 use crate::{
-    Destination, PasswordHash, Profile, Properties, RedirectStatus, click::Route, properties::PLAIN,
+    Destination, PasswordHash, Profile, Properties, RedirectStatus, Rules, click::Route, properties::PLAIN,
 };
 
 /// A [`Redirect`] as a node keeps it in memory: in 48 bytes, and one allocation for a plain link.
@@ -34,7 +34,7 @@ pub struct Visit<'a> {
     pub query: Option<&'a str>,
     /// What follows the alias in the path, from its slash on and still percent-encoded.
     pub rest_of_path: &'a str,
-    /// Only looked at if [`Target::depends_on_visitor`].
+    /// Only what [`Target::rules`] ask for is looked at.
     pub profile: Profile<'a>,
     /// Whether the visitor has just given the link's password.
     pub gave_password: bool,
@@ -112,8 +112,8 @@ impl Target {
         }
     }
 
-    pub fn depends_on_visitor(&self) -> bool {
-        self.properties().depends_on_visitor()
+    pub fn rules(&self) -> &Rules {
+        &self.properties().rules
     }
 
     /// Whether visitors get a form before they get the destination.

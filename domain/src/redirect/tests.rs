@@ -25,7 +25,7 @@ fn link(url: &str, set: impl FnOnce(&mut Properties)) -> Redirect {
 }
 
 fn for_iphones(properties: &mut Properties) {
-    let conditions = Conditions::parse(&["ios"], &[], &[], &[]).unwrap();
+    let conditions = Conditions::parse(&["ios"], &[], &[], &[], None).unwrap();
     let destination = Destination::parse("https://apps.example/app").unwrap();
     properties.rules = Rules::new(vec![Rule { conditions, destination }]).unwrap();
 }

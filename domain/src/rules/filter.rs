@@ -14,7 +14,7 @@ const COUNTRIES: u128 = 0xffff_ffff << 32;
 const LANGUAGES: u128 = u128::MAX << 64;
 
 impl Filter {
-    pub(super) fn of_rule(Conditions { os, device, country, language }: &Conditions) -> Self {
+    pub(super) fn of_rule(Conditions { os, device, country, language, percent: _ }: &Conditions) -> Self {
         fn any(bits: impl Iterator<Item = u128>, without_condition: u128) -> u128 {
             bits.reduce(|all, bit| all | bit).unwrap_or(without_condition)
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, InvalidRule, MAX_RULES, Rule, Rules};
+use super::{Conditions, InvalidRule, LOTS, MAX_RULES, Rule, Rules};
 use crate::{Destination, InvalidDestination, Scheme};
 
 /// As JSON. It keeps a link within one row of an export.
@@ -28,6 +28,8 @@ pub struct ConditionsSpec {
     pub country: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub language: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percent: Option<u32>,
 }
 
 /// Each message continues a sentence that starts with "rules". Rules are counted from 1.
@@ -37,6 +39,8 @@ pub enum InvalidRules {
     TooMany,
     #[error("are larger than {} KiB in all", MAX_BYTES / 1024)]
     TooLarge,
+    #[error("take {0} percent of the visitors in all, and there are only 100")]
+    TooManyShares(u32),
     #[error("are not valid: rule {0} {1}")]
     Conditions(usize, InvalidRule),
     #[error("are not valid: the destination of rule {0} {1}")]
@@ -55,6 +59,9 @@ impl Rules {
             rules.push(Rule { conditions, destination });
         }
         let rules = Self::new(rules).map_err(|_| InvalidRules::TooMany)?;
+        if rules.percent() > LOTS {
+            return Err(InvalidRules::TooManyShares(rules.percent()));
+        }
         let fits = rules.is_empty()
             || serde_json::to_vec(&rules.to_specs()).is_ok_and(|json| json.len() <= MAX_BYTES);
         if fits { Ok(rules) } else { Err(InvalidRules::TooLarge) }
@@ -67,6 +74,7 @@ impl Rules {
                 device: conditions.device.iter().map(|device| device.as_str().to_owned()).collect(),
                 country: conditions.country.iter().map(|country| country.as_str().to_owned()).collect(),
                 language: conditions.language.clone(),
+                percent: conditions.percent,
             },
             destination: destination.to_string(),
         };
@@ -80,10 +88,10 @@ impl Rules {
 
 impl ConditionsSpec {
     pub fn parse(&self) -> Result<Conditions, InvalidRule> {
-        Conditions::parse(&self.os, &self.device, &self.country, &self.language)
+        Conditions::parse(&self.os, &self.device, &self.country, &self.language, self.percent)
     }
 
-    /// Every condition by its name, empty ones too.
+    /// Every condition but `percent` by its name, empty ones too.
     pub fn lists(&self) -> [(&'static str, &[String]); 4] {
         [("os", &self.os), ("device", &self.device), ("country", &self.country), ("language", &self.language)]
     }

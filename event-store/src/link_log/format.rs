@@ -34,7 +34,7 @@ pub(super) fn encode(event: &Event) -> Encoded {
     let reason = |reason: &Option<Reason>| reason.as_ref().map(|reason| reason.as_str().to_owned());
     match event {
         Event::Created(link) => json(
-            2,
+            format_of_rules(&link.properties.rules),
             "created",
             2,
             CreatedV2 { link: encode_link(link), properties: encode_properties(&link.properties) },
@@ -60,7 +60,7 @@ pub(super) fn encode(event: &Event) -> Encoded {
             json(2, "destination_changed", 1, DestinationChangedV1 { destination: destination.to_string() })
         }
         Event::RulesChanged { rules } => {
-            json(2, "rules_changed", 1, RulesChangedV1 { rules: encode_rules(rules) })
+            json(format_of_rules(rules), "rules_changed", 1, RulesChangedV1 { rules: encode_rules(rules) })
         }
         Event::Frozen => json(2, "frozen", 1, NoData {}),
         Event::StartChanged { starts_at } => {

@@ -5,7 +5,7 @@
 //! | --- | --- |
 //! | 1 | A column for each part of a redirect. The first release records no layout |
 //! | 2 | `terms` and `starts_at`, entries in `link_tags` that are no tags or are folded ones, tags and decoded destinations in `folded_names`, indexes for owners' searches and the sweeper, and views. `status_code` is 0 for a link with properties, and a row may still be one of layout 1 |
-//! | 3 | `folded_names` without accents. Every row has its `terms` and its true `status_code` |
+//! | 3 | `folded_names` without accents. Every row has its `terms` and its true `status_code`. `destination_key` and its index |
 
 use linkstone_domain::Tags;
 use linkstone_sql::{Dialect, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, sql};
@@ -28,23 +28,33 @@ impl Links {
         Ok(if is_as_typed { filter.clone() } else { Filter { tags, ..filter.clone() } })
     }
 
-    /// Gives a generation of the first release the columns that today's statements name. Its rows are not touched.
-    pub(super) async fn adopt_first_layout(&self) -> Result<()> {
+    /// Gives a generation of an earlier release the columns that today's statements name. Its rows are not touched.
+    pub(super) async fn adopt_old_layout(&self) -> Result<()> {
         let mut attempts_left = LOCK_ATTEMPTS;
         loop {
-            match self.recorded_layout().await? {
+            let recorded = self.recorded_layout().await?;
+            match recorded {
                 Some(layout) if layout > CURRENT => return Err(Error::NewerLayout(layout)),
-                Some(_) => return Ok(()),
-                None => attempts_left -= 1,
+                Some(CURRENT) => return Ok(()),
+                Some(_) if self.has_last_column().await? => return Ok(()),
+                _ => attempts_left -= 1,
             }
-            match self.add_columns().await {
+            match self.add_columns(recorded.is_none()).await {
                 Err(_) if attempts_left > 0 => tokio::time::sleep(LOCK_PAUSE).await,
                 added => return added,
             }
         }
     }
 
-    async fn add_columns(&self) -> Result<()> {
+    async fn has_last_column(&self) -> Result<bool> {
+        let select = self.db.dialect().pick(
+            "SELECT 1 FROM pragma_table_info('links') WHERE name = 'destination_key'",
+            "SELECT 1 FROM pg_attribute WHERE attrelid = to_regclass('links') AND attname = 'destination_key'",
+        );
+        Ok(self.db.fetch_optional(sql(select)).await?.is_some())
+    }
+
+    async fn add_columns(&self, is_of_first_release: bool) -> Result<()> {
         let mut tx = self.db.begin().await?;
         if tx.dialect() == Dialect::Postgres {
             tx.script(LOCK_TIMEOUT).await?;
@@ -52,9 +62,14 @@ impl Links {
         // The checkpoint first, as the projector does, or the two would deadlock.
         let lock = sql("UPDATE links_checkpoint SET generation = generation RETURNING generation");
         let generation = tx.fetch_one(lock).await?.count("generation")?;
-        tx.script("ALTER TABLE links ADD COLUMN terms TEXT; ALTER TABLE links ADD COLUMN starts_at BIGINT")
+        if is_of_first_release {
+            tx.script(
+                "ALTER TABLE links ADD COLUMN terms TEXT; ALTER TABLE links ADD COLUMN starts_at BIGINT",
+            )
             .await?;
-        record(&mut tx, generation, 1).await?;
+            record(&mut tx, generation, 1).await?;
+        }
+        tx.script("ALTER TABLE links ADD COLUMN destination_key BIGINT").await?;
         Ok(tx.commit().await?)
     }
 

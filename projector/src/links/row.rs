@@ -4,6 +4,7 @@ use linkstone_domain::{Alias, DisabledBy, Host, Link, LinkKey, Redirect, Tags, T
 use linkstone_event_store::Position;
 use linkstone_sql::{ByteLimit, Row, Rows, Tx, Value, row, sql};
 
+use super::destination_key;
 use crate::{Error, Result};
 
 /// A row of layout 1 has no `terms`. This spells them from its columns, as version 1 of the encoding does.
@@ -26,10 +27,10 @@ pub(super) const COLUMNS: &str = concat!(
 
 /// Every column, in the order of [`encode`] and of the table.
 #[rustfmt::skip]
-pub(super) const STORED_COLUMNS: [&str; 21] = [
+pub(super) const STORED_COLUMNS: [&str; 22] = [
     "seq", "key", "id", "domain", "alias", "destination", "status_code", "forward_query", "owner", "created_at",
     "expires_at", "title", "tags", "imported_clicks", "disabled", "expiry_recorded", "version", "destination_host",
-    "folded_names", "terms", "starts_at",
+    "folded_names", "terms", "starts_at", "destination_key",
 ];
 
 /// A page of rows ends once they have this much text, however many were asked for.
@@ -147,6 +148,7 @@ pub(super) fn encode(LinkRow { seq, key, link }: &LinkRow) -> [Value; STORED_COL
         search::text(link),
         link.redirect().terms(),
         link.properties.starts_at,
+        destination_key::of_link(link),
     ]
 }
 

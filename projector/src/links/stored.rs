@@ -86,6 +86,7 @@ impl StoredLink {
             names.retain(|name| *name != "folded_names");
         }
         if self.layout < 3 {
+            names.retain(|name| *name != "destination_key");
             names.retain(|name| *name != "status_code" || differs(&(name, Value::from(0_u64))));
         }
         if self.layout == 1 {

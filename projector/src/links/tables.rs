@@ -10,12 +10,13 @@ use crate::{Error, Links, Result};
 const CONNECTIONS_FOR_TWO_BUILDS: usize = 6;
 
 /// These have an entry for every row. Building them after a load is about three times faster than keeping them up.
-const FULL_INDEXES: [(&str, &str); 6] = [
+const FULL_INDEXES: [(&str, &str); 7] = [
     ("key", "links_next (key)"),
     ("age", "links_next (created_at, seq)"),
     ("owner", "links_next (owner, created_at, seq)"),
     ("owner_seq", "links_next (owner, seq)"),
     ("destination_host", "links_next (destination_host, created_at, seq)"),
+    ("destination", "links_next (destination_key, seq)"),
     ("tag", "link_tags_next (tag, created_at, seq)"),
 ];
 
@@ -33,7 +34,7 @@ impl Links {
         let generation = sql("SELECT generation FROM links_checkpoint");
         // Every command comes by here, and on SQLite the lock may be with a rebuild for as long as an index takes.
         if self.db.fetch_one(generation.clone()).await?.count("generation")? > 0 {
-            return self.adopt_first_layout().await;
+            return self.adopt_old_layout().await;
         }
         let mut tx = self.db.begin_locked("first generation").await?;
         if tx.fetch_one(generation).await?.count("generation")? == 0 {
@@ -144,7 +145,8 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
              destination_host {ordered_text} NOT NULL,
              folded_names     TEXT NOT NULL,
              terms            TEXT NOT NULL,
-             starts_at        {int}
+             starts_at        {int},
+             destination_key  {int}
          );
          CREATE TABLE link_tags_next (
              seq        {int} NOT NULL,

@@ -221,8 +221,12 @@ impl Node {
 
     fn visit<'r>(&self, target: &Target, request: &'r Parts, peer: IpAddr) -> Visit<'r> {
         let mut visit = Visit { query: request.uri.query(), ..Visit::default() };
-        if target.depends_on_visitor() {
+        let rules = target.rules();
+        if rules.reads_profile() {
             visit.profile = self.visitors.profile(request, peer);
+        }
+        if rules.has_split() {
+            visit.profile.lot = self.visitors.lot(target.id(), request, peer);
         }
         visit
     }

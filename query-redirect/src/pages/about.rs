@@ -53,6 +53,9 @@ impl AboutPage<'_> {
             let values = Vec::from_iter(values.iter().map(word)).join(&or);
             parts.push(language.format(&format!("rule-{name}"), [("values", values.into())]));
         }
+        if let Some(percent) = conditions.percent {
+            parts.push(language.count("rule-percent", percent.into()));
+        }
         let and = |first: String, second: String| {
             language.format("rule-and", [("first", first.into()), ("second", second.into())])
         };

@@ -13,3 +13,4 @@ mod ownership;
 mod properties;
 mod queries;
 mod rate_limits;
+mod reuse;

@@ -5,6 +5,7 @@ mod admin;
 mod brand;
 mod browser;
 mod bulk;
+mod campaigns;
 mod controls;
 mod domains;
 mod drafts;

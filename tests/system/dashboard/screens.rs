@@ -242,6 +242,47 @@ fn full_of_clicks() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn of_a_campaign() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let destination = format!("https://example.com/sale?utm_source={:.32}", LONG);
+    let rules = json!([
+        {"if": {"percent": 30}, "destination": "https://example.com/sale-b"},
+        {"if": {"percent": 20, "os": ["ios"]}, "destination": format!("https://example.com/{LONG}/{LONG}")},
+    ]);
+    let link = server
+        .admin
+        .create(json!({"alias": "sale", "destination": destination, "rules": rules, "editable": true}));
+    let fixed = server
+        .admin
+        .create(json!({"alias": LONG, "destination": destination, "rules": rules, "max_visits": 9}));
+    let clicks = (0..3000).map(|n| {
+        let mut click =
+            past_click(&link, 0).with(Dimension::Destination, ["1", "1", "1.0", "1", "1.0", "1.1"][n % 6]);
+        click.visitor = 1 + n as u32 % 1200;
+        click
+    });
+    append_clicks(&deployment, clicks.collect());
+    eventually_eq(|| server.admin.get(&link.route("/split")).json()["shares"][2]["clicks"].take(), 1500);
+
+    let mut tour = Tour::new(&server);
+    enter(&tour.browser, &server, "");
+    tour.visit(
+        "form-filled-in",
+        &format!("?destination=https://example.com/sale&title=Sale&utm_source={:.32}", LONG),
+    );
+    tour.browser.click("#rules summary");
+    tour.check("form-rules");
+    tour.send("form-sent", &[], ".create .primary");
+    tour.visit("split", &path(&link, "?visitor=An+iPhone"));
+    tour.send("winner", &[], ".split a");
+    tour.visit("split-fixed", &path(&fixed, "?channel=a+b"));
+    tour.visit("bookmarklet", "account");
+    tour.finish();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn full_of_people() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&["--allow-private-webhooks"]);

@@ -5,6 +5,7 @@ mod limits;
 mod passwords;
 mod paths;
 mod rules;
+mod splits;
 
 use linkstone_tests::{BROWSER, Client, Response};
 

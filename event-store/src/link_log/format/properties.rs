@@ -37,6 +37,8 @@ pub struct RuleV1 {
     pub country: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub language: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub percent: Option<u32>,
     pub destination: String,
 }
 
@@ -65,17 +67,22 @@ pub fn decode_properties(stored: PropertiesV1) -> Result<Properties, String> {
     })
 }
 
+/// The first format that has these rules.
+pub fn format_of_rules(rules: &Rules) -> u64 {
+    if rules.has_split() { 4 } else { 2 }
+}
+
 pub fn encode_rules(rules: &Rules) -> Vec<RuleV1> {
     let encode = |RuleSpec { conditions, destination }| {
-        let ConditionsSpec { os, device, country, language } = conditions;
-        RuleV1 { os, device, country, language, destination }
+        let ConditionsSpec { os, device, country, language, percent } = conditions;
+        RuleV1 { os, device, country, language, percent, destination }
     };
     rules.to_specs().into_iter().map(encode).collect()
 }
 
 pub fn decode_rules(rules: Vec<RuleV1>) -> Result<Rules, String> {
-    let decode = |RuleV1 { os, device, country, language, destination }| {
-        let conditions = Conditions::parse(&os, &device, &country, &language)
+    let decode = |RuleV1 { os, device, country, language, percent, destination }| {
+        let conditions = Conditions::parse(&os, &device, &country, &language, percent)
             .map_err(|cause| format!("a rule {cause}"))?;
         Ok(Rule { conditions, destination: Destination::from_stored(destination) })
     };
