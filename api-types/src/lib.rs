@@ -24,6 +24,7 @@ mod qr;
 mod report;
 mod rule;
 mod share;
+mod statement;
 mod token;
 
 pub use abuse::{BlockList, BlockView, NewBlock, OwnerStanding, Suspension, TakedownView};
@@ -45,7 +46,9 @@ pub use import::{
     ImportLine, ImportProgress, ImportReport, ImportShape, ImportedColumn, Placement, PreviewedLink,
     RowProblem,
 };
-pub use link::{EnforcementDetails, LinkDetails, ReasonBody, TransferBody, UnconfirmedNode, Warning};
+pub use link::{
+    EnforcementDetails, HealthView, LinkDetails, ReasonBody, TransferBody, UnconfirmedNode, Warning,
+};
 pub use list::{LinkList, ListFilter};
 pub use owner::{
     MemberEdit, MemberList, MemberView, OwnerList, OwnerSettingsEdit, OwnerSettingsView, OwnerView,
@@ -60,4 +63,5 @@ pub use report::{
     TopLink, TopQuery,
 };
 pub use share::{ShareDraft, ShareFilter, ShareList, ShareView};
+pub use statement::{AboutLink, KeySet, LinkClaims, SigningKeyView};
 pub use token::{TokenDraft, TokenFilter, TokenList, TokenView};

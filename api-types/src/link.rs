@@ -61,10 +61,43 @@ pub struct LinkDetails {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     pub warnings: Vec<Warning>,
+    /// Only if its owner has `check_destinations`, and its present destinations have been checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub health: Option<HealthView>,
     /// Only in the answer to a command that affects redirects.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub enforcement: Option<EnforcementDetails>,
+}
+
+/// What the latest check of a link's destinations found.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Health)]
+pub struct HealthView {
+    /// `ok`, `unknown`, `failing`, or `broken` after three failures in a row.
+    #[schema(example = "broken")]
+    pub state: String,
+    /// For people. `null` if the state is `ok`.
+    #[schema(required, example = "it answers 404 Not Found")]
+    pub reason: Option<String>,
+    /// The rule whose destination the reason is about, counted from 1. `null` for the main destination.
+    #[schema(required)]
+    pub rule: Option<u32>,
+    pub checked_at: DateTime<Utc>,
+    #[schema(required)]
+    pub failing_since: Option<DateTime<Utc>>,
+}
+
+impl HealthView {
+    /// The reason, and the rule that it is about.
+    pub fn cause(&self) -> String {
+        let reason = self.reason.as_deref().unwrap_or("it answers");
+        match self.rule {
+            Some(rule) => format!("{reason} (the destination of rule {rule})"),
+            None => reason.to_owned(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -33,6 +33,9 @@ pub struct ListFilter {
     pub q: Option<String>,
     /// Exactly this `external_id`.
     pub external_id: Option<String>,
+    /// `broken` finds the links whose destination has died, up to 100,000 of them.
+    #[param(pattern = "^broken$")]
+    pub health: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

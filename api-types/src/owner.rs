@@ -18,6 +18,9 @@ pub struct OwnerSettingsEdit {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, example = "90d")]
     pub erase_expired_after: Option<Option<String>>,
+    /// Whether its links' destinations are asked for about daily, to find those that have died.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_destinations: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -25,6 +28,7 @@ pub struct OwnerSettingsView {
     pub may_erase: bool,
     #[schema(required, example = "90d")]
     pub erase_expired_after: Option<String>,
+    pub check_destinations: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -10,6 +10,7 @@ mod extract;
 mod feeds;
 mod foreign;
 mod ignored;
+mod keys;
 mod links;
 mod meter;
 mod openapi;
@@ -118,6 +119,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(tokens::create, tokens::list))
         .routes(routes!(tokens::revoke))
         .routes(routes!(audit_log::list))
+        .routes(routes!(keys::rotate))
         .routes(routes!(abuse::suspend))
         .routes(routes!(abuse::resume))
         .routes(routes!(openapi::serve))

@@ -33,7 +33,7 @@ use crate::{Service, reply::problem_body, reply::status_of_problem};
         (name = "Teams", description = "For admins: owners, their settings and their members."),
         (name = "People", description = "For admins: everyone who can sign in to the dashboard."),
         (name = "Tokens", description = "For admins: the secrets with which programs use this API."),
-        (name = "Audit", description = "For admins: who has changed people, teams, tokens, feeds, domains and blocks."),
+        (name = "Audit", description = "For admins: who has changed people, teams, tokens, feeds, domains and blocks, and the key that signs statements."),
         (name = "Service", description = "About the API itself."),
     ),
     components(schemas(ProblemBody)),

@@ -7,6 +7,7 @@ mod baseline;
 mod batches;
 mod block;
 mod bulk;
+mod checks;
 mod citus;
 mod duckdb;
 mod expiries;
@@ -93,6 +94,8 @@ enum Benchmark {
     Citus,
     /// Redirects with and without a feed of all clicks
     Feeds,
+    /// Redirects with and without checks of 100,000 destinations
+    Checks,
     /// 100,000 links in batches of 1,000, on SQLite and PostgreSQL, against pgbench
     Batches,
     /// Recording 100,000 links that expire at one moment, on SQLite and PostgreSQL
@@ -135,6 +138,7 @@ fn main() {
             Benchmark::Bulk => bulk::import_and_rebuild(&options),
             Benchmark::Citus => citus::run(&options),
             Benchmark::Feeds => feeds::run(&options),
+            Benchmark::Checks => checks::run(&options),
             Benchmark::Batches => batches::run(&options),
             Benchmark::Expiries => expiries::run(),
             Benchmark::Reports => reports::run(&options),

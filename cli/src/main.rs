@@ -62,6 +62,8 @@ enum Cli {
     Group(operate::Operator<operate::GroupCommand>),
     /// Add, set up, list and remove short domains
     Domain(operate::Managing<operate::DomainCommand>),
+    /// List and rotate the keys that sign statements about links
+    Key(operate::Managing<operate::KeyCommand>),
     /// List, retry and discard click batches that could not be counted
     DeadLetter(operate::Operator<operate::DeadLetterCommand>),
     /// Watch, rebuild and verify the read models
@@ -119,6 +121,7 @@ fn main() -> ExitCode {
         Cli::Member(command) => block_on(command.run(operate::MemberCommand::run)),
         Cli::Group(command) => block_on(command.run_on_link_side(operate::GroupCommand::run)),
         Cli::Domain(command) => block_on(command.run(operate::DomainCommand::run)),
+        Cli::Key(command) => block_on(command.run(operate::KeyCommand::run)),
         Cli::DeadLetter(command) => block_on(command.run(operate::DeadLetterCommand::run)),
         Cli::Projection(command) => block_on(command.run(operate::ProjectionCommand::run)),
         Cli::Audit(command) => block_on(command.run()),

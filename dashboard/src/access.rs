@@ -35,6 +35,7 @@ pub(crate) fn routes() -> Router<Arc<Service>> {
         .route("/-/account/sign-ins", post(account::end_sign_in))
         .route("/-/team", get(team::show).post(team::invite))
         .route("/-/team/erasure", post(team::set_erasure))
+        .route("/-/team/checks", post(team::set_checks))
         .route("/-/team/{id}/role", post(team::set_role))
         .route("/-/team/{id}/remove", get(team::ask_to_remove).post(team::remove))
         .route("/-/people", get(people::list).post(people::invite))

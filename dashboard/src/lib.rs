@@ -133,6 +133,7 @@ fn pages(service: Arc<Service>) -> Router {
         .route("/-/domains/{host}/remove", get(domains::ask_to_remove).post(domains::remove))
         .merge(access::routes())
         .route("/-/system", get(system::show))
+        .route("/-/system/key", post(system::rotate_key))
         .route("/-/dead-letters/{id}/retry", post(system::retry))
         .route("/-/dead-letters/{id}/discard", get(system::ask_to_discard).post(system::discard))
         .route("/-/api", get(reference::show))

@@ -24,7 +24,7 @@ use crate::{
 const PAGE_LINKS: usize = 25;
 /// The fields that the page's address can fill in, beside the UTM parameters.
 const FILLED_IN: [&str; 2] = ["destination", "title"];
-pub(crate) const FILTERS: &str = "q state tag domain owner external_id";
+pub(crate) const FILTERS: &str = "q state tag domain owner external_id health";
 
 #[derive(Template)]
 #[template(path = "links.html")]
@@ -39,6 +39,8 @@ struct LinksTemplate<'a> {
     paging: Paging,
     domains: DomainChoices,
     default_editable: bool,
+    /// Whether the list can be filtered by health.
+    has_checks: bool,
     utm_values: UtmValues,
     /// The team's links to the form's destination.
     existing: Vec<LinkDetails>,
@@ -144,6 +146,8 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
             older.retain(|link| link.id != created.id);
         }
     }
+    let checked = service.core.directory.owners_with_checks().await.unwrap_or_default();
+    let has_checks = checked.iter().any(|owner| caller.can(Action::ReadLinksOf(owner)));
     let status = if form.status().is_success() { query.status() } else { form.status() };
     Ok(render(
         status,
@@ -160,6 +164,7 @@ async fn show(service: &Service, page: &PageContext, form: &Form, query: Form) -
             utm_values,
             existing,
             older,
+            has_checks,
         },
     ))
 }
@@ -189,6 +194,7 @@ pub(crate) fn filter_of(query: &Form) -> ListFilter {
         domain: query.filled("domain"),
         owner: query.filled("owner"),
         external_id: query.filled("external_id"),
+        health: query.filled("health"),
         ..ListFilter::default()
     }
 }

@@ -4,11 +4,11 @@ use askama::Template;
 use axum::{Extension, extract::State};
 use linkstone_analytics_projector::{ClicksStatus, DeadLetter};
 use linkstone_api::{Service, UntrustedProxy};
-use linkstone_api_types::FeedView;
+use linkstone_api_types::{FeedView, KeySet};
 use linkstone_event_store::{Lease, backup::BackupState};
 use linkstone_identity::Action;
 use linkstone_projector::Status as LinksStatus;
-use linkstone_service_core::Problem;
+use linkstone_service_core::{Problem, within_deadline};
 
 use crate::{
     App,
@@ -36,6 +36,7 @@ struct System<'a> {
     nodes: Result<Vec<Lease>, Problem>,
     dead_letters: Result<Vec<DeadLetter>, Problem>,
     feeds: Result<Vec<FeedView>, Problem>,
+    keys: Result<KeySet, Problem>,
     proxy: MaybeProxy,
 }
 
@@ -87,20 +88,26 @@ pub(crate) async fn discard(
     Ok(page.tell("system", "The dead letter is discarded."))
 }
 
+pub(crate) async fn rotate_key(State(service): App, page: PageContext, _: Posted) -> PageResult {
+    service.management.rotate_key(page.caller()?).await?;
+    Ok(page.tell("system", "A new key signs statements from now on."))
+}
+
 async fn draw(service: &Service, page: &PageContext, proxy: MaybeProxy, form: &Form) -> PageResult {
     let caller = page.caller()?;
     caller.authorize(Action::Operate)?;
-    let (links, clicks, backup, nodes, dead_letters, feeds) = tokio::join!(
+    let (links, clicks, backup, nodes, dead_letters, feeds, keys) = tokio::join!(
         service.queries.links_status(caller),
         service.queries.clicks_status(caller),
         service.queries.backup_status(caller),
         service.queries.nodes(caller),
         service.queries.dead_letters(caller),
-        service.feeds.list_feeds(caller)
+        service.feeds.list_feeds(caller),
+        within_deadline(service.management.keys())
     );
     Ok(render(
         form.status(),
-        &System { page, form, links, clicks, backup, nodes, dead_letters, feeds, proxy },
+        &System { page, form, links, clicks, backup, nodes, dead_letters, feeds, keys, proxy },
     ))
 }
 

@@ -1,5 +1,6 @@
 //! A link's state, and how events build it.
 
+use url::Url;
 use uuid::Uuid;
 
 use crate::{Alias, Destination, Event, Host, Properties, Redirect, RedirectStatus, Tags, Time, Title};
@@ -121,6 +122,18 @@ impl Link {
 
     pub fn is_erased(&self) -> bool {
         self.properties.erased
+    }
+
+    pub fn short_url(&self, base_url: &Url) -> String {
+        format!("{}/{}", self.site(base_url), self.alias.to_path())
+    }
+
+    /// What comes before the slash and the alias in its short URL.
+    pub fn site(&self, base_url: &Url) -> String {
+        match &self.domain {
+            None => base_url.as_str().trim_end_matches('/').to_owned(),
+            Some(host) => format!("{}://{host}", base_url.scheme()),
+        }
     }
 
     /// The main destination, and those of the rules.

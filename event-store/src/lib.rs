@@ -8,14 +8,17 @@ mod clock;
 mod coalesced;
 pub mod consumer;
 mod enforcement;
+mod findings;
 mod leases;
 mod link_log;
 mod settings;
 pub mod shards;
+mod signing_keys;
 
 pub use clock::Clock;
 pub use coalesced::Coalesced;
 pub use enforcement::Enforcement;
+pub use findings::{Finding, Findings};
 pub use leases::{Eviction, Lease, Leases};
 pub use link_log::{
     Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, DomainChange, Histories, HistoriesById,
@@ -24,6 +27,10 @@ pub use link_log::{
 pub use link_log::{VisitOutcome, VisitRequest, file_ref};
 use linkstone_sql::Db;
 pub use settings::{AliasLocks, Epoch, Settings};
+pub use signing_keys::{PublicKey, SigningKeys};
+
+/// Held by every change to people, teams, owners' settings and signing keys.
+pub const DIRECTORY_LOCK: &str = "directory";
 
 /// The link side of the store, on the primary. Cheap to clone.
 #[derive(Clone)]
@@ -31,6 +38,8 @@ pub struct EventStore {
     pub log: LinkLog,
     pub leases: Leases,
     pub settings: Settings,
+    pub findings: Findings,
+    pub signing_keys: SigningKeys,
     pub clock: Clock,
     pub backup: backup::BackupGate,
     db: Db,
@@ -40,12 +49,15 @@ impl EventStore {
     /// A store on a database that has the `Log` schema, with its streams there too or in EventStoreDB.
     pub async fn open(db: Db, event_store_url: Option<&str>) -> Result<Self, OpenError> {
         let clock = Clock::new(db.clone());
+        let backup = backup::BackupGate::default();
         Ok(Self {
             log: LinkLog::open(db.clone(), event_store_url).await?,
             leases: Leases::new(db.clone(), clock.clone()),
             settings: Settings::new(db.clone()),
+            findings: Findings::new(db.clone()),
+            signing_keys: SigningKeys::new(db.clone(), clock.clone(), backup.clone()),
             clock,
-            backup: backup::BackupGate::default(),
+            backup,
             db,
         })
     }

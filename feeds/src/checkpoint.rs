@@ -124,7 +124,7 @@ async fn store_clicks(tx: &mut Tx, clicks: HashMap<Uuid, Applied>) -> Result<()>
     Ok(tx.with_rows("INSERT INTO feed_clicks {rows}", rows).await.map(drop)?)
 }
 
-async fn store_items(tx: &mut Tx, mut items: HashMap<Uuid, Segments>, now: Time) -> Result<()> {
+pub async fn store_items(tx: &mut Tx, mut items: HashMap<Uuid, Segments>, now: Time) -> Result<()> {
     if items.is_empty() {
         return Ok(());
     }

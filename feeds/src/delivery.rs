@@ -29,7 +29,8 @@ use uuid::Uuid;
 use crate::{
     Error, Feed, Feeds, Item, Pause, Result, feed,
     message::{self, MESSAGE_ITEMS, Packed},
-    sender::{Failure, Message, Sender, TIMEOUT, WebhookSettings},
+    outbound::{TIMEOUT, WebhookSettings},
+    sender::{Failure, Message, Sender},
 };
 
 /// An attempt begins within the first part of its lease, and ends within the time-out.

@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 use crate::{
     Error, Feed, Feeds, Result,
-    segment::{self, Entry},
+    segment::{self, Broken, Entry},
 };
 
 /// A page ends early once its events and destinations have this much data.
@@ -36,6 +36,7 @@ pub struct Item {
 #[derive(Clone, Debug)]
 pub enum Happened {
     Event(Box<Recorded>),
+    Broken(Broken),
     Click {
         is_bot: bool,
         texts: Box<ByDimension<String>>,
@@ -185,6 +186,7 @@ impl Feeds {
                     bytes += recorded.stored.data.len();
                     (id, recorded.stored.at, Happened::Event(Box::new(recorded.clone())))
                 }
+                Entry::Broken(broken) => (broken.id(), broken.at, Happened::Broken(broken)),
                 Entry::Click { id, click, texts } => {
                     let at = Time::from_timestamp_millis(click.at_ms).unwrap_or_default();
                     let may_see = owner == link.owner || owner == EVERY_OWNER;

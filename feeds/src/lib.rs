@@ -1,16 +1,20 @@
-//! What leaves the service by itself: feeds of link events and clicks, the webhooks that post them, and CDN purges.
+//! What leaves the service by itself: feeds of link events and clicks, the webhooks that post them, CDN purges, and checks of
+//! destinations.
 //!
 //! The collector follows both logs, and sorts what happens into each feed. It stores references only, and a link's texts
 //! are read from its stream whenever an item is read. So an erasure has nothing to remove here.
 
 mod audience;
+mod broken;
 mod change;
 mod checkpoint;
+mod checks;
 mod collector;
 mod delivery;
 mod feed;
 mod items;
 mod message;
+mod outbound;
 mod purge;
 mod retention;
 mod rewind;
@@ -19,15 +23,18 @@ mod sender;
 mod service;
 mod status;
 
+pub use broken::BROKEN;
 pub use change::{FeedChange, NewFeed};
+pub use checks::Checks;
 pub use delivery::{DeliveryStats, Webhooks};
 pub use feed::{ANY_TYPE, CLICKED, Feed, Pause};
 pub use items::{Cursor, Happened, Item, ItemPage};
 use linkstone_event_store::{EventStore, click_log::ClickLog};
 use linkstone_identity::Directory;
 use linkstone_sql::Db;
+pub use outbound::WebhookSettings;
 pub use purge::{Cdn, EdgeState, PurgeSettings, PurgeStats, Purges};
-pub use sender::WebhookSettings;
+pub use segment::Broken;
 pub use service::{FeedService, ITEM_TYPES};
 pub use status::FeedsStatus;
 
@@ -65,6 +72,10 @@ pub enum Error {
     UnreadableSegment,
     #[error(transparent)]
     Log(#[from] linkstone_event_store::Error),
+    #[error(transparent)]
+    Links(#[from] linkstone_projector::Error),
+    #[error(transparent)]
+    Task(#[from] tokio::task::JoinError),
     #[error(transparent)]
     Sql(#[from] linkstone_sql::Error),
 }

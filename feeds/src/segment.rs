@@ -5,14 +5,20 @@
 //! ```text
 //! event    1, link 16 bytes, event 16 bytes
 //! clicks   2, length u32, some clicks of a batch as the click log stores them, then for each its index in that batch u16
+//! broken   3, length u32, JSON
 //! ```
 
-use linkstone_domain::click::{ByDimension, Click};
+use linkstone_domain::{
+    Time,
+    click::{ByDimension, Click},
+};
 use linkstone_event_store::click_log::ClickBatch;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 const EVENT: u8 = 1;
 const CLICKS: u8 = 2;
+const BROKEN: u8 = 3;
 /// A segment takes no further part once it has this many items. A reader of one item has to fetch them all.
 const FULL_ITEMS: u64 = 2048;
 
@@ -29,6 +35,17 @@ pub struct Segment {
 pub enum Entry {
     Event { link: Uuid, id: Uuid },
     Click { id: Uuid, click: Click, texts: Box<ByDimension<String>> },
+    Broken(Broken),
+}
+
+/// It is stored as JSON, so its fields' names are for good.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Broken {
+    pub link: Uuid,
+    pub at: Time,
+    pub failing_since: Time,
+    pub reason: String,
+    pub rule: Option<u32>,
 }
 
 impl Entry {
@@ -36,6 +53,7 @@ impl Entry {
         match self {
             Self::Event { link, .. } => *link,
             Self::Click { click, .. } => click.link,
+            Self::Broken(broken) => broken.link,
         }
     }
 }
@@ -57,6 +75,14 @@ impl Segments {
         bytes.extend((picked.bytes.len() as u32).to_le_bytes());
         bytes.extend(picked.bytes);
         bytes.extend(indexes.iter().flat_map(|index| index.to_le_bytes()));
+    }
+
+    pub fn push_broken(&mut self, broken: &Broken) {
+        let json = serde_json::json!(broken).to_string();
+        let bytes = self.room_for(1);
+        bytes.push(BROKEN);
+        bytes.extend((json.len() as u32).to_le_bytes());
+        bytes.extend(json.into_bytes());
     }
 
     fn room_for(&mut self, items: u64) -> &mut Vec<u8> {
@@ -85,6 +111,10 @@ pub fn decode(mut bytes: &[u8]) -> Option<Vec<Entry>> {
                     let texts = Box::new(ByDimension::from_fn(|dimension| texts[dimension].to_owned()));
                     entries.push(Entry::Click { id, click, texts });
                 }
+            }
+            BROKEN => {
+                let length = u32::from_le_bytes(take(&mut bytes)?) as usize;
+                entries.push(Entry::Broken(serde_json::from_slice(bytes.split_off(..length)?).ok()?));
             }
             _ => return None,
         }

@@ -17,11 +17,12 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::{
-    ANY_TYPE, CLICKED, Error, Feed, FeedChange, Feeds, FeedsStatus, NewFeed, WebhookSettings, Webhooks,
+    ANY_TYPE, BROKEN, CLICKED, Error, Feed, FeedChange, Feeds, FeedsStatus, NewFeed, WebhookSettings,
+    Webhooks,
 };
 
 /// Every type that a feed can ask for by name.
-pub const ITEM_TYPES: [&str; 15] = [
+pub const ITEM_TYPES: [&str; 16] = [
     CLICKED,
     "link.created",
     "link.disabled",
@@ -37,6 +38,7 @@ pub const ITEM_TYPES: [&str; 15] = [
     "link.password_changed",
     "link.transferred",
     "link.erased",
+    BROKEN,
 ];
 const MAX_URL_BYTES: usize = 2048;
 const DEFAULT_LIMIT: usize = 100;

@@ -18,6 +18,7 @@ mod person;
 mod second_factors;
 mod shares;
 mod sign_ins;
+mod signing_keys;
 mod single_sign_on;
 mod suspensions;
 mod teams;

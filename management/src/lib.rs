@@ -8,6 +8,7 @@ mod certificates;
 mod domain_edit;
 mod domain_view;
 mod domains;
+mod keys;
 mod members;
 mod missing;
 mod owners;
@@ -17,6 +18,7 @@ mod tokens;
 
 pub use domain_view::DEFAULT_DOMAIN;
 pub use domains::Unconfirmed;
+pub use keys::key_set;
 use linkstone_domain::Host;
 use linkstone_event_store::EventStore;
 use linkstone_identity::Directory;

@@ -48,7 +48,11 @@ impl Management {
             Some(None) => Some(None),
             None => None,
         };
-        let edit = OwnerEdit { may_erase: edit.may_erase, erase_expired_after };
+        let edit = OwnerEdit {
+            may_erase: edit.may_erase,
+            erase_expired_after,
+            check_destinations: edit.check_destinations,
+        };
         let (settings, is_new) = self.directory.put_owner(caller, &input::owner(owner)?, edit).await?;
         Ok(Put { view: view(settings), is_new })
     }
@@ -58,5 +62,6 @@ fn view(settings: OwnerSettings) -> OwnerSettingsView {
     OwnerSettingsView {
         may_erase: settings.may_erase,
         erase_expired_after: settings.erase_expired_after.map(|retention| retention.to_string()),
+        check_destinations: settings.check_destinations,
     }
 }

@@ -146,6 +146,8 @@ impl Schema {
                 both!("log/0017_management.sql"),
                 both!("log/0018_second_factors.sql"),
                 both!("log/0019_shares.sql"),
+                both!("log/0020_link_health.sql"),
+                both!("log/0021_signing_keys.sql"),
                 each!("log/0022_domain_files.sql"),
                 both!("log/0023_reserved_aliases.sql"),
             ],

@@ -78,7 +78,7 @@ const TALLY: &[(&str, ColumnKind)] = &[
 
 /// In the order of the archive.
 #[rustfmt::skip]
-pub static TABLES: [ArchivedTable; 40] = [
+pub static TABLES: [ArchivedTable; 42] = [
     ArchivedTable {
         zeroed: &["leader_until"],
         ..ArchivedTable::new("click_checkpoint", Schema::Analytics, 1, &[
@@ -179,7 +179,20 @@ pub static TABLES: [ArchivedTable; 40] = [
     },
     ArchivedTable {
         since_format: 4,
-        ..ArchivedTable::added("owner_settings", 1, &[("owner", Text), ("may_erase", Int), ("erase_expired_after", OptionalText)])
+        ..ArchivedTable::added("owner_settings", 1, &[
+            ("owner", Text), ("may_erase", Int), ("erase_expired_after", OptionalText), ("check_destinations", Int),
+        ])
+    },
+    ArchivedTable {
+        since_format: 4,
+        ..ArchivedTable::added("link_health", 1, &[
+            ("link_id", Text), ("link_key", Text), ("owner", Text), ("checksum", Int), ("state", Text), ("reason", OptionalText),
+            ("rule", OptionalInt), ("checked_at", Int), ("failures", Int), ("failing_since", OptionalInt),
+        ])
+    },
+    ArchivedTable {
+        since_format: 4,
+        ..ArchivedTable::added("signing_keys", 1, &[("number", Int), ("public_key", Text), ("secret", OptionalText), ("created_at", Int)])
     },
     ArchivedTable { since_format: 4, ..ArchivedTable::added("domain_owners", 2, &[("domain", Text), ("owner", Text)]) },
     ArchivedTable { since_format: 4, ..ArchivedTable::added("domain_files", 1, &[("sha256", Text), ("data", Bytes)]) },
@@ -334,6 +347,7 @@ mod tests {
     const LEFT_BEHIND: &[&str] = &[
         "sign_ins.", "challenges.", "blocks_checkpoint.", "guesses.", "purge_checkpoint.", "visit_forms.",
         "certificates.", "own_certificates.", "acme_accounts.", "https_state.",
+        "check_passes.", "check_leader.",
         "reserved_aliases.", "known_browsers.", "visitor_keys.", "missing_aliases.", "feeds.refused_bytes",
         "backup_state.", "backup_intents.", "backup_journal.", "feed_journal.", "sqlite_sequence.",
         "schema_versions.", "store_ids.", "link_ids.", "erasures.", "leases.", "epoch.", "events.position", "click_hours_rebuilt.",

@@ -43,6 +43,8 @@ impl Consumer for Eraser {
             self.overwrite_in_redis(&erased).await?;
             let rows = erased.iter().map(|(_, history)| history.events[0].stored.position);
             links.purge_erased(rows.collect()).await?;
+            let ids = erased.iter().filter_map(|(_, history)| Some(history.link().ok()??.id));
+            store.findings.forget(Vec::from_iter(ids)).await?;
             store.log.finish_erasures(&erased).await?;
         }
         Ok(Next::Pause(POLL))

@@ -3,6 +3,7 @@
 //! Shares are made here too, since all that they grant is a report.
 
 mod analytics;
+mod broken;
 mod click_export;
 mod destinations;
 mod export;

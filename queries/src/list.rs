@@ -126,7 +126,20 @@ impl Queries {
             filter.text = None;
         }
         let external_id = parameter("external_id", &query.external_id)?.map(str::to_owned);
-        Ok(confine(caller, &mut filter.owner).then_some(Selection { filter, external_id }))
+        let health = parameter("health", &query.health)?;
+        if health.is_some_and(|health| health != "broken") {
+            return Err(Problem::invalid("health", "must be broken"));
+        }
+        if !confine(caller, &mut filter.owner) {
+            return Ok(None);
+        }
+        if health.is_some() {
+            let read = Box::pin(self.broken_links(filter.owner.as_deref()));
+            let mut broken = self.core.query_limit.run(caller, read).await?;
+            broken.retain(|key| filter.keys.as_ref().is_none_or(|keys| keys.contains(key)));
+            filter.keys = Some(broken);
+        }
+        Ok(Some(Selection { filter, external_id }))
     }
 
     async fn filter(&self, query: &ListFilter) -> Result<Filter> {

@@ -24,6 +24,7 @@ mod passwords;
 pub mod proxies;
 mod response;
 mod settings;
+mod statement;
 mod stats;
 mod tiers;
 mod visitors;

@@ -25,7 +25,10 @@ use linkstone_service_core::{Budget, Problem};
 use linkstone_tls::Challenges;
 use tower_service::Service;
 
-use crate::upgrade::{Asked, Upgrade};
+use crate::{
+    public_keys::PublicKeys,
+    upgrade::{Asked, Upgrade},
+};
 
 /// A link's form: room for the longest password and referrer, however they are encoded.
 const MAX_FORM_BYTES: usize = 4800;
@@ -58,6 +61,7 @@ pub struct Front {
     /// With `--https-listen`.
     pub upgrade: Option<Arc<Upgrade>>,
     pub challenges: Option<Challenges>,
+    pub keys: Option<Arc<PublicKeys>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,6 +106,7 @@ impl Front {
             "v1" | "-" if self.phase == Phase::Waiting => return now(waiting()),
             _ if is_api => &self.api,
             "-" if path == "/-/tls-check" => return now(self.tls_check(&request)),
+            "-" if let ("/-/keys", Some(keys)) = (path, &self.keys) => return later(keys.clone().answer()),
             "-" => &self.dashboard,
             ".well-known" if path.starts_with(Challenges::PATH) => return self.challenge(path),
             "healthz" => return now(text(StatusCode::OK, "running\n")),
@@ -381,6 +386,7 @@ mod tests {
             root_redirect: HeaderValue::from_static("/-/"),
             upgrade: Some(Arc::new(Upgrade::new(Arc::new(certificates), Some(&base_url), 8443))),
             challenges: None,
+            keys: None,
         });
         let (mut client, stream) = tokio::io::duplex(4096);
         let head = format!(

@@ -13,6 +13,7 @@ mod http2;
 mod https;
 mod metrics;
 mod ports;
+mod public_keys;
 mod resume;
 mod roles;
 mod server;

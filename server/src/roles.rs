@@ -12,7 +12,7 @@ use linkstone_event_store::{
     consumer,
     shards::{Log, Mover},
 };
-use linkstone_feeds::{FeedService, Feeds, Purges, WebhookSettings};
+use linkstone_feeds::{Checks, FeedService, Feeds, Purges, WebhookSettings};
 use linkstone_identity::Authenticator;
 use linkstone_projector::RedisModel;
 use linkstone_query_redirect::{
@@ -145,6 +145,8 @@ fn command(
         abuse.run_takedowns(stop).await
     });
     tasks.spawn_while_open("webhooks", gate, service.feeds.clone(), FeedService::deliver_webhooks);
+    let checks = Arc::new(Checks::new(service.core.clone(), webhooks, settings.check_destinations_every));
+    tasks.spawn_while_open("destination checker", gate, checks, Checks::run);
     if let Some(purges) = service.purges.clone() {
         tasks.spawn_while_open("CDN purger", gate, purges, Purges::run);
     }
@@ -202,6 +204,7 @@ impl Site<'_> {
         NodeSettings {
             id,
             name: format!("{} {}", rustix::system::uname().nodename().to_string_lossy(), self.address),
+            base_url: self.base_url.clone(),
             max_stale: self.settings.max_stale,
             cache_bytes: self.settings.cache_bytes,
             remembered_changes: self.settings.change_memory,

@@ -29,6 +29,7 @@ use crate::{
     https::Https,
     metrics::Metrics,
     ports::{Ports, Unserved},
+    public_keys::PublicKeys,
     resume::SavedLease,
     roles::{self, Roles, Site},
     stores,
@@ -409,6 +410,7 @@ fn front(
         root_redirect: settings.root_redirect.clone().unwrap_or_else(dashboard),
         base_path,
         upgrade,
+        keys: stores.map(|stores| Arc::new(PublicKeys::new(stores.store.signing_keys.clone()))),
         challenges: stores.map(|stores| Challenges::new(stores.store.db().clone())),
     }
 }

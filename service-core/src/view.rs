@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use linkstone_api_types::{LinkDetails, PropertiesView, Warning};
-use linkstone_domain::{Host, Link, Rules, State, Time};
+use linkstone_api_types::{HealthView, LinkDetails, PropertiesView, Warning};
+use linkstone_domain::{Health, Host, Link, Rules, State, Time};
 use uuid::Uuid;
 
 use crate::{Core, Result};
@@ -16,11 +16,12 @@ impl Core {
     pub async fn views(&self, links: Vec<Link>, now: Time) -> Result<Vec<LinkDetails>> {
         let clicks = self.clicks(&links).await;
         let used = self.visits_used(&Vec::from_iter(&links)).await?;
-        let view = |link: Link| {
+        let health = self.stores.store.findings.health_of(&Vec::from_iter(&links), now).await?;
+        let view = |(link, health): (Link, Option<Health>)| {
             let [clicks, used] = [&clicks, &used].map(|counts| counts.get(&link.id).copied().unwrap_or(0));
-            self.view_with(link, clicks, Some(used), now)
+            LinkDetails { health: health.map(health_view), ..self.view_with(link, clicks, Some(used), now) }
         };
-        Ok(links.into_iter().map(view).collect())
+        Ok(links.into_iter().zip(health).map(view).collect())
     }
 
     pub async fn view(&self, link: Link, now: Time) -> Result<LinkDetails> {
@@ -87,15 +88,22 @@ impl Core {
             properties: PropertiesView::from(&link.properties),
             visits_left,
             warnings: self.warnings(&link.properties.rules),
+            health: None,
             enforcement: None,
         }
     }
 
     pub fn short_url(&self, link: &Link) -> String {
-        let (base, path) = (self.base_url(), link.alias.to_path());
-        match &link.domain {
-            None => format!("{}/{path}", base.as_str().trim_end_matches('/')),
-            Some(host) => format!("{}://{host}/{path}", base.scheme()),
-        }
+        link.short_url(self.base_url())
+    }
+}
+
+fn health_view(health: Health) -> HealthView {
+    HealthView {
+        state: health.state.as_str().to_owned(),
+        reason: health.reason,
+        rule: health.rule,
+        checked_at: health.checked_at,
+        failing_since: health.failing_since,
     }
 }

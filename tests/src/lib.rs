@@ -29,6 +29,7 @@ mod process;
 mod proxy;
 mod redis;
 mod server;
+mod site;
 mod time;
 mod tls_client;
 mod varnish;
@@ -57,6 +58,7 @@ pub use self::{
     proxy::{Fault, Proxy},
     redis::{Redis, RedisCluster},
     server::{Server, metric_in},
+    site::Site,
     time::{PATIENCE, at_once, eventually, eventually_eq, eventually_some, from_now, sleep_until, time_of},
     tls_client::{TlsClient, TlsConnection, visit_over},
     varnish::Varnish,

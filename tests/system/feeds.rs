@@ -1,5 +1,6 @@
 //! Feeds: what they hold, and what they survive.
 
+mod checks;
 mod recovery;
 mod webhooks;
 

@@ -34,6 +34,7 @@ mod purge;
 mod qr;
 mod redirects;
 mod reports;
+mod statements;
 mod stopping;
 mod store;
 mod structure;

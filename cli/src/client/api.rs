@@ -38,21 +38,7 @@ pub struct Api {
 
 impl Api {
     pub(super) fn new(url: Url, token: Option<String>) -> Self {
-        let mut config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .user_agent(concat!("linkstone/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_per_read(Some(STREAM_IDLE_TIMEOUT))
-            .timeout_per_write(Some(STREAM_IDLE_TIMEOUT));
-        if is_loopback(&url) {
-            // HTTP_PROXY would carry the local admin token off the machine.
-            config = config.proxy(None);
-        }
-        if url.scheme() == "https" {
-            config = config.tls_config(linkstone_server::https_client_config());
-        }
-        Self { agent: config.build().into(), server: url.as_str().trim_end_matches('/').to_owned(), token }
+        Self { agent: agent(&url), server: url.as_str().trim_end_matches('/').to_owned(), token }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str, query: &QueryPairs) -> Result<T, Error> {
@@ -170,6 +156,25 @@ impl Api {
     fn transport(&self, cause: ureq::Error) -> Error {
         Error::Transport { server: self.server.clone(), cause }
     }
+}
+
+/// A client for this URL's host. It follows no redirect.
+pub(super) fn agent(url: &Url) -> Agent {
+    let mut config = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .user_agent(concat!("linkstone/", env!("CARGO_PKG_VERSION")))
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .timeout_per_read(Some(STREAM_IDLE_TIMEOUT))
+        .timeout_per_write(Some(STREAM_IDLE_TIMEOUT));
+    if is_loopback(url) {
+        // HTTP_PROXY would carry the local admin token off the machine.
+        config = config.proxy(None);
+    }
+    if url.scheme() == "https" {
+        config = config.tls_config(linkstone_server::https_client_config());
+    }
+    config.build().into()
 }
 
 /// Any text as one segment of a path.

@@ -21,6 +21,9 @@ pub struct FilterFlags {
     /// Only links with exactly this external id
     #[arg(long, value_name = "TEXT")]
     external_id: Option<String>,
+    /// Only links whose destination has died
+    #[arg(long, value_parser = ["broken"])]
+    health: Option<String>,
 }
 
 impl FilterFlags {
@@ -33,6 +36,7 @@ impl FilterFlags {
             ("owner", self.owner.as_deref()),
             ("destination_host", self.destination_host.as_deref()),
             ("external_id", self.external_id.as_deref()),
+            ("health", self.health.as_deref()),
         ];
         pairs.extend(self.tag.iter().map(|tag| ("tag", Some(tag.as_str()))));
         pairs

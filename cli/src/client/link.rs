@@ -14,6 +14,7 @@ use super::{
     find::LinkSelector,
     list::List,
     properties::ChangeableFlags,
+    prove::Prove,
     qr::QrCommand,
     records,
     stats::StatsCommand,
@@ -87,6 +88,8 @@ pub enum LinkCommand {
         #[arg(long, value_name = "WHEN", value_parser = when::ago)]
         at: Option<DateTime<Utc>>,
     },
+    /// Save a link's signed statement, and check it against the keys, the live redirect and those saved earlier
+    Prove(Prove),
     /// Chart a link's clicks, with their countries, devices and referrers
     Stats(StatsCommand),
 }
@@ -162,6 +165,7 @@ impl LinkCommand {
         match self {
             Self::Create(create) => create.run(),
             Self::List(list) => list.run(),
+            Self::Prove(prove) => prove.run(),
             Self::Show(target) => {
                 let (api, link) = target.find()?;
                 records::print(api.get(&link, &[])?, target.json, records::print_link)

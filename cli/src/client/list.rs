@@ -58,7 +58,11 @@ fn table(links: Vec<LinkDetails>) -> Table {
         let created = link.created_at.with_timezone(&chrono::Local).date_naive().to_string();
         let [short_url, destination] =
             [link.short_url, link.destination].map(|url| readable(&url).into_owned());
-        table.row([short_url, link.state, link.clicks.to_string(), created, destination]);
+        let state = match link.health {
+            Some(health) if health.state == "broken" => format!("broken: {}", health.cause()),
+            _ => link.state,
+        };
+        table.row([short_url, state, link.clicks.to_string(), created, destination]);
     }
     table
 }

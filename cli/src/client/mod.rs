@@ -18,6 +18,7 @@ mod link;
 mod list;
 mod owner;
 mod properties;
+mod prove;
 mod qr;
 mod records;
 mod share;

@@ -34,6 +34,9 @@ pub enum OwnerCommand {
         /// Erase its links once they have been expired this long (90d), those of the past too; "" or never keeps them
         #[arg(long, value_name = "DURATION")]
         erase_expired_after: Option<String>,
+        /// Whether its links' destinations are asked for about daily, to find those that have died
+        #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        check_destinations: Option<bool>,
         #[command(flatten)]
         common: CommonFlags,
     },
@@ -67,12 +70,12 @@ impl OwnerCommand {
                 let owner = common.connection.connect()?.get(&path(&name), &[])?;
                 records::print(owner, common.json, |owner| print_owners(vec![owner]))
             }
-            Self::Set { name, may_erase, erase_expired_after, common } => {
+            Self::Set { name, may_erase, erase_expired_after, check_destinations, common } => {
                 let erase_expired_after = match erase_expired_after {
                     Some(text) if text.is_empty() || text == "never" => Some(None),
                     given => given.map(Some),
                 };
-                let edit = json!(OwnerSettingsEdit { may_erase, erase_expired_after });
+                let edit = json!(OwnerSettingsEdit { may_erase, erase_expired_after, check_destinations });
                 let owner = common.connection.connect()?.send(Method::PUT, &path(&name), &edit, None)?;
                 records::print(owner, common.json, |owner| print_owners(vec![owner]))
             }
@@ -107,10 +110,16 @@ fn all_owners(api: &Api) -> Result<Value> {
 
 fn print_owners(owners: Vec<OwnerView>) -> io::Result<()> {
     let yes_or_no = |is_so| if is_so { "yes" } else { "no" };
-    let mut table = Table::new(&["OWNER", "SUSPENDED", "MAY ERASE", "ERASE EXPIRED AFTER"]);
+    let mut table = Table::new(&["OWNER", "SUSPENDED", "MAY ERASE", "ERASE EXPIRED AFTER", "CHECKS"]);
     for OwnerView { standing, settings } in &owners {
         let retention = settings.erase_expired_after.as_deref().unwrap_or("never");
-        table.row([&standing.owner, yes_or_no(standing.suspended), yes_or_no(settings.may_erase), retention]);
+        table.row([
+            &standing.owner,
+            yes_or_no(standing.suspended),
+            yes_or_no(settings.may_erase),
+            retention,
+            yes_or_no(settings.check_destinations),
+        ]);
     }
     table.print()
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::Context;
-use linkstone_api_types::{EnforcementDetails, LinkDetails, LinkHistory};
+use linkstone_api_types::{EnforcementDetails, HealthView, LinkDetails, LinkHistory};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -51,6 +51,7 @@ pub fn print_link(link: LinkDetails) -> io::Result<()> {
         ("Title", link.title.unwrap_or_default()),
         ("Tags", link.tags.join(", ")),
         ("State", link.state),
+        ("Health", link.health.as_ref().map(describe_health).unwrap_or_default()),
         ("Redirect", format!("{} {kind}{forwards}", link.status_code)),
         ("Clicks", link.clicks.to_string()),
         ("Created", output::time(link.created_at)),
@@ -67,6 +68,10 @@ pub fn print_link(link: LinkDetails) -> io::Result<()> {
     table.print()?;
     link.enforcement.inspect(note_enforcement);
     Ok(())
+}
+
+fn describe_health(health: &HealthView) -> String {
+    format!("{}: {}, checked {}", health.state, health.cause(), output::time(health.checked_at))
 }
 
 pub fn print_state(link: LinkDetails) -> io::Result<()> {

@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 use linkstone_api_types::{
-    AuditLogPage, DomainEdit, DomainList, DomainView, InvitationDraft, InvitationView, MemberEdit,
+    AuditLogPage, DomainEdit, DomainList, DomainView, InvitationDraft, InvitationView, KeySet, MemberEdit,
     MemberList, MemberView, MissingList, MissingQuery, OwnerList, PageQuery, PersonList, PersonView,
     TokenDraft, TokenFilter, TokenList, TokenView,
 };
@@ -52,6 +52,20 @@ impl Backend {
             local.click_log = Some(click_log.clone());
         }
         self
+    }
+
+    pub async fn keys(&self) -> Result<KeySet> {
+        match self {
+            Self::Store(local) => Ok(local.management.keys().await?),
+            Self::Server(api) => Ok(api.get("/-/keys", &[])?),
+        }
+    }
+
+    pub async fn rotate_key(&self) -> Result<KeySet> {
+        match self {
+            Self::Store(local) => Ok(local.management.rotate_key(&local.operator).await?),
+            Self::Server(api) => Ok(serde_json::from_value(api.post_once("/v1/keys", &json!({}))?)?),
+        }
     }
 
     pub async fn domains(&self) -> Result<Vec<DomainView>> {

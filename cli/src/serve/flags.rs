@@ -104,10 +104,14 @@ pub struct ServeFlags {
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_ALLOW_PRIVATE_DESTINATIONS", value_parser = BoolishValueParser::new())]
     pub allow_private_destinations: bool,
-    /// Let feeds post to loopback, private and link-local addresses
+    /// Let webhooks and checks of destinations connect to loopback, private and link-local addresses
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_ALLOW_PRIVATE_WEBHOOKS", value_parser = BoolishValueParser::new())]
     pub allow_private_webhooks: bool,
+    /// How often the destinations of owners with check_destinations are asked for; three failures in a row break a link
+    #[arg(help_heading = "Links")]
+    #[arg(long, env = "LINKSTONE_CHECK_DESTINATIONS_EVERY", default_value = "24h", value_parser = check_period, value_name = "DURATION")]
+    pub check_destinations_every: Duration,
     /// Accept destinations with these schemes beside http and https, such as mailto,tel
     #[arg(help_heading = "Links")]
     #[arg(long, env = "LINKSTONE_ALLOW_SCHEMES", value_delimiter = ',', value_name = "SCHEMES")]
@@ -264,6 +268,7 @@ impl ServeFlags {
             deny_hosts: self.deny_hosts,
             allow_private_destinations: self.allow_private_destinations,
             allow_private_webhooks: self.allow_private_webhooks,
+            check_destinations_every: self.check_destinations_every,
             allow_schemes: self.allow_schemes,
             cors_origins: self.cors_origins,
             default_editable: self.default_editable,
@@ -335,6 +340,14 @@ fn origin(text: &str) -> Result<HeaderValue, &'static str> {
     origin
         .and_then(|origin| origin.parse().ok())
         .ok_or("write a scheme and a host, such as https://app.example, or *")
+}
+
+fn check_period(text: &str) -> Result<Duration, String> {
+    let period = duration(text)?;
+    if period < Duration::from_secs(1) {
+        return Err("it must be 1s or more".to_owned());
+    }
+    Ok(period)
 }
 
 #[cfg(test)]

@@ -79,6 +79,7 @@ pub(super) async fn set_erasure(
     let edit = OwnerSettingsEdit {
         may_erase: Some(form.has("may_erase")),
         erase_expired_after: Some(form.filled("erase_expired_after")),
+        check_destinations: None,
     };
     match service.management.put_owner(page.caller()?, &owner, &edit).await {
         Ok(_) => Ok(page.tell(&naming(&owner).url("team"), "Saved.")),
@@ -86,6 +87,22 @@ pub(super) async fn set_erasure(
             draw(&service, &page, &owner, &form.failed_among(&["erase_expired_after"], problem), None).await
         }
     }
+}
+
+pub(super) async fn set_checks(
+    State(service): App,
+    page: PageContext,
+    query: Form,
+    Posted(form): Posted,
+) -> PageResult {
+    page.caller()?.authorize(Action::ManagePeople)?;
+    let owner = owner(&page, &query)?;
+    let edit = OwnerSettingsEdit {
+        check_destinations: Some(form.has("check_destinations")),
+        ..OwnerSettingsEdit::default()
+    };
+    service.management.put_owner(page.caller()?, &owner, &edit).await?;
+    Ok(page.tell(&naming(&owner).url("team"), "Saved."))
 }
 
 pub(super) async fn ask_to_remove(

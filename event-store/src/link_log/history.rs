@@ -1,7 +1,7 @@
 //! A link's stream, read and replayed.
 
 use foldhash::{HashMap, HashSet};
-use linkstone_domain::{Link, LinkKey, Time, evolve};
+use linkstone_domain::{Event, Link, LinkKey, Time, evolve};
 use uuid::Uuid;
 
 use super::{
@@ -133,6 +133,19 @@ fn decode(mut stored: Vec<StoredEvent>) -> Result<History> {
 }
 
 impl History {
+    /// The times at which the link's destination or its rules were changed, oldest first.
+    pub fn moves(&self) -> Vec<Time> {
+        let mut times = Vec::new();
+        for recorded in &self.events {
+            if matches!(recorded.event, Event::DestinationChanged { .. } | Event::RulesChanged { .. }) {
+                times.push(recorded.stored.at);
+            }
+        }
+        // One edit may change both.
+        times.dedup();
+        times
+    }
+
     /// The link after all of these events.
     pub fn link(&self) -> Result<Option<Link>> {
         self.events.iter().try_fold(None, |state, Recorded { event, stored }| {

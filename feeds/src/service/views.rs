@@ -12,7 +12,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::FeedService;
-use crate::{CLICKED, Feed, Happened, Item};
+use crate::{BROKEN, Broken, CLICKED, Feed, Happened, Item};
 
 impl FeedService {
     pub(super) async fn view(&self, caller: &Caller, feed: Feed) -> Result<FeedView> {
@@ -45,6 +45,9 @@ impl FeedService {
             Happened::Event(recorded) => {
                 let event = event_view(*recorded);
                 (format!("link.{}", event.kind), event.data)
+            }
+            Happened::Broken(Broken { reason, rule, failing_since, .. }) => {
+                (BROKEN.to_owned(), json!({"reason": reason, "rule": rule, "failing_since": failing_since}))
             }
             Happened::Click { is_bot, texts, destination } => {
                 let mut data = json!({"bot": is_bot});

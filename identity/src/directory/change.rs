@@ -3,7 +3,10 @@
 use std::time::{Duration, Instant};
 
 use linkstone_domain::{Actor, Time};
-use linkstone_event_store::backup::{IS_CLOSED, Unacknowledged};
+use linkstone_event_store::{
+    DIRECTORY_LOCK,
+    backup::{IS_CLOSED, Unacknowledged},
+};
 use linkstone_sql::{Query, Tx, sql};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
@@ -37,7 +40,7 @@ impl Directory {
         let turn = turn.map_err(Error::unavailable)?.map_err(Error::unavailable)?;
         let now = self.store.clock.now().await?;
         let (tx, closed) =
-            self.db().begin_locked_and_fetch("directory", &format!("SELECT {IS_CLOSED}")).await?;
+            self.db().begin_locked_and_fetch(DIRECTORY_LOCK, &format!("SELECT {IS_CLOSED}")).await?;
         if closed.flag(0)? {
             return Err(Error::unavailable(Unacknowledged::Closed));
         }

@@ -13,12 +13,14 @@ pub(super) const KNOWN_OWNERS: &str = "SELECT owner FROM memberships
     UNION SELECT owner FROM suspended_owners
     UNION SELECT owner FROM domain_owners
     UNION SELECT owner FROM owner_settings";
-const ONE_OWNER: &str = "SELECT may_erase, erase_expired_after FROM owner_settings WHERE owner = $1";
+const ONE_OWNER: &str =
+    "SELECT may_erase, erase_expired_after, check_destinations FROM owner_settings WHERE owner = $1";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OwnerSettings {
     pub may_erase: bool,
     pub erase_expired_after: Option<Retention>,
+    pub check_destinations: bool,
 }
 
 /// An outer `None` leaves a setting as it is.
@@ -26,6 +28,7 @@ pub struct OwnerSettings {
 pub struct OwnerEdit {
     pub may_erase: Option<bool>,
     pub erase_expired_after: Option<Option<Retention>>,
+    pub check_destinations: Option<bool>,
 }
 
 impl Directory {
@@ -38,7 +41,8 @@ impl Directory {
     ) -> Result<Vec<(String, OwnerSettings)>> {
         authorize(caller, Action::ManagePeople)?;
         let select = sql(format!(
-            "SELECT known.owner, coalesce(s.may_erase, 0) AS may_erase, s.erase_expired_after
+            "SELECT known.owner, coalesce(s.may_erase, 0) AS may_erase, s.erase_expired_after,
+                 coalesce(s.check_destinations, 0) AS check_destinations
              FROM ({KNOWN_OWNERS}) AS known LEFT JOIN owner_settings s ON s.owner = known.owner
              WHERE known.owner > $1 ORDER BY known.owner LIMIT $2"
         ));
@@ -72,24 +76,42 @@ impl Directory {
         let after = OwnerSettings {
             may_erase: edit.may_erase.unwrap_or(before.may_erase),
             erase_expired_after: edit.erase_expired_after.unwrap_or(before.erase_expired_after.clone()),
+            check_destinations: edit.check_destinations.unwrap_or(before.check_destinations),
         };
         if is_new || after != before {
             let retention = after.erase_expired_after.as_ref().map(Retention::to_string);
             let detail = format!(
-                "may_erase {}, erase_expired_after {}",
+                "may_erase {}, erase_expired_after {}, check_destinations {}",
                 after.may_erase,
-                retention.as_deref().unwrap_or("never")
+                retention.as_deref().unwrap_or("never"),
+                after.check_destinations
             );
-            let upsert =
-                sql("INSERT INTO owner_settings (owner, may_erase, erase_expired_after) VALUES ($1, $2, $3)
-                              ON CONFLICT (owner) DO UPDATE SET may_erase = $2, erase_expired_after = $3");
-            change.run(upsert.bind(owner).bind(after.may_erase).bind(retention)).await?;
+            let upsert = sql("INSERT INTO owner_settings (owner, may_erase, erase_expired_after, check_destinations)
+                              VALUES ($1, $2, $3, $4) ON CONFLICT (owner)
+                              DO UPDATE SET may_erase = $2, erase_expired_after = $3, check_destinations = $4");
+            change
+                .run(upsert.bind(owner).bind(after.may_erase).bind(retention).bind(after.check_destinations))
+                .await?;
+            // Findings that nothing renews would soon be untrue.
+            if before.check_destinations != after.check_destinations {
+                change.run(sql("DELETE FROM link_health WHERE owner = $1").bind(owner)).await?;
+                change.run(sql("DELETE FROM check_passes WHERE owner = $1").bind(owner)).await?;
+            }
             change.record("owner_set", owner, &detail).await?;
         }
         // Set for a repeat too, which may overtake the first call's wait.
         change.outdates_caches = edit.may_erase.is_some() && !is_new;
         change.commit().await?;
         Ok((after, is_new))
+    }
+
+    /// The owners whose links' destinations are checked. A suspension stops that.
+    pub async fn owners_with_checks(&self) -> Result<Vec<String>> {
+        let select = sql(
+            "SELECT owner FROM owner_settings
+                          WHERE check_destinations = 1 AND owner NOT IN (SELECT owner FROM suspended_owners)",
+        );
+        self.db().fetch(select).await?.iter().map(|row| Ok(row.get("owner")?)).collect()
     }
 
     /// The owners whose expired links are erased. A suspension stops that, as it stops their own erasures.
@@ -108,5 +130,6 @@ fn settings(row: &Row) -> Result<OwnerSettings> {
     Ok(OwnerSettings {
         may_erase: row.flag("may_erase")?,
         erase_expired_after: retention.map(str::parse).transpose()?,
+        check_destinations: row.flag("check_destinations")?,
     })
 }

@@ -66,9 +66,8 @@ impl<'a> Selection<'a> {
     /// Selects the links with one of `keys`, if the filter has any, up to an open `WHERE` clause.
     pub(super) fn select_by_keys(&self) -> Option<Query> {
         let keys = self.filter.keys.as_ref()?;
-        let marks = if keys.is_empty() { "NULL".to_owned() } else { vec!["?"; keys.len()].join(", ") };
-        let select = sql(format!("SELECT {COLUMNS} FROM links WHERE")).unprepared();
-        Some(select.and(&format!("key IN ({marks})"), keys.iter().map(|key| key.as_str().into())))
+        let select = sql(format!("SELECT {COLUMNS} FROM links WHERE key IN ($1)")).unprepared();
+        Some(select.bind_list(keys.iter().map(LinkKey::as_str)))
     }
 
     /// Adds every condition but `keys`, `text` and that of the route which the query has taken.

@@ -2,15 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use http::request::Parts;
-use linkstone_domain::{Event, LinkKey, Target};
+use http::{HeaderValue, header, request::Parts};
+use linkstone_domain::{LinkKey, Target, Time};
 use quick_cache::{Weighter, sync::Cache};
 
 use super::{Node, authority};
 use crate::{
     Response,
+    clock::Moment,
     lookup::{CannotKnow, Match},
     pages::LookKey,
+    statement,
 };
 
 const KEPT_FOR: Duration = Duration::from_secs(1);
@@ -18,7 +20,13 @@ const KEPT_BYTES: u64 = 4 << 20;
 const KEPT_PAGES: usize = 64;
 
 /// Anyone can ask for a page, and drawing it takes the link's whole history. So a crowd shares one that was just drawn.
-pub(super) struct AboutPages(Cache<(LinkKey, LookKey), Drawn, ByBytes>);
+pub(super) struct AboutPages(Cache<(LinkKey, Form), Drawn, ByBytes>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Form {
+    Page(LookKey),
+    Statement,
+}
 
 #[derive(Clone)]
 struct Drawn {
@@ -31,8 +39,8 @@ struct Drawn {
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<(LinkKey, LookKey), Drawn> for ByBytes {
-    fn weight(&self, _: &(LinkKey, LookKey), drawn: &Drawn) -> u64 {
+impl Weighter<(LinkKey, Form), Drawn> for ByBytes {
+    fn weight(&self, _: &(LinkKey, Form), drawn: &Drawn) -> u64 {
         (drawn.page.body().len() + drawn.target.heap_bytes()) as u64
     }
 }
@@ -51,7 +59,8 @@ impl Node {
         }
         let domains = self.memory.domains.load_full();
         let look = self.pages.look(&domains, authority(request), request);
-        let key = (found.key.clone(), look.key());
+        let form = if statement::is_asked_for(request) { Form::Statement } else { Form::Page(look.key()) };
+        let key = (found.key.clone(), form);
         if let Some(drawn) = self.about_pages.0.get(&key)
             && drawn.target == found.target
             && drawn.at.elapsed() < KEPT_FOR
@@ -59,6 +68,7 @@ impl Node {
             return Ok(Some(drawn.page));
         }
 
+        let now = Time::from_timestamp_millis(self.clock.time_ms(Moment::now())).unwrap_or_default();
         let history = self.lookups.history(&found.key).await?;
         let Some(link) = history.link().map_err(|_| CannotKnow)? else { return Ok(None) };
         // The stream may be ahead of the cache, and may say that the link has just ended.
@@ -66,13 +76,14 @@ impl Node {
         if !target.is_live(self.now_ms(&target)) {
             return Ok(None);
         }
-        let moves = history.events.iter().filter(|recorded| {
-            matches!(recorded.event, Event::DestinationChanged { .. } | Event::RulesChanged { .. })
-        });
-        let mut changed_at = Vec::from_iter(moves.map(|recorded| recorded.stored.at));
-        // One edit of both the destination and the rules is two events.
-        changed_at.dedup();
-        let page = look.about(&link, &changed_at);
+        let mut page = match key.1 {
+            Form::Page(_) => look.about(&link, &history.moves()),
+            Form::Statement => {
+                let keys = &self.lookups.primary()?.signing_keys;
+                statement::signed(&link, &history, now, &self.settings.base_url, keys).await?
+            }
+        };
+        page.headers_mut().append(header::VARY, HeaderValue::from_static("accept"));
         self.about_pages.0.insert(key, Drawn { target, at: Instant::now(), page: page.clone() });
         Ok(Some(page))
     }

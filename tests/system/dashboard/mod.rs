@@ -137,7 +137,7 @@ impl Session {
 
     /// Sends a form that must succeed, and returns the page that follows.
     #[track_caller]
-    fn submit(&self, path: &str, fields: &[(&str, &str)]) -> String {
+    pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> String {
         let answer = self.post(path, fields).expect(303);
         self.with_cookies_of(&answer).page(answer.header("location").unwrap().strip_prefix("/-/").unwrap())
     }
@@ -199,6 +199,6 @@ fn value_of(page: &str, field: &str) -> String {
 }
 
 #[track_caller]
-fn assert_has(page: &str, text: &str) {
+pub fn assert_has(page: &str, text: &str) {
     assert!(page.contains(text), "no {text:?} in {page}");
 }

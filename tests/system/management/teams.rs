@@ -17,7 +17,7 @@ fn owners_keep_their_settings(deployment: &Deployment) {
     let server = deployment.serve(&[]);
     let admin = &server.admin;
     let body = json!({"may_erase": true, "erase_expired_after": "90d"});
-    let expected = json!({"owner": "web shop", "suspended": false, "takedown": null, "may_erase": true, "erase_expired_after": "90d"});
+    let expected = json!({"owner": "web shop", "suspended": false, "takedown": null, "may_erase": true, "erase_expired_after": "90d", "check_destinations": false});
     assert_eq!(admin.put("/v1/owners/web%20shop", body.clone()).expect(201).json(), expected);
     assert_eq!(admin.put("/v1/owners/web%20shop", body).expect(200).json(), expected);
     assert_eq!(admin.get("/v1/owners/web%20shop").json(), expected);
