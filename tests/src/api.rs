@@ -48,7 +48,9 @@ impl Client {
     #[track_caller]
     pub fn link_with(&self, alias: &str, mut fields: Value) -> Link {
         fields["alias"] = json!(alias);
-        fields["destination"] = json!(format!("https://example.com/{alias}"));
+        if fields["destination"].is_null() {
+            fields["destination"] = json!(format!("https://example.com/{alias}"));
+        }
         self.create(fields)
     }
 

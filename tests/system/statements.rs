@@ -105,7 +105,7 @@ fn one_key_is_made_and_it_outlives_rotations_and_restores(deployment: &Deploymen
     assert_eq!(all["keys"][3], first[0]);
     assert_has(&page, all["keys"][0]["kid"].as_str().unwrap());
     assert_eq!(deployment.linkstone(&["key", "list"]).json(), all);
-    assert_eq!(server.admin.get("/v1/audit-log").json()["entries"][0]["kind"], "key_rotated");
+    assert_eq!(server.admin.get("/v1/audit-log").json()["entries"][0]["type"], "key_rotated");
     assert_eq!(deployment.sql("links.db", "SELECT count(secret) FROM signing_keys").trim(), "1");
 
     let dir = scratch_dir();

@@ -16,7 +16,16 @@ const CHECKING: [&str; 4] =
 
 on_both_deployments!(a_dead_destination_is_found_listed_and_announced_once_and_the_link_is_not_changed);
 
+/// No test may ask a site that is not its own.
+fn assert_all_links_lead_to_loopback(server: &Server) {
+    let exported = server.admin.get("/v1/export?format=jsonl").expect(200).text();
+    for link in exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        assert!(link["destination"].as_str().unwrap().starts_with("http://127."), "{link}");
+    }
+}
+
 fn check_links_of(server: &Server, owner: &str, is_on: bool) {
+    assert_all_links_lead_to_loopback(server);
     let answer = server.admin.put(&format!("/v1/owners/{owner}"), json!({"check_destinations": is_on}));
     assert_eq!(answer.json()["check_destinations"], is_on);
 }
@@ -120,7 +129,6 @@ fn each_answer_is_judged_as_a_visitor_would_find_it() {
     }
     let closed = linkstone_tests::Port::reserve();
     let refused = server.admin.create(json!({"destination": format!("http://{}/", closed.address())}));
-    eventually_eq(|| server.admin.list("").len(), cases.len() + 1);
     check_links_of(&server, "admin", true);
 
     eventually_eq(|| health(&server.admin, &refused)["reason"].clone(), "its host refuses connections");
@@ -141,7 +149,7 @@ fn a_private_address_is_never_asked_even_if_links_may_lead_there() {
     let server = deployment.serve(&CHECKING[..1]);
     let site = Site::start(1);
     let link = server.admin.create(json!({"destination": site.url("/")}));
-    eventually_eq(|| server.admin.list("").len(), 1);
+    assert_all_links_lead_to_loopback(&server);
     Session::of(&server, ADMIN_TOKEN).submit("team/checks?owner=admin", &[("check_destinations", "on")]);
 
     eventually_eq(
