@@ -46,6 +46,8 @@ pub(crate) struct Language {
     /// `ltr` or `rtl`.
     pub direction: &'static str,
     bundle: FluentBundle<Arc<FluentResource>>,
+    /// The messages that it has only in English.
+    untranslated: Vec<String>,
 }
 
 impl Languages {
@@ -107,7 +109,8 @@ impl Language {
         for file in &layers {
             bundle.add_resource_overriding(file.resource.clone());
         }
-        let mut language = Self { index, tag: tag.to_owned(), direction: "ltr", bundle };
+        let mut language =
+            Self { index, tag: tag.to_owned(), direction: "ltr", bundle, untranslated: Vec::new() };
         for id in known {
             language.try_message(id).map_err(|cause| last_with(id).fault_in(id, cause))?;
         }
@@ -123,11 +126,11 @@ impl Language {
         let is_translated = |id: &&String| {
             *id == "direction" || own.iter().any(|file| file.messages().any(|name| name == *id))
         };
-        let missing = Vec::from_iter(known.iter().filter(|id| !is_translated(id)).map(String::as_str));
-        if !missing.is_empty() {
+        language.untranslated = known.iter().filter(|id| !is_translated(id)).cloned().collect();
+        if !language.untranslated.is_empty() {
             tracing::warn!(
                 "the language {tag} lacks these messages, and shows them in English: {}",
-                missing.join(", ")
+                language.untranslated.join(", ")
             );
         }
         Ok(language)
@@ -146,7 +149,12 @@ impl Language {
         id: &str,
         variables: impl IntoIterator<Item = (&'v str, FluentValue<'v>)>,
     ) -> String {
-        self.format_noting(id, &FluentArgs::from_iter(variables), &mut Vec::new())
+        let text = self.format_noting(id, &FluentArgs::from_iter(variables), &mut Vec::new());
+        if self.direction == "rtl" && self.untranslated.iter().any(|name| name == id) {
+            // Between these marks English keeps its own direction.
+            return format!("\u{2066}{text}\u{2069}");
+        }
+        text
     }
 
     fn format_noting(

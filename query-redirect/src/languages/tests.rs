@@ -51,6 +51,7 @@ fn direction_and_plural_forms_follow_the_language() {
         [2, 3, 100].map(|count| languages.choose("ar", None).count("about-changes", count)),
         ["two", "few", "other"]
     );
+    assert_eq!(languages.choose("ar", None).text("continue"), "\u{2066}Continue\u{2069}");
 }
 
 #[test]
