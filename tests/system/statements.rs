@@ -142,6 +142,8 @@ fn prove_saves_a_statement_and_notices_a_promise_that_is_broken() {
     let again = prove("spring+").json();
     assert_eq!(json!([again["compared"], again["faults"]]), json!([1, []]));
     assert_eq!(server.admin.clicks(&link), 0);
+    server.admin.link("other");
+    assert_has(&prove("other").fails_with(1), "is about another link");
     assert_has(&prove("unknown").fails_with(1), "makes no statement");
 
     // An operator with the database in hand points the fixed link elsewhere.

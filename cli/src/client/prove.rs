@@ -70,6 +70,16 @@ impl Prove {
             get(&agent, keys_url.as_str())?.with_context(|| format!("{keys_url} has no keys"))?;
         let (claims, key) = verify(&about.statement, &keys.keys).context("today's statement is not valid")?;
 
+        let mut saved = earlier.iter().map(|(saved, _)| saved);
+        if let Some(other) = saved.find(|saved| saved.id != claims.id && saved.short_url != claims.short_url)
+        {
+            bail!(
+                "{} is about another link, {}\nName another file with --file.",
+                file.display(),
+                other.short_url
+            );
+        }
+
         let mut faults = Vec::new();
         if !leads_to(&claims, redirect.as_deref()) {
             let answer =
@@ -172,7 +182,11 @@ fn live_redirect(agent: &Agent, url: &Url) -> Result<Option<String>> {
     let response = request.call().with_context(|| format!("cannot reach {url}"))?;
     ensure!(!response.status().is_server_error(), "{url} answers {}", response.status());
     let location = response.headers().get(header::LOCATION);
-    Ok(location.map(|location| String::from_utf8_lossy(location.as_bytes()).into_owned()))
+    let location = location.map(|location| String::from_utf8_lossy(location.as_bytes()).into_owned());
+    // A link that shows a page sends a plain request on to its own HTTPS address first.
+    let is_itself =
+        |to: &String| Url::parse(to).is_ok_and(|to| to.host() == url.host() && to.path() == url.path());
+    Ok(location.filter(|to| !is_itself(to)))
 }
 
 fn dated(claims: &LinkClaims) -> String {

@@ -18,7 +18,7 @@ on_both_deployments!(a_dead_destination_is_found_listed_and_announced_once_and_t
 
 /// No test may ask a site that is not its own.
 fn assert_all_links_lead_to_loopback(server: &Server) {
-    let exported = server.admin.get("/v1/export?format=jsonl").expect(200).text();
+    let exported = server.admin.get("/v1/exports?format=jsonl").expect(200).text();
     for link in exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         assert!(link["destination"].as_str().unwrap().starts_with("http://127."), "{link}");
     }
@@ -68,7 +68,7 @@ fn a_dead_destination_is_found_listed_and_announced_once_and_the_link_is_not_cha
     assert_eq!(ada.get(&poster.route("")).json()["version"], 1);
     server.visitor.visit("poster").expect_redirect(&poster);
 
-    let exported = ada.get("/v1/export?format=jsonl&health=broken").expect(200).text();
+    let exported = ada.get("/v1/exports?format=jsonl&health=broken").expect(200).text();
     assert_eq!(exported.lines().count(), 2);
     let listed =
         Linkstone::new(&["link", "list", "--health", "broken", "--url", &server.url(), "--token", &token])

@@ -30,9 +30,6 @@ pub fn leads_to(claims: &LinkClaims, location: Option<&str>) -> bool {
 /// Why both cannot be true of a link that keeps its promise. The text goes on from "the earlier statement".
 pub fn contradiction(earlier: &LinkClaims, later: &LinkClaims) -> Option<String> {
     if earlier.id != later.id {
-        if earlier.short_url != later.short_url {
-            return Some(format!("is about another link, {}", earlier.short_url));
-        }
         return Some("is about another link, so the short URL has been given out twice".to_owned());
     }
     if earlier.version > later.version {
