@@ -147,7 +147,7 @@ fn prove_saves_a_statement_and_notices_a_promise_that_is_broken() {
     assert_has(&prove("unknown").fails_with(1), "makes no statement");
 
     // An operator with the database in hand points the fixed link elsewhere.
-    eventually_eq(|| server.admin.list("").len(), 1);
+    eventually_eq(|| server.admin.list("").len(), 2);
     server.terminate();
     let triggers = deployment.sql("links.db", "SELECT 'DROP TRIGGER ' || name || ';' FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = 'events'");
     deployment.sql(
