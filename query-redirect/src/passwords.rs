@@ -290,8 +290,15 @@ mod tests {
                 passwords.check(Uuid::from_u128(link), network.to_be_bytes().into(), &hash, text).await;
             verdicts.lock().push((index, verdict));
         };
+        // The hasher is held until all have arrived: a paused clock moves on only once nothing else can.
+        let held = passwords.hasher.turn.acquire().await;
+        let release = async {
+            sleep(Duration::from_millis(1)).await;
+            drop(held);
+        };
         // Each must get as far as its lane before the next one sets out.
-        tokio::task::unconstrained(join_all(guesses.iter().enumerate().map(guess))).await;
+        let all = tokio::task::unconstrained(join_all(guesses.iter().enumerate().map(guess)));
+        tokio::join!(all, release);
         verdicts.into_inner()
     }
 
