@@ -95,12 +95,19 @@ pub(crate) async fn clicks_anew(store: &Store, pages: &[RowPage]) -> Result<()> 
 }
 
 /// The rows that count even if they are from after the time that a restore goes back to: no visit is given back, no
-/// revoked token works again, and no forgotten person returns.
+/// revoked token or share works again, no forgotten person returns, and no signing key is lost or signs again.
 pub(crate) fn binding_rows(pages: &[RowPage]) -> Vec<RowPage> {
     let mut binding = Vec::new();
-    for RowPage { table, rows, .. } in pages.iter().filter(|page| !page.are_deleted) {
+    for RowPage { table, rows, are_deleted } in pages {
+        if *are_deleted {
+            if table.name == "shares" {
+                binding.push(RowPage { table, are_deleted: true, rows: rows.clone() });
+            }
+            continue;
+        }
         let binds = |row: &&Vec<Value>| {
             **table == VISIT_COUNTS
+                || table.name == "signing_keys"
                 || **table == TOKENS && table.cell(row, "revoked_at") != Some(&Value::Int(None))
                 || table.name == PEOPLE && table.cell(row, "email") == Some(&Value::Text(None))
         };

@@ -1,9 +1,12 @@
 //! The keys that sign statements about links. The newest signs, and all stay listed, so a statement can be verified for good.
 
+use std::sync::Arc;
+
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use linkstone_domain::Time;
 use linkstone_sql::{Db, Query, Tx, sql};
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -27,11 +30,13 @@ pub struct SigningKeys {
     db: Db,
     clock: Clock,
     backup: BackupGate,
+    /// The id of the key that the backup is known to have.
+    backed_up: Arc<Mutex<String>>,
 }
 
 impl SigningKeys {
     pub(crate) fn new(db: Db, clock: Clock, backup: BackupGate) -> Self {
-        Self { db, clock, backup }
+        Self { db, clock, backup, backed_up: Arc::default() }
     }
 
     /// Newest first. There is none until the first statement.
@@ -51,7 +56,13 @@ impl SigningKeys {
             Some(pair) => pair,
             None => self.make_first().await?,
         };
-        let header = json!({"alg": "EdDSA", "kid": thumbprint(&encode(pair.public_key()))});
+        let id = thumbprint(&encode(pair.public_key()));
+        // A key that could still be lost signs nothing.
+        if *self.backed_up.lock() != id {
+            self.backup.acknowledge(self.backup.admit()?).await?;
+            self.backed_up.lock().clone_from(&id);
+        }
+        let header = json!({"alg": "EdDSA", "kid": id});
         let claims = serde_json::to_vec(claims).map_err(Error::unavailable)?;
         let signed = format!("{}.{}", encode(header.to_string()), encode(claims));
         let signature = encode(pair.sign(signed.as_bytes()));
@@ -79,14 +90,13 @@ impl SigningKeys {
         Ok(Some(Ed25519KeyPair::from_seed_unchecked(&seed).map_err(Error::unavailable)?))
     }
 
-    /// Of several nodes that do this at once, one makes the key, and all use that one once the backup has it.
+    /// Of several nodes that do this at once, one makes the key, and all use that one.
     async fn make_first(&self) -> Result<Ed25519KeyPair> {
-        let pass = self.backup.admit()?;
+        self.backup.admit()?;
         let (insert, _) = insert_new_key(1, self.clock.now().await?)?;
         let mut tx = self.db.begin_locked(DIRECTORY_LOCK).await?;
         tx.execute(insert).await?;
         tx.commit().await?;
-        self.backup.acknowledge(pass).await?;
         self.newest().await?.ok_or_else(|| Error::unavailable("the signing key has vanished"))
     }
 }

@@ -14,7 +14,6 @@ pub struct NodeSettings {
     pub id: Uuid,
     /// For operators.
     pub name: String,
-    pub base_url: url::Url,
     pub max_stale: Duration,
     pub cache_bytes: u64,
     pub remembered_changes: usize,

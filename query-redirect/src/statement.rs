@@ -3,7 +3,7 @@
 use http::{HeaderValue, header, request::Parts};
 use linkstone_api_types::{AboutLink, LinkClaims};
 use linkstone_domain::{Link, Time};
-use linkstone_event_store::{History, SigningKeys};
+use linkstone_event_store::{EventStore, History};
 use url::Url;
 
 use crate::{Response, lookup::CannotKnow};
@@ -20,9 +20,11 @@ pub(crate) async fn signed(
     link: &Link,
     history: &History,
     now: Time,
-    base_url: &Url,
-    keys: &SigningKeys,
+    store: &EventStore,
 ) -> Result<Response, CannotKnow> {
+    // The command nodes publish short URLs. A redirect node may have been started without their base URL.
+    let base_url = store.settings.base_url().await.ok().flatten().and_then(|url| Url::parse(&url).ok());
+    let base_url = &base_url.ok_or(CannotKnow)?;
     let is_open = !link.properties.protects_destinations();
     let moves = history.moves();
     let claims = LinkClaims {
@@ -36,7 +38,7 @@ pub(crate) async fn signed(
         changed_at: moves.last().copied().unwrap_or(link.created_at),
         iat: now.timestamp(),
     };
-    let statement = keys.sign(&claims).await.map_err(|_| CannotKnow)?;
+    let statement = store.signing_keys.sign(&claims).await.map_err(|_| CannotKnow)?;
     let about = AboutLink { claims, statement, keys_url: format!("{}/-/keys", link.site(base_url)) };
 
     let mut response = Response::new(serde_json::to_vec(&about).map_err(|_| CannotKnow)?.into());

@@ -204,7 +204,6 @@ impl Site<'_> {
         NodeSettings {
             id,
             name: format!("{} {}", rustix::system::uname().nodename().to_string_lossy(), self.address),
-            base_url: self.base_url.clone(),
             max_stale: self.settings.max_stale,
             cache_bytes: self.settings.cache_bytes,
             remembered_changes: self.settings.change_memory,

@@ -126,6 +126,21 @@ fn one_key_is_made_and_it_outlives_rotations_and_restores(deployment: &Deploymen
 }
 
 #[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn a_redirect_node_without_a_base_url_states_the_short_url_that_was_published() {
+    let deployment = Deployment::cluster();
+    let command = deployment.serve(&["--roles", "command,projector", "--base-url", "https://s.example"]);
+    let node = deployment.serve(&["--roles", "redirect"]);
+    command.admin.link("spring");
+
+    let answer = about(&node.visitor, "spring");
+
+    assert_eq!(answer["short_url"], "https://s.example/spring");
+    assert_eq!(answer["keys_url"], "https://s.example/-/keys");
+    assert_eq!(keys(&node), keys(&command));
+}
+
+#[test]
 fn prove_saves_a_statement_and_notices_a_promise_that_is_broken() {
     let deployment = Deployment::embedded();
     let mut server = deployment.serve(&[]);
@@ -162,6 +177,9 @@ fn prove_saves_a_statement_and_notices_a_promise_that_is_broken() {
     );
     let saved = fs::read_to_string(&file).unwrap();
     assert_eq!(saved.lines().count(), 3);
+
+    server.admin.enforce(&link, "disable");
+    assert_has(&prove("spring").fails_with(1), "fixed to https://example.com/spring");
 
     fs::write(&file, saved.replacen(".eyJ", ".eyK", 1)).unwrap();
     assert_has(&prove("spring").fails_with(1), "line 1 of");

@@ -51,11 +51,13 @@ impl Prove {
         let url = short_url(&self.url)?;
         let file = self.file.unwrap_or_else(|| default_file(&url));
         let earlier = read_proofs(&file)?;
+        let mut faults = contradictions_among(&earlier);
         let agent = agent(&url);
 
         let about = get::<AboutLink>(&agent, &format!("{url}+"))?;
         let redirect = live_redirect(&agent, &url)?;
         let Some(about) = about else {
+            ensure_kept(&faults)?;
             let saved = output::count(earlier.len() as u64, "saved statement");
             let instead = redirect.map(|to| format!(" It redirects to {to}.")).unwrap_or_default();
             bail!(
@@ -80,7 +82,6 @@ impl Prove {
             );
         }
 
-        let mut faults = Vec::new();
         if !leads_to(&claims, redirect.as_deref()) {
             let answer =
                 redirect.as_ref().map_or("does not redirect".to_owned(), |to| format!("redirects to {to}"));
@@ -106,9 +107,31 @@ impl Prove {
         } else {
             print(&claims, &proof, earlier.len(), &file)?;
         }
-        ensure!(faults.is_empty(), "the link has not kept its word:\n{}", faults.join("\n"));
-        Ok(())
+        ensure_kept(&faults)
     }
+}
+
+fn ensure_kept(faults: &[String]) -> Result<()> {
+    ensure!(faults.is_empty(), "the link has not kept its word:\n{}", faults.join("\n"));
+    Ok(())
+}
+
+/// A file that proves a broken promise goes on doing so, whatever the link says today.
+fn contradictions_among(saved: &[(LinkClaims, SigningKeyView)]) -> Vec<String> {
+    let mut faults = Vec::new();
+    // The one that promises most: the latest, or else the latest that names a fixed destination.
+    let mut promise: Option<&LinkClaims> = None;
+    for (claims, _) in saved {
+        if let Some(earlier) = promise
+            && let Some(cause) = contradiction(earlier, claims)
+        {
+            faults.push(format!("by {}, the statement of {} {cause}", dated(claims), dated(earlier)));
+        }
+        if claims.destination.is_some() || !promise.is_some_and(|earlier| earlier.fixed) {
+            promise = Some(claims);
+        }
+    }
+    faults
 }
 
 fn short_url(text: &str) -> Result<Url> {

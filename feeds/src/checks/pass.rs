@@ -9,7 +9,7 @@ use std::{
 use futures_util::{StreamExt, stream};
 use linkstone_domain::{Health, Link, LinkKey, Time, Verdict};
 use linkstone_event_store::{EventStore, Finding, Position};
-use linkstone_projector::{Filter, LinkPage, Links};
+use linkstone_projector::{Filter, LinkRow, Links};
 use linkstone_service_core::ServiceStores;
 use linkstone_sql::sql;
 use url::Url;
@@ -36,8 +36,15 @@ struct Slice {
     /// Each with its health so far.
     links: Vec<(LinkKey, Link, Option<Health>)>,
     urls_by_site: HashMap<String, HashSet<Url>>,
-    /// The last link that was looked at, if any.
-    end: Option<Position>,
+    /// The last link that was looked at.
+    end: Position,
+}
+
+/// How far a pass has come, and when and where the log stood at its start.
+struct Pass {
+    after: Position,
+    started_at: Time,
+    started_seq: Position,
 }
 
 impl Passes {
@@ -60,19 +67,21 @@ impl Passes {
 
     async fn advance(&self, owner: &str) -> Result<bool> {
         let now = self.store.clock.now().await?;
-        let select = sql("SELECT after_seq, started_at FROM check_passes WHERE owner = $1").bind(owner);
-        let (after, started_at) = match self.store.db().fetch_optional(select).await? {
-            Some(row) => (row.count("after_seq")?, row.time("started_at")?),
-            None => (0, now),
+        let mut pass = match self.progress(owner).await? {
+            Some(pass) => pass,
+            None => self.new_pass(now).await?,
         };
-        let slice = self.next_slice(owner, after, now).await?;
-        let Some(end) = slice.end else {
-            let is_time_to_begin_again = after > 0 && !is_within(self.every, started_at, now);
-            if is_time_to_begin_again {
-                self.note_progress(owner, 0, now).await?;
-            }
-            return Ok(is_time_to_begin_again);
-        };
+        let mut rows = self.links_after(owner, pass.after, now).await?;
+        // Newer links fill the time until the next pass, and must not put it off, however many they are.
+        let is_over = pass.after > 0 && rows.first().is_none_or(|next| next.seq > pass.started_seq);
+        if is_over && !is_within(self.every, pass.started_at, now) {
+            pass = self.new_pass(now).await?;
+            rows = self.links_after(owner, 0, now).await?;
+        }
+        if rows.is_empty() {
+            return Ok(false);
+        }
+        let slice = self.slice_of(owner, rows, now).await?;
 
         let verdicts = self.ask(slice.urls_by_site).await;
         let mut findings = Vec::new();
@@ -88,23 +97,23 @@ impl Passes {
         // Feeds may be in another database. In this order a crash repeats an item, with the same id, and never loses it.
         self.feeds.announce(&broken).await?;
         self.store.findings.save(&findings).await?;
-        self.note_progress(owner, end, started_at).await?;
+        self.note_progress(owner, Pass { after: slice.end, ..pass }).await?;
         Ok(true)
     }
 
-    async fn next_slice(&self, owner: &str, after: Position, now: Time) -> Result<Slice> {
+    async fn links_after(&self, owner: &str, after: Position, now: Time) -> Result<Vec<LinkRow>> {
         let filter = Filter { owner: Some(owner.to_owned()), ..Filter::default() };
-        let LinkPage { rows, .. } = self.links.scan(&filter, None, after, SLICE_LINKS, now).await?;
-        if rows.is_empty() {
-            return Ok(Slice::default());
-        }
+        Ok(self.links.scan(&filter, None, after, SLICE_LINKS, now).await?.rows)
+    }
+
+    async fn slice_of(&self, owner: &str, rows: Vec<LinkRow>, now: Time) -> Result<Slice> {
         let known =
             self.store.findings.health_of(&Vec::from_iter(rows.iter().map(|row| &row.link)), now).await?;
         let mut histories = self.store.log.histories(Vec::from_iter(rows.iter().map(|row| &row.key))).await?;
 
         let mut slice = Slice::default();
         for (row, before) in rows.into_iter().zip(known) {
-            slice.end = Some(row.seq);
+            slice.end = row.seq;
             // A new link is checked at once, and the next pass may come right after. That must not count as another day.
             let is_fresh =
                 before.as_ref().is_some_and(|it| is_within(self.every * 3 / 4, it.checked_at, now));
@@ -143,10 +152,27 @@ impl Passes {
         stream::iter(sites).buffer_unordered(SITES_AT_ONCE).concat().await.into_iter().collect()
     }
 
-    async fn note_progress(&self, owner: &str, after: Position, started_at: Time) -> Result<()> {
-        let upsert = sql("INSERT INTO check_passes VALUES ($1, $2, $3)
-                          ON CONFLICT (owner) DO UPDATE SET after_seq = $2, started_at = $3");
-        self.store.db().execute(upsert.bind(owner).bind(after).bind(started_at)).await?;
+    async fn new_pass(&self, now: Time) -> Result<Pass> {
+        Ok(Pass { after: 0, started_at: now, started_seq: self.store.log.head().await?.position })
+    }
+
+    async fn progress(&self, owner: &str) -> Result<Option<Pass>> {
+        let select = sql("SELECT after_seq, started_at, started_seq FROM check_passes WHERE owner = $1");
+        let Some(row) = self.store.db().fetch_optional(select.bind(owner)).await? else { return Ok(None) };
+        Ok(Some(Pass {
+            after: row.count("after_seq")?,
+            started_at: row.time("started_at")?,
+            started_seq: row.count("started_seq")?,
+        }))
+    }
+
+    async fn note_progress(&self, owner: &str, pass: Pass) -> Result<()> {
+        let upsert = sql("INSERT INTO check_passes VALUES ($1, $2, $3, $4)
+                          ON CONFLICT (owner) DO UPDATE SET after_seq = $2, started_at = $3, started_seq = $4");
+        self.store
+            .db()
+            .execute(upsert.bind(owner).bind(pass.after).bind(pass.started_at).bind(pass.started_seq))
+            .await?;
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     io::ErrorKind,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use linkstone_domain::Verdict;
@@ -15,9 +16,11 @@ use ureq::{
 use url::Url;
 
 use super::pace::Pace;
-use crate::outbound::{self, PrivateAddress, TIMEOUT, WebhookSettings};
+use crate::outbound::{self, PrivateAddress, WebhookSettings};
 
 const MAX_REDIRECTS: usize = 5;
+/// For each of the lookup, the connection and the answer. Only a limit of its own tells which of them took too long.
+const STEP_TIMEOUT: Duration = Duration::from_millis(4500);
 
 pub struct Prober {
     settings: WebhookSettings,
@@ -76,7 +79,12 @@ impl Prober {
             // A kept connection that the site has closed meanwhile would look like a failure.
             .header(header::CONNECTION, "close")
             .body(());
-        let response = match request.map_err(ureq::Error::from).and_then(|request| agent.run(request)) {
+        let run = |request| {
+            let step = Some(STEP_TIMEOUT);
+            let config = agent.configure_request(request);
+            agent.run(config.timeout_resolve(step).timeout_connect(step).timeout_recv_response(step).build())
+        };
+        let response = match request.map_err(ureq::Error::from).and_then(run) {
             Ok(response) => response,
             Err(error) => return Answer::Error(judge_error(&error)),
         };
@@ -95,6 +103,8 @@ impl Answer {
         match self {
             Self::Redirect(_) => false,
             Self::Status(status) => !status.is_success() && *status != StatusCode::TOO_MANY_REQUESTS,
+            // These come before any request is sent.
+            Self::Error(Verdict::Fails(_)) => false,
             Self::Error(_) => true,
         }
     }
@@ -120,11 +130,9 @@ fn judge_error(error: &ureq::Error) -> Verdict {
         ureq::Error::Timeout(ureq::Timeout::Resolve) => {
             return unknown("its host's name cannot be looked up");
         }
+        ureq::Error::Timeout(ureq::Timeout::Connect) => return fails("its host does not answer"),
         // Guards against bots often hold a request without an answer.
-        ureq::Error::Timeout(ureq::Timeout::RecvResponse) => {
-            return unknown("it accepts, and does not answer");
-        }
-        ureq::Error::Timeout(_) => return fails(&format!("no answer within {} s", TIMEOUT.as_secs())),
+        ureq::Error::Timeout(_) => return unknown("it accepts, and is slow to answer"),
         _ => return unknown("its answer cannot be read"),
     };
     if cause.get_ref().is_some_and(|inner| inner.is::<PrivateAddress>()) {
@@ -217,6 +225,17 @@ mod tests {
         assert_eq!(verdict, Verdict::Unknown("it has a private address, which is never asked".into()));
         private.set_nonblocking(true).unwrap();
         assert_eq!(private.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    }
+
+    #[test]
+    fn a_site_that_accepts_and_never_answers_is_unknown() {
+        let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/", silent.local_addr().unwrap()).parse().unwrap();
+        let prober = Prober::new(WebhookSettings { allow_private: true, ..Default::default() }, &url);
+
+        let Answer::Error(verdict) = prober.send(Method::HEAD, &url) else { panic!("it has answered") };
+
+        assert_eq!(verdict, Verdict::Unknown("it accepts, and is slow to answer".into()));
     }
 
     #[test]

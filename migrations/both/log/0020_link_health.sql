@@ -16,11 +16,12 @@ CREATE TABLE link_health (
 
 CREATE INDEX link_health_by_owner ON link_health (owner, state);
 
--- How far the checks have come through an owner's links, and when that pass began.
+-- How far the checks have come through an owner's links, and when and at which position of the log that pass began.
 CREATE TABLE check_passes (
     owner TEXT PRIMARY KEY,
     after_seq BIGINT NOT NULL,
-    started_at BIGINT NOT NULL
+    started_at BIGINT NOT NULL,
+    started_seq BIGINT NOT NULL
 );
 
 -- The one process that checks, so that a fleet asks a host no more often than a single server does.

@@ -204,7 +204,6 @@ fn run(seed: u64, flaw: Flaw) -> Trace {
         let settings = NodeSettings {
             id: Uuid::nil(),
             name: String::new(),
-            base_url: "https://s.example".parse().unwrap(),
             max_stale: LEASE,
             cache_bytes: 1 << 20,
             remembered_changes: 1 + seed as usize % 4,

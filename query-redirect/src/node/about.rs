@@ -78,10 +78,7 @@ impl Node {
         }
         let mut page = match key.1 {
             Form::Page(_) => look.about(&link, &history.moves()),
-            Form::Statement => {
-                let keys = &self.lookups.primary()?.signing_keys;
-                statement::signed(&link, &history, now, &self.settings.base_url, keys).await?
-            }
+            Form::Statement => statement::signed(&link, &history, now, self.lookups.primary()?).await?,
         };
         page.headers_mut().append(header::VARY, HeaderValue::from_static("accept"));
         self.about_pages.0.insert(key, Drawn { target, at: Instant::now(), page: page.clone() });

@@ -87,6 +87,8 @@ fn a_restore_to_a_time_undoes_changes_but_keeps_aliases_erasures_visits_and_revo
     let erased = admin.link_with("erased", json!({"title": "Mrs Example"}));
     let ticket = admin.link_with("ticket", json!({"max_visits": 1}));
     let revoked = old.token("mallory", "write");
+    let share = admin.post("/v1/shares", json!({"link_id": ticket.id})).expect(201).json();
+    admin.post("/v1/keys", json!({})).expect(200);
     let time = Utc::now();
     linkstone_tests::sleep_until(time + chrono::TimeDelta::milliseconds(20));
     admin.enforce(&disabled, "disable");
@@ -94,6 +96,8 @@ fn a_restore_to_a_time_undoes_changes_but_keeps_aliases_erasures_visits_and_revo
     admin.enforce(&erased, "erase");
     server.visitor.visit_and_continue("ticket").expect_see_other(&ticket);
     old.revoke_token_of("mallory");
+    admin.delete(&format!("/v1/shares/{}", share["id"].as_str().unwrap())).expect(204);
+    let keys = admin.post("/v1/keys", json!({})).expect(200).json();
     old.linkstone(&["domain", "add", "go.example"]).run();
     admin.link_with("later", json!({"domain": "go.example"}));
 
@@ -116,6 +120,9 @@ fn a_restore_to_a_time_undoes_changes_but_keeps_aliases_erasures_visits_and_revo
         server.visitor.visit(alias).expect(404);
     }
     server.admin.with_token(&revoked).get("/v1/links").expect(401);
+    assert_eq!(server.admin.get("/v1/shares").json()["shares"], json!([]));
+    assert_eq!(server.visitor.get("/-/keys").json(), keys);
+    assert_eq!(again.sql("links.db", "SELECT number FROM signing_keys WHERE secret IS NOT NULL"), "2");
     for (alias, domain) in [("later", json!("go.example")), ("still-later", Value::Null)] {
         let request = json!({"destination": "https://example.com/", "alias": alias, "domain": domain});
         server.admin.post("/v1/links", request).expect_problem(409, "alias_taken");
