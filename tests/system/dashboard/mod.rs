@@ -11,6 +11,7 @@ mod domains;
 mod drafts;
 mod feeds;
 mod forms;
+mod health;
 mod honesty;
 mod invitations;
 mod keyboard;

@@ -58,7 +58,7 @@ fn a_dead_destination_is_found_listed_and_announced_once_and_the_link_is_not_cha
     eventually_eq(|| ada.list("health=broken"), ["app", "poster"]);
     assert_eq!(server.admin.list("health=broken&alias=poster"), ["poster"]);
     assert!(bob.list("health=broken").is_empty());
-    ada.get("/v1/links?health=fine").expect_problem(422, "invalid_health");
+    ada.get("/v1/links?health=fine").expect_problem(422, "invalid_parameter");
     let found = health(&ada, &app);
     assert_eq!(
         json!([found["state"], found["reason"], found["rule"]]),
