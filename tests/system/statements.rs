@@ -141,6 +141,18 @@ fn a_redirect_node_without_a_base_url_states_the_short_url_that_was_published() 
 }
 
 #[test]
+fn prove_takes_a_destination_that_looks_like_the_short_url_for_what_it_is() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--allow-private-destinations"]);
+    let destination = "https://127.0.0.1:1/manual";
+    server.admin.create(json!({"alias": "manual", "destination": destination}));
+
+    let proved = Linkstone::new(&["link", "prove", &format!("{}/manual", server.url())]).json();
+
+    assert_eq!(proved["proof"]["redirect"], destination);
+}
+
+#[test]
 fn prove_saves_a_statement_and_notices_a_promise_that_is_broken() {
     let deployment = Deployment::embedded();
     let mut server = deployment.serve(&[]);

@@ -82,6 +82,8 @@ impl Prove {
             );
         }
 
+        // A protected link sends a plain request on to its own HTTPS address, and shows its page there.
+        let redirect = redirect.filter(|to| claims.destination.is_some() || !is_same_over_https(&url, to));
         if !leads_to(&claims, redirect.as_deref()) {
             let answer =
                 redirect.as_ref().map_or("does not redirect".to_owned(), |to| format!("redirects to {to}"));
@@ -205,11 +207,12 @@ fn live_redirect(agent: &Agent, url: &Url) -> Result<Option<String>> {
     let response = request.call().with_context(|| format!("cannot reach {url}"))?;
     ensure!(!response.status().is_server_error(), "{url} answers {}", response.status());
     let location = response.headers().get(header::LOCATION);
-    let location = location.map(|location| String::from_utf8_lossy(location.as_bytes()).into_owned());
-    // A link that shows a page sends a plain request on to its own HTTPS address first.
-    let is_itself =
-        |to: &String| Url::parse(to).is_ok_and(|to| to.host() == url.host() && to.path() == url.path());
-    Ok(location.filter(|to| !is_itself(to)))
+    Ok(location.map(|location| String::from_utf8_lossy(location.as_bytes()).into_owned()))
+}
+
+fn is_same_over_https(url: &Url, location: &str) -> bool {
+    let is_same = |to: Url| to.scheme() == "https" && to.host() == url.host() && to.path() == url.path();
+    url.scheme() == "http" && Url::parse(location).is_ok_and(is_same)
 }
 
 fn dated(claims: &LinkClaims) -> String {
