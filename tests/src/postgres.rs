@@ -193,7 +193,10 @@ impl Postgres {
 
     /// `psql`, connected as the superuser.
     pub fn psql(&self) -> Command {
-        let mut psql = program("psql");
+        // Debian's `psql` on the path is a Perl script, which takes several times as long as the real one.
+        let server = fs::canonicalize(program("postgres").get_program()).unwrap();
+        let beside_server = server.with_file_name("psql");
+        let mut psql = if beside_server.is_file() { Command::new(beside_server) } else { program("psql") };
         psql.args(["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1"]);
         psql.args(["--dbname", &self.superuser_url()]);
         psql
@@ -280,16 +283,22 @@ fn copy_of_template() -> TempDir {
 
 /// `initdb` takes seconds and a copy does not, so its result is kept among the build's files.
 fn template() -> PathBuf {
-    let template = template_path("postgres-en-us");
+    let template = template_path("postgres-lean");
     if !template.exists() {
         let dir = unprivileged_dir();
         let mut initdb = unprivileged("initdb");
         initdb.args(["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8"]);
         // Text sorts as in the usual en_US.UTF-8, and not by its bytes. That locale itself is not on every machine.
-        initdb.args(["--locale-provider=icu", "--icu-locale=en-US-u-ka-shifted"]);
+        // With the other spelling, en-US-u-ka-shifted, every connection would take twice as long to start.
+        initdb.args(["--locale-provider=icu", "--icu-locale=en_US@colAlternate=shifted"]);
         run(initdb.args(["--no-sync", "--wal-segsize=1", "--pgdata"]).arg(dir.path().join("data")));
         let server = Postgres::launch(dir, &[]);
         server.sql("CREATE ROLE linkstone LOGIN; ALTER DATABASE postgres OWNER TO linkstone");
+        // These are two thirds of the files that each test copies.
+        for unused in ["template0", "template1"] {
+            server.sql(&format!("ALTER DATABASE {unused} IS_TEMPLATE false"));
+            server.sql(&format!("DROP DATABASE {unused}"));
+        }
         keep_as_template(server, &template);
     }
     template
