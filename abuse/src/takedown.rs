@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use linkstone_domain::{Command, Event, Link, LinkKey, Time, decide};
+use linkstone_domain::{Command, Event, Link, LinkKey, State, Time, decide};
 use linkstone_event_store::{
     Append, Enforcement, Error as LogError, History, Page, Recorded, StoredEvent,
     consumer::{self, Consumer, Lead, Next},
@@ -159,6 +159,10 @@ impl Takedowns<'_> {
             let (mut appends, mut sent) = (Vec::new(), Vec::new());
             for key in keys.drain(..) {
                 let Some((link, history)) = histories.take_readable(&key).await? else { continue };
+                // A block stops what can still redirect. It must not matter whether the sweeper has been here yet.
+                if link.state(settled) == State::Expired {
+                    continue;
+                }
                 let Some(block) = block_against(&blocks, &link, &history) else { continue };
                 let disable = Command::Disable { by_admin: true, reason: Some(block.reason.clone()) };
                 let events = decide(Some(&link), disable, settled).unwrap_or_default();

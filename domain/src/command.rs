@@ -143,10 +143,13 @@ pub fn decide(state: Option<&Link>, command: Command, now: Time) -> Result<Vec<E
         Command::Transfer { to } => Ok(vec![Event::Transferred { from: link.owner.clone(), to }]),
 
         // An admin's disable goes on top of the owner's, or the owner could lift a takedown.
-        Command::Disable { by_admin, .. } if expired || link.disabled >= Some(DisabledBy::of(by_admin)) => {
+        Command::Disable { by_admin, .. } | Command::Withdraw { by_admin, .. }
+            if link.is_erased() || link.disabled >= Some(DisabledBy::of(by_admin)) =>
+        {
             Ok(vec![])
         }
-        Command::Withdraw { .. } if link.is_erased() || link.disabled.is_some() => Ok(vec![]),
+        // An admin's is recorded on an expired link too, since it also keeps the owner from erasing it.
+        Command::Disable { by_admin: false, .. } if expired => Ok(vec![]),
         Command::Disable { by_admin, reason } | Command::Withdraw { by_admin, reason } => {
             Ok(vec![Event::Disabled { by_admin, reason }])
         }

@@ -105,6 +105,27 @@ fn only_an_admin_undoes_an_admins_disable() {
 }
 
 #[test]
+fn an_admins_disable_keeps_an_expired_link_from_its_owners_erasure() {
+    let expired = Event::Expired { reason: None };
+    given([created(), expired.clone()]).when(disable(false)).then([]);
+    given([created(), expired.clone()]).when(disable(true)).then([disabled(true)]);
+    given([Event::Created(promo(Some(at(100))))]).when(disable(true)).then([disabled(true)]);
+    let held = given([created(), expired, disabled(true)]);
+    held.when(disable(true)).then([]);
+    held.when(Command::EraseOwn).then_refused(Refusal::DisabledByAdmin);
+    held.when(Command::Erase).then([Event::Erased]);
+    given([created(), Event::Erased]).when(disable(true)).then([]);
+}
+
+#[test]
+fn an_admins_withdrawal_goes_on_top_of_the_owners_disable() {
+    let withdraw = |by_admin| Command::Withdraw { by_admin, reason: None };
+    given([created(), disabled(false)]).when(withdraw(false)).then([]);
+    given([created(), disabled(false)]).when(withdraw(true)).then([disabled(true)]);
+    given([created(), disabled(true)]).when(withdraw(true)).then([]);
+}
+
+#[test]
 fn expiry_is_final_before_the_sweeper_records_it() {
     let lapsed = given([Event::Created(promo(Some(at(100))))]);
     lapsed.when(enable(true)).then_refused(Refusal::Expired);

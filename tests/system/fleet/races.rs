@@ -12,11 +12,12 @@ fn a_disable_that_finds_its_link_expired_records_the_expiry() {
     let deployment = Deployment::cluster();
     // Without a projector the sweeper finds nothing to record.
     let api = deployment.serve(&["--roles", "command"]);
-    let link = api.admin.link_with("sale", json!({"expires_at": from_now(5)}));
+    let owner = api.visitor.with_token(&deployment.token("shop", "write"));
+    let link = owner.link_with("sale", json!({"expires_at": from_now(5)}));
     sleep_until(time_of(&link.json["expires_at"]));
     eventually_eq(|| api.admin.get(&link.route("")).json()["state"].clone(), "expired");
 
-    assert_eq!(api.admin.enforce(&link, "disable")["state"], "expired");
+    assert_eq!(owner.enforce(&link, "disable")["state"], "expired");
 
     let last = &api.admin.get(&link.route("/history")).json()["events"][1];
     assert_eq!((&last["type"], &last["data"]["scheduled"]), (&json!("expired"), &json!(true)));

@@ -29,6 +29,11 @@ fn an_owner_erases_its_own_links(deployment: &Deployment) {
     assert_eq!(shop.enforce(&one, "erase")["state"], "erased");
     shop.command(&evidence, "erase").expect_problem(403, "disabled_by_admin");
     shop.command(&foreign, "erase").expect_problem(404, "not_found");
+    let ended = shop.link("ended");
+    shop.enforce(&ended, "expire");
+    let held = server.admin.enforce(&ended, "disable");
+    assert_eq!(json!([held["state"], held["version"]]), json!(["expired", 3]));
+    shop.command(&ended, "erase").expect_problem(403, "disabled_by_admin");
     let results = shop.post(BULK, erase).expect(200).json()["results"].clone();
     assert_eq!(
         json!([results[0]["link"]["state"], results[1]["problem"]["code"], results[2]["problem"]["code"]]),

@@ -105,7 +105,8 @@ impl Link {
         let unless = |refuses: bool| (!refuses, refuses);
         // A stop must hold when a fast clock is right again, so only a settled expiry can stand in for it.
         let (appends, refuses) = match step.command {
-            Command::Disable { .. } => (!settled && !self.disabled, false),
+            // The run's token is an admin's, whose disable is recorded on an expired link too.
+            Command::Disable { .. } => (!self.erased && !self.disabled, false),
             Command::Enable { .. } => (!expired && self.disabled, expired),
             Command::Expire { .. } => (!settled, false),
             Command::SetExpiry { .. } | Command::SetPassword { .. } => unless(expired),
