@@ -36,7 +36,7 @@ pub(crate) async fn resume(service: &Service, request: &Parts) -> Result<Option<
     let team = request.extensions.get::<TeamInUrl>().map(|team| team.0.as_str());
     let browser = cookie(&request.headers, BROWSER_COOKIE);
     match service.core.resume_sign_in(secret, team, ClientAddress::of(request), browser).await {
-        Ok(caller) if caller.email().is_none() && !service.core.directory.rules.token => Ok(None),
+        Ok(caller) if !service.core.directory.rules.admit(&caller) => Ok(None),
         Ok(caller) => Ok(Some(BrowserSession {
             csrf: format!("{}.{}", digest(["csrf", secret]), encode(caller.owner())),
             caller,

@@ -7,7 +7,7 @@ use linkstone_event_store::{
 };
 use linkstone_sql::{Db, Query, Row, sql};
 
-use crate::{Error, Result, Role, Scope, role::Rank, secret};
+use crate::{Error, Result, Role, Scope, role::Rank, secret, way::Way};
 
 /// The time of last use is written no more often than this.
 const LAST_USE_PRECISION: TimeDelta = TimeDelta::minutes(1);
@@ -32,6 +32,8 @@ pub(crate) struct Holder {
     /// The person, or the one who made the token.
     pub person_id: Option<String>,
     pub sign_in_id: Option<String>,
+    /// `None` without a sign-in.
+    pub way: Option<Way>,
     /// Never empty. The one that was joined first comes first.
     pub teams: Vec<Team>,
     /// Whether the stored time of last use is out of date.
@@ -54,7 +56,7 @@ impl Proof {
             Self::Token(hash) => sql(format!(
                 "SELECT t.id, NULL AS email, d.made_by AS person_id, NULL AS sign_in_id, t.owner, t.scope, NULL AS role,
                         CAST(0 AS BIGINT) AS admin, s.suspended_at, d.last_used_at, {now} AS now,
-                        {IS_CLOSED} AS closed, coalesce(o.may_erase, 0) AS may_erase
+                        {IS_CLOSED} AS closed, coalesce(o.may_erase, 0) AS may_erase, NULL AS way
                  FROM tokens t
                  LEFT JOIN token_details d ON d.token_id = t.id
                  LEFT JOIN suspended_owners s ON s.owner = t.owner
@@ -65,7 +67,7 @@ impl Proof {
             Self::SignIn(hash) => sql(format!(
                 "SELECT i.holder AS id, p.email, coalesce(p.id, d.made_by) AS person_id, i.id AS sign_in_id,
                         coalesce(m.owner, t.owner) AS owner, t.scope, m.role, p.admin, s.suspended_at, i.last_used_at,
-                        {now} AS now, {IS_CLOSED} AS closed, coalesce(o.may_erase, 0) AS may_erase
+                        {now} AS now, {IS_CLOSED} AS closed, coalesce(o.may_erase, 0) AS may_erase, i.way
                  FROM sign_ins i
                  LEFT JOIN people p ON p.id = i.holder AND p.disabled_at IS NULL
                  LEFT JOIN provider_groups g ON g.person_id = p.id
@@ -96,6 +98,7 @@ impl Proof {
             email: first.get("email")?,
             person_id: first.get("person_id")?,
             sign_in_id: first.get("sign_in_id")?,
+            way: first.get::<Option<&str>>("way")?.and_then(Way::from_stored),
             teams: rows.iter().map(team).collect::<Result<_>>()?,
             use_is_news: last_used.is_none_or(|used| (now - used).abs() >= LAST_USE_PRECISION),
         }))

@@ -21,6 +21,7 @@ mod scope;
 mod secret;
 mod sign_in_rules;
 mod totp;
+mod way;
 
 pub use authenticator::Authenticator;
 pub use authorize::{Action, authorize};

@@ -1,6 +1,6 @@
 //! The ways into the dashboard that an operator allows.
 
-use crate::{Error, Result};
+use crate::{Error, Principal, Result, way::Way};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SignInRules {
@@ -14,6 +14,19 @@ pub struct SignInRules {
 impl Default for SignInRules {
     fn default() -> Self {
         Self { password: true, oidc: true, token: true, requires_second_factor: false }
+    }
+}
+
+impl SignInRules {
+    /// Whether the caller's sign-in could be made today. So a stricter rule also ends those from before it.
+    pub fn admit(&self, caller: &Principal) -> bool {
+        match caller.holder.way {
+            Some(Way::Token) => self.token,
+            Some(Way::Provider) => self.oidc,
+            Some(Way::Password) => self.password && !self.requires_second_factor,
+            Some(Way::SecondFactor) => self.password,
+            None => false,
+        }
     }
 }
 

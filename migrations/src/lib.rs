@@ -150,6 +150,7 @@ impl Schema {
                 both!("log/0021_signing_keys.sql"),
                 each!("log/0022_domain_files.sql"),
                 both!("log/0023_reserved_aliases.sql"),
+                both!("log/0024_sign_in_ways.sql"),
             ],
             Self::Links => vec![
                 each!("links/0001.sql"),

@@ -4,13 +4,8 @@ use chrono::TimeDelta;
 use linkstone_domain::{Actor, PasswordHash};
 use linkstone_sql::sql;
 
-use super::{
-    Device, Directory, NewSignIn, Offer, Person,
-    change::Change,
-    passwords, second_factors,
-    sign_ins::{self, PASSWORD_SIGN_IN_LASTS},
-};
-use crate::{Error, Principal, Result, secret, sign_in_rules::allow};
+use super::{Device, Directory, NewSignIn, Offer, Person, change::Change, passwords, sign_ins};
+use crate::{Error, Principal, Result, secret, sign_in_rules::allow, way::Way};
 
 /// It is printed, and so may be kept in a log.
 const FIRST_SIGN_IN_LASTS: TimeDelta = TimeDelta::days(1);
@@ -91,10 +86,8 @@ impl Directory {
             other.accept(&mut change).await?;
         }
         if let Some(hash) = new_password {
-            // Like the old password, it may be that of a manager who used their own invitation.
-            if offer.by_admin && !person.is_vouched_for() && person.recovery_codes_left.is_some() {
-                second_factors::remove(&mut change, &person).await?;
-            }
+            // A second factor stays, or whoever came by the URL would get past it. If it is that of a manager who used their
+            // own invitation, it opens nothing without this password, and an admin can remove it.
             set_password(&mut change, &person, &hash, offer.by_admin).await?;
         }
         let person = change.person(&person.id).await?;
@@ -159,7 +152,7 @@ impl Directory {
         if !change.run(sql("DELETE FROM invitations WHERE hash = $1").bind(secret::hash(secret))).await? {
             return Err(gone);
         }
-        let sign_in = sign_ins::start(&mut change, token.get("id")?, device, PASSWORD_SIGN_IN_LASTS).await?;
+        let sign_in = sign_ins::start(&mut change, token.get("id")?, device, Way::Token).await?;
         change.commit().await.map(|()| sign_in)
     }
 }

@@ -4,13 +4,8 @@ use chrono::TimeDelta;
 use linkstone_domain::Actor;
 use linkstone_sql::sql;
 
-use super::{
-    Device, Directory, NewSignIn, Person,
-    change::Change,
-    passwords::Guesser,
-    sign_ins::{self, PASSWORD_SIGN_IN_LASTS},
-};
-use crate::{Action, Error, Principal, Result, TotpSecret, secret, sign_in_rules::allow, totp};
+use super::{Device, Directory, NewSignIn, Person, change::Change, passwords::Guesser, sign_ins};
+use crate::{Action, Error, Principal, Result, TotpSecret, secret, sign_in_rules::allow, totp, way::Way};
 
 const RECOVERY_CODES: usize = 10;
 /// How many wrong codes a person may give in how long. Only someone who has the password gets to guess, and so has a chance
@@ -42,7 +37,7 @@ impl Directory {
         self.count_code(&person).await?;
         let mut change = self.begin_challenged(challenge, &person).await?;
         use_code(&mut change, &person, code).await?;
-        let sign_in = sign_ins::start(&mut change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await?;
+        let sign_in = sign_ins::start(&mut change, &person.id, device, Way::SecondFactor).await?;
         change.commit().await.map(|()| sign_in)
     }
 
@@ -134,7 +129,7 @@ async fn enrol(
     }
     change.record("second_factor_added", &person.id, "").await?;
     change.end_sign_ins(&person.id).await?;
-    let sign_in = sign_ins::start(&mut change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await?;
+    let sign_in = sign_ins::start(&mut change, &person.id, device, Way::SecondFactor).await?;
     change.commit().await?;
     Ok(Enrolment { recovery_codes, sign_in })
 }

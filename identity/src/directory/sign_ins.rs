@@ -11,9 +11,8 @@ use super::{
     passwords::{self, Guesser},
     searchable,
 };
-use crate::{Action, Email, Error, Principal, Result, authorize, secret, sign_in_rules::allow};
+use crate::{Action, Email, Error, Principal, Result, authorize, secret, sign_in_rules::allow, way::Way};
 
-pub(super) const PASSWORD_SIGN_IN_LASTS: TimeDelta = TimeDelta::days(30);
 /// Long enough to install an app.
 const CHALLENGE_LASTS: TimeDelta = TimeDelta::minutes(15);
 /// The oldest ends when there would be more.
@@ -72,7 +71,7 @@ impl Directory {
         device: &Device,
     ) -> Result<NewSignIn> {
         if person.recovery_codes_left.is_none() && !self.rules.requires_second_factor {
-            return start(change, &person.id, device, PASSWORD_SIGN_IN_LASTS).await;
+            return start(change, &person.id, device, Way::Password).await;
         }
         let secret = secret::new_secret();
         let upsert = sql("INSERT INTO challenges (hash, person_id, expires_at) VALUES ($1, $2, $3)
@@ -92,7 +91,7 @@ impl Directory {
     pub async fn sign_in_with_token(&self, token: &Principal, device: &Device) -> Result<NewSignIn> {
         allow(self.rules.token, "a token")?;
         let mut change = self.begin_for(token).await?;
-        let sign_in = start(&mut change, token.id(), device, PASSWORD_SIGN_IN_LASTS).await?;
+        let sign_in = start(&mut change, token.id(), device, Way::Token).await?;
         change.commit().await.map(|()| sign_in)
     }
 
@@ -139,20 +138,18 @@ impl Directory {
     }
 }
 
-pub(super) async fn start(
-    change: &mut Change,
-    holder: &str,
-    device: &Device,
-    lasts: TimeDelta,
-) -> Result<NewSignIn> {
+pub(super) async fn start(change: &mut Change, holder: &str, device: &Device, way: Way) -> Result<NewSignIn> {
+    let lasts = way.lasts();
     let oldest = sql("DELETE FROM sign_ins WHERE holder = $1 AND id NOT IN
                       (SELECT id FROM sign_ins WHERE holder = $1 ORDER BY last_used_at DESC LIMIT $2)");
     change.run(oldest.bind(holder).bind(MAX_SIGN_INS_PER_HOLDER - 1)).await?;
     let secret = secret::new_secret();
-    let insert = sql("INSERT INTO sign_ins (hash, id, holder, browser, created_at, last_used_at, expires_at)
-                      VALUES ($1, $2, $3, $4, $5, $5, $6)");
+    let insert =
+        sql("INSERT INTO sign_ins (hash, id, holder, browser, created_at, last_used_at, expires_at, way)
+                      VALUES ($1, $2, $3, $4, $5, $5, $6, $7)");
     let insert = insert.bind(secret::hash(&secret)).bind(secret::new_id()).bind(holder);
-    change.run(insert.bind(device.browser.as_str()).bind(change.now).bind(change.now + lasts)).await?;
+    let insert = insert.bind(device.browser.as_str()).bind(change.now).bind(change.now + lasts);
+    change.run(insert.bind(way.as_str())).await?;
     let mut browser_secret = None;
     if Person::is_id(holder) {
         browser_secret = Some(known_browsers::remember(change, holder, device.secret.as_deref()).await?);

@@ -1,16 +1,12 @@
 //! Whom the provider's word lets in.
 
-use chrono::TimeDelta;
 use linkstone_domain::Actor;
 use linkstone_sql::sql;
 
 use super::{
     Device, Directory, NewSignIn, Offer, Person, change::Change, groups, passwords, second_factors, sign_ins,
 };
-use crate::{Assertion, Error, Result, oidc::Groups};
-
-/// Groups are read at sign-in only, so this is how long a removal at the provider may take to count.
-const PROVIDER_SIGN_IN_LASTS: TimeDelta = TimeDelta::hours(12);
+use crate::{Assertion, Error, Result, oidc::Groups, way::Way};
 
 impl Directory {
     /// Signs in someone who is known, is invited, or is in a mapped group.
@@ -53,7 +49,7 @@ impl Directory {
             }
             return Err(refused(&why));
         }
-        let sign_in = sign_ins::start(&mut change, &person.id, device, PROVIDER_SIGN_IN_LASTS).await?;
+        let sign_in = sign_ins::start(&mut change, &person.id, device, Way::Provider).await?;
         change.commit().await?;
         Ok(sign_in)
     }

@@ -80,7 +80,7 @@ fn a_code_works_once_and_no_reset_gets_past_it(deployment: &Deployment) {
 
 #[test]
 #[ignore = "needs oathtool"]
-fn a_factor_that_a_manager_added_in_someones_name_ends_with_an_admins_invitation() {
+fn an_admins_invitation_does_not_get_past_the_factor_of_someone_whom_a_manager_invited() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
     let manager =
@@ -92,9 +92,43 @@ fn a_factor_that_a_manager_added_in_someones_name_ends_with_an_admins_invitation
     let fields = [("secret", &*secret), ("current_password", PASSWORD), ("code", &code(&secret, 0))];
     in_her_name.post("account/second-factor", &fields).expect(200);
 
-    let ada = Session::invited(&deployment, &server, &[ADA, "--admin"]);
-    ada.page("account");
-    assert_eq!(server.admin.get(&format!("/v1/people/{ADA}")).json()["second_factor"], false);
+    let invitation = deployment.linkstone(&["user", "invite", ADA, "--admin"]).run();
+    challenged(&server, accept(&server, &invitation, "the password of the real Ada")).assert_signed_out();
+    assert_eq!(server.admin.get(&format!("/v1/people/{ADA}")).json()["second_factor"], true);
+
+    // If the factor was the manager's, it gives them nothing, and Ada gets in once it is removed.
+    assert_ne!(sign_in_as(&server, ADA, PASSWORD).status, 303);
+    deployment.linkstone(&["user", "remove-second-factor", ADA]).run();
+    Session::from(&server, sign_in_as(&server, ADA, "the password of the real Ada")).page("people");
+}
+
+#[test]
+#[ignore = "needs oathtool"]
+fn sign_ins_with_a_password_alone_end_once_a_second_factor_is_required() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&[]);
+    let by_password = Session::invited(&deployment, &server, &["bo@example.com", "--owner", "marketing"]);
+    let by_token = Session::of(&server, ADMIN_TOKEN);
+    let ada = Session::invited(&deployment, &server, &[ADA, "--owner", "marketing"]);
+    let secret = value_of(&ada.page("account/second-factor"), "secret");
+    let fields = [("secret", &*secret), ("current_password", PASSWORD), ("code", &code(&secret, 0))];
+    ada.post("account/second-factor", &fields).expect(200);
+    let waiting = challenged(&server, sign_in_as(&server, ADA, PASSWORD));
+    let by_code = waiting.after(give(&waiting, &code(&secret, 30)));
+    drop(server);
+
+    let check = || {
+        let server = deployment.serve(&["--require-second-factor"]);
+        by_password.at(&server).assert_signed_out();
+        by_code.at(&server).page("account");
+        by_token.at(&server).page("people");
+    };
+    check();
+
+    // Sign-ins from before their way was stored are judged alike.
+    let migration = include_str!("../../../migrations/both/log/0024_sign_in_ways.sql");
+    deployment.sql("links.db", &format!("ALTER TABLE sign_ins DROP COLUMN way; {migration}"));
+    check();
 }
 
 #[test]
@@ -123,7 +157,7 @@ fn where_it_is_required_a_newcomer_adds_one_before_anything_opens() {
 fn only_the_listed_ways_lead_in() {
     let deployment = Deployment::embedded();
     let server = deployment.serve(&[]);
-    Session::invited(&deployment, &server, &[ADA, "--owner", "marketing"]);
+    let by_password = Session::invited(&deployment, &server, &[ADA, "--owner", "marketing"]);
     let by_token = Session::of(&server, ADMIN_TOKEN);
     drop(server);
 
@@ -131,12 +165,14 @@ fn only_the_listed_ways_lead_in() {
     assert!(!server.visitor.get("/-/sign-in").text().contains("name=\"token\""));
     sign_in(&server, &[("token", ADMIN_TOKEN)]).send().expect(403);
     by_token.at(&server).assert_signed_out();
+    by_password.at(&server).page("account");
     server.admin.get("/v1/links").expect(200);
     sign_in_as(&server, ADA, PASSWORD).expect(303);
     drop(server);
 
     let server = deployment.serve(&["--sign-in", "token"]);
     assert_has(&sign_in_as(&server, ADA, PASSWORD).expect(403).text(), "turned off");
+    by_password.at(&server).assert_signed_out();
     accept(&server, &deployment.linkstone(&["user", "invite", ADA]).run(), PASSWORD).expect(403);
     assert!(
         deployment.linkstone(&["serve", "--sign-in", "oidc"]).fails_with(2).contains("needs --oidc-issuer")
