@@ -19,6 +19,12 @@ x-linkstone: &linkstone
     context: ..
     dockerfile: compose/Dockerfile
   environment: *settings
+  # So no connection to a store needs the engine's name server. Debian 12's Podman changes the network's hardware address
+  # as containers start, and those that run already then cannot reach that server for up to a minute.
+  extra_hosts:
+    - eventstoredb:${NETWORK_PREFIX:-172.29.77}.249
+    - postgres:${NETWORK_PREFIX:-172.29.77}.253
+    - redis:${NETWORK_PREFIX:-172.29.77}.254
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_healthy }
@@ -73,6 +79,7 @@ services:
 
   postgres:
     image: postgres:17-alpine
+    networks: { default: { ipv4_address: "${NETWORK_PREFIX:-172.29.77}.253" } }
     environment:
       POSTGRES_USER: linkstone
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
@@ -88,6 +95,7 @@ services:
   # Everything in Redis is derived, so it may evict and needs no disk.
   redis:
     image: redis:7-alpine
+    networks: { default: { ipv4_address: "${NETWORK_PREFIX:-172.29.77}.254" } }
     command: [redis-server, --requirepass, "${REDIS_PASSWORD}", --save, "", --maxmemory, 256mb, --maxmemory-policy, allkeys-lfu]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD}
@@ -101,6 +109,7 @@ services:
   eventstoredb:
     profiles: [eventstoredb]
     image: kurrentplatform/kurrentdb:26.1.1
+    networks: { default: { ipv4_address: "${NETWORK_PREFIX:-172.29.77}.249" } }
     environment:
       KURRENTDB_INSECURE: "true"
     volumes: ["eventstoredb:/var/lib/kurrentdb"]
