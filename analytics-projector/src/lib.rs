@@ -41,6 +41,11 @@ pub use retention::Retention;
 pub use stats::ProjectorStats;
 pub use status::ClicksStatus;
 pub use verify::Miscount;
+#[cfg(feature = "fuzzing")]
+pub use {
+    conversion::run_page::tallies,
+    facts::segment::{SegmentFile, SegmentReader, encode_all},
+};
 
 const HOUR_MS: i64 = 3_600_000;
 const DAY_MS: i64 = 24 * HOUR_MS;

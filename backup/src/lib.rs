@@ -31,6 +31,8 @@ pub use location::{InvalidLocation, Location};
 pub use operator::OperatorWrite;
 pub use promote::{Loss, Promotion, promote};
 pub use restore::{Download, Origin, download, restore};
+#[cfg(feature = "fuzzing")]
+pub use segment::rewrite_segment;
 pub use verify::{Verified, verify};
 
 /// The `--backup-*` flags.

@@ -151,3 +151,10 @@ impl Segment {
         &self.tip.header
     }
 }
+
+/// Reads a segment, and writes what it has read.
+#[cfg(feature = "fuzzing")]
+pub fn rewrite_segment(plain: Vec<u8>) -> Option<Vec<u8>> {
+    let segment = Segment::decode(plain.into()).ok()?;
+    Some(Segment::encode(segment.tip.header, &segment.pages).ok()?.1)
+}

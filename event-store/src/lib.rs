@@ -20,6 +20,8 @@ pub use coalesced::Coalesced;
 pub use enforcement::Enforcement;
 pub use findings::{Finding, Findings};
 pub use leases::{Eviction, Lease, Leases};
+#[cfg(feature = "fuzzing")]
+pub use link_log::rewrite_event;
 pub use link_log::{
     Append, Appended, Change, Changes, Claim, DOMAINS_STREAM, DomainChange, Histories, HistoriesById,
     History, LinkLog, LocalCommits, Mark, OpenError, OtherHosts, Page, Position, Recorded, StoredEvent,

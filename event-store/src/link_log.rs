@@ -34,6 +34,8 @@ pub use event::{DOMAINS_STREAM, Mark, Position, Recorded, StoredEvent};
 pub use files::file_ref;
 use foldhash::HashSet;
 pub(crate) use format::FORMAT;
+#[cfg(feature = "fuzzing")]
+pub use format::rewrite_event;
 pub use history::{Histories, HistoriesById, History};
 use linkstone_domain::{Domains, LinkKey};
 use linkstone_sql::Db;

@@ -35,6 +35,8 @@ use linkstone_sql::Db;
 pub use outbound::WebhookSettings;
 pub use purge::{Cdn, EdgeState, PurgeSettings, PurgeStats, Purges};
 pub use segment::Broken;
+#[cfg(feature = "fuzzing")]
+pub use segment::decode as decode_segment;
 pub use service::{FeedService, ITEM_TYPES};
 pub use status::FeedsStatus;
 

@@ -4,24 +4,46 @@
 
 mod files;
 mod stored;
+mod typed;
 mod visits;
+
+// These stand alone. Their crates are a binary and the whole server, which would take minutes more to build.
+#[path = "../../server/src/http2/frames.rs"]
+pub mod frames;
+#[path = "../../cli/src/client/prove/statement.rs"]
+pub mod statement;
+#[path = "../../cli/src/when.rs"]
+pub mod when;
 
 /// Panics if a rule is broken. Returns `None` if the parser refused the input.
 pub type Check = fn(&[u8]) -> Option<()>;
 
-pub const TARGETS: [(&str, Check); 11] = [
+pub const TARGETS: &[(&str, Check)] = &[
     ("archives", files::archive),
+    ("backup-segments", files::backup_segment),
     ("click-batches", stored::click_batch),
+    ("codes", typed::code),
+    ("events", stored::event),
+    ("fact-segments", stored::fact_segment),
+    ("feed-segments", stored::feed_segment),
+    ("forms", visits::form_and_hops),
+    ("http2-frames", visits::http2_frames),
     // One check, with a start for each of the importer's own parsers.
     ("imports", files::import),
     ("import-directives", files::import),
     ("import-sql", files::import),
     ("import-trees", files::import),
     ("languages", visits::languages),
+    ("lease-journals", stored::lease_journal),
+    ("logos", files::logo),
     ("paths", visits::path_and_query),
     ("redis-values", stored::redis_value),
     ("rules", visits::rules),
+    ("run-pages", stored::run_page),
     ("spool", stored::spool_file),
+    ("statements", files::statement),
+    ("translations", files::translation),
+    ("values", typed::value),
 ];
 
 #[cfg(test)]

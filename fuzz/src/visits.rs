@@ -1,12 +1,18 @@
 //! What visitors send, and the rules that judge it.
 
+use std::net::IpAddr;
+
+use http::{HeaderMap, HeaderValue};
 use linkstone_domain::{
     Destination, Profile, Properties, Purpose, Redirect, RedirectStatus, Resolution, RuleSpec, Rules, Target,
     Visit, candidates,
     click::{Country, Dictionary, Referrer, Source, Visitor, browser_of},
     preferred_language,
 };
+use linkstone_query_redirect::{parse_form, proxies::TrustedProxies};
 use url::Url;
+
+use crate::frames::{Frames, RST_STREAM};
 
 /// A request's target without its first slash. No forwarded path or query may lead elsewhere, or override a parameter.
 pub fn path_and_query(input: &[u8]) -> Option<()> {
@@ -85,4 +91,38 @@ pub fn languages(input: &[u8]) -> Option<()> {
     assert!(tag != "*" && !tag.contains([',', ';']));
     assert_eq!(preferred_language(tag), tag);
     Some(())
+}
+
+/// The body of a posted form, and `X-Forwarded-For`. Only what a trusted proxy has added may name the client.
+pub fn form_and_hops(input: &[u8]) -> Option<()> {
+    if let Some(password) = parse_form(input) {
+        assert!(password.chars().count() <= input.len());
+    }
+    let proxies = TrustedProxies::new(vec!["10.0.0.0/8".parse().unwrap()]);
+    let proxy = IpAddr::from([10, 0, 0, 1]);
+    let stranger = IpAddr::from([192, 0, 2, 1]);
+    let mut headers = HeaderMap::new();
+    headers.append("x-forwarded-for", HeaderValue::from_bytes(input).ok()?);
+    proxies.client_address(proxy, &headers);
+    assert_eq!(proxies.client_address(stranger, &headers), stranger);
+    headers.append("x-forwarded-for", HeaderValue::from_static("192.0.2.1"));
+    assert_eq!(proxies.client_address(proxy, &headers), stranger);
+    Some(())
+}
+
+/// A byte for the size of the pieces, and then frames. Their count must not depend on how they arrive.
+pub fn http2_frames(input: &[u8]) -> Option<()> {
+    let (&piece_bytes, bytes) = input.split_first()?;
+    let mut expected = 0;
+    let mut rest = bytes;
+    while let Some((&[high, middle, low, kind, ..], after)) = rest.split_first_chunk::<9>() {
+        expected += u32::from(kind == RST_STREAM);
+        rest = after.get(u32::from_be_bytes([0, high, middle, low]) as usize..).unwrap_or_default();
+    }
+    let mut frames = Frames::from_client();
+    let sent = [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", bytes].concat();
+    let found: u32 =
+        sent.chunks(usize::from(piece_bytes) + 1).map(|piece| frames.scan(piece, &[RST_STREAM])).sum();
+    assert_eq!(found, expected);
+    (found > 0).then_some(())
 }

@@ -42,3 +42,5 @@ pub use role::Role;
 pub use scope::Scope;
 pub use sign_in_rules::SignInRules;
 pub use totp::TotpSecret;
+#[cfg(feature = "fuzzing")]
+pub use totp::step_of_code;

@@ -64,6 +64,11 @@ pub(crate) fn normalise(code: &str) -> String {
     code.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
 }
 
+#[cfg(feature = "fuzzing")]
+pub fn step_of_code(secret: &TotpSecret, code: &str, now: Time) -> Option<u64> {
+    secret.step_of(code, now)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

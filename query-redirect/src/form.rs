@@ -48,3 +48,9 @@ impl<'a> HiddenFields<'a> {
         Self { id: Uuid::new_v4(), referrer: str::from_utf8(Referrer::origin(header)).unwrap_or("") }
     }
 }
+
+/// The password in a posted form.
+#[cfg(feature = "fuzzing")]
+pub fn parse_form(body: &[u8]) -> Option<String> {
+    Form::parse(body).password
+}

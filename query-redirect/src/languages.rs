@@ -4,6 +4,18 @@
 //! lies beneath them all. So a release that adds a message breaks nobody's translation.
 
 mod files;
+
+/// Judges an operator's file as [`Languages::load`] does, without trying the shipped ones too.
+#[cfg(feature = "fuzzing")]
+pub fn try_translation(tag: &str, text: &str) -> Result<(), UnusableLanguage> {
+    let mut files = files::shipped()?;
+    let known = BTreeSet::from_iter(files[0].messages().map(str::to_owned));
+    let file = MessageFile::parse(Default::default(), tag.to_owned(), text)?;
+    file.check_names(&known)?;
+    files.push(file);
+    Language::new(0, tag, &files, &known).map(drop)
+}
+
 #[cfg(test)]
 mod tests;
 

@@ -192,3 +192,10 @@ impl EarlierRun {
         memory.lease.covers(now)
     }
 }
+
+/// Reads a journal, and writes its domains and files again.
+#[cfg(feature = "fuzzing")]
+pub fn rewrite_journal(lines: &[u8]) -> Option<Vec<u8>> {
+    let journal = Journal::decode(lines)?;
+    Some(Journal::encode(&[], Some(&journal.domains), &journal.files))
+}

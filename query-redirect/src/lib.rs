@@ -39,3 +39,5 @@ pub use response::{CachePolicy, Response, TagHeader, unavailable_page};
 pub use settings::{NodeRun, NodeSettings, NodeStores};
 pub use stats::{Histogram, Outcome, Stats, Tier, TierStats};
 pub use visitors::{UnreadableGeoIp, VisitorSettings, Visitors};
+#[cfg(feature = "fuzzing")]
+pub use {form::parse_form, languages::try_translation, lease_dir::rewrite_journal};

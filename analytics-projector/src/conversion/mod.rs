@@ -4,7 +4,7 @@
 //! [`Unconverted`], so their figures never change. Counting waits until it is done, because it adds to those same rows.
 
 mod pairing;
-mod run_page;
+pub mod run_page;
 
 use std::ops::Range;
 

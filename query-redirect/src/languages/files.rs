@@ -72,7 +72,7 @@ pub(super) fn read(dir: &Path) -> Result<Vec<MessageFile>, UnusableLanguage> {
 }
 
 impl MessageFile {
-    fn parse(path: PathBuf, tag: String, text: &str) -> Result<Self, UnusableLanguage> {
+    pub fn parse(path: PathBuf, tag: String, text: &str) -> Result<Self, UnusableLanguage> {
         let errors = match FluentResource::try_new(text.to_owned()) {
             Ok(resource) => return Ok(Self { tag, resource: Arc::new(resource), path }),
             Err((_, errors)) => errors,
