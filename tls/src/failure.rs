@@ -6,7 +6,8 @@ const FIRST_PAUSE: TimeDelta = TimeDelta::seconds(5);
 const LONGEST_PAUSE: TimeDelta = TimeDelta::hours(6);
 const LONGEST_PAUSE_IN_AN_OUTAGE: TimeDelta = TimeDelta::hours(1);
 const SHORTEST_PAUSE_IN_A_LONG_OUTAGE: TimeDelta = TimeDelta::minutes(1);
-const LONGEST_RETRY_AFTER: TimeDelta = TimeDelta::days(8);
+/// No other pause is as long.
+pub const LONGEST_RETRY_AFTER: TimeDelta = TimeDelta::days(8);
 const PAUSE_OF_AN_OPTIONAL_HOST: TimeDelta = TimeDelta::days(1);
 /// Let's Encrypt allows a host five failed challenges, and then one every 12 minutes.
 const QUICK_RETRIES: u64 = 4;

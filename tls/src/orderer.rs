@@ -108,8 +108,9 @@ impl Orderer {
         }
         while run.jobs.try_join_next().is_some() {}
 
-        let now = self.store.now().await?;
         let schedules = self.store.schedules().await?;
+        // Read second, or after a stall another node's fresh lock would look like the work of a wrong clock.
+        let now = self.store.now().await?;
         let mut pause = LONGEST_ROUND_PAUSE;
         let known: HashSet<_> = schedules.iter().map(|schedule| &schedule.host).collect();
         for (host, need) in hosts.iter() {
@@ -131,6 +132,7 @@ impl Orderer {
                 continue;
             };
             let due_at = match schedule.earliest_at {
+                _ if schedule.is_from_wrong_clock(now) => now,
                 Some(earliest_at) if self.certificates.was_visited(host) => earliest_at,
                 _ => schedule.due_at,
             };

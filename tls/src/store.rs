@@ -11,13 +11,15 @@ use uuid::Uuid;
 use crate::{
     Result,
     certificate::Certificate,
-    failure::{Cause, Failure, Pause},
+    failure::{Cause, Failure, LONGEST_RETRY_AFTER, Pause},
 };
 
 /// How often a node notes that HTTPS is on.
 pub const HEARD_EVERY: Duration = Duration::from_secs(600);
 /// A holder extends its lock all the time, so this is how long a dead node holds a host up.
 const LOCK_LASTS: TimeDelta = TimeDelta::seconds(20);
+/// More than two nodes' readings of the store's clock differ by.
+const CLOCK_MARGIN: TimeDelta = TimeDelta::seconds(10);
 
 #[derive(Clone)]
 pub struct Store {
@@ -38,6 +40,8 @@ pub struct Schedule {
     pub host: Host,
     pub due_at: Time,
     pub earliest_at: Option<Time>,
+    /// The furthest ahead that a row in its state is ever put off.
+    longest_wait: TimeDelta,
 }
 
 /// The right to work on a host, with its row as it was then. A write under a lock that has been lost changes nothing.
@@ -54,6 +58,13 @@ pub struct Lock {
 pub struct StoredAccount {
     pub credentials: String,
     pub email: Option<String>,
+}
+
+impl Schedule {
+    /// Whether a clock that was ahead has set `due_at`. Waiting for that time could let the certificate expire.
+    pub fn is_from_wrong_clock(&self, now: Time) -> bool {
+        self.due_at > now + self.longest_wait + CLOCK_MARGIN
+    }
 }
 
 impl Issued {
@@ -119,13 +130,22 @@ impl Store {
     /// Every host, the most overdue first.
     pub async fn schedules(&self) -> Result<Vec<Schedule>> {
         let mut schedules = Vec::new();
-        for row in
-            self.db.fetch(sql("SELECT host, due_at, earliest_at FROM certificates ORDER BY due_at")).await?
-        {
+        let select =
+            "SELECT host, due_at, earliest_at, holder, serial, cause FROM certificates ORDER BY due_at";
+        for row in self.db.fetch(sql(select)).await? {
+            let has = |column: &str| row.get::<Option<&str>>(column).map(|value| value.is_some());
+            let longest_wait = if has("holder")? {
+                LOCK_LASTS
+            } else if has("serial")? || has("cause")? {
+                LONGEST_RETRY_AFTER
+            } else {
+                TimeDelta::zero()
+            };
             schedules.push(Schedule {
                 host: Host::from_stored(row.get("host")?),
                 due_at: row.time("due_at")?,
                 earliest_at: row.optional_time("earliest_at")?,
+                longest_wait,
             });
         }
         Ok(schedules)

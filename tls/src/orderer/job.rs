@@ -94,7 +94,10 @@ impl Job {
                 Ok(session) => session.advice(present).await,
                 Err(_) => None,
             };
-            let renew_at = self.lock.renew_at.unwrap_or_else(|| present.usual_renewal());
+            // Only a clock that was ahead plans a renewal for later than this.
+            let latest = present.expires_at.max(now + SHORTEST_USE);
+            let planned = self.lock.renew_at.filter(|renew_at| *renew_at <= latest);
+            let renew_at = planned.unwrap_or_else(|| present.usual_renewal());
             let plan = plan(renew_at, advice, present.expires_at, now);
             if plan.renew_at > now {
                 return Ok(Outcome::NotDue(plan));
