@@ -33,6 +33,12 @@ struct Flags {
     /// A Citus cluster in place of PostgreSQL. Workers crash and pause inside commits, and shards are moved
     #[arg(long, conflicts_with = "embedded")]
     citus: bool,
+    /// With --citus: no shards are moved, but the standbys of the coordinator and of a worker take over
+    #[arg(long, requires = "citus")]
+    standbys: bool,
+    /// Clients are this many times as busy, and brief faults make the faults about as many times more
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=50))]
+    pace: u32,
     /// Lose the store this many times, with a continuous backup, in place of the other faults
     #[arg(long, value_name = "N", conflicts_with_all = ["citus", "check"])]
     losses: Option<usize>,
@@ -49,6 +55,7 @@ fn main() -> Result<ExitCode> {
         let report = Losses { seed, count, is_embedded: flags.embedded }.run();
         report.losses.iter().for_each(|(loss, took)| eprintln!("{loss:?} in {took:.1?}"));
         println!("{} losses; acknowledged: {}", report.losses.len(), report.acknowledged);
+        println!("{}", report.totals);
         return Ok(judge(&report.violations));
     }
     let history = match &flags.check {
@@ -56,10 +63,11 @@ fn main() -> Result<ExitCode> {
         None => {
             let mode = match (flags.embedded, flags.citus) {
                 (true, _) => Mode::Embedded,
+                (_, true) if flags.standbys => Mode::CitusWithStandbys,
                 (_, true) => Mode::Citus,
                 _ => Mode::Cluster,
             };
-            record(Run { seed, duration: flags.duration, mode })?
+            record(Run { seed, duration: flags.duration, mode, pace: flags.pace })?
         }
     };
     println!("{history}");

@@ -3,13 +3,19 @@
 //! The seed fixes the faults and each client's choices. It does not fix the timing, so a violation is studied in its
 //! saved [`History`], which [`check`] judges without any server.
 
+mod balancer;
 mod check;
 mod databases;
+mod faults;
 mod fleet;
 mod history;
+mod hosts;
 mod losses;
+mod merges;
+mod processes;
 mod schedule;
 mod settle;
+mod summary;
 mod wire;
 mod workers;
 mod workload;
@@ -20,6 +26,7 @@ pub use self::{
     check::{Rule, Violation, check},
     history::History,
     losses::{Loss, LossReport, Losses},
+    summary::Totals,
 };
 use self::{fleet::Fleet, workload::Workload};
 
@@ -29,6 +36,8 @@ pub struct Run {
     /// How long clients and faults go on. Starting and settling come on top.
     pub duration: Duration,
     pub mode: Mode,
+    /// From 1. Clients pause that many times less, and brief faults are added until there are about that many times more.
+    pub pace: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +48,8 @@ pub enum Mode {
     Cluster,
     /// The same on a Citus coordinator with two workers, which a third joins.
     Citus,
+    /// No shards move, but the coordinator and a worker have synchronous standbys that take over.
+    CitusWithStandbys,
 }
 
 impl Run {
@@ -49,18 +60,29 @@ impl Run {
     /// Returns what happened, and what the processes logged.
     pub fn record(self) -> (History, String) {
         let mut fleet = Fleet::start(self);
-        let feed = settle::start_feed(&fleet.owner_clients()[0]);
-        let workload = Workload::new(fleet.owner_clients(), fleet.visitor_clients(), self.duration);
+        let workload =
+            Workload::new(fleet.owner_clients(), fleet.visitor_clients(), fleet.tls_clients(), self);
+        let feed = settle::start_feed(workload.owners.first());
+        workload.hosts.set_up(&fleet.pebble, workload.owners.first());
         let mut history = History::default();
+        let Fleet { processes, stores, pebble } = &mut fleet;
         thread::scope(|scope| {
-            workload.start_clients(scope, self.seed);
-            fleet.suffer(&schedule::draw(self), &mut history);
+            let began = workload.start_clients(scope, pebble);
+            let (of_stores, of_processes): (Vec<_>, Vec<_>) =
+                schedule::draw(self).into_iter().partition(|fault| fault.target.is_store());
+            // A failover takes seconds, and must not hold up the other faults.
+            let of_stores = scope.spawn(move || faults::inflict(stores, &of_stores, began, self.duration));
+            let of_processes = faults::inflict(processes, &of_processes, began, self.duration);
+            faults::record([of_processes, of_stores.join().unwrap()].concat(), &mut history);
         });
+        fleet.stores.finish(&mut history);
         let settled = settle::settle(&mut fleet, &workload, &feed, &mut history);
         history.ended = Some(history::now());
-        let logs = fleet.logs();
+        let logs = fleet.processes.logs();
         let panics = logs.lines().filter(|line| line.contains("panicked at")).map(str::to_owned);
-        history.failures.extend(settled.err().into_iter().chain(panics).chain(fleet.crashes.drain(..)));
+        history
+            .failures
+            .extend(settled.err().into_iter().chain(panics).chain(fleet.processes.crashes.drain(..)));
         (history, logs)
     }
 }

@@ -27,6 +27,11 @@ impl Deployment {
         Self::on(Some(Postgres::start_for_suite()), Some(Redis::start()))
     }
 
+    /// An empty, distributed store on a Citus coordinator with two workers.
+    pub fn citus() -> Self {
+        Self::on(Some(Postgres::start_citus(None).distributed()), None)
+    }
+
     pub fn on(postgres: Option<Postgres>, redis: Option<Redis>) -> Self {
         Self {
             postgres,

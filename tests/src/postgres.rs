@@ -47,7 +47,7 @@ pub struct Postgres {
     process: Process,
     port: Port,
     dir: TempDir,
-    _clock: Option<FakeClock>,
+    clock: Option<FakeClock>,
     workers: Vec<Postgres>,
     /// Its processes, while they are paused.
     paused: Mutex<Vec<Pid>>,
@@ -90,15 +90,15 @@ impl Postgres {
 
     /// A replica on the true clock, for which every commit of this server waits from now on, also while it is down.
     pub fn synchronous_standby(&self) -> Self {
-        self.synchronous_standby_on(None)
+        self.synchronous_standby_on(None, &[])
     }
 
     pub fn synchronous_standby_with_clock(&self, clock: &FakeClock) -> Self {
-        self.synchronous_standby_on(Some(clock))
+        self.synchronous_standby_on(Some(clock), &[])
     }
 
-    fn synchronous_standby_on(&self, clock: Option<&FakeClock>) -> Self {
-        let settings = ["cluster_name=standby", "wal_retrieve_retry_interval=100ms"];
+    fn synchronous_standby_on(&self, clock: Option<&FakeClock>, settings: &[&str]) -> Self {
+        let settings = [settings, &["cluster_name=standby", "wal_retrieve_retry_interval=100ms"]].concat();
         let standby = Self::launch_on(clock, self.base_backup(), &settings);
         self.sql("ALTER SYSTEM SET synchronous_standby_names = 'standby'");
         self.sql("SELECT pg_reload_conf()");
@@ -150,14 +150,8 @@ impl Postgres {
         }
         // SIGQUIT is a crash that takes every back end along: no checkpoint, and recovery at the next start.
         let process = Process::spawn_halted_by(Signal::QUIT, command);
-        let server = Self {
-            process,
-            port,
-            dir,
-            _clock: clock.cloned(),
-            workers: Vec::new(),
-            paused: Mutex::default(),
-        };
+        let server =
+            Self { process, port, dir, clock: clock.cloned(), workers: Vec::new(), paused: Mutex::default() };
         server.wait_until_up();
         server
     }

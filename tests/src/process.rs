@@ -191,7 +191,8 @@ static UNPRIVILEGED: LazyLock<Option<(u32, u32)>> = LazyLock::new(|| {
 pub(crate) fn unprivileged(name: &str) -> Command {
     let mut command = program(name);
     if let Some((user, group)) = *UNPRIVILEGED {
-        command.uid(user).gid(group).current_dir("/");
+        // libpq fails on a home that it may not read, and Citus uses libpq.
+        command.uid(user).gid(group).current_dir("/").env_remove("HOME");
     }
     command
 }

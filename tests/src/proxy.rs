@@ -45,6 +45,8 @@ struct State {
     trigger: Option<Vec<u8>>,
     connections: HashMap<usize, Connection>,
     closed: bool,
+    /// Whether a fault has closed, refused or held up a connection.
+    has_harmed: bool,
 }
 
 struct Connection {
@@ -67,7 +69,14 @@ impl Proxy {
     pub fn distant(target: SocketAddr, round_trip: Duration) -> Self {
         assert!(target.ip().is_loopback(), "{target} is not on loopback");
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let state = State { target, fault: None, trigger: None, connections: HashMap::new(), closed: false };
+        let state = State {
+            target,
+            fault: None,
+            trigger: None,
+            connections: HashMap::new(),
+            closed: false,
+            has_harmed: false,
+        };
         let link =
             Arc::new(Link { state: Mutex::new(state), changed: Condvar::new(), one_way: round_trip / 2 });
         let proxy = Self { address: listener.local_addr().unwrap(), link };
@@ -102,6 +111,11 @@ impl Proxy {
         self.link.set(None);
     }
 
+    /// Whether a fault has touched any connection since the last call.
+    pub fn take_harm(&self) -> bool {
+        std::mem::take(&mut self.link.state.lock().has_harmed)
+    }
+
     /// The next request that contains `bytes`, such as `COMMIT\0`, takes effect, but its sender never hears so.
     pub fn lose_reply_to(&self, bytes: &[u8]) {
         self.link.state.lock().trigger = Some(bytes.to_vec());
@@ -122,6 +136,7 @@ impl Link {
         let mut state = self.state.lock();
         state.fault = fault;
         if fault == Some(Fault::Cut) {
+            state.has_harmed |= !state.connections.is_empty();
             state.connections.clear();
         }
         self.changed.notify_all();
@@ -130,6 +145,7 @@ impl Link {
     fn connect(self: &Arc<Self>, id: usize, client: TcpStream) {
         let mut state = self.state.lock();
         if state.fault == Some(Fault::Cut) {
+            state.has_harmed = true;
             return;
         }
         let Ok(server) = TcpStream::connect(state.target) else { return };
@@ -163,13 +179,15 @@ impl Link {
     /// Holds the data for as long as the fault says. False if the connection is to close instead.
     fn admit(&self, id: usize, direction: Direction, data: &[u8]) -> bool {
         let mut guard = self.state.lock();
+        guard.has_harmed |= matches!(guard.fault, Some(Fault::BlackHole | Fault::Delay(_)));
         self.changed.wait_while(&mut guard, |state| state.fault == Some(Fault::BlackHole));
-        let State { fault, trigger, connections, .. } = &mut *guard;
+        let State { fault, trigger, connections, has_harmed, .. } = &mut *guard;
         let Some(connection) = connections.get_mut(&id) else { return false };
         if direction == Direction::Request {
             let triggered = trigger.take_if(|bytes| data.windows(bytes.len()).any(|window| window == *bytes));
             connection.loses_next_reply |= triggered.is_some();
         } else if connection.loses_next_reply || *fault == Some(Fault::LoseReplies) {
+            *has_harmed = true;
             return false;
         }
         if let Some(Fault::Delay(delay)) = *fault {
@@ -252,7 +270,9 @@ mod tests {
         let (proxy, client, server) = connection();
         proxy.lose_reply_to(b"!");
         assert!(passes(b'a', &client, &server) && passes(b'a', &server, &client));
+        assert!(!proxy.take_harm());
         assert!(passes(b'!', &client, &server));
         assert!(!passes(b'a', &server, &client));
+        assert!(proxy.take_harm());
     }
 }

@@ -7,7 +7,7 @@ mod upkeep;
 use std::fs;
 
 use linkstone_tests::{
-    Deployment, Postgres, Server, Vault, eventually_eq, on_every_deployment, program, run, scratch_dir,
+    Deployment, Server, Vault, eventually_eq, on_every_deployment, program, run, scratch_dir,
 };
 use serde_json::{Value, json};
 
@@ -36,7 +36,7 @@ fn from_sqlite_into_eventstoredb() {
 #[test]
 #[ignore = "needs Citus"]
 fn on_citus_a_killed_store_restores_with_every_acknowledged_write() {
-    let [old, new] = [(); 2].map(|()| Deployment::on(Some(Postgres::start_citus(None).distributed()), None));
+    let [old, new] = [(); 2].map(|()| Deployment::citus());
     lose_and_restore(&Vault::directory(), &old, &new);
 }
 

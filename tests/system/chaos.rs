@@ -5,15 +5,15 @@ use std::time::Duration;
 use linkstone_tests::chaos::{Losses, Mode, Run, check};
 
 #[test]
-#[ignore = "needs libfaketime"]
+#[ignore = "needs Pebble and libfaketime"]
 fn embedded() {
-    keeps_its_promises(Run { seed: 1, duration: Duration::from_secs(15), mode: Mode::Embedded });
+    keeps_its_promises(Run { seed: 1, duration: Duration::from_secs(15), mode: Mode::Embedded, pace: 1 });
 }
 
 #[test]
-#[ignore = "needs PostgreSQL, Redis and libfaketime"]
+#[ignore = "needs PostgreSQL, Redis, Pebble and libfaketime"]
 fn cluster() {
-    keeps_its_promises(Run { seed: 2, duration: Duration::from_secs(20), mode: Mode::Cluster });
+    keeps_its_promises(Run { seed: 2, duration: Duration::from_secs(20), mode: Mode::Cluster, pace: 1 });
 }
 
 #[test]
@@ -33,5 +33,6 @@ fn keeps_its_promises(run: Run) {
     let (history, logs) = run.record();
     let violations = check(&history);
     assert!(violations.is_empty(), "{logs}\n{run:?}\n{history}\n{violations:#?}");
-    assert!(history.redirects() > 0 && !history.faults.is_empty(), "the run proves nothing:\n{history}");
+    let has_worked = history.redirects() > 0 && history.merged_layers > 0;
+    assert!(has_worked && !history.faults.is_empty(), "the run proves nothing:\n{history}");
 }

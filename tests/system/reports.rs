@@ -55,7 +55,7 @@ pub fn append_clicks(deployment: &Deployment, mut clicks: Vec<Click>) {
         let db = if deployment.is_embedded() {
             Db::sqlite(&deployment.data_dir().join("clicks.db"), Durability::Relaxed).await
         } else {
-            Db::postgres(&deployment.postgres().url(), 2)
+            Ok(crate::store::connect(deployment.postgres()).await)
         };
         ClickLog::new(db.unwrap()).append(&batches, None).await.unwrap();
     });
@@ -63,6 +63,12 @@ pub fn append_clicks(deployment: &Deployment, mut clicks: Vec<Click>) {
 
 fn report(client: &Client, query: &str) -> Value {
     client.get(&format!("/v1/analytics?{query}")).expect(200).json()
+}
+
+#[test]
+#[ignore = "needs Citus"]
+fn on_citus_a_report_follows_the_links_as_they_are_now() {
+    a_report_follows_the_links_as_they_are_now(&Deployment::citus());
 }
 
 fn a_report_follows_the_links_as_they_are_now(deployment: &Deployment) {

@@ -69,6 +69,13 @@ mod tokens;
 
 const POOL_SIZE: u32 = 4;
 
+/// Chooses the route first, as a server does. The first route does not lead past the certificate that Citus makes.
+pub async fn connect(postgres: &Postgres) -> Db {
+    let db = Db::postgres(&postgres.url(), POOL_SIZE).unwrap();
+    db.check_connection().await.unwrap();
+    db
+}
+
 /// An empty store, which can be opened many times over, as several processes would.
 pub struct Stores {
     postgres: Option<Postgres>,
@@ -149,7 +156,7 @@ impl Stores {
 
     async fn db_of(&self, schema: Schema) -> Db {
         let db = match &self.postgres {
-            Some(postgres) => Db::postgres(&postgres.url(), POOL_SIZE),
+            Some(postgres) => Ok(connect(postgres).await),
             None => {
                 Db::sqlite(&self.dir.path().join(format!("{}.db", schema.name())), Durability::Relaxed).await
             }

@@ -4,14 +4,16 @@ mod clocks;
 mod commands;
 mod failovers;
 mod feed;
+mod hosts;
 mod limits;
 mod model;
+mod reports;
 mod visits;
 
 use std::{collections::BTreeMap, fmt};
 
 use self::clocks::{Clocks, LARGEST_BELIEVED};
-pub use self::{failovers::without_lost_commits, feed::check_feed};
+pub use self::{failovers::without_lost_commits, feed::check_feed, reports::check_final_reports};
 use super::history::{Answer, Call, Command, History, Micros, Seen, State, StoredLink, Visit, Visitor};
 
 #[derive(Clone, Debug)]
@@ -40,6 +42,9 @@ pub enum Rule {
     ErasedDestinationShown,
     WrongPage,
     FalseNotFound,
+    WrongHost,
+    CertificateLost,
+    ReportDiffers,
     ExtraClicks,
     LostClicks,
     FeedRepeats,
@@ -63,6 +68,11 @@ pub fn check(history: &History) -> Vec<Violation> {
     found.extend(calls.map(|call| Rule::UnexpectedAnswer.broken(format!("{call:?}"))));
     let visits = history.visits.iter().filter(|visit| matches!(visit.seen, Seen::Unexpected(_)));
     found.extend(visits.map(|visit| Rule::UnexpectedAnswer.broken(format!("{visit:?}"))));
+    let (visits, under_wrong_hosts) = hosts::sort_visits(history);
+    found.extend(under_wrong_hosts);
+    found.extend(hosts::check_answers(history));
+    found.extend(reports::check(history, clocks));
+    found.extend(check_final_reports(history));
     let Some(links) = &history.links else { return found };
     found.extend(history.feed.iter().flat_map(|feed| check_feed(links, feed)));
 
@@ -87,7 +97,7 @@ pub fn check(history: &History) -> Vec<Violation> {
             .calls
             .push(call);
     }
-    for visit in &history.visits {
+    for visit in visits {
         stories.entry(&visit.alias).or_default().visits.push(visit);
     }
 

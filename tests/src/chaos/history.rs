@@ -1,6 +1,6 @@
 //! The record of a run. Times are Unix microseconds on the true clock, but for those that the service has named.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,24 @@ pub type Micros = i64;
 pub struct History {
     pub calls: Vec<Call>,
     pub visits: Vec<Visit>,
+    /// Those that struck something.
     pub faults: Vec<Injected>,
+    /// Faults that met nothing, and an operator's work that was not interrupted.
+    #[serde(default)]
+    pub harmless: Vec<Injected>,
+    /// The first is the host that the links' domain had from the start.
+    #[serde(default)]
+    pub host_changes: Vec<HostChange>,
+    #[serde(default)]
+    pub handshakes: Vec<Handshake>,
+    /// Those of the link [`REPORTED`], one after another.
+    #[serde(default)]
+    pub reports: Vec<Report>,
+    /// How many layers of clicks were merged into others before the faults ended.
+    #[serde(default)]
+    pub merged_layers: u64,
+    #[serde(default)]
+    pub moved_shards: usize,
     #[serde(default)]
     pub jumps: Vec<Jump>,
     /// For each failover, from when the standby may have lacked a commit until it had taken over.
@@ -134,6 +151,9 @@ pub struct Visit {
     pub start: Micros,
     pub end: Micros,
     pub node: usize,
+    /// Empty for the node's address.
+    #[serde(default)]
+    pub host: String,
     pub alias: String,
     pub visitor: Visitor,
     pub seen: Seen,
@@ -163,6 +183,50 @@ pub enum Seen {
     Unexpected(String),
 }
 
+/// A call that gives the links' domain one more host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HostChange {
+    pub end: Micros,
+    pub host: String,
+    pub answer: HostAnswer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HostAnswer {
+    InForce,
+    Pending,
+    Unknown,
+    Unexpected(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Handshake {
+    pub start: Micros,
+    pub end: Micros,
+    pub node: usize,
+    pub host: String,
+    pub shown: Shown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shown {
+    /// A certificate for the host, from the run's authority.
+    Trusted,
+    /// The node said that it has none.
+    Alert,
+    /// The connection was refused, or broke.
+    NoAnswer,
+    Unexpected(String),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub start: Micros,
+    pub end: Micros,
+    /// `None` if there was no answer.
+    pub total: Option<u64>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Injected {
     /// When it had taken effect.
@@ -188,7 +252,11 @@ pub struct StoredLink {
     pub id: String,
     /// Oldest first, each with the time at which it was decided. The events of one command count as one.
     pub events: Vec<(Micros, Command)>,
+    /// Its lifetime total, which is kept in a row.
     pub clicks: u64,
+    /// The total of its report, which is read from the segments.
+    #[serde(default)]
+    pub reported: Option<u64>,
     /// Whether a destination is anywhere in its history or its item in the list.
     pub shows_destination: bool,
 }
@@ -212,6 +280,8 @@ pub fn now() -> Micros {
     Utc::now().timestamp_micros()
 }
 
+/// The alias of a link that never changes, and whose report is read all the time.
+pub const REPORTED: &str = "reported";
 pub const DESTINATION_PREFIX: &str = "https://example.com/";
 
 /// Each idempotency key and each edit has a destination of its own.
@@ -226,46 +296,5 @@ pub fn destination_number(destination: &serde_json::Value) -> Option<u64> {
 impl History {
     pub fn redirects(&self) -> usize {
         self.visits.iter().filter(|visit| matches!(visit.seen, Seen::Redirect(_))).count()
-    }
-}
-
-impl fmt::Display for History {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let unknown = self.calls.iter().filter(|call| call.answer == Answer::Unknown).count();
-        let pending = self.calls.iter().filter(
-            |call| matches!(call.answer, Answer::Link { in_force: Some(time), .. } if time != call.end),
-        );
-        writeln!(
-            f,
-            "calls: {} ({unknown} of unknown outcome, {} pending)",
-            self.calls.len(),
-            pending.count()
-        )?;
-        writeln!(f, "visits: {} ({} redirected)", self.visits.len(), self.redirects())?;
-        let links = || self.links.iter().flat_map(BTreeMap::values);
-        let events: usize = links().map(|link| link.events.len()).sum();
-        let clicks: u64 = links().map(|link| link.clicks).sum();
-        writeln!(f, "links: {} ({events} events, {clicks} clicks)", links().count())?;
-        writeln!(f, "feed: {} items", self.feed.as_ref().map_or(0, Vec::len))?;
-        let links_with = |wanted: fn(&Command) -> bool| {
-            links().filter(|link| link.events.iter().any(|(_, command)| wanted(command))).count()
-        };
-        writeln!(
-            f,
-            "of these: {} edited, {} frozen, {} with a start, {} with a password, {} used up, {} erased",
-            links_with(|command| matches!(command, Command::Edit { .. })),
-            links_with(|command| *command == Command::Freeze),
-            links_with(|command| matches!(command, Command::Create { terms, .. } if terms.starts.is_some())),
-            links_with(|command| match command {
-                Command::Create { terms, .. } => terms.password.is_some(),
-                other => matches!(other, Command::SetPassword { .. }),
-            }),
-            links_with(|command| *command == Command::UsedUp),
-            links_with(|command| *command == Command::Erase),
-        )?;
-        let mut kinds = BTreeMap::<&str, usize>::new();
-        self.faults.iter().for_each(|fault| *kinds.entry(&fault.kind).or_default() += 1);
-        let kinds: Vec<_> = kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
-        write!(f, "faults: {} ({})", self.faults.len(), kinds.join(", "))
     }
 }

@@ -16,7 +16,7 @@ use std::{
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use self::ledger::Ledger;
-use super::Violation;
+use super::{Totals, Violation};
 use crate::{
     Client, Deployment, Fault, Postgres, Proxy, Server, Vault, eventually, program, run, scratch_dir,
 };
@@ -48,6 +48,8 @@ pub struct LossReport {
     pub losses: Vec<(Loss, Duration)>,
     /// What clients were told had succeeded, in words.
     pub acknowledged: String,
+    /// Each loss is one fault.
+    pub totals: Totals,
     pub violations: Vec<Violation>,
 }
 
@@ -120,12 +122,12 @@ impl Losses {
         let site = site.into_inner().unwrap();
         ledger.check_all(&site.clients()[0]);
         let verified = site.command(&vault, &["verify-backup"]).output();
-        let (acknowledged, mut violations) = ledger.close();
+        let (acknowledged, totals, mut violations) = ledger.close();
         if verified.code != Some(0) {
             violations
                 .push(Violation { rule: super::Rule::LostWrite, detail: verified.stdout + &verified.stderr });
         }
-        LossReport { losses, acknowledged, violations }
+        LossReport { totals: Totals { faults: losses.len(), ..totals }, losses, acknowledged, violations }
     }
 
     /// Restores the store elsewhere and promotes it. Returns the old site, which may still run.

@@ -1,6 +1,6 @@
 //! Which fault strikes what, and when: a function of the seed alone.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use chrono::TimeDelta;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -11,6 +11,7 @@ pub const CLUSTER_ROLES: [&str; 6] =
     ["command", "command", "redirect", "redirect", "projector,analytics", "projector,analytics"];
 /// The longest outlast a lease.
 const LASTS_MS: [u64; 6] = [200, 500, 1000, 1500, 2500, 4500];
+const BRIEF_LASTS_MS: [u64; 5] = [60, 100, 150, 250, 400];
 /// How far a clock jumps, in either direction.
 const JUMPS_SECONDS: [i64; 4] = [3, 40, 3 * 3600, 365 * 86_400];
 
@@ -56,7 +57,7 @@ pub enum Target {
     LinkFromOwners(usize),
     ClockOf(usize),
     StoreClock,
-    /// The primary and its standby.
+    /// The primary or the coordinator, and its standby.
     Postgres,
     Replica,
     Redis,
@@ -65,41 +66,64 @@ pub enum Target {
     Shards,
 }
 
+impl Target {
+    /// Whether it is a database or work on one, and no part of a Linkstone server's machine or network.
+    pub fn is_store(self) -> bool {
+        matches!(
+            self,
+            Self::Postgres | Self::Replica | Self::Redis | Self::Operator | Self::Worker(_) | Self::Shards
+        )
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct Planned {
     pub at: Duration,
+    pub lasts: Duration,
     pub kind: Kind,
     pub target: Target,
     /// For [`Kind::JumpClock`].
     pub jump: TimeDelta,
-    /// Whether the fault begins here, or ends.
-    pub begins: bool,
 }
 
-/// Faults overlap, but not on one target. All have ended by the end of the run.
-pub fn draw(run: Run) -> Vec<Step> {
-    let (mut random, menu) = (StdRng::seed_from_u64(run.seed), menu(run));
-    let (mut steps, mut busy_until, mut at) = (Vec::new(), HashMap::new(), Duration::ZERO);
+/// In order of time. A higher pace keeps the faults of a lower one, and adds brief ones.
+pub fn draw(run: Run) -> Vec<Planned> {
+    let mut random = StdRng::seed_from_u64(run.seed);
+    let menu = menu(run);
+    let brief =
+        Vec::from_iter(menu.iter().copied().filter(|&(_, kind, target)| may_be_frequent(kind, target)));
+    let mut plan = draw_from(&menu, &LASTS_MS, run, &mut random);
+    for _ in 1..run.pace {
+        plan.extend(draw_from(&brief, &BRIEF_LASTS_MS, run, &mut random));
+    }
+    plan.sort_by_key(|fault| fault.at);
+    plan
+}
+
+fn draw_from(menu: &[(u32, Kind, Target)], lasts_ms: &[u64], run: Run, random: &mut StdRng) -> Vec<Planned> {
+    let longest_gap_ms = if run.is_embedded() { 6000 } else { 2000 };
+    let mut plan = Vec::new();
+    let mut at = Duration::ZERO;
     loop {
-        at += Duration::from_millis(random.random_range(200..if run.is_embedded() { 6000 } else { 2000 }));
+        at += Duration::from_millis(random.random_range(200..longest_gap_ms));
         if at >= run.duration {
-            steps.sort_by_key(|step: &Step| step.at);
-            return steps;
+            return plan;
         }
-        let &(_, kind, target) = menu.choose_weighted(&mut random, |choice| choice.0).expect("a menu");
-        let end = run.duration.min(at + Duration::from_millis(*LASTS_MS.choose(&mut random).expect("times")));
+        let &(_, kind, target) = menu.choose_weighted(random, |choice| choice.0).expect("a menu");
+        let lasts = Duration::from_millis(*lasts_ms.choose(random).expect("times"));
         let sign = if random.random_bool(0.5) { 1 } else { -1 };
-        let jump = TimeDelta::seconds(sign * JUMPS_SECONDS.choose(&mut random).expect("sizes"));
-        if busy_until.get(&target).is_none_or(|&busy| busy < at) {
-            busy_until.insert(target, end);
-            steps.extend([(at, true), (end, false)].map(|(at, begins)| Step {
-                at,
-                kind,
-                target,
-                jump,
-                begins,
-            }));
-        }
+        let jump = TimeDelta::seconds(sign * JUMPS_SECONDS.choose(random).expect("sizes"));
+        plan.push(Planned { at, lasts, kind, target, jump });
+    }
+}
+
+/// A wrong clock or a failover excuses some answers for seconds, so more of them would blind the checker. The other
+/// faults that are left out cannot be brief.
+fn may_be_frequent(kind: Kind, target: Target) -> bool {
+    match (kind, target) {
+        (Kind::JumpClock, Target::ClockOf(n)) => CLUSTER_ROLES[n] != "redirect",
+        (Kind::JumpClock | Kind::RestartCutOff | Kind::RestartFromCopy, _) => false,
+        _ => !target.is_store() || matches!(target, Target::Redis | Target::Replica),
     }
 }
 
@@ -135,6 +159,11 @@ fn menu(run: Run) -> Vec<(u32, Kind, Target)> {
     }
     if run.mode == Mode::Citus {
         menu.push((12, Rebalance, Shards));
+    }
+    if run.mode == Mode::CitusWithStandbys {
+        menu.extend([(5, Failover, Postgres), (5, Failover, Worker(0))]);
+    }
+    if matches!(run.mode, Mode::Citus | Mode::CitusWithStandbys) {
         for worker in [Worker(0), Worker(1)] {
             menu.extend(
                 [(2, Crash), (6, CrashInCommit), (4, PauseInCommit)]
@@ -153,14 +182,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_seed_fixes_the_faults_and_each_one_ends_before_the_next_on_its_target() {
-        let schedule = |seed| draw(Run { seed, duration: Duration::from_secs(600), mode: Mode::Cluster });
-        assert_eq!(schedule(1), schedule(1));
-        assert_ne!(schedule(1), schedule(3));
-        let mut struck = HashMap::new();
-        for step in schedule(1) {
-            assert_eq!(struck.insert(step.target, step.begins).unwrap_or(false), !step.begins, "{step:?}");
-        }
-        assert!(!struck.is_empty() && !struck.into_values().any(|still| still));
+    fn the_seed_fixes_the_faults_and_the_pace_adds_only_brief_ones() {
+        let plan =
+            |seed, pace| draw(Run { seed, duration: Duration::from_secs(600), mode: Mode::Cluster, pace });
+        assert_eq!(plan(1, 1), plan(1, 1));
+        assert_ne!(plan(1, 1), plan(3, 1));
+        let slow = plan(1, 1);
+        let (kept, added): (Vec<_>, Vec<_>) = plan(1, 3).into_iter().partition(|fault| slow.contains(fault));
+        assert_eq!(kept, slow);
+        assert!(added.len() > slow.len());
+        assert!(
+            added.iter().all(|fault| fault.lasts.as_millis() <= 400 && fault.target != Target::StoreClock)
+        );
     }
 }

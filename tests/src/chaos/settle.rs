@@ -1,7 +1,7 @@
 //! After the faults: the system must recover by itself, and then says what it holds.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet, HashMap},
     mem::discriminant,
     thread,
     time::{Duration, Instant},
@@ -10,12 +10,14 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    check::{check_feed, clicks_owed, without_lost_commits},
+    check::{check_feed, check_final_reports, clicks_owed, without_lost_commits},
     fleet::Fleet,
     history::{
-        Call, Command, DESTINATION_PREFIX, Fed, FeedItem, History, Micros, Seen, StoredLink, Terms, Visitor,
-        destination_number, now,
+        Call, Command, DESTINATION_PREFIX, Fed, FeedItem, History, Micros, Seen, Shown, StoredLink, Terms,
+        Visitor, destination_number, now,
     },
+    hosts::Hosts,
+    wire::report_route,
     workload::Workload,
 };
 use crate::{Client, Link, PATIENCE, once_available, time_of};
@@ -37,12 +39,12 @@ pub fn settle(
     feed: &str,
     history: &mut History,
 ) -> Result<(), String> {
-    let api = &workload.owners[0];
+    let api = workload.owners.first();
     let mut wait = |what: &str, attempt: &mut dyn FnMut() -> Option<()>| {
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline {
-            fleet.supervise();
-            if fleet.is_ready() && attempt().is_some() {
+            fleet.processes.supervise();
+            if fleet.processes.is_ready() && attempt().is_some() {
                 return Ok(());
             }
             thread::sleep(RETRY_PAUSE);
@@ -57,8 +59,14 @@ pub fn settle(
         history
             .failures
             .extend(wait("every node answers as the list says", &mut || nodes_agree(workload)).err());
+        let shared =
+            wait("every node has every certificate", &mut || certificates_are_shared(&workload.hosts));
+        history.failures.extend(shared.err());
     }
     (history.calls, history.visits) = (workload.calls.lock().clone(), workload.visits.lock().clone());
+    history.reports = workload.reports.lock().clone();
+    history.host_changes = workload.hosts.changes.lock().clone();
+    history.handshakes = workload.hosts.handshakes.lock().clone();
     converged?;
 
     let last_visit = now();
@@ -68,19 +76,16 @@ pub fn settle(
     let owed = clicks_owed(&certain);
     let is_counted = |link: &Link| link.json["clicks"].as_u64() >= owed.get(link.alias.as_str()).copied();
     wait("every click is counted", &mut || list(api)?.iter().all(is_counted).then_some(())).ok();
-    wait("every link's history can be read", &mut || {
-        stored_links(api, &history.calls).map(|links| history.links = Some(links))
-    })?;
-    // A link may still lapse, so both are read again. If they keep differing, the checker says how.
-    wait("the feed has caught up", &mut || {
-        let (links, items) = (stored_links(api, &history.calls)?, feed_items(api, feed)?);
-        let agree = check_feed(&links, &items).is_empty();
-        (history.links, history.feed) = (Some(links), Some(items));
-        agree.then_some(())
+    // A link may still lapse, and a click be counted, so all is read again. If they keep differing, the checker says how.
+    wait("histories, reports and the feed can be read", &mut || {
+        let links = history.links.insert(stored_links(api, &history.calls)?);
+        let items = history.feed.insert(feed_items(api, feed)?);
+        let agree = check_feed(links, items).is_empty();
+        (agree && check_final_reports(history).is_empty()).then_some(())
     })
     .or_else(|failure| if history.feed.is_some() { Ok(()) } else { Err(failure) })?;
 
-    let verify = fleet.deployment.linkstone(&["projection", "verify"]).output();
+    let verify = fleet.stores.deployment.linkstone(&["projection", "verify"]).output();
     if verify.code == Some(0) {
         Ok(())
     } else {
@@ -107,7 +112,17 @@ fn nodes_agree(workload: &Workload) -> Option<()> {
         };
         workload.visitors.iter().all(|node| workload.visit(node, &link.alias, Visitor::Person) == expected)
     };
-    list(&workload.owners[0])?.iter().all(agrees).then_some(())
+    list(workload.owners.first())?.iter().all(agrees).then_some(())
+}
+
+fn certificates_are_shared(hosts: &Hosts) -> Option<()> {
+    let handshakes = hosts.handshakes.lock().clone();
+    let trusted = handshakes.iter().filter(|handshake| handshake.shown == Shown::Trusted);
+    let is_everywhere = |host| hosts.tls_nodes.iter().all(|node| hosts.shake_hands(node, host).is_some());
+    BTreeSet::from_iter(trusted.map(|handshake| handshake.host.as_str()))
+        .into_iter()
+        .all(is_everywhere)
+        .then_some(())
 }
 
 fn fresh_as_of(api: &Client) -> Option<Micros> {
@@ -116,14 +131,18 @@ fn fresh_as_of(api: &Client) -> Option<Micros> {
 }
 
 fn stored_links(api: &Client, calls: &[Call]) -> Option<BTreeMap<String, StoredLink>> {
+    let mut asked = HashMap::<Option<&str>, Vec<Command>>::new();
+    calls.iter().for_each(|call| asked.entry(call.alias.as_deref()).or_default().push(call.command));
     let stored = |link: Link| {
+        let asked = asked.get(&Some(link.alias.as_str())).or(asked.get(&None)).map_or(&[][..], Vec::as_slice);
         let history = get(api, &link.route("/history"))?;
         // The change of title that comes with it stands for a change of the password.
         let events = history["events"].as_array()?.iter().filter(|event| event["type"] != "password_changed");
-        let events = events.map(|event| Some((micros(&event["at"])?, command(event, &link, calls)?)));
+        let events = events.map(|event| Some((micros(&event["at"])?, command(event, &link, asked)?)));
         let stored = StoredLink {
             events: events.collect::<Option<_>>()?,
             clicks: link.json["clicks"].as_u64()?,
+            reported: Some(get(api, &report_route(&link.id))?["total"].as_u64()?),
             shows_destination: format!("{history}{}", link.json).contains(DESTINATION_PREFIX),
             id: link.id.clone(),
         };
@@ -156,19 +175,17 @@ fn feed_items(api: &Client, route: &str) -> Option<Vec<FeedItem>> {
     }
 }
 
-/// The command that an event records.
-fn command(event: &Value, link: &Link, calls: &[Call]) -> Option<Command> {
+/// The command that an event records. `asked` has all that was asked of the link's alias.
+fn command(event: &Value, link: &Link, asked: &[Command]) -> Option<Command> {
     let data = &event["data"];
     let (tag, expires) = (|| data["reason"].as_str()?.parse().ok(), micros(&data["expires_at"]));
     let number = destination_number(&data["destination"]);
     // Erasure has taken the number out. Only the link's first call of that kind can have written the event.
-    let first_like = |kind: Command| {
-        let own = calls.iter().filter(|call| call.alias.as_ref() == Some(&link.alias));
-        own.map(|call| call.command).find(|command| discriminant(command) == discriminant(&kind))
-    };
+    let first_like =
+        |kind: Command| asked.iter().copied().find(|command| discriminant(command) == discriminant(&kind));
     // Visits are judged by the terms that the owner asked for, whatever the service made of them.
     let terms = |key| {
-        calls.iter().find_map(|call| match call.command {
+        asked.iter().find_map(|command| match *command {
             Command::Create { key: asked, terms, .. } if asked == key => Some(terms),
             _ => None,
         })

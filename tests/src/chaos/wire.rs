@@ -1,26 +1,45 @@
 //! Commands and visits as HTTP requests, and the responses in the history's terms.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
-use chrono::DateTime;
+use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 
 use super::history::{
-    Answer, Command, DESTINATION_PREFIX, Micros, Seen, Visitor, destination, destination_number,
+    Answer, Command, DESTINATION_PREFIX, Micros, Seen, Shown, Visitor, destination, destination_number,
 };
-use crate::{Client, Request, Response, time_of};
+use crate::{Client, Request, Response, TlsConnection, time_of, visit_over};
 
-pub fn visit(node: &Client, alias: &str, visitor: Visitor) -> Seen {
+pub fn visit(node: &Client, host: &str, alias: &str, visitor: Visitor) -> Seen {
     let request = match visitor {
         Visitor::Person => node.visit_request(alias),
         Visitor::Guesser(password) => node.form_request(alias, &format!("password={password}")),
         Visitor::Continuer(form) => node.form_request(alias, &format!("form={form:032x}")),
     };
-    match request.try_send() {
+    match request.header("Host", host).try_send() {
         Ok(answer) => read_answer_to_visitor(visitor != Visitor::Person, &answer),
         Err(error) if error.kind() == ErrorKind::ConnectionRefused => Seen::Unavailable,
         Err(_) => Seen::NoAnswer,
     }
+}
+
+pub fn visit_securely(connection: &mut TlsConnection, host: &str, alias: &str) -> Seen {
+    visit_over(connection, host, alias)
+        .map_or(Seen::NoAnswer, |answer| read_answer_to_visitor(false, &answer))
+}
+
+pub fn read_failed_handshake(error: &io::Error) -> Shown {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::AlertReceived(_)) => Shown::Alert,
+        Some(other) => Shown::Unexpected(other.to_string()),
+        None => Shown::NoAnswer,
+    }
+}
+
+/// The range is wider than any jump of a clock.
+pub fn report_route(id: &str) -> String {
+    let [from, to] = [-800, 800].map(|days| (Utc::now() + TimeDelta::days(days)).date_naive());
+    format!("/v1/links/{id}/analytics?bucket=month&from={from}&to={to}")
 }
 
 fn read_answer_to_visitor(is_post: bool, answer: &Response) -> Seen {
@@ -35,7 +54,13 @@ fn read_answer_to_visitor(is_post: bool, answer: &Response) -> Seen {
     }
 }
 
-pub fn request<'c>(client: &'c Client, alias: Option<&str>, id: &str, command: Command) -> Request<'c> {
+pub fn request<'c>(
+    client: &'c Client,
+    domain: Option<&str>,
+    alias: Option<&str>,
+    id: &str,
+    command: Command,
+) -> Request<'c> {
     let time = |micros| DateTime::from_timestamp_micros(micros).expect("a time").to_rfc3339();
     let route = format!("/v1/links/{id}");
     let post = |verb| client.request("POST", &format!("{route}/{verb}"));
@@ -44,6 +69,7 @@ pub fn request<'c>(client: &'c Client, alias: Option<&str>, id: &str, command: C
     match command {
         Command::Create { key, expires, terms } => {
             client.request("POST", "/v1/links").header("Idempotency-Key", &key.to_string()).json(json!({
+                "domain": domain,
                 "alias": alias,
                 "destination": destination(key),
                 "expires_at": expires.map(time),
@@ -78,7 +104,6 @@ pub fn read_answer(command: Command, response: &Response, end: Micros) -> Answer
         Some(Answer::Link { version: body["version"].as_u64()?, state, in_force, destination })
     };
     let answer = match (command, response.status, body["code"].as_str()) {
-        (_, 503, _) => Some(Answer::Unknown),
         (_, 422, Some("invalid_expiry" | "invalid_starts_at")) => Some(Answer::BadTime),
         (Command::Create { .. }, 201, _) => id().map(|id| Answer::Created { id }),
         (Command::Create { .. }, 200, _) => id().map(|id| Answer::Replayed { id }),

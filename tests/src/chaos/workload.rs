@@ -11,33 +11,42 @@ use parking_lot::Mutex;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::{
-    history::{Answer, Call, Command, Micros, Seen, Terms, Visit, Visitor, now},
+    Run,
+    balancer::{Balancer, back_off},
+    history::{Answer, Call, Command, Micros, REPORTED, Report, Seen, Terms, Visit, Visitor, now},
+    hosts::Hosts,
     wire,
 };
-use crate::{Client, at_once};
+use crate::{Client, Pebble, TlsClient, at_once};
 
 const OWNERS: usize = 6;
-const VISITORS_PER_NODE: usize = 2;
+const VISITORS_PER_NODE: usize = 3;
 const OWNER_PAUSE_MS: u64 = 160;
-const VISITOR_PAUSE_MS: u64 = 60;
+const VISITOR_PAUSE_MS: u64 = 70;
+const TLS_VISITOR_PAUSE_MS: u64 = 1500;
+const READER_PAUSE_MS: u64 = 2000;
+const ADMIN_PAUSE_MS: u64 = 1000;
 /// Links expire for good, so the aliases in use are a window that moves on. It moves with the answers and not
 /// with the clock, or on a slow machine owners would get no further than creating.
 const ALIASES_IN_USE: u64 = 3;
 const ANSWERS_PER_ALIAS: u64 = 30;
-/// The short one makes owners give up on calls that then take effect.
-const CALL_TIMEOUTS_MS: [u64; 4] = [30, 1000, 3000, 3000];
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+/// It makes owners give up on calls that then take effect.
+const HASTY_TIMEOUT: Duration = Duration::from_millis(30);
+const HASTY_SHARE: f64 = 0.02;
 const ATTEMPTS: usize = 6;
 const LARGEST_VISIT_LIMIT: usize = 5;
 /// Between two links that are used up or erased.
 const SHORT_LIFE_PAUSE: Duration = Duration::from_millis(400);
 
 pub struct Workload {
-    pub owners: Vec<Client>,
+    pub owners: Balancer,
+    pub hosts: Hosts,
     pub visitors: Vec<(usize, Client)>,
     pub calls: Mutex<Vec<Call>>,
     pub visits: Mutex<Vec<Visit>>,
-    started: Instant,
-    duration: Duration,
+    pub reports: Mutex<Vec<Report>>,
+    run: Run,
     ids: Mutex<HashMap<String, String>>,
     /// Visitors favour the link that was changed last: that is where a stale answer shows.
     changed_last: Mutex<Option<String>>,
@@ -51,14 +60,20 @@ pub struct Workload {
 }
 
 impl Workload {
-    pub fn new(owners: Vec<Client>, visitors: Vec<(usize, Client)>, duration: Duration) -> Self {
+    pub fn new(
+        owners: Vec<Client>,
+        visitors: Vec<(usize, Client)>,
+        tls_nodes: Vec<(usize, TlsClient)>,
+        run: Run,
+    ) -> Self {
         Self {
-            owners,
+            owners: Balancer::new(owners),
+            hosts: Hosts::new(run.seed, tls_nodes),
             visitors,
             calls: Mutex::default(),
             visits: Mutex::default(),
-            started: Instant::now(),
-            duration,
+            reports: Mutex::default(),
+            run,
             ids: Mutex::default(),
             changed_last: Mutex::default(),
             answers: AtomicU64::new(0),
@@ -69,37 +84,108 @@ impl Workload {
         }
     }
 
-    pub fn start_clients<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>, seed: u64) {
-        let mut seeds = StdRng::seed_from_u64(!seed);
-        let visitors = self.visitors.iter().flat_map(|visitor| [Some(visitor); VISITORS_PER_NODE]);
-        for visitor in visitors.chain([None; OWNERS]) {
+    /// Returns when they began.
+    pub fn start_clients<'scope>(
+        &'scope self,
+        scope: &'scope Scope<'scope, '_>,
+        pebble: &'scope Pebble,
+    ) -> Instant {
+        let mut seeds = StdRng::seed_from_u64(!self.run.seed);
+        let began = Instant::now();
+        let is_on = move || began.elapsed() < self.run.duration;
+        let mut start = |longest_pause_ms: u64, act: Box<dyn Fn(&mut StdRng) + Send + 'scope>| {
             let mut random = StdRng::from_rng(&mut seeds);
             scope.spawn(move || {
-                while self.started.elapsed() < self.duration {
-                    match visitor {
-                        Some(node) => self.act_as_visitor(node, &mut random),
-                        None => self.act_as_owner(&mut random),
-                    }
-                    let longest_ms = if visitor.is_some() { VISITOR_PAUSE_MS } else { OWNER_PAUSE_MS };
-                    thread::sleep(Duration::from_millis(random.random_range(0..longest_ms)));
+                while is_on() {
+                    act(&mut random);
+                    thread::sleep(
+                        Duration::from_millis(random.random_range(0..longest_pause_ms)) / self.run.pace,
+                    );
                 }
             });
+        };
+        for node in self.visitors.iter().flat_map(|node| [node; VISITORS_PER_NODE]) {
+            start(VISITOR_PAUSE_MS, Box::new(move |random| self.act_as_visitor(node, random)));
         }
+        for node in &self.hosts.tls_nodes {
+            start(TLS_VISITOR_PAUSE_MS, Box::new(move |random| self.visit_securely(node, random)));
+        }
+        for _ in 0..OWNERS {
+            start(OWNER_PAUSE_MS, Box::new(|random| self.act_as_owner(random)));
+        }
+        start(READER_PAUSE_MS, Box::new(|random| self.read_report(random)));
+        start(ADMIN_PAUSE_MS, Box::new(move |random| self.hosts.add_one(pebble, &self.owners, random)));
         let mut random = StdRng::from_rng(&mut seeds);
-        scope.spawn(move || {
+        let short_lives = scope.spawn(move || {
             let lives = [Self::use_up_a_link, Self::erase_a_link].into_iter().cycle();
-            for life in lives.take_while(|_| self.started.elapsed() < self.duration) {
+            for life in lives.take_while(|_| is_on()) {
                 life(self, &mut random);
-                thread::sleep(SHORT_LIFE_PAUSE);
+                thread::sleep(SHORT_LIFE_PAUSE / self.run.pace);
             }
+        });
+        scope.spawn(move || {
+            while !short_lives.is_finished() {
+                self.owners.check_health();
+            }
+        });
+        began
+    }
+
+    pub fn visit(&self, node: &(usize, Client), alias: &str, visitor: Visitor) -> Seen {
+        self.visit_under(self.hosts.first(), node, alias, visitor)
+    }
+
+    fn visit_under(
+        &self,
+        host: String,
+        (node, client): &(usize, Client),
+        alias: &str,
+        visitor: Visitor,
+    ) -> Seen {
+        let (start, seen, end) = (now(), wire::visit(client, &host, alias, visitor), now());
+        let visit =
+            Visit { start, end, node: *node, host, alias: alias.to_owned(), visitor, seen: seen.clone() };
+        self.visits.lock().push(visit);
+        seen
+    }
+
+    /// On a new connection, so that the node has to show a certificate.
+    fn visit_securely(&self, node: &(usize, TlsClient), random: &mut StdRng) {
+        let host = self.hosts.any_in_force(random);
+        let Some(mut connection) = self.hosts.shake_hands(node, &host) else { return };
+        let alias = self.alias_to_visit(random);
+        let (start, seen, end) = (now(), wire::visit_securely(&mut connection, &host, &alias), now());
+        self.visits.lock().push(Visit {
+            start,
+            end,
+            node: node.0,
+            host,
+            alias,
+            visitor: Visitor::Person,
+            seen,
         });
     }
 
-    pub fn visit(&self, (node, client): &(usize, Client), alias: &str, visitor: Visitor) -> Seen {
-        let (start, seen, end) = (now(), wire::visit(client, alias, visitor), now());
-        let visit = Visit { start, end, node: *node, alias: alias.to_owned(), visitor, seen: seen.clone() };
-        self.visits.lock().push(visit);
-        seen
+    fn read_report(&self, random: &mut StdRng) {
+        let Some(id) = self.ids.lock().get(REPORTED).cloned() else {
+            // Every try has the same key.
+            self.create(
+                Some(REPORTED),
+                Command::Create { key: 0, expires: None, terms: Terms::default() },
+                random,
+            );
+            return;
+        };
+        let node = self.owners.choose(random);
+        let start = now();
+        let response =
+            self.owners.send(node, |api| api.request("GET", &wire::report_route(&id)).timeout(CALL_TIMEOUT));
+        // Any other answer than a report counts as one of no clicks, which the checker then refuses.
+        let total = response.map(|response| response.json()["total"].as_u64().unwrap_or(0));
+        self.reports.lock().push(Report { start, end: now(), total });
+        if total.is_none() {
+            back_off(random);
+        }
     }
 
     fn tag(&self) -> u64 {
@@ -118,6 +204,7 @@ impl Workload {
         match (random.random_range(0..10), self.changed_last.lock().clone()) {
             (0..5, Some(alias)) => alias,
             (5..7, _) => format!("a{}", random.random_range(0..=self.oldest_in_use())),
+            (7, _) => REPORTED.to_owned(),
             _ => format!("a{}", self.number_in_use(random)),
         }
     }
@@ -129,9 +216,14 @@ impl Workload {
             .passwords
             .lock()
             .get(&alias)
-            .filter(|_| random.random_bool(0.1))
+            .filter(|_| random.random_ratio(1, 10 * self.run.pace))
             .and_then(|all| all[all.len().saturating_sub(2)..].choose(random).copied());
-        self.visit(node, &alias, guess.map_or(Visitor::Person, Visitor::Guesser));
+        let host = if random.random_bool(0.02) { self.hosts.foreign(random) } else { self.hosts.any(random) };
+        let seen = self.visit_under(host, node, &alias, guess.map_or(Visitor::Person, Visitor::Guesser));
+        // Or a node that is down would swell the count of operations.
+        if matches!(seen, Seen::Unavailable | Seen::NoAnswer) {
+            thread::sleep(Duration::from_millis(VISITOR_PAUSE_MS));
+        }
     }
 
     fn act_as_owner(&self, random: &mut StdRng) {
@@ -217,9 +309,7 @@ impl Workload {
         let mut created = None;
         for _ in 0..ATTEMPTS {
             match self.call(alias, "", command, random) {
-                Answer::Unknown => {
-                    thread::sleep(Duration::from_millis(random.random_range(0..OWNER_PAUSE_MS)))
-                }
+                Answer::Unknown => {}
                 Answer::Created { id } | Answer::Replayed { id } => {
                     self.ids.lock().extend(alias.map(|alias| (alias.to_owned(), id.clone())));
                     created = Some(id);
@@ -249,15 +339,19 @@ impl Workload {
     }
 
     fn call(&self, alias: Option<&str>, id: &str, command: Command, random: &mut StdRng) -> Answer {
-        let timeout = Duration::from_millis(*CALL_TIMEOUTS_MS.choose(random).expect("time-outs"));
+        let timeout = if random.random_bool(HASTY_SHARE) { HASTY_TIMEOUT } else { CALL_TIMEOUT };
         if let Command::SetPassword { tag } | Command::Create { terms: Terms { password: Some(tag), .. }, .. } =
             command
             && let Some(alias) = alias
         {
             self.passwords.lock().entry(alias.to_owned()).or_default().push(tag);
         }
-        let request = wire::request(self.owners.choose(random).expect("a command node"), alias, id, command);
-        let (start, response, end) = (now(), request.timeout(timeout).try_send(), now());
+        let node = self.owners.choose(random);
+        let start = now();
+        let response = self
+            .owners
+            .send(node, |api| wire::request(api, self.hosts.domain, alias, id, command).timeout(timeout));
+        let end = now();
         let answer = response.map_or(Answer::Unknown, |response| wire::read_answer(command, &response, end));
         let is_in_window = alias.is_none_or(|alias| alias.starts_with('a'));
         self.answers.fetch_add((is_in_window && answer != Answer::Unknown).into(), Relaxed);
@@ -268,6 +362,9 @@ impl Workload {
             command,
             answer: answer.clone(),
         });
+        if answer == Answer::Unknown {
+            back_off(random);
+        }
         answer
     }
 }

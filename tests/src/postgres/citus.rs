@@ -76,6 +76,26 @@ impl Postgres {
         &mut self.workers[n]
     }
 
+    /// A synchronous standby of this coordinator or worker, on its clock.
+    pub fn citus_standby(&self) -> Self {
+        self.synchronous_standby_on(self.clock.as_ref(), &SETTINGS)
+    }
+
+    /// Loses this node and its files. The standby is promoted and moves to the node's address, as it does at a managed
+    /// service, so the other nodes need not be told. Returns a new standby that has every commit.
+    pub fn fail_over_to(&mut self, standby: Self) -> Self {
+        self.crash();
+        standby.promote();
+        standby.crash();
+        let data = self.dir.path().join("data");
+        fs::remove_dir_all(&data).unwrap();
+        fs::rename(standby.dir.path().join("data"), data).unwrap();
+        self.restart();
+        let next = self.citus_standby();
+        next.catch_up_with(self);
+        next
+    }
+
     /// The number of the worker that has the shard for this key of a distributed table.
     pub fn worker_of(&self, table: &str, key: &str) -> usize {
         let port = self.sql(&format!(

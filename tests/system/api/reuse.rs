@@ -98,6 +98,12 @@ fn only_an_active_fixed_plain_link_of_ones_own_is_handed_out(deployment: &Deploy
     reuse(&server.visitor.with_token(&deployment.token("bob", "read")), URL, json!({})).expect(403);
 }
 
+#[test]
+#[ignore = "needs Citus"]
+fn on_citus_requests_at_once_make_one_link() {
+    requests_at_once_make_one_link(&Deployment::citus());
+}
+
 fn requests_at_once_make_one_link(deployment: &Deployment) {
     let server = deployment.serve(&["--roles", "command", "--rate-limit", "0"]);
     let other =

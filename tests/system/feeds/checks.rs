@@ -34,6 +34,12 @@ fn health(api: &Client, link: &Link) -> Value {
     api.get(&link.route("")).expect(200).json()["health"].clone()
 }
 
+#[test]
+#[ignore = "needs Citus"]
+fn on_citus_a_dead_destination_is_found() {
+    a_dead_destination_is_found_listed_and_announced_once_and_the_link_is_not_changed(&Deployment::citus());
+}
+
 fn a_dead_destination_is_found_listed_and_announced_once_and_the_link_is_not_changed(
     deployment: &Deployment,
 ) {

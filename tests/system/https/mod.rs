@@ -41,7 +41,7 @@ fn status(deployment: &Deployment, host: &str) -> CertificateStatus {
         let db = if deployment.is_embedded() {
             Db::sqlite(&deployment.data_dir().join("links.db"), Durability::Full).await
         } else {
-            Db::postgres(&deployment.postgres().url(), 3)
+            Ok(crate::store::connect(deployment.postgres()).await)
         };
         let db = db.unwrap();
         let mut statuses = linkstone_tls::statuses(&db, &[host.parse().unwrap()]).await.unwrap();

@@ -2,8 +2,10 @@
 
 use std::{collections::HashSet, fs, net::Ipv4Addr, os::unix::fs::PermissionsExt};
 
+use chrono::TimeDelta;
 use linkstone_tests::{
-    Deployment, Pebble, Port, eventually, eventually_eq, on_both_deployments, scratch_dir, visit_over,
+    Deployment, FakeClock, Pebble, Port, eventually, eventually_eq, on_both_deployments, scratch_dir,
+    visit_over,
 };
 use linkstone_tls::CertificateState;
 use serde_json::json;
@@ -110,8 +112,17 @@ fn either_port_alone_is_enough_for_a_challenge() {
 #[test]
 #[ignore = "needs Pebble, PostgreSQL and Redis"]
 fn three_nodes_order_each_certificate_once_and_any_node_answers_its_challenge() {
+    order_on_three_nodes(Deployment::cluster());
+}
+
+#[test]
+#[ignore = "needs Pebble and Citus"]
+fn on_citus_three_nodes_order_each_certificate_once() {
+    order_on_three_nodes(Deployment::citus());
+}
+
+fn order_on_three_nodes(deployment: Deployment) {
     let pebble = Pebble::start();
-    let deployment = Deployment::cluster();
     let addresses = [11, 12, 13, 14].map(|last| Ipv4Addr::new(127, 0, 0, last));
     // Every challenge goes to the first node, which orders nothing itself.
     let hosts = Vec::from_iter((0..6).map(|n| format!("d{n}.example")).chain(["s.example".to_owned()]));
@@ -151,6 +162,32 @@ fn a_dead_nodes_lock_lapses() {
     server.restart();
     pebble.process.resume();
     wait_for_https(&visitor(&pebble, HERE), "s.example");
+}
+
+#[test]
+#[ignore = "needs Pebble and libfaketime"]
+fn a_clock_that_was_ahead_puts_off_no_order_and_no_renewal() {
+    let pebble = Pebble::start_with(json!({"certificateValidityPeriod": 15}));
+    pebble.point("s.example", HERE);
+    let deployment = Deployment::embedded();
+    let clock = FakeClock::new();
+    // By this clock the authority's own certificate has expired, so the order fails and is put off.
+    clock.set_offset(TimeDelta::days(365));
+    let mut server = ordering(&deployment, &pebble, HERE).with_clock(&clock).start();
+    eventually_eq(|| status(&deployment, "s.example").state, CertificateState::Failing);
+    clock.set_offset(TimeDelta::zero());
+    let visitor = visitor(&pebble, HERE);
+    wait_for_https(&visitor, "s.example");
+
+    // What is left by a node that stores a certificate under such a clock, and dies with the lock.
+    server.kill();
+    let issued = pebble.issued();
+    let next_year = (chrono::Utc::now() + TimeDelta::days(365)).timestamp_millis();
+    let put_off =
+        format!("UPDATE certificates SET holder = 'dead', due_at = {next_year}, renew_at = {next_year}");
+    deployment.sql("links.db", &put_off);
+    server.restart();
+    eventually("the certificate is renewed", || pebble.issued() > issued);
 }
 
 #[test]

@@ -105,7 +105,7 @@ fn on_citus_a_store_in_use_is_distributed_while_it_serves() {
 #[test]
 #[ignore = "needs Citus"]
 fn on_citus_a_dead_worker_takes_only_its_own_shards() {
-    let mut deployment = Deployment::on(Some(Postgres::start_citus(None).distributed()), None);
+    let mut deployment = Deployment::citus();
     let aliases_on = |worker| {
         let is_there = |alias: &String| {
             deployment.postgres().worker_of("sharded_events", &format!("link-/{alias}")) == worker
@@ -157,6 +157,35 @@ fn on_citus_a_dead_worker_takes_only_its_own_shards() {
         let list = writer.admin.get("/v1/links");
         list.status == 200 && list.json()["links"].as_array().unwrap().len() == 8
     });
+}
+
+#[test]
+#[ignore = "needs Citus"]
+fn on_citus_no_acknowledged_write_is_lost_when_standbys_take_over() {
+    let mut deployment = Deployment::citus();
+    let of_worker = deployment.postgres().workers()[0].citus_standby();
+    let of_coordinator = deployment.postgres().citus_standby();
+    let server = deployment.serve(&[]);
+    let admin = server.admin.clone();
+    let load = Load::start(2, move |n| {
+        let request = json!({"destination": format!("https://example.com/{n}")});
+        let created = once_available(|| admin.create_under_key(&n.to_string(), request.clone()));
+        Some(Link::from_json(created.json()))
+    });
+    load.wait_for(20);
+    let _of_worker = deployment.postgres_mut().worker_mut(0).fail_over_to(of_worker);
+    load.wait_for(20);
+    let _of_coordinator = deployment.postgres_mut().fail_over_to(of_coordinator);
+    load.wait_for(20);
+    let created = load.stop();
+
+    wait_until_moved(deployment.postgres());
+    let node = deployment.serve(&["--roles", "redirect"]);
+    for link in &created {
+        once_available(|| node.visitor.visit(&link.alias)).expect_redirect(link);
+    }
+    wait_for_projections(&deployment);
+    assert_eq!(verify(&deployment)["links"], created.len());
 }
 
 /// Only the head and the changes stay.

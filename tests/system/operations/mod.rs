@@ -48,7 +48,7 @@ fn populate(deployment: &Deployment, server: &Server) -> [Link; 5] {
 async fn open(deployment: &Deployment, sqlite_file: &str) -> Db {
     match deployment.is_embedded() {
         true => Db::sqlite(&deployment.data_dir().join(sqlite_file), Durability::Full).await.unwrap(),
-        false => Db::postgres(&deployment.postgres().url(), 3).unwrap(),
+        false => crate::store::connect(deployment.postgres()).await,
     }
 }
 

@@ -76,6 +76,12 @@ fn a_client_sees_how_many_people_the_newsletter_instagram_and_a_poster_brought()
     assert_eq!(Value::from_iter(brought), expected);
 }
 
+#[test]
+#[ignore = "needs Citus"]
+fn on_citus_a_share_shows_nothing_outside_its_tag_or_link() {
+    a_share_shows_nothing_outside_its_tag_or_link(&Deployment::citus());
+}
+
 fn a_share_shows_nothing_outside_its_tag_or_link(deployment: &Deployment) {
     let server = deployment.serve(&[]);
     let (alice, [mail, print, _, other]) = campaign(deployment, &server);

@@ -17,7 +17,7 @@ const COUNTS: ShardGroup =
 #[ignore = "needs Citus"]
 async fn on_citus_a_snapshot_spans_the_workers_and_a_commit_in_doubt_is_unavailable() {
     let mut postgres = Postgres::start_citus(None);
-    let db = Db::postgres(&postgres.url(), POOL_SIZE).unwrap().with_timeout(PATIENCE);
+    let db = super::connect(&postgres).await.with_timeout(PATIENCE);
     let mut tx = db.begin().await.unwrap();
     tx.create_shard_group(COUNTS, 4).await.unwrap();
     tx.script("CREATE TABLE counts AS SELECT generate_series(1, 0)::bigint AS n, 0::bigint AS count")

@@ -1,5 +1,7 @@
 //! Made-up histories of one link, `a`. Times are in seconds.
 
+mod around_links;
+
 use super::{Rule::*, *};
 use crate::chaos::history::{Fed, FeedItem, Injected, Jump, Micros, State, Terms, Visitor, destination};
 
@@ -21,7 +23,13 @@ fn created_with(terms: Terms) -> History {
 }
 
 fn created_by(command: Command) -> History {
-    let link = StoredLink { id: "id".into(), events: Vec::new(), clicks: 0, shows_destination: false };
+    let link = StoredLink {
+        id: "id".into(),
+        events: Vec::new(),
+        clicks: 0,
+        reported: None,
+        shows_destination: false,
+    };
     History { links: Some([("a".into(), link)].into()), ..History::default() }
         .call(0, 1, command, Answer::Created { id: "id".into() })
         .event(0, command)
@@ -63,7 +71,15 @@ impl History {
 
     fn visit_by(mut self, visitor: Visitor, start: Micros, seen: Seen) -> Self {
         let start = start * SECOND;
-        self.visits.push(Visit { start, end: start + SECOND, node: 0, alias: "a".into(), visitor, seen });
+        self.visits.push(Visit {
+            start,
+            end: start + SECOND,
+            node: 0,
+            host: String::new(),
+            alias: "a".into(),
+            visitor,
+            seen,
+        });
         self
     }
 
@@ -145,13 +161,13 @@ fn commands_must_fit_one_order() {
 }
 
 #[test]
-fn an_expiry_that_a_disable_relied_on_cannot_be_moved() {
+fn an_expiry_that_a_command_relied_on_cannot_be_moved() {
     let extend = Command::SetExpiry { expires: 99 * SECOND };
     let relied = || {
         created(Some(10)).call(9, 20, extend, Answer::Unknown).call(
             11,
             12,
-            DISABLE,
+            Command::Expire { tag: 2 },
             shows(1, State::Expired, 12),
         )
     };

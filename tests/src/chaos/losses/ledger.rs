@@ -1,13 +1,13 @@
 //! What clients were told while stores were being lost, and whether it still holds.
 
-use std::{collections::HashMap, sync::Mutex, thread::sleep, time::Duration};
+use std::{collections::HashMap, io::ErrorKind, sync::Mutex, thread::sleep, time::Duration};
 
 use rand::{RngExt, rngs::StdRng};
 use serde_json::{Value, json};
 
 use crate::{
     Client, Output, Request, Response,
-    chaos::{Rule, Violation},
+    chaos::{Rule, Totals, Violation},
     once_available,
 };
 
@@ -15,6 +15,8 @@ const VISITS_ALLOWED: u32 = 3;
 /// Clients keep to the newest links, which a loss would take first.
 const RECENT: usize = 12;
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// A client's pause after a request that has failed.
+const BACK_OFF: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub struct Ledger(Mutex<Book>);
@@ -27,6 +29,7 @@ struct Book {
     checked: usize,
     revoked_tokens: Vec<String>,
     violations: Vec<Violation>,
+    totals: Totals,
 }
 
 #[derive(Clone)]
@@ -53,8 +56,8 @@ impl Ledger {
                 self.create(admin, request, None);
             }
             (2, Some((index, link))) if link.request["max_visits"].is_null() => {
-                let answer =
-                    send(admin.request("POST", &format!("/v1/links/{}/disable", link.id)).json(json!({})));
+                let answer = self
+                    .call(admin.request("POST", &format!("/v1/links/{}/disable", link.id)).json(json!({})));
                 if answer.is_some_and(|answer| matches!(answer.status, 200 | 202)) {
                     let mut book = self.0.lock().unwrap();
                     book.links[index].is_disabled = true;
@@ -131,8 +134,8 @@ impl Ledger {
         tokens.iter().for_each(|token| self.try_token(admin, token));
     }
 
-    pub fn close(self) -> (String, Vec<Violation>) {
-        let Book { links, revoked_tokens, violations, .. } = self.0.into_inner().unwrap();
+    pub fn close(self) -> (String, Totals, Vec<Violation>) {
+        let Book { links, revoked_tokens, violations, totals, .. } = self.0.into_inner().unwrap();
         let disables = links.iter().filter(|link| link.is_disabled).count();
         let visits: u32 = links.iter().map(|link| link.visits).sum();
         assert!(disables > 0 && visits > 0 && !revoked_tokens.is_empty(), "the run proves nothing");
@@ -141,7 +144,7 @@ impl Ledger {
             links.len(),
             revoked_tokens.len()
         );
-        (acknowledged, violations)
+        (acknowledged, totals, violations)
     }
 
     fn create(&self, admin: &Client, request: Value, key: Option<String>) {
@@ -149,7 +152,8 @@ impl Ledger {
         if let Some(key) = &key {
             call = call.header("Idempotency-Key", key);
         }
-        let Some(link) = send(call).filter(|answer| answer.status == 201).map(|answer| answer.json()) else {
+        let Some(link) = self.call(call).filter(|answer| answer.status == 201).map(|answer| answer.json())
+        else {
             return;
         };
         let [id, alias] = ["id", "alias"].map(|field| link[field].as_str().unwrap().to_owned());
@@ -162,8 +166,13 @@ impl Ledger {
     }
 
     fn visit(&self, client: &Client, index: usize, alias: &str) {
-        let Some(page) = send(client.visit_request(alias)).filter(|page| page.status == 200) else { return };
-        if send(client.form_request(alias, &page.hidden_fields())).is_some_and(|answer| answer.status == 303)
+        let Some(page) = self.send_visit(client.visit_request(alias)).filter(|page| page.status == 200)
+        else {
+            return;
+        };
+        if self
+            .send_visit(client.form_request(alias, &page.hidden_fields()))
+            .is_some_and(|answer| answer.status == 303)
         {
             let mut book = self.0.lock().unwrap();
             book.links[index].visits += 1;
@@ -175,8 +184,12 @@ impl Ledger {
     }
 
     fn try_token(&self, client: &Client, token: &str) {
-        if send(client.with_token(token).request("GET", "/v1/links?limit=1"))
-            .is_some_and(|answer| answer.status == 200)
+        if client
+            .with_token(token)
+            .request("GET", "/v1/links?limit=1")
+            .timeout(TIMEOUT)
+            .try_send()
+            .is_ok_and(|answer| answer.status == 200)
         {
             self.violate(Rule::RevokedTokenWorks, format!("{token:.12}…"));
         }
@@ -185,9 +198,26 @@ impl Ledger {
     fn violate(&self, rule: Rule, detail: String) {
         self.0.lock().unwrap().violations.push(Violation { rule, detail });
     }
-}
 
-/// `None` if the outcome is unknown.
-fn send(request: Request) -> Option<Response> {
-    request.timeout(TIMEOUT).try_send().ok()
+    /// `None` if it has failed. A refused connection carried no call, and is not counted.
+    fn call(&self, request: Request) -> Option<Response> {
+        let outcome = request.timeout(TIMEOUT).try_send();
+        let was_sent = !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused);
+        let answer = outcome.ok().filter(|answer| answer.status != 503);
+        if was_sent {
+            let totals = &mut self.0.lock().unwrap().totals;
+            totals.calls += 1;
+            totals.unknown += usize::from(answer.is_none());
+        }
+        if answer.is_none() {
+            sleep(BACK_OFF);
+        }
+        answer
+    }
+
+    fn send_visit(&self, request: Request) -> Option<Response> {
+        let answer = request.timeout(TIMEOUT).try_send().ok()?;
+        self.0.lock().unwrap().totals.visits += 1;
+        Some(answer)
+    }
 }
