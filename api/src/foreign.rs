@@ -10,7 +10,7 @@ use crate::Service;
 /// Both programs take a longer title, and keep as much of it as they have room for.
 const MAX_TITLE_CHARS: usize = 512;
 /// Up to this many links are read one by one for a total.
-const MAX_SUMMED_LINKS: usize = 10_000;
+const MAX_SUMMED_LINKS: u64 = 10_000;
 /// How far back a total reaches that comes from the reports.
 const REPORTED_SPAN: Months = Months::new(60);
 
@@ -37,13 +37,12 @@ pub(crate) fn recent_years() -> AnalyticsQuery {
 /// Of the links that the caller sees. With very many, the clicks are those of the reports, which lack imported ones.
 pub(crate) async fn totals(service: &Service, caller: &Caller) -> Result<Totals> {
     let mut filter = ListFilter { limit: Some("1000".into()), ..ListFilter::default() };
-    let mut totals = Totals { links: 0, clicks: 0 };
+    let mut totals = Totals { links: count(service, caller, ListFilter::default()).await?, clicks: 0 };
     let mut read = 0;
-    while read < MAX_SUMMED_LINKS {
+    while totals.links.max(read) < MAX_SUMMED_LINKS {
         let page = service.queries.list_links(caller, &filter).await?;
-        read += page.links.len().max(1);
+        read += page.links.len().max(1) as u64;
         for link in page.links.iter().filter(|link| !is_deleted(link)) {
-            totals.links += 1;
             totals.clicks = totals.clicks.saturating_add(link.clicks);
         }
         filter.cursor = page.next_cursor;
@@ -57,11 +56,14 @@ pub(crate) async fn totals(service: &Service, caller: &Caller) -> Result<Totals>
         .await?
         .figures
         .total;
-    Ok(Totals { links: count(service, caller, ListFilter::default()).await?, clicks })
+    Ok(Totals { clicks, ..totals })
 }
 
 /// The links that a filter finds, without the deleted ones.
 pub(crate) async fn count(service: &Service, caller: &Caller, filter: ListFilter) -> Result<u64> {
+    if let Some(links) = service.queries.tallied_enabled_links(caller, &filter).await? {
+        return Ok(links);
+    }
     let in_state = |state: &str| ListFilter {
         state: Some(state.into()),
         cursor: None,

@@ -193,14 +193,17 @@ impl Commands {
         let case = domains.alias_case(link.domain.as_ref()).unwrap_or_default();
         let free = self.clear(&domains, &[(&link, case)]).await?.remove(0)?;
         let events = decide(None, Command::Create(link), now)?;
+        let append = match unfinished {
+            Some(_) => Append::of_claimed_link(&stream, &events, now, &caller.actor()),
+            None => Append::new(&stream, 0, &events, now, &caller.actor()),
+        };
         let claim = unfinished.or_else(|| {
             let (owner, key) = (caller.owner().to_owned(), key?.to_owned());
             // Dated by a clock that has just been set back, the record would be pruned too soon.
             let created_at = self.core.stores.store.clock.steady().unwrap_or(now).max(now);
             Some(Claim { owner, key, fingerprint: wanted.fingerprint(), link_id: id, alias, created_at })
         });
-        let append =
-            Append::new(&stream, 0, &events, now, &caller.actor()).with_claim(claim).while_free(&free);
+        let append = append.with_claim(claim).while_free(&free);
         let is_conflict_final = wanted.alias.is_some() && free.is_empty() && !wanted.may_reuse;
         Ok(Decision::Append(Box::new(append), Decided { events, at: now, is_conflict_final }))
     }

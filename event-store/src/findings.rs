@@ -42,6 +42,9 @@ impl Findings {
 
     /// For each of the links in turn, its health if a finding still holds.
     pub async fn health_of(&self, links: &[&Link], now: Time) -> Result<Vec<Option<Health>>> {
+        if links.is_empty() {
+            return Ok(Vec::new());
+        }
         let select = sql(format!("SELECT {COLUMNS} FROM link_health WHERE link_id IN ($1)"));
         let rows = self.db.fetch(select.bind_list(links.iter().map(|link| link.id.to_string()))).await?;
         let mut by_link = foldhash::HashMap::default();

@@ -47,7 +47,7 @@ pub struct VerifiedLinks {
     pub pending: u64,
 }
 
-/// Compares the links table and its tag rows with the log, as far as the log reached at the start.
+/// Compares the links table, its tag rows and its tallies with the log, as far as the log reached at the start.
 pub async fn verify_links(
     log: &LinkLog,
     links: &Links,
@@ -58,7 +58,7 @@ pub async fn verify_links(
         return Err(linkstone_event_store::Error::Rewound(checkpoint.position).into());
     }
     let head = log.head().await?.position;
-    let mut table = TableCheck { log, links, observer, verified: VerifiedLinks::default() };
+    let mut table = TableCheck { log, links, observer, verified: VerifiedLinks::default(), is_sound: true };
     let (mut mark, mut first_seq) = (Mark::START, i64::MIN);
     while mark.position < head {
         let page = log.read(mark, PAGE_EVENTS).await?;
@@ -73,6 +73,10 @@ pub async fn verify_links(
         table.observer.progress(mark.position.min(head), Some(head));
     }
     table.compare(first_seq..=i64::MAX, None).await?;
+    // A damaged row would be named twice otherwise.
+    if table.is_sound && !links.are_tallies_right().await? {
+        table.differs("(tallies)".to_owned(), "the counts of links and tags differ from the rows".to_owned());
+    }
     Ok(table.verified)
 }
 
@@ -81,6 +85,7 @@ struct TableCheck<'a, O> {
     links: &'a Links,
     observer: &'a mut O,
     verified: VerifiedLinks,
+    is_sound: bool,
 }
 
 impl<O: Observer> TableCheck<'_, O> {
@@ -120,11 +125,7 @@ impl<O: Observer> TableCheck<'_, O> {
                 }
                 let link = stored.key().map_or_else(|| format!("(seq {seq})"), |key| key.to_string());
                 let what = if stored.has_row() { "an extra row" } else { "extra tag rows" };
-                self.observer.differs(Difference {
-                    model: Model::Table,
-                    link,
-                    problem: format!("{what} under seq {seq}"),
-                });
+                self.differs(link, format!("{what} under seq {seq}"));
             }
             if stretch.last_seq == last {
                 return Ok(());
@@ -155,8 +156,13 @@ impl<O: Observer> TableCheck<'_, O> {
         };
         self.verified.compared += 1;
         if let Some(problem) = problem {
-            self.observer.differs(Difference { model: Model::Table, link: key.to_string(), problem });
+            self.differs(key.to_string(), problem);
         }
+    }
+
+    fn differs(&mut self, link: String, problem: String) {
+        self.is_sound = false;
+        self.observer.differs(Difference { model: Model::Table, link, problem });
     }
 }
 

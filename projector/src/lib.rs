@@ -12,7 +12,7 @@ pub use breaker::Breaker;
 pub use fold::changed_since;
 pub use links::{
     Answers, Candidates, Checkpoint, Cursor, Due, Filter, LinkPage, LinkRow, Links, Members, Membership,
-    OffendingLink, StoredLink, Stretch,
+    OffendingLink, StoredLink, Stretch, Tallied,
 };
 pub use projector::{Projector, Status};
 pub use rebuild::{RebuildPhase, RebuildProgress, Rebuilt};

@@ -1,6 +1,7 @@
 //! The links table and its checkpoint.
 
 mod checkpoint;
+mod counts;
 mod destination_key;
 mod destinations;
 mod distribute;
@@ -13,19 +14,24 @@ mod list;
 mod lookup;
 mod members;
 mod offending;
+mod recount;
 mod route;
 mod row;
 mod search;
 mod search_index;
+mod search_piece;
+mod search_terms;
 mod stored;
 mod tables;
+mod tallies;
 mod views;
 
 pub use checkpoint::Checkpoint;
+pub use counts::Tallied;
 pub use destinations::Candidates;
 pub use due::Due;
 pub use filter::Filter;
-use linkstone_event_store::{Epoch, Position};
+use linkstone_event_store::Epoch;
 use linkstone_sql::{CancellableRead, Db, Hold, ShardGroup, ShardKey, Tx, sql};
 pub use list::{Cursor, LinkPage};
 pub use lookup::Answers;
@@ -35,13 +41,14 @@ pub use row::LinkRow;
 pub(crate) use row::Replacement;
 pub use stored::{StoredLink, Stretch};
 
+use self::tallies::Tallies;
 use crate::{Result, fold::Batch};
 
 /// Suffixes of the table names: the generation that is read, and the one that a rebuild fills.
 const LIVE: &str = "";
 const NEXT: &str = "_next";
 
-/// On Citus a link's row, tags and search text share a shard, so every query joins them where they lie. Without the lock, a
+/// On Citus a link's row and tags share a shard, so every query joins them where they lie. Without the lock, a
 /// snapshot taken just before a rebuild's switch would pair the old checkpoint with the new tables.
 const SHARDS: ShardGroup = ShardGroup {
     name: "links",
@@ -89,9 +96,12 @@ impl Links {
             return Ok(false);
         };
         tx.write_to(SHARDS).await?;
+        let mut tallies = Tallies::default();
         for rows in &batch.pages {
-            write_live(&mut tx, rows, searchable).await?;
+            search_index::update(&mut tx, rows.iter().filter(|row| row.seq <= searchable)).await?;
+            tallies.merge(Replacement::new(rows).write(&mut tx, LIVE).await?);
         }
+        tallies.write(&mut tx, LIVE).await?;
         tx.commit().await?;
         Ok(true)
     }
@@ -100,17 +110,11 @@ impl Links {
     pub(crate) async fn load(&self, hold: &mut Hold, pages: Vec<Replacement>) -> Result<()> {
         let mut tx = self.db.with_long_timeout().begin().await?;
         tx.write_to(SHARDS).await?;
+        let mut tallies = Tallies::default();
         for rows in pages {
-            let seqs = rows.seqs.clone();
-            rows.write(&mut tx, NEXT).await?;
-            search_index::load_next(&mut tx, seqs).await?;
+            tallies.merge(rows.write(&mut tx, NEXT).await?);
         }
+        tallies.write(&mut tx, NEXT).await?;
         tables::commit_if_held(tx, hold).await
     }
-}
-
-/// Replaces rows of the live generation, and their texts in the search index, which reaches to `searchable`.
-async fn write_live(tx: &mut Tx, rows: &[LinkRow], searchable: Position) -> Result<()> {
-    Replacement::new(rows).write(tx, LIVE).await?;
-    search_index::update(tx, rows.iter().map(|row| row.seq).filter(|seq| *seq <= searchable).collect()).await
 }

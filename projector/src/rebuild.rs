@@ -35,7 +35,7 @@ pub struct Rebuilt {
 
 impl Projector {
     /// Rebuilds the links table, then Redis. Until the switch, the live table is untouched, so it is safe to interrupt.
-    /// On SQLite a running projector then fills the search index again; searches are right meanwhile, but slower.
+    /// A running projector then fills the search index again; searches are right meanwhile, but slower.
     pub async fn rebuild(&self, progress: impl Fn(RebuildProgress) + Sync) -> Result<Rebuilt> {
         let hold = &mut self.links.db.try_hold("rebuild-links").await?.ok_or(Error::RebuildRunning)?;
         let generation = self.links.checkpoint().await?.generation + 1;

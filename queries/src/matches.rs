@@ -43,6 +43,17 @@ impl Queries {
         Ok((self.core.query_limit.run(caller, Box::pin(count)).await?, walk))
     }
 
+    /// How many of the links that the filter finds are not disabled, if that is known without reading them.
+    pub async fn tallied_enabled_links(&self, caller: &Caller, query: &ListFilter) -> Result<Option<u64>> {
+        let Some(Selection { filter, external_id: None }) = self.selection(caller, query).await? else {
+            return Ok(None);
+        };
+        self.core.projection.briefly().await?;
+        let read = async { Ok(self.core.stores.links.tallied(&filter).await?) };
+        let tallied = self.core.query_limit.run(caller, Box::pin(read)).await?;
+        Ok(tallied.map(|tallied| tallied.links.saturating_sub(tallied.disabled)))
+    }
+
     /// Up to `limit` more links of a walk, oldest first, and where it goes on unless they are the last.
     pub async fn walk_links(
         &self,

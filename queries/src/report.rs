@@ -14,7 +14,10 @@ use linkstone_service_core::{
 };
 use uuid::Uuid;
 
-use super::{list::confine, tags::TagCounts};
+use super::{
+    list::confine,
+    tags::{MAX_SPELLINGS, TagCounts},
+};
 use crate::{
     Queries,
     analytics::{Scope, bucket_views, figures},
@@ -121,19 +124,33 @@ impl Queries {
         max_tags: usize,
     ) -> Result<TagList> {
         let membership = self.membership(caller, filter).await?;
-        let list = async {
-            let (mut tags, mut after) = (TagCounts::default(), None);
-            loop {
-                let part = self.next_part(membership.as_ref(), after, &mut tags).await?;
-                tags.add(&part.tag_numbers, 1);
-                after = part.next;
-                if after.is_none() {
-                    let used = tags.largest(max_tags).into_iter();
-                    return Ok(TagList { tags: used.map(|(tag, links)| TagUse { tag, links }).collect() });
-                }
+        let tags = self.core.query_limit.run(caller, Box::pin(self.count_tags(membership.as_ref()))).await?;
+        let used = tags.largest(max_tags).into_iter();
+        Ok(TagList { tags: used.map(|(tag, links)| TagUse { tag, links }).collect() })
+    }
+
+    async fn count_tags(&self, of: Option<&Membership>) -> Result<TagCounts> {
+        let mut tags = TagCounts::default();
+        if let Some(of) = of
+            && let Some(tallied) =
+                self.core.stores.links.tallied_tags(&of.filter(), MAX_SPELLINGS + 1).await?
+        {
+            for (spelling, links) in tallied {
+                let mut number = Vec::new();
+                tags.number([spelling.as_str()].into_iter(), &mut number)?;
+                tags.add(&number, links);
             }
-        };
-        self.core.query_limit.run(caller, Box::pin(list)).await
+            return Ok(tags);
+        }
+        let mut after = None;
+        loop {
+            let part = self.next_part(of, after, &mut tags).await?;
+            tags.add(&part.tag_numbers, 1);
+            after = part.next;
+            if after.is_none() {
+                return Ok(tags);
+            }
+        }
     }
 
     /// `None` if the filter names an owner whose links the caller cannot see.

@@ -6,7 +6,7 @@ use linkstone_domain::Tags;
 use linkstone_service_core::{Problem, Result};
 
 /// Beyond this many different tags, a report would take too much memory.
-const MAX_SPELLINGS: usize = 200_000;
+pub(super) const MAX_SPELLINGS: usize = 200_000;
 const MAX_SPELLINGS_MIB: usize = 8;
 
 /// Numbers the tags that it is shown, and keeps a count for each.

@@ -1,6 +1,6 @@
 //! Lists of short URLs, tags and domains, in numbered pages.
 
-use std::{cmp::Ordering, sync::Arc};
+use std::{cmp::Ordering, collections::HashMap, sync::Arc};
 
 use axum::{Json, extract::State};
 use linkstone_api_types::{LinkDetails, ListFilter, ReportFilter, TagUse};
@@ -100,7 +100,8 @@ pub(super) async fn tag_stats(State(service): App, ApiKey(caller): ApiKey, query
         )
         .await?
         .tags;
-    let stats = |TagUse { tag, links }: &TagUse| json!({"tag": tag, "shortUrlsCount": links, "visitsSummary": visits_summary(clicks.get(tag).copied().unwrap_or(0))});
+    let clicks: HashMap<_, _> = clicks.into_iter().map(|(tag, clicks)| (Tags::fold(&tag), clicks)).collect();
+    let stats = |TagUse { tag, links }: &TagUse| json!({"tag": tag, "shortUrlsCount": links, "visitsSummary": visits_summary(clicks.get(&Tags::fold(tag)).copied().unwrap_or(0))});
     tag_page(&service, &caller, Query(query?.0), stats).await
 }
 

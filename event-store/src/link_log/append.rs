@@ -3,7 +3,11 @@
 use linkstone_domain::{Actor, Alias, Event, Host, LinkKey, Time};
 use uuid::Uuid;
 
-use super::{Claim, Position, StoredEvent, event::stream_of, format};
+use super::{
+    Claim, Position, StoredEvent,
+    event::{implied, stream_of},
+    format,
+};
 
 /// Events for one stream, written only if the stream is still at the version that they were decided on. Event ids are
 /// fixed here, so sending the same append twice cannot write it twice.
@@ -44,15 +48,38 @@ pub enum Appended {
 }
 
 impl Append {
-    /// `expected_version` is 0 for a stream that must not exist yet.
+    /// `expected_version` is 0 for a stream that must not exist yet. A creation's event has its link's id.
     pub fn new(key: &LinkKey, expected_version: u64, events: &[Event], at: Time, actor: &Actor) -> Self {
+        let id_of = |event: &Event| if let Event::Created(link) = event { link.id } else { Uuid::new_v4() };
+        Self::with_ids(key, expected_version, events, at, actor, id_of)
+    }
+
+    /// The creation of a link that an earlier attempt has claimed. Its event has an id of its own, or EventStoreDB could
+    /// take the two attempts for one and tell both that they made the link.
+    pub fn of_claimed_link(key: &LinkKey, events: &[Event], at: Time, actor: &Actor) -> Self {
+        Self::with_ids(key, 0, events, at, actor, |_| Uuid::new_v4())
+    }
+
+    fn with_ids(
+        key: &LinkKey,
+        expected_version: u64,
+        events: &[Event],
+        at: Time,
+        actor: &Actor,
+        id_of: fn(&Event) -> Uuid,
+    ) -> Self {
         let created = if let Some(Event::Created(link)) = events.first() { Some(link) } else { None };
         let placement = created.and_then(|link| {
             Some(LinkOnDomain { host: link.domain.clone()?, key: key.clone(), alias: link.alias.clone(), at })
         });
         let creates = created.map(|link| link.id);
-        let encoded = events.iter().map(|event| (format::encode(event), event.affects_redirects()));
-        Self { creates, placement, ..Self::encoded(stream_of(key), expected_version, encoded, at, actor) }
+        let stream = stream_of(key);
+        let mut encoded = Vec::new();
+        for event in events {
+            let id = id_of(event);
+            encoded.push((id, format::encode(event, implied(id, &stream, actor)), event.affects_redirects()));
+        }
+        Self { creates, placement, ..Self::encoded(stream, expected_version, encoded, at, actor) }
     }
 
     /// Records an idempotency key together with a creation.
@@ -74,16 +101,16 @@ impl Append {
     pub(super) fn encoded(
         stream: String,
         expected_version: u64,
-        events: impl IntoIterator<Item = (format::Encoded, bool)>,
+        events: impl IntoIterator<Item = (Uuid, format::Encoded, bool)>,
         at: Time,
         actor: &Actor,
     ) -> Self {
         let (mut stored, mut format) = (Vec::new(), 1);
-        for ((event, affects_redirects), version) in events.into_iter().zip(expected_version + 1..) {
+        for ((id, event, affects_redirects), version) in events.into_iter().zip(expected_version + 1..) {
             format = format.max(event.format);
             stored.push(StoredEvent {
                 position: 0,
-                id: Uuid::new_v4(),
+                id,
                 stream: stream.clone(),
                 version,
                 kind: event.kind.to_owned(),

@@ -52,7 +52,7 @@ impl LinkLog {
                 return Ok((before, last.position));
             }
             Box::pin(self.check_change(&before, &event, &after, other_hosts)).await?;
-            let encoded = (format::encode_domain(&event), true);
+            let encoded = (uuid::Uuid::new_v4(), format::encode_domain(&event), true);
             let append =
                 Append::encoded(DOMAINS_STREAM.to_owned(), events.len() as u64, [encoded], at, actor);
             if let [Appended::At(position)] = self.commit(vec![append]).await?[..] {

@@ -60,7 +60,8 @@ impl StoredEvent {
 
     /// Decodes an event of a link.
     pub fn event(&self) -> Result<Event> {
-        format::decode(&self.kind, self.schema_version, &self.data).map_err(|cause| self.bad(cause))
+        format::decode(&self.kind, self.schema_version, &self.data, self.implied())
+            .map_err(|cause| self.bad(cause))
     }
 
     pub fn is_erasure(&self) -> bool {
@@ -69,8 +70,8 @@ impl StoredEvent {
 
     /// The event as it stands once its link is erased.
     pub fn masked(self) -> Result<Self> {
-        let data =
-            format::mask(&self.kind, self.schema_version, &self.data).map_err(|cause| self.bad(cause))?;
+        let data = format::mask(&self.kind, self.schema_version, &self.data, self.implied())
+            .map_err(|cause| self.bad(cause))?;
         Ok(Self { data, ..self })
     }
 
@@ -82,9 +83,19 @@ impl StoredEvent {
         }
     }
 
+    fn implied(&self) -> format::Implied<'_> {
+        implied(self.id, &self.stream, &self.actor)
+    }
+
     pub fn bad(&self, cause: impl ToString) -> Error {
         Error::BadEvent { position: self.position, stream: self.stream.clone(), cause: cause.to_string() }
     }
+}
+
+pub(super) fn implied<'a>(id: Uuid, stream: &'a str, actor: &'a Actor) -> format::Implied<'a> {
+    let key = stream.strip_prefix(LINK_STREAM_PREFIX).unwrap_or_default();
+    let (domain, alias) = key.split_once('/').unwrap_or_default();
+    format::Implied { id, domain, alias, owner: &actor.owner }
 }
 
 pub(super) fn stream_of(key: &LinkKey) -> String {

@@ -4,16 +4,18 @@
 //! Each event type has a schema version of its own. The newest is written, every earlier one is read, and a later one is
 //! refused.
 
+mod creation;
 mod domains;
 mod properties;
 mod shapes;
 
-use linkstone_domain::{
-    Alias, Created, Destination, Event, Host, Imported, PasswordHash, Reason, RedirectStatus, Tags, Title,
-};
+use linkstone_domain::{Destination, Event, PasswordHash, Reason, Tags, Title};
 use serde::{Serialize, de::DeserializeOwned};
 
-pub(super) use self::domains::{decode_domain, encode_domain};
+pub(super) use self::{
+    creation::Implied,
+    domains::{decode_domain, encode_domain},
+};
 use self::{properties::*, shapes::*};
 
 /// The newest format that this release understands. A format is a set of event types, versions and properties; each
@@ -30,15 +32,14 @@ pub(super) struct Encoded {
     pub format: u64,
 }
 
-pub(super) fn encode(event: &Event) -> Encoded {
+pub(super) fn encode(event: &Event, implied: Implied) -> Encoded {
     let reason = |reason: &Option<Reason>| reason.as_ref().map(|reason| reason.as_str().to_owned());
     match event {
-        Event::Created(link) => json(
-            format_of_rules(&link.properties.rules),
-            "created",
-            2,
-            CreatedV2 { link: encode_link(link), properties: encode_properties(&link.properties) },
-        ),
+        // A node of the previous release cannot read this version. But it hardly ever has to, as it finds links in the
+        // table, so only the rules count for the format. Until the table has the link, that node answers 503.
+        Event::Created(link) => {
+            json(format_of_rules(&link.properties.rules), "created", 3, creation::encode_v3(link, implied))
+        }
         Event::Disabled { by_admin, reason: why } => {
             json(1, "disabled", 1, DisabledV1 { by_admin: *by_admin, reason: reason(why) })
         }
@@ -77,10 +78,11 @@ pub(super) fn encode(event: &Event) -> Encoded {
     }
 }
 
-pub(super) fn decode(kind: &str, schema_version: u64, data: &str) -> Result<Event, String> {
+pub(super) fn decode(kind: &str, schema_version: u64, data: &str, implied: Implied) -> Result<Event, String> {
     Ok(match (kind, schema_version) {
-        ("created", 1) => decode_creation(parse::<CreatedV1>(data)?.into())?,
-        ("created", 2) => decode_creation(parse(data)?)?,
+        ("created", 1) => Event::Created(creation::decode(parse::<CreatedV1>(data)?.into())?),
+        ("created", 2) => Event::Created(creation::decode(parse(data)?)?),
+        ("created", 3) => Event::Created(creation::decode(creation::spell_out(parse(data)?, implied))?),
         ("disabled", 1) => {
             let DisabledV1 { by_admin, reason } = parse(data)?;
             Event::Disabled { by_admin, reason: reason.map(Reason::from_stored) }
@@ -123,48 +125,14 @@ pub(super) fn decode(kind: &str, schema_version: u64, data: &str) -> Result<Even
 
 /// An event's data after its link's erasure, in the schema version that it has. It is padded to its old length, so that
 /// SQLite overwrites it in place and moves no row, which would leave copies behind.
-pub(super) fn mask(kind: &str, schema_version: u64, data: &str) -> Result<String, String> {
-    let masked = match (decode(kind, schema_version, data)?.masked(), schema_version) {
-        (Event::Created(link), 1) => json(1, "created", 1, encode_link(&link)),
-        (event, _) => encode(&event),
+pub(super) fn mask(kind: &str, schema_version: u64, data: &str, implied: Implied) -> Result<String, String> {
+    let masked = match (decode(kind, schema_version, data, implied)?.masked(), schema_version) {
+        (Event::Created(link), 1) => json(1, "created", 1, creation::encode_v2(&link).link),
+        (Event::Created(link), 2) => json(2, "created", 2, creation::encode_v2(&link)),
+        (event, _) => encode(&event, implied),
     };
     let padding = " ".repeat(data.len().saturating_sub(masked.data.len()));
     Ok(masked.data + &padding)
-}
-
-fn encode_link(link: &Created) -> CreatedV1 {
-    CreatedV1 {
-        id: link.id,
-        domain: link.domain.as_ref().map(Host::to_string),
-        alias: link.alias.to_string(),
-        destination: link.destination.to_string(),
-        status_code: link.status.code(),
-        forward_query: link.forward_query,
-        owner: link.owner.clone(),
-        expires_at: link.expires_at,
-        title: encode_title(&link.title),
-        tags: link.tags.as_slice().to_vec(),
-        imported: link.imported.map(|from| ImportedV1 { created_at: from.created_at, clicks: from.clicks }),
-    }
-}
-
-fn decode_creation(CreatedV2 { link, properties: stored }: CreatedV2) -> Result<Event, String> {
-    let created = Created {
-        id: link.id,
-        domain: link.domain.map(Host::from_stored),
-        alias: Alias::from_stored(link.alias),
-        destination: Destination::from_stored(link.destination),
-        properties: decode_properties(stored)?,
-        status: RedirectStatus::from_code(link.status_code)
-            .ok_or("its status code is neither 301 nor 302")?,
-        forward_query: link.forward_query,
-        owner: link.owner,
-        expires_at: link.expires_at,
-        title: link.title.map(Title::from_stored),
-        tags: Tags::from_stored(link.tags),
-        imported: link.imported.map(|from| Imported { created_at: from.created_at, clicks: from.clicks }),
-    };
-    Ok(Event::Created(Box::new(created)))
 }
 
 fn encode_title(title: &Option<Title>) -> Option<String> {
@@ -200,6 +168,20 @@ mod tests {
 
     use super::*;
 
+    const IMPLIED: Implied =
+        Implied { id: uuid::Uuid::from_u128(7), domain: "go.example", alias: "menü", owner: "eve" };
+
+    fn decode(kind: &str, schema_version: u64, data: &str) -> Result<Event, String> {
+        super::decode(kind, schema_version, data, IMPLIED)
+    }
+
+    #[test]
+    fn a_creation_takes_what_it_leaves_out_from_the_other_columns() {
+        let full = r#"{"id":"00000000-0000-0000-0000-000000000007","domain":"go.example","alias":"menü","destination":"https://example.com/","status_code":302,"owner":"eve"}"#;
+        assert_eq!(decode("created", 3, r#"{"to":"https://example.com/"}"#), decode("created", 1, full));
+        assert!(decode("created", 1, full).is_ok());
+    }
+
     /// Each line is the format that has the event, its type, its schema version and its data.
     #[test]
     fn every_golden_event_is_read_and_written_unchanged() {
@@ -209,17 +191,20 @@ mod tests {
             let encoded = if kind.starts_with("domain_") {
                 encode_domain(&decode_domain(kind, version, data.get()).unwrap())
             } else {
-                encode(&decode(kind, version, data.get()).unwrap())
+                encode(&decode(kind, version, data.get()).unwrap(), IMPLIED)
             };
             if encoded.schema_version == version {
                 assert_eq!((encoded.format, encoded.kind, &*encoded.data), (format, kind, data.get()));
             } else {
-                // An old creation is written in the new version, which wraps the old one.
-                assert_eq!(encoded.data, format!(r#"{{"link":{},"properties":{{}}}}"#, data.get()));
+                // An old creation is written in the newest version, and says the same there.
+                assert_eq!(
+                    decode(kind, encoded.schema_version, &encoded.data),
+                    decode(kind, version, data.get())
+                );
             }
             assert!(format <= FORMAT);
             if !kind.starts_with("domain_") {
-                let masked = mask(kind, version, data.get()).unwrap();
+                let masked = mask(kind, version, data.get(), IMPLIED).unwrap();
                 assert_eq!(
                     decode(kind, version, &masked),
                     decode(kind, version, data.get()).map(Event::masked)
@@ -243,5 +228,6 @@ mod tests {
         let with =
             |properties| decode("created", 2, &format!(r#"{{"link":{link},"properties":{properties}}}"#));
         assert!(with("{}").is_ok() && with(r#"{"captcha":true}"#).unwrap_err().contains("captcha"));
+        assert!(decode("created", 3, r#"{"to":"https://example.com/","captcha":true}"#).is_err());
     }
 }

@@ -1,33 +1,26 @@
 //! Removes what erased links leave behind, once their rows have been replaced.
 
 use linkstone_event_store::Position;
-use linkstone_sql::{Dialect, sql};
+use linkstone_sql::sql;
 
+use super::{NEXT, row};
 use crate::{Links, Result};
 
 impl Links {
-    pub(crate) async fn purge_erased(&self, mut seqs: Vec<Position>) -> Result<()> {
-        let (has_next, has_next_search) =
-            (self.db.has_table("links_next").await?, self.db.has_table("link_search_next").await?);
-        let mut tx = self.db.with_long_timeout().begin().await?;
+    pub(crate) async fn purge_erased(&self, seqs: Vec<Position>) -> Result<()> {
         // An interrupted rebuild leaves its rows. A running one writes these anew when it comes to their erasure, and
         // takes the tables in this same order, or the two would deadlock.
-        if has_next {
-            let delete = sql("DELETE FROM links_next WHERE seq IN ($1) AND destination <> '' RETURNING seq");
-            let deleted = tx.fetch(delete.bind_list(seqs)).await?;
-            seqs = deleted.iter().map(|row| row.count("seq")).collect::<Result<_, _>>()?;
+        if self.db.has_table("links_next").await? {
+            let mut tx = self.db.with_long_timeout().begin().await?;
+            // Rows that are erased already stay. Updating the others locks them, so that they cannot become so meanwhile.
+            let lock = sql(
+                "UPDATE links_next SET version = version WHERE seq IN ($1) AND destination <> '' RETURNING seq",
+            );
+            let rows = tx.fetch(lock.bind_list(seqs)).await?;
+            let unerased = rows.iter().map(|row| row.count("seq")).collect::<Result<_, _>>()?;
+            row::delete(&mut tx, NEXT, unerased).await?.write(&mut tx, NEXT).await?;
+            tx.commit().await?;
         }
-        for (table, exists) in [("link_tags_next", has_next), ("link_search_next", has_next_search)] {
-            if exists && !seqs.is_empty() {
-                tx.execute(sql(format!("DELETE FROM {table} WHERE seq IN ($1)")).bind_list(seqs.clone()))
-                    .await?;
-            }
-        }
-        // SQLite's index only marks a text as deleted, until its segments are merged.
-        if tx.dialect() == Dialect::Sqlite {
-            tx.script("INSERT INTO link_search (link_search) VALUES ('optimize')").await?;
-        }
-        tx.commit().await?;
         Ok(self.db.purge_deleted(u64::MAX).await?)
     }
 }

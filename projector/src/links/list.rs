@@ -12,6 +12,7 @@ use super::{
     filter::{Filter, Selection},
     route::{FIRST_WINDOW, IndexChoice, WINDOW_GROWTH},
     row::{self, COLUMNS, LinkRow, PAGE_BYTES},
+    search::Goal,
 };
 use crate::{Links, Result};
 
@@ -71,15 +72,10 @@ impl Links {
         for selection in &Selection::all_for(filter, external_id) {
             rows.push(match (&filter.text, selection.select_by_keys()) {
                 (Some(text), _) => {
-                    super::search::find(
-                        &mut read,
-                        text,
-                        selection,
-                        after.map(|cursor| cursor.seq),
-                        limit + 1,
-                        now,
-                    )
-                    .await?
+                    let before = after.map_or(Position::MAX, |cursor| cursor.seq);
+                    super::search::find(&mut read, text, selection, before, Goal::Rows(limit + 1), now)
+                        .await?
+                        .rows
                 }
                 (None, Some(select)) => {
                     // The sum keeps the planner on the index of keys.
@@ -114,7 +110,7 @@ impl Links {
         let filter = &self.with_folded_tag(filter).await?;
         let (mut read, mut links) = (self.cancellable_read().await?, Vec::new());
         for selection in &Selection::all_for(filter, external_id) {
-            let (select, order_by) = matching(selection, COLUMNS, read.dialect(), now);
+            let (select, order_by) = matching(selection, read.dialect(), now);
             // Beside keys, the sum keeps the planner on their index.
             let seq = if filter.keys.is_some() { "0 + seq" } else { "seq" };
             let page =
@@ -124,36 +120,15 @@ impl Links {
         read.finish().await?;
         LinkPage::of(links, limit, |row| row.seq)
     }
-
-    /// How many links [`Links::scan`] finds up to the one with the `seq` of `through`.
-    pub async fn count_matching(
-        &self,
-        filter: &Filter,
-        external_id: Option<&str>,
-        through: Position,
-        now: Time,
-    ) -> Result<u64> {
-        let filter = &self.with_folded_tag(filter).await?;
-        let (mut read, mut count) = (self.cancellable_read().await?, 0);
-        for selection in &Selection::all_for(filter, external_id) {
-            let (select, order_by) = matching(selection, "links.seq", read.dialect(), now);
-            let select = select.and(&format!("AND 0 + seq <= ? {order_by}"), [through.into()]);
-            for row in read.fetch(select.within("SELECT count(*) FROM (", ") AS found")).await? {
-                count += row.count(0)?;
-            }
-        }
-        read.finish().await?;
-        Ok(count)
-    }
 }
 
 /// Selects all links of a selection, up to an open `WHERE` clause. The order is that of their arrival.
-fn matching(selection: &Selection, columns: &str, dialect: Dialect, now: Time) -> (Query, String) {
+fn matching(selection: &Selection, dialect: Dialect, now: Time) -> (Query, String) {
     let route = selection.filter.owner.as_deref().map_or(IndexChoice::All, IndexChoice::Owner);
     let (select, order_by) = match selection.select_by_keys() {
         Some(select) => (selection.restrict(select, IndexChoice::All, now), "ORDER BY 0 + seq".to_owned()),
         None => (
-            selection.restrict(route.select_links(columns, dialect), route, now),
+            selection.restrict(route.select_links(COLUMNS, dialect), route, now),
             route.order_by(&["seq"], "ASC"),
         ),
     };

@@ -9,7 +9,7 @@ use super::{
     filter::{Filter, Selection},
     list::{self, Cursor, ORDER},
     route::FIRST_WINDOW,
-    row::TAG_SEPARATOR,
+    tallies::TAG_SEPARATOR,
 };
 use crate::{Error, Links, Result};
 
@@ -37,10 +37,16 @@ pub struct Members {
     pub next: Option<Cursor>,
 }
 
+impl Membership {
+    pub fn filter(&self) -> Filter {
+        let Self { owner, tags, domain } = self.clone();
+        Filter { owner, tags, domain, ..Filter::default() }
+    }
+}
+
 impl Links {
     pub async fn members(&self, of: &Membership, after: Option<Cursor>) -> Result<Members> {
-        let Membership { owner, tags, domain } = of.clone();
-        let filter = self.with_folded_tag(&Filter { owner, tags, domain, ..Filter::default() }).await?;
+        let filter = self.with_folded_tag(&of.filter()).await?;
         let (mut read, selection) =
             (self.cancellable_read().await?, Selection::all_for(&filter, None).remove(0));
         let dialect = read.dialect();

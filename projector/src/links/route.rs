@@ -3,7 +3,9 @@
 //! The choice is made here and not by the planner. SQLite has no statistics, and PostgreSQL's assume that columns are
 //! independent, so either may read every owner's links to find one owner's few.
 
-use linkstone_sql::{Dialect, Query, sql};
+use linkstone_sql::{CancellableRead, Dialect, Query, sql};
+
+use crate::Result;
 
 /// The stretch of an index that a query reads before it looks for a better one. An owner with no more links than this is
 /// always served from their own links, at a cost that other owners' links do not affect.
@@ -42,6 +44,14 @@ impl<'a> IndexChoice<'a> {
                 .and("AND links.seq = link_tags.seq", []),
             _ => self.select_entries(columns, dialect),
         }
+    }
+
+    pub async fn has_at_most(self, read: &mut CancellableRead, entries: usize) -> Result<bool> {
+        let beyond = format!("{} LIMIT 1 OFFSET ?", self.order_by(&["created_at", "seq"], "DESC"));
+        Ok(read
+            .fetch(self.select_entries("seq", read.dialect()).and(&beyond, [entries.into()]))
+            .await?
+            .is_empty())
     }
 
     /// An `ORDER BY` clause that only this index can satisfy without sorting.

@@ -4,7 +4,10 @@ use linkstone_domain::{Alias, DisabledBy, Host, Link, LinkKey, Redirect, Tags, T
 use linkstone_event_store::Position;
 use linkstone_sql::{ByteLimit, Row, Rows, Tx, Value, row, sql};
 
-use super::destination_key;
+use super::{
+    destination_key,
+    tallies::{COUNTED_COLUMNS, TAG_SEPARATOR, Tallies},
+};
 use crate::{Error, Result};
 
 /// A row of layout 1 has no `terms`. This spells them from its columns, as version 1 of the encoding does.
@@ -37,9 +40,6 @@ pub(super) const STORED_COLUMNS: [&str; 22] = [
 pub(super) const PAGE_BYTES: ByteLimit =
     ByteLimit { columns: &["destination", "terms", "title", "tags"], bytes: 2 << 20 };
 
-/// Tags have no control characters, so a line each needs no escaping.
-pub(super) const TAG_SEPARATOR: char = '\n';
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LinkRow {
     /// The position of the link's first event. It is the same in every generation.
@@ -50,45 +50,50 @@ pub struct LinkRow {
 
 /// Rows in the form that the tables take. Making it needs no connection, so it can go on beside a write.
 pub(crate) struct Replacement {
-    pub(super) seqs: Vec<Position>,
     /// The links that may have a row already.
     changed: Vec<Position>,
     links: Rows,
     tags: Rows,
+    tallies: Tallies,
 }
 
 impl Replacement {
     pub(crate) fn new(rows: &[LinkRow]) -> Self {
         let mut tags = Rows::default();
+        let mut tallies = Tallies::default();
         for LinkRow { seq, link, .. } in rows {
             index_entries(link).into_iter().for_each(|tag| tags.push(row![*seq, tag, link.created_at]));
+            tallies.add_link(*seq, link);
         }
         let changed = rows.iter().filter(|row| row.link.version > 1).map(|row| row.seq).collect();
-        Self {
-            seqs: rows.iter().map(|row| row.seq).collect(),
-            changed,
-            links: rows.iter().map(encode).collect(),
-            tags,
-        }
+        Self { changed, links: rows.iter().map(encode).collect(), tags, tallies }
     }
 
-    /// Replaces whole rows in the tables with this suffix.
-    pub(super) async fn write(self, tx: &mut Tx, suffix: &str) -> Result<()> {
-        delete(tx, suffix, self.changed).await?;
+    /// Replaces whole rows in the tables with this suffix, and returns what that does to their tallies.
+    pub(super) async fn write(self, tx: &mut Tx, suffix: &str) -> Result<Tallies> {
+        let mut tallies = delete(tx, suffix, self.changed).await?;
         tx.with_rows(&format!("INSERT INTO links{suffix} {{rows}}"), self.links).await?;
         tx.with_rows(&format!("INSERT INTO link_tags{suffix} {{rows}}"), self.tags).await?;
-        Ok(())
+        tallies.merge(self.tallies);
+        Ok(tallies)
     }
 }
 
-pub(super) async fn delete(tx: &mut Tx, suffix: &str, seqs: Vec<Position>) -> Result<()> {
-    if !seqs.is_empty() {
-        for table in ["links", "link_tags"] {
-            let delete = sql(format!("DELETE FROM {table}{suffix} WHERE seq IN ($1)"));
-            tx.execute(delete.bind_list(seqs.iter().copied())).await?;
-        }
+/// Deletes links with their tags. Returns what that does to the tallies.
+pub(super) async fn delete(tx: &mut Tx, suffix: &str, seqs: Vec<Position>) -> Result<Tallies> {
+    let mut tallies = Tallies::default();
+    if seqs.is_empty() {
+        return Ok(tallies);
     }
-    Ok(())
+    let delete = sql(format!(
+        "DELETE FROM links{suffix} WHERE seq IN ($1)
+         RETURNING {COUNTED_COLUMNS}, CAST(CASE WHEN destination = '' THEN 0 ELSE -1 END AS BIGINT) AS links"
+    ));
+    for row in tx.fetch(delete.bind_list(seqs.iter().copied())).await? {
+        tallies.add_row(&row, row.get("links")?)?;
+    }
+    tx.execute(sql(format!("DELETE FROM link_tags{suffix} WHERE seq IN ($1)")).bind_list(seqs)).await?;
+    Ok(tallies)
 }
 
 /// A link's rows in `link_tags`: its tags as typed and folded, and entries for the other things that few links have.

@@ -1,128 +1,159 @@
-//! The trigram index behind search.
+//! Keeps the search index, which is a row of [`Piece`]s, the same on every database.
 //!
-//! It holds the links up to `searchable_through`, and trails the table on purpose. It is far cheaper to fill in
-//! blocks, and it never holds up the projection.
-//!
-//! PostgreSQL builds a whole index much faster than it extends one, so there a rebuild brings its own. On SQLite, where
-//! that would gain nothing and keep the one writer busy, a new generation starts with an empty one.
+//! It holds the links up to `searchable_through`, and trails the table on purpose: a piece is written once, in one go,
+//! so a create costs no scattered writes. New links get small pieces, which a full one replaces once they are enough.
+//! A new generation starts with an empty index.
 
-use linkstone_event_store::Position;
-use linkstone_sql::{Dialect, Query, Tx, sql};
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::{LIVE, NEXT, SHARDS, checkpoint};
+use linkstone_domain::search;
+use linkstone_event_store::{Error as LogError, Position};
+use linkstone_sql::{ByteLimit, Query, Row, Tx, sql};
+
+use super::{
+    LinkRow, SHARDS, checkpoint, layout,
+    search_piece::{self, Piece, Rewording},
+};
 use crate::{Links, Result};
 
-/// The index leaves out this many of the newest links, and is extended when it lacks twice as many.
-const TRAILING_LINKS: usize = 1024;
-/// A block ends at either bound. Large ones cost less for each link.
-const BLOCK_LINKS: usize = 8192;
-const BLOCK_CHARS: usize = 1 << 20;
+/// The index is extended once it lacks this many links.
+const MIN_PIECE_LINKS: usize = 2048;
+/// A piece is full at this much text, or at [`search_piece::MAX_LINKS`].
+const PIECE_BYTES: usize = 8 << 20;
+const READ_LINKS: usize = 8192;
+const READ_BYTES: ByteLimit = ByteLimit { columns: &["folded_names", "destination"], bytes: 2 << 20 };
+/// What a search compares. [`text`] gives the same.
 pub(super) const TEXT: &str = "folded_names || '\n' || lower(destination)";
 
+/// The texts of a stretch of links, in order.
+#[derive(Default)]
+struct Texts {
+    links: Vec<(Position, String)>,
+    bytes: usize,
+}
+
 impl Links {
-    /// Indexes the next block if it is due, and says whether it did.
+    /// Writes the next piece if it is due, and says whether it did.
     pub(crate) async fn extend_search_index(&self) -> Result<bool> {
-        let is_due = sql(
-            "SELECT 1 FROM links WHERE seq > (SELECT searchable_through FROM links_checkpoint) ORDER BY seq LIMIT 1 OFFSET $1",
-        );
-        if self.db.fetch_optional(is_due.bind(2 * TRAILING_LINKS - 1)).await?.is_none() {
+        let searchable = self.db.fetch_one(sql("SELECT searchable_through FROM links_checkpoint")).await?;
+        let is_due =
+            self.db.fetch_optional(nth_after(searchable.count(0)?, MIN_PIECE_LINKS)).await?.is_some();
+        if !is_due || self.layout().await? < layout::CURRENT {
             return Ok(false);
         }
-        let mut tx = self.db.begin().await?;
-        // No title may change while the block is read.
-        let after = checkpoint::lock(&mut tx).await?;
+        let mut tx = self.db.with_long_timeout().begin().await?;
+        // No title may change while the piece is built.
+        let searchable = checkpoint::lock(&mut tx).await?;
         tx.write_to(SHARDS).await?;
-        let last @ 1.. = end_of_block(&mut tx, after).await? else { return Ok(false) };
+        let first = start_of_next_piece(&mut tx, searchable).await?;
+        let texts = read_texts(&mut tx, first).await?;
+        let Some(&(last, _)) = texts.links.last() else { return Ok(false) };
 
-        let is_postgres = tx.dialect() == Dialect::Postgres;
-        // PostgreSQL gathers new entries in a list. Merging that once for the block is far cheaper than whenever it fills.
-        if is_postgres {
-            tx.script("SET LOCAL gin_pending_list_limit = '64MB'").await?;
+        let insert =
+            sql("INSERT INTO link_search_pieces (bytes, is_full, seq, buckets) VALUES ($1, $2, $3, $4)");
+        let insert = insert.bind(texts.bytes).bind(texts.is_full());
+        let built = tokio::task::spawn_blocking(move || Piece::build(first, &texts.links)).await;
+        let (piece, rows) = built.map_err(|ended| LogError::Unavailable(Arc::new(ended)))?;
+        for table in ["link_search_pieces", "link_search"] {
+            tx.execute(sql(format!("DELETE FROM {table} WHERE seq >= $1")).bind(first)).await?;
         }
-        tx.execute(index(tx.dialect(), LIVE, "seq > $1 AND seq <= $2").bind(after).bind(last)).await?;
-        if is_postgres {
-            tx.script("SELECT gin_clean_pending_list('link_search_text_idx')").await?;
-        }
+        tx.execute(insert.bind(piece.first).bind(u64::from(piece.buckets))).await?;
+        tx.with_rows("INSERT INTO link_search {rows}", rows).await?;
         tx.execute(sql("UPDATE links_checkpoint SET searchable_through = $1").bind(last)).await?;
         tx.commit().await?;
         Ok(true)
     }
 }
 
-/// The `seq` of the last link of the block after `after`, or 0 if there is none.
-async fn end_of_block(tx: &mut Tx, after: Position) -> Result<Position> {
-    let select = sql("SELECT max(seq) FROM (
-            SELECT seq, sum(chars) OVER (ORDER BY seq) AS so_far FROM (
-                SELECT seq, length(folded_names) + length(destination) AS chars FROM links
-                WHERE seq > $1 AND seq <= (SELECT seq FROM links ORDER BY seq DESC LIMIT 1 OFFSET $2)
-                ORDER BY seq LIMIT $3
-            ) AS upcoming
-        ) AS counted WHERE so_far <= $4");
-    let select = select.bind(after).bind(TRAILING_LINKS).bind(BLOCK_LINKS).bind(BLOCK_CHARS);
-    Ok(tx.fetch_one(select).await?.count(0)?)
-}
-
-/// Indexes links anew whose rows have changed.
-pub(super) async fn update(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
-    if !seqs.is_empty() {
-        tx.execute(index(tx.dialect(), LIVE, "seq IN ($1)").bind_list(seqs)).await?;
+impl Texts {
+    fn is_full(&self) -> bool {
+        self.links.len() >= search_piece::MAX_LINKS || self.bytes >= PIECE_BYTES
     }
-    Ok(())
 }
 
-pub(super) async fn create_next(tx: &mut Tx) -> Result<()> {
-    if tx.dialect() == Dialect::Postgres {
-        tx.script("DROP TABLE IF EXISTS link_search_next").await?;
-        tx.script("CREATE TABLE link_search_next (seq BIGINT PRIMARY KEY, text TEXT NOT NULL)").await?;
-    }
-    Ok(())
+/// Where the small pieces begin, if they and the links after them fill a piece. Otherwise where the index ends.
+async fn start_of_next_piece(tx: &mut Tx, searchable: Position) -> Result<Position> {
+    let select = sql(
+        "SELECT min(seq) AS first, CAST(sum(bytes) AS BIGINT) AS bytes FROM link_search_pieces WHERE is_full = 0",
+    );
+    let small = tx.fetch_one(select).await?;
+    let first @ 1.. = small.count("first")? else { return Ok(searchable + 1) };
+    let fills_a_piece = small.count("bytes")? >= PIECE_BYTES as u64
+        || tx.fetch_optional(nth_after(first - 1, search_piece::MAX_LINKS)).await?.is_some();
+    Ok(if fills_a_piece { first } else { searchable + 1 })
 }
 
-/// Adds the texts of rows that this transaction has written to the next generation.
-pub(super) async fn load_next(tx: &mut Tx, seqs: Vec<Position>) -> Result<()> {
-    if tx.dialect() == Dialect::Postgres && !seqs.is_empty() {
-        // A plan that was made while the table was small would go on scanning it.
-        tx.execute(index(Dialect::Postgres, NEXT, "seq IN ($1)").bind_list(seqs).unprepared()).await?;
-    }
-    Ok(())
+/// Answers a row if at least `n` links come after a `seq`.
+fn nth_after(seq: Position, n: usize) -> Query {
+    sql("SELECT seq FROM links WHERE seq > $1 ORDER BY seq LIMIT 1 OFFSET $2").bind(seq).bind(n - 1)
 }
 
-pub(super) async fn build_next(tx: &mut Tx) -> Result<()> {
-    if tx.dialect() == Dialect::Postgres {
-        // Managed services keep extensions in a schema of their own, which need not be on the search path.
+async fn read_texts(tx: &mut Tx, mut first: Position) -> Result<Texts> {
+    let mut texts = Texts::default();
+    loop {
         let select =
-            "SELECT extnamespace::regnamespace::text AS quoted FROM pg_extension WHERE extname = 'pg_trgm'";
-        let schema: String = tx.fetch_one(sql(select)).await?.get("quoted")?;
-        let on = format!("link_search_next USING gin (text {schema}.gin_trgm_ops)");
-        tx.script(&format!("CREATE INDEX link_search_next_text_idx ON {on}")).await?;
+            sql("SELECT seq, folded_names, destination FROM links WHERE seq >= $1 ORDER BY seq LIMIT $2");
+        let rows = tx.fetch(select.bind(first).bind(READ_LINKS).up_to(READ_BYTES)).await?;
+        if rows.is_empty() {
+            return Ok(texts);
+        }
+        for row in &rows {
+            let (seq, text) = stored_text(row)?;
+            first = seq + 1;
+            texts.bytes += text.len();
+            texts.links.push((seq, text));
+            if texts.is_full() {
+                return Ok(texts);
+            }
+        }
+    }
+}
+
+/// Follows changes to links that the index has. It compares with their rows, so it comes before those are replaced.
+pub(super) async fn update(tx: &mut Tx, rows: impl Iterator<Item = &LinkRow>) -> Result<()> {
+    let mut unread = BTreeMap::from_iter(rows.map(|row| (row.seq, &row.link)));
+    while !unread.is_empty() {
+        let select = sql("SELECT seq, folded_names, destination FROM links WHERE seq IN ($1) ORDER BY seq");
+        let stored = tx.fetch(select.bind_list(unread.keys().copied()).up_to(READ_BYTES)).await?;
+        let mut old_texts: Vec<_> = stored.iter().map(stored_text).collect::<Result<_>>()?;
+        if old_texts.is_empty() {
+            // On EventStoreDB an erased link may get its first row late.
+            old_texts.extend(unread.keys().map(|seq| (*seq, String::new())));
+        }
+        let mut reworded = Vec::new();
+        for (seq, old) in old_texts {
+            let Some(link) = unread.remove(&seq) else { continue };
+            let new = text(&search::text(link), link.destination.as_str());
+            if new != old {
+                reworded.push(Rewording { seq, old, new });
+            }
+        }
+        reword(tx, &reworded).await?;
     }
     Ok(())
 }
 
-/// Replaces the live index, in the transaction that has just made the next generation's links the live ones.
-pub(super) async fn switch(tx: &mut Tx) -> Result<()> {
-    tx.script("DROP TABLE IF EXISTS link_search").await?;
-    if tx.dialect() == Dialect::Sqlite {
-        let create = "CREATE VIRTUAL TABLE link_search USING fts5(
-             text, tokenize = 'trigram case_sensitive 1', content = '', contentless_delete = 1, detail = none)";
-        return Ok(tx.script(create).await?);
+/// `links` are in the order of their `seq`.
+async fn reword(tx: &mut Tx, mut links: &[Rewording]) -> Result<()> {
+    while let Some(last) = links.last() {
+        let select =
+            sql("SELECT seq, buckets FROM link_search_pieces WHERE seq <= $1 ORDER BY seq DESC LIMIT 1");
+        let Some(row) = tx.fetch_optional(select.bind(last.seq)).await? else { break };
+        let piece = Piece::of(&row)?;
+        let (earlier, own) = links.split_at(links.partition_point(|link| link.seq < piece.first));
+        piece.reword(tx, own).await?;
+        links = earlier;
     }
-    tx.script("ALTER TABLE link_search_next RENAME TO link_search").await?;
-    tx.script("ALTER INDEX link_search_next_text_idx RENAME TO link_search_text_idx").await?;
-    let last_indexed = sql("SELECT seq FROM links ORDER BY seq DESC LIMIT 1 OFFSET $1").bind(TRAILING_LINKS);
-    let searchable = tx.fetch_optional(last_indexed).await?.map_or(Ok(0), |row| row.count(0))?;
-    // Nothing would keep the texts beyond it up to date, or erase them.
-    tx.execute(sql("DELETE FROM link_search WHERE seq > $1").bind(searchable)).await?;
-    tx.execute(sql("UPDATE links_checkpoint SET searchable_through = $1").bind(searchable)).await?;
     Ok(())
 }
 
-fn index(dialect: Dialect, suffix: &str, selection: &str) -> Query {
-    let rows = format!("SELECT seq, {TEXT} FROM links{suffix} WHERE {selection}");
-    sql(match dialect {
-        Dialect::Sqlite => format!("INSERT OR REPLACE INTO link_search{suffix} (rowid, text) {rows}"),
-        Dialect::Postgres => format!(
-            "INSERT INTO link_search{suffix} {rows} ON CONFLICT (seq) DO UPDATE SET text = excluded.text"
-        ),
-    })
+fn stored_text(row: &Row) -> Result<(Position, String)> {
+    Ok((row.count("seq")?, text(row.get("folded_names")?, row.get("destination")?)))
+}
+
+/// A destination is all ASCII.
+fn text(folded_names: &str, destination: &str) -> String {
+    let mut text = [folded_names, "\n", destination].concat();
+    text[folded_names.len()..].make_ascii_lowercase();
+    text
 }

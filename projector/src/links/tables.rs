@@ -1,13 +1,17 @@
 //! Generations of the derived tables. Readers only ever name `links`: a rebuild fills `links_next` and renames it.
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use linkstone_event_store::{Epoch, Mark};
 use linkstone_sql::{Dialect, Hold, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, sql};
 
-use super::{NEXT, SHARDS, layout, search_index};
+use super::{NEXT, SHARDS, layout, tallies};
 use crate::{Error, Links, Result};
 
 /// Beside a rebuild, a server needs connections for leases and lookups. So it builds two indexes at once only with this many.
 const CONNECTIONS_FOR_TWO_BUILDS: usize = 6;
+
+/// The tables of a generation. On Citus the first three are sharded, and the others stay beside the checkpoint.
+const TABLES: [&str; 5] = ["links", "link_tags", "link_search", "link_search_pieces", "link_tallies"];
 
 /// These have an entry for every row. Building them after a load is about three times faster than keeping them up.
 const FULL_INDEXES: [(&str, &str); 7] = [
@@ -42,7 +46,6 @@ impl Links {
             for index in FULL_INDEXES {
                 create_index(&mut tx, 1, index).await?;
             }
-            search_index::build_next(&mut tx).await?;
             switch(&mut tx, 1, epoch, Mark::START).await?;
         }
         Ok(tx.commit().await?)
@@ -57,30 +60,19 @@ impl Links {
 
     /// A transaction for each index, so that in SQLite the live projector gets its turn in between.
     pub(crate) async fn index_next(&self, generation: u64) -> Result<()> {
-        let db = self.db.with_long_timeout();
-        let for_lists = async {
-            for index in FULL_INDEXES {
-                let mut tx = db.begin().await?;
-                create_index(&mut tx, generation, index).await?;
-                tx.commit().await?;
-            }
-            Ok::<_, Error>(())
-        };
-        if db.dialect() == Dialect::Sqlite {
-            return for_lists.await;
-        }
-        let for_search = async {
+        let db = &self.db.with_long_timeout();
+        let is_postgres = db.dialect() == Dialect::Postgres;
+        let at_once = if is_postgres && db.read_connections() >= CONNECTIONS_FOR_TWO_BUILDS { 2 } else { 1 };
+        let build = |index| async move {
             let mut tx = db.begin().await?;
-            search_index::build_next(&mut tx).await?;
-            Ok(tx.commit().await?)
+            create_index(&mut tx, generation, index).await?;
+            Ok::<_, Error>(tx.commit().await?)
         };
-        if db.read_connections() >= CONNECTIONS_FOR_TWO_BUILDS {
-            tokio::try_join!(for_lists, for_search)?;
-        } else {
-            for_lists.await?;
-            for_search.await?;
+        let builds = Vec::from_iter(FULL_INDEXES.map(build));
+        stream::iter(builds).buffer_unordered(at_once).try_collect::<()>().await?;
+        if is_postgres {
+            db.execute(sql("ANALYZE links_next, link_tags_next").unprepared()).await?;
         }
-        db.execute(sql("ANALYZE links_next, link_tags_next, link_search_next").unprepared()).await?;
         Ok(())
     }
 
@@ -121,10 +113,9 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
     let (int, uuid, ordered_text, clustered) = tx
         .dialect()
         .pick(("INTEGER", "BLOB", "TEXT", "WITHOUT ROWID"), ("BIGINT", "UUID", "TEXT COLLATE \"C\"", ""));
+    let blob = tx.dialect().pick("BLOB", "BYTEA");
     let tables = format!(
-        "DROP TABLE IF EXISTS links_next;
-         DROP TABLE IF EXISTS link_tags_next;
-         CREATE TABLE links_next (
+        "CREATE TABLE links_next (
              seq              {int} PRIMARY KEY,
              key              {ordered_text} NOT NULL,
              id               {uuid} NOT NULL,
@@ -153,14 +144,30 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
              tag        {ordered_text} NOT NULL,
              created_at {int} NOT NULL,
              PRIMARY KEY (seq, tag)
-         ) {clustered}"
+         ) {clustered};
+         CREATE TABLE link_search_next (
+             seq    {int} NOT NULL,
+             bucket {int} NOT NULL,
+             links  {blob} NOT NULL,
+             PRIMARY KEY (seq, bucket)
+         );
+         CREATE TABLE link_search_pieces_next (
+             seq     {int} PRIMARY KEY,
+             buckets {int} NOT NULL,
+             bytes   {int} NOT NULL,
+             is_full {int} NOT NULL
+         )"
     );
     let is_sharded = tx.write_to(SHARDS).await?;
+    for table in TABLES {
+        tx.script(&format!("DROP TABLE IF EXISTS {table}{NEXT}")).await?;
+    }
     tx.script(&tables).await?;
-    search_index::create_next(tx).await?;
+    tallies::create(tx, NEXT).await?;
+    create_index(tx, generation, ("tallied_tag", "link_tallies_next (tag)")).await?;
     if is_sharded {
-        for table in ["links_next", "link_tags_next", "link_search_next"] {
-            tx.distribute(table, SHARDS).await?;
+        for table in &TABLES[..3] {
+            tx.distribute(&format!("{table}{NEXT}"), SHARDS).await?;
         }
     }
     for index in PARTIAL_INDEXES {
@@ -185,11 +192,10 @@ async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Resul
     }
     super::views::before_switch(tx, is_sharded, NEXT).await?;
     // One at a time, since Citus hands the workers the whole text that a change of schema came in.
-    for table in ["links", "link_tags"] {
+    for table in TABLES {
         tx.script(&format!("DROP TABLE IF EXISTS {table}")).await?;
         tx.script(&format!("ALTER TABLE {table}{NEXT} RENAME TO {table}")).await?;
     }
     super::views::after_switch(tx, is_sharded).await?;
-    layout::record(tx, generation, layout::CURRENT).await?;
-    search_index::switch(tx).await
+    layout::record(tx, generation, layout::CURRENT).await
 }

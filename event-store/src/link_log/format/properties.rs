@@ -7,7 +7,7 @@ use linkstone_domain::{
 use serde::{Deserialize, Serialize};
 
 /// A new property is an optional field here. A release that lacks it refuses the links that use it.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PropertiesV1 {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -26,7 +26,7 @@ pub struct PropertiesV1 {
     pub external_id: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RuleV1 {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -90,6 +90,44 @@ pub struct CreatedV2 {
     pub properties: PropertiesV1,
 }
 
+/// A plain link needs only `to`, its destination. An empty `domain` is the default one.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreatedV3 {
+    pub to: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<Uuid>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status_code: Option<u16>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forward_query: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<ImportedV2>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub properties: Option<PropertiesV1>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ImportedV2 {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clicks: Option<u64>,
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DestinationChangedV1 {
@@ -173,7 +211,7 @@ pub struct FileV1 {
     pub bytes: u64,
 }
 
-/// An upcaster: each old version becomes the next, so that only the newest is turned into the domain's types.
+/// An upcaster, so that only one version is turned into the domain's types.
 impl From<CreatedV1> for CreatedV2 {
     fn from(link: CreatedV1) -> Self {
         Self { link, properties: PropertiesV1::default() }
