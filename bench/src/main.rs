@@ -14,6 +14,7 @@ mod expiries;
 mod feeds;
 mod growth;
 mod hostile;
+mod interfaces;
 mod links;
 mod machine;
 mod neighbours;
@@ -46,7 +47,7 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `backup`, `bulk`, `citus` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions`, `tls` and `against`
+    /// The size of the store for `backup`, `bulk`, `citus`, `interfaces` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions`, `tls` and `against`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The clicks for `reports`
@@ -68,6 +69,8 @@ struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
+    /// Each feature through each interface, with 1,000 links and with many, on SQLite and PostgreSQL
+    Interfaces,
     /// One process with all roles against nginx: Zipf, uniform, new connections, unpinned
     Redirect,
     /// A new TLS connection for each visit, against the nginx and the Caddy on the PATH
@@ -125,6 +128,7 @@ fn main() {
     println!("{}", machine::describe());
     for benchmark in &options.benchmarks {
         match benchmark {
+            Benchmark::Interfaces => interfaces::run(&options),
             Benchmark::Redirect => redirects::embedded(&options),
             Benchmark::Tls => tls::run(&options),
             Benchmark::Sustained => redirects::sustained(),

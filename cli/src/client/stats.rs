@@ -90,7 +90,9 @@ impl StatsCommand {
             filters.push(("link_id", link.rsplit('/').next()));
             return self.period.export(&api, format, filters);
         }
+        let spinner = output::phase("Adding up");
         let answer = self.period.ask(&filters, |query| api.get(&format!("{link}/analytics"), query))?;
+        drop(spinner);
         records::print(answer, self.target.json, |figures| {
             print_clicks(&figures, None, &self.period.bucket, self.period.zone())
         })
@@ -107,7 +109,9 @@ impl ReportCommand {
             return self.period.export(&api, format, filters);
         }
         filters.push(("top", self.top.as_deref()));
+        let spinner = output::phase("Adding up");
         let answer = self.period.ask(&filters, |query| api.get("/v1/analytics", query))?;
+        drop(spinner);
         records::print(answer, self.json, |report: ReportView| {
             print_clicks(&report.figures, Some(&report), &self.period.bucket, self.period.zone())
         })

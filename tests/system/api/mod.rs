@@ -14,3 +14,4 @@ mod properties;
 mod queries;
 mod rate_limits;
 mod reuse;
+mod search_index;

@@ -96,29 +96,23 @@ fn an_interrupted_rebuild_changes_nothing_and_a_second_is_refused(deployment: &D
 
 #[test]
 #[ignore = "needs PostgreSQL and Redis"]
-fn on_postgres_a_rebuild_brings_its_search_index_and_leaves_no_erased_text_in_it() {
+fn an_interrupted_rebuild_keeps_no_erased_tag() {
     let deployment = Deployment::cluster();
     let server = deployment.serve(&["--roles", "command"]);
-    let oldest = server.admin.link_with("oldest", json!({"title": "confidential"}));
-    let others: String = (0..1100).map(|n| format!("other{n},https://example.com/{n}\n")).collect();
-    crate::transfer::import(&server.admin, "", format!("alias,destination\n{others}"));
-    let newest = server.admin.link_with("newest", json!({"title": "confidential"}));
-    let count = |rows: &str| deployment.sql("projection.db", &format!("SELECT count(*) FROM {rows}"));
-
-    // No projector runs. All but the newest 1,024 links are indexed.
+    let links = ["one", "two"].map(|alias| server.admin.link_with(alias, json!({"tags": ["confidential"]})));
     rebuild(&deployment, "links");
-    assert_eq!(count("link_search"), "78");
-    assert_eq!(count("links, links_checkpoint WHERE seq <= searchable_through"), "78");
-    assert_eq!(server.admin.list("q=confidential"), ["newest", "oldest"]);
 
     interrupt_rebuild(&deployment, || {});
-    let kept = |table| count(&format!("{table} WHERE text LIKE '%confidential%'"));
-    assert_eq!(["link_search", "link_search_next"].map(kept), ["1", "2"]);
+    let kept = |table| {
+        deployment.sql("projection.db", &format!("SELECT count(*) FROM {table} WHERE tag = 'confidential'"))
+    };
+    let tables = ["link_tags", "link_tags_next", "link_tallies", "link_tallies_next"];
+    assert_eq!(tables.map(kept), ["2", "2", "1", "1"]);
     let _projector = deployment.serve(&["--roles", "projector"]);
-    for link in [&oldest, &newest] {
+    for link in &links {
         server.admin.enforce(link, "erase");
     }
-    eventually_eq(|| ["link_search", "link_search_next"].map(kept), ["0", "0"]);
+    eventually_eq(|| tables.map(kept), ["0"; 4]);
 }
 
 #[tokio::test]

@@ -95,11 +95,15 @@ fn no_store_keeps_what_the_owner_wrote(deployment: &Deployment) {
 
     let stored = stored_text(deployment);
     assert!(!stored.contains(SECRET) && !stored.contains("argon2"));
-    if deployment.is_embedded() {
-        let terms = "CREATE VIRTUAL TABLE temp.terms USING fts5vocab(main, link_search, row);
-                     SELECT count(*) FROM terms WHERE term IN ('qzj', 'zjx', 'jxk')";
-        assert_eq!(deployment.sql("projection.db", terms), "0");
-    }
+    // The search index has no bucket that only those texts filled.
+    let index = || deployment.sql("projection.db", "SELECT bucket FROM link_search ORDER BY 1");
+    let left = index();
+    deployment.linkstone(&["projection", "rebuild", "links"]).run();
+    eventually("the links are indexed anew", || !index().is_empty());
+    let built = index();
+    assert!(
+        left.lines().count() > 500 && left.lines().all(|bucket| built.lines().any(|other| other == bucket))
+    );
     assert_eq!(server.admin.create_under_key(KEY, body).expect(200).json()["state"], "erased");
     assert_all_works(deployment, &[], &server, &link);
 }
