@@ -155,8 +155,9 @@ fn unknown(kind: &str, schema_version: u64) -> String {
 /// Reads an event of a link or of the domain list, and writes what it has read: its type, schema version and data.
 #[cfg(feature = "fuzzing")]
 pub fn rewrite_event(kind: &str, schema_version: u64, data: &str) -> Option<(&'static str, u64, String)> {
-    let encoded = match decode(kind, schema_version, data) {
-        Ok(event) => encode(&event),
+    let implied = Implied { id: uuid::Uuid::nil(), domain: "", alias: "promo", owner: "ada" };
+    let encoded = match decode(kind, schema_version, data, implied) {
+        Ok(event) => encode(&event, implied),
         Err(_) => encode_domain(&decode_domain(kind, schema_version, data).ok()?),
     };
     Some((encoded.kind, encoded.schema_version, encoded.data))
