@@ -74,6 +74,8 @@ struct LogState {
     changes: watch::Sender<()>,
     /// Set once no idempotency record has its key as it was sent.
     are_all_keys_hashed: AtomicBool,
+    /// Set once no node of an earlier release holds a lease.
+    are_all_nodes_current: AtomicBool,
     confirmations: Coalesced<Result<()>>,
     domains: Coalesced<Result<Domains>>,
     oldest_node: Coalesced<Result<Option<(u64, String)>>>,
@@ -134,7 +136,8 @@ impl LinkLog {
         Ok(outcomes)
     }
 
-    async fn commit(&self, appends: Vec<Append>) -> Result<Vec<Appended>> {
+    async fn commit(&self, mut appends: Vec<Append>) -> Result<Vec<Appended>> {
+        self.spell_out_for_old_nodes(&mut appends).await?;
         self.check_understood(&appends).await?;
         self.request_erasures(&appends).await?;
         let affects_redirects = appends.iter().any(Append::affects_redirects);

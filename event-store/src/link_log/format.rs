@@ -9,7 +9,7 @@ mod domains;
 mod properties;
 mod shapes;
 
-use linkstone_domain::{Destination, Event, PasswordHash, Reason, Tags, Title};
+use linkstone_domain::{Created, Destination, Event, PasswordHash, Reason, Tags, Title};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub(super) use self::{
@@ -35,8 +35,7 @@ pub(super) struct Encoded {
 pub(super) fn encode(event: &Event, implied: Implied) -> Encoded {
     let reason = |reason: &Option<Reason>| reason.as_ref().map(|reason| reason.as_str().to_owned());
     match event {
-        // A node of the previous release cannot read this version. But it hardly ever has to, as it finds links in the
-        // table, so only the rules count for the format. Until the table has the link, that node answers 503.
+        // Only its rules count for its format, since version 2 can stand in for this one.
         Event::Created(link) => {
             json(format_of_rules(&link.properties.rules), "created", 3, creation::encode_v3(link, implied))
         }
@@ -76,6 +75,11 @@ pub(super) fn encode(event: &Event, implied: Implied) -> Encoded {
         }
         Event::Erased => json(2, ERASED, 1, NoData {}),
     }
+}
+
+/// A creation in version 2, which leaves nothing out.
+pub(super) fn encode_in_full(link: &Created) -> Encoded {
+    json(format_of_rules(&link.properties.rules), "created", 2, creation::encode_v2(link))
 }
 
 pub(super) fn decode(kind: &str, schema_version: u64, data: &str, implied: Implied) -> Result<Event, String> {
@@ -128,7 +132,7 @@ pub(super) fn decode(kind: &str, schema_version: u64, data: &str, implied: Impli
 pub(super) fn mask(kind: &str, schema_version: u64, data: &str, implied: Implied) -> Result<String, String> {
     let masked = match (decode(kind, schema_version, data, implied)?.masked(), schema_version) {
         (Event::Created(link), 1) => json(1, "created", 1, creation::encode_v2(&link).link),
-        (Event::Created(link), 2) => json(2, "created", 2, creation::encode_v2(&link)),
+        (Event::Created(link), 2) => encode_in_full(&link),
         (event, _) => encode(&event, implied),
     };
     let padding = " ".repeat(data.len().saturating_sub(masked.data.len()));
