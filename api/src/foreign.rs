@@ -37,7 +37,8 @@ pub(crate) fn recent_years() -> AnalyticsQuery {
 /// Of the links that the caller sees. With very many, the clicks are those of the reports, which lack imported ones.
 pub(crate) async fn totals(service: &Service, caller: &Caller) -> Result<Totals> {
     let mut filter = ListFilter { limit: Some("1000".into()), ..ListFilter::default() };
-    let mut totals = Totals { links: count(service, caller, ListFilter::default()).await?, clicks: 0 };
+    let mut totals =
+        Totals { links: Box::pin(count(service, caller, ListFilter::default())).await?, clicks: 0 };
     let mut read = 0;
     while totals.links.max(read) < MAX_SUMMED_LINKS {
         let page = service.queries.list_links(caller, &filter).await?;

@@ -145,5 +145,6 @@ fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()
     let one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
     let mut builder =
         if one_core { runtime::Builder::new_current_thread() } else { runtime::Builder::new_multi_thread() };
-    builder.enable_all().build()?.block_on(work)
+    // An unoptimised build needs nearly the usual 2 MiB for its deepest request. Only what is used takes memory.
+    builder.thread_stack_size(8 << 20).enable_all().build()?.block_on(work)
 }

@@ -54,7 +54,7 @@ pub(super) async fn find(
         Search { read, words, selection, now, goal, before, found, work: 0, work_at_next_probe: 0 };
     match selection.select_by_keys() {
         Some(select) => search.take(select, IndexChoice::All, Order::Sorted, 0).await?,
-        None => search.run().await?,
+        None => Box::pin(search.run()).await?,
     }
     Ok(search.found)
 }

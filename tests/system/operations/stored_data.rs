@@ -125,7 +125,7 @@ fn assert_whole(set: &str, deployment: &Deployment) {
     };
     check_answers();
     // The projector replaces a table of an earlier layout by itself.
-    eventually_eq(|| deployment.sql("projection.db", "SELECT layout FROM links_layout"), "3");
+    eventually_eq(|| deployment.sql("projection.db", "SELECT layout FROM links_layout"), "4");
     check_answers();
     eventually("no other rebuild runs", || {
         deployment.linkstone(&["projection", "rebuild", "links"]).output().code == Some(0)

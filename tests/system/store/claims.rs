@@ -28,7 +28,8 @@ pub(super) fn claim_on(text: &str) -> Claim {
 
 pub(super) fn create_as_claimed(claim: &Claim) -> Append {
     let alias = claim.alias.as_str();
-    to(alias, 0, &[created(alias, claim.link_id)]).with_claim(Some(claim.clone()))
+    let events = [created(alias, claim.link_id)];
+    Append::of_claimed_link(&key(alias), &events, now(), &alice()).with_claim(Some(claim.clone()))
 }
 
 pub(super) async fn recorded(log: &LinkLog, claim: &Claim) -> Option<Claim> {
