@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use std::{env, sync::LazyLock};
+use std::{env, panic, sync::LazyLock};
 
 use linkstone_fuzz::{Check, TARGETS};
 
@@ -11,6 +11,7 @@ static CHECK: LazyLock<Check> = LazyLock::new(|| {
     TARGETS.iter().find(|(name, _)| *name == wanted).expect("LINKSTONE_FUZZ_TARGET names a target").1
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+// libFuzzer's own hook ends the run at any panic. Without it, one that the product catches is no finding.
+libfuzzer_sys::fuzz_target!(init: drop(panic::take_hook()), |input: &[u8]| {
     CHECK(input);
 });

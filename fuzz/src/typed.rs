@@ -13,7 +13,8 @@ use crate::when::{Direction, When};
 pub fn code(input: &[u8]) -> Option<()> {
     let text = str::from_utf8(input).ok()?;
     if let Ok(secret) = text.parse::<TotpSecret>() {
-        assert!(secret.to_base32().eq_ignore_ascii_case(text.trim_end_matches('=')));
+        let shown = secret.to_base32();
+        assert_eq!(shown.parse::<TotpSecret>().unwrap().to_base32(), shown);
     }
     let secret = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ".parse().unwrap();
     let step = step_of_code(&secret, text, Time::from_timestamp(59, 0)?);

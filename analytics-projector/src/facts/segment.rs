@@ -6,6 +6,7 @@
 
 use std::{
     ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, LazyLock},
 };
 
@@ -187,7 +188,11 @@ impl SegmentReader {
         if !stored.is_intact() {
             return Err(damaged("its checksum does not match"));
         }
-        let file = SerializedFileReader::new(Bytes::from(stored.data))?;
+        without_panic(|| Self::read_links(stored.data))
+    }
+
+    fn read_links(data: Vec<u8>) -> Result<Self> {
+        let file = SerializedFileReader::new(Bytes::from(data))?;
         if file.num_row_groups() != 1 {
             return Err(damaged("it has not one row group"));
         }
@@ -279,10 +284,12 @@ impl SegmentReader {
     }
 
     fn read<T: DataType>(&self, name: &str, rows: &Range<usize>) -> Result<Option<Vec<T::T>>> {
-        let Some(mut column) = self.column::<T>(name)? else { return Ok(None) };
+        let Some(mut column) = without_panic(|| self.column::<T>(name))? else { return Ok(None) };
         let mut values = Vec::with_capacity(rows.len());
-        column.skip_records(rows.start)?;
-        column.read_records(rows.len(), None, None, &mut values)?;
+        without_panic(|| {
+            column.skip_records(rows.start)?;
+            Ok(column.read_records(rows.len(), None, None, &mut values)?)
+        })?;
         if values.len() != rows.len() {
             return Err(damaged("a column is short"));
         }
@@ -312,6 +319,11 @@ impl Columns {
     pub fn first_visits(&self, row: usize) -> Option<u32> {
         self.first_visits[row].try_into().ok()
     }
+}
+
+/// `parquet` panics on some malformed files, and one from an archive may have a checksum that fits.
+fn without_panic<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(damaged("it cannot be decoded")))
 }
 
 pub fn damaged(cause: &str) -> Error {
