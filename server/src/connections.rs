@@ -1,9 +1,14 @@
 //! Accepts connections, serves HTTP/1 on them, and drains them at shutdown.
 
 use std::{
+    future::poll_fn,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     pin::pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::Poll,
     time::Duration,
 };
 
@@ -27,6 +32,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Error, Result,
     front::Reply,
+    large_buffers::{BufferUse, room_to_finish},
     watchdog::{Activity, Timeouts, Watched},
 };
 
@@ -166,7 +172,12 @@ pub async fn speak_http1<H>(
     H: Fn(Request<Incoming>, IpAddr) -> Reply,
 {
     let activity = Arc::new(Activity::default());
-    let io = TokioIo::new(Watched { stream, activity: activity.clone() });
+    let must_leave = Arc::new(AtomicBool::new(false));
+    let io = TokioIo::new(Watched {
+        stream,
+        activity: activity.clone(),
+        buffer: BufferUse::new(must_leave.clone()),
+    });
     let handling = activity.clone();
     let service = service_fn(move |request| match handler(request, peer) {
         Either::Right(answer) => Either::Right(handling.clone().while_busy(answer)),
@@ -180,13 +191,25 @@ pub async fn speak_http1<H>(
         .keep_alive(!is_draining)
         .serve_connection(io, service);
     let mut connection = pin!(connection);
-    tokio::select! {
+    let _room = tokio::select! {
         biased;
         _ = &mut connection => return,
         () = activity.stalled(timeouts) => return,
-        _ = draining.changed() => connection.as_mut().graceful_shutdown(),
+        _ = draining.changed() => None,
+        // Whoever sets the flag wakes this task.
+        () = poll_fn(|_| if must_leave.load(Relaxed) { Poll::Ready(()) } else { Poll::Pending }) => {
+            let room = room_to_finish();
+            if room.is_none() || activity.awaits_head() {
+                return;
+            }
+            room
+        }
+    };
+    connection.as_mut().graceful_shutdown();
+    tokio::select! {
+        _ = connection => {}
+        () = activity.stalled(timeouts) => {}
     }
-    connection.await.ok();
 }
 
 /// Ends once the client has sent something, or has gone. `readable` would not tell: Tokio assumes it of a new connection.

@@ -11,6 +11,7 @@ mod front;
 mod full_disk;
 mod http2;
 mod https;
+mod large_buffers;
 mod metrics;
 mod ports;
 mod public_keys;

@@ -14,6 +14,8 @@ use std::{
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use crate::large_buffers::BufferUse;
+
 /// A connection is closed up to two checks later than its timeout, never sooner.
 const CHECKS_PER_TIMEOUT: u32 = 8;
 const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_millis(50);
@@ -38,6 +40,7 @@ pub struct Activity {
 pub struct Watched<S> {
     pub stream: S,
     pub activity: Arc<Activity>,
+    pub buffer: BufferUse,
 }
 
 impl Timeouts {
@@ -63,6 +66,11 @@ impl Activity {
         }
     }
 
+    /// Whether a request has begun that no handler has got.
+    pub fn awaits_head(&self) -> bool {
+        !self.resting.load(Relaxed) && !self.busy.load(Relaxed)
+    }
+
     pub async fn while_busy<T>(self: Arc<Self>, handler: impl Future<Output = T>) -> T {
         self.busy.store(true, Relaxed);
         let answer = handler.await;
@@ -77,7 +85,9 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        self.buffer.note_read(buffer.filled().len() - before, context.waker());
         self.activity.resting.store(false, Relaxed);
         Poll::Ready(Ok(()))
     }
@@ -90,6 +100,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let written = ready!(Pin::new(&mut self.stream).poll_write(context, bytes))?;
+        self.buffer.note_write();
         self.activity.wrote.store(true, Relaxed);
         self.activity.resting.store(true, Relaxed);
         Poll::Ready(Ok(written))
