@@ -90,8 +90,8 @@ pub struct Planned {
 pub fn draw(run: Run) -> Vec<Planned> {
     let mut random = StdRng::seed_from_u64(run.seed);
     let menu = menu(run);
-    let brief =
-        Vec::from_iter(menu.iter().copied().filter(|&(_, kind, target)| may_be_frequent(kind, target)));
+    let brief = menu.iter().filter(|&&(_, kind, target)| may_be_frequent(kind, target));
+    let brief = Vec::from_iter(brief.map(|&(weight, kind, target)| (weight * cheapness(kind), kind, target)));
     let mut plan = draw_from(&menu, &LASTS_MS, run, &mut random);
     for _ in 1..run.pace {
         plan.extend(draw_from(&brief, &BRIEF_LASTS_MS, run, &mut random));
@@ -124,6 +124,19 @@ fn may_be_frequent(kind: Kind, target: Target) -> bool {
         (Kind::JumpClock, Target::ClockOf(n)) => CLUSTER_ROLES[n] != "redirect",
         (Kind::JumpClock | Kind::RestartCutOff | Kind::RestartFromCopy, _) => false,
         _ => !target.is_store() || matches!(target, Target::Redis | Target::Replica),
+    }
+}
+
+/// New processes and connections take so much CPU that many of them would leave none for the clients.
+fn cheapness(kind: Kind) -> u32 {
+    match kind {
+        Kind::Kill
+        | Kind::Terminate
+        | Kind::Cut
+        | Kind::LoseReplies
+        | Kind::LoseCommitReply
+        | Kind::RollBack => 1,
+        _ => 6,
     }
 }
 
