@@ -1,6 +1,6 @@
 //! One embedded store, measured again at each size.
 
-use std::{fs, thread::sleep, time::Duration};
+use std::{thread::sleep, time::Duration};
 
 use chrono::Utc;
 use linkstone_domain::click::Click;
@@ -45,10 +45,7 @@ pub fn run(options: &Options) {
         let year = a_year_of_clicks(&deployment, &server, stored);
         stored = size;
         server.terminate();
-        let bytes: u64 = ["links.db", "projection.db"]
-            .map(|file| fs::metadata(deployment.data_dir().join(file)).unwrap().len())
-            .iter()
-            .sum();
+        let bytes = links::bytes_on_disk(&deployment);
 
         let ready = report::milliseconds(|| server.restart());
         machine::wait_until_idle(server.id());

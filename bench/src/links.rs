@@ -69,6 +69,12 @@ pub fn fill(server: &Server, numbers: Range<usize>) {
     }
 }
 
+/// The log and the read model of an embedded store whose server has stopped.
+pub fn bytes_on_disk(deployment: &Deployment) -> u64 {
+    let size = |file| fs::metadata(deployment.data_dir().join(file)).unwrap().len();
+    size("links.db") + size("projection.db")
+}
+
 /// The sum of every link's clicks, as its owner sees them.
 pub fn total_clicks(admin: &Client) -> u64 {
     let (mut total, mut cursor) = (0, Some(String::new()));

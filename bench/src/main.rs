@@ -10,6 +10,7 @@ mod bulk;
 mod checks;
 mod citus;
 mod duckdb;
+mod erasures;
 mod expiries;
 mod feeds;
 mod growth;
@@ -103,6 +104,8 @@ enum Benchmark {
     Batches,
     /// Recording 100,000 links that expire at one moment, on SQLite and PostgreSQL
     Expiries,
+    /// The time and the disk that 5,000 erasures take on SQLite
+    Erasures,
     /// Reports on 100,000 links with 10,000,000 clicks, against the DuckDB on the PATH
     Reports,
     /// Blocking a host with 100,000 links, on SQLite and PostgreSQL
@@ -145,6 +148,7 @@ fn main() {
             Benchmark::Checks => checks::run(&options),
             Benchmark::Batches => batches::run(&options),
             Benchmark::Expiries => expiries::run(),
+            Benchmark::Erasures => erasures::run(),
             Benchmark::Reports => reports::run(&options),
             Benchmark::Block => block::run(&options),
             Benchmark::Growth => {
