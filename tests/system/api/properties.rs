@@ -286,10 +286,13 @@ fn a_rule_on_country_gets_a_warning_without_a_source_of_countries() {
 #[test]
 fn while_a_node_of_the_previous_release_holds_a_lease_links_are_made_and_hosts_wait() {
     let deployment = Deployment::embedded();
-    let server = deployment.serve(&[]);
+    let mut server = deployment.serve(&[]);
+    server.admin.link("first");
+    server.terminate();
     let old_node = "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at, understands)
                     VALUES (zeroblob(16), 'veteran', 0, 0, zeroblob(16), unixepoch() * 1000, 4102444800000, 3)";
     deployment.sql("links.db", old_node);
+    server.restart();
     server.admin.link_with("limited", json!({"max_visits": 1}));
     let add = || deployment.linkstone(&["domain", "add", "go.example"]);
     assert!(add().fails_with(1).contains("veteran"));
@@ -300,7 +303,7 @@ fn while_a_node_of_the_previous_release_holds_a_lease_links_are_made_and_hosts_w
     // Only then do creations get the short shape, which that node could not read.
     server.admin.link("later");
     let shapes = "SELECT schema_version FROM events WHERE type = 'created' ORDER BY position";
-    assert_eq!(deployment.sql("links.db", shapes), "2\n3");
+    assert_eq!(deployment.sql("links.db", shapes), "3\n2\n3");
     let data = deployment.sql("links.db", "SELECT data FROM events WHERE stream = 'link-/later'");
     assert_eq!(data, r#"{"to":"https://example.com/later"}"#);
 }

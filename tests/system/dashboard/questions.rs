@@ -34,6 +34,8 @@ fn a_bulk_change_touches_only_what_it_counted_and_says_what_it_did(deployment: &
     }
     eventually_eq(|| api.list("state=expired"), ["kept"]);
 
+    api.command(&older, "disable").expect(200);
+    eventually_eq(|| api.list("state=disabled"), ["older"]);
     let outcome = admin.confirm("bulk?do=disable&all=yes&tag=sale", &[]).expect(200).text();
     assert_has(&outcome, "<h1>2 links disabled</h1>");
     assert_has(&outcome, "1 link needed no change");
