@@ -178,7 +178,10 @@ async fn create(tx: &mut Tx, generation: u64) -> Result<()> {
 
 /// An index keeps its name when its table is renamed, so the name carries the generation.
 async fn create_index(tx: &mut Tx, generation: u64, (name, on): (&str, &str)) -> Result<()> {
-    Ok(tx.script(&format!("CREATE INDEX links_{generation}_by_{name} ON {on}")).await?)
+    let name = format!("links_{generation}_by_{name}");
+    // Generations start again when an operator drops the checkpoint. A table that was left may still have the name.
+    tx.script(&format!("DROP INDEX IF EXISTS {name}")).await?;
+    Ok(tx.script(&format!("CREATE INDEX {name} ON {on}")).await?)
 }
 
 async fn switch(tx: &mut Tx, generation: u64, epoch: Epoch, mark: Mark) -> Result<()> {
