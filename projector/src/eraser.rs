@@ -13,7 +13,7 @@ use crate::{Error, Projector, Result};
 
 const POLL: Duration = Duration::from_secs(1);
 /// This many erasures share one rewrite of the files.
-const BATCH_LINKS: usize = 500;
+const BATCH_LINKS: usize = 5000;
 /// A rebuild may have read a link just before its erasure, and writes what it read within this time.
 const REBUILD_WRITES_WITHIN: Duration = Duration::from_secs(3);
 
