@@ -125,10 +125,10 @@ impl<'a> Interfaces<'a> {
                 return drop(
                     Linkstone::new(&arguments)
                         .args(&["--url", &self.server.url(), "--token", &self.token])
-                        .run(),
+                        .measure(),
                 );
             }
-            "operator" => return drop(self.deployment.linkstone(&arguments).run()),
+            "operator" => return drop(self.deployment.linkstone(&arguments).measure()),
             _ => panic!("{step} names no interface"),
         };
         assert!(answer.status < 400, "{step}: {answer:?}");
