@@ -1,5 +1,6 @@
 //! `linkstone serve`.
 
+mod cache_size;
 mod flags;
 mod greeting;
 mod https;

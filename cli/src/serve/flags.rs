@@ -16,6 +16,7 @@ use linkstone_server::{ProviderSettings, Role, ServerSettings};
 use url::Url;
 
 use super::{
+    cache_size,
     https::{self, CertificateFlags},
     purge::{self, PurgeFlags},
 };
@@ -71,10 +72,10 @@ pub struct ServeFlags {
     #[arg(help_heading = "Redirects")]
     #[arg(long, env = "LINKSTONE_MAX_STALE", default_value = "1h", value_parser = duration, value_name = "DURATION")]
     pub max_stale: Duration,
-    /// Memory for links
+    /// Memory for links [default: 256MB, or an eighth of the memory if that is less]
     #[arg(help_heading = "Redirects")]
-    #[arg(long, env = "LINKSTONE_CACHE_SIZE", default_value = "256MB", value_name = "SIZE")]
-    pub cache_size: ByteSize,
+    #[arg(long, env = "LINKSTONE_CACHE_SIZE", value_name = "SIZE")]
+    pub cache_size: Option<ByteSize>,
     /// How many recent changes a node remembers, to tell stale answers from good ones
     #[arg(help_heading = "Redirects")]
     #[arg(long, env = "LINKSTONE_CHANGE_MEMORY", default_value = "50000", value_name = "N")]
@@ -249,7 +250,7 @@ impl ServeFlags {
                 client_secret: secret_in(OIDC_SECRET_VARIABLE),
                 groups_claim: self.oidc_groups_claim,
             }),
-            cache_bytes: self.cache_size.as_u64(),
+            cache_bytes: self.cache_size.map_or_else(cache_size::default_bytes, |size| size.as_u64()),
             change_memory: self.change_memory as usize,
             base_url: self.base_url,
             root_redirect: self.root_redirect,
