@@ -22,7 +22,7 @@ use object_store::{
 use tokio::{io::AsyncReadExt, task::spawn_blocking};
 use uuid::Uuid;
 
-use crate::{Error, Location, Result};
+use crate::{Error, Location, Result, ownership};
 
 /// Well above the largest segment or pack. Only a base copy is larger, and it goes through a file.
 const MAX_OBJECT_BYTES: u64 = 128 << 20;
@@ -144,15 +144,25 @@ impl Bucket {
     pub(crate) async fn create(&self, name: &str, sealed: Bytes) -> Result<bool> {
         self.count(sealed.len() as u64);
         match self.objects.put_opts(&name.into(), sealed.into(), PutMode::Create.into()).await {
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-            written => Ok(written.map(|_| true)?),
-        }
+            Err(object_store::Error::AlreadyExists { .. }) => return Ok(false),
+            written => written?,
+        };
+        self.hand_over(name);
+        Ok(true)
     }
 
     pub(crate) async fn put(&self, name: &str, sealed: Bytes) -> Result<()> {
         self.count(sealed.len() as u64);
         self.objects.put(&name.into(), sealed.into()).await?;
+        self.hand_over(name);
         Ok(())
+    }
+
+    fn hand_over(&self, name: &str) {
+        if let Location::Directory(dir) = &self.location {
+            // The object is written either way. Root may lack the right, as in a container or on NFS.
+            ownership::give_to_directory_owner(dir, name).ok();
+        }
     }
 
     /// The plain content.
@@ -244,6 +254,7 @@ impl Bucket {
             upload.put(part);
         }
         upload.finish().await?;
+        self.hand_over(name);
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod journal;
 mod keeper;
 mod location;
 mod operator;
+mod ownership;
 mod promote;
 mod replay;
 mod restore;
