@@ -86,14 +86,16 @@ impl PropertyReader {
     /// A link whose password the file does not hold gets one that nobody knows, and cannot be enabled with that.
     fn password(&self, cells: &mut Cells) -> Result<Option<PasswordHash>, BadRow> {
         let text = cells.record.get(Field::Password);
-        let is_text = self.has_password_texts || matches!(cells.record.layout, Layout::Dub | Layout::Sink);
+        let is_exported = matches!(cells.record.layout, Layout::Dub | Layout::Sink);
+        let is_text = self.has_password_texts || is_exported;
         let lost = match values::flag(text) {
             _ if text.is_empty() && cells.own_flag("has_password")? => {
                 "had a password, which no export holds"
             }
             _ if text.is_empty() => return Ok(None),
             Some(false) if !is_text => return Ok(None),
-            Some(true) if !is_text => "had a password, which the file does not hold",
+            // Among typed passwords, "yes" more likely says that there is one. Anybody could guess it.
+            Some(true) if !is_exported => "had a password, which the file does not hold",
             _ if is_hashed_or_masked(text) || PasswordHash::check(text).is_err() => {
                 "had a password, which the file does not hold as it is typed"
             }

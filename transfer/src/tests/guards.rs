@@ -102,6 +102,14 @@ fn beside_real_passwords_no_is_one_too() {
 }
 
 #[test]
+fn beside_real_passwords_yes_opens_nothing() {
+    let mut source = open("url,password\nhttps://x.test/,yes\nhttps://x.test/,tide\n").unwrap();
+    source.hash_passwords(|| [7; 16]);
+    let link = rows(&mut source).unwrap().remove(0).unwrap();
+    assert!(!link.properties.password.as_ref().unwrap().accepts("yes"));
+}
+
+#[test]
 fn links_past_a_thousand_passwords_arrive_disabled_in_each_reading() {
     let mut source = open(format!("url,password\n{}", "https://x.test/,tide\n".repeat(1001))).unwrap();
     for _ in 0..2 {
