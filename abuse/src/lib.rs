@@ -164,8 +164,9 @@ impl Abuse {
 pub fn blockable_host(text: &str) -> Result<Offender> {
     let host: Host = text.parse().map_err(|cause| Problem::invalid("host", cause))?;
     if leads::is_top_level(host.as_str()) {
-        let cause =
-            format_args!("{host} would block a whole top-level domain; name a host such as bad.{host}");
+        let cause = format_args!(
+            "{host} is a public suffix, with many owners' sites under it; name a host such as bad.{host}"
+        );
         return Err(Problem::invalid("host", cause));
     }
     Ok(Offender::host(&host))

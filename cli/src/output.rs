@@ -10,6 +10,7 @@ use std::{
 
 use chrono::{DateTime, Local, Utc};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use linkstone_identity::TeamName;
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -26,6 +27,15 @@ pub fn line(text: impl Display) -> io::Result<()> {
 pub fn note(text: impl Display) {
     for line in text.to_string().lines() {
         writeln!(io::stderr(), "{}", printable(line)).ok();
+    }
+}
+
+/// A new name makes a new team, and so does a slip.
+pub fn note_if_new_team(name: &str, teams: impl Iterator<Item = String>) {
+    match TeamName::among(name, teams.collect()) {
+        TeamName::Known => {}
+        TeamName::New => note(format_args!("{name} is a new team.")),
+        TeamName::CloseTo(known) => note(format_args!("{name} is a new team, and not the same as {known}.")),
     }
 }
 

@@ -95,6 +95,7 @@ fn advice(status: StatusCode, problem: &ProblemBody) -> &'static str {
         (_, "password_needed") => "\nUse `linkstone link edit` with --password or --no-password.",
         (_, "idempotency_key_reused") => "\nSend exactly the first request again, or use a new key.",
         (_, "domain_not_allowed") => "\n`linkstone domain list` shows the domains that this token may use.",
+        (_, "owner_suspended") => "\nAn admin can end the suspension with `linkstone owner resume`.",
         (401, _) => {
             "\nCheck --token or LINKSTONE_TOKEN. On the server, `linkstone token create` makes a new one."
         }

@@ -190,7 +190,10 @@ impl LinkCommand {
                 records::print(answer, target.json, records::print_state)
             }
             Self::Transfer { target, owner } => {
-                let answer = post(&target, "transfer", json!({"owner": owner}), None)?;
+                let (api, link) = target.find()?;
+                super::owner::note_if_new(&api, &owner);
+                let answer =
+                    api.send(Method::POST, &format!("{link}/transfer"), &json!({"owner": owner}), None)?;
                 records::print(answer, target.json, |link: LinkDetails| {
                     records::print_as(&link, &format!("owned by {}", link.owner))
                 })

@@ -76,11 +76,14 @@ impl OwnerCommand {
                     given => given.map(Some),
                 };
                 let edit = json!(OwnerSettingsEdit { may_erase, erase_expired_after, check_destinations });
-                let owner = common.connection.connect()?.send(Method::PUT, &path(&name), &edit, None)?;
+                let api = common.connection.connect()?;
+                note_if_new(&api, &name);
+                let owner = api.send(Method::PUT, &path(&name), &edit, None)?;
                 records::print(owner, common.json, |owner| print_owners(vec![owner]))
             }
             Self::Suspend { name, take_down, takedown, common } => {
                 let api = common.connection.connect()?;
+                note_if_new(&api, &name);
                 let terms = json!({"take_down": take_down, "reason": takedown.reason});
                 let owner = api.send(Method::POST, &(path(&name) + "/suspend"), &terms, None)?;
                 let owner = takedown.wait(owner, "/takedown", |_| Ok(api.get(&path(&name), &[])?))?;
@@ -92,6 +95,16 @@ impl OwnerCommand {
                 records::print(owner, common.json, print_standing)
             }
         }
+    }
+}
+
+/// If the owners cannot be listed, the request that follows says why.
+pub(super) fn note_if_new(api: &Api, name: &str) {
+    if let Ok(Value::Array(owners)) = all_owners(api) {
+        output::note_if_new_team(
+            name,
+            owners.iter().filter_map(|known| known["owner"].as_str()).map(str::to_owned),
+        );
     }
 }
 

@@ -9,7 +9,7 @@ use linkstone_api_types::{
 };
 use linkstone_domain::Host;
 use linkstone_event_store::{EventStore, click_log::ClickLog};
-use linkstone_identity::{Directory, Owner, Principal, TeamName};
+use linkstone_identity::{Directory, Owner, Principal};
 use linkstone_management::{Management, PersonChange, Unconfirmed};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
@@ -126,7 +126,6 @@ impl Backend {
         }
     }
 
-    /// A new name makes a new team, and so does a slip.
     pub async fn note_if_new(&self, owner: &Owner) -> Result<()> {
         let owners = every_page(async |page| {
             let OwnerList { owners, next_cursor } = match self {
@@ -135,14 +134,7 @@ impl Backend {
             };
             Ok((owners, next_cursor))
         });
-        let teams = owners.await?.into_iter().map(|known| known.standing.owner).collect();
-        match TeamName::among(owner.as_str(), teams) {
-            TeamName::Known => {}
-            TeamName::New => output::note(format_args!("{owner} is a new team.")),
-            TeamName::CloseTo(known) => {
-                output::note(format_args!("{owner} is a new team, and not the same as {known}."))
-            }
-        }
+        output::note_if_new_team(owner.as_str(), owners.await?.into_iter().map(|known| known.standing.owner));
         Ok(())
     }
 

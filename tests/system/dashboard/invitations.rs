@@ -1,6 +1,6 @@
 //! An invitation is an offer: the newest counts, and one that ends leaves nothing behind.
 
-use linkstone_tests::{ADMIN_TOKEN, Deployment, eventually_eq, on_both_deployments};
+use linkstone_tests::{ADMIN_TOKEN, Deployment, Linkstone, eventually_eq, on_both_deployments};
 use serde_json::json;
 
 use super::{PASSWORD, Session, accept, assert_has, between, id_of, inside};
@@ -104,4 +104,15 @@ fn no_team_is_made_without_a_word() {
     assert_has(&confirmed.expect(200).text(), "Marketing is a new team.");
     let by_operator = deployment.linkstone(&["token", "create", "--owner", "marketng"]).output();
     assert_has(&by_operator.stderr, "marketng is a new team, and not the same as");
+
+    server.admin.link("sale");
+    let client_commands: [&[&str]; 3] = [
+        &["owner", "suspend", "markting"],
+        &["owner", "set", "marketin"],
+        &["link", "transfer", "sale", "--owner", "arketing"],
+    ];
+    for command in client_commands {
+        let output = Linkstone::new(command).args(&["--url", &server.url(), "--token", ADMIN_TOKEN]).output();
+        assert_has(&output.stderr, "is a new team, and not the same as");
+    }
 }
