@@ -288,11 +288,12 @@ fn while_a_node_of_the_previous_release_holds_a_lease_links_are_made_and_hosts_w
     let deployment = Deployment::embedded();
     let mut server = deployment.serve(&[]);
     server.admin.link("first");
+    // A server that has once seen no old node does not look again.
     server.terminate();
+    server.restart();
     let old_node = "INSERT INTO leases (id, name, epoch, applied, applied_id, renewed_at, ends_at, understands)
                     VALUES (zeroblob(16), 'veteran', 0, 0, zeroblob(16), unixepoch() * 1000, 4102444800000, 3)";
     deployment.sql("links.db", old_node);
-    server.restart();
     server.admin.link_with("limited", json!({"max_visits": 1}));
     let add = || deployment.linkstone(&["domain", "add", "go.example"]);
     assert!(add().fails_with(1).contains("veteran"));
