@@ -9,6 +9,8 @@ use linkstone_domain::{Target, Time};
 use tokio::time::Instant;
 
 const AGREEMENT_MS: i64 = 2000;
+/// The store's `Clock` may answer from an earlier reading, if that took under 100 ms. The rest is for rounding.
+const READING_LAG_MS: i64 = 102;
 
 /// A reading of both of this machine's clocks. The monotonic one may stand still while the machine is suspended, and
 /// the wall clock may be set to anything.
@@ -22,7 +24,8 @@ pub(crate) struct Moment {
 #[derive(Debug)]
 pub struct NodeClock {
     started: Instant,
-    time_at_start_ms: AtomicI64,
+    /// In whole milliseconds, rounding could put the clock ahead, and start a link early.
+    time_at_start_micros: AtomicI64,
     ahead_of_wall_ms: AtomicI64,
 }
 
@@ -47,34 +50,46 @@ impl Moment {
 impl Default for NodeClock {
     fn default() -> Self {
         let now = Moment::now();
-        Self { started: now.instant, time_at_start_ms: now.wall_ms.into(), ahead_of_wall_ms: 0.into() }
+        Self {
+            started: now.instant,
+            time_at_start_micros: (now.wall_ms * 1000).into(),
+            ahead_of_wall_ms: 0.into(),
+        }
     }
 }
 
 impl NodeClock {
-    pub(crate) fn set(&self, time: Time, now: Moment) {
-        // A reading is behind by the time that its answer took. Where this machine's clock agrees with it, and is a
-        // little later, that is the better time: no redirect may outlive its link's expiry.
+    /// A reading is behind by up to the time since it was `asked` for. No link may start early or outlive its
+    /// expiry, so starts go by the earliest time that it can be now, and expiries by the latest.
+    pub(crate) fn set(&self, time: Time, asked: Instant, now: Moment) {
         let read_ms = time.timestamp_millis();
-        let time_ms =
-            if (0..AGREEMENT_MS).contains(&(now.wall_ms - read_ms)) { now.wall_ms } else { read_ms };
-        self.time_at_start_ms.store(time_ms - now.ms_since(self.started), Relaxed);
-        self.ahead_of_wall_ms.store(time_ms - now.wall_ms, Relaxed);
+        let at_most_ms = read_ms + now.ms_since(asked) + READING_LAG_MS;
+        let (time_ms, latest_ms) = match now.wall_ms - read_ms {
+            // This machine's clock agrees, and is a little later. That is the better time.
+            0..AGREEMENT_MS => (now.wall_ms, now.wall_ms),
+            AGREEMENT_MS.. => (read_ms, at_most_ms.min(now.wall_ms)),
+            ..0 => (read_ms, at_most_ms),
+        };
+        self.resume(ClockReading { time_ms, ahead_of_wall_ms: latest_ms - now.wall_ms }, now);
     }
 
     pub(crate) fn reading(&self, now: Moment) -> ClockReading {
         ClockReading { time_ms: self.time_ms(now), ahead_of_wall_ms: self.ahead_of_wall_ms.load(Relaxed) }
     }
 
-    /// Goes on from an earlier run's clock.
+    /// Goes on from a reading, which may be an earlier run's.
     pub(crate) fn resume(&self, reading: ClockReading, now: Moment) {
-        self.time_at_start_ms.store(reading.time_ms - now.ms_since(self.started), Relaxed);
+        self.time_at_start_micros.store(reading.time_ms * 1000 - self.micros_at(now), Relaxed);
         self.ahead_of_wall_ms.store(reading.ahead_of_wall_ms, Relaxed);
     }
 
     /// Unix milliseconds. Setting this machine's clock does not change them.
     pub(crate) fn time_ms(&self, moment: Moment) -> i64 {
-        self.time_at_start_ms.load(Relaxed) + moment.ms_since(self.started)
+        (self.time_at_start_micros.load(Relaxed) + self.micros_at(moment)) / 1000
+    }
+
+    fn micros_at(&self, moment: Moment) -> i64 {
+        moment.instant.saturating_duration_since(self.started).as_micros() as i64
     }
 
     /// The time by which to answer for a link. Only the wall clock counts the time that the machine was suspended, but
@@ -88,6 +103,8 @@ impl NodeClock {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use linkstone_domain::Redirect;
 
     use super::*;
@@ -97,7 +114,7 @@ mod tests {
 
     fn set(read_ms: i64, wall_ms: i64) -> (NodeClock, Moment) {
         let (clock, now) = (NodeClock::default(), Moment { wall_ms, ..Moment::now() });
-        clock.set(Time::from_timestamp_millis(read_ms).unwrap(), now);
+        clock.set(Time::from_timestamp_millis(read_ms).unwrap(), now.instant, now);
         (clock, now)
     }
 
@@ -118,14 +135,37 @@ mod tests {
     #[test]
     fn neither_a_wrong_machine_clock_nor_a_slow_answer_moves_the_time() {
         for (clock, now) in [set(RIGHT, RIGHT - YEAR), set(RIGHT, RIGHT + YEAR), set(RIGHT - 7, RIGHT)] {
-            assert_eq!((clock.time_ms(now), clock.ms_for(&link(false), now)), (RIGHT, RIGHT));
+            assert_eq!(clock.time_ms(now), RIGHT);
+            assert!((RIGHT..=RIGHT + READING_LAG_MS).contains(&clock.ms_for(&link(false), now)));
         }
+    }
+
+    #[test]
+    fn with_a_wrong_machine_clock_the_time_that_a_reading_took_ends_links_and_starts_none() {
+        for wall_ms in [RIGHT - YEAR, RIGHT + YEAR] {
+            let (clock, asked) = (NodeClock::default(), Instant::now());
+            let now = Moment { instant: asked + Duration::from_millis(1500), wall_ms };
+            clock.set(Time::from_timestamp_millis(RIGHT).unwrap(), asked, now);
+            assert_eq!(clock.ms_for(&link(false), now), RIGHT + 1500 + READING_LAG_MS);
+            assert_eq!(clock.ms_for(&link(true), now), RIGHT);
+        }
+    }
+
+    #[test]
+    fn rounding_never_puts_the_clock_ahead() {
+        let clock = NodeClock::default();
+        let at = |micros| Moment { instant: clock.started + Duration::from_micros(micros), wall_ms: RIGHT };
+        clock.set(Time::from_timestamp_millis(RIGHT).unwrap(), clock.started, at(900));
+        assert_eq!([1100, 1899, 1900].map(|micros| clock.time_ms(at(micros))), [RIGHT, RIGHT, RIGHT + 1]);
     }
 
     #[test]
     fn time_spent_suspended_counts_towards_expiry() {
         let (clock, now) = set(RIGHT, RIGHT - YEAR);
         let woken = Moment { wall_ms: now.wall_ms + 60_000, ..now };
-        assert_eq!((clock.time_ms(woken), clock.ms_for(&link(false), woken)), (RIGHT, RIGHT + 60_000));
+        assert_eq!(
+            (clock.time_ms(woken), clock.ms_for(&link(false), woken)),
+            (RIGHT, RIGHT + 60_000 + READING_LAG_MS)
+        );
     }
 }

@@ -119,6 +119,7 @@ impl<P: Primary> Follower<'_, P> {
         let noted = Moment::now();
         self.record(following).await?;
         // Side by side, since a change that arrives meanwhile waits, and the primary may be far away.
+        let asked = Instant::now();
         let read_time = async { self.primary.time().await.map(|time| (time, Moment::now())) };
         let (caught_up, epoch, time) =
             tokio::join!(self.catch_up(following), self.primary.epoch(), read_time);
@@ -127,7 +128,7 @@ impl<P: Primary> Follower<'_, P> {
             return Err(Error::Rewound(following.applied.position));
         }
         let (time, read_at) = time?;
-        self.clock.set(time, read_at);
+        self.clock.set(time, asked, read_at);
         self.memory.lease.extend(noted, self.settings.max_stale);
         following.renewal_due = noted.instant + self.renew_every();
         Ok(())

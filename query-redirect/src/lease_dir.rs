@@ -112,7 +112,8 @@ impl LeaseDir {
         clock: &NodeClock,
         is_cut_off: bool,
     ) -> io::Result<()> {
-        // The boot clock is read first, so that the saved lease ends no later than the node's own.
+        // In this order, a delay puts neither the saved clock ahead nor the saved lease's end after the node's own.
+        let reading = clock.reading(Moment::now());
         let (booted_ms, now) = (boot_ms(), Moment::now());
         let (Some(lease), Some(epoch)) = (memory.lease.remainder(now), memory.fills.epoch()) else {
             *self.saved.lock() = None;
@@ -145,7 +146,7 @@ impl LeaseDir {
                 .retain(|file, _| saved.as_ref().is_none_or(|saved| !saved.domain_files.contains_key(file)));
         }
         let entries = Journal::encode(&changes, has_new_domains.then_some(&*domains), &new_files);
-        let record = Record::new(terms.clone(), lease, clock.reading(now), booted_ms);
+        let record = Record::new(terms.clone(), lease, reading, booted_ms);
         let appends = saved.is_some();
         *self.saved.lock() = None;
         if self.with_files(move |files| files.write_or_withdraw(record, &entries, appends)).await? {
@@ -188,7 +189,8 @@ impl EarlierRun {
         memory.set_redis_checked_in(trusts_redis.then_some(epoch));
         memory.lease.resume(now, record.lease_at(booted_ms, max_stale));
         memory.started.notify_one();
-        clock.resume(record.clock_at(booted_ms), now);
+        // A later moment than `booted_ms`, so that the clock is not ahead.
+        clock.resume(record.clock_at(booted_ms), Moment::now());
         memory.lease.covers(now)
     }
 }

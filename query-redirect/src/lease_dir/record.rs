@@ -79,8 +79,9 @@ impl Record {
         }
     }
 
+    /// A millisecond less, since `time_at_boot_ms` may have been rounded up.
     pub fn clock_at(&self, now_ms: i64) -> ClockReading {
-        ClockReading { time_ms: self.time_at_boot_ms + now_ms, ahead_of_wall_ms: self.ahead_of_wall_ms }
+        ClockReading { time_ms: self.time_at_boot_ms + now_ms - 1, ahead_of_wall_ms: self.ahead_of_wall_ms }
     }
 }
 

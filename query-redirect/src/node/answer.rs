@@ -178,8 +178,9 @@ impl Node {
         if is_leased {
             return self.lookups.find(readings).await;
         }
+        let asked = Moment::now().instant;
         let (found, time) = Box::pin(self.lookups.find_in_log(readings)).await?;
-        self.clock.set(time, Moment::now());
+        self.clock.set(time, asked, Moment::now());
         Ok(found)
     }
 
