@@ -107,10 +107,10 @@ pub fn check(history: &History) -> Vec<Violation> {
             .into_iter()
             .chain(visits::check(story, clocks))
             .chain(check_lapse(story, history.ended))
-            .chain(limits::check(story))
+            .chain(limits::check(story, clocks))
             .chain(check_edits(story))
             .chain(check_erasure(story))
-            .chain(check_clicks(story, owed.get(alias).copied().unwrap_or(0)));
+            .chain(check_clicks(story, clocks, owed.get(alias).copied().unwrap_or(0)));
         found.extend(violations.map(|Violation { rule, detail }| rule.broken(format!("{alias}: {detail}"))));
     }
     found
@@ -172,12 +172,12 @@ fn check_erasure(story: &Story) -> Option<Violation> {
         .then(|| Rule::ErasedDestinationShown.broken("in its history or in the list"))
 }
 
-fn check_clicks(story: &Story, owed: u64) -> Option<Violation> {
+fn check_clicks(story: &Story, clocks: Clocks, owed: u64) -> Option<Violation> {
     let counted = story.link?.clicks;
     let may_count = |visit: &Visit| matches!(visit.seen, Seen::Redirect(_) | Seen::NoAnswer);
     let is_form = |visit: &Visit| matches!(visit.visitor, Visitor::Continuer(_));
     let others = story.visits.iter().filter(|visit| may_count(visit) && !is_form(visit)).count();
-    let at_most = (others + limits::count_forms(story, may_count)) as u64;
+    let at_most = (others + limits::count_forms(story, clocks, may_count)) as u64;
     if counted > at_most {
         Some(Rule::ExtraClicks.broken(format!("{counted} clicks for at most {at_most} redirects")))
     } else {

@@ -353,6 +353,10 @@ fn a_limit_is_never_exceeded_and_only_a_failed_answer_loses_a_visit() {
     used_up().redirect_of(form(2), 4, 1).clicks(2).breaks(&[]);
     used_up().redirect_of(form(2), 4, 1).breaks(&[ExtraClicks]);
     used_up().redirect_of(form(3), 4, 1).breaks(&[ExtraVisit]);
+    let repeated = || visited().redirect_of(form(1), 4, 1).visit(5, Seen::NotFound);
+    repeated().jump(4, 5, 100, None).breaks(&[]);
+    repeated().breaks(&[FalseNotFound, ExtraClicks]);
+    used_up().redirect_of(form(3), 4, 1).jump(4, 5, 100, None).breaks(&[ExtraVisit]);
     visited().visit_by(form(2), 4, Seen::Unavailable).visit(5, Seen::NotFound).breaks(&[]);
     visited().visit(4, Seen::Page).visit(5, Seen::NotFound).breaks(&[FalseNotFound]);
     visited().redirect_of(form(1), 4, 1).clicks(1).visit(5, Seen::NotFound).breaks(&[FalseNotFound]);

@@ -38,9 +38,11 @@ fn check_visit(
     let in_force = in_force.iter().filter(|(time, _)| *time < visit.start).map(|(_, version)| *version);
     let in_force = in_force.max().unwrap_or(0);
     let skew = clocks.skew(visit.start, visit.end);
+    // A node that disagrees with the store's clock cannot know how old its reading is, and ends links by the worst case.
+    let store_ahead = if skew.ahead > 0 { skew.ahead + START_LAG } else { 0 };
     let (earliest, latest) = (
         visit.start - skew.behind,
-        visit.end + skew.ahead + clocks.node_ahead(visit.node, visit.start, visit.end),
+        visit.end + store_ahead + clocks.node_ahead(visit.node, visit.start, visit.end),
     );
     let usable = versions.iter().filter(|(at, link)| link.version >= in_force && *at <= visit.end);
     let usable: Vec<Link> = usable.map(|(_, link)| *link).collect();
@@ -89,7 +91,7 @@ fn check_visit(
                     || link
                         .terms
                         .max_visits
-                        .is_some_and(|limit| limits::may_be_taken(story, visit.end) >= limit)
+                        .is_some_and(|limit| limits::may_be_taken(story, clocks, visit.end) >= limit)
             };
             (!usable.iter().any(may_deny) && known_to_exist()).then_some(Rule::FalseNotFound)
         }
