@@ -122,13 +122,15 @@ impl<'a> Interfaces<'a> {
                 .send()
                 .expect(200),
             "client" => {
-                return drop(
-                    Linkstone::new(&arguments)
-                        .args(&["--url", &self.server.url(), "--token", &self.token])
-                        .measure(),
-                );
+                Linkstone::new(&arguments)
+                    .args(&["--url", &self.server.url(), "--token", &self.token])
+                    .measure();
+                return;
             }
-            "operator" => return drop(self.deployment.linkstone(&arguments).measure()),
+            "operator" => {
+                self.deployment.linkstone(&arguments).measure();
+                return;
+            }
             _ => panic!("{step} names no interface"),
         };
         assert!(answer.status < 400, "{step}: {answer:?}");
