@@ -85,6 +85,11 @@ impl Link {
         // The service read its clock at some moment of the call.
         let Skew { behind, ahead, believed_ahead } = step.skew;
         let (earliest, latest) = (step.start - CLOCK_LAG - behind, step.end.saturating_add(ahead));
+        // A start that is moved earlier may have come, while the old one has not.
+        let between = match step.command {
+            Command::SetStart { starts } => starts.clamp(earliest, latest),
+            _ => latest,
+        };
         let may_be = |expiry| match expiry {
             Expiry::NotReached => !self.is_expired_at(earliest),
             Expiry::Shown => !self.expired && self.is_expired_at(latest),
@@ -93,7 +98,7 @@ impl Link {
         [Expiry::NotReached, Expiry::Settled, Expiry::Shown]
             .into_iter()
             .filter(|&expiry| self.version > 0 && may_be(expiry))
-            .flat_map(|expiry| [earliest, latest].map(|now| self.judge(step, expiry, now)))
+            .flat_map(|expiry| [earliest, between, latest].map(|now| self.judge(step, expiry, now)))
             .flatten()
             // Where either explains the step, the one that binds later steps less.
             .min_by_key(|next| next.expired)

@@ -319,6 +319,11 @@ fn nothing_shows_before_the_start() {
     postponed(5).visit(20, Seen::NotFound).redirect(30).breaks(&[]);
     postponed(5).redirect(20).breaks(&[EarlyRedirect]);
     postponed(12).breaks(&[NotLinearizable]);
+
+    let advance = Command::SetStart { starts: 7 * SECOND };
+    let advanced = |end| scheduled().call(5, end, advance, shows(2, State::Active, end)).event(5, advance);
+    advanced(12).breaks(&[]);
+    advanced(6).breaks(&[NotLinearizable]);
 }
 
 #[test]
