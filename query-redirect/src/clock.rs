@@ -134,9 +134,12 @@ mod tests {
 
     #[test]
     fn neither_a_wrong_machine_clock_nor_a_slow_answer_moves_the_time() {
-        for (clock, now) in [set(RIGHT, RIGHT - YEAR), set(RIGHT, RIGHT + YEAR), set(RIGHT - 7, RIGHT)] {
-            assert_eq!(clock.time_ms(now), RIGHT);
-            assert!((RIGHT..=RIGHT + READING_LAG_MS).contains(&clock.ms_for(&link(false), now)));
+        for ((clock, now), lag_ms) in [
+            (set(RIGHT, RIGHT - YEAR), READING_LAG_MS),
+            (set(RIGHT, RIGHT + YEAR), READING_LAG_MS),
+            (set(RIGHT - 7, RIGHT), 0),
+        ] {
+            assert_eq!((clock.time_ms(now), clock.ms_for(&link(false), now)), (RIGHT, RIGHT + lag_ms));
         }
     }
 
