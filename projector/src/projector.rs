@@ -53,7 +53,36 @@ enum PageOutcome {
 /// A projector while it runs.
 struct LinksConsumer<'a> {
     projector: &'a Projector,
-    search_index_due: Instant,
+    search_index: IndexPace,
+}
+
+/// When the search index may next be extended.
+struct IndexPace {
+    next_poll: Instant,
+    /// It leaves time to the links that are being written, so it does not hold while none are.
+    rests_until: Instant,
+}
+
+impl IndexPace {
+    fn new(now: Instant) -> Self {
+        Self { next_poll: now, rests_until: now }
+    }
+
+    fn is_due(&self, step: &PageOutcome, now: Instant) -> bool {
+        match step {
+            PageOutcome::Idle => now >= self.next_poll,
+            PageOutcome::CaughtUp => now >= self.next_poll.max(self.rests_until),
+            PageOutcome::Behind | PageOutcome::Deposed => false,
+        }
+    }
+
+    fn note_piece(&mut self, began: Instant, now: Instant) {
+        self.rests_until = now + (now - began) * SEARCH_INDEX_REST_PER_WORK;
+    }
+
+    fn note_nothing_to_do(&mut self, now: Instant) {
+        self.next_poll = now + SEARCH_INDEX_POLL;
+    }
 }
 
 impl Consumer for LinksConsumer<'_> {
@@ -64,10 +93,8 @@ impl Consumer for LinksConsumer<'_> {
         let began = Instant::now();
         let mut applied = self.projector.apply_page().await?;
         let round = (began.elapsed() * ROUND_PER_WORK).min(LONGEST_ROUND);
-        if matches!(applied, PageOutcome::CaughtUp | PageOutcome::Idle)
-            && Instant::now() >= self.search_index_due
-        {
-            applied = self.projector.index_some(applied, &mut self.search_index_due).await?;
+        if self.search_index.is_due(&applied, Instant::now()) {
+            applied = self.projector.index_some(applied, &mut self.search_index).await?;
         }
         Ok(match applied {
             PageOutcome::Behind => Next::Continue,
@@ -89,7 +116,7 @@ impl Consumer for LinksConsumer<'_> {
 
 impl Projector {
     pub async fn run(self, shutdown: CancellationToken) {
-        let mut links = LinksConsumer { projector: &self, search_index_due: Instant::now() };
+        let mut links = LinksConsumer { projector: &self, search_index: IndexPace::new(Instant::now()) };
         shutdown
             .run_until_cancelled(consumer::follow(&mut links, Some(self.store.log.local_commits())))
             .await;
@@ -101,17 +128,15 @@ impl Projector {
         Ok(Status { checkpoint, head: lag.head, lag_events: lag.events, lag: lag.age })
     }
 
-    /// Makes more links searchable after a step that reached the head, and sets when that is next due.
-    async fn index_some(&self, step: PageOutcome, due: &mut Instant) -> Result<PageOutcome> {
+    /// Makes more links searchable after a step that reached the head. An idle projector then goes on at once.
+    async fn index_some(&self, step: PageOutcome, pace: &mut IndexPace) -> Result<PageOutcome> {
         let began = Instant::now();
-        let has_worked = self.links.extend_search_index().await?;
-        let rest = match (has_worked, &step) {
-            (true, PageOutcome::Idle) => return Ok(PageOutcome::Behind),
-            (true, _) => began.elapsed() * SEARCH_INDEX_REST_PER_WORK,
-            (false, _) => SEARCH_INDEX_POLL,
-        };
-        *due = Instant::now() + rest;
-        Ok(step)
+        if !self.links.extend_search_index().await? {
+            pace.note_nothing_to_do(Instant::now());
+            return Ok(step);
+        }
+        pace.note_piece(began, Instant::now());
+        Ok(if matches!(step, PageOutcome::Idle) { PageOutcome::Behind } else { step })
     }
 
     async fn apply_page(&self) -> Result<PageOutcome> {
@@ -154,5 +179,25 @@ impl Projector {
             Err(Error::RebuildRunning) => Ok(PageOutcome::Deposed),
             Err(error) => Err(error),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_index_rests_only_while_links_are_written() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let mut pace = IndexPace::new(start);
+        pace.note_piece(start, at(10));
+        assert!(pace.is_due(&PageOutcome::Idle, at(10)));
+        assert!(!pace.is_due(&PageOutcome::CaughtUp, at(89)));
+        assert!(pace.is_due(&PageOutcome::CaughtUp, at(90)));
+
+        pace.note_nothing_to_do(at(90));
+        assert!(!pace.is_due(&PageOutcome::Idle, at(90)));
+        assert!(pace.is_due(&PageOutcome::Idle, at(91)));
     }
 }
