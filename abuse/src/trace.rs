@@ -17,7 +17,7 @@ use crate::Abuse;
 const MAX_REPORT_KIB: usize = 40;
 /// Each costs a lookup. So many lines are tried as an alias and an owner, and so many addresses as a short URL.
 const MAX_LOOKUPS: usize = 300;
-/// Each host costs a reading of the links table.
+/// Each host may cost a reading of the links table.
 const MAX_OFFENDERS: usize = 20;
 const MAX_QUOTED_LINKS: usize = 200;
 const MAX_EXAMPLES: usize = 50;

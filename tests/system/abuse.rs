@@ -6,7 +6,11 @@ use linkstone_tests::{
 };
 use serde_json::{Value, json};
 
-on_both_deployments!(a_block_refuses_a_host_and_takes_its_links_down, a_suspended_owner_can_only_read);
+on_both_deployments!(
+    a_block_refuses_a_host_and_takes_its_links_down,
+    a_block_finds_links_in_the_search_index_and_beyond_it,
+    a_suspended_owner_can_only_read
+);
 on_every_deployment!(a_takedown_survives_a_crash_and_a_stopped_projector);
 
 fn a_block_refuses_a_host_and_takes_its_links_down(deployment: &Deployment) {
@@ -61,6 +65,46 @@ fn a_block_refuses_a_host_and_takes_its_links_down(deployment: &Deployment) {
     ada.create(bad[0].clone());
     server.visitor.visit(&links[1].alias).expect(404);
     assert_eq!(server.admin.enforce(&links[1], "enable")["state"], "active");
+}
+
+fn a_block_finds_links_in_the_search_index_and_beyond_it(deployment: &Deployment) {
+    /// Enough for a piece of the index.
+    const ROUND_LINKS: usize = 2100;
+    let server = deployment.serve(&[]);
+    let admin = &server.admin;
+    let rules = json!([{"if": {"os": ["ios"]}, "destination": "https://app.bad.example/"}]);
+    let [moved, ruled] = ["moved", "ruled"].map(|alias| admin.link_with(alias, json!({"editable": true})));
+    let mended = admin.link_with("mended", json!({"editable": true, "destination": "https://bad.example/"}));
+    admin.link_with("mapped", json!({"destination": "http://[::ffff:203.0.113.7]/"}));
+    for round in 0..2 {
+        let mut file = "alias,destination\n".to_owned();
+        for n in 0..ROUND_LINKS {
+            // A third of them offend, which is more than one batch of disables. Another third only look alike.
+            let host = ["WWW.Bad.example.", "notbad.example", "example.com"][n % 3];
+            file += &format!("r{round}n{n},https://{host}/{n}\n");
+        }
+        import(admin, file);
+        eventually_eq(|| admin.list("limit=1"), [format!("r{round}n{}", ROUND_LINKS - 1)]);
+        let unindexed = "SELECT count(*) FROM links, links_checkpoint WHERE seq > searchable_through";
+        eventually_eq(|| deployment.sql("projection.db", unindexed), "0");
+    }
+    admin.patch(&moved.route(""), json!({"destination": "https://bad.example/"})).expect(200);
+    admin.patch(&ruled.route(""), json!({"rules": rules})).expect(200);
+    admin.patch(&mended.route(""), json!({"destination": "https://example.com/"})).expect(200);
+    admin.link_with("newest", json!({"destination": "https://bad.example/"}));
+    eventually_eq(|| admin.list("limit=1"), ["newest"]);
+
+    for host in ["203.0.113.7", "bad.example"] {
+        admin.post("/v1/blocks", json!({"host": host})).expect(201);
+    }
+    let offending = 2 * ROUND_LINKS / 3 + 3;
+    eventually_eq(|| progress(&server), json!([["bad.example", offending, 0], ["203.0.113.7", 1, 0]]));
+    for alias in ["moved", "ruled", "mapped", "newest", "r0n0", "r1n2097"] {
+        eventually_eq(|| server.visitor.visit(alias).status, 404);
+    }
+    for alias in ["mended", "r0n1", "r1n2099"] {
+        server.visitor.visit(alias).expect(302);
+    }
 }
 
 fn a_takedown_survives_a_crash_and_a_stopped_projector(deployment: &Deployment) {

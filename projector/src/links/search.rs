@@ -84,8 +84,8 @@ enum Order {
 impl Search<'_> {
     async fn run(&mut self) -> Result<()> {
         self.finish_if_a_filter_is_narrow().await?;
-        let searchable = self.read.fetch(sql("SELECT searchable_through FROM links_checkpoint")).await?;
-        self.scan_down_to(searchable.first().map_or(Ok(0), |row| row.count(0))? + 1).await?;
+        let searchable = search_piece::searchable_through(self.read).await?;
+        self.scan_down_to(searchable + 1).await?;
 
         let terms = search_terms::of_words(&self.words);
         let mut at_once = 2;

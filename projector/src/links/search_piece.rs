@@ -135,6 +135,12 @@ impl Candidates {
     }
 }
 
+/// The last `seq` that the pieces cover. While it is 0, their tables may not exist.
+pub(super) async fn searchable_through(read: &mut CancellableRead) -> Result<Position> {
+    let rows = read.fetch(sql("SELECT searchable_through FROM links_checkpoint")).await?;
+    Ok(rows.first().map_or(Ok(0), |row| row.count(0))?)
+}
+
 /// For each of the pieces in turn, the links that may have all these terms.
 pub(super) async fn candidates(
     read: &mut CancellableRead,
