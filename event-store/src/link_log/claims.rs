@@ -3,7 +3,7 @@
 //! Owners put recipients and order numbers into keys, so only a hash of each is stored. That lets a record outlive its
 //! link's erasure, and a retry cannot bring the link back. Stores of formats 1 and 2 have up to a day's keys as they were sent.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use foldhash::HashMap;
 use linkstone_domain::{Alias, LinkKey, Time};
@@ -145,45 +145,59 @@ impl LinkLog {
         Ok(())
     }
 
-    /// Leaves of an erased link's record only what keeps a retry from making the link again. It may be repeated.
-    pub(super) async fn scrub_claim(&self, owner: &str, link: Uuid) -> Result<()> {
+    /// Leaves of erased links' records only what keeps a retry from making the link again. It may be repeated. No index
+    /// leads from a link to its record, so this reads all records of these owners.
+    pub(super) async fn scrub_claims(&self, links: &[(&str, Uuid)]) -> Result<()> {
+        let owners = BTreeSet::from_iter(links.iter().map(|(owner, _)| *owner));
         let select = |records: &str| {
-            sql(format!("SELECT {COLUMNS} FROM {records} WHERE owner = $1 AND link_id = $2"))
-                .bind(owner)
-                .bind(link)
+            sql(format!("SELECT {COLUMNS} FROM {records} WHERE owner IN ($1) AND link_id IN ($2)"))
+                .bind_list(owners.iter().copied())
+                .bind_list(links.iter().map(|(_, id)| *id))
+                .unprepared()
         };
-        let Some(row) = self.fetch_records(select).await?.pop() else { return Ok(()) };
-        let claim = Claim::of(&row)?;
-        let old_key = claim.key.clone();
-        let key = if old_key.starts_with(HASHED) { old_key.clone() } else { hashed(owner, &old_key) };
-        self.replace_claim(&old_key, Claim { key, fingerprint: BLANK.to_vec(), ..claim }).await
+        let mut scrubbed = Vec::new();
+        for row in self.fetch_records(select).await? {
+            let claim = Claim::of(&row)?;
+            let old_key = claim.key.clone();
+            let key =
+                if old_key.starts_with(HASHED) { old_key.clone() } else { hashed(&claim.owner, &old_key) };
+            scrubbed.push((old_key, Claim { key, fingerprint: BLANK.to_vec(), ..claim }));
+        }
+        self.replace_claims(&scrubbed).await
     }
 
     /// Moves a record that has its key as it was sent to that key's hash, which is returned.
     async fn hash_claim(&self, claim: Claim) -> Result<String> {
         let sent = claim.key.clone();
         let stored = hashed(&claim.owner, &sent);
-        self.replace_claim(&sent, Claim { key: stored.clone(), ..claim }).await?;
+        self.replace_claims(&[(sent, Claim { key: stored.clone(), ..claim })]).await?;
         Ok(stored)
     }
 
-    /// A record that another process has put under the new key meanwhile stays.
-    async fn replace_claim(&self, old_key: &str, claim: Claim) -> Result<()> {
-        let delete = |records: &str| {
-            sql(format!("DELETE FROM {records} WHERE owner = $1 AND key = $2"))
-                .bind(&*claim.owner)
-                .bind(old_key)
-        };
+    /// Each record comes with the key that it has had. One that another process has put under the new key meanwhile stays.
+    async fn replace_claims(&self, claims: &[(String, Claim)]) -> Result<()> {
+        if claims.is_empty() {
+            return Ok(());
+        }
         let is_sharded = IDEMPOTENCY_RECORDS.is_sharded(&self.db);
         let records = IDEMPOTENCY_RECORDS.name(is_sharded);
         let mut tx = self.db.begin().await?;
         if is_sharded {
             tx.write_to(IDEMPOTENCY_RECORDS.group).await?;
-            tx.execute(delete(IDEMPOTENCY_RECORDS.sharded)).await?;
         }
-        tx.execute(delete(records)).await?;
+        for (old_key, claim) in claims {
+            let delete = |records: &str| {
+                sql(format!("DELETE FROM {records} WHERE owner = $1 AND key = $2"))
+                    .bind(&*claim.owner)
+                    .bind(&**old_key)
+            };
+            if is_sharded {
+                tx.execute(delete(IDEMPOTENCY_RECORDS.sharded)).await?;
+            }
+            tx.execute(delete(records)).await?;
+        }
         let insert = format!("INSERT INTO {records} ({COLUMNS}) {{rows}} ON CONFLICT DO NOTHING");
-        tx.with_rows(&insert, [claim.row()].into_iter().collect()).await?;
+        tx.with_rows(&insert, claims.iter().map(|(_, claim)| claim.row()).collect()).await?;
         Ok(tx.commit().await?)
     }
 

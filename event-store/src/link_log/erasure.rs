@@ -9,7 +9,7 @@ use linkstone_domain::{Event, LinkKey};
 use linkstone_sql::{Rows, row, sql};
 
 use super::{
-    Append, History, LinkLog, Position, Streams,
+    Append, History, LinkLog, Position, Recorded, Streams,
     event::{key_of, stream_of},
 };
 use crate::{
@@ -24,6 +24,8 @@ const REQUEST_LASTS: Duration = Duration::from_secs(3600);
 const MAX_REWRITTEN_BYTES: u64 = 256 << 20;
 /// The histories that are scrubbed together have about this much at most.
 const BATCH_BYTES: usize = 16 << 20;
+/// So many links share a transaction, and a search through their owners' idempotency records.
+const SCRUBBED_AT_ONCE: usize = 500;
 /// The first events of a SQLite file were once in the table's root page, which may still hold a copy.
 const EVENTS_IN_FIRST_PAGE: Position = 64;
 
@@ -62,26 +64,39 @@ impl LinkLog {
         let shipped = backup.map_or(Position::MAX, |backup| backup.mark.position);
         let mut erased = Vec::new();
         let mut bytes = 0;
-        for row in requests {
-            let stream: &str = row.get("stream")?;
-            let Some(key) = key_of(stream) else { continue };
-            let history = self.history(&key).await?;
-            if history.link()?.is_some_and(|link| link.is_erased()) {
+        for requests in requests.chunks(SCRUBBED_AT_ONCE) {
+            let mut keyed = Vec::new();
+            for row in requests {
+                keyed.extend(key_of(row.get("stream")?).map(|key| (key, row)));
+            }
+            let mut histories = self.histories(Vec::from_iter(keyed.iter().map(|(key, _)| key))).await?;
+            let mut unscrubbed = Vec::new();
+            for (key, row) in keyed {
+                let history = histories.take(&key).await?;
+                if !history.link()?.is_some_and(|link| link.is_erased()) {
+                    if row.get::<i64>("age")? > REQUEST_LASTS.as_millis() as i64 {
+                        let forget = sql("DELETE FROM erasures WHERE stream = $1 AND progress = 0");
+                        self.db.execute(forget.bind(stream_of(&key))).await?;
+                    }
+                    continue;
+                }
                 if history.last_mark().position > shipped {
                     continue;
                 }
-                if row.count("progress")? == REQUESTED {
-                    self.scrub(stream, &history).await?;
-                }
                 bytes += history.bytes();
-                erased.push((key, history));
+                if row.count("progress")? == REQUESTED {
+                    unscrubbed.push((key, history));
+                } else {
+                    erased.push((key, history));
+                }
                 if bytes >= BATCH_BYTES {
                     break;
                 }
-            } else if row.get::<i64>("age")? > REQUEST_LASTS.as_millis() as i64 {
-                self.db
-                    .execute(sql("DELETE FROM erasures WHERE stream = $1 AND progress = 0").bind(stream))
-                    .await?;
+            }
+            self.scrub(&unscrubbed).await?;
+            erased.extend(unscrubbed);
+            if bytes >= BATCH_BYTES {
+                break;
             }
         }
         Ok(erased)
@@ -128,42 +143,54 @@ impl LinkLog {
         Ok(self.db.execute(update.bind_list(erased.iter().map(|(key, _)| stream_of(key)))).await.map(drop)?)
     }
 
-    /// `history` is masked already.
-    async fn scrub(&self, stream: &str, history: &History) -> Result<()> {
-        // The link as it was created, since its idempotency record is its first owner's.
-        let Some(Event::Created(link)) = history.events.first().map(|first| first.event.clone()) else {
+    /// The histories are masked already.
+    async fn scrub(&self, erased: &[(LinkKey, History)]) -> Result<()> {
+        let Some(last_erasure) = erased.iter().map(|(_, history)| history.last_mark().position).max() else {
             return Ok(());
         };
-        let (erased_at, is_sharded) = (history.last_mark().position, EVENTS.is_sharded(&self.db));
+        let is_sharded = EVENTS.is_sharded(&self.db);
         // Until its events have moved for good, a move could still bring an unmasked copy to a worker.
-        if is_sharded && EVENTS.moved_through(&self.db).await? + 1 < erased_at {
+        if is_sharded && EVENTS.moved_through(&self.db).await? + 1 < last_erasure {
             Box::pin(Mover::new(&self.db, Log::Links).catch_up(|_, _| {})).await?;
         }
-        self.scrub_claim(&link.owner, link.id).await?;
+        let mut as_created = Vec::new();
+        let mut by_position = Rows::default();
+        let mut by_version = Rows::default();
+        for (_, history) in erased {
+            let erased_at = history.last_mark().position;
+            for Recorded { event, stored } in &history.events {
+                // An idempotency record belongs to the link's first owner.
+                if let Event::Created(link) = event {
+                    as_created.push((link.owner.as_str(), link.id));
+                }
+                if !stored.is_erasure() {
+                    let data = stored.data.as_str();
+                    by_position.push(row![stored.position, data]);
+                    by_version.push(row![stored.stream.as_str(), stored.version, data, erased_at]);
+                }
+            }
+        }
+        self.scrub_claims(&as_created).await?;
 
         let mut tx = self.db.begin().await?;
-        let earlier =
-            || history.events.iter().map(|recorded| &recorded.stored).filter(|event| !event.is_erasure());
         if matches!(self.streams, Streams::Sql(_)) {
-            let rows: Rows = earlier().map(|event| row![event.position, event.data.as_str()]).collect();
             let events = EVENTS.name(is_sharded);
             let mask = format!(
                 "UPDATE {events} SET data = column2 FROM ({{rows}}) AS masked WHERE position = column1"
             );
-            tx.with_rows(&mask, rows).await?;
+            tx.with_rows(&mask, by_position).await?;
         }
         if is_sharded {
             tx.write_to(EVENTS.group).await?;
-            let rows: Rows =
-                earlier().map(|event| row![stream, event.version, event.data.as_str(), erased_at]).collect();
             let mask =
                 "UPDATE sharded_events SET data = column3, scrubbed_by = column4 FROM ({rows}) AS masked
                         WHERE stream = column1 AND version = column2";
-            tx.with_rows(mask, rows).await?;
+            tx.with_rows(mask, by_version).await?;
         }
-        let update =
-            sql(format!("UPDATE erasures SET progress = {LOG_SCRUBBED} WHERE stream = $1 AND progress = 0"));
-        tx.execute(update.bind(stream)).await?;
+        let update = sql(format!(
+            "UPDATE erasures SET progress = {LOG_SCRUBBED} WHERE stream IN ($1) AND progress = 0"
+        ));
+        tx.execute(update.bind_list(erased.iter().map(|(key, _)| stream_of(key)))).await?;
         Ok(tx.commit().await?)
     }
 }
