@@ -11,6 +11,7 @@ use std::{
 use axum::http::HeaderValue;
 use linkstone_backup::Keeper;
 use linkstone_domain::Host;
+use linkstone_event_store::backup::Standing;
 use linkstone_identity::Provider;
 use linkstone_query_redirect::{Node, proxies::TrustedProxies};
 use linkstone_tls::Challenges;
@@ -72,6 +73,8 @@ pub struct Progress {
     pub local_url: Url,
     /// False while the server is live and waits for its store.
     pub is_running: bool,
+    /// The store was restored, and takes no commands until it is promoted.
+    pub is_in_recovery: bool,
     /// Only at the start that made the store: a URL that signs the admin in to the dashboard, once.
     pub first_sign_in: Option<String>,
 }
@@ -130,6 +133,7 @@ impl<'a> Server<'a> {
                 metrics_address,
                 local_url,
                 is_running: false,
+                is_in_recovery: false,
                 first_sign_in: None,
             },
             ports: Ports::new(settings, ports),
@@ -199,6 +203,7 @@ impl<'a> Server<'a> {
             https.follow(&stores.store, node, Host::of(&self.base_url), &mut self.background)?;
         }
         let front = front(settings, Some(stores), &roles, &self.base_url, self.upgrade.clone());
+        self.progress.is_in_recovery = *stores.store.backup.standing().borrow() == Standing::InRecovery;
         let stores_to_watch = Some(&*stores).filter(|_| settings.metrics_listen.is_some());
         let metrics =
             Metrics::start(settings, stores_to_watch, roles, self.https.clone(), &mut self.background);

@@ -21,34 +21,45 @@ pub fn greet(server: &Progress, settings: &ServerSettings, is_first_report: bool
     if server.is_running && settings.has(Role::Command) {
         let local = local_url.origin().ascii_serialization();
         note_url(&settings.store.data_dir.join("url"), &format!("{local}\n"));
-        let file = settings.store.data_dir.join(ADMIN_TOKEN_FILE);
-        let (token, source) = match settings.admin_token {
-            Some(_) => (format!("${TOKEN_VARIABLE}"), format!("the token in {TOKEN_VARIABLE}")),
-            None if file.exists() => {
-                (format!("$(cat {})", shell_word(&file)), format!("the token in {}", file.display()))
-            }
-            None => ("$LINKSTONE_TOKEN".to_owned(), "a token from `linkstone token create`".to_owned()),
-        };
-        let base = settings.base_url.as_ref().unwrap_or(local_url).as_str().trim_end_matches('/');
-        lines.extend([
-            String::new(),
-            "Make a link:".to_owned(),
-            format!(
-                r#"  curl {local}/v1/links -H "Authorization: Bearer {token}" -H 'Content-Type: application/json' -d '{{"destination": "https://example.com/"}}'"#
-            ),
-            String::new(),
-            format!("Or open the dashboard at {base}/-/ and sign in with {source}."),
-        ]);
-        if let Some(url) = &server.first_sign_in {
-            lines.extend([
-                "This URL signs you in as the admin, once, within a day:".to_owned(),
-                format!("  {url}"),
-            ]);
+        if server.is_in_recovery {
+            lines.push(String::new());
+            lines.push("The store is in recovery: links redirect, but nothing can be changed.".to_owned());
+            lines.push("To take over from the old store, run `linkstone promote`.".to_owned());
+        } else {
+            lines.extend(first_steps(server, settings, &local));
         }
     }
     // A server whose stdout is closed still serves.
     lines.into_iter().try_for_each(output::line).ok();
     Ok(())
+}
+
+fn first_steps(server: &Progress, settings: &ServerSettings, local: &str) -> Vec<String> {
+    let file = settings.store.data_dir.join(ADMIN_TOKEN_FILE);
+    let (token, source) = match settings.admin_token {
+        Some(_) => (format!("${TOKEN_VARIABLE}"), format!("the token in {TOKEN_VARIABLE}")),
+        None if file.exists() => {
+            (format!("$(cat {})", shell_word(&file)), format!("the token in {}", file.display()))
+        }
+        None => ("$LINKSTONE_TOKEN".to_owned(), "a token from `linkstone token create`".to_owned()),
+    };
+    let base = settings.base_url.as_ref().unwrap_or(&server.local_url).as_str().trim_end_matches('/');
+    let mut lines = vec![
+        String::new(),
+        "Make a link:".to_owned(),
+        format!(
+            r#"  curl {local}/v1/links -H "Authorization: Bearer {token}" -H 'Content-Type: application/json' -d '{{"destination": "https://example.com/"}}'"#
+        ),
+        String::new(),
+        format!("Or open the dashboard at {base}/-/ and sign in with {source}."),
+    ];
+    if let Some(url) = &server.first_sign_in {
+        lines.extend([
+            "This URL signs you in as the admin, once, within a day:".to_owned(),
+            format!("  {url}"),
+        ]);
+    }
+    lines
 }
 
 /// A server does not stop for want of this file, and on a full disk it keeps the one that it has.

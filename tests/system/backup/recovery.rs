@@ -1,7 +1,7 @@
 //! A restored store, before and after its promotion.
 
 use chrono::Utc;
-use linkstone_tests::{Deployment, Vault, eventually_eq, on_both_deployments, scratch_dir};
+use linkstone_tests::{Deployment, Vault, eventually, eventually_eq, on_both_deployments, scratch_dir};
 use serde_json::{Value, json};
 
 on_both_deployments!(
@@ -18,6 +18,8 @@ fn a_drill_changes_nothing_and_a_promotion_takes_later_writes_and_shuts_the_old_
     let said = vault.restore(new).output().stderr;
     assert!(said.contains("in recovery") && said.contains("linkstone promote"), "{said}");
     let drill = vault.serve(new, &[]);
+    eventually("the greeting says what comes next", || drill.stdout().contains("`linkstone promote`"));
+    assert!(!drill.stdout().contains("Make a link"));
     drill.visitor.visit("before").expect_redirect(&link);
     drill.visitor.visit_and_continue("ticket").expect(503);
     drill.admin.get("/v1/links").expect_problem(503, "in_recovery");
