@@ -15,8 +15,6 @@ use crate::{Coalesced, Result};
 
 /// How long a reading is carried forward on this machine's monotonic clock.
 const READING_LASTS: Duration = Duration::from_secs(2);
-/// A reading is behind by the time that its answer took. A slower one serves only those who waited for it.
-const SLOW_READING: Duration = Duration::from_millis(100);
 /// A clock that is this little ahead of what an earlier run stored has not jumped: the process was restarted.
 const ORDINARY_RESTART: Duration = Duration::from_secs(120);
 
@@ -38,6 +36,9 @@ struct Readings {
 }
 
 impl Clock {
+    /// A reading is behind by the time that its answer took. A slower one serves only those who waited for it.
+    pub const SLOW_READING: Duration = Duration::from_millis(100);
+
     pub fn new(db: Db) -> Self {
         Self { db, readings: Arc::default(), reads: Arc::default() }
     }
@@ -113,7 +114,7 @@ impl Clock {
             readings.since_start.take_if(|timeline| timeline.at(Instant::now()) < time);
         }
         readings.observe(time, Instant::now());
-        if asked.elapsed() < SLOW_READING {
+        if asked.elapsed() < Self::SLOW_READING {
             readings.last = Some((time, Instant::now(), Utc::now()));
         }
         Ok(time)

@@ -6,11 +6,12 @@ use std::{
 };
 
 use linkstone_domain::{Target, Time};
+use linkstone_event_store::Clock;
 use tokio::time::Instant;
 
 const AGREEMENT_MS: i64 = 2000;
-/// The store's `Clock` may answer from an earlier reading, if that took under 100 ms. The rest is for rounding.
-const READING_LAG_MS: i64 = 102;
+/// The store's clock may answer from an earlier reading, unless that was slow. The rest is for rounding.
+const READING_LAG_MS: i64 = Clock::SLOW_READING.as_millis() as i64 + 2;
 
 /// A reading of both of this machine's clocks. The monotonic one may stand still while the machine is suspended, and
 /// the wall clock may be set to anything.

@@ -45,6 +45,20 @@ impl Api {
         retrying(|| self.json(self.run(self.request(Method::GET, path, query), (), Some(CALL_TIMEOUT))?))
     }
 
+    /// The items that every page of a list has in `field`.
+    pub fn get_all(&self, path: &str, field: &str, query: &QueryPairs) -> Result<Vec<Value>, Error> {
+        let mut items = Vec::new();
+        let mut cursor = None;
+        loop {
+            let page: Value = self.get(path, &[query, &[("cursor", cursor.as_deref())]].concat())?;
+            items.extend(page[field].as_array().into_iter().flatten().cloned());
+            cursor = page["next_cursor"].as_str().map(str::to_owned);
+            if cursor.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
     /// Sends a command that is safe to repeat: by its nature, or through `idempotency_key`.
     pub fn send(
         &self,

@@ -109,16 +109,7 @@ pub(super) fn note_if_new(api: &Api, name: &str) {
 }
 
 fn all_owners(api: &Api) -> Result<Value> {
-    let mut owners = Vec::new();
-    let mut cursor = None;
-    loop {
-        let page: Value = api.get("/v1/owners", &[("limit", Some("1000")), ("cursor", cursor.as_deref())])?;
-        owners.extend(page["owners"].as_array().into_iter().flatten().cloned());
-        cursor = page["next_cursor"].as_str().map(str::to_owned);
-        if cursor.is_none() {
-            return Ok(owners.into());
-        }
-    }
+    Ok(api.get_all("/v1/owners", "owners", &[("limit", Some("1000"))])?.into())
 }
 
 fn print_owners(owners: Vec<OwnerView>) -> io::Result<()> {

@@ -91,16 +91,8 @@ impl ShareCommand {
 
 /// Every page as one.
 fn all_shares(api: &Api, owner: Option<&str>) -> Result<Value> {
-    let mut shares = Vec::new();
-    let mut cursor = None;
-    loop {
-        let page: Value = api.get("/v1/shares", &[("owner", owner), ("cursor", cursor.as_deref())])?;
-        shares.extend(page["shares"].as_array().into_iter().flatten().cloned());
-        cursor = page["next_cursor"].as_str().map(str::to_owned);
-        if cursor.is_none() {
-            return Ok(json!({"shares": shares, "next_cursor": null}));
-        }
-    }
+    let shares = api.get_all("/v1/shares", "shares", &[("owner", owner)])?;
+    Ok(json!({"shares": shares, "next_cursor": null}))
 }
 
 fn print_shares(list: ShareList) -> io::Result<()> {

@@ -1,16 +1,15 @@
 //! How much memory the cache of links takes, unless `--cache-size` says.
 
+use linkstone_server::ServerSettings;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-const USUAL_BYTES: u64 = 256_000_000;
-
 pub fn default_bytes() -> u64 {
-    usable_memory().map_or(USUAL_BYTES, share_of)
+    share_of(usable_memory().unwrap_or(u64::MAX))
 }
 
 /// The rest is for clicks, imports and reports. Beside them the usual cache would not fit into 512 MiB.
 fn share_of(memory: u64) -> u64 {
-    USUAL_BYTES.min(memory / 8)
+    ServerSettings::default().cache_bytes.min(memory / 8)
 }
 
 /// The machine's memory, or the limit of this process's container or service.

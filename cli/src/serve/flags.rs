@@ -365,6 +365,7 @@ mod tests {
             .into_settings()
             .unwrap();
         settings.admin_token = None;
-        assert!(settings == ServerSettings::default());
+        let cache_bytes = cache_size::default_bytes();
+        assert!(settings == ServerSettings { cache_bytes, ..ServerSettings::default() });
     }
 }
