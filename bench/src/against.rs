@@ -1,6 +1,6 @@
 //! This build beside another, each on an embedded store of plain links that it has made itself.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use linkstone_tests::{ADMIN_TOKEN, Deployment, Linkstone, Server, binary, scratch_dir};
 
@@ -8,7 +8,7 @@ use crate::{
     Options,
     links::{self, LINKS},
     machine::{self, BOTH_CORES, LOAD_CORE, SERVER_CORE},
-    report,
+    report::{self, median},
     turns::{Turn, Turns, alternate},
     visits::{self, Pattern},
     writes,
@@ -20,6 +20,13 @@ pub fn run(options: &Options) {
     report::table("Figure | The other | This build | This to the other");
     redirects(options, binaries);
     creates(options, binaries);
+    import_and_rebuild(options, binaries);
+}
+
+/// A command line goes with the server of its own release.
+fn import(binary: &Path, server: &Server, file: &Path) -> Duration {
+    let arguments = ["import", file.to_str().unwrap(), "--url", &server.url(), "--token", ADMIN_TOKEN];
+    Linkstone::of_binary(binary, &arguments).measure().took
 }
 
 fn redirects(options: &Options, binaries: [&Path; 2]) {
@@ -30,10 +37,7 @@ fn redirects(options: &Options, binaries: [&Path; 2]) {
     let stores = binaries.map(|binary| {
         let deployment = Deployment::embedded();
         let server = deployment.linkstone_of(binary, &["serve", "--roles", "command,projector"]).start();
-        // A command line goes with the server of its own release.
-        let file = file.to_str().unwrap();
-        Linkstone::of_binary(binary, &["import", file, "--url", &server.url(), "--token", ADMIN_TOKEN])
-            .measure();
+        import(binary, &server, &file);
         links::id(&server.admin, link_count - 1);
         assert!(server.terminate().success());
         (binary, deployment)
@@ -72,6 +76,31 @@ fn creates(options: &Options, binaries: [&Path; 2]) {
     });
     print_row("Creates/s", &turns, Turn::rate);
     print_row("CPU µs a create", &turns, Turn::cpu_micros);
+}
+
+/// Each turn has a store of its own, and a server with all roles.
+fn import_and_rebuild(options: &Options, binaries: [&Path; 2]) {
+    machine::pin_self(BOTH_CORES);
+    let dir = scratch_dir();
+    let file = links::write_csv(dir.path(), 0..options.links);
+    let per_second = |took: Duration| options.links as f64 / took.as_secs_f64();
+    let mut imports = [Vec::new(), Vec::new()];
+    let mut rebuilds = [Vec::new(), Vec::new()];
+    for round in 0..(options.rounds / 2) | 1 {
+        for side in [round % 2, 1 - round % 2] {
+            let binary = binaries[side];
+            let deployment = Deployment::embedded();
+            let server = deployment.linkstone_of(binary, &["serve"]).start();
+            imports[side].push(per_second(import(binary, &server, &file)));
+            machine::wait_until_quiet();
+            let rebuild = deployment.linkstone_of(binary, &["projection", "rebuild", "links"]);
+            rebuilds[side].push(per_second(rebuild.measure().took));
+        }
+    }
+    for (name, rates) in [("Import, rows/s", imports), ("Rebuild, events/s", rebuilds)] {
+        let [other, own] = rates.map(|rates| median(rates.into_iter()));
+        println!("| {name} | {other:.0} | {own:.0} | {:.3} |", own / other);
+    }
 }
 
 fn print_row(name: &str, [other, own]: &[Turns; 2], figure: fn(Turn) -> f64) {

@@ -48,7 +48,7 @@ struct Options {
     /// The length of one run
     #[arg(long, default_value = "5")]
     seconds: u64,
-    /// The size of the store for `backup`, `bulk`, `citus`, `interfaces` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions`, `tls` and `against`
+    /// The size of the store for `against`, `backup`, `bulk`, `citus`, `interfaces` and `neighbours`, and of the full one for `creates`. It can shrink `block`, `reports`, `properties`, `regions` and `tls`
     #[arg(long, default_value = "1000000")]
     links: usize,
     /// The clicks for `reports`
@@ -122,7 +122,7 @@ enum Benchmark {
     Purge,
     /// A disable beside a dead node, and a block behind many others
     Waits,
-    /// Redirects, creates and cache bytes against the binary that `--other` names
+    /// Redirects, cache bytes, creates, an import and a rebuild against the binary that `--other` names
     Against,
 }
 
