@@ -32,7 +32,7 @@ pub use destinations::Candidates;
 pub use due::Due;
 pub use filter::Filter;
 use linkstone_event_store::Epoch;
-use linkstone_sql::{CancellableRead, Db, Hold, ShardGroup, ShardKey, Tx, sql};
+use linkstone_sql::{Db, Hold, ShardGroup, ShardKey, Tx, sql};
 pub use list::{Cursor, LinkPage};
 pub use lookup::Answers;
 pub use members::{Members, Membership};
@@ -81,11 +81,6 @@ impl Links {
     /// A transaction that sees the tables and the checkpoint of one generation.
     async fn snapshot(&self) -> Result<Tx> {
         Ok(self.db.snapshot_of(SHARDS).await?)
-    }
-
-    /// The same for an owner's query, which stops when its client has left.
-    async fn cancellable_read(&self) -> Result<CancellableRead> {
-        Ok(self.db.cancellable_read(SHARDS).await?)
     }
 
     /// Writes rows and moves the checkpoint, together. Returns false, and writes nothing, if the checkpoint is no

@@ -3,9 +3,17 @@
 use std::{mem::ManuallyDrop, sync::Arc, time::Duration};
 
 use futures_util::{TryStreamExt, future::BoxFuture};
-use sqlx::{AssertSqlSafe, Either, Executor, Postgres, Sqlite, pool::PoolConnection};
+use sqlx::{AssertSqlSafe, Either, Executor, Postgres, pool::PoolConnection};
 
-use crate::{Dialect, Error, Query, Result, Row, postgres::Kept};
+use crate::{
+    Dialect, Error, Query, Result, Row,
+    postgres::Kept,
+    row::StatementResult,
+    sqlite::{
+        Lent,
+        statement::{self, Statement},
+    },
+};
 
 pub(crate) struct Connection {
     /// Only [`Drop`] empties it, so that no other crate compiles the drivers' ways of returning to a pool.
@@ -21,17 +29,8 @@ pub(crate) struct Connection {
 }
 
 pub(crate) enum Pooled {
-    Sqlite(PoolConnection<Sqlite>),
+    Sqlite(Lent),
     Postgres(PoolConnection<Postgres>),
-}
-
-/// The rows that a statement returned, and the number that it changed.
-#[derive(Default)]
-pub(crate) struct StatementResult {
-    pub(crate) rows: Vec<Row>,
-    pub(crate) changed: u64,
-    /// Whether rows were left unread for their size.
-    is_cut: bool,
 }
 
 impl Connection {
@@ -48,52 +47,74 @@ impl Connection {
     }
 
     pub(crate) fn run(&mut self, query: Query) -> BoxFuture<'_, Result<StatementResult>> {
+        self.run_all(vec![query])
+    }
+
+    /// Runs statements in turn, until one fails. SQLite's thread gets them all in one call.
+    pub(crate) fn run_all(&mut self, queries: Vec<Query>) -> BoxFuture<'_, Result<StatementResult>> {
+        Box::pin(async move {
+            let mut result = StatementResult::default();
+            if self.dialect() == Dialect::Sqlite && !queries.is_empty() {
+                return self.run_on_sqlite(queries).await;
+            }
+            for query in queries {
+                self.run_on_postgres(query, &mut result).await?;
+            }
+            Ok(result)
+        })
+    }
+
+    async fn run_on_sqlite(&mut self, queries: Vec<Query>) -> Result<StatementResult> {
+        let statements = Vec::from_iter(queries.into_iter().map(Statement::of));
+        self.call(async move |pooled| {
+            let Pooled::Sqlite(lent) = pooled else { return Err(Error::Unreachable) };
+            // The statements come back, because memory is freed fastest by the thread that took it.
+            let (result, _statements) =
+                lent.call(|connection| (statement::run_all(connection, &statements), statements)).await?;
+            Ok(result?)
+        })
+        .await
+    }
+
+    /// Adds its rows and changes to `result`.
+    async fn run_on_postgres(&mut self, query: Query, result: &mut StatementResult) -> Result<()> {
         let persistent = query.prepared && self.keeps_statements;
         let byte_limit = query.byte_limit;
         // PostgreSQL sends every row whether it is read or not. To be spared the rest, the connection has to be closed.
-        let is_postgres = self.dialect() == Dialect::Postgres;
-        let must_read_all = is_postgres && self.in_transaction;
-        macro_rules! gather {
-            ($connection:ident, $encoded:expr, $row:path) => {{
-                let (text, arguments) = $encoded?;
-                let query = sqlx::query_with(AssertSqlSafe(text), arguments).persistent(persistent);
-                let mut results = $connection.fetch_many(query);
-                let mut outcome = StatementResult::default();
-                let mut bytes = 0;
-                while let Some(result) = results.try_next().await? {
-                    match result {
-                        Either::Left(done) => outcome.changed += done.rows_affected(),
-                        Either::Right(row) if byte_limit.is_none_or(|limit| bytes < limit.bytes) => {
-                            let row = outcome.rows.push_mut($row(row));
-                            bytes += byte_limit.map_or(0, |limit| limit.bytes_of(row));
-                        }
-                        Either::Right(_) if must_read_all => {}
-                        Either::Right(_) => {
-                            outcome.is_cut = true;
-                            break;
-                        }
+        let must_read_all = self.in_transaction;
+        let leaves_rows_unread = self.call(async move |pooled| {
+            let Pooled::Postgres(connection) = pooled else { return Err(Error::Unreachable) };
+            let (text, arguments) = query.for_postgres()?;
+            let query = sqlx::query_with(AssertSqlSafe(text), arguments).persistent(persistent);
+            let mut answers = connection.fetch_many(query);
+            let mut bytes = 0;
+            while let Some(answer) = answers.try_next().await? {
+                match answer {
+                    Either::Left(done) => result.changed += done.rows_affected(),
+                    Either::Right(row) if byte_limit.is_none_or(|limit| bytes < limit.bytes) => {
+                        let row = result.rows.push_mut(Row::Postgres(row));
+                        bytes += byte_limit.map_or(0, |limit| limit.bytes_of(row));
                     }
+                    Either::Right(_) if must_read_all => {}
+                    Either::Right(_) => return Ok(true),
                 }
-                Ok(outcome)
-            }};
-        }
-        Box::pin(async move {
-            let gather = async move |pooled: &mut Pooled| match pooled {
-                Pooled::Sqlite(connection) => gather!(connection, query.for_sqlite(), Row::Sqlite),
-                Pooled::Postgres(connection) => gather!(connection, query.for_postgres(), Row::Postgres),
-            };
-            let outcome = self.call(gather).await?;
-            self.in_call = is_postgres && outcome.is_cut;
-            Ok(outcome)
-        })
+            }
+            Ok(false)
+        });
+        self.in_call = leaves_rows_unread.await?;
+        Ok(())
     }
 
     /// Runs statements without parameters, in one round trip. Returns the last row that they answer.
     pub(crate) fn script(&mut self, text: &str) -> BoxFuture<'_, Result<Option<Row>>> {
-        let script = sqlx::raw_sql(AssertSqlSafe(text.to_owned()));
+        let text = text.to_owned();
         Box::pin(self.call(async move |pooled| match pooled {
-            Pooled::Sqlite(connection) => Ok(connection.fetch_all(script).await?.pop().map(Row::Sqlite)),
-            Pooled::Postgres(connection) => Ok(connection.fetch_all(script).await?.pop().map(Row::Postgres)),
+            Pooled::Sqlite(lent) => {
+                Ok(lent.call(move |connection| statement::run_script(connection, &text)).await??)
+            }
+            Pooled::Postgres(connection) => {
+                Ok(connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(text))).await?.pop().map(Row::Postgres))
+            }
         }))
     }
 
@@ -123,9 +144,9 @@ impl Drop for Connection {
                 runtime.spawn(async move { abandoned.script("ROLLBACK").await.is_ok() });
             }
             // The pool would wait for the unfinished call, for ever if the network has gone silent. Closing the
-            // connection frees its place, and rolls back.
+            // connection frees its place, rolls back, and stops a read that nobody waits for.
             _ => match pooled {
-                Pooled::Sqlite(connection) => drop(connection.detach()),
+                Pooled::Sqlite(lent) => lent.discard(),
                 Pooled::Postgres(connection) => drop(connection.detach()),
             },
         }

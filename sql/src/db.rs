@@ -6,8 +6,10 @@ use futures_util::future::BoxFuture;
 
 use crate::{
     Dialect, Durability, Query, Result, Row, Tuning, Tx,
-    connection::{Connection, Pooled, StatementResult},
-    postgres, sql, sqlite,
+    connection::{Connection, Pooled},
+    postgres,
+    row::StatementResult,
+    sql, sqlite,
 };
 
 const LONG_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
@@ -90,6 +92,14 @@ impl Db {
         match *self.pools {
             Pools::Sqlite(_) => Dialect::Sqlite,
             Pools::Postgres(_) => Dialect::Postgres,
+        }
+    }
+
+    /// How many statements can read at the same time.
+    pub fn read_connections(&self) -> usize {
+        match &*self.pools {
+            Pools::Sqlite(_) => sqlite::READERS,
+            Pools::Postgres(pool) => pool.size(),
         }
     }
 

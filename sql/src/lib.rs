@@ -1,14 +1,13 @@
 //! One small interface over SQLite and PostgreSQL, so that logic is written once and only SQL text differs.
 //!
 //! Both schemas use four column types: 64-bit integers (also for flags, and for times as Unix milliseconds), text,
-//! bytes and UUIDs. Statements number their parameters `$1`, `$2`. Every call into sqlx crosses a thread or a network,
+//! bytes and UUIDs. Statements number their parameters `$1`, `$2`. Every call crosses a thread or a network,
 //! so lists ([`Query::bind_list`]) and many rows ([`Rows`]) travel in one statement.
 //!
-//! Whatever calls sqlx returns a boxed future. An `async fn` is compiled anew in each crate that awaits it, and the
+//! Whatever calls a driver returns a boxed future. An `async fn` is compiled anew in each crate that awaits it, and the
 //! drivers' are large enough to double the binary and its build time.
 
 mod byte_limit;
-mod cancellable;
 mod connection;
 mod db;
 mod dialect;
@@ -27,13 +26,13 @@ mod upkeep;
 mod value;
 
 pub use byte_limit::ByteLimit;
-pub use cancellable::CancellableRead;
 pub use db::Db;
 pub use dialect::Dialect;
 pub use hold::Hold;
 pub use query::{Query, sql};
 pub use row::{Column, Row};
 pub use rows::Rows;
+use rusqlite::ffi;
 pub use shards::{ShardGroup, ShardKey, ShardRows};
 pub use sqlite::{Durability, Tuning};
 pub use table_locks::{LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT};
@@ -46,6 +45,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{0}")]
     Driver(sqlx::Error),
+    #[error("SQLite: {0}")]
+    Sqlite(rusqlite::Error),
     #[error("the database cannot be reached, or all its connections are busy")]
     Unreachable,
     #[error("the database did not answer within {0:?}")]
@@ -70,7 +71,14 @@ impl Error {
 
     /// Whether a unique index refused a row. The transaction is then certain not to have committed.
     pub fn is_duplicate(&self) -> bool {
-        matches!(self, Self::Driver(sqlx::Error::Database(cause)) if cause.is_unique_violation())
+        match self {
+            Self::Driver(sqlx::Error::Database(cause)) => cause.is_unique_violation(),
+            Self::Sqlite(cause) => matches!(
+                cause.sqlite_extended_error_code(),
+                Some(ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY)
+            ),
+            _ => false,
+        }
     }
 }
 
@@ -80,6 +88,12 @@ impl From<sqlx::Error> for Error {
             sqlx::Error::PoolTimedOut => Self::Unreachable,
             other => Self::Driver(other),
         }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
     }
 }
 

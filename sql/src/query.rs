@@ -1,8 +1,8 @@
-//! A statement with its parameters, and their encoding for each driver.
+//! A statement with its parameters, and their encoding for PostgreSQL.
 
 use std::borrow::Cow;
 
-use sqlx::{Arguments, postgres::PgArguments, sqlite::SqliteArguments};
+use sqlx::{Arguments, postgres::PgArguments};
 
 use crate::{ByteLimit, Result, Value};
 
@@ -65,27 +65,6 @@ impl Query {
         Self { byte_limit: Some(limit), ..self }
     }
 
-    pub(crate) fn for_sqlite(self) -> Result<(Cow<'static, str>, SqliteArguments)> {
-        let (mut text, mut arguments) = (self.text, SqliteArguments::default());
-        arguments.reserve(self.parameters.len(), 0);
-        for (n, parameter) in (1..).zip(self.parameters) {
-            match parameter {
-                Parameter::One(Value::Int(value)) => arguments.add(value),
-                Parameter::One(Value::Text(value)) => arguments.add(value),
-                Parameter::One(Value::Blob(value)) => arguments.add(value),
-                Parameter::One(Value::Uuid(value)) => arguments.add(value),
-                Parameter::List(values) => {
-                    let is_binary = matches!(values.first(), Some(Value::Blob(_) | Value::Uuid(_)));
-                    let element = if is_binary { "unhex(value)" } else { "value" };
-                    text = replace_list(&text, n, &format!("IN (SELECT {element} FROM json_each(${n}))"));
-                    arguments.add(values.into_iter().map(to_json).collect::<serde_json::Value>().to_string())
-                }
-            }
-            .map_err(sqlx::Error::Encode)?;
-        }
-        Ok((text, arguments))
-    }
-
     pub(crate) fn for_postgres(self) -> Result<(Cow<'static, str>, PgArguments)> {
         macro_rules! array {
             ($values:ident, $variant:ident) => {
@@ -123,17 +102,6 @@ impl Query {
     }
 }
 
-fn replace_list(text: &str, n: usize, with: &str) -> Cow<'static, str> {
+pub(crate) fn replace_list(text: &str, n: usize, with: &str) -> Cow<'static, str> {
     text.replace(&format!("IN (${n})"), with).into()
-}
-
-fn to_json(value: Value) -> serde_json::Value {
-    match value {
-        Value::Int(number) => number.into(),
-        Value::Text(text) => text.into(),
-        Value::Blob(bytes) => {
-            bytes.map(|bytes| bytes.iter().map(|b| format!("{b:02x}")).collect::<String>()).into()
-        }
-        Value::Uuid(id) => id.map(|id| id.simple().to_string()).into(),
-    }
 }

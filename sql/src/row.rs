@@ -1,30 +1,51 @@
 //! What a statement answers.
 
 use chrono::{DateTime, Utc};
-use sqlx::{ColumnIndex, Decode, Postgres, Row as _, Sqlite, Type, postgres::PgRow, sqlite::SqliteRow};
+use sqlx::{ColumnIndex, Decode, Postgres, Row as _, Type, postgres::PgRow};
 
-use crate::Result;
+use crate::{
+    Result,
+    sqlite::{FromCell, SqliteRow},
+};
 
 pub enum Row {
     Sqlite(SqliteRow),
     Postgres(PgRow),
 }
 
-/// A column's name. Its number, counted from 0, suits a statement that has only one column.
-pub trait Column: ColumnIndex<SqliteRow> + ColumnIndex<PgRow> {}
+/// The rows that statements returned, and the number that they changed.
+#[derive(Default)]
+pub(crate) struct StatementResult {
+    pub(crate) rows: Vec<Row>,
+    pub(crate) changed: u64,
+}
 
-impl Column for &str {}
-impl Column for usize {}
+/// A column's name. Its number, counted from 0, suits a statement that has only one column.
+pub trait Column: ColumnIndex<PgRow> {
+    fn index_in(&self, row: &SqliteRow) -> Result<usize>;
+}
+
+impl Column for &str {
+    fn index_in(&self, row: &SqliteRow) -> Result<usize> {
+        Ok(row.index_of(self)?)
+    }
+}
+
+impl Column for usize {
+    fn index_in(&self, _: &SqliteRow) -> Result<usize> {
+        Ok(*self)
+    }
+}
 
 impl Row {
     /// A column as `i64`, `String`, `&str`, `Vec<u8>`, `&[u8]`, `Uuid`, or an `Option` of one. In PostgreSQL a computed
     /// integer may need `CAST(… AS BIGINT)`.
     pub fn get<'r, T>(&'r self, column: impl Column) -> Result<T>
     where
-        T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres>,
+        T: FromCell<'r> + Decode<'r, Postgres> + Type<Postgres>,
     {
         Ok(match self {
-            Self::Sqlite(row) => row.try_get(column)?,
+            Self::Sqlite(row) => row.get(column.index_in(row)?)?,
             Self::Postgres(row) => row.try_get(column)?,
         })
     }
@@ -42,10 +63,10 @@ impl Row {
     /// 0 for NULL. The text is not checked for being UTF-8, which would cost more than all else here.
     pub(crate) fn text_bytes(&self, column: &str) -> usize {
         let bytes = match self {
-            Self::Sqlite(row) => row.try_get_unchecked::<Option<&[u8]>, _>(column),
-            Self::Postgres(row) => row.try_get_unchecked::<Option<&[u8]>, _>(column),
+            Self::Sqlite(row) => row.index_of(column).and_then(|index| row.get(index)).ok(),
+            Self::Postgres(row) => row.try_get_unchecked::<Option<&[u8]>, _>(column).ok(),
         };
-        bytes.ok().flatten().map_or(0, <[u8]>::len)
+        bytes.flatten().map_or(0, <[u8]>::len)
     }
 
     pub fn time(&self, column: impl Column) -> Result<DateTime<Utc>> {

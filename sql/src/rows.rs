@@ -5,8 +5,6 @@ use crate::{Dialect, Query, Value, query::Parameter, sql};
 /// SQLite takes this many rows in a statement. Fewer are padded to a power of two, so that a few prepared statements
 /// serve every count.
 const SQLITE_CHUNK_ROWS: usize = 256;
-/// Larger inserts are not joined: a call more is little beside them, and each combination would be prepared anew.
-const SQLITE_JOINED_ROWS: usize = 64;
 /// PostgreSQL takes 65,535 parameters at most.
 const SHARDED_CHUNK_ROWS: usize = 1024;
 
@@ -100,31 +98,20 @@ impl Rows {
     }
 }
 
-/// Several inserts as one query, where that pays.
-pub(crate) fn join(mut inserts: Vec<(&str, Rows)>, dialect: Dialect) -> Vec<Query> {
+/// Several inserts as one query, unless none has a row.
+pub(crate) fn join_for_postgres(mut inserts: Vec<(&str, Rows)>) -> Option<Query> {
     inserts.retain(|(_, rows)| !rows.is_empty());
-    let is_large = inserts.iter().any(|(_, rows)| rows.len() > SQLITE_JOINED_ROWS);
-    if inserts.is_empty() || (dialect == Dialect::Sqlite && is_large) {
-        return inserts.into_iter().flat_map(|(text, rows)| rows.into_queries(text, dialect)).collect();
+    if inserts.is_empty() {
+        return None;
     }
-    let (mut texts, mut parameters) = (Vec::new(), Vec::new());
-    for (text, rows) in inserts {
-        let insert = match dialect {
-            Dialect::Sqlite => rows.for_sqlite(text).remove(0),
-            Dialect::Postgres => rows.for_postgres(text, parameters.len()),
-        };
-        texts.push(insert.text);
+    let mut parts = Vec::new();
+    let mut parameters = Vec::new();
+    for (n, (text, rows)) in inserts.into_iter().enumerate() {
+        let insert = rows.for_postgres(text, parameters.len());
+        parts.push(format!("insert{n} AS ({})", insert.text));
         parameters.extend(insert.parameters);
     }
-    let text = match dialect {
-        // The driver runs the statements of one text in turn, and stops at the first that fails.
-        Dialect::Sqlite => texts.join("; "),
-        Dialect::Postgres => {
-            let parts = texts.iter().enumerate().map(|(n, text)| format!("insert{n} AS ({text})"));
-            format!("WITH {} SELECT 1", Vec::from_iter(parts).join(", "))
-        }
-    };
-    vec![Query { parameters, ..sql(text) }]
+    Some(Query { parameters, ..sql(format!("WITH {} SELECT 1", parts.join(", "))) })
 }
 
 impl<R: IntoIterator<Item = Value>> FromIterator<R> for Rows {

@@ -61,6 +61,51 @@ async fn a_dropped_transaction_rolls_back() {
 }
 
 #[tokio::test]
+async fn parameters_go_by_their_numbers_and_columns_by_their_types() {
+    let (_directory, db) = database().await;
+    let select = sql("SELECT $3 AS text, $1 AS number, $2 AS bytes, $1 + 1 AS next, $4 AS absent");
+    let select = select.bind(7_i64).bind(Vec::new()).bind("").bind(None::<Uuid>);
+    let row = db.fetch_one(select).await.unwrap();
+    assert_eq!([row.count("number").unwrap(), row.count("next").unwrap()], [7, 8]);
+    assert_eq!(row.get::<Option<&str>>("text").unwrap(), Some(""));
+    assert_eq!(row.get::<Option<Vec<u8>>>("bytes").unwrap(), Some(Vec::new()));
+    assert_eq!(row.get::<Option<Uuid>>("absent").unwrap(), None);
+
+    let complaint = row.get::<i64>("absent").unwrap_err().to_string();
+    assert!(complaint.contains("the column absent"), "{complaint}");
+    assert!(row.get::<&str>("number").is_err() && row.get::<Uuid>("bytes").is_err());
+    assert!(row.count("other").is_err() && row.count(5).is_err());
+    assert!(db.fetch(sql("SELECT $2").bind(1_i64)).await.is_err());
+}
+
+#[tokio::test]
+async fn only_a_repeated_key_is_a_duplicate_and_no_failure_harms_a_later_statement() {
+    let (_directory, db) = database().await;
+    let insert = |n: i64| sql("INSERT INTO t (n) VALUES ($1)").bind(n);
+    db.execute(insert(1)).await.unwrap();
+    assert!(db.execute(insert(1)).await.unwrap_err().is_duplicate());
+    assert!(!db.execute(sql("INSERT INTO t (n) VALUES ('one')")).await.unwrap_err().is_duplicate());
+    assert!(db.fetch(insert(2)).await.is_err(), "a reader has written");
+    assert_eq!(db.execute(insert(2)).await.unwrap(), 1);
+    assert_eq!(db.execute(sql("SELECT n FROM t")).await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn closing_waits_for_a_reader_and_leaves_one_file() {
+    let (directory, db) = database().await;
+    let mut read = db.snapshot().await.unwrap();
+    read.fetch(sql("SELECT n FROM t")).await.unwrap();
+    db.execute(sql("INSERT INTO t (n) VALUES (1)")).await.unwrap();
+    let go_on_reading = async {
+        assert!(db.fetch(sql("SELECT 1")).await.is_err());
+        assert!(read.fetch(sql("SELECT n FROM t")).await.unwrap().is_empty());
+        drop(read);
+    };
+    tokio::join!(biased; db.close(), go_on_reading);
+    assert_eq!(std::fs::read_dir(directory.path()).unwrap().count(), 1);
+}
+
+#[tokio::test]
 async fn a_hold_is_exclusive_until_dropped() {
     let (_directory, db) = database().await;
     let hold = db.try_hold("job").await.unwrap();
@@ -77,20 +122,17 @@ async fn an_abandoned_read_stops_and_harms_no_later_one() {
         sql("WITH RECURSIVE c (n) AS (SELECT n FROM t UNION ALL SELECT n + 1 FROM c WHERE n < $1) SELECT max(n) FROM c")
             .bind(end)
     };
-    let group =
-        crate::ShardGroup { name: "t", column: "n", key: crate::ShardKey::Int, locked_by_readers: None };
-    let mut read = db.cancellable_read(group).await.unwrap();
+    let mut read = db.snapshot().await.unwrap();
     read.fetch(count_to(1)).await.unwrap();
     let endless = tokio::time::timeout(std::time::Duration::from_millis(50), read.fetch(count_to(u64::MAX)));
     assert!(endless.await.is_err());
     drop(read);
 
     // The write-ahead log can be emptied only when no statement reads any more.
-    let checkpoint =
-        db.begin().await.unwrap().fetch_one(sql("COMMIT; PRAGMA wal_checkpoint(TRUNCATE)")).await;
-    assert!(!checkpoint.unwrap().flag(0).unwrap(), "the statement still runs");
+    let checkpoint = db.connection(true).await.unwrap().script("PRAGMA wal_checkpoint(TRUNCATE)").await;
+    assert!(!checkpoint.unwrap().unwrap().flag(0).unwrap(), "the statement still runs");
     for _ in 0..2 * db.read_connections() {
-        drop(db.cancellable_read(group).await.unwrap());
+        drop(db.snapshot().await.unwrap());
         assert_eq!(db.fetch_one(count_to(10_000)).await.unwrap().count(0).unwrap(), 10_000);
     }
 }

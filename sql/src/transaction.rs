@@ -1,8 +1,9 @@
 //! Statements that commit together or not at all.
 
-use crate::{Dialect, Error, Query, Result, Row, Rows, connection::Connection, rows};
+use crate::{Dialect, Error, Query, Result, Row, Rows, connection::Connection, rows, sql};
 
-/// An open transaction. Dropping it rolls back, and after an error nothing else may be done with it.
+/// An open transaction. Dropping it rolls back, and stops a statement that only reads. After an error nothing else may be
+/// done with it.
 pub struct Tx {
     connection: Connection,
     pub(crate) epilogue: Option<Box<Epilogue>>,
@@ -47,15 +48,11 @@ impl Tx {
 
     /// Runs `text`, which has `{rows}` and no parameters, over all rows. Returns the rows that it answers, if any.
     pub async fn with_rows(&mut self, text: &str, rows: Rows) -> Result<Vec<Row>> {
-        let mut answered = Vec::new();
         let queries = match self.epilogue.is_some() && text.contains("ON CONFLICT") {
             true => rows.for_sharded_upsert(text),
             false => rows.into_queries(text, self.dialect()),
         };
-        for query in queries {
-            answered.append(&mut self.fetch(query).await?);
-        }
-        Ok(answered)
+        Ok(self.connection.run_all(queries).await?.rows)
     }
 
     /// Runs statements that have no parameters.
@@ -65,13 +62,14 @@ impl Tx {
 
     /// Like [`Tx::with_rows`] for each insert and then [`Tx::commit`], in fewer calls. None may rely on another's rows.
     pub async fn commit_with(mut self, inserts: Vec<(&str, Rows)>) -> Result<()> {
-        let mut queries = rows::join(inserts, self.dialect());
-        if self.dialect() == Dialect::Sqlite && queries.len() == 1 {
-            self.connection.run(queries.remove(0).and("; COMMIT", [])).await?;
+        if self.dialect() == Dialect::Sqlite {
+            let inserts =
+                inserts.into_iter().flat_map(|(text, rows)| rows.into_queries(text, Dialect::Sqlite));
+            self.connection.run_all(inserts.chain([sql("COMMIT")]).collect()).await?;
             self.connection.in_transaction = false;
             return Ok(());
         }
-        for query in queries {
+        if let Some(query) = rows::join_for_postgres(inserts) {
             self.connection.run(query).await?;
         }
         self.commit().await

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Row, sqlite::SqliteConnectOptions};
+use rusqlite::{Batch, Connection, OpenFlags, fallible_iterator::FallibleIterator, types::ValueRef};
 use tempfile::TempDir;
 
 use crate::{ADMIN_TOKEN, Linkstone, PATIENCE, Postgres, Redis, Server, scratch_dir};
@@ -134,17 +134,26 @@ impl Deployment {
     }
 }
 
-fn sqlite(file: &Path, statements: &str) -> sqlx::Result<String> {
-    let rows = tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
-        let mut connection =
-            SqliteConnectOptions::new().filename(file).busy_timeout(PATIENCE).connect().await?;
-        let rows = sqlx::raw_sql(AssertSqlSafe(statements)).fetch_all(&mut connection).await;
-        connection.close().await?;
-        rows
-    })?;
-    let lines = rows.iter().map(|row| {
-        let cells = (0..row.len()).map(|n| row.get_unchecked::<Option<Vec<u8>>, _>(n).unwrap_or_default());
-        cells.map(|cell| String::from_utf8_lossy(&cell).into_owned()).collect::<Vec<_>>().join("|")
-    });
-    Ok(lines.collect::<Vec<_>>().join("\n"))
+fn sqlite(file: &Path, statements: &str) -> rusqlite::Result<String> {
+    let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(PATIENCE)?;
+    let mut lines = Vec::new();
+    let mut statements = Batch::new(&connection, statements);
+    while let Some(mut statement) = statements.next()? {
+        let columns = statement.column_count();
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()? {
+            lines.push(Vec::from_iter((0..columns).map(|n| as_text(row.get_ref_unwrap(n)))).join("|"));
+        }
+    }
+    Ok(lines.join("\n"))
+}
+
+fn as_text(value: ValueRef) -> String {
+    match value {
+        ValueRef::Null => String::new(),
+        ValueRef::Integer(number) => number.to_string(),
+        ValueRef::Real(number) => format!("{number:?}"),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+    }
 }

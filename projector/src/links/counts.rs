@@ -2,7 +2,7 @@
 
 use linkstone_domain::{Host, Tags, Time};
 use linkstone_event_store::Position;
-use linkstone_sql::{CancellableRead, Query, sql};
+use linkstone_sql::{Query, Tx, sql};
 
 use super::{
     filter::{Filter, Selection},
@@ -73,7 +73,7 @@ impl Links {
             return Ok(tallied.links);
         }
         let filter = &self.with_folded_tag(filter).await?;
-        let mut read = self.cancellable_read().await?;
+        let mut read = self.snapshot().await?;
         let mut count = 0;
         for selection in &Selection::all_for(filter, external_id) {
             count += match &filter.text {
@@ -83,7 +83,7 @@ impl Links {
                 None => count_one_by_one(&mut read, selection, through, now).await?,
             };
         }
-        read.finish().await?;
+        read.commit().await?;
         Ok(count)
     }
 
@@ -109,7 +109,7 @@ impl Links {
 }
 
 async fn count_one_by_one(
-    read: &mut CancellableRead,
+    read: &mut Tx,
     selection: &Selection<'_>,
     through: Position,
     now: Time,
@@ -127,7 +127,7 @@ async fn count_one_by_one(
 }
 
 /// One that has at most a few times as many entries as the narrowest.
-async fn narrowest<'a>(read: &mut CancellableRead, routes: &[IndexChoice<'a>]) -> Result<IndexChoice<'a>> {
+async fn narrowest<'a>(read: &mut Tx, routes: &[IndexChoice<'a>]) -> Result<IndexChoice<'a>> {
     if routes.len() < 2 {
         return Ok(routes.first().copied().unwrap_or(IndexChoice::All));
     }

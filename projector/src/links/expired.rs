@@ -18,7 +18,7 @@ impl Links {
         after: Position,
         limit: usize,
     ) -> Result<(Vec<LinkKey>, Option<Position>)> {
-        let mut read = self.cancellable_read().await?;
+        let mut read = self.snapshot().await?;
         let route = IndexChoice::Owner(owner);
         let dialect = read.dialect();
         let order = route.order_by(&["seq"], "ASC");
@@ -34,7 +34,7 @@ impl Links {
             .and("AND expires_at + 0 <= ? AND disabled < 2 AND destination <> ''", [time.into()])
             .and(&format!("{order} LIMIT ?"), [limit.into()]);
         let rows = read.fetch(select).await?;
-        read.finish().await?;
+        read.commit().await?;
 
         let mut keys = Vec::new();
         for row in &rows {

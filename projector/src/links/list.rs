@@ -6,7 +6,7 @@
 
 use linkstone_domain::{Time, search};
 use linkstone_event_store::Position;
-use linkstone_sql::{CancellableRead, Dialect, Query, Row};
+use linkstone_sql::{Dialect, Query, Row, Tx};
 
 use super::{
     filter::{Filter, Selection},
@@ -68,7 +68,7 @@ impl Links {
         now: Time,
     ) -> Result<LinkPage> {
         let filter = &self.with_folded_tag(filter).await?;
-        let (mut read, mut rows) = (self.cancellable_read().await?, Vec::new());
+        let (mut read, mut rows) = (self.snapshot().await?, Vec::new());
         for selection in &Selection::all_for(filter, external_id) {
             rows.push(match (&filter.text, selection.select_by_keys()) {
                 (Some(text), _) => {
@@ -91,7 +91,7 @@ impl Links {
                 (None, None) => walk(&mut read, selection, after, limit + 1, now).await?,
             });
         }
-        read.finish().await?;
+        read.commit().await?;
         LinkPage::of(rows, limit, |row| {
             std::cmp::Reverse((filter.text.is_none().then_some(row.link.created_at), row.seq))
         })
@@ -108,7 +108,7 @@ impl Links {
         now: Time,
     ) -> Result<LinkPage> {
         let filter = &self.with_folded_tag(filter).await?;
-        let (mut read, mut links) = (self.cancellable_read().await?, Vec::new());
+        let (mut read, mut links) = (self.snapshot().await?, Vec::new());
         for selection in &Selection::all_for(filter, external_id) {
             let (select, order_by) = matching(selection, read.dialect(), now);
             // Beside keys, the sum keeps the planner on their index.
@@ -117,7 +117,7 @@ impl Links {
                 select.and(&format!("AND {seq} > ? {order_by} LIMIT ?"), [after.into(), (limit + 1).into()]);
             links.push(read.fetch(page.up_to(PAGE_BYTES)).await?);
         }
-        read.finish().await?;
+        read.commit().await?;
         LinkPage::of(links, limit, |row| row.seq)
     }
 }
@@ -139,7 +139,7 @@ fn matching(selection: &Selection, dialect: Dialect, now: Time) -> (Query, Strin
 }
 
 async fn walk(
-    read: &mut CancellableRead,
+    read: &mut Tx,
     selection: &Selection<'_>,
     mut after: Option<Cursor>,
     limit: usize,
@@ -165,7 +165,7 @@ async fn walk(
 
 /// The route that gets furthest with `window` entries, and the last of them unless the list ends before.
 pub(super) async fn sparsest<'a>(
-    read: &mut CancellableRead,
+    read: &mut Tx,
     routes: &[IndexChoice<'a>],
     after: Option<Cursor>,
     window: usize,

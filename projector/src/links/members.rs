@@ -47,8 +47,7 @@ impl Membership {
 impl Links {
     pub async fn members(&self, of: &Membership, after: Option<Cursor>) -> Result<Members> {
         let filter = self.with_folded_tag(&of.filter()).await?;
-        let (mut read, selection) =
-            (self.cancellable_read().await?, Selection::all_for(&filter, None).remove(0));
+        let (mut read, selection) = (self.snapshot().await?, Selection::all_for(&filter, None).remove(0));
         let dialect = read.dialect();
         let id = dialect.pick("hex(id)", "CAST(id AS TEXT)");
         let member = format!(
@@ -73,7 +72,7 @@ impl Links {
                 break;
             }
         }
-        read.finish().await?;
+        read.commit().await?;
         Ok(members)
     }
 }

@@ -5,7 +5,7 @@
 
 use linkstone_domain::{Host, LinkKey, Offender};
 use linkstone_event_store::Position;
-use linkstone_sql::{CancellableRead, Query, Row, sql};
+use linkstone_sql::{Query, Row, Tx, sql};
 
 use super::{
     route::IndexChoice,
@@ -46,7 +46,7 @@ impl Links {
         after: Position,
         limit: usize,
     ) -> Result<(Vec<OffendingLink>, Option<Position>)> {
-        let mut read = self.cancellable_read().await?;
+        let mut read = self.snapshot().await?;
         let (route, Stretch { select, end }) = match offender {
             Offender::Owner(owner) => (IndexChoice::Owner(owner), of_owner(&mut read, owner, after).await?),
             Offender::Host(host) => (IndexChoice::All, of_host(&mut read, host, after).await?),
@@ -54,7 +54,7 @@ impl Links {
         let rest =
             format!("AND disabled < 2 AND expiry_recorded = 0 {} LIMIT ?", route.order_by(&["seq"], "ASC"));
         let rows = read.fetch(select.and(&rest, [limit.into()])).await?;
-        read.finish().await?;
+        read.commit().await?;
 
         let next = rows.get(limit - 1).map(|last| last.count("seq")).transpose()?.or(end);
         let link = |row: &Row| {
@@ -65,7 +65,7 @@ impl Links {
     }
 }
 
-async fn of_owner(read: &mut CancellableRead, owner: &str, after: Position) -> Result<Stretch> {
+async fn of_owner(read: &mut Tx, owner: &str, after: Position) -> Result<Stretch> {
     let route = IndexChoice::Owner(owner);
     let end = end_of_stretch(read, route, after).await?;
     let bounds = [after.into(), end.unwrap_or(Position::MAX).into()];
@@ -73,7 +73,7 @@ async fn of_owner(read: &mut CancellableRead, owner: &str, after: Position) -> R
     Ok(Stretch { select, end })
 }
 
-async fn of_host(read: &mut CancellableRead, host: &Host, after: Position) -> Result<Stretch> {
+async fn of_host(read: &mut Tx, host: &Host, after: Position) -> Result<Stretch> {
     let select = |stretch| sql(format!("SELECT {COLUMNS} FROM links WHERE {stretch}")).unprepared();
     if let Some((candidates, end)) = ask_search_index(read, host, after).await? {
         let stretch = "seq IN ($1)";
@@ -86,11 +86,7 @@ async fn of_host(read: &mut CancellableRead, host: &Host, after: Position) -> Re
     Ok(Stretch { select, end })
 }
 
-async fn end_of_stretch(
-    read: &mut CancellableRead,
-    route: IndexChoice<'_>,
-    after: Position,
-) -> Result<Option<Position>> {
+async fn end_of_stretch(read: &mut Tx, route: IndexChoice<'_>, after: Position) -> Result<Option<Position>> {
     let last = format!("AND seq > ? {} LIMIT 1 OFFSET ?", route.order_by(&["seq"], "ASC"));
     let last = route.select_entries("seq", read.dialect()).and(&last, [after.into(), STRETCH_ROWS.into()]);
     Ok(read.fetch(last).await?.first().map(|row| row.count("seq")).transpose()?)
@@ -98,7 +94,7 @@ async fn end_of_stretch(
 
 /// The next links whose text may have the host, and the `seq` up to which no other has. `None` if the index is no help.
 async fn ask_search_index(
-    read: &mut CancellableRead,
+    read: &mut Tx,
     host: &Host,
     after: Position,
 ) -> Result<Option<(Vec<Position>, Position)>> {

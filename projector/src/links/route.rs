@@ -3,7 +3,7 @@
 //! The choice is made here and not by the planner. SQLite has no statistics, and PostgreSQL's assume that columns are
 //! independent, so either may read every owner's links to find one owner's few.
 
-use linkstone_sql::{CancellableRead, Dialect, Query, sql};
+use linkstone_sql::{Dialect, Query, Tx, sql};
 
 use crate::Result;
 
@@ -46,7 +46,7 @@ impl<'a> IndexChoice<'a> {
         }
     }
 
-    pub async fn has_at_most(self, read: &mut CancellableRead, entries: usize) -> Result<bool> {
+    pub async fn has_at_most(self, read: &mut Tx, entries: usize) -> Result<bool> {
         let beyond = format!("{} LIMIT 1 OFFSET ?", self.order_by(&["created_at", "seq"], "DESC"));
         Ok(read
             .fetch(self.select_entries("seq", read.dialect()).and(&beyond, [entries.into()]))

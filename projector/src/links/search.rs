@@ -5,7 +5,7 @@
 
 use linkstone_domain::{Time, search};
 use linkstone_event_store::Position;
-use linkstone_sql::{CancellableRead, Dialect, Query, Row, sql};
+use linkstone_sql::{Dialect, Query, Row, Tx, sql};
 
 use super::{
     filter::Selection,
@@ -41,7 +41,7 @@ pub(super) struct Found {
 
 /// The matching links with a `seq` below `before`, highest first.
 pub(super) async fn find(
-    read: &mut CancellableRead,
+    read: &mut Tx,
     text: &str,
     selection: &Selection<'_>,
     before: Position,
@@ -61,7 +61,7 @@ pub(super) async fn find(
 
 /// A search under way, from newer links to older ones.
 struct Search<'a> {
-    read: &'a mut CancellableRead,
+    read: &'a mut Tx,
     words: Vec<String>,
     selection: &'a Selection<'a>,
     now: Time,

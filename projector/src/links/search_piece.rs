@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use linkstone_event_store::Position;
-use linkstone_sql::{CancellableRead, Row, Rows, Tx, row, sql};
+use linkstone_sql::{Row, Rows, Tx, row, sql};
 use roaring::RoaringTreemap;
 
 use super::search_terms::{self, HASHES, Term};
@@ -136,17 +136,13 @@ impl Candidates {
 }
 
 /// The last `seq` that the pieces cover. While it is 0, their tables may not exist.
-pub(super) async fn searchable_through(read: &mut CancellableRead) -> Result<Position> {
+pub(super) async fn searchable_through(read: &mut Tx) -> Result<Position> {
     let rows = read.fetch(sql("SELECT searchable_through FROM links_checkpoint")).await?;
     Ok(rows.first().map_or(Ok(0), |row| row.count(0))?)
 }
 
 /// For each of the pieces in turn, the links that may have all these terms.
-pub(super) async fn candidates(
-    read: &mut CancellableRead,
-    pieces: &[Piece],
-    terms: &[Term],
-) -> Result<Vec<Candidates>> {
+pub(super) async fn candidates(read: &mut Tx, pieces: &[Piece], terms: &[Term]) -> Result<Vec<Candidates>> {
     let mut found = Vec::new();
     for alike in pieces.chunk_by(|a, b| a.buckets == b.buckets) {
         let buckets = BTreeSet::from_iter(terms.iter().map(|term| u64::from(term.bucket(alike[0].buckets))));

@@ -10,7 +10,6 @@ use linkstone_tests::{
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
-use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
 /// The visits to `visited` in the whole run.
 const VISITS: u64 = 4;
@@ -121,12 +120,10 @@ fn work(deployment: &Deployment, server: &Server) -> Vec<(Response, Promise)> {
 
 /// A lock writes nothing, so the recording misses nothing.
 fn while_click_log_is_locked(deployment: &Deployment, work: impl FnOnce()) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    let options = SqliteConnectOptions::new().filename(deployment.data_dir().join("clicks.db"));
-    let mut connection = runtime.block_on(options.busy_timeout(linkstone_tests::PATIENCE).connect()).unwrap();
-    runtime.block_on(sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut connection)).unwrap();
+    let connection = rusqlite::Connection::open(deployment.data_dir().join("clicks.db")).unwrap();
+    connection.busy_timeout(linkstone_tests::PATIENCE).unwrap();
+    connection.execute_batch("BEGIN IMMEDIATE").unwrap();
     work();
-    runtime.block_on(connection.close()).unwrap();
 }
 
 impl Promise {
