@@ -179,23 +179,21 @@ impl LinkLog {
         if claims.is_empty() {
             return Ok(());
         }
+        // Two owners may have sent the same key. The links' ids tell their records apart.
+        let delete = |records: &str| {
+            sql(format!("DELETE FROM {records} WHERE owner IN ($1) AND key IN ($2) AND link_id IN ($3)"))
+                .bind_list(BTreeSet::from_iter(claims.iter().map(|(_, claim)| claim.owner.as_str())))
+                .bind_list(claims.iter().map(|(old_key, _)| old_key.as_str()))
+                .bind_list(claims.iter().map(|(_, claim)| claim.link_id))
+        };
         let is_sharded = IDEMPOTENCY_RECORDS.is_sharded(&self.db);
         let records = IDEMPOTENCY_RECORDS.name(is_sharded);
         let mut tx = self.db.begin().await?;
         if is_sharded {
             tx.write_to(IDEMPOTENCY_RECORDS.group).await?;
+            tx.execute(delete(IDEMPOTENCY_RECORDS.sharded)).await?;
         }
-        for (old_key, claim) in claims {
-            let delete = |records: &str| {
-                sql(format!("DELETE FROM {records} WHERE owner = $1 AND key = $2"))
-                    .bind(&*claim.owner)
-                    .bind(&**old_key)
-            };
-            if is_sharded {
-                tx.execute(delete(IDEMPOTENCY_RECORDS.sharded)).await?;
-            }
-            tx.execute(delete(records)).await?;
-        }
+        tx.execute(delete(records)).await?;
         let insert = format!("INSERT INTO {records} ({COLUMNS}) {{rows}} ON CONFLICT DO NOTHING");
         tx.with_rows(&insert, claims.iter().map(|(_, claim)| claim.row()).collect()).await?;
         Ok(tx.commit().await?)

@@ -13,7 +13,7 @@ use super::{
     event::{key_of, stream_of},
 };
 use crate::{
-    Clock, Result,
+    Clock, Error, Result,
     backup::BackupState,
     shards::{EVENTS, Log, Mover},
 };
@@ -64,6 +64,7 @@ impl LinkLog {
         let shipped = backup.map_or(Position::MAX, |backup| backup.mark.position);
         let mut erased = Vec::new();
         let mut bytes = 0;
+        let mut damage = None;
         for requests in requests.chunks(SCRUBBED_AT_ONCE) {
             let mut keyed = Vec::new();
             for row in requests {
@@ -72,8 +73,15 @@ impl LinkLog {
             let mut histories = self.histories(Vec::from_iter(keyed.iter().map(|(key, _)| key))).await?;
             let mut unscrubbed = Vec::new();
             for (key, row) in keyed {
-                let history = histories.take(&key).await?;
-                if !history.link()?.is_some_and(|link| link.is_erased()) {
+                let read = histories.take(&key).await.and_then(|history| Ok((history.link()?, history)));
+                let (link, history) = match read {
+                    Err(error @ Error::BadEvent { .. }) => {
+                        damage = Some(error);
+                        continue;
+                    }
+                    read => read?,
+                };
+                if !link.is_some_and(|link| link.is_erased()) {
                     if row.get::<i64>("age")? > REQUEST_LASTS.as_millis() as i64 {
                         let forget = sql("DELETE FROM erasures WHERE stream = $1 AND progress = 0");
                         self.db.execute(forget.bind(stream_of(&key))).await?;
@@ -99,7 +107,11 @@ impl LinkLog {
                 break;
             }
         }
-        Ok(erased)
+        // A damaged link holds up no other. Its request stays, and is reported once the others are finished.
+        match damage {
+            Some(error) if erased.is_empty() => Err(error),
+            _ => Ok(erased),
+        }
     }
 
     /// How many erased links have had their events scrubbed. While it stays the same, no stored event changes.

@@ -19,8 +19,8 @@ const STEPS_BETWEEN_CHECKS: i32 = 1000;
 
 type Job = Box<dyn FnOnce(&Connection) + Send>;
 
-/// Dropping it closes the connection, which rolls its transaction back. A statement that is running stops if it is a
-/// reader's, and finishes if it is a writer's.
+/// Dropping it closes the connection, which rolls back a transaction that is still open. A reader's job stops at once. A
+/// writer's runs to its end, and may commit.
 pub(super) struct Worker {
     /// A caller waits for its job or drops the worker, so this holds one job at most.
     jobs: mpsc::Sender<Job>,

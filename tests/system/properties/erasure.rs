@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::assert_as_unknown;
 
-on_both_deployments!(no_store_keeps_what_the_owner_wrote);
+on_both_deployments!(no_store_keeps_what_the_owner_wrote, many_links_are_scrubbed_together_and_no_others);
 
 /// Every text of the link has it.
 const SECRET: &str = "qzjxkv";
@@ -106,6 +106,60 @@ fn no_store_keeps_what_the_owner_wrote(deployment: &Deployment) {
     );
     assert_eq!(server.admin.create_under_key(KEY, body).expect(200).json()["state"], "erased");
     assert_all_works(deployment, &[], &server, &link);
+}
+
+fn many_links_are_scrubbed_together_and_no_others(deployment: &Deployment) {
+    /// More than one transaction takes.
+    const IMPORTED: usize = 520;
+    let server = deployment.serve(&[]);
+    let token = deployment.token("ada", "write");
+    let ada = server.visitor.with_token(&token);
+    let rows: String = (0..IMPORTED).map(|n| format!("n{n},https://example.com/{SECRET}\n")).collect();
+    crate::transfer::import(&server.admin, "", format!("alias,destination\n{rows}"));
+    let body = json!({"destination": format!("https://example.com/{SECRET}")});
+    for api in [&server.admin, &ada] {
+        api.create_under_key("erased", body.clone()).expect(201);
+    }
+    eventually_eq(|| server.admin.list("limit=1000").len(), IMPORTED + 2);
+    let page = server.admin.get("/v1/links?limit=1000").json();
+    let ids = Vec::from_iter(page["links"].as_array().unwrap().iter().map(|link| &link["id"]));
+    let kept = json!({"destination": "https://example.com/kept"});
+    ada.create_under_key("kept", kept.clone()).expect(201);
+    server.terminate();
+    // Without a projector the erasures pile up.
+    let server = deployment.serve(&["--roles", "command"]);
+    server.admin.post("/v1/links/bulk", json!({"action": "erase", "ids": ids})).expect(200);
+    server.terminate();
+
+    let server = deployment.serve(&[]);
+    let finished = "SELECT count(*) FROM erasures WHERE progress = 2";
+    eventually_eq(|| deployment.sql("links.db", finished), ids.len().to_string());
+    assert!(!stored_text(deployment).contains(SECRET));
+    let ada = server.visitor.with_token(&token);
+    for api in [&server.admin, &ada] {
+        assert_eq!(api.create_under_key("erased", body.clone()).expect(200).json()["state"], "erased");
+    }
+    assert_eq!(ada.create_under_key("kept", kept).expect(200).json()["state"], "active");
+    ada.create_under_key("kept", body).expect_problem(422, "idempotency_key_reused");
+}
+
+#[test]
+fn a_damaged_link_keeps_no_other_from_being_scrubbed() {
+    let deployment = Deployment::embedded();
+    let server = deployment.serve(&["--roles", "command"]);
+    for alias in ["before", "damaged", "after"] {
+        server.admin.enforce(&server.admin.link(alias), "erase");
+    }
+    server.terminate();
+    deployment.sql(
+        "links.db",
+        "INSERT INTO events SELECT (SELECT max(position) + 1 FROM events), randomblob(16), stream, 3, 'unheard_of', 1,
+                                   at, actor, NULL, '{}', 1 FROM events WHERE stream = 'link-/damaged' AND version = 1",
+    );
+
+    let _server = deployment.serve(&[]);
+    let unscrubbed = "SELECT stream FROM erasures WHERE progress = 0";
+    eventually_eq(|| deployment.sql("links.db", unscrubbed), "link-/damaged");
 }
 
 #[cfg(feature = "eventstore")]
