@@ -98,7 +98,7 @@ fn import_and_rebuild(options: &Options, binaries: [&Path; 2]) {
         }
     }
     for (name, rates) in [("Import, rows/s", imports), ("Rebuild, events/s", rebuilds)] {
-        let [other, own] = rates.map(|rates| median(rates.into_iter()));
+        let [other, own] = rates.map(median);
         println!("| {name} | {other:.0} | {own:.0} | {:.3} |", own / other);
     }
 }
