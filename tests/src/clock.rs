@@ -1,17 +1,19 @@
-//! Wrong clocks for chosen processes, through libfaketime.
+//! Wrong clocks for chosen processes, through the library in `clock.c`.
 
 use std::{
-    env::consts::ARCH,
     fs,
-    path::{Path, PathBuf},
+    os::unix::fs::symlink,
+    path::PathBuf,
     process::Command,
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use chrono::TimeDelta;
 use tempfile::TempDir;
 
-use crate::{process::give_to_unprivileged, scratch_dir};
+use crate::{process::give_to_unprivileged, program, run, scratch_dir};
+
+static LIBRARY: LazyLock<Vec<u8>> = LazyLock::new(compile_library);
 
 /// A wall clock that runs at an offset from the true one. The monotonic clock stays true, as it does when someone sets
 /// a machine's time. Clones are the same clock.
@@ -25,27 +27,27 @@ impl FakeClock {
     pub fn new() -> Self {
         let clock = Self { dir: Arc::new(scratch_dir()) };
         give_to_unprivileged(clock.dir.path());
+        fs::write(clock.library(), &*LIBRARY).unwrap();
+        give_to_unprivileged(&clock.library());
         clock.set_offset(TimeDelta::zero());
         clock
     }
 
     /// Every process on this clock sees the jump at its next reading.
     pub fn set_offset(&self, offset: TimeDelta) {
-        // The rename keeps a process from reading half a file.
+        // With a rename there is no moment without an offset.
         let next = self.dir.path().join("next");
-        fs::write(&next, format!("{:+.3}\n", offset.as_seconds_f64())).unwrap();
-        give_to_unprivileged(&next);
+        symlink(offset.num_milliseconds().to_string(), &next).unwrap();
         fs::rename(next, self.file()).unwrap();
     }
 
     /// Puts the command on this clock, which must outlive its process.
     pub(crate) fn apply_to(&self, command: &mut Command) {
-        command.env("LD_PRELOAD", library()).env("FAKETIME_TIMESTAMP_FILE", self.file());
-        command.envs(
-            ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"].map(|name| (name, "1")),
-        );
-        // With this workaround on, a timed wait on the monotonic clock returns at once.
-        command.env("FAKETIME_FORCE_MONOTONIC_FIX", "0");
+        command.env("LD_PRELOAD", self.library()).env("LINKSTONE_TEST_CLOCK", self.file());
+    }
+
+    fn library(&self) -> PathBuf {
+        self.dir.path().join("clock.so")
     }
 
     fn file(&self) -> PathBuf {
@@ -59,12 +61,9 @@ impl Default for FakeClock {
     }
 }
 
-/// The loader only warns about a missing library, and the test would then run on the true clock.
-fn library() -> String {
-    let path = format!("/usr/lib/{ARCH}-linux-gnu/faketime/libfaketimeMT.so.1");
-    assert!(
-        Path::new(&path).exists(),
-        "libfaketime is not installed; scripts/test installs what the tests need"
-    );
-    path
+fn compile_library() -> Vec<u8> {
+    let dir = scratch_dir();
+    fs::write(dir.path().join("clock.c"), include_str!("clock.c")).unwrap();
+    run(program("cc").args(["-shared", "-fPIC", "-O2", "-o", "clock.so", "clock.c"]).current_dir(&dir));
+    fs::read(dir.path().join("clock.so")).unwrap()
 }

@@ -76,7 +76,7 @@ impl Linkstone {
         let libraries = program("ldd").arg(binary()).output().expect("ldd runs").stdout;
         assert!(
             String::from_utf8_lossy(&libraries).contains("libc.so"),
-            "libfaketime cannot move the clock of a static binary; use one from `cargo build`"
+            "no library can move the clock of a static binary; use one from `cargo build`"
         );
         clock.apply_to(&mut self.command);
         self

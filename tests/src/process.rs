@@ -53,12 +53,6 @@ impl Process {
         self.signal(self.halt);
         self.resume();
         self.child.lock().wait().expect("the child can be waited for");
-        if self.command.get_envs().any(|(name, _)| name == "FAKETIME_TIMESTAMP_FILE") {
-            // libfaketime removes these only when a process ends by itself.
-            for file in ["faketime_shm", "sem.faketime_sem"] {
-                fs::remove_file(format!("/dev/shm/{file}_{}", self.id())).ok();
-            }
-        }
     }
 
     /// Sends SIGTERM and waits for the end.

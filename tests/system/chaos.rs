@@ -5,13 +5,13 @@ use std::time::Duration;
 use linkstone_tests::chaos::{Losses, Mode, Run, check};
 
 #[test]
-#[ignore = "needs Pebble and libfaketime"]
+#[ignore = "needs Pebble and a C compiler"]
 fn embedded() {
     keeps_its_promises(Run { seed: 1, duration: Duration::from_secs(15), mode: Mode::Embedded, pace: 1 });
 }
 
 #[test]
-#[ignore = "needs PostgreSQL, Redis, Pebble and libfaketime"]
+#[ignore = "needs PostgreSQL, Redis, Pebble and a C compiler"]
 fn cluster() {
     keeps_its_promises(Run { seed: 2, duration: Duration::from_secs(20), mode: Mode::Cluster, pace: 1 });
 }

@@ -25,7 +25,7 @@ fn await_sweeper(api: &Client, soon: &Link) {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn a_jump_of_the_primarys_clock_ends_no_link_and_voids_no_disable() {
     let clock = FakeClock::new();
     let deployment = Deployment::on(Some(Postgres::start_with_clock(&clock)), None);
@@ -54,7 +54,7 @@ fn a_jump_of_the_primarys_clock_ends_no_link_and_voids_no_disable() {
 }
 
 #[test]
-#[ignore = "needs libfaketime"]
+#[ignore = "needs a C compiler"]
 fn a_server_that_starts_a_year_ahead_ends_no_link_and_forgets_no_key() {
     let (deployment, clock) = (Deployment::embedded(), FakeClock::new());
     let mut server = deployment.linkstone(&["serve"]).with_clock(&clock).start();
@@ -76,7 +76,7 @@ fn a_server_that_starts_a_year_ahead_ends_no_link_and_forgets_no_key() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn a_recorded_expiry_reaches_a_node_whose_clock_has_not_come_so_far() {
     let clock = FakeClock::new();
     let deployment = Deployment::on(Some(Postgres::start_with_clock(&clock)), None);
@@ -97,7 +97,7 @@ fn a_recorded_expiry_reaches_a_node_whose_clock_has_not_come_so_far() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn a_cut_off_node_is_waited_for_whatever_the_primarys_clock_does() {
     let clock = FakeClock::new();
     let deployment = Deployment::on(Some(Postgres::start_with_clock(&clock)), None);
@@ -121,7 +121,7 @@ fn a_cut_off_node_is_waited_for_whatever_the_primarys_clock_does() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn a_node_with_a_wrong_clock_goes_by_the_primarys() {
     let deployment = Deployment::on(Some(Postgres::start()), None);
     let api = deployment.serve(&["--roles", "command,projector,analytics"]);

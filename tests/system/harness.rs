@@ -46,7 +46,7 @@ fn redis_restarts_from_its_snapshot() {
 }
 
 #[test]
-#[ignore = "needs libfaketime"]
+#[ignore = "needs a C compiler"]
 fn a_fake_clock_jumps_under_a_running_linkstone() {
     let (deployment, clock) = (Deployment::embedded(), FakeClock::new());
     let server = deployment.linkstone(&["serve"]).with_clock(&clock).start();
@@ -60,7 +60,7 @@ fn a_fake_clock_jumps_under_a_running_linkstone() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn a_fake_clock_jumps_under_a_running_postgres() {
     let clock = FakeClock::new();
     let postgres = Postgres::start_with_clock(&clock);

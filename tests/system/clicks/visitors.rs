@@ -105,7 +105,7 @@ fn a_click_keeps_its_system_browser_source_and_route(deployment: &Deployment) {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn two_nodes_give_a_visitor_one_hash_also_after_a_crash_of_the_database() {
     let (clock, _) = clock_at_hour(12);
     let mut deployment = Deployment::on(Some(Postgres::start_with_clock(&clock)), None);
@@ -128,7 +128,7 @@ fn two_nodes_give_a_visitor_one_hash_also_after_a_crash_of_the_database() {
 }
 
 #[test]
-#[ignore = "needs libfaketime"]
+#[ignore = "needs a C compiler"]
 fn a_key_outlasts_a_restart_and_is_destroyed_at_midnight_without_a_visit() {
     let (clock, noon) = clock_at_hour(12);
     let deployment = Deployment::embedded();
@@ -151,7 +151,7 @@ fn a_key_outlasts_a_restart_and_is_destroyed_at_midnight_without_a_visit() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn postgresql_destroys_a_key_that_was_left_when_counting_was_turned_off() {
     let (clock, noon) = clock_at_hour(12);
     let deployment = Deployment::on(Some(Postgres::start_with_clock(&clock)), None);

@@ -35,7 +35,7 @@ fn assert_freshness_is_true(server: &Server, link: &Link) {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn a_projector_that_is_a_year_off_prunes_nothing_and_is_replaced_when_it_dies() {
     for offset in [YEAR, -YEAR] {
         let (deployment, clock) = (Deployment::on(Some(Postgres::start()), None), FakeClock::new());
@@ -54,7 +54,7 @@ fn a_projector_that_is_a_year_off_prunes_nothing_and_is_replaced_when_it_dies() 
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn counting_goes_on_through_jumps_of_the_primarys_clock() {
     let clock = FakeClock::new();
     let deployment = Deployment::on(Some(Postgres::start_with_clock(&clock)), None);
@@ -77,7 +77,7 @@ fn counting_goes_on_through_jumps_of_the_primarys_clock() {
 }
 
 #[test]
-#[ignore = "needs libfaketime"]
+#[ignore = "needs a C compiler"]
 fn an_embedded_server_that_restarts_on_a_fast_clock_prunes_nothing() {
     let (deployment, clock) = (Deployment::embedded(), FakeClock::new());
     let start = || deployment.linkstone(&["serve"]).with_clock(&clock).start();

@@ -116,7 +116,7 @@ fn it_still_has_each_domains_brand_and_files() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and libfaketime"]
+#[ignore = "needs PostgreSQL and a C compiler"]
 fn it_serves_from_the_replica_by_the_primarys_time_and_domains() {
     let (deployment, clock) = (Deployment::on(Some(Postgres::start()), None), FakeClock::new());
     let api = deployment.serve(&["--roles", "command,projector"]);
@@ -143,7 +143,7 @@ fn it_serves_from_the_replica_by_the_primarys_time_and_domains() {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL, Redis and libfaketime"]
+#[ignore = "needs PostgreSQL, Redis and a C compiler"]
 fn a_clock_that_is_set_back_does_not_lengthen_the_lease() {
     let clock = FakeClock::new();
     let mut region = Region::start(|node| node.args(&["--max-stale", "6s"]).with_clock(&clock));

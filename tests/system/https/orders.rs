@@ -165,7 +165,7 @@ fn a_dead_nodes_lock_lapses() {
 }
 
 #[test]
-#[ignore = "needs Pebble and libfaketime"]
+#[ignore = "needs Pebble and a C compiler"]
 fn a_clock_that_was_ahead_puts_off_no_order_and_no_renewal() {
     let pebble = Pebble::start_with(json!({"certificateValidityPeriod": 15}));
     pebble.point("s.example", HERE);
@@ -204,14 +204,16 @@ fn certificates_renew_under_traffic_and_no_visit_fails() {
     let mut kept = visitor.connect("s.example").unwrap();
     let mut seen = HashSet::new();
     let mut visits = 0;
-    eventually("the certificate has been renewed twice", || {
-        let mut connection = visitor.connect("s.example").unwrap();
-        seen.insert(connection.conn.peer_certificates().unwrap()[0].to_vec());
-        visit_over(&mut connection, "s.example", "promo").unwrap().expect_redirect(&link);
-        visit_over(&mut kept, "s.example", "promo").unwrap().expect_redirect(&link);
-        visits += 2;
-        seen.len() == 3
-    });
+    for certificates in [2, 3] {
+        eventually("the certificate has been renewed", || {
+            let mut connection = visitor.connect("s.example").unwrap();
+            seen.insert(connection.conn.peer_certificates().unwrap()[0].to_vec());
+            visit_over(&mut connection, "s.example", "promo").unwrap().expect_redirect(&link);
+            visit_over(&mut kept, "s.example", "promo").unwrap().expect_redirect(&link);
+            visits += 2;
+            seen.len() == certificates
+        });
+    }
     assert_eq!(pebble.issued(), 3);
     eventually_eq(|| server.admin.clicks(&link), visits);
 }
