@@ -11,7 +11,6 @@ mod expired;
 mod filter;
 mod layout;
 mod list;
-mod load;
 mod lookup;
 mod members;
 mod offending;
@@ -33,16 +32,16 @@ pub use destinations::Candidates;
 pub use due::Due;
 pub use filter::Filter;
 use linkstone_event_store::Epoch;
-use linkstone_sql::{Db, ShardGroup, ShardKey, Tx, sql};
+use linkstone_sql::{Db, Hold, ShardGroup, ShardKey, Tx, sql};
 pub use list::{Cursor, LinkPage};
-pub(crate) use load::Lanes;
 pub use lookup::Answers;
 pub use members::{Members, Membership};
 pub use offending::OffendingLink;
 pub use row::LinkRow;
+pub(crate) use row::Replacement;
 pub use stored::{StoredLink, Stretch};
 
-use self::{row::Replacement, tallies::Tallies};
+use self::tallies::Tallies;
 use crate::{Result, fold::Batch};
 
 /// Suffixes of the table names: the generation that is read, and the one that a rebuild fills.
@@ -95,10 +94,22 @@ impl Links {
         let mut tallies = Tallies::default();
         for rows in &batch.pages {
             search_index::update(&mut tx, rows.iter().filter(|row| row.seq <= searchable)).await?;
-            tallies.merge(Replacement::new(rows.iter()).write(&mut tx, LIVE).await?);
+            tallies.merge(Replacement::new(rows).write(&mut tx, LIVE).await?);
         }
         tallies.write(&mut tx, LIVE).await?;
         tx.commit().await?;
         Ok(true)
+    }
+
+    /// Adds rows to the generation that a rebuild is filling.
+    pub(crate) async fn load(&self, hold: &mut Hold, pages: Vec<Replacement>) -> Result<()> {
+        let mut tx = self.db.with_long_timeout().begin().await?;
+        tx.write_to(SHARDS).await?;
+        let mut tallies = Tallies::default();
+        for rows in pages {
+            tallies.merge(rows.write(&mut tx, NEXT).await?);
+        }
+        tallies.write(&mut tx, NEXT).await?;
+        tables::commit_if_held(tx, hold).await
     }
 }

@@ -6,7 +6,7 @@ use linkstone_event_store::{Epoch, Error as LogError, Mark, Position};
 use linkstone_sql::Hold;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Error, Projector, RedisModel, Result, fold::next_batch, links::Lanes};
+use crate::{Error, Projector, RedisModel, Result, fold::next_batch, links::Replacement};
 
 const BATCH_EVENTS: usize = 8192;
 const UPGRADE_RETRY_PAUSE: Duration = Duration::from_secs(60);
@@ -81,19 +81,18 @@ impl Projector {
     async fn replay(&self, hold: &mut Hold, after: Mark, progress: impl Fn(Position)) -> Result<(Mark, u64)> {
         let prepare = |after| {
             let log = self.store.log.clone();
-            let lane_count = self.links.lane_count();
             AbortOnDropHandle::new(tokio::spawn(async move {
                 let mut batch = next_batch(&log, after, BATCH_EVENTS).await?;
-                let lanes = Lanes::new(std::mem::take(&mut batch.pages), lane_count);
-                Ok::<_, Error>((lanes, batch))
+                let pages = batch.pages.drain(..).map(|rows| Replacement::new(&rows)).collect();
+                Ok::<_, Error>((pages, batch))
             }))
         };
         let (mut next, mut mark, mut events) = (Some(prepare(after)), after, 0);
         while let Some(preparing) = next {
-            let (lanes, batch) =
+            let (pages, batch) =
                 preparing.await.map_err(|ended| LogError::Unavailable(Arc::new(ended)))??;
             next = (!batch.reached_head).then(|| prepare(batch.through));
-            self.links.load(hold, lanes).await?;
+            self.links.load(hold, pages).await?;
             (mark, events) = (batch.through, events + batch.events as u64);
             progress(mark.position);
         }

@@ -49,8 +49,7 @@ pub struct LinkRow {
 }
 
 /// Rows in the form that the tables take. Making it needs no connection, so it can go on beside a write.
-#[derive(Default)]
-pub(super) struct Replacement {
+pub(crate) struct Replacement {
     /// The links that may have a row already.
     changed: Vec<Position>,
     links: Rows,
@@ -59,19 +58,15 @@ pub(super) struct Replacement {
 }
 
 impl Replacement {
-    pub(super) fn new<'a>(rows: impl Iterator<Item = &'a LinkRow>) -> Self {
-        let mut new = Self::default();
-        for link_row @ LinkRow { seq, link, .. } in rows {
-            if link.version > 1 {
-                new.changed.push(*seq);
-            }
-            new.links.push(encode(link_row));
-            for tag in index_entries(link) {
-                new.tags.push(row![*seq, tag, link.created_at]);
-            }
-            new.tallies.add_link(*seq, link);
+    pub(crate) fn new(rows: &[LinkRow]) -> Self {
+        let mut tags = Rows::default();
+        let mut tallies = Tallies::default();
+        for LinkRow { seq, link, .. } in rows {
+            index_entries(link).into_iter().for_each(|tag| tags.push(row![*seq, tag, link.created_at]));
+            tallies.add_link(*seq, link);
         }
-        new
+        let changed = rows.iter().filter(|row| row.link.version > 1).map(|row| row.seq).collect();
+        Self { changed, links: rows.iter().map(encode).collect(), tags, tallies }
     }
 
     /// Replaces whole rows in the tables with this suffix, and returns what that does to their tallies.

@@ -7,8 +7,8 @@ use linkstone_sql::{Dialect, Hold, LOCK_ATTEMPTS, LOCK_PAUSE, LOCK_TIMEOUT, Tx, 
 use super::{NEXT, SHARDS, layout, tallies};
 use crate::{Error, Links, Result};
 
-/// Beside a rebuild, a server needs connections for leases and lookups. So it writes on two only if it has this many.
-const CONNECTIONS_FOR_TWO_WRITERS: usize = 6;
+/// Beside a rebuild, a server needs connections for leases and lookups. So it builds two indexes at once only with this many.
+const CONNECTIONS_FOR_TWO_BUILDS: usize = 6;
 
 /// The tables of a generation. On Citus the first three are sharded, and the others stay beside the checkpoint.
 const TABLES: [&str; 5] = ["links", "link_tags", "link_search", "link_search_pieces", "link_tallies"];
@@ -58,24 +58,19 @@ impl Links {
         commit_if_held(tx, hold).await
     }
 
-    /// How many connections a rebuild writes on at the same time.
-    pub(super) fn rebuild_connections(&self) -> usize {
-        self.db
-            .dialect()
-            .pick(1, if self.db.read_connections() >= CONNECTIONS_FOR_TWO_WRITERS { 2 } else { 1 })
-    }
-
     /// A transaction for each index, so that in SQLite the live projector gets its turn in between.
     pub(crate) async fn index_next(&self, generation: u64) -> Result<()> {
         let db = &self.db.with_long_timeout();
+        let is_postgres = db.dialect() == Dialect::Postgres;
+        let at_once = if is_postgres && db.read_connections() >= CONNECTIONS_FOR_TWO_BUILDS { 2 } else { 1 };
         let build = |index| async move {
             let mut tx = db.begin().await?;
             create_index(&mut tx, generation, index).await?;
             Ok::<_, Error>(tx.commit().await?)
         };
         let builds = Vec::from_iter(FULL_INDEXES.map(build));
-        stream::iter(builds).buffer_unordered(self.rebuild_connections()).try_collect::<()>().await?;
-        if db.dialect() == Dialect::Postgres {
+        stream::iter(builds).buffer_unordered(at_once).try_collect::<()>().await?;
+        if is_postgres {
             db.execute(sql("ANALYZE links_next, link_tags_next").unprepared()).await?;
         }
         Ok(())
